@@ -1,0 +1,1 @@
+"""How good are your model's predictions, really?"""

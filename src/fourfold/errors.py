@@ -1,0 +1,59 @@
+"""What fourfold raises and warns, and how its messages name things."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Iterable
+from contextvars import ContextVar
+from types import FrameType
+
+# Set by the command, so that one message can name either `--missing drop` or `missing="drop"`.
+ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
+
+
+class InputError(ValueError):
+    """The input is wrong or ambiguous. The message names the value and the remedy."""
+
+
+class InputTypeError(InputError, TypeError):
+    """The input is of a kind that cannot be used, such as text where numbers belong."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric has no value on this input, and a convention stands in for it."""
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell an option the way the caller would type it."""
+    if ON_COMMAND_LINE.get():
+        flag = "--" + name.replace("_", "-")
+        return flag if value is None else f"{flag} {value}"
+    if value is None:
+        return f"{name}="
+    return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
+
+
+def quoted(value: object) -> str:
+    """A user's value, short and with control characters escaped, for use in a message."""
+    if type(value).__module__ == "numpy" and hasattr(value, "item"):
+        value = value.item()
+    if isinstance(value, str) and len(value) > 60:
+        value = value[:57] + "..."
+    return repr(value)
+
+
+def listed(values: Iterable[object], most: int = 6) -> str:
+    """The first few of a user's values, for use in a message."""
+    values = list(values)
+    shown = ", ".join(quoted(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
+    """Warn at the caller's line, however deep inside fourfold the cause was found."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("fourfold."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,1 @@
+"""Arithmetic on tallies, and one declaration per metric."""

@@ -1,0 +1,1 @@
+"""Lists, arrays, series and tensors, turned into checked columns and label codes."""

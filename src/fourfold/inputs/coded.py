@@ -1,0 +1,41 @@
+"""A column of labels held as small integers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, slots=True)
+class Coded:
+    """Row `i` holds `labels[codes[i]]`.
+
+    Labels are distinct Python values in no particular order, and some may be unused. `None`
+    stands for a missing value.
+    """
+
+    codes: Any
+    labels: Sequence[Any]
+
+    def __len__(self) -> int:
+        return int(self.codes.shape[0])
+
+    def __getitem__(self, rows: Any) -> Coded:
+        return Coded(self.codes[rows], self.labels)
+
+    def renamed(self, names: Iterable[Any]) -> Coded:
+        """Give each label a new name. Labels that receive the same name become one."""
+        index: dict[Any, int] = {}
+        moves = [index.setdefault(name, len(index)) for name in names]
+        if len(index) == len(moves):
+            return Coded(self.codes, list(index))
+        return Coded(np.array(moves, np.int32).take(self.codes), list(index))
+
+    def used(self) -> list[Any]:
+        """The labels that at least one row holds."""
+        seen = np.zeros(len(self.labels), bool)
+        seen[self.codes] = True
+        return [self.labels[code] for code in seen.nonzero()[0].tolist()]

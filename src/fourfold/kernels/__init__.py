@@ -1,0 +1,1 @@
+"""The few primitives that touch every row, each in a compiled and a portable form."""

@@ -1,0 +1,1 @@
+"""Small, immutable, mergeable summaries of rows."""
