@@ -1,0 +1,105 @@
+"""The Arrow kernels that sources use, called so that neither pandas nor much else is imported."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+# `pyarrow.compute` re-exports these names, but first spends longer building its 300 wrappers
+# than a small file takes to read. Methods such as `Array.cast` import it too.
+from pyarrow._compute import (
+    CastOptions,
+    MatchSubstringOptions,
+    ReplaceSubstringOptions,
+    call_function,
+)
+
+from fourfold.inputs.arrow import from_arrow
+
+Mask = NDArray[np.bool_]
+
+_SAMPLE = 4096
+
+
+def values(array: Any) -> NDArray[Any]:
+    """Numbers or booleans without nulls, in NumPy."""
+    return np.asarray(from_arrow(array, "a column"))
+
+
+def cast(array: Any, to: Any) -> Any:
+    if array.type == to:
+        return array
+    return call_function("cast", [array], CastOptions(to, allow_float_truncate=True))
+
+
+def trim(text: Any) -> Any:
+    return call_function("utf8_trim_whitespace", [text])
+
+
+def matches(text: Any, pattern: str) -> Mask:
+    """Which cells the regular expression matches from end to end."""
+    options = MatchSubstringOptions(f"^(?:{pattern})$")
+    return values(call_function("match_substring_regex", [text], options))
+
+
+def replace(text: Any, old: str, new: str, *, regex: bool = True) -> Any:
+    function = "replace_substring_regex" if regex else "replace_substring"
+    return call_function(function, [text], ReplaceSubstringOptions(old, new))
+
+
+def take(array: Any, rows: NDArray[Any]) -> Any:
+    rows = np.ascontiguousarray(rows, np.int64)
+    indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
+    return call_function("take", [array, indices])
+
+
+def encode(array: Any) -> Any:
+    return call_function("dictionary_encode", [array])
+
+
+def is_coded(array: Any) -> bool:
+    return bool(pa.types.is_dictionary(array.type))
+
+
+def is_text(kind: Any) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def as_text(array: Any) -> Any:
+    """Any flat column as plain strings, with an empty one for each missing value."""
+    if is_coded(array):
+        array = call_function("take", [cast(array.dictionary, pa.string()), array.indices])
+    if pa.types.is_floating(array.type):
+        return replace(as_text(cast(array, pa.string())), "^-?nan$", "")
+    array = cast(array, pa.string())
+    return array.fill_null("") if array.null_count else array
+
+
+def compact(text: Any) -> Any:
+    """Text as a dictionary, unless a sample shows that its values hardly repeat."""
+    if len(text) > _SAMPLE and len(encode(text[:_SAMPLE]).dictionary) > 0.95 * _SAMPLE:
+        return text
+    return encode(text)
+
+
+def as_ids(array: Any) -> Any:
+    """Trimmed text, with a null for each empty cell."""
+    text = trim(as_text(array))
+    present = values(call_function("binary_length", [text])) > 0
+    if present.all():
+        return text
+    validity = pa.py_buffer(np.packbits(present, bitorder="little"))
+    return pa.Array.from_buffers(pa.string(), len(text), [validity, *text.buffers()[1:]])
+
+
+def concatenate(arrays: list[Any]) -> Any:
+    """One array from several. Files may store the same text in different ways."""
+    if len(arrays) == 1:
+        return arrays[0]
+    if len({array.type for array in arrays}) > 1:
+        arrays = [cast(array, pa.string()) for array in arrays]
+    return pa.concat_arrays(arrays)

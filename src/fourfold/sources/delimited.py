@@ -1,0 +1,147 @@
+"""CSV and TSV files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv
+
+from fourfold.errors import InputError, option, quoted
+from fourfold.sources import cells
+from fourfold.sources.header import TOP_ROWS, Hints, check_header, find_header
+from fourfold.sources.names import positions
+from fourfold.sources.records import Dialect
+from fourfold.sources.rows import all_data, data_rows, refuse_total
+from fourfold.sources.stream import HEAD_BYTES, Block, Text, line_breaks, not_text
+from fourfold.sources.table import Job, Part, Table, Untyped
+
+_DIALECTS = [Dialect(separator) for separator in "\t;,|"]
+
+
+class Delimited(Table):
+    """Every cell is read as text, because Arrow's own guesses merge `01` with `1`."""
+
+    def __init__(self, text: Text, hints: Hints) -> None:
+        self._text = text
+        self.name, self.paths = text.file.name, [text.file.path]
+        self._dialect, self._header, self._skip, place = _layout(text, hints)
+        self._positions = positions(self._header, place)
+        self.types = dict.fromkeys(self._positions, Untyped(self._dialect.separator))
+
+    def jobs(self, names: Sequence[str]) -> Iterator[Job]:
+        for block in self._text.blocks(self._dialect.cut, self._skip):
+            if block.data:
+                yield partial(self._read, block, names)
+
+    def _read(self, block: Block, names: Sequence[str]) -> Part:
+        wanted = [self._positions[name] for name in names]
+        where = partial(self._where, block.number)
+        if not block.last:
+            # One column nearly always shows that the others need not be looked at.
+            first, *others = self._parse(block, wanted)
+            first = cells.compact(first)
+            if all_data(first, names[0], self._header):
+                return Part(dict(zip(names, [first, *others], strict=True)), where, block.done)
+
+        every = self._parse(block, range(len(self._header)))
+        rows = data_rows(every, self._header, where)
+        if block.last:
+            refuse_total(every, rows, where)
+        columns = {name: cells.take(every[self._positions[name]], rows) for name in names}
+        return Part(columns, lambda row: where(int(rows[row])), block.done)
+
+    def _parse(self, block: Block, wanted: Sequence[int]) -> list[Any]:
+        keys = [str(at) for at in wanted]
+        read = csv.ReadOptions(
+            column_names=[str(at) for at in range(len(self._header))],
+            block_size=len(block.data) + 16,
+            use_threads=False,
+        )
+        parse = csv.ParseOptions(delimiter=self._dialect.separator, newlines_in_values=True)
+        convert = csv.ConvertOptions(
+            include_columns=keys, column_types=dict.fromkeys(keys, pa.string())
+        )
+        try:
+            table = csv.read_csv(pa.BufferReader(block.data), read, parse, convert)
+        except pa.ArrowInvalid:
+            # Either some row is at fault, which `_rows` names, or blank rows have another width.
+            rows = [record[1] for record in self._rows(block.data, block.number)]
+            table = csv.read_csv(pa.BufferReader(b"\n".join(rows) + b"\n"), read, parse, convert)
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def _rows(self, data: bytes, number: int, check: bool = True) -> Iterator[re.Match[bytes]]:
+        """The records of a block that become rows."""
+        for record in self._dialect.records(data):
+            fields = self._dialect.fields(record[1])
+            fits = len(fields) == len(self._header)
+            if not record[1] or not (fits or b"".join(fields).strip(b" \t\x1a")):
+                continue
+            try:
+                shown = record[1].decode("utf-8", "strict" if check else "replace")
+            except UnicodeDecodeError:
+                raise InputError(f"{self._place(number, record)}: {not_text('UTF-8')}") from None
+            if not fits:
+                count = f"{len(fields):,} field{'s' * (len(fields) != 1)}"
+                raise InputError(
+                    f"{self._place(number, record)}: {count} against the header's "
+                    f"{len(self._header):,}, in {quoted(shown)}. Mend or delete the row; a value "
+                    f"that holds {quoted(self._dialect.separator)} needs quotes around it."
+                )
+            yield record
+
+    def _place(self, number: int, record: re.Match[bytes]) -> str:
+        _, line = self._text.block(self._dialect.cut, self._skip, number, read=False)
+        return f"{self.name}, line {line + line_breaks(record.string[: record.start()]):,}"
+
+    def _where(self, number: int, row: int) -> str:
+        data, _ = self._text.block(self._dialect.cut, self._skip, number)
+        return self._place(number, next(islice(self._rows(data, number, False), row, None)))
+
+
+def _layout(text: Text, hints: Hints) -> tuple[Dialect, list[str], int, str]:
+    """The dialect, the header's fields, the offset of the data and the header's place."""
+    name = text.file.name
+    head, whole = text.head()
+    if b"\0" in head[:4096]:
+        raise InputError(
+            f"{name} is not CSV, JSON, Parquet or xlsx. Save it as one of those, or if it is "
+            f"text, name its encoding, as in {option('encoding', 'utf-16-le')}."
+        )
+    found = []
+    for dialect in _DIALECTS:
+        records = list(islice(dialect.records(head), TOP_ROWS))
+        if not whole and records[-1].end() == len(head):
+            records.pop()
+        rows = [[f.decode(errors="replace") for f in dialect.fields(r[1])] for r in records]
+        for row in rows:
+            row[0] = row[0].removeprefix("# ")  # As `numpy.savetxt` writes a header.
+        if header := find_header(rows, hints):
+            # Where the rows split as evenly at decimal commas, the header does not.
+            fits = len(rows[header.row]) == header.width
+            rank = header.hits, len(rows[header.row]) > 1, fits, header.regular, header.width
+            found.append((rank, dialect, records, rows, header))
+    if not found and whole:
+        raise InputError(f"{name} is empty. It needs a header and a row for each case.")
+    if not found:
+        raise InputError(
+            f"{name} has no header within the limit of {TOP_ROWS} rows and {HEAD_BYTES >> 20} MB. "
+            "Start it with a line of column names."
+        )
+    _, dialect, records, rows, header = max(found, key=lambda candidate: candidate[0])
+    record, fields = records[header.row], rows[header.row]
+    place = f"{name}, line {1 + line_breaks(head[: record.start()]):,}"
+    check_header(rows, header.row, place)
+    # R's `write.table` starts each row with its quoted name, and leaves that out of the header.
+    body = [(records[at][1], rows[at]) for at in range(header.row + 1, len(rows)) if records[at][1]]
+    if (
+        record[1].startswith(b'"')
+        and all(raw.startswith(b'"') and len(row) == len(fields) + 1 for raw, row in body)
+        and 0 < len({row[0] for _, row in body}) == len(body)
+    ):
+        fields = ["", *fields]
+    return dialect, fields, record.end(), place

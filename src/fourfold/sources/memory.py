@@ -1,0 +1,29 @@
+"""Dicts and pandas frames, whose columns are handed on as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fourfold.sources.batch import Batch, Wanted
+from fourfold.sources.names import positions
+
+
+class MemorySource:
+    """Columns that the input layer can take without help."""
+
+    paths: tuple[Path, ...] = ()
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        keys = list(data)
+        self._keys = {name: keys[at] for name, at in positions(keys, "The data").items()}
+        self.columns = list(self._keys)
+
+    def column(self, name: str) -> Any:
+        return self._data[self._keys[name]]
+
+    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+        names = (*wanted.labels, *wanted.numbers, *wanted.keys, *wanted.ids)
+        yield Batch({name: self.column(name) for name in names}, "row {:,}".format)

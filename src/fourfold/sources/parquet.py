@@ -1,0 +1,69 @@
+"""Parquet files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from fourfold.errors import InputError
+from fourfold.sources import cells
+from fourfold.sources.names import positions
+from fourfold.sources.stream import File
+from fourfold.sources.table import Job, Table, Untyped, batch_rows, record_jobs
+
+
+class Parquet(Table):
+    """One file. `partitions` are the columns that its folders spell out, as in `country=FR/`."""
+
+    def __init__(self, file: File, partitions: Mapping[str, str]) -> None:
+        self._file = file
+        self.name, self.paths = file.name, [file.path]
+        with self._open() as parquet:
+            schema = parquet.schema_arrow
+        fields = {name: schema[at] for name, at in positions(schema.names, self.name).items()}
+        self._stored = {name: field.name for name, field in fields.items()}
+        self._partitions = {key: value for key, value in partitions.items() if key not in fields}
+        self.types = {
+            name: pa.string() if cells.is_text(field.type) else field.type
+            for name, field in fields.items()
+            if not name.startswith("__index_level_")
+        } | dict.fromkeys(self._partitions, Untyped())
+
+    @contextmanager
+    def _open(self, dictionaries: Sequence[str] = ()) -> Iterator[Any]:
+        try:
+            # Unbuffered, Arrow reads whole row groups ahead, and memory grows with the file.
+            with ParquetFile(
+                pa.OSFile(str(self._file.path)),
+                read_dictionary=dictionaries,
+                pre_buffer=False,
+                buffer_size=1 << 20,
+                page_checksum_verification=True,
+            ) as parquet:
+                yield parquet
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(
+                f"{self.name}: the Parquet file is truncated or damaged "
+                f"({str(error).strip().rstrip('.')}). Copy or write it again."
+            ) from None
+
+    def jobs(self, names: Sequence[str]) -> Iterator[Job]:
+        stored = [self._stored[name] for name in names if name in self._stored]
+        text = [self._stored[name] for name in names if self.types[name] == pa.string()]
+        with self._open(text) as parquet:
+            batches = parquet.iter_batches(batch_rows(len(names)) // 2, columns=stored)
+            filled = (self._filled(batch, names) for batch in batches)
+            yield from record_jobs(filled, names, parquet.metadata.num_rows, f"{self.name}, row", 1)
+
+    def _filled(self, batch: Any, names: Sequence[str]) -> Any:
+        columns = [
+            batch[self._stored[name]]
+            if name in self._stored
+            else pa.repeat(self._partitions[name], batch.num_rows)
+            for name in names
+        ]
+        return pa.RecordBatch.from_arrays(columns, list(names))
