@@ -39,3 +39,21 @@ class Coded:
         seen = np.zeros(len(self.labels), bool)
         seen[self.codes] = True
         return [self.labels[code] for code in seen.nonzero()[0].tolist()]
+
+
+def join(parts: Sequence[Coded]) -> Coded:
+    """One column from its consecutive parts."""
+    if len(parts) == 1:
+        return parts[0]
+    index: dict[Any, int] = {}
+    moves = [[index.setdefault(label, len(index)) for label in part.labels] for part in parts]
+    codes = np.empty(sum(map(len, parts)), np.uint8 if len(index) <= 256 else np.int32)
+    start = 0
+    for part, move in zip(parts, moves, strict=True):
+        into = codes[start : start + len(part)]
+        if move == list(range(len(move))):
+            into[:] = part.codes
+        else:
+            np.array(move, codes.dtype).take(part.codes, out=into, mode="clip")
+        start += len(part)
+    return Coded(codes, list(index))

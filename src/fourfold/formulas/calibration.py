@@ -1,0 +1,60 @@
+"""Whether probabilities mean what they say."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.formulas.declare import BINARY, metric, ratio
+from fourfold.kernels.arrays import Array
+from fourfold.tallies.ranking import Ranking, Side
+
+BINS = 10
+
+
+class Bins(NamedTuple):
+    """Per range of scores: its mass, its positive mass, and the positive mass it promised."""
+
+    mass: Array
+    observed: Array
+    expected: Array
+
+
+def even_edges(bins: int = BINS) -> Array:
+    """The inner edges of equal ranges. A score on an edge belongs to the range above."""
+    return np.arange(1, bins) / bins
+
+
+def _binned(side: Side, edges: Array) -> Array:
+    cuts = [0, *side.score.searchsorted(edges.astype(np.result_type(side.score, "f4"))), len(side)]
+    sums = np.empty((2, len(cuts) - 1))
+    for column, (start, stop) in enumerate(pairwise(cuts)):
+        score = side.score[start:stop]
+        if side.mass is None:
+            sums[:, column] = stop - start, np.add.reduce(score, dtype=np.float64)
+        else:
+            sums[:, column] = side.mass[start:stop].sum(), np.sum(score * side.mass[start:stop])
+    return sums
+
+
+def bin_scores(ranking: Ranking, edges: Array) -> Bins:
+    """Total the rows between rising inner edges."""
+    pos, neg = _binned(ranking.pos, edges), _binned(ranking.neg, edges)
+    return Bins(pos[0] + neg[0], pos[0], pos[1] + neg[1])
+
+
+@metric(
+    title="Calibration error",
+    tasks=BINARY,
+    tally="calibration",
+    best="low",
+    rate=True,
+    formula="mean over 10 equal score ranges, weighted by rows, of |share positive - mean score|",
+    use="People act on the probability itself, as in pricing or triage.",
+    misleads="Always answering the overall rate scores 0, and few rows inflate it.",
+)
+def ece(bins: Bins) -> Any:
+    """How far the stated probabilities are, on average, from how often the event happens."""
+    return ratio(np.abs(bins.observed - bins.expected).sum(), bins.mass.sum())

@@ -1,0 +1,302 @@
+"""Metrics of predicted labels, as arithmetic on counts. An undefined value is NaN."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fourfold.formulas.declare import BINARY, CLASSES, MANY, SINGLE_LABEL, metric, ratio
+from fourfold.kernels.arrays import Array
+from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counts
+
+Share = Callable[[Counts], tuple[Array, Array]]
+
+
+def precision_share(counts: Counts) -> tuple[Array, Array]:
+    return counts.hits, counts.predicted
+
+
+def recall_share(counts: Counts) -> tuple[Array, Array]:
+    return counts.hits, counts.actual
+
+
+def overlap_share(counts: Counts) -> tuple[Array, Array]:
+    """The Jaccard index, of which F1 is a rising function."""
+    return counts.hits, counts.actual + counts.predicted - counts.hits
+
+
+def f_share(counts: Counts, beta: float = 1.0) -> tuple[Array, Array]:
+    return (1 + beta**2) * counts.hits, beta**2 * counts.actual + counts.predicted
+
+
+PER_CLASS: dict[str, Share] = {
+    "precision": precision_share,
+    "recall": recall_share,
+    "f1": overlap_share,
+}
+
+
+def _of(role: int, share: Share) -> Share:
+    """A per-class share, for the class that has a role."""
+    return lambda counts: (
+        counts.add(lambda c: share(c)[0] * (c.role == role)),
+        counts.add(lambda c: share(c)[1] * (c.role == role)),
+    )
+
+
+def _average(counts: Counts, share: Share, weighted: bool = False) -> Any:
+    """A class with true rows always counts, as 0 if it was never predicted."""
+
+    def weight(c: Counts) -> Array:
+        counted = (c.role != STRAY) & ((c.actual != 0) | (share(c)[1] != 0))
+        return counted * (c.actual if weighted else 1.0)
+
+    def term(c: Counts) -> Array:
+        top, bottom = share(c)
+        return weight(c) * top / np.where(bottom == 0, 1, bottom)
+
+    return ratio(counts.add(term), counts.add(weight))
+
+
+def _rows(counts: Counts) -> Any:
+    return counts.add(lambda c: c.actual)
+
+
+def _hits(counts: Counts) -> tuple[Any, Any]:
+    return counts.add(lambda c: c.hits), _rows(counts)
+
+
+def _positive_share(counts: Counts) -> Any:
+    return ratio(counts.add(lambda c: c.actual * (c.role == POSITIVE)), _rows(counts))
+
+
+def _true_counts(counts: Counts) -> Array:
+    return counts.actual[(counts.actual > 0) & (counts.role != STRAY)]
+
+
+def _class_support(counts: Counts) -> Any:
+    actual = _true_counts(counts)
+    return np.sqrt(ratio(float(len(actual)) ** 3, np.sum(actual**-2.0)))
+
+
+def _unlike(counts: Counts, one: str, other: str) -> Any:
+    """The chance that two labels, drawn from two margins, differ. Shares cannot overflow."""
+    return counts.add(
+        lambda c: ratio(getattr(c, one), c.total) * ratio(c.total - getattr(c, other), c.total)
+    )
+
+
+def _above_chance(counts: Counts) -> Any:
+    return counts.add(
+        lambda c: ratio(c.hits, c.total) - ratio(c.actual, c.total) * ratio(c.predicted, c.total)
+    )
+
+
+def _agreement_support(counts: Counts) -> Any:
+    return 2 * counts.total * _unlike(counts, "actual", "predicted")
+
+
+@metric(
+    title="Accuracy",
+    tasks=CLASSES,
+    tally="counts",
+    rate=True,
+    share=_hits,
+    baseline=lambda counts: ratio(counts.actual.max(), counts.total),
+    formula="right predictions / all rows",
+    use="Classes are about equally common and all mistakes cost about the same.",
+    misleads="With a rare class: if 2% of rows are fraud, never flagging any scores 98%.",
+)
+def accuracy(counts: Counts) -> Any:
+    """Of all rows, the share that the model got right."""
+    return ratio(*_hits(counts))
+
+
+@metric(
+    title="Balanced accuracy",
+    tasks=SINGLE_LABEL,
+    tally="counts",
+    rate=True,
+    support=_class_support,
+    baseline=lambda counts: ratio(1.0, len(_true_counts(counts))),
+    formula="mean over classes of recall",
+    use="Classes differ in size and each matters equally.",
+    misleads="It hides how many alarms are false, and a tiny class makes it noisy.",
+)
+def balanced_accuracy(counts: Counts) -> Any:
+    """The share of each class that the model found, averaged so that every class counts alike."""
+    return _average(counts, recall_share)
+
+
+@metric(
+    title="Precision",
+    tasks=BINARY,
+    tally="counts",
+    rate=True,
+    share=_of(POSITIVE, precision_share),
+    baseline=_positive_share,
+    formula="TP / (TP + FP)",
+    use="False alarms are costly, or someone must review every flag.",
+    misleads="Flagging only the surest row scores 100%. It also falls when the class gets rarer.",
+)
+def precision(counts: Counts) -> Any:
+    """Of the rows that the model flagged, the share that truly belong to the class."""
+    return ratio(*_of(POSITIVE, precision_share)(counts))
+
+
+@metric(
+    title="Recall",
+    tasks=BINARY,
+    tally="counts",
+    rate=True,
+    share=_of(POSITIVE, recall_share),
+    formula="TP / (TP + FN)",
+    use="A missed case is costly, as in screening or fraud.",
+    misleads="Flagging every row scores 100%, so always quote it with precision.",
+)
+def recall(counts: Counts) -> Any:
+    """Of the rows that truly belong to the class, the share that the model found."""
+    return ratio(*_of(POSITIVE, recall_share)(counts))
+
+
+@metric(
+    title="Specificity",
+    tasks=BINARY,
+    tally="counts",
+    rate=True,
+    share=_of(CLASS, recall_share),
+    formula="TN / (TN + FP)",
+    use="You need to know how often a negative row is spared a false alarm.",
+    misleads="With many negatives, even 99% can mean that most alarms are false.",
+)
+def specificity(counts: Counts) -> Any:
+    """Of the truly negative rows, the share that the model called negative."""
+    return ratio(*_of(CLASS, recall_share)(counts))
+
+
+@metric(
+    title="Neg. predictive value",
+    tasks=BINARY,
+    tally="counts",
+    rate=True,
+    share=_of(CLASS, precision_share),
+    formula="TN / (TN + FN)",
+    use="A negative answer is acted on, as when a patient is sent home.",
+    misleads="When positives are rare it is high for any model.",
+)
+def npv(counts: Counts) -> Any:
+    """Of the rows that the model called negative, the share that truly are."""
+    return ratio(*_of(CLASS, precision_share)(counts))
+
+
+def _f1_of_overlap(overlap: Any) -> Any:
+    return 2 * overlap / (1 + overlap)
+
+
+@metric(
+    title="F1",
+    tasks=BINARY,
+    tally="counts",
+    rate=True,
+    share=_of(POSITIVE, overlap_share),
+    from_share=_f1_of_overlap,
+    baseline=lambda counts: _f1_of_overlap(_positive_share(counts)),
+    formula="2 TP / (2 TP + FP + FN)",
+    use="You want one number for a rare class, and both kinds of mistake matter.",
+    misleads="It ignores true negatives and prices a miss and a false alarm alike.",
+)
+def f1(counts: Counts) -> Any:
+    """The balance of precision and recall, which is high only when both are."""
+    return ratio(*_of(POSITIVE, f_share)(counts))
+
+
+_OVER_CLASSES: dict[str, Any] = {
+    "tasks": MANY,
+    "tally": "counts",
+    "rate": True,
+    "support": _class_support,
+}
+
+
+@metric(
+    title="Macro precision",
+    formula="mean over classes of precision; a class never predicted counts as 0",
+    use="A wrong answer is costly whichever class it names.",
+    misleads="A class predicted once, and rightly, counts as a perfect one.",
+    **_OVER_CLASSES,
+)
+def precision_macro(counts: Counts) -> Any:
+    """How often an answer is right, averaged so that every class counts alike."""
+    return _average(counts, precision_share)
+
+
+@metric(
+    title="Macro recall",
+    formula="mean over classes of recall",
+    use="Every class must be found, however rare.",
+    misleads="Tiny classes move it as much as large ones, so it is noisy with few rows.",
+    **_OVER_CLASSES,
+)
+def recall_macro(counts: Counts) -> Any:
+    """How much of a class is found, averaged so that every class counts alike."""
+    return _average(counts, recall_share)
+
+
+@metric(
+    title="Macro F1",
+    formula="mean over classes of F1",
+    use="You want one number for many classes of different sizes.",
+    misleads="It is biased when classes have under 10 rows.",
+    **_OVER_CLASSES,
+)
+def f1_macro(counts: Counts) -> Any:
+    """The balance of precision and recall, averaged so that every class counts alike."""
+    return _average(counts, f_share)
+
+
+@metric(
+    title="Weighted F1",
+    formula="mean over classes of F1, weighted by true rows",
+    use="Classes matter in proportion to how often they occur.",
+    misleads="Like accuracy, it can hide complete failure on a rare class.",
+    **_OVER_CLASSES | {"support": _rows},
+)
+def f1_weighted(counts: Counts) -> Any:
+    """The balance of precision and recall, with common classes counting for more."""
+    return _average(counts, f_share, weighted=True)
+
+
+_AGREEMENT: dict[str, Any] = {
+    "tasks": SINGLE_LABEL,
+    "tally": "counts",
+    "bounds": (-1.0, 1.0),
+    "support": _agreement_support,
+    "baseline": lambda counts: 0.0,
+}
+
+
+@metric(
+    title="MCC",
+    formula="(TP TN - FP FN) / sqrt((TP + FP)(TP + FN)(TN + FP)(TN + FN)), for two classes",
+    use="You want one number that is high only if every cell of the matrix is good.",
+    misleads="It is undefined when the model gives one answer, and hard to explain.",
+    **_AGREEMENT,
+)
+def mcc(counts: Counts) -> Any:
+    """The correlation between predictions and truth: 1 is perfect and 0 is chance."""
+    spread = _unlike(counts, "actual", "actual") * _unlike(counts, "predicted", "predicted")
+    return ratio(_above_chance(counts), np.emath.sqrt(spread))
+
+
+@metric(
+    title="Cohen's kappa",
+    formula="(accuracy - chance agreement) / (1 - chance agreement)",
+    use="You compare two raters, or want accuracy corrected for luck.",
+    misleads="It depends on the class shares, so it does not compare across data sets.",
+    **_AGREEMENT,
+)
+def kappa(counts: Counts) -> Any:
+    """How far the model gets from chance agreement towards perfect agreement."""
+    return ratio(_above_chance(counts), _unlike(counts, "actual", "predicted"))

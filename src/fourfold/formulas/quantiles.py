@@ -1,0 +1,42 @@
+"""Quantiles of sorted, weighted values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fourfold.formulas.declare import REGRESSION, UNBOUNDED, metric
+from fourfold.formulas.thresholds import SLACK
+from fourfold.tallies.ranking import Side
+
+
+def quantile(values: Side, share: float) -> float:
+    """The value with this share of the mass below it.
+
+    Where the share falls exactly between two values it is their mean, so that whole weights
+    give what repeated rows would.
+    """
+    reach = share * values.total * np.array([1 - SLACK, 1 + SLACK])
+    if values.mass is None:
+        ends = np.array([np.ceil(reach[0]) - 1, np.floor(reach[1])], np.int64)
+    else:
+        running = values.mass.cumsum()
+        ends = np.array([running.searchsorted(reach[0]), running.searchsorted(reach[1], "right")])
+    low, high = values.score.take(ends, mode="clip").tolist()
+    return float(low / 2 + high / 2)
+
+
+@metric(
+    title="Median error",
+    tasks=REGRESSION,
+    tally="errors",
+    best="low",
+    bounds=UNBOUNDED,
+    formula="median of |predicted - actual|",
+    use="You want the miss on an ordinary row, whatever happens on the worst ones.",
+    misleads="Nearly half of the rows can be wildly wrong without moving it.",
+)
+def median_ae(errors: Side) -> Any:
+    """The size of miss that half of the rows stay within."""
+    return quantile(errors, 0.5)

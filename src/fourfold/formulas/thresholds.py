@@ -1,0 +1,68 @@
+"""The best threshold for a purpose. A row is flagged when its score is at least the threshold."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.kernels.arrays import Array
+from fourfold.tallies.ranking import Ranking, Steps
+
+SLACK = 1e-12
+"""Sums of weights that should be equal differ by about this share, depending on their order."""
+
+
+class Point(NamedTuple):
+    """A threshold and the mass that it flags in each class."""
+
+    threshold: float
+    tp: float
+    fp: float
+
+
+NOTHING = Point(math.inf, 0.0, 0.0)
+
+
+def best_point(ranking: Ranking, gain: Callable[[Array, Array], Array]) -> Point | None:
+    """The positive score whose true and false positives gain most; the highest of equals.
+
+    A gain of minus infinity rules a threshold out, and None says that all were.
+    """
+
+    def best(steps: Steps) -> tuple[float, Point]:
+        tp, fp = ranking.pos.mass_from(steps.edges[:-1]), ranking.neg.mass_from(steps.below)
+        gains = gain(tp, fp)
+        top = float(gains.max())
+        at = (gains >= top - SLACK * abs(top)).nonzero()[0][-1]
+        return top, Point(float(ranking.pos.score[steps.edges[at]]), float(tp[at]), float(fp[at]))
+
+    pieces = ranking.over_steps(best)
+    top = max((gained for gained, _ in pieces), default=-math.inf)
+    if top == -math.inf:
+        return None
+    return next(point for gained, point in reversed(pieces) if gained >= top - SLACK * abs(top))
+
+
+def best_f1(ranking: Ranking) -> Point | None:
+    return best_point(ranking, lambda tp, fp: tp / (tp + fp + ranking.pos.total))
+
+
+def reaching_precision(ranking: Ranking, least: float) -> Point | None:
+    """The most recall with at least this precision."""
+    least *= 1 - SLACK
+    return best_point(ranking, lambda tp, fp: np.where(tp >= least * (tp + fp), tp, -np.inf))
+
+
+def reaching_recall(ranking: Ranking, least: float) -> Point | None:
+    """The most precision with at least this recall."""
+    needed = least * ranking.pos.total * (1 - SLACK)
+    return best_point(ranking, lambda tp, fp: np.where(tp >= needed, tp / (tp + fp), -np.inf))
+
+
+def cheapest(priced: Ranking) -> Point:
+    """The least costly threshold, where a row's mass is the price of getting it wrong."""
+    point = best_point(priced, lambda tp, fp: tp - fp)
+    return point if point and point.tp > point.fp * (1 + SLACK) else NOTHING

@@ -1,0 +1,83 @@
+"""Columns of quantities, scores, probabilities and weights."""
+
+from __future__ import annotations
+
+import math
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, InputTypeError
+from fourfold.inputs.coded import Coded
+from fourfold.inputs.columns import Column
+from fourfold.inputs.rows import refuse_gaps, refuse_labels, refuse_rows
+from fourfold.kernels.arrays import Array, cast, to_host
+from fourfold.kernels.summing import extent
+
+
+def _is_real(value: Any) -> bool:
+    return value is None or (isinstance(value, Number) and not isinstance(value, complex))
+
+
+def as_numbers(column: Column, name: str) -> Array:
+    """A column's numbers, with NaN for gaps. Text is refused, even text that spells a number."""
+    if not isinstance(column, Coded):
+        return column
+    try:
+        remedy = "Convert the column to numbers first."
+        refuse_labels(column, lambda v: not _is_real(v), name, "a value that is no number", remedy)
+    except InputError as error:
+        raise InputTypeError(*error.args) from None
+    values = [v if v is not None and _is_real(v) else math.nan for v in column.labels]
+    exact = all(type(value) is int and abs(value) < 2**63 for value in values)
+    return np.array(values, np.int64 if exact else np.float64)[column.codes]
+
+
+def refuse_non_finite(values: Array, name: str) -> None:
+    """Raise for NaN or infinity. This reads every row: call it once a cheaper test has failed."""
+    values = to_host(values)
+    refuse_gaps(values, name)
+    refuse_rows(values, np.isinf(values), name, "an infinite value", "Fix or remove those rows.")
+
+
+def finite_extent(values: Array, name: str) -> tuple[Any, Any]:
+    """The least and greatest value, which must be finite."""
+    low, high = extent(values)
+    if not (math.isfinite(low) and math.isfinite(high)):
+        refuse_non_finite(values, name)
+    return low, high
+
+
+def check_probabilities(values: Array, name: str) -> None:
+    """Refuse values outside 0 to 1."""
+    low, high = finite_extent(values, name)
+    if low < 0 or high > 1:
+        values = to_host(values)
+        remedy = "Pass probabilities, not logits or percentages."
+        refuse_rows(values, (values < 0) | (values > 1), name, "a value outside 0 to 1", remedy)
+
+
+def check_not_negative(values: Array, name: str) -> Any:
+    """Refuse negative values, and return the greatest."""
+    low, high = finite_extent(values, name)
+    if low < 0:
+        values = to_host(values)
+        refuse_rows(values, values < 0, name, "a negative value", "Use 0 or more.")
+    return high
+
+
+def as_weights(column: Column, name: str, keep_scale: bool = False) -> Array:
+    """Checked float64 weights.
+
+    Tiny or huge ones are scaled by a power of two, which changes no average, unless the caller
+    reports their totals and sets `keep_scale`.
+    """
+    weight = cast(as_numbers(column, name), "float64")
+    high = check_not_negative(weight, name)
+    if high == 0:
+        raise InputError(f"{name} is 0 in every row, so nothing counts. Give some row a weight.")
+    if keep_scale or 1e-30 < high < 1e30:
+        return weight
+    half = 2.0 ** (-math.frexp(high)[1] // 2)  # in two steps, as one could overflow
+    return weight * half * half

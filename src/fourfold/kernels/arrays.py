@@ -1,0 +1,81 @@
+"""Telling host arrays from device arrays, and choosing a primitive's form."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy array, or any array that follows the array API standard."""
+
+COMPILED_FROM = 1 << 18
+"""Host arrays of this many values use the compiled form. Smaller ones never wait for Numba."""
+
+
+def is_large(array: Array) -> bool:
+    """Whether the compiled form applies. Size alone decides, so results repeat exactly."""
+    return type(array) is np.ndarray and array.size >= COMPILED_FROM
+
+
+def on_device(array: Array) -> bool:
+    """Whether the array must be handled through the array API."""
+    return not isinstance(array, (np.ndarray, np.generic))
+
+
+def namespace(array: Array) -> Any:
+    """The module whose functions work on this array."""
+    if not on_device(array):
+        return np
+    import array_api_compat
+
+    return array_api_compat.array_namespace(array)
+
+
+def to_host(array: Array) -> Array:
+    """The array as NumPy holds it, copied only if it lives elsewhere."""
+    if not on_device(array):
+        return array
+    import array_api_compat as compat
+
+    if compat.is_torch_array(array) or compat.is_cupy_array(array):
+        array = compat.to_device(array, "cpu")
+    return np.from_dlpack(array)
+
+
+def cast(array: Array, dtype: str) -> Array:
+    """The array in the named dtype, not copied if it has that dtype already."""
+    if not on_device(array):
+        return array.astype(dtype, copy=False)
+    xp = namespace(array)
+    return xp.astype(array, getattr(xp, dtype), copy=False)
+
+
+def kind(array: Array) -> str:
+    """NumPy's letter for the array's kind of dtype."""
+    if not on_device(array):
+        return str(array.dtype.kind)
+    kinds = {"bool": "b", "signed integer": "i", "unsigned integer": "u", "real floating": "f"}
+    xp = namespace(array)
+    return next((code for name, code in kinds.items() if xp.isdtype(array.dtype, name)), "c")
+
+
+def add_up(array: Array) -> float:
+    """The sum of all values, as a Python number."""
+    if type(array) is np.ndarray:
+        return float(np.add.reduce(array, None))
+    return float(namespace(array).sum(array))
+
+
+def plain(array: Array) -> Array:
+    """A host array as compiled loops take it: contiguous, in a native dtype that Numba knows."""
+    dtype = array.dtype
+    if dtype.kind == "b":
+        # A boolean byte may hold any non-zero value (Pillow writes 255), which Numba respects.
+        return np.ascontiguousarray(array)
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        dtype = np.dtype("f4" if dtype.itemsize < 4 else "f8")
+    elif not dtype.isnative:
+        dtype = dtype.newbyteorder("=")
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()

@@ -1,0 +1,71 @@
+"""Plain Python loops, compiled on first use for exactly the dtypes at hand."""
+
+from __future__ import annotations
+
+import os
+import threading
+import zlib
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+# A fork in the middle of a compilation would leave Numba's own lock held in the child.
+_compiling = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling.release,
+    )
+
+# Sums may be reordered into vector lanes. NaN and infinity keep their meaning: checks rely on it.
+_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "nsz"}, "error_model": "numpy"}
+
+
+class Loop:
+    """A loop over contiguous arrays, which it only reads unless their name starts with `out`.
+
+    Keyword arguments of a call are plain functions, which are compiled into the loop in place
+    of the module's globals of the same names.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function: Any = function
+        self._forms: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+    def __call__(self, *args: Any, **parts: Callable[..., Any]) -> Any:
+        key = (
+            *[(arg.dtype, arg.ndim) if type(arg) is np.ndarray else type(arg) for arg in args],
+            *parts.values(),
+        )
+        form = self._forms.get(key)
+        if form is None:
+            with _compiling:
+                if key not in self._forms:
+                    self._forms[key] = self._compile(args, parts)
+            form = self._forms[key]
+        return form(*args)
+
+    def _compile(self, args: tuple[Any, ...], parts: dict[str, Any]) -> Any:
+        import numba
+
+        source = self._function
+        signature = tuple(
+            numba.types.Array(numba.from_dtype(arg.dtype), arg.ndim, "C", name[:3] != "out")
+            if type(arg) is np.ndarray
+            else numba.typeof(arg)
+            for name, arg in zip(source.__code__.co_varnames, args, strict=False)
+        )
+        inlined = {name: numba.njit(**_OPTIONS)(part) for name, part in parts.items()}
+        function = FunctionType(source.__code__, source.__globals__ | inlined)
+        # One cache entry per form: processes that add different forms to one entry can corrupt
+        # its index. Numba notices edits to the loop's file only, so the parts' code is in the name.
+        codes = [part.__code__ for part in parts.values()]
+        stamp = repr([signature, [(c.co_code, c.co_names, c.co_consts) for c in codes]])
+        function.__qualname__ = f"{source.__name__}_{zlib.crc32(stamp.encode()):08x}"
+        try:
+            return numba.njit([signature], cache=True, **_OPTIONS)(function)
+        except (RuntimeError, OSError):  # no cache folder can be written
+            return numba.njit([signature], **_OPTIONS)(function)

@@ -1,0 +1,156 @@
+"""Splitting, sorting and interleaving scores."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fourfold.kernels.arrays import Array, is_large, namespace, plain
+from fourfold.kernels.compiler import Loop
+from fourfold.kernels.threads import each, spans, thread_count
+
+
+@Loop
+def _split(chosen: Any, values: Any, to_rest: int, to_chosen: int, out: Any) -> None:
+    for i in range(values.size):
+        hit = np.int64(chosen[i])
+        out[np.uint64(to_rest + hit * (to_chosen - to_rest))] = values[i]  # no branch to mispredict
+        to_chosen += hit
+        to_rest += 1 - hit
+
+
+def split(keys: Array, key: Any, values: Array) -> tuple[Array, Array]:
+    """New arrays of the values on rows where `keys` equals `key`, and on the other rows."""
+    if not is_large(values):
+        chosen = keys == key
+        if type(values) is np.ndarray:
+            return values.compress(chosen), values.compress(~chosen)
+        return values[chosen], values[~chosen]
+    pieces = spans(len(values))
+
+    def mark(rows: slice) -> tuple[Array, int]:
+        chosen = keys[rows] == key
+        return chosen, int(np.count_nonzero(chosen))
+
+    marks, counts = zip(*each(mark, pieces), strict=True)
+    starts = np.cumsum((0, *counts)).tolist()
+    out = np.empty(len(values), plain(values[:0]).dtype)
+
+    def move(i: int) -> None:
+        rest = starts[-1] + pieces[i].start - starts[i]
+        _split(marks[i], plain(values[pieces[i]]), rest, starts[i], out)
+
+    each(move, range(len(pieces)))
+    return out[: starts[-1]], out[starts[-1] :]
+
+
+def sort_all(*arrays: Array) -> tuple[Array, ...]:
+    """Sort arrays that the caller owns, in place on the host. NaN goes last."""
+    if type(arrays[0]) is not np.ndarray:
+        return tuple(namespace(array).sort(array, stable=False) for array in arrays)
+    if not any(map(is_large, arrays)):
+        for array in arrays:
+            array.sort(kind="stable" if array.itemsize == 1 else None)
+        return arrays
+    # Partitioning at the middle costs a fraction of a sort and gives two threads equal work.
+    share = max(1, 1.3 * sum(map(len, arrays)) / thread_count())
+    pieces = list(arrays)
+    while long := [piece for piece in pieces if len(piece) > share and is_large(piece)]:
+        each(lambda piece: piece.partition(len(piece) // 2), long)
+        pieces = [piece for piece in pieces if not any(piece is other for other in long)]
+        pieces += [half for piece in long for half in np.split(piece, [len(piece) // 2])]
+    pieces.sort(key=len, reverse=True)
+    each(lambda piece: piece.sort(kind="stable" if piece.itemsize == 1 else None), pieces)
+    return arrays
+
+
+def gather(values: Array, rows: Array) -> Array:
+    """`values[rows]` for a column."""
+    if not is_large(rows):
+        return (
+            values.take(rows)
+            if type(values) is np.ndarray
+            else namespace(values).take(values, rows)
+        )
+    values, out = np.ascontiguousarray(values), np.empty(len(rows), values.dtype)
+    each(lambda part: values.take(rows[part], out=out[part], mode="clip"), spans(len(rows)))
+    return out
+
+
+def ordering(values: Array) -> tuple[Array, Array]:
+    """The values in rising order, and the rows they came from."""
+    if not is_large(values) or values.dtype.kind != "f":
+        rows = values.argsort() if type(values) is np.ndarray else namespace(values).argsort(values)
+        return gather(values, rows), rows
+    # NumPy sorts integers several times faster than it finds an order, so sort keys that hold a
+    # value's leading bits above its row number, then repair the few runs that those bits tie.
+    row_bits = max(1, (len(values) - 1).bit_length())
+    keys = np.empty(len(values), np.int64)
+
+    def pack(part: slice) -> None:
+        bits = (values[part].astype(np.float64) + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+        bits ^= (bits >> 63) & np.int64(2**63 - 1)  # negative floats sort backwards as integers
+        keys[part] = (bits >> row_bits << row_bits) | np.arange(part.start, part.stop)
+
+    each(pack, spans(len(values), 1 << 16))
+    sort_all(keys)
+    rows = keys & ((1 << row_bits) - 1)
+    ordered = gather(values, rows)
+    falls = np.flatnonzero(ordered[1:] < ordered[:-1])
+    if falls.size:
+        leads = np.unique(keys[falls] >> row_bits << row_bits)
+        starts = keys.searchsorted(leads)
+        sizes = keys.searchsorted(leads | ((1 << row_bits) - 1), "right") - starts
+        tied = np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+        fixed = tied[ordered[tied].argsort()]
+        rows[tied], ordered[tied] = rows[fixed], ordered[fixed]
+    return ordered, rows
+
+
+@Loop
+def _meet(ours: Any, theirs: Any, offset: int, out: Any) -> int:
+    edges, below, through = out[0], out[1], out[2]
+    one, count = np.uint64(1), np.uint64(1)
+    edges[0] = 0
+    for i in range(1, ours.size):
+        edges[count] = i
+        count += np.uint64(ours[i] != ours[i - 1])
+    edges[count] = ours.size
+    j, end = np.uint64(0), np.uint64(theirs.size)
+    for step in range(count):
+        value = ours[np.uint64(edges[step])]
+        # Four comparisons at a time, without branches: the interleaving is unpredictable.
+        while j + np.uint64(4) <= end:
+            ahead = np.uint64(0)
+            for k in range(4):
+                ahead += np.uint64(theirs[j + np.uint64(k)] < value)
+            j += ahead
+            if ahead < 4:
+                break
+        else:
+            while j < end and theirs[j] < value:
+                j += one
+        below[step] = offset + np.int64(j)
+        while j < end and theirs[j] == value:
+            j += one
+        through[step] = offset + np.int64(j)
+    return count  # type: ignore[return-value]
+
+
+def meet(ours: Array, theirs: Array, compiled: bool) -> tuple[Array, Array, Array]:
+    """Interleave two sorted arrays, of which ours is not empty.
+
+    For each distinct value of ours: where it starts (and, last, where ours ends), how many of
+    theirs lie below it, and how many lie at or below it.
+    """
+    if compiled:
+        start, stop = theirs.searchsorted(ours[0]), theirs.searchsorted(ours[-1], "right")
+        out = np.empty((3, len(ours) + 1), np.int64)
+        count = _meet(plain(ours), plain(theirs[start:stop]), int(start), out)
+        return out[0, : count + 1], out[1, :count], out[2, :count]
+    xp = namespace(ours)
+    rim = xp.ones(1, dtype=xp.bool, device=ours.device)
+    edges = xp.nonzero(xp.concat([rim, ours[1:] != ours[:-1], rim]))[0]
+    distinct = gather(ours, edges[:-1])
+    return edges, xp.searchsorted(theirs, distinct), xp.searchsorted(theirs, distinct, side="right")

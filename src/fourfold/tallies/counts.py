@@ -1,0 +1,106 @@
+"""Counts: per class, the rows that belong to it, were predicted as it, or both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.inputs.coded import Coded
+from fourfold.inputs.columns import Column
+from fourfold.inputs.labels import refuse_fractions, shared_codes, shared_spans
+from fourfold.kernels.arrays import Array, to_host
+from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs
+
+STRAY, CLASS, POSITIVE = 0, 1, 2
+"""A label's role: left out of averages, a class, or the positive class of two."""
+
+_SMALL_TABLE = 64  # classes; past this a table no longer fits the fastest cache
+
+
+class Counts(NamedTuple):
+    """The last axis runs over labels. Any axes before it list separate sets of rows."""
+
+    hits: Array
+    actual: Array
+    predicted: Array
+    total: Any
+    role: Any = CLASS
+
+    def add(self, term: Callable[[Counts], Array]) -> Any:
+        """The sum of a per-label term.
+
+        Formulas reduce over labels through this alone, which lets intervals recompute any of
+        them with one row left out at a fixed cost per cell.
+        """
+        return np.add.reduce(term(self), -1)
+
+    def only(self, slots: Array) -> Counts:
+        """The counts of some labels, in the given order."""
+        role = self.role[slots] if np.ndim(self.role) else self.role
+        hits, actual, predicted = (margin[..., slots] for margin in self[:3])
+        return Counts(hits, actual, predicted, self.total, role)
+
+
+def _counted(
+    truth: Column, pred: Column, weight: Array | None, count: Callable[[Span, Span, Any], Any]
+) -> tuple[Sequence[Any], Array, Array]:
+    """The label of each slot, the count of rows, and the count of weight."""
+    for guess in (True, False):
+        a, b, labels = shared_spans(truth, pred, guess)
+        rows = count(a, b, None)
+        if rows is not None:
+            if weight is not None and type(a.values) is np.ndarray:
+                weight = to_host(weight)
+            return labels, rows, rows if weight is None else count(a, b, weight)
+    refuse_fractions(y_true=truth, y_pred=pred)
+
+
+def _sorted_slots(labels: Sequence[Any], seen: Array) -> tuple[list[Any], Array]:
+    slots = seen.nonzero()[0].tolist()
+    if not isinstance(labels, range):
+        slots.sort(key=labels.__getitem__)
+    return [labels[slot] for slot in slots], np.array(slots)
+
+
+def _margins(a: Span, b: Span, weight: Array | None) -> Array | None:
+    if a.size > _SMALL_TABLE:
+        return count_margins(a, b, weight)
+    table = count_pairs(a, b, weight)
+    if table is None:
+        return None
+    return np.array([table.diagonal(), np.add.reduce(table, 1), np.add.reduce(table, 0)])
+
+
+def tally_counts(truth: Column, pred: Column, weight: Array | None) -> tuple[list[Any], Counts]:
+    """The sorted labels that either column holds, and their counts: integers if unweighted."""
+    labels, rows, mass = _counted(truth, pred, weight, _margins)
+    labels, slots = _sorted_slots(labels, rows[1] + rows[2])
+    hits, actual, predicted = mass.take(slots, 1)
+    return labels, Counts(hits, actual, predicted, np.add.reduce(actual))
+
+
+def tally_table(
+    truth: Column, pred: Column, weight: Array | None
+) -> tuple[list[Any], Array] | None:
+    """The sorted labels and their confusion matrix, or None if their range is too wide for one."""
+
+    def count(a: Span, b: Span, weight: Array | None) -> Any:
+        return np.empty(0) if a.size > 4 * _SMALL_TABLE else count_pairs(a, b, weight)
+
+    labels, rows, mass = _counted(truth, pred, weight, count)
+    if not rows.size:
+        return None
+    labels, slots = _sorted_slots(labels, np.add.reduce(rows + rows.T))
+    return labels, mass.take(slots, 0).take(slots, 1)
+
+
+def tally_hits(truth: Column, pred: Column, weight: Array | None) -> float:
+    """The rows, or their weight, whose prediction is right."""
+    if isinstance(truth, Coded) or isinstance(pred, Coded):
+        truth, pred, _ = shared_codes(truth, pred)
+    hits = count_equal(truth, pred, weight)
+    if hits is None:
+        refuse_fractions(y_true=truth, y_pred=pred)
+    return hits

@@ -1,0 +1,134 @@
+"""Scores sorted within each of two classes: all that any curve, area or threshold needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fourfold.kernels.arrays import Array, cast, is_large, kind, namespace, on_device, plain
+from fourfold.kernels.sorting import gather, meet, ordering, sort_all, split
+from fourfold.kernels.threads import BLOCK, each
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Side:
+    """The scores of one class in rising order, each with its mass (1 if there is none)."""
+
+    score: Array
+    mass: Array | None = None
+
+    def __len__(self) -> int:
+        return int(self.score.shape[0])
+
+    @cached_property
+    def _tails(self) -> Array:
+        # Summed from the top, where curves start, so that small totals there stay exact.
+        xp = namespace(self.score)
+        return xp.flip(xp.cumulative_sum(xp.flip(self.mass), include_initial=True))
+
+    @cached_property
+    def total(self) -> float:
+        return float(len(self) if self.mass is None else self._tails[0])
+
+    def mass_from(self, positions: Array) -> Array:
+        """The mass at or after each position."""
+        if self.mass is None:
+            return self.total - cast(positions, "float64")
+        tails = self._tails
+        return gather(tails, positions) if on_device(tails) else tails[positions]
+
+    def mass_at_least(self, thresholds: Array) -> Array:
+        """The mass that each of a few thresholds flags."""
+        if self.score.dtype == np.float32:  # searching with wider needles would copy every score
+            near = np.asarray(thresholds).astype(np.float32)
+            thresholds = np.where(near < thresholds, np.nextafter(near, np.float32("inf")), near)
+        return self.mass_from(self.score.searchsorted(thresholds))
+
+
+class Steps(NamedTuple):
+    """Some consecutive distinct scores of the positive class, rising.
+
+    Precision and recall only improve at these scores, so they are all that most formulas visit.
+    The arrays are positions in the two sides; `Side.mass_from` turns them into totals.
+    """
+
+    edges: Array
+    """Where each score starts among the positives, and where the last one ends."""
+    below: Array
+    """The negatives below each score."""
+    through: Array
+    """The negatives at or below each score."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Both classes of one score."""
+
+    pos: Side
+    neg: Side
+
+    @property
+    def ends(self) -> list[float]:
+        """The lowest and highest score of each side. NaN and infinity would be among them."""
+        return [float(s.score[i]) for s in (self.pos, self.neg) if len(s) for i in (0, -1)]
+
+    @cached_property
+    def _compiled(self) -> bool:
+        return is_large(self.pos.score) or is_large(self.neg.score)
+
+    def steps(self, start: int = 0, stop: int | None = None) -> Steps:
+        """The steps of a range of positives that does not cut through a tie."""
+        ours = self.pos.score[start : len(self.pos) if stop is None else stop]
+        edges, below, through = meet(ours, self.neg.score, self._compiled)
+        return Steps(edges + start if start else edges, below, through)
+
+    def over_steps(self, work: Callable[[Steps], R]) -> list[R]:
+        """Run `work` on all steps, in rising pieces that fit the cache."""
+        score = self.pos.score
+        if on_device(score) or len(score) <= BLOCK:
+            return [work(self.steps())] if len(self.pos) else []
+        _ = self.pos.total, self.neg.total  # fill the caches before the threads start
+        cuts = np.unique(score.searchsorted(score[::BLOCK])).tolist()
+        return each(lambda cut: work(self.steps(*cut)), list(pairwise([*cuts, len(score)])))
+
+    def curve(self) -> tuple[Array, Array, Array]:
+        """Every distinct score, falling, with the positive and negative mass at or above it."""
+        xp = namespace(self.pos.score)
+        (scores,) = sort_all(xp.concat([self.pos.score, self.neg.score]))
+        edges, pos_below, _ = meet(scores, self.pos.score, self._compiled)
+        starts = edges[:-1]
+        flagged = self.pos.mass_from(pos_below), self.neg.mass_from(starts - pos_below)
+        return xp.flip(gather(scores, starts)), xp.flip(flagged[0]), xp.flip(flagged[1])
+
+
+def sortable(score: Array) -> Array:
+    """Scores in a dtype that sorts fast and keeps them distinct."""
+    if kind(score) == "b":
+        return cast(score, "uint8")
+    if on_device(score) or (score.dtype.isnative and score.dtype != np.float16):
+        return score
+    return plain(score)
+
+
+def rank(truth: Array, positive: Any, score: Array, weight: Array | None = None) -> Ranking:
+    """Sort the scores of rows whose truth is `positive`, and of the rest. Weight 0 is no row."""
+    score = sortable(score)
+    if weight is None:
+        pos, neg = sort_all(*split(truth, positive, score))
+        return Ranking(Side(pos), Side(neg))
+    if not namespace(weight).all(kept := weight > 0):
+        truth, score, weight = truth[kept], score[kept], weight[kept]
+    sides = []
+    for scores, mass in zip(
+        split(truth, positive, score), split(truth, positive, weight), strict=True
+    ):
+        scores, rows = ordering(scores)
+        sides.append(Side(scores, gather(mass, rows)))
+    return Ranking(*sides)
