@@ -50,7 +50,7 @@ class Metric:
     """For a rising function of one mean loss: the name of that loss."""
 
 
-METRICS: dict[str, Metric] = {}
+DECLARED: list[Metric] = []
 UNBOUNDED = (0.0, math.inf)
 
 
@@ -59,7 +59,7 @@ def metric(**facts: Any) -> Callable[[F], F]:
 
     def declare(compute: F) -> F:
         name, meaning = compute.__name__, " ".join((compute.__doc__ or "").split())
-        METRICS[name] = Metric(name=name, compute=compute, meaning=meaning, **facts)
+        DECLARED.append(Metric(name=name, compute=compute, meaning=meaning, **facts))
         return compute
 
     return declare

@@ -1,0 +1,208 @@
+"""Everything a report says, as plain records that every output format reads.
+
+Rates are fractions. An undefined value is None, never NaN. Labels and slice values keep their
+column's type. Counts are whole numbers unless rows have weights, when they are sums of weight.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from fourfold.kernels.arrays import Array
+
+
+class Slice(NamedTuple):
+    """The rows that hold one value, None for a missing one, in one column."""
+
+    column: str
+    value: Any
+
+
+class Model(NamedTuple):
+    name: str
+    pred: str | None
+    """The column of predictions, unless they were made from the scores."""
+    score: str | None
+    threshold: float | None
+    """The score at which predictions were made, if they were."""
+
+
+class Measure(NamedTuple):
+    """One metric of one model: overall, for one class (`label`), or on one slice."""
+
+    model: str
+    metric: str
+    label: Any
+    slice: Slice | None
+    value: float | None
+    low: float | None
+    high: float | None
+    baseline: float | None
+    bound: float | None = None
+    """Past the memory budget, how far off the value can be. The interval includes it."""
+
+
+class Cell(NamedTuple):
+    """A cell of a confusion matrix. Binary matrices list all four, others the non-empty ones."""
+
+    model: str
+    truth: Any
+    pred: Any
+    count: float  # type: ignore[assignment]
+    label: Any = None
+    """In a multilabel report, whose matrix this is; truth and pred are then 0 or 1."""
+
+
+class Difference(NamedTuple):
+    """A model's metric minus the first model's, on the same rows."""
+
+    model: str
+    against: str
+    metric: str
+    value: float | None
+    low: float | None
+    high: float | None
+    p_value: float | None
+    verdict: Literal["better", "worse", "unclear"]
+
+
+class Threshold(NamedTuple):
+    """What happens if rows are flagged at score >= threshold."""
+
+    model: str
+    rule: Literal["cost", "f1", "precision", "recall", "trade-off"]
+    """Cheapest, best F1, reaching the asked precision or recall, or a row of the short table."""
+    threshold: float | None
+    """None if no threshold reaches the target, or if flagging nothing is cheapest."""
+    cost: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    flagged: float | None
+    """The share of rows that are flagged."""
+    target: float | None = None
+    """The precision or recall that was to be reached."""
+    held_out_cost: float | None = None
+    """For the cheapest threshold: the total when each row's threshold is chosen on other rows."""
+    held_out_low: float | None = None
+    held_out_high: float | None = None
+
+
+class Cost(NamedTuple):
+    """The total cost of a model's mistakes, beside that of doing without a model."""
+
+    model: str
+    cost: float | None
+    """Of the predictions as they stand; None if there are only scores without a threshold."""
+    flag_none: float | None
+    flag_all: float | None
+    constant: float | None = None
+    """With a cost matrix: the total for the cheapest single answer, `constant_label`."""
+    constant_label: Any = None
+
+
+class SliceSize(NamedTuple):
+    slice: Slice
+    rows: int
+    positives: int | None
+    weak: tuple[str, ...]
+    """The models that do clearly worse here than on the other rows."""
+
+
+class Finding(NamedTuple):
+    code: str
+    model: str | None
+    """None for a finding about the data."""
+    message: str
+
+
+class Check(NamedTuple):
+    """One required rule, applied to one model."""
+
+    rule: str
+    model: str
+    metric: str
+    value: float | None
+    limit: float | None
+    passed: bool
+    message: str
+    """The value, the limit and the reason in words, without the rule or the result."""
+
+
+class Curve(NamedTuple):
+    """Exact totals at a few thousand falling thresholds at most, from none flagged to all.
+
+    The first threshold is infinity. The thresholds of the report's own records are included.
+    """
+
+    model: str
+    label: Any
+    """The positive class. A multiclass report has curves for its twelve weakest classes."""
+    thresholds: Array
+    tp: Array
+    fp: Array
+    cost: Array | None
+
+
+class Reliability(NamedTuple):
+    """Per range of scores that holds rows: what was promised, and what happened."""
+
+    model: str
+    mass: Array
+    expected: Array
+    observed: Array
+    low: Array
+    high: Array
+
+
+class Histogram(NamedTuple):
+    """The mass of each class per range of scores."""
+
+    model: str
+    edges: Array
+    positives: Array
+    negatives: Array
+
+
+class Scatter(NamedTuple):
+    """An even sample of a regression's rows, plus its largest misses."""
+
+    model: str
+    actual: Array
+    predicted: Array
+
+
+@dataclass(frozen=True)
+class Results:
+    task: Literal["binary", "multiclass", "multilabel", "regression"]
+    rows: int
+    dropped: int
+    """Rows left out for a missing value."""
+    truth: str
+    models: Sequence[Model]
+    labels: Sequence[Any]
+    """The classes in order; in a binary report the negative one is first."""
+    positive: Any
+    confidence: float
+    weighted: bool
+    headline: str
+    """The metric on which comparisons and gates decide."""
+    metrics: Sequence[Measure]
+    setup: Sequence[str] = ()
+    """Short sentences on what was read and assumed: task, columns, positive class, threshold."""
+    conclusion: str = ""
+    advice: str = ""
+    """Which metric to quote, and why."""
+    findings: Sequence[Finding] = ()
+    confusion: Sequence[Cell] = ()
+    differences: Sequence[Difference] = ()
+    thresholds: Sequence[Threshold] = ()
+    costs: Sequence[Cost] = ()
+    slices: Sequence[SliceSize] = ()
+    checks: Sequence[Check] = ()
+    curves: Sequence[Curve] = ()
+    reliability: Sequence[Reliability] = ()
+    histograms: Sequence[Histogram] = ()
+    scatters: Sequence[Scatter] = ()

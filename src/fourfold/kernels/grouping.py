@@ -1,0 +1,60 @@
+"""Gathering rows that share a key."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fourfold.kernels.arrays import Array, is_large, plain
+from fourfold.kernels.compiler import Loop
+from fourfold.kernels.threads import each, spans
+
+BLOCKS = 128
+"""Clusters are hashed into this many blocks, the same for every model, slice and machine."""
+
+
+def block_of(ids: Array) -> Array:
+    """Scatter 64-bit ids evenly over the blocks, with SplitMix64's finaliser."""
+    mixed = ids.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return (mixed // np.uint64(2**64 // BLOCKS)).astype(np.uint8)
+
+
+@Loop
+def _deal(codes: Any, values: Any, out_next: Any, out: Any) -> None:
+    for i in range(codes.size):
+        code = np.uint64(codes[i])
+        out[np.uint64(out_next[code])] = values[i]
+        out_next[code] += 1
+
+
+class Groups:
+    """The rows of each code from 0 to `size - 1`, which keep their order within a group."""
+
+    def __init__(self, codes: Array, size: int) -> None:
+        self._codes, self._pieces = plain(codes), spans(len(codes))
+        sizes = np.array(each(lambda rows: np.bincount(codes[rows], minlength=size), self._pieces))
+        self.edges: list[int] = [0, *sizes.sum(axis=0).cumsum().tolist()]
+        """Where each group starts in an arranged column, and where the last one ends."""
+        self._starts = sizes.cumsum(axis=0) - sizes + self.edges[:-1]
+        self._order: Array | None = None
+
+    def arrange(self, values: Array) -> Array:
+        """A copy of a column or matrix, with the rows of each group together."""
+        if values.ndim > 1 or not is_large(values):
+            if self._order is None:
+                self._order = self._codes.argsort(kind="stable")
+            return values.take(self._order, axis=0)
+        # Only bytes are moved, so one compiled form serves every dtype of a width.
+        raw = plain(values).view(f"u{plain(values[:0]).itemsize}")
+        out = np.empty_like(raw)
+
+        def deal(i: int) -> None:
+            rows = self._pieces[i]
+            _deal(self._codes[rows], raw[rows], self._starts[i].copy(), out)
+
+        each(deal, range(len(self._pieces)))
+        return out.view(plain(values[:0]).dtype)

@@ -1,0 +1,38 @@
+"""How much each row counts, and the other columns that travel with it into a tally."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fourfold.kernels.arrays import Array
+
+
+class Extras(NamedTuple):
+    """Optional columns beside the truth and the predictions. None means 1 on every row."""
+
+    count: Array | None = None
+    """How many identical rows this one stands for."""
+    weight: Array | None = None
+    """How much each of them matters."""
+    block: Array | None = None
+    """Which block its cluster was hashed to; None if rows are independent."""
+    cost_fp: Array | None = None
+    cost_fn: Array | None = None
+
+    def __call__(self, rows: slice | Array) -> Extras:
+        """The extras of some rows."""
+        return Extras(*[None if column is None else column[rows] for column in self])
+
+    @property
+    def mass(self) -> Array | None:
+        return times(self.count, self.weight)
+
+    @property
+    def square(self) -> Array | None:
+        """The sum of squared weights that a row stands for, which sets the noise in averages."""
+        return times(self.mass, self.weight)
+
+
+def times(one: Array | None, other: Array | None) -> Array | None:
+    """The product of two columns, where None is 1 on every row."""
+    return other if one is None else one if other is None else one * other
