@@ -81,8 +81,12 @@ def as_text(array: Any) -> Any:
 
 def compact(text: Any) -> Any:
     """Text as a dictionary, unless a sample shows that its values hardly repeat."""
-    if len(text) > _SAMPLE and len(encode(text[:_SAMPLE]).dictionary) > 0.95 * _SAMPLE:
-        return text
+    if len(text) > _SAMPLE:
+        sample = encode(text[:_SAMPLE]).dictionary
+        # Whole numbers get the benefit of the doubt, as they may be some 20,000 classes.
+        fractions = matches(sample[:32], r".*[.,]\d*[1-9]\d*").any()
+        if len(sample) > (0.25 if fractions else 0.95) * _SAMPLE:
+            return text
     return encode(text)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from fourfold.errors import InputError, option, quoted
 from fourfold.sources import cells
-from fourfold.sources.header import TOP_ROWS, Hints, check_header, find_header
+from fourfold.sources.header import TOP_ROWS, Hints, Rows, check_header, find_header
 from fourfold.sources.names import positions
 from fourfold.sources.records import Dialect
 from fourfold.sources.rows import all_data, data_rows, refuse_total
@@ -21,6 +21,7 @@ from fourfold.sources.stream import HEAD_BYTES, Block, Text, line_breaks, not_te
 from fourfold.sources.table import Job, Part, Table, Untyped
 
 _DIALECTS = [Dialect(separator) for separator in "\t;,|"]
+_DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 
 
 class Delimited(Table):
@@ -29,7 +30,13 @@ class Delimited(Table):
     def __init__(self, text: Text, hints: Hints) -> None:
         self._text = text
         self.name, self.paths = text.file.name, [text.file.path]
-        self._dialect, self._header, self._skip, place = _layout(text, hints)
+        self._dialect, self._header, self._skip, place, sample = _layout(text, hints)
+        # Arrow makes a dictionary faster while it parses than afterwards.
+        self._repeating = {
+            at
+            for at, column in enumerate(zip(*sample, strict=True))
+            if 4 * len(set(column)) <= len(column)
+        }
         self._positions = positions(self._header, place)
         self.types = dict.fromkeys(self._positions, Untyped(self._dialect.separator))
 
@@ -43,8 +50,7 @@ class Delimited(Table):
         where = partial(self._where, block.number)
         if not block.last:
             # One column nearly always shows that the others need not be looked at.
-            first, *others = self._parse(block, wanted)
-            first = cells.compact(first)
+            first, *others = self._parse(block, wanted, self._repeating)
             if all_data(first, names[0], self._header):
                 return Part(dict(zip(names, [first, *others], strict=True)), where, block.done)
 
@@ -55,17 +61,15 @@ class Delimited(Table):
         columns = {name: cells.take(every[self._positions[name]], rows) for name in names}
         return Part(columns, lambda row: where(int(rows[row])), block.done)
 
-    def _parse(self, block: Block, wanted: Sequence[int]) -> list[Any]:
-        keys = [str(at) for at in wanted]
+    def _parse(self, block: Block, wanted: Sequence[int], coded: Container[int] = ()) -> list[Any]:
+        types = {str(at): _DICTIONARY if at in coded else pa.string() for at in wanted}
         read = csv.ReadOptions(
             column_names=[str(at) for at in range(len(self._header))],
             block_size=len(block.data) + 16,
             use_threads=False,
         )
         parse = csv.ParseOptions(delimiter=self._dialect.separator, newlines_in_values=True)
-        convert = csv.ConvertOptions(
-            include_columns=keys, column_types=dict.fromkeys(keys, pa.string())
-        )
+        convert = csv.ConvertOptions(include_columns=list(types), column_types=types)
         try:
             table = csv.read_csv(pa.BufferReader(block.data), read, parse, convert)
         except pa.ArrowInvalid:
@@ -103,11 +107,11 @@ class Delimited(Table):
         return self._place(number, next(islice(self._rows(data, number, False), row, None)))
 
 
-def _layout(text: Text, hints: Hints) -> tuple[Dialect, list[str], int, str]:
-    """The dialect, the header's fields, the offset of the data and the header's place."""
+def _layout(text: Text, hints: Hints) -> tuple[Dialect, list[str], int, str, Rows]:
+    """The dialect, the header, the offset of the data, the header's place and the first rows."""
     name = text.file.name
     head, whole = text.head()
-    if b"\0" in head[:4096]:
+    if head.count(b"\0", 0, 4096) > 2:
         raise InputError(
             f"{name} is not CSV, JSON, Parquet or xlsx. Save it as one of those, or if it is "
             f"text, name its encoding, as in {option('encoding', 'utf-16-le')}."
@@ -144,4 +148,4 @@ def _layout(text: Text, hints: Hints) -> tuple[Dialect, list[str], int, str]:
         and 0 < len({row[0] for _, row in body}) == len(body)
     ):
         fields = ["", *fields]
-    return dialect, fields, record.end(), place
+    return dialect, fields, record.end(), place, [row for _, row in body if len(row) == len(fields)]

@@ -22,7 +22,8 @@ from fourfold.sources.stream import File, Text
 from fourfold.sources.table import Job, Part, Table, Untyped
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON_START = re.compile(rb'\s*(?:(\{)\s*["}]|\[\s*(?:[{\[]|\]\s*\Z))')
+# A comment or a code fence may come first, for the JSON reader to refuse by its line.
+_JSON_START = re.compile(rb'\s*(?:(?:#|//|```).*\n\s*)?(?:(\{)\s*["}]|\[\s*(?:[{\[]|\]\s*\Z))')
 
 
 class Spool:

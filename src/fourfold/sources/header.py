@@ -55,7 +55,8 @@ def find_header(rows: Rows, hints: Hints) -> Header | None:
     enough = fullest - 1 if fullest > 2 else fullest  # An index column has no name.
     plausible = next(index for index in used if filled[index] >= enough)
 
-    names = {folded(name) for name in (*hints.named, *hints.usual)}
+    named = {folded(name) for name in hints.named}
+    names = named | {folded(name) for name in hints.usual}
     patterns = [name for name in names if set(name) & set("*?[")]
 
     def hits(index: int) -> int:
@@ -64,7 +65,8 @@ def find_header(rows: Rows, hints: Hints) -> Header | None:
             any(fnmatchcase(cell, pattern) for cell in cells) for pattern in patterns
         )
         # One match may be a word in a title, or a label in the data that is called "target".
-        return found if found > 1 or plausible <= index <= plausible + 1 else 0
+        likely = index == plausible or (index > plausible and not cells.isdisjoint(named))
+        return found if found > 1 or likely else 0
 
     best = max(used, key=hits)
     return Header(hits(best), regular, width, best if hits(best) else plausible)
@@ -83,7 +85,8 @@ def check_header(rows: Rows, index: int, place: str) -> None:
         return
     cells = [(at, cell.strip()) for at, cell in enumerate(above) if header[at].strip()]
     below = {(at, cell.strip()) for row in rows[index + 1 :] for at, cell in enumerate(row)}
-    if all(cell and (looks_numeric(cell) or (at, cell) in below) for at, cell in cells):
+    words = {(at, cell) for at, cell in cells if not looks_numeric(cell)}
+    if all(cell for _, cell in cells) and (not words or words & below):
         raise InputError(
             f"{place}: this is the header, but there are rows of data above it. "
             "Move the header to the top."

@@ -36,6 +36,11 @@ class _Records(Table):
                     examples[key] = value
         if not examples:
             raise InputError(f"{self.name} holds no records. It needs one for each case.")
+        if len(records) == 1 and all(isinstance(v, list | dict) for v in examples.values()):
+            raise InputError(
+                f"{self.name} holds one object of columns. Save it as a record for each case, "
+                'as to_json(orient="records") does.'
+            )
         keys = list(examples)
         self._keys = {name: keys[at] for name, at in positions(keys, self.name).items()}
         self._stored = {name: _arrow_type(examples[key]) for name, key in self._keys.items()}

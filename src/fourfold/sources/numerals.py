@@ -89,7 +89,7 @@ def _spelled(text: Any, missing: cells.Mask) -> Numerals:
         numbers[found.booleans] = true[found.booleans]
 
     rows = np.flatnonzero(
-        cells.matches(text, r"[^\pL]*\d[^\pL]*([eE][-+]?\d+)?|(?i:[-+]?inf(inity)?)")
+        cells.matches(text, r"[^a-zA-Z]*(\d[^a-zA-Z]*([eE][-+]?\d+)?|(?i:inf|infinity))")
     )
     if not len(rows):
         return found

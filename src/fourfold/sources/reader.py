@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from fourfold.errors import InputError, InputTypeError, quoted
 from fourfold.inputs.arrow import from_arrow
-from fourfold.inputs.coded import Coded
+from fourfold.inputs.coded import Coded, join
 from fourfold.sources import cells
 from fourfold.sources.batch import Batch, Reread, Wanted
 from fourfold.sources.progress import Bar
@@ -140,11 +140,11 @@ def _read(part: Part, readings: dict[str, Reading]) -> Part:
 
 
 def _gathered(parts: Sequence[Part], wanted: Wanted) -> Batch:
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, first in parts[0].columns.items():
         pieces = [part.columns[name] for part in parts]
         if isinstance(first, Coded):
-            columns[name] = _joined_codes(pieces)
+            columns[name] = join(pieces)
         elif isinstance(first, np.ndarray):
             columns[name] = np.concatenate(pieces)
         else:
@@ -152,13 +152,3 @@ def _gathered(parts: Sequence[Part], wanted: Wanted) -> Batch:
             as_is = name in wanted.ids or pa.types.is_nested(column.type)
             columns[name] = column if as_is else from_arrow(column, name)
     return Batch(columns, chained(parts))
-
-
-def _joined_codes(pieces: Sequence[Coded]) -> Coded:
-    index: dict[Any, int] = {}
-    codes = []
-    for piece in pieces:
-        moves = [index.setdefault(label, len(index)) for label in piece.labels]
-        same = moves == list(range(len(moves)))
-        codes.append(piece.codes if same else np.array(moves, np.int32).take(piece.codes))
-    return Coded(np.concatenate(codes), list(index))

@@ -188,5 +188,5 @@ class Decision:
         raise InputError(
             f"{example.where(example.row)}: {quoted(example.value)} in {quoted(name)} reads two "
             f"ways, as {quoted(mark)} may set off thousands or decimals, and no other value shows "
-            "which. Save the column without thousands separators, or with other than three decimals."
+            "which. Save it without thousands separators, or with other than three decimals."
         )

@@ -18,7 +18,7 @@ from fourfold.sources.table import Where
 
 _SPACE = r"[\s\pZ\x{feff}]*"
 _TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt)\b.{0,20}")
-_SUMMARY = re.compile(r"(average|avg|mean|median|overall|all|count)\W*")
+_SUMMARY = re.compile(r"(average|avg|mean|median|overall|count)\W*")
 
 
 def _any_name(header: Sequence[str]) -> str:
@@ -73,16 +73,16 @@ def refuse_total(columns: Sequence[Any], rows: NDArray[np.intp], where: Where) -
     def above(at: int) -> list[str]:
         return [folded(cell) for cell in cells.take(columns[at], rows[:-1]).to_pylist()]
 
-    if _TOTAL.fullmatch(word) or _SUMMARY.fullmatch(word):
+    total = bool(_TOTAL.fullmatch(word))
+    if total or _SUMMARY.fullmatch(word):
         earlier = above(at)
-        if any(_TOTAL.fullmatch(cell) for cell in earlier) and word not in ("total", "grand total"):
-            return
-        only_numbers = all(not cell or looks_numeric(cell) for cell in others)
+        # Files laid end to end have a total each.
+        ordinary = [cell for cell in earlier if not (total and _TOTAL.fullmatch(cell))]
+        among_numbers = bool(ordinary) and all(map(looks_numeric, ordinary))
+        beside_numbers = all(not cell or looks_numeric(cell) for cell in others)
         # "average" is also an ordinary label, so it needs more to show for it than "total".
-        odd = bool(_TOTAL.fullmatch(word)) or not all(others)
-        is_total = word not in earlier and (
-            all(map(looks_numeric, earlier)) or (only_numbers and odd)
-        )
+        odd = word not in earlier and beside_numbers and (total or not all(others))
+        is_total = among_numbers or odd
     else:
         is_total = at > 0 and len(rows) > 3 and all(above(0)) and _is_sum(last[at], above(at))
     if is_total:

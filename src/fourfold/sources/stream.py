@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import gzip
+import math
 import os
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from fourfold.errors import InputError, option, quoted
 HEAD_BYTES = 4 << 20
 BLOCK_BYTES = 4 << 20
 LONGEST_RECORD = 16 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 Cut = Callable[[bytes, bool], tuple[bytes, bytes]]
 """Splits text into whole records and the rest. Its second argument is true at the file's end."""
@@ -89,15 +91,13 @@ def _encoding(file: File, head: bytes, given: str | None) -> str:
         if len(head) == HEAD_BYTES:
             # End between characters: at a line break, and at an even offset for UTF-16.
             head = head[: (head.rfind(b"\n") + 1) // 2 * 2 or None]
-        best = charset_normalizer.from_bytes(
-            head,
-            cp_isolation=["utf_8", "utf_16", "cp1252"],
-            threshold=10,
-            preemptive_behaviour=False,
-        ).best()
-        if best is None:
+        # Take the first that fits: by its own ranking, the library reads some UTF-8 as cp1252.
+        fits = charset_normalizer.from_bytes(
+            head, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        )
+        if not fits:
             raise InputError(f"{file.name}: {not_text('UTF-8, UTF-16 or Windows-1252')}")
-        given = best.encoding
+        given = min((fit.encoding for fit in fits), key=_ENCODINGS.index)
     try:
         "x".encode(given)
     except (LookupError, UnicodeError):
@@ -145,8 +145,8 @@ class Text:
 
     def blocks(self, cut: Cut, skip: int = 0) -> Iterator[Block]:
         """The text after the first `skip` bytes."""
-        rest, number, unread = b"", 0, skip
-        for data, last, done in self.chunks(BLOCK_BYTES):
+        rest, unread = b"", skip
+        for number, (data, last, done) in enumerate(self.chunks(BLOCK_BYTES)):
             data, unread = rest + data[unread:], max(unread - len(data), 0)
             try:
                 whole, rest = cut(data, last)
@@ -163,7 +163,6 @@ class Text:
                 )
                 raise InputError(f"{self.file.name}, line {line:,}: {bad.cause}") from None
             yield Block(whole, number, last, done)
-            number += 1
 
     def block(self, cut: Cut, skip: int, number: int, *, read: bool = True) -> tuple[bytes, int]:
         """A block and its first line, found by reading again: only errors need line numbers."""

@@ -6,15 +6,15 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
 
-import pyarrow as pa
-
 from fourfold.errors import InputError, listed
+from fourfold.kernels.threads import thread_count
 
 T = TypeVar("T")
 Where = Callable[[int], str]
@@ -105,7 +105,7 @@ def record_jobs(
 
 def run_ahead(jobs: Iterator[Job], finish: Callable[[Part], T]) -> Generator[T, None, None]:
     """Run jobs on threads, a few ahead of the caller. Results and errors keep their order."""
-    threads = min(pa.cpu_count(), MOST_THREADS)
+    threads = min(thread_count(), MOST_THREADS)
     feeder, workers = ThreadPoolExecutor(1), ThreadPoolExecutor(threads)
 
     def work(fetched: Future[Job | None]) -> T | None:
@@ -113,7 +113,9 @@ def run_ahead(jobs: Iterator[Job], finish: Callable[[Part], T]) -> Generator[T, 
         return None if job is None else finish(job())
 
     def start() -> Future[T | None]:
-        return workers.submit(work, feeder.submit(lambda: next(jobs, None)))
+        # Messages spell options according to the caller's context.
+        fetched = feeder.submit(copy_context().run, lambda: next(jobs, None))
+        return workers.submit(copy_context().run, work, fetched)
 
     try:
         pending = deque(start() for _ in range(threads + 1))

@@ -1,0 +1,180 @@
+"""JSON, Parquet, workbooks, several files and standard input."""
+
+import gc
+import gzip
+import io
+import json
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from sources.support import PAIR, SCORED, places, read
+
+from fourfold.errors import InputError
+from fourfold.sources import Wanted, open_source
+
+RECORDS = [{"truth": "2024-01-01", "pred": "a"}, {"pred": "NA", "truth": "b", "more": {"x": 1}}]
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), out := io.BytesIO())
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("contents", [lines(RECORDS), json.dumps(RECORDS, indent=2)])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_reads_json_records(write, contents, pack):
+    assert read(write(pack(contents.encode()), "p.json")) == [["2024-01-01", "b"], ["a", "NA"]]
+
+
+def test_json_may_change_type_from_block_to_block(write, small_parts):
+    records = [{"truth": 1.0, "pred": True}] * 40 + [{"truth": "1", "pred": float("nan")}] * 2
+    assert read(write("\n" + lines(records), "p.jsonl")) == [[1] * 42, [1] * 40 + [None] * 2]
+    assert places("p.jsonl")[-1] == "p.jsonl, line 43"
+
+
+@pytest.mark.parametrize("dump", [lines, json.dumps])
+def test_json_lists_pass_through(write, dump):
+    path = write(dump([{"truth": 0, "score": [1, 0]}, {"truth": 1, "score": [0.25, 0.75]}]))
+    assert read(path, SCORED) == [[0, 1], [[1, 0], [0.25, 0.75]]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"truth": 1, "pred": 1}\n\n{"truth": 1, "pr', "line 3: this is not valid JSON"),
+        ('{"truth": 1, "pred": 1}\n[1, 1]\n', "line 2: .* is not a record"),
+        ('{"truth": 1, "pred": 1, "pred": 0}\n', "line 1: the key 'pred' appears twice"),
+        ('{"truth": 1, "pred": 1}\n{"truth": 1, "pred": [1]}', "line 2: 'pred' holds '\\[1\\]'"),
+        ('// run 3\n{"truth": 1, "pred": 1}', "line 1: this is not valid JSON"),
+        ('[{"truth": 1, "pred": 1},\n{"truth": 1', "line 2: this is not valid JSON"),
+        ('{"truth": [1, 0], "pred": [1, 1]}', "one object of columns"),
+        ("[]", "no records"),
+    ],
+)
+def test_refuses_bad_json_by_its_line(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read(write(text, "p.json"))
+
+
+def test_parquet_keeps_its_types(write):
+    path = write(parquet(truth=["1", "NA", None], pred=[1, 2, None]), "p.parquet")
+    assert read(path) == [["1", "NA", None], [1, 2, None]]
+    assert places(path)[2] == "p.parquet, row 3"
+
+
+@pytest.mark.parametrize(
+    "score", [[Decimal("0.5"), None], ["0.5", "NA"], pa.array([0.5, None], pa.float32())]
+)
+def test_typed_scores_come_as_floats(write, score):
+    assert read(write(parquet(truth=[1, 0], score=score), "p.pq"), SCORED)[1] == [0.5, None]
+
+
+def test_a_parquet_folder_gives_its_partitions_as_columns(tmp_path):
+    table = pa.table({"truth": ["a", "b"], "pred": ["a", "a"], "year": [2023, 2024]})
+    pq.write_to_dataset(table, tmp_path, partition_cols=["year"])
+    (tmp_path / "_SUCCESS").touch()
+    assert read(tmp_path, Wanted(PAIR.labels, keys=("year",))) == list(table.to_pydict().values())
+    assert len(open_source(tmp_path).paths) == 2
+
+
+@pytest.mark.parametrize("name", ["p.parquet", "unnamed"])
+def test_refuses_truncated_parquet(write, name):
+    with pytest.raises(InputError, match=f"{name}: the Parquet file is truncated"):
+        read(write(parquet(truth=[1], pred=[1])[:-20], name))
+
+
+def test_a_sheet_keeps_every_digit_and_its_row_numbers(write):
+    rows = [
+        [],
+        [None, "Title"],
+        [None, "truth", "score"],
+        [None, True, 1e-12],
+        [],
+        [None, 0, 1 / 3],
+    ]
+    path = write(workbook(notes=[["Read me"]], data=rows), "p.xlsx")
+    assert read(path, SCORED) == [[1, 0], [1e-12, 1 / 3]]
+    assert places(path, SCORED) == [f"p.xlsx, sheet 'data', row {row}" for row in (4, 6)]
+
+
+def test_one_of_two_likely_sheets_must_be_chosen(write):
+    path = write(
+        workbook(old=[["truth", "pred"], [1, 0]], new=[["truth", "pred"], [1, 1]]), "p.xlsx"
+    )
+    with pytest.raises(InputError, match=r"several sheets .* 'old', 'new'"):
+        read(path)
+    assert read(path, sheet="NEW") == read(path, sheet="2") == [[1], [1]]
+    with pytest.raises(InputError, match="no sheet 'other'"):
+        read(path, sheet="other")
+
+
+def test_refuses_a_truncated_workbook(write):
+    with pytest.raises(InputError, match="cannot be read as a workbook"):
+        read(write(workbook(a=[["truth"]])[:200], "p.xlsx"))
+
+
+def test_files_are_matched_by_column_name_and_typed_together(write):
+    write("truth,pred\n1,2\n", "a.csv")
+    write("PRED;Truth\ncat;dog\n", "b.csv")
+    write(parquet(truth=[3], pred=["4"]), "c.parquet")
+    assert read(["*.csv", Path("c.parquet")]) == [["1", "dog", "3"], ["2", "cat", "4"]]
+    assert places("*.csv") == ["a.csv, line 2", "b.csv, line 2"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        (
+            ["a.csv", "b.csv"],
+            "b.csv disagree with those of a.csv: it lacks 'pred' and adds 'guess'",
+        ),
+        (["a.csv", "./a.csv"], "given twice"),
+        (["c.csv"], "c.csv does not exist"),
+        (["*.tsv"], "matches no file"),
+        (["."], "no Parquet files"),
+        ([], "empty"),
+    ],
+)
+def test_refuses_paths_that_make_no_table(write, paths, message):
+    write("truth,pred\n1,2\n", "a.csv")
+    write("truth,guess\n1,2\n", "b.csv")
+    with pytest.raises(InputError, match=message):
+        read(paths)
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [b"truth,pred\n1,NA\n", parquet(truth=[1], pred=[None]), workbook(a=[PAIR.labels, [1]])],
+    ids=["csv", "parquet", "xlsx"],
+)
+def test_standard_input_is_spooled_and_cleaned_up(monkeypatch, contents):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(contents)))
+    source = open_source("-", usual=PAIR.labels)
+    for _ in range(2):
+        (batch,) = source.batches(PAIR)
+        assert batch.where(0).startswith("standard input, ")
+        assert batch.columns["pred"].used() == [None]
+    (spool,) = source.paths
+    del source, batch
+    gc.collect()
+    assert not spool.exists()

@@ -1,0 +1,67 @@
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pytest
+from sources.support import PAIR, batches, columns
+
+from fourfold.errors import InputError
+from fourfold.sources import Wanted, find_column, join_truth, open_source
+
+DATA = {"truth": ["1", "NA"], 'my "pred"': ["1", None], "score": [1, 0], "id": ["b", "a"]}
+WANTED = Wanted(("truth", 'my "pred"'), ("score",), ids=("id",))
+FRAMES = {
+    "table": pa.table,
+    "batch": pa.record_batch,
+    "reader": lambda data: pa.table(data).to_reader(1),
+    "dataset": lambda data: ds.dataset(pa.table(data)),
+    "polars": pl.DataFrame,
+    "categorical": lambda data: pl.DataFrame(data).cast({pl.String: pl.Categorical}),
+    "lazy": pl.LazyFrame,
+    "duckdb": lambda data: duckdb.from_arrow(pa.table(data)),
+}
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_a_frame_keeps_its_types_and_can_be_read_twice(kind):
+    source = open_source(FRAMES[kind](DATA))
+    assert source.columns == list(DATA)
+    assert columns(source, WANTED) == columns(source, WANTED) == list(DATA.values())
+    assert batches(source, WANTED)[0].where(1) == "row 1"
+
+
+@pytest.mark.parametrize("make", [*FRAMES.values(), dict, pd.DataFrame])
+def test_any_frame_can_be_joined(make):
+    truth = open_source(make({"id": ["a", "b"], "y": ["x", "z"]}))
+    joined, name = join_truth(open_source(make(DATA)), truth, on="id", truth_column="y")
+    assert columns(joined, Wanted((name, "truth"))) == [["z", "x"], ["1", "NA"]]
+
+
+def test_dicts_and_pandas_frames_are_handed_on_as_they_are():
+    data = {"truth ": [1, 0], 0: (1, 1)}
+    (batch,) = open_source(data).batches(Wanted(("truth", "0")))
+    assert batch.columns["truth"] is data["truth "]
+    (batch,) = open_source(pd.DataFrame(data)).batches(Wanted(("truth", "0")))
+    assert batch.columns["0"].tolist() == [1, 1]
+
+
+def test_a_large_frame_comes_in_batches(small_parts):
+    found = batches(open_source(pa.table({"truth": range(2500), "pred": range(2500)})), PAIR)
+    assert [len(batch.columns["truth"]) for batch in found] == [1024, 1024, 452]
+    assert found[2].where(0) == "row 2,048"
+
+
+def test_refuses_what_is_not_a_table():
+    with pytest.raises(InputError, match="of type int"):
+        open_source(3)
+    with pytest.raises(InputError, match="'a' appears twice"):
+        open_source(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+
+
+def test_finds_a_column_exactly_before_loosely():
+    assert find_column(["Pred", "pred"], "pred") == "pred"
+    assert find_column(["Pred"], " PRED ") == "Pred"
+    assert find_column(["Pred"], "truth") is None
+    with pytest.raises(InputError, match="'Pred', 'pred'"):
+        find_column(["Pred", "pred"], "PRED")

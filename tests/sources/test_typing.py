@@ -1,0 +1,169 @@
+"""What untyped text means."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sources.support import PAIR, SCORED, batches, read
+
+from fourfold.errors import InputError
+from fourfold.sources import Reread, Wanted, open_source
+from fourfold.sources.numerals import read_numerals
+
+
+@pytest.fixture
+def table(write):
+    """Writes columns, each given as its cells between spaces, with `_` for an empty cell."""
+
+    def table(separator="\t", **columns):
+        cells = [["n", *map(str, range(len(next(iter(columns.values())).split())))]]
+        cells += [[name, *text.split()] for name, text in columns.items()]
+        rows = (separator.join(row).replace("_", "") for row in zip(*cells, strict=True))
+        return write("\n".join(rows))
+
+    return table
+
+
+@pytest.mark.parametrize(
+    ("truth", "pred", "expected"),
+    [
+        ("1 0 1", "1.0 FALSE True", [[1, 0, 1], [1, 0, 1]]),
+        ("TRUE false", "True True", [[True, False], [True, True]]),
+        ("TRUE false", "0.9 0.25", [[True, False], [0.9, 0.25]]),
+        ("1 NA NaN _", "null N/A #N/A -2", [[1, None, None, None], [None, None, None, -2]]),
+        ("NA None a _", "null NaN a a", [["NA", "None", "a", None], ["null", "NaN", "a", "a"]]),
+        ("01 1 2", "1 1 2", [["01", "1", "2"], ["1", "1", "2"]]),
+        ("1 2 1", "1.0 unknown 2", [["1", "2", "1"], ["1", "unknown", "2"]]),
+        ("1 NA 1", "1 NA unknown", [["1", None, "1"], ["1", "NA", "unknown"]]),
+        ("TRUE FALSE", "true maybe", [["True", "False"], ["True", "maybe"]]),
+        ("1.0 1 a", "1 1.0 a", [["1.0", "1", "a"], ["1", "1.0", "a"]]),
+        ("1 0", "yes no", [[1, 0], ["yes", "no"]]),
+        ("yes no", "0.5 1", [["yes", "no"], [0.5, 1.0]]),
+        ("EU NA", "NA NA", [["EU", "NA"], ["NA", "NA"]]),
+        ("9007199254740993 1", "9007199254740992 1", [[2**53 + 1, 1], [2**53, 1]]),
+        ("1 2", "1,5 2", [[1, 2], [1.5, 2.0]]),
+    ],
+)
+def test_truth_and_predictions_are_typed_together(table, truth, pred, expected):
+    assert repr(read(table(truth=truth, pred=pred))) == repr(expected)
+
+
+def test_a_few_dotted_codes_beside_a_word_are_labels(table):
+    truth, pred = read(table(truth="1.1 2.5 " * 5, pred="1.1 2.50 " * 4 + "1.1 other"))
+    assert truth[:2] == pred[:2] == ["1.1", "2.5"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("0,5 1,234 NA", [0.5, 1.234, None]),
+        ("1,234.5 2,000 1e-3", [1234.5, 2000, 0.001]),
+        ("1.234,5 2.000 -,5", [1234.5, 2000, -0.5]),
+        ("1,234,567 1,234", [1234567, 1234]),
+        ("82.5% 7%", [0.825, 0.07]),
+        ("$1,200.50 ($3.00) \u22124 5€", [1200.5, -3, -4, 5]),
+        ("1'234.5 -inf TRUE", [1234.5, -np.inf, 1]),
+        ("1.234 5.678", [1.234, 5.678]),
+    ],
+)
+def test_reads_numbers_as_people_write_them(table, cells, expected):
+    assert read(table(score=cells), Wanted(numbers=("score",))) == [expected]
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    cents=st.lists(st.integers(-(10**12), 10**12), min_size=1, max_size=5),
+    marks=st.sampled_from([".,", ",.", ". ", ",\xa0", ".'", ".", ","]),
+)
+def test_any_grouping_gives_the_same_number(cents, marks):
+    spelling = str.maketrans({".": marks[0], ",": marks[1:]})
+    found = read_numerals(pa.array([f"{c / 100:,.2f}".translate(spelling) for c in cents]))
+    assert list(found.proof) == [marks[0]]
+    assert found.values[marks[0]].tolist() == [c / 100 for c in cents]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.text("019.,-+e% $()inf", max_size=7), min_size=1, max_size=3))
+def test_no_text_breaks_the_parser_or_contradicts_python(cells):
+    values = read_numerals(pa.array(cells)).either()
+    for cell, value in zip(cells, values, strict=True):
+        try:
+            expected = float(cell)
+        except ValueError:
+            continue
+        assert value == expected
+
+
+def test_another_column_settles_a_number_that_reads_two_ways(table):
+    assert read(table(truth="1,234 999", score="0.5 1"), SCORED)[0] == [1234, 999]
+    assert read(table(truth="1,234 999", score="0,5 1"), SCORED)[0] == [1.234, 999]
+    assert read(table(";", truth="1.234 999", score="0,5 1"), SCORED)[0] == [1234, 999]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"truth": "5 1,234", "pred": "1 2"}, "line 3: '1,234' in 'truth' reads two ways"),
+        ({"separator": ";", "truth": "1.234", "pred": "1"}, "line 2: '1.234' .* two ways"),
+        ({"truth": "1 2 3", "pred": "1.5 abc 2.5"}, "line 3: 'pred' holds 'abc', which is not"),
+        ({"truth": "1 2 ?", "pred": "1.5 0.5 2.5"}, "line 4: 'truth' holds '\\?'"),
+        ({"truth": "1 2", "pred": "12.5 12,5"}, r"'12.5' \(p.csv, line 2.*'12,5' \(p.csv, line 3"),
+    ],
+)
+def test_refuses_doubtful_quantities(table, columns, message):
+    with pytest.raises(InputError, match=message):
+        read(table(**columns))
+
+
+def test_refuses_a_score_that_is_not_a_number(table, small_parts):
+    with pytest.raises(InputError, match="line 302: 'score' holds 'high'"):
+        read(table(truth="a " * 301, score="0.5 " * 300 + "high"), SCORED)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("1 2.0 NA", [1, 2, None]),
+        ("01 1 _", ["01", "1", None]),
+        ("TRUE false", [True, False]),
+        ("0.5 1", [0.5, 1]),
+        ("NA NA", ["NA", "NA"]),
+        ("10% 20%", ["10%", "20%"]),
+    ],
+)
+def test_a_slice_is_typed_on_its_own(table, cells, expected):
+    assert repr(read(table(by=cells), Wanted(keys=("by",)))) == repr([expected])
+
+
+def test_ids_stay_text(write):
+    path = write("truth,user\na, 01\na,1\na,\n")
+    assert read(path, Wanted(("truth",), ids=("user",)))[1] == ["01", "1", None]
+
+
+def test_a_late_word_makes_the_earlier_numbers_text(table, small_parts):
+    source = open_source(table(truth="1 " * 2000 + "cat", pred="2 " * 2000 + "cat"))
+    first = source.batches(PAIR)
+    assert next(first).columns["truth"].labels == [1]
+    with pytest.raises(Reread):
+        list(first)
+    assert {label for b in source.batches(PAIR) for label in b.columns["truth"].labels} == {
+        "1",
+        "cat",
+    }
+
+
+def test_na_is_not_called_missing_before_the_column_is_known(table, small_parts):
+    source = open_source(table(truth="NA " + "1 " * 2000 + "cat", pred="a " * 2002))
+    assert next(source.batches(PAIR)).columns["truth"].labels == ["NA", "1"]
+
+
+def test_a_late_fraction_makes_the_column_quantities(table, small_parts):
+    source = open_source(table(truth="1 " * 2000 + "1.5", pred="1 " * 2001))
+    assert {batch.columns["truth"].dtype.name for batch in batches(source, PAIR)} == {"float64"}
+
+
+def test_many_valued_whole_numbers_come_as_floats(table):
+    cells = " ".join(map(str, range(5000)))
+    (batch,) = batches(open_source(table(truth=cells, pred=cells)), PAIR)
+    np.testing.assert_array_equal(batch.columns["truth"], np.arange(5000.0), strict=True)
