@@ -12,8 +12,8 @@ from fourfold.errors import InputError, InputTypeError
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column
 from fourfold.inputs.rows import refuse_gaps, refuse_labels, refuse_rows
-from fourfold.kernels.arrays import Array, cast, to_host
-from fourfold.kernels.summing import extent
+from fourfold.kernels.arrays import Array, cast, kind, namespace, to_host
+from fourfold.kernels.summing import extent, over_blocks, sum_across
 
 
 def _is_real(value: Any) -> bool:
@@ -81,3 +81,55 @@ def as_weights(column: Column, name: str, keep_scale: bool = False) -> Array:
         return weight
     half = 2.0 ** (-math.frexp(high)[1] // 2)  # in two steps, as one could overflow
     return weight * half * half
+
+
+def check_above(values: Array, name: str, limit: float, why: str, or_equal: bool = False) -> None:
+    """Refuse values that a formula with logarithms or powers cannot take."""
+    low, _ = finite_extent(values, name)
+    if low < limit or (low == limit and not or_equal):
+        values = to_host(values)
+        bad = values < limit if or_equal else values <= limit
+        fault = f"a value below {limit:g}" if or_equal else f"a value of {limit:g} or less"
+        refuse_rows(values, bad, name, fault, f"{why} is undefined there: fix those rows.")
+
+
+def wide_dtype() -> str:
+    """A float that holds every 64-bit integer and the square of every float64."""
+    if np.finfo(np.longdouble).nmant < 63:
+        raise InputError(
+            "These values are too large or too small for 64-bit floats, and this platform has "
+            "no wider type. Subtract a common offset from them, or change their unit."
+        )
+    return "longdouble"
+
+
+def exact_dtype(*columns: Array) -> str:
+    """The float in which these numbers can be subtracted without first being rounded."""
+    for values in columns:
+        if type(values) is np.ndarray:
+            if values.itemsize > 8:
+                return "longdouble"
+            if values.itemsize < 8 or values.dtype.kind == "f":
+                continue
+        elif kind(values) in "bf":
+            continue
+        if max(map(abs, extent(values))) > 2**53:
+            return wide_dtype()
+    return "float64"
+
+
+def epsilon(values: Array) -> float:
+    """The rounding step at 1 of the dtype that these probabilities came in."""
+    if kind(values) != "f":
+        return 2.0**-52
+    return max(float(namespace(values).finfo(values.dtype).eps), 2.0**-52)
+
+
+def rows_sum_to_one(matrix: Array, slack: float) -> bool:
+    """Whether each row of a probability matrix is a whole distribution."""
+
+    def fits(block: Array) -> bool:
+        low, high = extent(sum_across(cast(block, "float64")))
+        return bool(1 - slack <= low and high <= 1 + slack)
+
+    return all(over_blocks(fits, matrix))

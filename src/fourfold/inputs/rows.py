@@ -13,7 +13,7 @@ import numpy as np
 from fourfold.errors import InputError, quoted
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column, library, shape_of
-from fourfold.kernels.arrays import Array, namespace, on_device, to_host
+from fourfold.kernels.arrays import Array, namespace, on_device, plain, to_host
 
 _where: ContextVar[Callable[[int], str]] = ContextVar("where", default="row {:,}".format)
 
@@ -146,4 +146,7 @@ def same_device(columns: Mapping[str, Column]) -> dict[str, Column]:
     if any(isinstance(column, Coded) for column in columns.values()):
         return {name: c if isinstance(c, Coded) else to_host(c) for name, c in columns.items()}
     xp, device = namespace(away[0]), away[0].device
-    return {name: xp.asarray(column, device=device) for name, column in columns.items()}
+    return {  # host columns are copied because PyTorch cannot borrow read-only memory
+        name: xp.asarray(c if on_device(c) else plain(c).copy(), device=device)
+        for name, c in columns.items()
+    }

@@ -186,5 +186,5 @@ def count_margins(a: Span, b: Span, weight: Array | None = None) -> Array | None
     if is_large(a.values):
         return _scatter(_margins, a, b, weight, (3, a.size))
     x, y = _codes(a), _codes(b)
-    missed, hit = bin_sums(x + a.size * cast(x == y, "int64"), 2 * a.size, weight).reshape(2, -1)
-    return np.array([hit, hit + missed, bin_sums(y, a.size, weight)])
+    hits = bin_sums(x + a.size * cast(x != y, "int64"), 2 * a.size, weight)[: a.size]
+    return np.array([hits, bin_sums(x, a.size, weight), bin_sums(y, a.size, weight)])

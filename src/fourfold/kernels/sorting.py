@@ -65,6 +65,14 @@ def sort_all(*arrays: Array) -> tuple[Array, ...]:
     return arrays
 
 
+def settle(values: Array, position: int) -> None:
+    """Move to a position, and the one before it, the values that sorting would put there."""
+    values.partition(position)  # NumPy vectorises this only for a single position
+    if position:
+        before = values[:position].argmax()
+        values[before], values[position - 1] = values[position - 1], values[before]
+
+
 def gather(values: Array, rows: Array) -> Array:
     """`values[rows]` for a column."""
     if not is_large(rows):

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fourfold.kernels.arrays import Array, cast, is_large, namespace, plain, to_host
+from fourfold.kernels.arrays import Array, add_up, cast, is_large, namespace, plain, to_host
 from fourfold.kernels.compiler import Loop
 from fourfold.kernels.threads import BLOCK, each, each_block, spans
+
+R = TypeVar("R")
 
 RowValue = Callable[[Any, Any, Any, Any], Any]
 """`(xp, truth, prediction, constant)`: one value per row, from float64 arrays or numbers."""
@@ -45,8 +49,10 @@ def _sums(a: Any, b: Any, weight: Any, constant: float) -> Any:
     return one, two, three
 
 
-def _sum_rows(rows: Array, weight: Array | None) -> Any:
+def sum_down(rows: Array, weight: Array | None = None) -> Any:
+    """The weighted sum of a column, or of each column of a matrix, on the host."""
     if type(rows) is not np.ndarray:
+        rows = cast(rows, "float64")
         if weight is not None:
             rows = rows * (weight if rows.ndim == 1 else weight[:, None])
         return to_host(namespace(rows).sum(rows, axis=0))[()]
@@ -55,43 +61,77 @@ def _sum_rows(rows: Array, weight: Array | None) -> Any:
     return np.add.reduce(rows) if rows.ndim == 1 else np.einsum("ij->j", rows)
 
 
+def sum_across(matrix: Array) -> Array:
+    """The sum of each row of a float matrix."""
+    if type(matrix) is np.ndarray:
+        return np.einsum("ij->i", matrix)  # several times faster than `sum` on short rows
+    return namespace(matrix).sum(matrix, axis=1)
+
+
+def total_weight(rows: Array, weight: Array | None) -> float:
+    """The number of rows, or their weight."""
+    if weight is not None:
+        return add_up(weight)
+    return int(rows.shape[0] if hasattr(rows, "shape") else len(rows))
+
+
+def over_blocks(work: Callable[..., R], *arrays: Array | None) -> list[R]:
+    """Run `work` on the same cache-sized blocks of rows of each array; on a device, on all."""
+    given = [array for array in arrays if array is not None]
+    if type(given[0]) is not np.ndarray or (size := max(a.size for a in given)) <= BLOCK:
+        return [work(*arrays)]
+    rows = len(given[0])
+    return each_block(
+        lambda part: work(*[None if a is None else a[part] for a in arrays]), rows, size // rows
+    )
+
+
+def sum_blocks(value: Callable[..., Array], weight: Array | None, *arrays: Array) -> float:
+    """The weighted sum of a per-row value that needs whole rows of a matrix."""
+
+    def work(mass: Array | None, *blocks: Array) -> float:
+        return float(sum_down(value(*blocks), mass))
+
+    return math.fsum(over_blocks(work, weight, *arrays))
+
+
+def _portable_sums(
+    values: tuple[RowValue, ...], constant: Any, dtype: str, a: Array, b: Array, mass: Array | None
+) -> list[Any]:
+    xp: Any = np
+    if type(a) is np.ndarray:
+        a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
+    else:
+        xp, a, b = namespace(a), cast(a, dtype), cast(b, dtype)
+        constant = xp.asarray(np.array(constant, dtype), device=a.device)
+    return [sum_down(value(xp, a, b, constant), mass) for value in values]
+
+
+@np.errstate(all="ignore")
 def sum_rows(
     values: tuple[RowValue, ...],
     truth: Array,
     pred: Array,
     weight: Array | None = None,
     constant: Any = 0.0,
+    dtype: str = "float64",
 ) -> list[Any]:
     """The weighted sum down the rows of up to three row values, in one pass.
 
     Matrices give one sum per column. NaN or infinity in a row shows in the sums.
     """
-    if truth.ndim == pred.ndim == 1 and is_large(truth) and _ARITHMETIC.issuperset(values):
+    if is_large(pred) and pred.ndim == 1 and dtype == "float64" and _ARITHMETIC.issuperset(values):
         parts = dict(zip(("first", "second", "third"), (*values, _nothing, _nothing), strict=False))
 
         def fused(rows: slice) -> Any:
             mass = None if weight is None else plain(weight[rows])
             return _sums(plain(truth[rows]), plain(pred[rows]), mass, float(constant), **parts)
 
-        with np.errstate(all="ignore"):
-            return list(np.sum(each(fused, spans(len(truth))), axis=0)[: len(values)])
-
-    def portable(a: Array, b: Array, mass: Array | None) -> list[Any]:
-        xp, a, b = namespace(a), cast(a, "float64"), cast(b, "float64")
-        mass = None if mass is None else cast(mass, "float64")
-        return [_sum_rows(value(xp, a, b, constant), mass) for value in values]
-
-    with np.errstate(all="ignore"):
-        if type(pred) is not np.ndarray or pred.size <= BLOCK:
-            return portable(truth, pred, weight)
-        blocks = each_block(
-            lambda rows: portable(
-                truth[rows], pred[rows], None if weight is None else weight[rows]
-            ),
-            len(pred),
-            pred[0].size,
-        )
-        return [np.sum(sums, axis=0) for sums in zip(*blocks, strict=True)]
+        return list(np.sum(each(fused, spans(len(truth))), axis=0)[: len(values)])
+    if type(pred) is not np.ndarray or pred.size <= BLOCK:
+        return _portable_sums(values, constant, dtype, truth, pred, weight)
+    blocks = over_blocks(partial(_portable_sums, values, constant, dtype), truth, pred, weight)
+    return list(np.sum(blocks, axis=0))
 
 
 def extent(values: Array) -> tuple[Any, Any]:
@@ -104,6 +144,8 @@ def extent(values: Array) -> tuple[Any, Any]:
     if values.size > 4 * BLOCK and len(values) > 1:
         pieces = spans(len(values), max(1, 4 * BLOCK // values[0].size))
         values = np.array(each(lambda rows: extent(values[rows]), pieces), values.dtype)
+    if values.size <= 4096:  # these start up three times faster than `min` and `max`
+        return values.item(values.argmin()), values.item(values.argmax())
     return np.minimum.reduce(values, None).item(), np.maximum.reduce(values, None).item()
 
 

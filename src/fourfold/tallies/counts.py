@@ -10,7 +10,7 @@ import numpy as np
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column
 from fourfold.inputs.labels import refuse_fractions, shared_codes, shared_spans
-from fourfold.kernels.arrays import Array, to_host
+from fourfold.kernels.arrays import Array, is_large, to_host
 from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs
 
 STRAY, CLASS, POSITIVE = 0, 1, 2
@@ -42,6 +42,14 @@ class Counts(NamedTuple):
         hits, actual, predicted = (margin[..., slots] for margin in self[:3])
         return Counts(hits, actual, predicted, self.total, role)
 
+    def of(self, labels: Sequence[Any], wanted: Sequence[Any]) -> Counts:
+        """The counts of the wanted labels, given the label of each slot. Absent ones count 0."""
+        index = {label: slot for slot, label in enumerate(labels)}
+        margins = np.zeros((3, len(labels) + 1), self.hits.dtype)
+        margins[:, :-1] = self[:3]
+        hits, actual, predicted = margins.take([index.get(label, -1) for label in wanted], 1)
+        return Counts(hits, actual, predicted, self.total)
+
 
 def _counted(
     truth: Column, pred: Column, weight: Array | None, count: Callable[[Span, Span, Any], Any]
@@ -65,7 +73,8 @@ def _sorted_slots(labels: Sequence[Any], seen: Array) -> tuple[list[Any], Array]
 
 
 def _margins(a: Span, b: Span, weight: Array | None) -> Array | None:
-    if a.size > _SMALL_TABLE:
+    # Fractional supports are printed in full, so small ones are summed in row order.
+    if a.size > _SMALL_TABLE or (weight is not None and not is_large(weight)):
         return count_margins(a, b, weight)
     table = count_pairs(a, b, weight)
     if table is None:

@@ -117,6 +117,12 @@ def sortable(score: Array) -> Array:
     return plain(score)
 
 
+def sort_side(score: Array, mass: Array) -> Side:
+    """Weighted scores in rising order."""
+    score, rows = ordering(score)
+    return Side(score, gather(mass, rows))
+
+
 def rank(truth: Array, positive: Any, score: Array, weight: Array | None = None) -> Ranking:
     """Sort the scores of rows whose truth is `positive`, and of the rest. Weight 0 is no row."""
     score = sortable(score)
@@ -125,10 +131,4 @@ def rank(truth: Array, positive: Any, score: Array, weight: Array | None = None)
         return Ranking(Side(pos), Side(neg))
     if not namespace(weight).all(kept := weight > 0):
         truth, score, weight = truth[kept], score[kept], weight[kept]
-    sides = []
-    for scores, mass in zip(
-        split(truth, positive, score), split(truth, positive, weight), strict=True
-    ):
-        scores, rows = ordering(scores)
-        sides.append(Side(scores, gather(mass, rows)))
-    return Ranking(*sides)
+    return Ranking(*map(sort_side, split(truth, positive, score), split(truth, positive, weight)))

@@ -1,0 +1,84 @@
+"""Matching the columns of data frames by name."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fourfold.errors import InputError, listed
+from fourfold.inputs.columns import Column
+from fourfold.inputs.rows import column_names
+from fourfold.kernels.arrays import to_host
+
+
+def _refuse_moved(names: Sequence[Any], wanted: Sequence[Any], name: str, other: str) -> None:
+    """Names that match only in part may pair by position, unless that contradicts a match."""
+    known = set(wanted)
+    if any(ours != theirs and ours in known for ours, theirs in zip(names, wanted, strict=False)):
+        raise InputError(
+            f"The columns of {name} ({listed(names)}) match only some of {other} "
+            f"({listed(wanted)}). Rename them to match, or pass {name}.to_numpy() to pair them "
+            "by position."
+        )
+
+
+def _permutation(names: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None:
+    """Where each wanted name stands, if the two hold the same names once each."""
+    index = {name: position for position, name in enumerate(names)}
+    if len(index) == len(names) == len(wanted) and index.keys() == set(wanted):
+        return [index[name] for name in wanted]
+    return None
+
+
+def match_frames(values: Mapping[str, Any], columns: dict[str, Column]) -> None:
+    """Put the columns of later frames in the order of the first frame's."""
+    frames = [(name, names) for name, value in values.items() if (names := column_names(value))]
+    for name, names in frames[1:]:
+        first, wanted = frames[0]
+        names, wanted = list(map(str, names)), list(map(str, wanted))
+        if len(names) != len(wanted) or names == wanted:
+            continue
+        order = _permutation(names, wanted)
+        if order is None:
+            _refuse_moved(names, wanted, name, f"those of {first}")
+        else:
+            columns[name] = columns[name][:, order]
+
+
+def _spelling(label: Any) -> str:
+    """One text for 1, 1.0, "1" and "1.0", since only pandas allows numbers as names."""
+    text = str(label)
+    return {"True": "1", "true": "1", "False": "0", "false": "0"}.get(text, text.removesuffix(".0"))
+
+
+def named_classes(names: Any, classes: Sequence[Any], name: str) -> list[Any] | None:
+    """The class that each heading names, as `cat` or `proba_cat`; None if they name none."""
+    if names is None or len(names) != len(classes):
+        return None
+    texts = list(map(str, names))
+    shared = re.match(r"(.*[\W_])?", os.path.commonprefix(texts))
+    stems = [text[shared.end() if shared else 0 :] for text in texts]
+    if not isinstance(names[0], str) or stems != texts:
+        numbered = stems == [str(position) for position in range(len(names))]
+        if numbered:  # what pandas and Polars call columns that have no names
+            return None
+    for spell in (str, _spelling):
+        for headings in (texts, stems):
+            order = _permutation(list(map(spell, classes)), list(map(spell, headings)))
+            if order is not None:
+                return [classes[position] for position in order]
+    _refuse_moved(texts, list(map(str, classes)), name, "the classes")
+    return None
+
+
+def by_classes(value: Any, matrix: Column, classes: Sequence[Any], name: str) -> Column:
+    """A class-by-class table in the order of `classes`, by its row and column names if it can."""
+    names = column_names(value)
+    index = list(value.index) if names and hasattr(value, "iloc") else None
+    across = named_classes(names, classes, name)
+    for axis, named in enumerate([named_classes(index, classes, name) or across, across]):
+        if named:
+            matrix = to_host(matrix).take(_permutation(named, classes), axis)
+    return matrix

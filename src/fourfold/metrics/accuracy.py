@@ -1,0 +1,140 @@
+"""How often predicted labels are right, with and without a correction for chance."""
+
+from __future__ import annotations
+
+import math
+
+from fourfold.errors import warn
+from fourfold.formulas import labels as formulas
+from fourfold.formulas.agreement import weighted_kappa
+from fourfold.inputs.arguments import read_labels
+from fourfold.inputs.labels import label_list
+from fourfold.inputs.options import check_choice, check_flag, check_number, is_nan
+from fourfold.kernels.summing import total_weight
+from fourfold.metrics.conventions import Values, undefined
+from fourfold.tallies.confusion import tally_confusion
+from fourfold.tallies.counts import Counts, tally_counts, tally_hits
+from fourfold.tallies.multilabel import tally_exact_rows, tally_labels
+
+
+def _right_and_all(
+    y_true: Values, y_pred: Values, sample_weight: Values, normalize: bool
+) -> tuple[float, float]:
+    check_flag("normalize", normalize)
+    truth, pred, weight, multilabel = read_labels(y_true, y_pred, sample_weight, not normalize)
+    total = total_weight(truth, weight)
+    right = (tally_exact_rows if multilabel else tally_hits)(truth, pred, weight)
+    return min(right, float(total)), total  # the two sums round differently
+
+
+def _counts(y_true: Values, y_pred: Values, sample_weight: Values) -> Counts:
+    truth, pred, weight, _ = read_labels(y_true, y_pred, sample_weight, multilabel=False)
+    return tally_counts(truth, pred, weight)[1]
+
+
+def accuracy_score(
+    y_true: Values, y_pred: Values, *, normalize: bool = True, sample_weight: Values = None
+) -> float:
+    """The share of rows predicted right, or their number if `normalize` is False.
+
+    A multilabel row is right only if all of its labels are.
+
+    >>> accuracy_score(["cat", "dog", "dog", "owl"], ["cat", "dog", "owl", "owl"])
+    0.75
+    """
+    right, total = _right_and_all(y_true, y_pred, sample_weight, normalize)
+    return right / total if normalize else right
+
+
+def zero_one_loss(
+    y_true: Values, y_pred: Values, *, normalize: bool = True, sample_weight: Values = None
+) -> float:
+    """The share of rows predicted wrongly, or their number if `normalize` is False.
+
+    >>> zero_one_loss([3, 1, 4, 1], [3, 1, 4, 5])
+    0.25
+    """
+    right, total = _right_and_all(y_true, y_pred, sample_weight, normalize)
+    return 1 - right / total if normalize else total - right
+
+
+def hamming_loss(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
+    """The share of labels that are wrong, so a multilabel row can be partly right.
+
+    >>> hamming_loss([[1, 0], [0, 1]], [[1, 1], [0, 1]])
+    0.25
+    """
+    truth, pred, weight, multilabel = read_labels(y_true, y_pred, sample_weight)
+    if not multilabel:
+        return max(1 - tally_hits(truth, pred, weight) / total_weight(truth, weight), 0.0)
+    counts = tally_labels(truth, pred, weight)
+    return float(counts.add(lambda c: c.actual + c.predicted - 2 * c.hits)) / float(
+        counts.total * len(counts.hits)
+    )
+
+
+def balanced_accuracy_score(
+    y_true: Values, y_pred: Values, *, sample_weight: Values = None, adjusted: bool = False
+) -> float:
+    """The mean recall of the true classes; `adjusted` rescales it so that chance scores 0.
+
+    >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
+    0.5
+    """
+    check_flag("adjusted", adjusted)
+    counts = _counts(y_true, y_pred, sample_weight)
+    classes = int((counts.actual > 0).sum())
+    if classes < len(counts.actual):
+        warn("y_pred holds labels with no true rows; the mean leaves them out.", UserWarning)
+    score = float(formulas.balanced_accuracy(counts))
+    if not adjusted:
+        return score
+    if classes == 1:
+        return undefined("Adjusted balanced accuracy", "y_true holds one class")
+    return (score - 1 / classes) / (1 - 1 / classes)
+
+
+def matthews_corrcoef(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
+    """The correlation of predicted with true labels, from -1 to 1; 0 if either is constant.
+
+    >>> matthews_corrcoef([1, 1, 1, 1, 0, 0, 0, 0], [1, 1, 1, 0, 1, 0, 0, 0])
+    0.5
+    """
+    counts = _counts(y_true, y_pred, sample_weight)
+    if min((counts.actual > 0).sum(), (counts.predicted > 0).sum()) == 1:
+        return 0.0
+    score = float(formulas.mcc(counts).real)
+    return 0.0 if math.isnan(score) else max(-1.0, min(score, 1.0))
+
+
+def cohen_kappa_score(
+    y1: Values,
+    y2: Values,
+    *,
+    labels: Values = None,
+    weights: str | None = None,
+    sample_weight: Values = None,
+    replace_undefined_by: float = math.nan,
+) -> float:
+    """How much better than chance two raters agree: 1 is perfect and 0 is chance.
+
+    With `weights` "linear" or "quadratic", a disagreement counts by the distance between its two
+    classes in `labels`. Rows with a label outside `labels` are left out.
+
+    >>> cohen_kappa_score([1, 1, 0, 0], [1, 0, 0, 0])
+    0.5
+    """
+    powers = {None: 0, "linear": 1, "quadratic": 2}
+    check_choice("weights", weights, *powers)
+    if not is_nan(replace_undefined_by):
+        check_number("replace_undefined_by", replace_undefined_by, -1, 1)
+    one, other, weight, _ = read_labels(y1, y2, sample_weight, multilabel=False)
+    entries = tally_confusion(one, other, weight, None if labels is None else label_list(labels))
+    score = float(weighted_kappa(entries, powers[weights]))
+    if math.isnan(score):
+        reason, remedy = (
+            "the rows that count hold fewer than two labels",
+            "See replace_undefined_by.",
+        )
+        return undefined("Cohen's kappa", reason, replace_undefined_by, remedy)
+    return score

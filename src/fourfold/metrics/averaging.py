@@ -1,0 +1,142 @@
+"""The conventions of `labels`, `pos_label`, `average` and `zero_division`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.errors import InputError, listed, quoted, warn
+from fourfold.formulas.labels import Share
+from fourfold.inputs.arguments import read_labels
+from fourfold.inputs.classes import check_two_classes, positive_label
+from fourfold.inputs.columns import Column
+from fourfold.inputs.indicators import column_list
+from fourfold.inputs.labels import check_comparable, label_list
+from fourfold.inputs.options import check_choice, is_nan
+from fourfold.kernels.arrays import Array
+from fourfold.metrics.conventions import Label, Values, average_of, undefined
+from fourfold.tallies.counts import Counts, tally_counts
+from fourfold.tallies.multilabel import tally_labels, tally_rows
+
+_AVERAGES = 'Pass average="macro", "micro", "weighted" or None.'
+
+
+class Rate(NamedTuple):
+    """A per-label share, its name in `warn_for`, and why it can have no denominator."""
+
+    name: str
+    share: Share
+    empty: str
+
+
+class Selection(NamedTuple):
+    """The counts that an average runs over."""
+
+    counts: Counts
+    labels: Sequence[Any] | None
+    """None where rows take the place of labels."""
+    weight: Array | None = None
+    """The weight of each of those rows."""
+
+    def only(self, labels: Values, multilabel: bool) -> Selection:
+        """The caller's choice of labels, if there is one."""
+        if labels is None or self.labels is None:
+            return self
+        wanted = column_list(labels, len(self.labels)) if multilabel else label_list(labels)
+        check_comparable(y_true=self.labels[0], labels=wanted[0])
+        return Selection(self.counts.of(self.labels, wanted), wanted)
+
+    def rate(self, rate: Rate, average: str | None, zero_division: Any, warns: bool = True) -> Any:
+        """The rate of each label, or their average."""
+        top, bottom = rate.share(self.counts)
+        if average == "micro":
+            top, bottom = top.sum(keepdims=True), bottom.sum(keepdims=True)
+        weights = self.counts.actual if average == "weighted" else self.weight
+        if np.count_nonzero(bottom) == len(bottom):
+            values = top / bottom
+        else:
+            empty = bottom == 0
+            fill = 0.0 if zero_division == "warn" else float(zero_division)
+            values = np.where(empty, fill, top / np.where(empty, 1, bottom))
+            if warns and zero_division == "warn":
+                self._warn(rate, empty)
+            if average and is_nan(fill) and not empty.all():
+                values, weights = values[~empty], None if weights is None else weights[~empty]
+        if average is None:
+            return values
+        return values.item() if len(values) == 1 else average_of(values, weights)
+
+    def _warn(self, rate: Rate, empty: Array) -> None:
+        if self.labels is None:
+            where = f"{empty.sum():,} of {len(empty):,} rows"
+        else:
+            slots = range(len(self.labels)) if empty.all() else empty.nonzero()[0]
+            where = f"label {listed(self.labels[slot] for slot in slots)}"
+        remedy = "Choose that value with zero_division=."
+        undefined(f"{rate.name.capitalize()} for {where}", rate.empty, 0.0, remedy)
+
+
+class Compared(NamedTuple):
+    """True and predicted labels, as `read_labels` gives them."""
+
+    truth: Column
+    pred: Column
+    weight: Array | None
+    multilabel: bool
+
+    def per_label(self, labels: Values) -> Selection:
+        present: Sequence[Any]
+        if self.multilabel:
+            present = range(self.truth.shape[1])
+            counts = tally_labels(self.truth, self.pred, self.weight)
+        else:
+            present, counts = tally_counts(self.truth, self.pred, self.weight)
+        return Selection(counts, present).only(labels, self.multilabel)
+
+    def per_row(self, labels: Values) -> Selection:
+        if not self.multilabel:
+            raise InputError(
+                "A figure per sample needs multilabel matrices, but y_true holds one label a "
+                "row. Leave out samplewise=, or choose another average."
+            )
+        columns = None if labels is None else column_list(labels, self.truth.shape[1])
+        return Selection(tally_rows(self.truth, self.pred, columns), None, self.weight)
+
+    def positive(self, pos_label: Label) -> Selection:
+        if self.multilabel:
+            raise InputError(f'average="binary" does not fit multilabel matrices. {_AVERAGES}')
+        present, counts = tally_counts(self.truth, self.pred, self.weight)
+        check_two_classes(present, _AVERAGES)
+        wanted = [positive_label(present, pos_label)]
+        return Selection(counts.of(present, wanted), wanted)
+
+
+def check_zero_division(zero_division: Any) -> None:
+    if not is_nan(zero_division):
+        check_choice("zero_division", zero_division, "warn", 0, 1, np.nan)
+
+
+def select(
+    y_true: Values,
+    y_pred: Values,
+    labels: Values,
+    pos_label: Label,
+    average: str | None,
+    sample_weight: Values,
+    zero_division: Any,
+) -> Selection:
+    """Check the options that the per-class scores share, and count what they ask for."""
+    check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
+    check_zero_division(zero_division)
+    rows = Compared(*read_labels(y_true, y_pred, sample_weight, keep_scale=average is None))
+    if average == "binary":
+        return rows.positive(pos_label)
+    if pos_label not in (None, 1):
+        warn(
+            f"pos_label={quoted(pos_label)} has no effect with average={average!r}. To score one "
+            f"class, pass labels=[{quoted(pos_label)}].",
+            UserWarning,
+        )
+    return rows.per_row(labels) if average == "samples" else rows.per_label(labels)

@@ -1,0 +1,31 @@
+"""What several families of functions share."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fourfold.errors import warn
+from fourfold.kernels.arrays import Array
+
+Values: TypeAlias = Any
+"""A list, array, series, frame or tensor with one entry per row."""
+Label: TypeAlias = Any
+"""An integer, boolean or text that names a class."""
+
+
+def undefined(metric: str, reason: str, value: float = np.nan, remedy: str = "") -> float:
+    """Warn that a convention stands in for a metric, and return it."""
+    warn(f"{metric} is undefined because {reason}, so it counts as {value:g}. {remedy}".rstrip())
+    return value
+
+
+def average_of(values: Array, weights: Array | None) -> float:
+    """The weighted mean. A value of weight 0 is left out even if it is NaN or infinite."""
+    if weights is None or not weights.any():
+        return float(np.add.reduce(values) / len(values))
+    if not weights.all():
+        values, weights = values[weights > 0], weights[weights > 0]
+    weights = weights / weights.max()  # so that no product overflows
+    return float(np.add.reduce(values * weights) / np.add.reduce(weights))

@@ -1,0 +1,218 @@
+"""What a binary score does at every threshold. A row is flagged when its score reaches one.
+
+`pos_label` may be left out for the labels 0/1, -1/1 and False/True.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, warn
+from fourfold.formulas.curves import corners, from_origin, ks_distance, recall_changes, trapezoids
+from fourfold.formulas.declare import ratio
+from fourfold.formulas.thresholds import reaching_precision, reaching_recall
+from fourfold.inputs.arguments import read_arguments, read_scores
+from fourfold.inputs.coded import Coded
+from fourfold.inputs.columns import flat
+from fourfold.inputs.numbers import (
+    as_numbers,
+    exact_dtype,
+    finite_extent,
+    refuse_non_finite,
+    wide_dtype,
+)
+from fourfold.inputs.options import check_flag, check_number
+from fourfold.inputs.rows import refuse_gaps
+from fourfold.kernels.arrays import Array
+from fourfold.metrics.binary import read_ranking
+from fourfold.metrics.conventions import Label, Values, undefined
+
+_NO_POSITIVE = "y_true holds no positive row"
+
+
+def confusion_matrix_at_thresholds(
+    y_true: Values, y_score: Values, *, pos_label: Label = None, sample_weight: Values = None
+) -> tuple[Array, Array, Array, Array, Array]:
+    """TN, FP, FN and TP at each distinct score, and those scores, falling.
+
+    >>> tn, fp, fn, tp, thresholds = confusion_matrix_at_thresholds([0, 1, 1], [0.5, 0.2, 0.9])
+    >>> tp, thresholds
+    (array([1., 1., 2.]), array([0.9, 0.5, 0.2]))
+    """
+    thresholds, tp, fp = read_ranking(y_true, y_score, pos_label, sample_weight, True).curve()
+    return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
+
+
+def roc_curve(
+    y_true: Values,
+    y_score: Values,
+    *,
+    pos_label: Label = None,
+    sample_weight: Values = None,
+    drop_intermediate: bool = True,
+) -> tuple[Array, Array, Array]:
+    """False and true positive rates, and their thresholds, falling from infinity.
+
+    `drop_intermediate` leaves out points that do not change the drawn line.
+
+    >>> roc_curve([0, 1, 1], [0.5, 0.2, 0.9])
+    (array([0., 0., 1., 1.]), array([0. , 0.5, 0.5, 1. ]), array([inf, 0.9, 0.5, 0.2]))
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    curve = read_ranking(y_true, y_score, pos_label, sample_weight).curve()
+    thresholds, tp, fp = from_origin(corners(curve) if drop_intermediate else curve)
+    if not fp[-1]:
+        undefined("The false positive rate", "y_true holds no negative row")
+    if not tp[-1]:
+        undefined("The true positive rate", _NO_POSITIVE)
+    return ratio(fp, fp[-1]), ratio(tp, tp[-1]), thresholds
+
+
+def precision_recall_curve(
+    y_true: Values,
+    y_score: Values,
+    *,
+    pos_label: Label = None,
+    sample_weight: Values = None,
+    drop_intermediate: bool = False,
+) -> tuple[Array, Array, Array]:
+    """Precision and recall at rising thresholds, then a last point (1, 0) that has none.
+
+    >>> precision_recall_curve([0, 1], [0.2, 0.9])
+    (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.2, 0.9]))
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    curve = read_ranking(y_true, y_score, pos_label, sample_weight).curve()
+    thresholds, tp, fp = (v[::-1] for v in (recall_changes(curve) if drop_intermediate else curve))
+    if not tp[0]:
+        warn(f"Recall counts as 1 at every threshold because {_NO_POSITIVE}.", UserWarning)
+    recall = tp / tp[0] if tp[0] else np.ones(len(tp))
+    return np.concat([tp / (tp + fp), [1.0]]), np.concat([recall, [0.0]]), thresholds
+
+
+def det_curve(
+    y_true: Values,
+    y_score: Values,
+    pos_label: Label = None,
+    sample_weight: Values = None,
+    drop_intermediate: bool = False,
+) -> tuple[Array, Array, Array]:
+    """False positive and false negative rates at the rising thresholds that trade them off.
+
+    >>> det_curve([0, 1, 1], [0.5, 0.2, 0.9])
+    (array([1., 1., 0.]), array([0. , 0.5, 0.5]), array([0.2, 0.5, 0.9]))
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    ranking = read_ranking(y_true, y_score, pos_label, sample_weight, others=False)
+    if not (ranking.pos.total and ranking.neg.total):
+        raise InputError("y_true holds one class, so no errors trade off. Pass rows of both.")
+    curve = from_origin(ranking.curve())
+    thresholds, tp, fp = recall_changes(curve) if drop_intermediate else curve
+    part = slice(fp.searchsorted(0, "right") - 1, tp.searchsorted(tp[-1]) + 1)
+    return fp[part][::-1] / fp[-1], (tp[-1] - tp[part][::-1]) / tp[-1], thresholds[part][::-1]
+
+
+def auc(x: Values, y: Values) -> float:
+    """The area under straight lines through some points, whose `x` only rises or only falls.
+
+    >>> auc([0, 0.5, 1], [0, 1, 1])
+    0.75
+    """
+    x, y, _ = read_arguments(None, x=x, y=y)
+    x, y = as_numbers(flat(x, "x"), "x"), as_numbers(flat(y, "y"), "y")
+    if len(x) < 2:
+        raise InputError("x has one point, which encloses no area. Pass at least two.")
+    area, least, greatest = trapezoids(x, y, exact_dtype(x))
+    if not math.isfinite(area):
+        refuse_non_finite(x, "x")
+        refuse_non_finite(y, "y")
+        area, least, greatest = trapezoids(x, y, wide_dtype())
+    if least < 0 < greatest:
+        raise InputError("x both rises and falls. Sort the points by x.")
+    return float(-area if least < 0 else area)
+
+
+def metric_at_thresholds(
+    y_true: Values,
+    y_score: Values,
+    metric_func: Callable[..., Any],
+    *,
+    sample_weight: Values = None,
+    metric_params: dict[str, Any] | None = None,
+) -> tuple[Array, Array]:
+    """`metric_func(y_true, flagged)` at each distinct score, and those scores, falling.
+
+    `flagged` holds 0 and 1. The function is called once per distinct score, so round them first.
+
+    >>> from fourfold.metrics import recall_score
+    >>> metric_at_thresholds([0, 1, 1], [0.5, 0.2, 0.9], recall_score)
+    (array([0.5, 0.5, 1. ]), array([0.9, 0.5, 0.2]))
+    """
+    truth, score, weight = read_scores(y_true, y_score, sample_weight, keep_scale=True)
+    truth, score, options = flat(truth, "y_true"), flat(score, "y_score"), dict(metric_params or {})
+    refuse_gaps(truth, "y_true")
+    finite_extent(score, "y_score")
+    if isinstance(truth, Coded):
+        truth = np.array(truth.labels, object)[truth.codes]
+    if weight is not None:
+        kept = weight > 0
+        truth, score, options["sample_weight"] = truth[kept], score[kept], weight[kept]
+    thresholds = np.unique(score)[::-1]
+    values = [metric_func(truth, (score >= t).astype(np.int32), **options) for t in thresholds]
+    return np.asarray(values), thresholds
+
+
+def ks_statistic(
+    y_true: Values, y_score: Values, *, pos_label: Label = None, sample_weight: Values = None
+) -> float:
+    """Kolmogorov and Smirnov's distance: the widest gap between true and false positive rate.
+
+    >>> ks_statistic([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+    0.5
+    """
+    ranking = read_ranking(y_true, y_score, pos_label, sample_weight, either=True)
+    distance = ks_distance(ranking)
+    return undefined("KS", "y_true holds one class") if math.isnan(distance) else distance
+
+
+def recall_at_precision(
+    y_true: Values,
+    y_score: Values,
+    min_precision: float,
+    *,
+    pos_label: Label = None,
+    sample_weight: Values = None,
+) -> float:
+    """The most recall of any threshold with at least this precision; 0 if none has it.
+
+    >>> recall_at_precision([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9], min_precision=0.9)
+    0.5
+    """
+    least = check_number("min_precision", min_precision, 0, 1)
+    ranking = read_ranking(y_true, y_score, pos_label, sample_weight)
+    if not ranking.pos.total:
+        return undefined("Recall", _NO_POSITIVE)
+    point = reaching_precision(ranking, least)
+    return point.tp / ranking.pos.total if point else 0.0
+
+
+def precision_at_recall(
+    y_true: Values,
+    y_score: Values,
+    min_recall: float,
+    *,
+    pos_label: Label = None,
+    sample_weight: Values = None,
+) -> float:
+    """The most precision of any threshold with at least this recall.
+
+    >>> precision_at_recall([0, 0, 1, 1], [0.5, 0.6, 0.4, 0.9], min_recall=1)
+    0.5
+    """
+    least = check_number("min_recall", min_recall, 0, 1)
+    point = reaching_recall(read_ranking(y_true, y_score, pos_label, sample_weight), least)
+    return point.tp / (point.tp + point.fp) if point else undefined("Recall", _NO_POSITIVE)

@@ -1,0 +1,176 @@
+"""Deviances, and scores that compare a model's loss with that of the best constant.
+
+For the scores 1 is perfect, 0 is no better than the constant, and there is no lower limit. On a
+constant target they are 1 for exact predictions and else 0.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, quoted
+from fourfold.formulas import losses
+from fourfold.formulas.fit import (
+    column_quantiles,
+    error_variance,
+    explained,
+    mean_deviance,
+    truth_spread,
+)
+from fourfold.inputs.numbers import check_above
+from fourfold.inputs.options import check_flag, check_number
+from fourfold.metrics.conventions import Values, undefined
+from fourfold.metrics.outputs import combined, one_output, residuals
+from fourfold.tallies.residuals import Residuals
+
+_ONE_ROW = "there is only one row"
+
+
+def _tweedie_rows(y_true: Values, y_pred: Values, sample_weight: Values, power: float) -> Residuals:
+    if 0 < check_number("power", power, -math.inf) < 1 or math.isinf(power):
+        raise InputError(
+            f"power={quoted(power)} names no Tweedie distribution. Use at most 0 or at least 1."
+        )
+    rows, why = one_output(y_true, y_pred, sample_weight), f"The deviance of power {power:g}"
+    if power >= 1:
+        check_above(rows.truth, "y_true", 0, why, or_equal=power < 2)
+    if power:
+        check_above(rows.pred, "y_pred", 0, why)
+    return rows
+
+
+def r2_score(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    sample_weight: Values = None,
+    multioutput: Any = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """The share of the truth's variance that the predictions account for.
+
+    `multioutput` may also be "variance_weighted". Without `force_finite`, a constant target
+    gives NaN or minus infinity.
+
+    >>> r2_score([0, 2, 4, 6], [1, 2, 4, 4])
+    0.75
+    """
+    check_flag("force_finite", force_finite)
+    rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
+    loss, _, variance = truth_spread(rows)
+    if rows.truth.shape[0] < 2:
+        return undefined("R²", _ONE_ROW)
+    return combined(explained(loss, variance, force_finite), multioutput, variance)
+
+
+def explained_variance_score(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    sample_weight: Values = None,
+    multioutput: Any = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """Like R², but blind to an error that is the same on every row.
+
+    >>> explained_variance_score([1, 2, 3], [11, 12, 13])
+    1.0
+    """
+    check_flag("force_finite", force_finite)
+    rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
+    variance = truth_spread(rows)[-1]
+    return combined(explained(error_variance(rows), variance, force_finite), multioutput, variance)
+
+
+def d2_pinball_score(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    sample_weight: Values = None,
+    alpha: float = 0.5,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """The share of pinball loss saved against always predicting the truth's `alpha` quantile.
+
+    >>> d2_pinball_score([0, 4, 8], [2, 4, 8], alpha=0.75)
+    0.833...
+    """
+    alpha = check_number("alpha", alpha, 0, 1)
+    rows = residuals(y_true, y_pred, sample_weight)
+    (loss,) = rows.means(losses.pinball, constant=alpha)
+    if len(rows.truth) < 2:
+        return undefined("D²", _ONE_ROW)
+    # Measured from one of its own values, a quantile of huge integers is exact as a float.
+    centre = 0.0 if rows.dtype == "float64" else rows.typical_row()[0]
+    values = np.subtract(rows.truth, centre, dtype=rows.dtype, order="F")
+    best = centre + column_quantiles(values, rows.weight, alpha)
+    (baseline,) = rows.against(best).means(losses.pinball, constant=alpha)
+    return combined(explained(loss, baseline), multioutput)
+
+
+def d2_absolute_error_score(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    sample_weight: Values = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """The share of absolute error saved against always predicting the truth's median.
+
+    >>> d2_absolute_error_score([0, 4, 8], [2, 4, 8])
+    0.75
+    """
+    return d2_pinball_score(y_true, y_pred, sample_weight=sample_weight, multioutput=multioutput)
+
+
+def mean_tweedie_deviance(
+    y_true: Values, y_pred: Values, *, sample_weight: Values = None, power: float = 0
+) -> float:
+    """The loss for targets whose variance grows as their mean to a `power`.
+
+    0 is the squared error, 1 is Poisson's, 2 is gamma's, and 1.5 suits insurance claims.
+
+    >>> round(mean_tweedie_deviance([0, 4], [1, 4], power=1.5), 9)
+    2.0
+    """
+    return float(mean_deviance(_tweedie_rows(y_true, y_pred, sample_weight, power), float(power)))
+
+
+def mean_poisson_deviance(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
+    """The loss for counts. The truth is 0 or more, and predictions are above 0.
+
+    >>> mean_poisson_deviance([0, 3], [1, 3])
+    1.0
+    """
+    return mean_tweedie_deviance(y_true, y_pred, sample_weight=sample_weight, power=1)
+
+
+def mean_gamma_deviance(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
+    """The loss for positive amounts, which depends only on the ratio of truth to prediction.
+
+    >>> mean_gamma_deviance([2, 200], [1, 100])
+    0.613...
+    """
+    return mean_tweedie_deviance(y_true, y_pred, sample_weight=sample_weight, power=2)
+
+
+def d2_tweedie_score(
+    y_true: Values, y_pred: Values, *, sample_weight: Values = None, power: float = 0
+) -> float:
+    """The share of Tweedie deviance saved against always predicting the truth's mean.
+
+    >>> d2_tweedie_score([0, 2, 4, 6], [1, 2, 4, 4])
+    0.75
+    """
+    rows = _tweedie_rows(y_true, y_pred, sample_weight, power)
+    _, mean, baseline = truth_spread(rows)
+    if len(rows.truth) < 2:
+        return undefined("D²", _ONE_ROW)
+    if power and baseline:
+        if mean <= 0:
+            return undefined("D²", f"the mean of y_true is no valid prediction at power {power:g}")
+        baseline = mean_deviance(rows.against(mean), float(power))
+    return float(explained(mean_deviance(rows, float(power)), baseline))

@@ -1,0 +1,90 @@
+"""Means of per-row losses on quantities, repeated in a wider float if float64 falls short."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fourfold.inputs.numbers import exact_dtype, refuse_non_finite, wide_dtype
+from fourfold.kernels.arrays import Array, cast, namespace, to_host
+from fourfold.kernels.summing import RowValue, arithmetic, sum_rows, total_weight
+from fourfold.kernels.threads import each_block
+
+_TINY = 1e-250  # a sum of squares below this may have lost terms to underflow
+
+
+@arithmetic
+def _minute(xp: Any, truth: Any, pred: Any, limit: Any) -> Any:
+    """Positive where a value is not 0, yet so small that differences may square to nothing."""
+    a, b = abs(truth), abs(pred)
+    return a * (1 + xp.sign(limit - a)) + b * (1 + xp.sign(limit - b))
+
+
+class Residuals:
+    """True and predicted values of one shape. Results have one value per column of a matrix."""
+
+    __slots__ = ("dtype", "pred", "total", "truth", "weight")
+
+    def __init__(self, truth: Array, pred: Array, weight: Array | None) -> None:
+        self.truth, self.pred, self.weight = truth, pred, weight
+        self.total = total_weight(truth, weight)
+        self.dtype = exact_dtype(truth, pred)
+        if self.dtype != "float64":
+            self._come_home()
+
+    def _come_home(self) -> None:
+        self.truth, self.pred = to_host(self.truth), to_host(self.pred)
+        self.weight = None if self.weight is None else to_host(self.weight)
+
+    def _widen(self) -> bool:
+        """Refuse gaps and infinities, then change to the wide float if there is a change to make."""
+        refuse_non_finite(self.truth, "y_true")
+        refuse_non_finite(self.pred, "y_pred")
+        narrow, self.dtype = self.dtype == "float64", wide_dtype()
+        self._come_home()
+        return narrow
+
+    def _trusted(self, sums: list[Any]) -> bool:
+        if not np.isfinite(sums).all():
+            return False
+        if np.all(abs(sums[-1]) > _TINY) or self.dtype != "float64":
+            return True
+        return not np.any(sum_rows((_minute,), self.truth, self.pred, None, 1e-100)[0])
+
+    def means(self, *losses: RowValue, constant: Any = 0.0) -> list[Any]:
+        """The weighted mean of each loss. Put last the one that must not underflow."""
+        sums = sum_rows(losses, self.truth, self.pred, self.weight, constant, self.dtype)
+        usual = type(sums[0]) is np.float64 and abs(sums[-1]) > _TINY
+        if not ((usual and all(map(math.isfinite, sums))) or self._trusted(sums)) and self._widen():
+            return self.means(*losses, constant=constant)
+        return [value / self.total for value in sums]
+
+    def typical_row(self) -> tuple[Any, Any]:
+        """The truth and prediction of a row that counts."""
+        weight = self.weight
+        row = 0 if weight is None or weight[0] > 0 else int(namespace(weight).argmax(weight))
+        if type(self.truth) is np.ndarray and self.dtype == "float64" and self.truth.ndim == 1:
+            return float(self.truth[row]), float(self.pred[row])
+        truth, pred = (cast(to_host(v[row, ...]), self.dtype) for v in (self.truth, self.pred))
+        return truth[()], pred[()]
+
+    def against(self, guess: Any) -> Residuals:
+        """The same truth on the host, beside one prediction for every row."""
+        self._come_home()
+        return Residuals(self.truth, np.broadcast_to(guess, self.truth.shape), self.weight)
+
+    def largest_miss(self, out: Array | None = None) -> tuple[Any, Array | None]:
+        """The largest absolute error on the host, and every one of them if `out` is given."""
+
+        def work(rows: slice) -> Any:
+            into = None if out is None else out[rows]
+            miss = np.subtract(self.pred[rows], self.truth[rows], into, dtype=self.dtype)
+            return np.abs(miss, out=miss).max()
+
+        with np.errstate(all="ignore"):
+            largest = np.max(each_block(work, len(self.truth), self.truth[0].size))
+        if not np.isfinite(largest) and self._widen():
+            return self.largest_miss(None if out is None else out.astype(self.dtype))
+        return largest, out
