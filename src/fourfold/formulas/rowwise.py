@@ -20,17 +20,22 @@ def _own(codes: Array, score: Array) -> Array:
     return xp.take(xp.reshape(score, (-1,)), cells)
 
 
-def log_loss(codes: Array, proba: Array, floor: float) -> Array:
-    return surprise(namespace(proba), 1.0, cast(_own(codes, proba), "float64"), floor)
+def log_loss(truth: Array, proba: Array, floor: float) -> Array:
+    """`truth` holds each row's column, or marks its true columns."""
+    if truth.ndim == 2:
+        return sum_across(truth * surprise(np, 1.0, cast(proba, "float64"), floor))
+    return surprise(namespace(proba), 1.0, cast(_own(truth, proba), "float64"), floor)
 
 
-def brier(codes: Array, proba: Array) -> Array:
-    if type(proba) is np.ndarray:
-        miss = proba.astype(np.float64)
-        miss[np.arange(len(miss)), codes] -= 1
+def brier(truth: Array, proba: Array) -> Array:
+    """`truth` holds each row's column, or marks its true columns."""
+    if truth.ndim == 1 and type(proba) is np.ndarray:
+        miss = proba.astype(np.float64, order="C")
+        miss.reshape(-1)[np.arange(0, miss.size, miss.shape[1]) + truth] -= 1
     else:
-        classes = namespace(proba).arange(proba.shape[1], device=proba.device)
-        miss = cast(proba, "float64") - cast(codes[:, None] == classes, "float64")
+        if truth.ndim == 1:
+            truth = truth[:, None] == namespace(proba).arange(proba.shape[1], device=proba.device)
+        miss = cast(proba, "float64") - cast(truth, "float64")
     return sum_across(miss * miss)
 
 

@@ -1,126 +1,126 @@
-"""The true classes beside scores: which is positive, and which column scores which."""
+"""Which class is the positive one, and which class a column is named after."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-import numpy as np
+from fourfold.errors import InputError, option, quoted
 
-from fourfold.errors import InputError, listed, quoted
-from fourfold.inputs.coded import Coded
-from fourfold.inputs.columns import Column, shape_of
-from fourfold.inputs.headings import named_classes
-from fourfold.inputs.labels import (
-    as_labels,
-    check_comparable,
-    encode,
-    label_list,
-    positions,
-    refuse_fractions,
-)
-from fourfold.inputs.rows import column_names
-from fourfold.kernels.arrays import Array, cast, kind, namespace, on_device, to_host
-from fourfold.kernels.counting import all_whole
-from fourfold.kernels.summing import extent
+_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))
+_NEGATIONS = {"no", "non", "not"}
 
 
-class Classes(NamedTuple):
-    """A column of labels, left as it is if it holds at most two neighbouring numbers."""
-
-    column: Column
-    labels: list[Any]
-    """The labels that rows hold, sorted."""
-
-    def keyed(self, label: Any) -> tuple[Array, Any]:
-        """An array, and the value that it holds on the rows of one label."""
-        keys = self.column.codes if isinstance(self.column, Coded) else self.column
-        if label not in self.labels:
-            return keys != keys, True
-        known = self.labels if keys is self.column else self.column.labels
-        position = known.index(label)
-        return keys, known[position] if keys is self.column else position
-
-    def indicator(self, label: Any) -> Array:
-        """Per row, 1 if it holds the label and else 0."""
-        keys, key = self.keyed(label)
-        ready = keys is self.column and key == 1 and self.labels in ([0, 1], [1])
-        return keys if ready else keys == key
-
-    def codes(self, order: Sequence[Any]) -> Array:
-        """Per row, where its label stands in `order`, which lists them all."""
-        if isinstance(self.column, Coded) or not on_device(self.column):
-            return positions(encode(self.column, "y_true"), order)
-        xp, device = namespace(self.column), self.column.device
-        known = xp.asarray([int(label) for label in self.labels], device=device)
-        moves = xp.asarray([order.index(label) for label in self.labels], device=device)
-        return xp.take(moves, xp.searchsorted(known, cast(self.column, "int64")))
+def tidy(label: Any) -> Any:
+    """A label without surrounding spaces, in one Unicode form. Empty text is a missing value."""
+    if isinstance(label, str):
+        return unicodedata.normalize("NFC", label.strip()) or None
+    return label
 
 
-def read_classes(column: Column, name: str = "y_true") -> Classes:
-    """Check a column of labels and find its classes."""
-    column = as_labels(column, name)
-    if not isinstance(column, Coded):
-        if not all_whole(column):
-            refuse_fractions(**{name: column})
-        low, high = extent(column)
-        if high - low <= 1:
-            ends = [low] if low == high else [low, high]
-            return Classes(column, list(map(bool, ends)) if kind(column) == "b" else ends)
-        if on_device(column):
-            found = to_host(namespace(column).unique_values(column))
-            return Classes(column, np.sort(found).tolist())
-        column = encode(column, name)
-    return Classes(column, sorted(column.used()))
+def spelling(label: Any) -> str:
+    """One spelling for labels and column names that mean the same class."""
+    text = str(tidy(label)).casefold()
+    return {"true": "1", "false": "0"}.get(text) or re.sub(r"^(-?\d+)\.0*$", r"\1", text)
 
 
-def check_two_classes(labels: Sequence[Any], remedy: str) -> None:
-    if len(labels) > 2:
+def _words(text: Any) -> list[str]:
+    return re.findall(r"[^\W_]+", str(tidy(text)).casefold())
+
+
+def usual_pair(label: Any) -> tuple[Any, Any] | None:
+    """The negative and positive class that a label such as 1, False or "Yes" belongs with."""
+    if not isinstance(label, str):
+        pair = (-1, 1) if label == -1 else (False, True) if isinstance(label, bool) else (0, 1)
+        return pair if label in pair else None
+    for words in _PAIRS:
+        if label.casefold() in words:
+            case = str.upper if label.isupper() else str.title if label.istitle() else str.lower
+            return case(words[0]), case(words[1])
+    return None
+
+
+def names_class(column: str, label: Any) -> bool:
+    """Whether a score column, such as `p_malignant_a`, is named after a text class."""
+    if not isinstance(label, str) or not re.search(r"[^\W\d_]", label):
+        return False
+    words, wanted = _words(column), _words(label)
+    return any(
+        words[start : start + len(wanted)] == wanted
+        and not _NEGATIONS.intersection(words[start - 1 : start])
+        for start in range(len(words))
+    )
+
+
+def is_positive(label: Any, positive: Any, columns: Sequence[str]) -> bool:
+    """Whether lone scores in these columns speak of this class.
+
+    It needs no other class, so a batch that holds only one can be tallied. The report checks
+    that exactly one class said yes.
+    """
+    if positive is not None:
+        return same_class(label, positive)
+    if any(names_class(column, label) for column in columns):
+        return True
+    pair = usual_pair(label)
+    if pair is None or spelling(label) != spelling(pair[1]):
+        return False
+    return not any(names_class(column, pair[0]) for column in columns)
+
+
+def same_class(label: Any, asked: Any) -> bool:
+    """Whether a caller means this label. Typed text such as "1" may mean a number."""
+    if isinstance(label, str):
+        return label == str(tidy(asked))
+    return bool(label == asked) or spelling(label) == spelling(asked)
+
+
+def evident_positive(classes: Sequence[Any], positive: Any, columns: Sequence[str]) -> Any:
+    """The positive one of two classes, or None if nothing says which it is."""
+    claimed = [label for label in classes if is_positive(label, positive, columns)]
+    if len(claimed) != 1:
+        return None
+    if positive is not None or any(names_class(column, claimed[0]) for column in columns):
+        return claimed[0]
+    pairs = {(spelling(low), spelling(high)) for low, high in _PAIRS}
+    (other,) = [label for label in classes if label is not claimed[0]]
+    return claimed[0] if (spelling(other), spelling(claimed[0])) in pairs else None
+
+
+def check_lone_score(column: str, negative: Any) -> None:
+    """Refuse a column like `proba_0`, which probably speaks of the negative class."""
+    if _words(column)[-1:] in (["0"], ["false"], ["proba0"], ["prob0"], ["p0"]) and not negative:
         raise InputError(
-            f"There are {len(labels):,} classes ({listed(labels)}) where two are needed. {remedy}"
+            f"The score {quoted(column)} is named after class {quoted(negative)}, which would "
+            f"usually be the negative one. Pass {option('positive', negative)} if it is the "
+            f"chance of that class, or {option('positive', type(negative)(1))} if not."
         )
 
 
-def positive_label(labels: Sequence[Any], pos_label: Any) -> Any:
-    """The positive class. It may be absent only beside a single class, which is then negative."""
-    if pos_label is None:
-        if not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
-            raise InputError(
-                f"y_true holds {listed(labels)}, which does not say which class is positive. "
-                "Pass pos_label=."
-            )
-        return 1
-    if pos_label not in labels:
-        if len(labels) > 1:
-            raise InputError(
-                f"pos_label={quoted(pos_label)} is none of the classes ({listed(labels)}). "
-                "Pass one of them."
-            )
-        check_comparable(y_true=labels[0], pos_label=pos_label)
-    return pos_label
+def _cores(names: Sequence[str]) -> Iterable[list[str]]:
+    """The names whole, then without each prefix or suffix that all of them share."""
+    prefix = os.path.commonprefix(list(names))
+    suffix = os.path.commonprefix([name[::-1] for name in names])
+    starts, ends = ([0, *(m.end() for m in re.finditer(r"[\W_]", t))] for t in (prefix, suffix))
+    for start in [*starts, len(prefix)]:
+        for end in ends:
+            yield [name[start : len(name) - end] for name in names]
 
 
-def scored_classes(classes: Classes, value: Any, score: Array, labels: Any, name: str) -> list[Any]:
-    """The class of each column of `score`, read from `value`. One column counts as two."""
-    order = classes.labels if labels is None else label_list(labels)
-    if labels is not None and (unlisted := set(classes.labels).difference(order)):
-        raise InputError(
-            f"y_true holds {listed(sorted(unlisted))}, which labels does not list. "
-            "List every class."
-        )
-    shape = shape_of(score)
-    if len(shape) > 2 or len(order) != (2 if len(shape) == 1 else shape[1]):
-        source = "y_true holds" if labels is None else "labels lists"
-        raise InputError(
-            f"{name} has shape {shape}, but {source} {len(order):,} "
-            f"class{'es' * (len(order) > 1)} ({listed(order)}). Pass one column per class, and "
-            "list all classes in labels= if y_true lacks some."
-        )
-    if len(shape) == 2 and (named := named_classes(column_names(value), order, name)):
-        return named
-    if labels is not None and order != sorted(order):
-        raise InputError(
-            f"labels ({listed(order)}) is not sorted, so {name} could follow either order. Sort "
-            f"labels and arrange {name} to match, or pass a frame with columns named after them."
-        )
-    return order
+def column_classes(columns: Sequence[Any], labels: Sequence[Any]) -> list[Any]:
+    """The label that each column is named after. A column that names none keeps its bare name."""
+    if set(labels) <= set(columns):
+        return list(columns)
+    exact = {str(label): label for label in labels}
+    loose = {spelling(label): label for label in labels}
+    if len(loose) < len(exact):  # letter case tells these classes apart
+        loose = {}
+    wanted, best, matched = set(labels), list(columns), 0
+    for cores in _cores([str(column) for column in columns]):
+        found = [exact.get(core, loose.get(spelling(core), core)) for core in cores]
+        if len(set(found)) == len(found) and len(wanted.intersection(found)) > matched:
+            best, matched = found, len(wanted.intersection(found))
+    return best

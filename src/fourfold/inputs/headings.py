@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -58,8 +57,9 @@ def named_classes(names: Any, classes: Sequence[Any], name: str) -> list[Any] | 
     if names is None or len(names) != len(classes):
         return None
     texts = list(map(str, names))
-    shared = re.match(r"(.*[\W_])?", os.path.commonprefix(texts))
-    stems = [text[shared.end() if shared else 0 :] for text in texts]
+    prefixes = [texts[0][: gap.end()] for gap in re.finditer(r"[\W_]", texts[0])]
+    shared = [prefix for prefix in prefixes if all(text.startswith(prefix) for text in texts)]
+    stems = [text.removeprefix(max(shared, key=len, default="")) for text in texts]
     if not isinstance(names[0], str) or stems != texts:
         numbered = stems == [str(position) for position in range(len(names))]
         if numbered:  # what pandas and Polars call columns that have no names

@@ -66,7 +66,8 @@ def hamming_loss(y_true: Values, y_pred: Values, *, sample_weight: Values = None
     """
     truth, pred, weight, multilabel = read_labels(y_true, y_pred, sample_weight)
     if not multilabel:
-        return max(1 - tally_hits(truth, pred, weight) / total_weight(truth, weight), 0.0)
+        total = total_weight(truth, weight)
+        return max(total - tally_hits(truth, pred, weight), 0.0) / total
     counts = tally_labels(truth, pred, weight)
     return float(counts.add(lambda c: c.actual + c.predicted - 2 * c.hits)) / float(
         counts.total * len(counts.hits)

@@ -76,9 +76,10 @@ class _Columns:
 
 
 def _averaged(areas: Array, weights: Array | None, average: str | None) -> Any:
-    if average == "weighted" and not np.any(weights):
-        return 0.0
-    return areas if average is None else average_of(areas, weights)
+    if weights is None:
+        return areas if average is None else average_of(areas, None)
+    # An area of weight 0 is left out even if it is undefined.
+    return average_of(np.where(weights > 0, areas, 0), weights)
 
 
 def _row_auc(ranks: RowRanks) -> Array:

@@ -22,10 +22,8 @@ def undefined(metric: str, reason: str, value: float = np.nan, remedy: str = "")
 
 
 def average_of(values: Array, weights: Array | None) -> float:
-    """The weighted mean. A value of weight 0 is left out even if it is NaN or infinite."""
+    """The weighted mean, or the plain one if no value has any weight."""
     if weights is None or not weights.any():
         return float(np.add.reduce(values) / len(values))
-    if not weights.all():
-        values, weights = values[weights > 0], weights[weights > 0]
     weights = weights / weights.max()  # so that no product overflows
-    return float(np.add.reduce(values * weights) / np.add.reduce(weights))
+    return float(np.einsum("i,i", values, weights) / np.add.reduce(weights))

@@ -5,9 +5,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -31,9 +32,26 @@ from fourfold.kernels.arrays import Array
 from fourfold.metrics.binary import read_ranking
 from fourfold.metrics.conventions import Label, Values, undefined
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 _NO_POSITIVE = "y_true holds no positive row"
 
 
+def _keywords_by_position(function: F) -> F:
+    """Accept, with a warning, the calls that scikit-learn has deprecated but still allows."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        if not 2 < len(args) <= 4:
+            return function(*args, **options)
+        late = dict(zip(("pos_label", "sample_weight"), args[2:], strict=False))
+        warn(f"Pass {' and '.join(late)} by name: their position is deprecated.", FutureWarning)
+        return function(*args[:2], **late, **options)
+
+    return cast(F, call)
+
+
+@_keywords_by_position
 def confusion_matrix_at_thresholds(
     y_true: Values, y_score: Values, *, pos_label: Label = None, sample_weight: Values = None
 ) -> tuple[Array, Array, Array, Array, Array]:

@@ -7,93 +7,40 @@ lacks a class, `labels` lists them all.
 
 from __future__ import annotations
 
-import math
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
 from fourfold.errors import InputError, warn
-from fourfold.formulas import losses, rowwise
 from fourfold.formulas.calibration import bin_scores, ece, even_edges
 from fourfold.formulas.fit import explained
 from fourfold.inputs.arguments import read_scores
-from fourfold.inputs.classes import (
-    check_two_classes,
-    positive_label,
-    read_classes,
-    scored_classes,
-)
-from fourfold.inputs.numbers import check_probabilities, epsilon, rows_sum_to_one
+from fourfold.inputs.classes import positive_label
+from fourfold.inputs.columns import flat
+from fourfold.inputs.numbers import epsilon
 from fourfold.inputs.options import check_count, check_flag
-from fourfold.kernels.arrays import Array, cast
-from fourfold.kernels.counting import Span, count_margins
-from fourfold.kernels.summing import sum_blocks, sum_rows, total_weight
+from fourfold.kernels.arrays import cast
 from fourfold.metrics.conventions import Label, Values, undefined
+from fourfold.metrics.forecasts import BY_LABELS, Forecasts, forecasts
 from fourfold.tallies.ranking import rank
 
-_BY_LABELS = object()  # log loss has no pos_label: its one column scores the later class
 
-
-class _Forecasts(NamedTuple):
-    truth: Array
-    """The column of each row's class; beside one column, 1 for the positive class and else 0."""
-    proba: Array
-    weight: Array | None
-    order: list[Any]
-
-    @property
-    def total(self) -> float:
-        return total_weight(self.truth, self.weight)
-
-    def log_loss(self) -> float:
-        floor = epsilon(self.proba)
-        if self.proba.ndim == 1:
-            return float(sum_rows((losses.surprise,), *self[:3], floor)[0])
-        return sum_blocks(partial(rowwise.log_loss, floor=floor), self.weight, *self[:2])
-
-    def brier(self) -> float:
-        """The total over rows and classes."""
-        if self.proba.ndim == 1:
-            return 2 * float(sum_rows((losses.squared,), *self[:3])[0])
-        return sum_blocks(rowwise.brier, self.weight, *self[:2])
-
-    def shares(self) -> Array:
-        """The share of each class that occurs."""
-        span = Span(self.truth, 0, 2 if self.proba.ndim == 1 else len(self.order))
-        margins: Array = count_margins(span, span, self.weight)
-        return margins[1][margins[1] > 0] / margins[1].sum()
-
-    def saved(self, loss: float, baseline: float) -> float:
-        if self.truth.shape[0] < 2:
-            return undefined("D²", "there is only one row")
-        return float(explained(loss / self.total, baseline))
-
-
-def _read(
+def _saved(
+    loss: Callable[[Forecasts], float],
     y_true: Values,
     y_proba: Values,
     sample_weight: Values,
     labels: Values,
-    pos_label: Label = _BY_LABELS,
-    **how: bool,
-) -> _Forecasts:
-    truth, proba, weight = read_scores(y_true, y_proba, sample_weight, "y_proba", **how)
-    check_probabilities(proba, "y_proba")
-    classes = read_classes(truth)
-    if proba.ndim == 1 and pos_label is not _BY_LABELS:
-        present = classes.labels
-        check_two_classes(present, "Pass a column of probabilities for each.")
-        if pos_label is None and not isinstance(present[0], str) and present not in ([0], [-1]):
-            pos_label = present[-1]
-        positive = positive_label(present, pos_label)
-        return _Forecasts(classes.indicator(positive), proba, weight, present)
-    order = scored_classes(classes, y_proba, proba, labels, "y_proba")
-    if proba.ndim == 1:
-        return _Forecasts(classes.indicator(order[1]), proba, weight, order)
-    if not rows_sum_to_one(proba, math.sqrt(epsilon(proba)) + 1e-8):
-        warn("Some rows of y_proba do not add up to 1. Pass probabilities.", UserWarning)
-    return _Forecasts(classes.codes(order), proba, weight, order)
+    pos_label: Label,
+) -> float:
+    read = read_scores(y_true, y_proba, sample_weight, "y_proba")
+    if len(read[1]) < 2:
+        return undefined("D²", "there is only one row")
+    rows = forecasts(read, y_proba, labels, pos_label)
+    if baseline := rows.baseline():
+        return float(explained(loss(rows), loss(baseline)))
+    # As for any constant target. Even a certain answer loses the rounding step it is clipped by.
+    return float(loss(rows) <= 2 * epsilon(rows.proba) * rows.total)
 
 
 def _renamed(y_proba: Values, y_pred: Values) -> Values:
@@ -124,7 +71,10 @@ def log_loss(
     """
     check_flag("normalize", normalize)
     y_proba = _renamed(y_proba, y_pred)
-    rows = _read(y_true, y_proba, sample_weight, labels, keep_device=True, keep_scale=not normalize)
+    read = read_scores(
+        y_true, y_proba, sample_weight, "y_proba", keep_device=True, keep_scale=not normalize
+    )
+    rows = forecasts(read, y_proba, labels)
     return rows.log_loss() / (rows.total if normalize else 1)
 
 
@@ -146,7 +96,8 @@ def brier_score_loss(
     """
     if scale_by_half != "auto":
         check_flag("scale_by_half", scale_by_half)
-    rows = _read(y_true, y_proba, sample_weight, labels, pos_label, keep_device=True)
+    read = read_scores(y_true, y_proba, sample_weight, "y_proba", keep_device=True)
+    rows = forecasts(read, y_proba, labels, pos_label)
     halved = len(rows.order) <= 2 if scale_by_half == "auto" else scale_by_half
     return rows.brier() / rows.total / (2 if halved else 1)
 
@@ -164,10 +115,8 @@ def d2_log_loss_score(
     >>> round(d2_log_loss_score([0, 1], [0.75, 0.25]), 9)
     -1.0
     """
-    rows = _read(y_true, _renamed(y_proba, y_pred), sample_weight, labels)
-    shares = rows.shares()
-    baseline = shares @ losses.surprise(np, 1.0, shares, 2.0**-52)
-    return rows.saved(rows.log_loss(), baseline)
+    y_proba = _renamed(y_proba, y_pred)
+    return _saved(Forecasts.log_loss, y_true, y_proba, sample_weight, labels, BY_LABELS)
 
 
 def d2_brier_score(
@@ -183,9 +132,7 @@ def d2_brier_score(
     >>> d2_brier_score([0, 1], [0.25, 0.75])
     0.75
     """
-    rows = _read(y_true, y_proba, sample_weight, labels, pos_label)
-    shares = rows.shares()
-    return rows.saved(rows.brier(), shares @ (1 - shares))
+    return _saved(Forecasts.brier, y_true, y_proba, sample_weight, labels, pos_label)
 
 
 def expected_calibration_error(
@@ -206,7 +153,9 @@ def expected_calibration_error(
     0.25
     """
     edges = even_edges(check_count("n_bins", n_bins))
-    truth, proba, weight, order = _read(y_true, y_proba, sample_weight, labels, pos_label)
+    read = read_scores(y_true, y_proba, sample_weight, "y_proba")
+    flat(read[0], "y_true")
+    truth, proba, weight, order = forecasts(read, y_proba, labels, pos_label)
     if proba.ndim == 2:
         if len(order) == 2:
             column = order.index(

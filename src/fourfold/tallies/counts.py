@@ -55,14 +55,13 @@ def _counted(
     truth: Column, pred: Column, weight: Array | None, count: Callable[[Span, Span, Any], Any]
 ) -> tuple[Sequence[Any], Array, Array]:
     """The label of each slot, the count of rows, and the count of weight."""
-    for guess in (True, False):
+    for guess in (True, False):  # exact spans cannot fail: their labels have been checked
         a, b, labels = shared_spans(truth, pred, guess)
-        rows = count(a, b, None)
-        if rows is not None:
-            if weight is not None and type(a.values) is np.ndarray:
-                weight = to_host(weight)
-            return labels, rows, rows if weight is None else count(a, b, weight)
-    refuse_fractions(y_true=truth, y_pred=pred)
+        if (rows := count(a, b, None)) is not None:
+            break
+    if weight is not None and type(a.values) is np.ndarray:
+        weight = to_host(weight)
+    return labels, rows, rows if weight is None else count(a, b, weight)
 
 
 def _sorted_slots(labels: Sequence[Any], seen: Array) -> tuple[list[Any], Array]:

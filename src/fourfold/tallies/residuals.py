@@ -39,7 +39,7 @@ class Residuals:
         self.weight = None if self.weight is None else to_host(self.weight)
 
     def _widen(self) -> bool:
-        """Refuse gaps and infinities, then change to the wide float if there is a change to make."""
+        """Refuse gaps and infinities, then change to the wide float; False if it was in use."""
         refuse_non_finite(self.truth, "y_true")
         refuse_non_finite(self.pred, "y_pred")
         narrow, self.dtype = self.dtype == "float64", wide_dtype()

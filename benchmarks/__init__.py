@@ -1,0 +1,1 @@
+"""Timings beside scikit-learn and other peers. Run `python -m benchmarks --help`."""

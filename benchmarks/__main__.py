@@ -1,0 +1,40 @@
+"""Time fourfold. Exits with 1 if an answer differs from scikit-learn's or a peer's."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks import functions, headline, kinds
+from benchmarks.harness import markdown, measure, worst_first
+
+SUITES = (headline.cases, functions.cases, kinds.cases)
+"""Each takes a number of rows and yields the cases that apply at that size."""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="a regular expression for names")
+    parser.add_argument("--sizes", nargs="+", type=float, default=[1e3, 1e6, 1e7], metavar="ROWS")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    options = parser.parse_args()
+    results = []
+    for rows in map(int, options.sizes):
+        for suite in SUITES:
+            for case in suite(rows):
+                if re.search(options.filter, case.name):
+                    print(f"{case.name}, {case.rows:,} rows", file=sys.stderr)
+                    results.append(measure(case))
+    print(markdown(results))
+    if options.json:
+        records = [asdict(r) | {"ratio": r.ratio, "missed": r.missed} for r in worst_first(results)]
+        options.json.write_text(json.dumps(records, indent=1) + "\n")
+    return int(any(result.disagree for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
