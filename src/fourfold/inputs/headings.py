@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourfold.errors import InputError, listed
+from fourfold.inputs.classes import column_classes
 from fourfold.inputs.columns import Column
 from fourfold.inputs.rows import column_names
 from fourfold.kernels.arrays import to_host
@@ -46,30 +46,17 @@ def match_frames(values: Mapping[str, Any], columns: dict[str, Column]) -> None:
             columns[name] = columns[name][:, order]
 
 
-def _spelling(label: Any) -> str:
-    """One text for 1, 1.0, "1" and "1.0", since only pandas allows numbers as names."""
-    text = str(label)
-    return {"True": "1", "true": "1", "False": "0", "false": "0"}.get(text, text.removesuffix(".0"))
-
-
 def named_classes(names: Any, classes: Sequence[Any], name: str) -> list[Any] | None:
     """The class that each heading names, as `cat` or `proba_cat`; None if they name none."""
     if names is None or len(names) != len(classes):
         return None
-    texts = list(map(str, names))
-    prefixes = [texts[0][: gap.end()] for gap in re.finditer(r"[\W_]", texts[0])]
-    shared = [prefix for prefix in prefixes if all(text.startswith(prefix) for text in texts)]
-    stems = [text.removeprefix(max(shared, key=len, default="")) for text in texts]
-    if not isinstance(names[0], str) or stems != texts:
-        numbered = stems == [str(position) for position in range(len(names))]
-        if numbered:  # what pandas and Polars call columns that have no names
-            return None
-    for spell in (str, _spelling):
-        for headings in (texts, stems):
-            order = _permutation(list(map(spell, classes)), list(map(spell, headings)))
-            if order is not None:
-                return [classes[position] for position in order]
-    _refuse_moved(texts, list(map(str, classes)), name, "the classes")
+    # These are what pandas and Polars call columns that have no names.
+    if all(given in (position, f"column_{position}") for position, given in enumerate(names)):
+        return None
+    named = column_classes(names, classes)
+    if _permutation(named, classes) is not None:
+        return named
+    _refuse_moved(list(map(str, names)), list(map(str, classes)), name, "the classes")
     return None
 
 

@@ -6,9 +6,9 @@ import math
 from typing import Any
 
 from fourfold.inputs.arguments import read_scores
-from fourfold.inputs.classes import check_two_classes, positive_label, read_classes
 from fourfold.inputs.columns import flat
 from fourfold.inputs.numbers import finite_extent, refuse_non_finite
+from fourfold.inputs.scored import check_two_classes, positive_label, read_classes
 from fourfold.kernels.arrays import Array
 from fourfold.metrics.conventions import Label, Values
 from fourfold.tallies.ranking import Ranking, rank

@@ -10,12 +10,12 @@ import numpy as np
 from fourfold.errors import InputError, listed, quoted, warn
 from fourfold.formulas.agreement import likelihood_ratios, two_by_two
 from fourfold.inputs.arguments import has_integer_weights, read_labels
-from fourfold.inputs.classes import check_two_classes
 from fourfold.inputs.columns import read
 from fourfold.inputs.headings import by_classes
 from fourfold.inputs.labels import label_list
 from fourfold.inputs.numbers import as_numbers, finite_extent
 from fourfold.inputs.options import check_choice, check_flag, check_number, is_nan
+from fourfold.inputs.scored import check_two_classes
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.metrics.averaging import Compared

@@ -15,10 +15,10 @@ from fourfold.errors import InputError, warn
 from fourfold.formulas.calibration import bin_scores, ece, even_edges
 from fourfold.formulas.fit import explained
 from fourfold.inputs.arguments import read_scores
-from fourfold.inputs.classes import positive_label
 from fourfold.inputs.columns import flat
 from fourfold.inputs.numbers import epsilon
 from fourfold.inputs.options import check_count, check_flag
+from fourfold.inputs.scored import positive_label
 from fourfold.kernels.arrays import cast
 from fourfold.metrics.conventions import Label, Values, undefined
 from fourfold.metrics.forecasts import BY_LABELS, Forecasts, forecasts

@@ -10,10 +10,10 @@ import numpy as np
 from fourfold.errors import InputError, warn
 from fourfold.formulas import losses, rowwise
 from fourfold.inputs.arguments import read_arguments, read_scores
-from fourfold.inputs.classes import read_classes, scored_classes
 from fourfold.inputs.indicators import marks, same_matrices
 from fourfold.inputs.numbers import check_not_negative, exact_dtype, finite_extent
 from fourfold.inputs.options import check_count, check_flag, check_number
+from fourfold.inputs.scored import read_classes, scored_classes
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import sum_blocks, sum_down, total_weight
 from fourfold.kernels.threads import each_block
