@@ -1,0 +1,1 @@
+"""Result records as text, Markdown, JSON, CSV, HTML and figures."""

@@ -1,0 +1,104 @@
+"""Confusion matrices and the metrics of each class."""
+
+from __future__ import annotations
+
+from fourfold.formulas.catalogue import METRICS
+from fourfold.inference.wording import count, percent
+from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
+from fourfold.render.lookup import OUTCOMES, Lookup
+from fourfold.render.text import name
+
+
+def _size_title(lookup: Lookup) -> str:
+    return "Weight" if lookup.results.weighted else "Rows"
+
+
+def _binary(lookup: Lookup, model: str) -> Table:
+    matrix = lookup.matrix(model, lookup.results.labels)
+    header = entries("", *(f"Predicted {name(label)}" for label in matrix.columns))
+    rows = []
+    for label, counts, shares, outcomes in zip(
+        matrix.labels, matrix.counts, matrix.shares, OUTCOMES, strict=False
+    ):
+        cells = zip(counts, shares, [*outcomes, "unknown labels"], strict=False)
+        rows.append(
+            [
+                Entry(f"Actual {name(label)}"),
+                *(Entry(count(size), outcome, shade=share) for size, share, outcome in cells),
+            ]
+        )
+    return Table(f"{lookup.of('Confusion matrix', model)} ({lookup.decision(model)})", header, rows)
+
+
+def _square(lookup: Lookup, model: str) -> Table:
+    matrix = lookup.matrix(model, lookup.results.labels)
+    rows = [
+        [
+            Entry(name(label)),
+            *(Entry(count(size), shade=share) for size, share in zip(counts, shares, strict=True)),
+        ]
+        for label, counts, shares in zip(matrix.labels, matrix.counts, matrix.shares, strict=True)
+    ]
+    header = entries("Actual \\ Predicted", *map(name, matrix.columns))
+    return Table(lookup.of("Confusion matrix", model), header, rows, kind="matrix")
+
+
+def _commonest(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
+    wrong = lookup.confusions(model)
+    rows = []
+    for cell in wrong[:most]:
+        share = cell.count / (lookup.class_sizes[cell.truth] or 1)
+        rows.append(entries(name(cell.truth), name(cell.pred), count(cell.count), percent(share)))
+    header = entries("Actual", "Predicted", _size_title(lookup), "Of actual")
+    notes = limits.cut(len(rows), len(wrong), "confusions")
+    return Table(lookup.of("Commonest confusions", model), header, rows, 2, notes)
+
+
+def _per_label(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
+    labels = lookup.weakest_classes(model)[:most]
+    rows = [
+        entries(name(label), *(count(size) for row in matrix.counts for size in row))
+        for label, matrix in zip(labels, lookup.label_matrices(model, labels), strict=True)
+    ]
+    header = entries("Label", *(outcome.capitalize() for row in OUTCOMES for outcome in row))
+    notes = limits.cut(len(rows), len(lookup.results.labels), "labels")
+    return Table(lookup.of("Outcomes, weakest label first", model), header, rows, 1, notes)
+
+
+def confusion_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+    results = lookup.results
+    models = list(lookup.cells)[: limits.models]
+    most = share_of(limits.confusions, len(models))
+    if results.task == "binary":
+        return [_binary(lookup, model) for model in models]
+    if results.task == "multilabel":
+        return [_per_label(lookup, model, most, limits) for model in models]
+    if len(results.labels) <= limits.matrix:
+        return [_square(lookup, model) for model in models]
+    return [_commonest(lookup, model, most, limits) for model in models]
+
+
+def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
+    labels, title = lookup.results.labels, "Each class"
+    if len(labels) > limits.matrix:
+        labels, title = lookup.weakest_classes(model)[:most], "Classes, lowest F1 first"
+    metrics = list(lookup.measures(model, labels[0]))
+    with_interval = metrics[-1:] if limits.terse else metrics
+    header = entries("Class", _size_title(lookup)) + [
+        Entry(METRICS[metric].title, f"{lookup.level} interval") for metric in metrics
+    ]
+    rows = [
+        entries(name(label), count(lookup.class_sizes[label]))
+        + [estimate(lookup.measures(model, label).get(m), m in with_interval) for m in metrics]
+        for label in labels
+    ]
+    notes = limits.cut(len(rows), len(lookup.results.labels), "classes")
+    return Table(lookup.of(title, model), header, rows, 1, notes)
+
+
+def class_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+    labels = lookup.results.labels
+    models = [model for model in lookup.cells if lookup.measures(model, labels[0])]
+    models = models[: limits.models]
+    most = share_of(limits.classes, len(models))
+    return [_classes(lookup, model, most, limits) for model in models]

@@ -1,0 +1,78 @@
+"""Thresholds to choose from, and what mistakes cost."""
+
+from __future__ import annotations
+
+from fourfold.inference.records import Threshold
+from fourfold.inference.wording import UNDEFINED, number, percent
+from fourfold.render.content.blocks import Entry, Limits, Table, entries
+from fourfold.render.lookup import Lookup
+from fourfold.render.text import exact, name
+
+
+def aim(row: Threshold) -> str:
+    """What a threshold was chosen for."""
+    if row.rule in ("cost", "f1"):
+        return "Lowest cost" if row.rule == "cost" else "Best F1"
+    if row.target is None:
+        return "Trade-off"
+    return f"{'Precision' if row.rule == 'precision' else 'Recall'} {100 * row.target:g}%+"
+
+
+def _threshold(row: Threshold, priced: bool) -> list[Entry]:
+    if row.threshold is not None:
+        threshold = exact(row.threshold)
+    else:
+        threshold = "flag none" if row.rule == "cost" else "out of reach"
+    numbers = [percent(share) for share in (row.flagged, row.precision, row.recall, row.f1)]
+    if priced:
+        numbers.append(number(row.cost))
+    if row.flagged is None:
+        numbers = [text.replace(UNDEFINED, "") for text in numbers]
+    return [
+        Entry(aim(row), tone="" if row.rule == "trade-off" else "key"),
+        *entries(threshold, *numbers),
+    ]
+
+
+def _thresholds(lookup: Lookup, model: str) -> Table:
+    rows = [row for row in lookup.results.thresholds if row.model == model]
+    priced = any(row.cost is not None for row in rows)
+    header = entries("Aim", "Threshold", "Flagged", "Precision", "Recall", "F1")
+    return Table(
+        lookup.of("Thresholds", model),
+        [*header, Entry("Cost")] if priced else header,
+        [_threshold(row, priced) for row in rows],
+    )
+
+
+def _total(cost: float | None, low: float | None = None, high: float | None = None) -> Entry:
+    interval = "" if low is None or high is None else f"{number(low)} to {number(high)}"
+    return Entry("" if cost is None else number(cost), interval)
+
+
+def _costs(lookup: Lookup, models: list[str]) -> Table:
+    cheapest = {row.model: row for row in lookup.results.thresholds if row.rule == "cost"}
+    costs = [cost for cost in lookup.results.costs if cost.model in models]
+    rows: dict[str, list[Entry]] = {}
+    for cost in costs:
+        best = cheapest.get(cost.model)
+        held_out = (best.held_out_cost, best.held_out_low, best.held_out_high) if best else (None,)
+        column = {
+            "As predicted": _total(cost.cost),
+            "Cheapest threshold": _total(best.cost if best else None),
+            "Same, set on other rows": _total(*held_out),
+            "Flagging none": _total(cost.flag_none),
+            "Flagging all": _total(cost.flag_all),
+            f"Always answering {name(cost.constant_label)}": _total(cost.constant),
+        }
+        for title, entry in column.items():
+            rows.setdefault(title, []).append(entry)
+    interval = f"{lookup.level} interval"
+    heads = [Entry(name(cost.model) if lookup.several else "Total", interval) for cost in costs]
+    filled = [[Entry(title), *row] for title, row in rows.items() if any(e.text for e in row)]
+    return Table("", [Entry("Cost of mistakes"), *heads], filled)
+
+
+def decision_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+    models = list(lookup.models)[: limits.models]
+    return [*(_thresholds(lookup, model) for model in models), _costs(lookup, models)]

@@ -1,0 +1,80 @@
+"""The overall metrics, and how the models differ on them."""
+
+from __future__ import annotations
+
+from fourfold.formulas.catalogue import METRICS
+from fourfold.inference.records import Difference
+from fourfold.inference.wording import measured, plural
+from fourfold.render.content.blocks import Entry, Limits, Table, Tone, entries, estimate
+from fourfold.render.lookup import Lookup
+from fourfold.render.text import name
+
+_TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
+
+
+def metric_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+    models = list(lookup.models)[: limits.models]
+    columns = [lookup.measures(model) for model in models]
+    rows = []
+    for metric, declared in METRICS.items():
+        found = [column.get(metric) for column in columns]
+        if any(found):
+            tone: Tone = "key" if metric == lookup.results.headline else ""
+            baseline = next((m.baseline for m in found if m and m.baseline is not None), None)
+            rows.append(
+                [
+                    Entry(declared.title, tone=tone),
+                    *(estimate(measure, tone=tone) for measure in found),
+                    Entry("" if baseline is None else measured(metric, baseline)),
+                ]
+            )
+    interval = f"{lookup.level} interval"
+    heads = [Entry(name(model) if lookup.several else "Value", interval) for model in models]
+    notes = limits.cut(len(models), len(lookup.models), "models")
+    if any(measure.bound for column in columns for measure in column.values()):
+        notes.append("± is the most that summarising so many rows can have moved a value.")
+    return [Table("", [Entry("Metric"), *heads, Entry("Baseline")], rows, 1, notes, "metrics")]
+
+
+def _signed(metric: str, value: float | None) -> str:
+    return ("+" if value and value > 0 else "") + measured(metric, value)
+
+
+def _difference(row: Difference) -> list[Entry]:
+    interval = chance = ""
+    if row.low is not None and row.high is not None:
+        interval = f"{_signed(row.metric, row.low)} to {_signed(row.metric, row.high)}"
+    if row.p_value is not None:
+        chance = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
+    return [
+        Entry(METRICS[row.metric].title),
+        Entry(_signed(row.metric, row.value).replace("%", " pt"), interval.replace("%", "")),
+        Entry(chance),
+        Entry(row.verdict, tone=_TONES[row.verdict]),
+    ]
+
+
+def comparison_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+    """A row per model on the headline metric first, then the clear differences, then the rest."""
+    differences, headline = lookup.results.differences, lookup.results.headline
+    if not differences:
+        return []
+    ranked = sorted(differences, key=lambda row: (row.metric != headline, row.verdict == "unclear"))
+    if limits.terse:
+        ranked = [row for row in ranked if row.metric == headline or row.verdict != "unclear"]
+    kept = ranked[: limits.differences]
+    notes = limits.cut(len(kept), len(differences), "differences")
+    if notes and len(kept) == len(ranked):
+        rest = plural(len(differences) - len(kept), "other difference")
+        notes = [f"{rest} could be chance; {limits.hint}."]
+    header = [
+        Entry("Metric"),
+        Entry("Difference", f"{lookup.level} interval"),
+        *entries("p-value", "Verdict"),
+    ]
+    first = name(differences[0].against, 30)
+    if len(lookup.models) == 2:
+        title = f"{name(differences[0].model, 30)} against {first}"
+        return [Table(title, header, [_difference(row) for row in kept], 1, notes)]
+    rows = [[Entry(name(row.model)), *_difference(row)] for row in kept]
+    return [Table(f"Each model against {first}", [Entry("Model"), *header], rows, 2, notes)]

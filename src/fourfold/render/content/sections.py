@@ -1,0 +1,77 @@
+"""The sections of a report, in reading order."""
+
+from __future__ import annotations
+
+from fourfold.inference.records import Check, Finding, Results
+from fourfold.inference.wording import shown
+from fourfold.render.content.blocks import Item, Limits, Section, Table
+from fourfold.render.content.classes import class_tables, confusion_tables
+from fourfold.render.content.decisions import decision_tables
+from fourfold.render.content.metrics import comparison_tables, metric_tables
+from fourfold.render.content.slices import slice_tables
+from fourfold.render.lookup import Lookup
+from fourfold.render.text import name, printable
+
+
+def heading(results: Results) -> str:
+    return f"Predictions of {name(results.truth)}"
+
+
+def _finding(lookup: Lookup, finding: Finding) -> Item:
+    text = printable(finding.message)
+    if lookup.several and finding.model is not None and not text.startswith(shown(finding.model)):
+        text = f"{name(finding.model, 40)}: {text}"
+    return Item(text)
+
+
+def _findings(lookup: Lookup, limits: Limits) -> Section:
+    findings = lookup.results.findings
+    # Every kind of finding gets a place before any kind gets a second one.
+    seen: dict[str, int] = {}
+    turns = []
+    for finding in findings:
+        seen[finding.code] = seen.get(finding.code, 0) + 1
+        turns.append(seen[finding.code])
+    kept = sorted(sorted(range(len(findings)), key=turns.__getitem__)[: limits.findings])
+    items = [_finding(lookup, findings[index]) for index in kept]
+    notes = limits.cut(len(items), len(findings), "findings")
+    return Section("findings", "Findings", items, paragraphs=notes)
+
+
+def _check(lookup: Lookup, check: Check) -> Item:
+    rule = printable(check.rule) + (f" for {name(check.model, 40)}" if lookup.several else "")
+    text = f"{rule}: {printable(check.message)}"
+    return Item(text, "PASS", "good") if check.passed else Item(text, "FAIL", "bad")
+
+
+def _without_idle_asides(table: Table) -> Table:
+    """A header announces an interval only over a column that has some."""
+    header = [
+        head if any(row[index].aside for row in table.rows) else head._replace(aside="")
+        for index, head in enumerate(table.header)
+    ]
+    return table._replace(header=header)
+
+
+def sections(lookup: Lookup, limits: Limits) -> list[Section]:
+    """All that follows the setup and the conclusion, without the sections that would be empty."""
+    results = lookup.results
+
+    def tabled(key: str, title: str, tables: list[Table], *paragraphs: str) -> Section:
+        filled = [_without_idle_asides(table) for table in tables if table.rows]
+        return Section(key, title, (), filled, [printable(text) for text in paragraphs if text])
+
+    decisions = "Thresholds" if results.thresholds else "Costs"
+    if results.thresholds and results.costs:
+        decisions = "Thresholds and costs"
+    found = [
+        _findings(lookup, limits),
+        tabled("metrics", "Metrics", metric_tables(lookup, limits), results.advice),
+        tabled("confusion", "Right and wrong answers", confusion_tables(lookup, limits)),
+        tabled("classes", "Classes", class_tables(lookup, limits)),
+        tabled("comparison", "Models compared", comparison_tables(lookup, limits)),
+        tabled("decisions", decisions, decision_tables(lookup, limits)),
+        tabled("slices", "Where it does well and badly", slice_tables(lookup, limits)),
+        Section("checks", "Required checks", [_check(lookup, check) for check in results.checks]),
+    ]
+    return [section for section in found if section.items or section.tables]

@@ -1,0 +1,66 @@
+"""The metrics of each slice, weak slices first."""
+
+from __future__ import annotations
+
+from fourfold.formulas.catalogue import METRICS
+from fourfold.inference.records import Slice, SliceSize
+from fourfold.inference.wording import count
+from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
+from fourfold.render.lookup import Lookup
+from fourfold.render.text import slice_name
+
+# Only a few fit beside the headline metric. These say in which direction a slice goes wrong.
+_TELLING = {
+    "binary": ("recall", "specificity", "precision"),
+    "regression": ("bias", "wape"),
+    "multiclass": ("accuracy", "f1_macro"),
+    "multilabel": ("accuracy", "f1_macro"),
+}
+
+
+def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
+    results = lookup.results
+    present = lookup.measures(model, part=results.slices[0].slice)
+    others = METRICS if limits.every_slice_metric else _TELLING[results.task]
+    wanted = [metric for metric in dict.fromkeys([results.headline, *others]) if metric in present]
+    return wanted[:3] if limits.terse else wanted
+
+
+def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
+    results = lookup.results
+    metrics = _metrics(lookup, model, limits)
+    with_interval = metrics[:1] if limits.terse else metrics
+    sizes = lookup.slices([model], most)
+    binary = sizes[0].positives is not None
+
+    def numbers(part: Slice | None) -> list[Entry]:
+        found = lookup.measures(model, part=part)
+        return [estimate(found.get(metric), metric in with_interval) for metric in metrics]
+
+    def row(size: SliceSize) -> list[Entry]:
+        label = slice_name(size.slice)
+        return [
+            Entry(label, "weak", "bad") if model in size.weak else Entry(label),
+            *(Entry(count(rows)) for rows in (size.rows, size.positives) if rows is not None),
+            *numbers(size.slice),
+        ]
+
+    overall = [Entry("All rows", tone="key"), Entry(count(results.rows))]
+    header = entries("Slice", "Rows")
+    if binary:
+        column = sizes[0].slice.column
+        positives = sum(s.positives or 0 for s in results.slices if s.slice.column == column)
+        overall.append(Entry(count(positives)))
+        header.append(Entry("Pos." if limits.terse else "Positives"))
+    header += [Entry(METRICS[metric].title, f"{lookup.level} interval") for metric in metrics]
+    notes = limits.cut(len(sizes), len(results.slices), "slices (weak, then largest)")
+    rows = [*map(row, sizes), overall + numbers(None)]
+    return Table(lookup.of("Slices", model), header, rows, 1, notes)
+
+
+def slice_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+    if not lookup.results.slices:
+        return []
+    models = list(lookup.models)[: limits.models]
+    most = share_of(limits.slices, len(models))
+    return [_table(lookup, model, most, limits) for model in models]

@@ -1,0 +1,127 @@
+"""A report's records, found and ordered in the ways that both tables and plots need."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from fourfold.formulas.declare import ratio
+from fourfold.formulas.labels import f_share, precision_share, recall_share
+from fourfold.inference.records import Cell, Curve, Measure, Results, Slice, SliceSize
+from fourfold.kernels.arrays import Array
+from fourfold.render.text import exact, name
+from fourfold.tallies.counts import Counts
+
+OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
+"""The cells of a binary matrix, by truth and then prediction."""
+OTHER = "(other)"
+
+
+class Matrix(NamedTuple):
+    """A confusion matrix. A last column gathers the predictions of labels that have no row."""
+
+    labels: list[Any]
+    counts: list[list[float]]
+
+    @property
+    def columns(self) -> list[Any]:
+        return [*self.labels, OTHER][: len(self.counts[0])]
+
+    @property
+    def shares(self) -> list[list[float]]:
+        """Each cell's share of its actual class, which lets a rare class show."""
+        return [[cell / (sum(row) or 1) for cell in row] for row in self.counts]
+
+
+def rates(curve: Curve) -> dict[str, Array]:
+    """Precision, recall and F1 at each of a curve's thresholds; NaN where undefined."""
+    counts = Counts(curve.tp, curve.tp[-1], curve.tp + curve.fp, curve.tp[-1] + curve.fp[-1])
+    shares = {"precision": precision_share, "recall": recall_share, "f1": f_share}
+    return {metric: ratio(*share(counts)) for metric, share in shares.items()}
+
+
+class Lookup:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.models = {model.name: model for model in results.models}
+        self.several = len(self.models) > 1
+        self.level = f"{100 * results.confidence:g}%"
+        self._measures: dict[tuple[str, Any, Slice | None], dict[str, Measure]] = defaultdict(dict)
+        for row in results.metrics:
+            self._measures[row.model, row.label, row.slice][row.metric] = row
+
+    def measures(
+        self, model: str, label: Any = None, part: Slice | None = None
+    ) -> dict[str, Measure]:
+        """A model's metrics by name: overall, for a class, or on a slice."""
+        return self._measures.get((model, label, part), {})
+
+    def of(self, subject: str, model: str) -> str:
+        """A heading, which names its model if there are several."""
+        return f"{subject}: {name(model, 30)}" if self.several else subject
+
+    def decision(self, model: str) -> str:
+        """The positive class and the threshold behind a binary model's predictions."""
+        threshold = self.models[model].threshold
+        rule = "as predicted" if threshold is None else f"threshold {exact(threshold)}"
+        return f"positive class {name(self.results.positive, 20)}, {rule}"
+
+    @cached_property
+    def cells(self) -> dict[str, list[Cell]]:
+        """The confusion cells of each model that has any."""
+        found: dict[str, list[Cell]] = defaultdict(list)
+        for cell in self.results.confusion:
+            found[cell.model].append(cell)
+        return dict(found)
+
+    @cached_property
+    def class_sizes(self) -> dict[Any, float]:
+        sizes: dict[Any, float] = defaultdict(float)
+        for cell in next(iter(self.cells.values()), []):
+            if cell.label is None:
+                sizes[cell.truth] += cell.count
+            else:
+                sizes[cell.label] += cell.count * cell.truth
+        return sizes
+
+    def matrix(self, model: str, labels: Sequence[Any]) -> Matrix:
+        slots = {label: slot for slot, label in enumerate(labels)}
+        counts = [[0.0] * (len(slots) + 1) for _ in slots]
+        for cell in self.cells[model]:
+            if cell.truth in slots:
+                counts[slots[cell.truth]][slots.get(cell.pred, -1)] += cell.count
+        if not any(row[-1] for row in counts):
+            counts = [row[:-1] for row in counts]
+        return Matrix(list(labels), counts)
+
+    def label_matrices(self, model: str, labels: Sequence[Any]) -> list[Matrix]:
+        """The binary matrix of each of some labels of a multilabel model."""
+        found = {label: Matrix([0, 1], [[0.0, 0.0], [0.0, 0.0]]) for label in labels}
+        for cell in self.cells[model]:
+            if cell.label in found:
+                found[cell.label].counts[int(cell.truth)][int(cell.pred)] = cell.count
+        return list(found.values())
+
+    def confusions(self, model: str) -> list[Cell]:
+        """A model's mistakes, commonest first."""
+        wrong = [cell for cell in self.cells[model] if cell.truth != cell.pred]
+        return sorted(wrong, key=lambda cell: -cell.count)
+
+    def weakest_classes(self, model: str) -> list[Any]:
+        """The classes by rising F1."""
+
+        def f1(label: Any) -> float:
+            found = self.measures(model, label).get("f1")
+            return math.inf if found is None or found.value is None else found.value
+
+        return sorted(self.results.labels, key=f1)
+
+    def slices(self, models: Sequence[str], most: int) -> list[SliceSize]:
+        """The slices where one of the models is weak, then as many of the largest as fit."""
+        sizes = self.results.slices
+        sound = {size.slice: not set(size.weak).intersection(models) for size in sizes}
+        kept = set(sorted(sizes, key=lambda size: (sound[size.slice], -size.rows))[:most])
+        return sorted((size for size in sizes if size in kept), key=lambda size: sound[size.slice])

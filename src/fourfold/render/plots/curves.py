@@ -1,0 +1,160 @@
+"""What happens as the threshold moves: ROC, precision against recall, rates and cost."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from fourfold.formulas.catalogue import METRICS
+from fourfold.formulas.declare import ratio
+from fourfold.inference.records import Curve
+from fourfold.inference.wording import measured, number, percent
+from fourfold.kernels.arrays import Array
+from fourfold.render.lookup import rates
+from fourfold.render.plots import style
+from fourfold.render.plots.style import COLORS, DASHES, GREY, Keys, Subject, guide
+from fourfold.render.text import name
+
+_DOT: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 7, "mec": "white"}
+
+
+def _positive(subject: Subject) -> str:
+    return f"positive class {name(subject.lookup.results.positive, 28)}"
+
+
+def _operating_point(subject: Subject, model: str) -> Curve | None:
+    """A binary model's own predictions, as the first point of a curve."""
+    lookup = subject.lookup
+    if model not in lookup.cells:
+        return None
+    negatives, positives = lookup.matrix(model, lookup.results.labels).counts
+    tp, fp = (np.array([row[1], sum(row)]) for row in (positives, negatives))
+    return Curve(model, lookup.results.positive, None, tp, fp, None)
+
+
+def _trace(
+    ax: Axes, subject: Subject, place: Callable[[Curve], tuple[Array, Array]], area: str, how: str
+) -> tuple[Keys, str]:
+    """Draw a line per model, or per class of one model. Returns the legend and the subtitle."""
+    lookup = subject.lookup
+    curves = subject.own(lookup.results.curves)
+    keys: Keys = []
+    if lookup.results.task != "binary":
+        for index, curve in enumerate(curves):
+            color, dashes = COLORS[index % len(COLORS)], DASHES[index // len(COLORS) % len(DASHES)]
+            [line] = ax.plot(*place(curve), color=color, ls=dashes, lw=1.4, drawstyle=how)
+            keys.append((line, name(curve.label, 20)))
+        whole = len(curves) == len(lookup.results.labels)
+        which = "each class" if whole else f"the {len(curves)} weakest classes"
+        return keys, lookup.of(f"{which} against the rest", curves[0].model)
+    points = False
+    for curve in curves:
+        color, found = subject.color(curve.model), lookup.measures(curve.model).get(area)
+        [line] = ax.plot(*place(curve), color=color, linewidth=1.8, drawstyle=how)
+        short = "AUC" if area == "roc_auc" else "AP"
+        detail = f"{short} {measured(area, found.value)}" if found else ""
+        keys.append((line, subject.named(curve.model, detail)))
+        if point := _operating_point(subject, curve.model):
+            x, y = (side[0] for side in place(point))
+            ax.plot(x, y, color=color, zorder=4, clip_on=False, **_DOT)
+            points |= bool(np.isfinite(x + y))
+    if points:
+        keys.append((Line2D([], [], color=GREY, **_DOT), "as predicted"))
+    return keys, _positive(subject)
+
+
+def _unit_square(ax: Axes) -> None:
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    style.percentages(ax.xaxis, ax.yaxis)
+
+
+def roc(ax: Axes, subject: Subject) -> None:
+    def place(curve: Curve) -> tuple[Array, Array]:
+        return ratio(curve.fp, curve.fp[-1]), rates(curve)["recall"]
+
+    keys, detail = _trace(ax, subject, place, "roc_auc", "default")
+    keys.append((ax.plot([0, 1], [0, 1], **guide())[0], "chance"))
+    style.frame(ax, "ROC curve", detail, "False positive rate", "True positive rate (recall)")
+    _unit_square(ax)
+    style.legend(ax, keys)
+
+
+def precision_recall(ax: Axes, subject: Subject) -> None:
+    def place(curve: Curve) -> tuple[Array, Array]:
+        found = rates(curve)
+        precision = found["precision"]
+        if len(precision) > 2:
+            # Nothing is flagged at the first point; the first step starts level from there.
+            precision[0] = precision[np.isfinite(precision).argmax()]
+        return found["recall"], precision
+
+    keys, detail = _trace(ax, subject, place, "average_precision", "steps-pre")
+    curves = subject.own(subject.lookup.results.curves)
+    shares = [float(rates(curve)["precision"][-1]) for curve in curves]
+    if subject.lookup.results.task == "binary":
+        keys.append((ax.axhline(shares[0], **guide()), f"chance ({percent(shares[0])})"))
+    else:
+        keys.append((ax.axhline(float(np.mean(shares)), **guide()), "chance (mean)"))
+    style.frame(ax, "Precision against recall", detail, "Recall", "Precision")
+    _unit_square(ax)
+    style.legend(ax, keys)
+
+
+def _threshold_axis(ax: Axes, curves: list[Curve]) -> str:
+    """Spread out scores that crowd just above zero, as those of a rare class do."""
+    scores = np.concatenate([curve.thresholds[1:] for curve in curves])
+    low, middle, high = np.quantile(scores[np.isfinite(scores)], [0.02, 0.5, 1])
+    crowded = scores.min() >= 0 and middle < high / 8 and low > high / 10_000
+    if crowded:
+        ax.set_xscale("log")
+        ax.set_xlim(max(scores.min(), low / 10), high * 1.2)
+    style.quantities(ax.xaxis)
+    return "Threshold (log scale)" if crowded else "Threshold"
+
+
+def threshold(ax: Axes, subject: Subject) -> None:
+    curves = subject.own(subject.lookup.results.curves)
+    alone = len(curves) == 1
+    keys: Keys = []
+    for index, (metric, dashes) in enumerate(
+        zip(("f1", "precision", "recall"), DASHES, strict=True)
+    ):
+        for curve in curves:
+            color = COLORS[index] if alone else subject.color(curve.model)
+            x, y = curve.thresholds[1:], rates(curve)[metric][1:]
+            [line] = ax.plot(x, y, color=color, linestyle=dashes, drawstyle="steps-post")
+        keys.append(
+            (line if alone else Line2D([], [], color=GREY, ls=dashes), METRICS[metric].title)
+        )
+    if not alone:
+        keys += [(Line2D([], [], color=subject.color(m)), subject.named(m)) for m in subject.models]
+    title = "Precision, recall and F1"
+    title = subject.lookup.of(title, curves[0].model) if alone else title
+    keys += style.in_use(ax, subject)
+    style.frame(ax, title, _positive(subject), _threshold_axis(ax, curves), "")
+    ax.set_ylim(-0.02, 1.02)
+    style.percentages(ax.yaxis)
+    style.legend(ax, keys)
+
+
+def cost(ax: Axes, subject: Subject) -> None:
+    curves = subject.own(subject.lookup.results.curves)
+    keys: Keys = []
+    for curve in curves:
+        color, best = subject.color(curve.model), int(np.argmin(curve.cost))
+        [line] = ax.plot(curve.thresholds[1:], curve.cost[1:], color=color, drawstyle="steps-post")
+        if best:
+            ax.plot(curve.thresholds[best], curve.cost[best], color=color, zorder=4, **_DOT)
+        keys.append((line, subject.named(curve.model, f"lowest {number(curve.cost[best])}")))
+    none, every = curves[0].cost[[0, -1]]
+    keys.append((ax.axhline(none, **guide()), f"flag none ({number(none)})"))
+    keys.append((ax.axhline(every, **guide(linestyle=":")), f"flag all ({number(every)})"))
+    across = _threshold_axis(ax, curves)
+    style.frame(ax, "Cost of mistakes", _positive(subject), across, "Total cost")
+    ax.set_ylim(bottom=0)
+    style.quantities(ax.yaxis)
+    style.legend(ax, keys)

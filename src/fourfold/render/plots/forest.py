@@ -1,0 +1,111 @@
+"""Estimates with their intervals, a row each: slices, and differences between models."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from fourfold.errors import InputError, listed, quoted
+from fourfold.formulas.catalogue import METRICS
+from fourfold.inference.records import Difference, Measure
+from fourfold.render.plots import style
+from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, Keys, Subject, guide
+from fourfold.render.text import name, slice_name
+
+MOST_ROWS = 16
+_VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "X"), "unclear": (GREY, "s")}
+
+
+def _whisker(ax: Axes, y: float, row: Measure | Difference, color: str, marker: str) -> Artist:
+    if row.low is not None and row.high is not None:
+        ax.plot([row.low, row.high], [y, y], color=color, linewidth=1.6, solid_capstyle="butt")
+    value = math.nan if row.value is None else row.value
+    return ax.plot(value, y, marker, color=color, markersize=5.5)[0]
+
+
+def _rows(ax: Axes, labels: list[str], rates: bool) -> None:
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.locator_params("x", nbins=5)
+    (style.percentages if rates else style.quantities)(ax.xaxis)
+
+
+def _chosen(subject: Subject, available: list[str]) -> str:
+    headline = subject.lookup.results.headline
+    metric = subject.metric or (headline if headline in available else available[0])
+    if metric not in available:
+        known = listed(available, len(available))
+        raise InputError(f"This plot has no metric {quoted(metric)}. Choose from {known}.")
+    return metric
+
+
+def _axis_title(metric: str) -> str:
+    best = {"high": "higher is better", "low": "lower is better", "zero": "0 is best"}
+    return f"{METRICS[metric].title} ({best[METRICS[metric].best]})"
+
+
+def slices(ax: Axes, subject: Subject) -> None:
+    lookup, models = subject.lookup, subject.models
+    sizes = lookup.slices(models, MOST_ROWS)
+    metric = _chosen(subject, list(lookup.measures(models[0], part=sizes[0].slice)))
+    keys: Keys = []
+    for index, model in enumerate(models):
+        color, shift = subject.color(model), (index - (len(models) - 1) / 2) * 0.6 / len(models)
+        found = [lookup.measures(model, part=size.slice).get(metric) for size in sizes]
+        marks = [
+            _whisker(ax, y + shift, m, color, MARKERS[index]) for y, m in enumerate(found) if m
+        ]
+        keys += [(mark, subject.named(model)) for mark in marks[:1]]
+        overall = lookup.measures(model).get(metric)
+        if overall and overall.value is not None:
+            ax.axvline(overall.value, **guide(color=color))
+    total = len(lookup.results.slices)
+    title = "Slices" if len(sizes) == total else f"{len(sizes)} of {total:,} slices"
+    detail = f"{lookup.level} intervals; dashed: all rows"
+    style.frame(ax, title, detail, _axis_title(metric), "", grid="x")
+    weak = [bool(set(size.weak).intersection(models)) for size in sizes]
+    labels = [slice_name(s.slice, 26) + " (weak)" * w for s, w in zip(sizes, weak, strict=True)]
+    _rows(ax, labels, METRICS[metric].rate)
+    for y in range(sum(weak)):
+        ax.axhspan(y - 0.5, y + 0.5, color=RED, alpha=0.08, linewidth=0)
+    style.legend(ax, keys if lookup.several else [])
+
+
+def _scale_of(metric: str) -> Any:
+    """Metrics that agree in this can share an axis: bounded ones, or those in the same unit."""
+    declared = METRICS[metric]
+    return math.isfinite(sum(declared.bounds)) or (declared.rate, declared.best == "high")
+
+
+def comparison(ax: Axes, subject: Subject) -> None:
+    lookup = subject.lookup
+    differences = [row for row in subject.own(lookup.results.differences) if row.value is not None]
+    metric = _chosen(subject, list(dict.fromkeys(row.metric for row in differences)))
+    models = list(dict.fromkeys(row.model for row in differences))
+    rows = [row for row in differences if _scale_of(row.metric) == _scale_of(metric)]
+    alone = subject.metric is not None or len(rows) > MOST_ROWS
+    if alone:
+        rows = [row for row in rows if row.metric == metric][:MOST_ROWS]
+    rows.sort(key=lambda row: (models.index(row.model), row.metric != metric))
+    marks = {
+        row.verdict: _whisker(ax, y, row, *_VERDICTS[row.verdict]) for y, row in enumerate(rows)
+    }
+    ax.axvline(0, **guide())
+
+    def label(row: Difference) -> str:
+        if alone:
+            return name(row.model, 26)
+        title = METRICS[row.metric].title
+        return title if len(models) == 1 else f"{name(row.model, 16)}: {title}"
+
+    who = name(models[0], 20) if len(models) == 1 else "Each model"
+    across = f"Difference in {METRICS[metric].title}" if alone else "Difference"
+    title = f"{who} minus {name(rows[0].against, 20)}"
+    style.frame(ax, title, f"{lookup.level} intervals", across, "", grid="x")
+    _rows(ax, [label(row) for row in rows], alone and METRICS[metric].rate)
+    style.legend(ax, [(marks[verdict], verdict) for verdict in _VERDICTS if verdict in marks])

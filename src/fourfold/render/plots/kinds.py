@@ -1,0 +1,138 @@
+"""The kinds of plot: what draws each, which models it can show, and how to read it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+
+from fourfold.errors import InputError, listed, quoted
+from fourfold.inference.records import Results
+from fourfold.render.lookup import Lookup
+from fourfold.render.plots import confusion, curves, forest, regression, scores
+from fourfold.render.plots.lettering import literal
+from fourfold.render.plots.style import COLORS, Subject
+
+
+class Kind(NamedTuple):
+    draw: Callable[[Axes, Subject], None]
+    records: Callable[[Results], Iterable[Any]]
+    """What it draws. It applies to the models that have some."""
+    needs: str
+    caption: str
+
+
+def _binary_curves(results: Results) -> Iterable[Any]:
+    return results.curves if results.task == "binary" else ()
+
+
+# In order of preference, for the default plot and for the overview.
+KINDS = {
+    "confusion": Kind(
+        confusion.confusion,
+        lambda results: results.confusion,
+        "predicted classes",
+        "Colour shows each cell's share of its actual class, so that a rare class stands out too.",
+    ),
+    "predicted": Kind(
+        regression.predicted,
+        lambda results: results.scatters,
+        "a regression",
+        "Each dot is a row. Dots under the line were predicted too low.",
+    ),
+    "residuals": Kind(
+        regression.residuals,
+        lambda results: results.scatters,
+        "a regression",
+        "Dots above the line were predicted too low. A slope or a fan is a pattern in the misses.",
+    ),
+    "roc": Kind(
+        curves.roc,
+        lambda results: results.curves,
+        "scores",
+        "Positives found against false alarms, at every threshold. Top left is best.",
+    ),
+    "precision_recall": Kind(
+        curves.precision_recall,
+        lambda results: results.curves,
+        "scores",
+        "How often a flag is right, as more of the positives are found. Top right is best.",
+    ),
+    "cost": Kind(
+        curves.cost,
+        lambda results: [curve for curve in _binary_curves(results) if curve.cost is not None],
+        "binary scores and costs",
+        "The total cost at each threshold. A model pays off where it is under both grey lines.",
+    ),
+    "comparison": Kind(
+        forest.comparison,
+        lambda results: [row for row in results.differences if row.value is not None],
+        "several models",
+        "A difference whose interval crosses the dashed line could be chance.",
+    ),
+    "slices": Kind(
+        forest.slices,
+        lambda results: [row for row in results.metrics if row.slice is not None],
+        "columns to slice by",
+        "A slice is weak only if it is clearly worse than the rest. Long lines mean few rows.",
+    ),
+    "calibration": Kind(
+        scores.calibration,
+        lambda results: results.reliability,
+        "binary probabilities",
+        "If the probabilities mean what they say, the band covers the dashed line.",
+    ),
+    "threshold": Kind(
+        curves.threshold,
+        _binary_curves,
+        "binary scores",
+        "Raising the threshold flags fewer rows: recall falls, and precision usually rises.",
+    ),
+    "scores": Kind(
+        scores.scores,
+        lambda results: results.histograms,
+        "binary scores",
+        "The less the two classes share the same scores, the better a threshold can part them.",
+    ),
+}
+
+
+class Panel(NamedTuple):
+    """One kind of plot, of some models."""
+
+    kind: str
+    subject: Subject
+
+    def draw(self, ax: Axes) -> None:
+        KINDS[self.kind].draw(ax, self.subject)
+        literal(ax)
+
+
+def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
+    """One panel that overlays the models, or one for each where that cannot be done."""
+    drawn = {record.model for record in KINDS[kind].records(lookup.results)}
+    models = [name for name in lookup.models if name in drawn and model in (None, name)]
+    by_class = lookup.results.task != "binary" and kind in ("roc", "precision_recall")
+    if kind == "confusion" or by_class:
+        return [Panel(kind, Subject(lookup, [name])) for name in models[: len(COLORS)]]
+    most = forest.MOST_ROWS if kind == "comparison" else len(COLORS)
+    return [Panel(kind, Subject(lookup, models[:most]))] if models else []
+
+
+def chosen(lookup: Lookup, kind: str | None, model: str | None, metric: str | None) -> Panel:
+    """The panel that a caller asked for, or an error that says what there is."""
+    if model is not None and model not in lookup.models:
+        raise InputError(f"There is no model {quoted(model)}. Choose from {listed(lookup.models)}.")
+    available = {name: found[0] for name in KINDS if (found := panels(lookup, name, model))}
+    kind = next(iter(available), "confusion") if kind is None else kind
+    if not isinstance(kind, str) or kind not in available:
+        problem = f"There is no plot {quoted(kind)}."
+        if isinstance(kind, str) and kind in KINDS:
+            problem = f"The {kind} plot needs {KINDS[kind].needs}."
+            if panels(lookup, kind):
+                problem = f"There is no {kind} plot of the model {quoted(model)}."
+        raise InputError(f"{problem} Choose from {listed(available, len(KINDS)) or 'none'}.")
+    if metric is not None and kind not in ("slices", "comparison"):
+        raise InputError(f"Only the slices and comparison plots take a metric; {kind} does not.")
+    return Panel(kind, available[kind].subject._replace(metric=metric))

@@ -1,0 +1,102 @@
+"""The colours, titles, legends and scales that all plots share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.transforms import offset_copy
+
+from fourfold.inference.wording import number
+from fourfold.render.lookup import Lookup
+from fourfold.render.text import name, width, wrap
+
+Keys = list[tuple[Artist, str]]
+"""The entries of a legend."""
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, less the faint yellow.
+COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+BLUE, RED = COLORS[:2]
+GREY = "#6b7280"
+DASHES = ("-", "--", ":")
+MARKERS = "osD^vP"
+
+
+def guide(**changes: Any) -> dict[str, Any]:
+    """The look of a reference line."""
+    return {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 1, "zorder": 1.5} | changes
+
+
+class Subject(NamedTuple):
+    """What a plot is asked to show."""
+
+    lookup: Lookup
+    models: Sequence[str]
+    metric: str | None = None
+
+    def color(self, model: str) -> str:
+        """A model's colour, which is the same in every plot."""
+        return COLORS[list(self.lookup.models).index(model) % len(COLORS)]
+
+    def own(self, records: Sequence[Any]) -> list[Any]:
+        """The records of these models."""
+        return [record for record in records if record.model in self.models]
+
+    def named(self, model: str, detail: str = "") -> str:
+        """A legend's text for a model."""
+        return f"{name(model, 24)} ({detail})" if detail else name(model, 24)
+
+
+def frame(ax: Axes, title: str, detail: str, x: str, y: str, *, grid: str | None = "both") -> None:
+    """Name a plot and its axes, and quieten what is not data."""
+    ax.set_title("\n".join([*wrap(title, 44), *wrap(detail, 44)]), fontsize=10.5)
+    ax.set_xlabel(x, fontsize=10)
+    ax.set_ylabel(y, fontsize=10)
+    ax.tick_params(labelsize=9)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_axisbelow(True)
+    ax.grid(False)
+    if grid:
+        ax.grid(True, axis="x" if grid == "x" else "both", color=GREY, alpha=0.18, linewidth=0.6)
+
+
+def percentages(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def quantities(*axes: Axis) -> None:
+    """Ticks as the tables write numbers, without offsets or powers of ten."""
+    for axis in axes:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 7)))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def in_use(ax: Axes, subject: Subject) -> Keys:
+    """Mark the thresholds at which the models' predictions were made."""
+    used = {subject.lookup.models[model].threshold for model in subject.models}
+    marks = [
+        ax.axvline(at, color=GREY, lw=3, alpha=0.35, zorder=1) for at in used if at is not None
+    ]
+    return [(mark, "threshold") for mark in marks[:1]]
+
+
+def legend(ax: Axes, keys: Keys) -> None:
+    """A legend under the plot, where it hides nothing, if the figure will make room for it."""
+    if not keys:
+        return
+    place: dict[str, Any] = {"loc": "best"}
+    figure: Any = ax.figure
+    if figure.figure.get_layout_engine():
+        below = offset_copy(ax.transAxes, figure.figure, y=-34, units="points")
+        columns = max(1, min(3, 56 // (7 + max(width(text) for _, text in keys))))
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+        place |= {"ncols": columns, "frameon": False, "borderaxespad": 0, "columnspacing": 1.2}
+    # The texts are set afterwards because Matplotlib drops any that start with an underscore.
+    box = ax.legend([artist for artist, _ in keys], ["-"] * len(keys), fontsize=9, **place)
+    for label, (_, text) in zip(box.get_texts(), keys, strict=True):
+        label.set_text(text)
