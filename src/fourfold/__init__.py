@@ -1,1 +1,33 @@
-"""How good are your model's predictions, really?"""
+"""How good are your model's predictions, really?
+
+`evaluate` makes a report, `Evaluator` makes the same one from batches, and `fourfold.metrics`
+replaces `sklearn.metrics`. Each loads on first use.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fourfold.errors import InputError
+
+if TYPE_CHECKING:
+    from fourfold.evaluation.evaluate import evaluate
+    from fourfold.evaluation.evaluator import Evaluator
+    from fourfold.evaluation.report import Report
+
+__all__ = ["Evaluator", "InputError", "Report", "__version__", "evaluate"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return import_module("fourfold.metrics")
+    if name not in ("evaluate", "Evaluator", "Report"):
+        raise AttributeError(f"module 'fourfold' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"fourfold.evaluation.{name.lower()}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "metrics"]

@@ -51,6 +51,8 @@ def bin_scores(ranking: Ranking, edges: Array) -> Bins:
     tally="calibration",
     best="low",
     rate=True,
+    # Only mass next to an edge can have changed range, and it moves the gaps on both sides.
+    error_bound=lambda r, pos, neg, _: 2 * BINS * (pos + neg) / (r.pos.total + r.neg.total),
     formula="mean over 10 equal score ranges, weighted by rows, of |share positive - mean score|",
     use="People act on the probability itself, as in pricing or triage.",
     misleads="Always answering the overall rate scores 0, and few rows inflate it.",

@@ -46,6 +46,8 @@ class Metric:
     """The number of rows that the estimate rests on, which pads its interval."""
     influence: Callable[..., Any] | None = None
     """For a ranking metric: how much one row moves it."""
+    error_bound: Callable[..., float] | None = None
+    """For a ranking metric: how far off it can be, given the slack in each class's mass."""
     loss: str | None = None
     """For a rising function of one mean loss: the name of that loss."""
 

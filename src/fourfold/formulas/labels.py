@@ -287,7 +287,7 @@ _AGREEMENT: dict[str, Any] = {
 def mcc(counts: Counts) -> Any:
     """The correlation between predictions and truth: 1 is perfect and 0 is chance."""
     spread = _unlike(counts, "actual", "actual") * _unlike(counts, "predicted", "predicted")
-    return ratio(_above_chance(counts), np.emath.sqrt(spread))
+    return ratio(_above_chance(counts), np.sqrt(spread * (np.real(spread) > 0)))
 
 
 @metric(

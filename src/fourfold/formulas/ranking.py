@@ -26,6 +26,8 @@ class Influence(NamedTuple):
     """A negative row between this step and the one below."""
     above: float
     """A negative row above every step."""
+    unbiased: bool = False
+    """Whether each class's squares are divided by one less than its rows, as DeLong's are."""
     positive_shift: Array | None = None
     negative_shift: Array | None = None
 
@@ -43,7 +45,8 @@ def _auc_influence(ranking: Ranking, steps: Steps, auc: float) -> Influence:
     outranked = (fp + ranking.neg.mass_from(steps.through)) * (0.5 / negatives)
     beneath = (tp * (1 / positives) - auc) * (1 / negatives)
     tied = beneath - mass * (0.5 / positives / negatives)
-    return Influence(((1 - auc) - outranked) * (1 / positives), tied, beneath, -auc / negatives)
+    positive = ((1 - auc) - outranked) * (1 / positives)
+    return Influence(positive, tied, beneath, -auc / negatives, unbiased=True)
 
 
 @metric(
@@ -51,6 +54,7 @@ def _auc_influence(ranking: Ranking, steps: Steps, auc: float) -> Influence:
     tasks=CLASSES,
     tally="ranking",
     influence=_auc_influence,
+    error_bound=lambda ranking, pos, neg, _: pos / ranking.pos.total + neg / ranking.neg.total,
     support=lambda ranking: 2 * min(ranking.pos.total, ranking.neg.total),
     baseline=lambda ranking: 0.5,
     formula="P(a positive scores above a negative) + P(tie) / 2; with many classes, "
@@ -75,7 +79,27 @@ def _precision_influence(ranking: Ranking, steps: Steps, average: float) -> Infl
     precision, scale = tp * per_flag, 1 / ranking.pos.total
     pull = mass * per_flag * scale
     dilution, none = pull * precision, np.zeros(len(mass))
-    return Influence((precision - average) * scale, none, none, 0.0, pull - dilution, -dilution)
+    return Influence(
+        (precision - average) * scale, none, none, 0.0, False, pull - dilution, -dilution
+    )
+
+
+def _precision_bound(ranking: Ranking, pos_slack: float, neg_slack: float, value: float) -> float:
+    """Give each positive the best and the worst precision that its true threshold could have."""
+    pos, neg = ranking.pos, ranking.neg
+    tails = pos.mass_from(np.arange(len(pos) + 1))
+    starts, ends, last = tails[1:], tails[:-1], len(pos) - 1
+    highest = (-tails).searchsorted(-(starts - pos_slack), "right") - 1
+    lowest = (-tails).searchsorted(-(ends + pos_slack), "left") - 1
+    strict, loose = pos.score[np.minimum(highest, last)], pos.score[np.maximum(lowest, 0)]
+    tp_high = np.where(lowest < 0, pos.total, pos.mass_at_least(loose) + pos_slack)
+    fp_high = np.where(lowest < 0, neg.total, neg.mass_at_least(loose) + neg_slack)
+    tp_low = np.maximum(starts, (highest <= last) * (pos.mass_at_least(strict) - pos_slack))
+    fp_low = np.maximum(0, (highest <= last) * (neg.mass_at_least(strict) - neg_slack))
+    shares = (ends - starts) / pos.total
+    best = shares @ (tp_high / (tp_high + fp_low))
+    worst = shares @ np.nan_to_num(ratio(tp_low, tp_low + fp_high))
+    return float(max(best - value, value - worst))
 
 
 @metric(
@@ -83,6 +107,7 @@ def _precision_influence(ranking: Ranking, steps: Steps, average: float) -> Infl
     tasks=BINARY,
     tally="ranking",
     influence=_precision_influence,
+    error_bound=_precision_bound,
     support=lambda ranking: ranking.pos.total,
     baseline=lambda ranking: ratio(ranking.pos.total, ranking.pos.total + ranking.neg.total),
     formula="mean over positive rows of the precision with that row's score as threshold",

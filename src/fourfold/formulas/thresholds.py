@@ -23,9 +23,6 @@ class Point(NamedTuple):
     fp: float
 
 
-NOTHING = Point(math.inf, 0.0, 0.0)
-
-
 def best_point(ranking: Ranking, gain: Callable[[Array, Array], Array]) -> Point | None:
     """The positive score whose true and false positives gain most; the highest of equals.
 
@@ -62,7 +59,8 @@ def reaching_recall(ranking: Ranking, least: float) -> Point | None:
     return best_point(ranking, lambda tp, fp: np.where(tp >= needed, tp / (tp + fp), -np.inf))
 
 
-def cheapest(priced: Ranking) -> Point:
-    """The least costly threshold, where a row's mass is the price of getting it wrong."""
-    point = best_point(priced, lambda tp, fp: tp - fp)
-    return point if point and point.tp > point.fp * (1 + SLACK) else NOTHING
+def cheapest(ranking: Ranking, cost_fp: float, cost_fn: float) -> float:
+    """The least costly threshold, at these prices per unit of mass; infinity flags nothing."""
+    point = best_point(ranking, lambda tp, fp: cost_fn * tp - cost_fp * fp)
+    pays = point and cost_fn * point.tp > cost_fp * point.fp * (1 + SLACK)
+    return point.threshold if point and pays else math.inf

@@ -6,11 +6,17 @@ column's type. Counts are whole numbers unless rows have weights, when they are 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from fourfold.kernels.arrays import Array
+
+
+def known(value: Any) -> float | None:
+    """A number as records hold it."""
+    return float(value) if math.isfinite(value) else None
 
 
 class Slice(NamedTuple):
@@ -202,6 +208,10 @@ class Results:
     costs: Sequence[Cost] = ()
     slices: Sequence[SliceSize] = ()
     checks: Sequence[Check] = ()
+    above_baseline: Collection[tuple[str, str]] = ()
+    """Each (model, metric) whose lead over its baseline is more than noise."""
+    positive_guessed: bool = False
+    """Whether the positive class is merely the rarer one."""
     curves: Sequence[Curve] = ()
     reliability: Sequence[Reliability] = ()
     histograms: Sequence[Histogram] = ()

@@ -47,7 +47,7 @@ class Groups:
         if values.ndim > 1 or not is_large(values):
             if self._order is None:
                 self._order = self._codes.argsort(kind="stable")
-            return values.take(self._order, axis=0)
+            return values[self._order]
         # Only bytes are moved, so one compiled form serves every dtype of a width.
         raw = plain(values).view(f"u{plain(values[:0]).itemsize}")
         out = np.empty_like(raw)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -50,5 +50,5 @@ class Source(Protocol):
     def paths(self) -> Sequence[Path]:
         """The files behind the table, which no output may replace."""
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Generator[Batch]:
         """Yield every row once, from the start. May raise `Reread`."""

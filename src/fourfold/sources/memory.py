@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,6 @@ class MemorySource:
     def column(self, name: str) -> Any:
         return self._data[self._keys[name]]
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Generator[Batch]:
         names = (*wanted.labels, *wanted.numbers, *wanted.keys, *wanted.ids)
         yield Batch({name: self.column(name) for name in names}, "row {:,}".format)

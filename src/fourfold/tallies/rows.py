@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from fourfold.kernels.arrays import Array
 
@@ -10,7 +13,7 @@ from fourfold.kernels.arrays import Array
 class Extras(NamedTuple):
     """Optional columns beside the truth and the predictions. None means 1 on every row."""
 
-    count: Array | None = None
+    count: Array | None = None  # type: ignore[assignment]
     """How many identical rows this one stands for."""
     weight: Array | None = None
     """How much each of them matters."""
@@ -22,6 +25,17 @@ class Extras(NamedTuple):
     def __call__(self, rows: slice | Array) -> Extras:
         """The extras of some rows."""
         return Extras(*[None if column is None else column[rows] for column in self])
+
+    @classmethod
+    def join(cls, parts: Sequence[Extras], sizes: Sequence[int]) -> Extras:
+        """Consecutive parts as one. A count that only some parts have is 1 in the others."""
+        if any(part.count is not None for part in parts):
+            parts = [
+                part._replace(count=np.ones(size)) if part.count is None else part
+                for part, size in zip(parts, sizes, strict=True)
+            ]
+        columns = zip(*parts, strict=True)
+        return cls(*[None if any(c is None for c in cs) else np.concatenate(cs) for cs in columns])
 
     @property
     def mass(self) -> Array | None:

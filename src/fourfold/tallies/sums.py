@@ -17,6 +17,8 @@ from fourfold.tallies.rows import Extras
 
 POWERS = ("offset", "offset2", "offset3")
 """Powers of the truth's distance from an anchor, which merging keeps at the truth's mean."""
+FIRST = "first "
+"""Marks the first model's values in the sums of a later one."""
 
 
 def _pooled(parts: Sequence[Moments]) -> Moments:

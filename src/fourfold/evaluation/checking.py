@@ -1,0 +1,212 @@
+"""One batch's columns, checked and put in the form in which they are tallied."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, option
+from fourfold.evaluation.loading import Loaded
+from fourfold.evaluation.prepared import TARGET, Prepared
+from fourfold.evaluation.scores import multilabel_columns, score_columns
+from fourfold.evaluation.selection import TRUTH, Role, Selection
+from fourfold.inference.setting import LARGEST_QUANTITY
+from fourfold.inputs.classes import tidy
+from fourfold.inputs.coded import Coded
+from fourfold.inputs.columns import Column, distinct, flat
+from fourfold.inputs.indicators import is_matrix, is_sparse
+from fourfold.inputs.labels import as_labels, check_comparable, encode, example
+from fourfold.inputs.numbers import as_numbers, check_not_negative, finite_extent
+from fourfold.inputs.rows import gaps, refuse_gaps, refuse_rows, rows_named
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.grouping import block_of
+from fourfold.kernels.summing import extent
+from fourfold.tallies.state import Layout, ModelColumns, Options
+
+_EXTRAS = ("count", "weight", "cost_fp", "cost_fn")
+
+
+def _tidied(column: Column) -> Column:
+    return column.renamed(map(tidy, column.labels)) if isinstance(column, Coded) else column
+
+
+def _gaps(column: Column) -> Array | None:
+    floats = not isinstance(column, Coded) and not is_sparse(column) and column.dtype.kind == "f"
+    suspect = math.isnan(extent(column)[0]) if floats else isinstance(column, Coded)
+    return gaps(column) if suspect else None
+
+
+def _complete(
+    columns: Mapping[Role, Column], names: Mapping[Role, str], drop: bool
+) -> Array | None:
+    """The rows that have every value, or None if all do. A slice may be missing."""
+    lost = None
+    for role, column in columns.items():
+        if role.part != "by" and (marks := _gaps(column)) is not None:
+            if not drop:
+                refuse_gaps(column, names[role], f"Fill them, or pass {option('missing', 'drop')}.")
+            lost = marks if lost is None else lost | marks
+    return None if lost is None else np.flatnonzero(~lost)
+
+
+def _classes(column: Column, name: str) -> Coded:
+    coded = encode(as_labels(column, name), name)
+    if isinstance(coded.labels, range) or all(type(x) in (str, int, bool) for x in coded.labels):
+        return coded
+    return coded.renamed(int(label) for label in coded.labels)
+
+
+def _quantities(column: Column, name: str) -> Array:
+    if is_matrix(column):
+        raise InputError(f"{name} has several columns. Make a report for one target at a time.")
+    values = as_numbers(column, name)
+    limit = 2**53 if values.dtype.kind in "iu" else LARGEST_QUANTITY
+    if max(map(abs, finite_extent(values, name))) > limit:
+        remedy = "Subtract a common offset from truth and predictions, or use a larger unit."
+        refuse_rows(
+            values, (values > limit) | (values < -limit), name, f"a size above {limit:.3g}", remedy
+        )
+    return values.astype(np.float64, copy=False)
+
+
+def _slice_values(column: Column, name: str) -> Coded:
+    """Any values will do, so those that JSON lacks, such as dates and ranges, become text."""
+    column = flat(column, name)
+    if not isinstance(column, Coded):
+        return (
+            distinct(column)
+            if column.dtype.kind in "fu" and column.itemsize > 1
+            else encode(column, name)
+        )
+    plain = (str, int, float, type(None))
+    return column.renamed(x if isinstance(x, plain) else str(x) for x in column.labels)
+
+
+def _id(label: Any) -> int:
+    """The same on every machine, and for 7, 7.0 and "7", which files cannot tell apart."""
+    text = str(label).removesuffix(".0")
+    if text.removeprefix("-").isdecimal() and len(text) < 19:
+        return int(text)
+    return zlib.crc32(text.encode("utf-8", "surrogatepass"))
+
+
+def _blocks(column: Column, name: str) -> Array:
+    column = flat(column, name)
+    if not isinstance(column, Coded):
+        if column.dtype.kind in "iu" and max(map(abs, extent(column))) < 10**17:
+            return block_of(column)
+        column = distinct(column)
+    return block_of(np.array([_id(label) for label in column.labels], np.int64))[column.codes]
+
+
+def _amounts(column: Column, part: str, name: str) -> Array:
+    values = as_numbers(flat(column, name), name).astype(np.float64, copy=False)
+    check_not_negative(values, name)
+    if part == "count":
+        remedy = f"A count is a whole number of rows; importance goes in {option('weight')}."
+        refuse_rows(
+            values, (np.floor(values) != values) | (values > 2**53), name, "a fraction", remedy
+        )
+    return values
+
+
+def _weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
+    high = float(weight.max())
+    if earlier:
+        unit = earlier.weight_unit
+    else:
+        unit = 2.0 ** (128 * max(-7, min(7, round(math.frexp(high)[1] / 128))))
+    if high / unit > 1e60:
+        raise InputError(
+            f"{name} reaches {high:.3g}, some 1e40 times the first weights. Use one scale throughout."
+        )
+    return unit
+
+
+def _layout(
+    selection: Selection, matrices: Sequence[str], classes: Sequence[Any], named: bool
+) -> Layout:
+    def name(part: str, owner: str = "") -> str | None:
+        given = selection.given.get(Role(part, owner))
+        return given and given.name
+
+    cost: Any = selection.cost
+    if isinstance(cost, dict):
+        cost = tuple(name(f"cost_{key}") or cost[key] for key in ("fp", "fn"))
+    return Layout(
+        truth=selection.given[TRUTH].name,
+        models=tuple(
+            ModelColumns(m, name("pred", m), name("score", m), m in matrices)
+            for m in selection.models
+        ),
+        classes=tuple(classes),
+        named=named,
+        by=tuple(role.owner for role in selection.given if role.part == "by"),
+        weight=name("weight"),
+        count=name("count"),
+        cluster=name("cluster"),
+        cost=cost,
+        notes=selection.notes,
+    )
+
+
+def _checked(
+    selection: Selection, raw: Mapping[Role, Column], options: Options, earlier: Layout | None
+) -> tuple[dict[Role, Column], Layout, tuple[str, ...]]:
+    columns: dict[Role, Column] = {}
+    for role, column in raw.items():
+        name = selection.given[role].name
+        if role.part in _EXTRAS:
+            columns[role] = _amounts(column, role.part, name)
+        elif role.part in ("by", "cluster"):
+            columns[role] = (_slice_values if role.part == "by" else _blocks)(column, name)
+        elif role.part != "score" and options.task != "multilabel":
+            columns[role] = (_quantities if options.task == "regression" else _classes)(
+                column, name
+            )
+    if options.task not in ("regression", "multilabel"):
+        labelled = [TRUTH, *(role for role in columns if role.part == "pred")]
+        check_comparable(
+            **{selection.given[role].name: example(columns[role]) for role in labelled}
+        )
+    if options.task == "multilabel":
+        found = multilabel_columns(selection, raw, options)
+    else:
+        found = score_columns(selection, raw, columns[TRUTH], options, earlier)
+    columns |= found.columns
+    matrices = [
+        role.owner for role, c in found.columns.items() if role.part == "score" and c.ndim == 2
+    ]
+    layout = _layout(selection, matrices, found.classes, found.named)
+    if (weight := columns.get(Role("weight"))) is not None:
+        unit = _weight_unit(weight, earlier, str(layout.weight))
+        if unit != 1:
+            columns[Role("weight")], layout = weight / unit, replace(layout, weight_unit=unit)
+    assert TARGET in columns or not any(model.score for model in layout.models)
+    return columns, layout, found.unbounded
+
+
+def prepare(
+    selection: Selection, batch: Loaded, options: Options, earlier: Layout | None
+) -> Prepared:
+    """Raise for any bad row, so that nothing can fail once tallying starts."""
+    names = {role: given.name for role, given in selection.given.items()}
+    raw, where = {role: _tidied(column) for role, column in batch.columns.items()}, batch.where
+    with rows_named(where):
+        kept = _complete(raw, names, options.missing == "drop")
+    rows = batch.rows if kept is None else len(kept)
+    if not rows:
+        return Prepared({}, 0, None, dropped=batch.rows)
+    if kept is not None:
+        raw, where = (
+            {role: c[kept] for role, c in raw.items()},
+            lambda row: batch.where(int(kept[row])),
+        )
+    with rows_named(where):
+        columns, layout, unbounded = _checked(selection, raw, options, earlier)
+    return Prepared(columns, rows, layout, batch.rows - rows, unbounded=unbounded).weighing()

@@ -1,0 +1,173 @@
+"""The same report, from rows that never sit in one place."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any, Self
+
+from fourfold.errors import InputError, listed
+from fourfold.evaluation.options import TASKS, make_options, read_cost, report_options
+from fourfold.evaluation.passes import Job, open_data, tally
+from fourfold.evaluation.report import Report, Rules, parse_rules
+from fourfold.evaluation.tallier import Tallier
+from fourfold.inference.assembly import assemble
+from fourfold.tallies.state import Options, State
+
+
+class Evaluator:
+    """Tallies batches of rows, merges with others, and reports at any time.
+
+    It takes the options of `evaluate`, but `task` is needed: one batch cannot tell. `by`,
+    `weight`, `count`, `cluster` and `cost` given here apply to every update.
+
+    >>> state = Evaluator(task="binary")
+    >>> _ = state.update([0, 0], score=[0.1, 0.4]).update([1, 1], score=[0.35, 0.8])
+    >>> state.report()["roc_auc"].value
+    0.75
+    """
+
+    def __init__(
+        self,
+        task: str | None = None,
+        *,
+        positive: Any = None,
+        labels: Any = None,
+        threshold: float | None = None,
+        weight: str | None = None,
+        count: str | None = None,
+        by: Any = None,
+        cluster: str | None = None,
+        cost: Any = None,
+        confidence: float = 0.95,
+        missing: str = "raise",
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        memory: int | None = None,
+    ) -> None:
+        if task is None:
+            raise InputError(
+                f"An Evaluator needs task=, as one batch cannot tell. Use {listed(TASKS)}."
+            )
+        targets = {"min_precision": min_precision, "min_recall": min_recall}
+        options = make_options(
+            task, positive, labels, threshold, missing, memory, confidence=confidence, **targets
+        )
+        read_cost(cost)
+        self._start(Tallier(State(options)))
+        self._defaults = {
+            "weight": weight,
+            "count": count,
+            "by": by,
+            "cluster": cluster,
+            "cost": cost,
+        }
+
+    def _start(self, tallier: Tallier) -> Self:
+        self._tallier, self._defaults, self._inputs = tallier, dict[str, Any](), list[Any]()
+        return self
+
+    @classmethod
+    def _of(cls, options: Options, data: Any, columns: dict[str, Any], **reading: Any) -> Self:
+        """Of one call's rows, which are not copied; the task may be left to them."""
+        source, selection = open_data(data, columns, **reading)
+        self = cls.__new__(cls)._start(tally(Job(selection, options, None, borrow=True), source))
+        self._inputs += source.paths if source else ()
+        return self
+
+    def update(
+        self,
+        truth: Any = None,
+        pred: Any = None,
+        *,
+        score: Any = None,
+        data: Any = None,
+        weight: Any = None,
+        count: Any = None,
+        by: Any = None,
+        cluster: Any = None,
+        cost: Any = None,
+        **reading: Any,
+    ) -> Self:
+        """Add a batch, given as `evaluate` takes it, and return this evaluator.
+
+        A refused batch changes nothing, and the caller may reuse its arrays afterwards.
+
+        >>> Evaluator("regression").update([1.0, 2.0], [1.5, 2.0]).report()["mae"].value
+        0.25
+        """
+        given = {"weight": weight, "count": count, "by": by, "cluster": cluster, "cost": cost}
+        columns = {name: self._defaults.get(name) if v is None else v for name, v in given.items()}
+        columns |= {"truth": truth, "pred": pred, "score": score}
+        source, selection = open_data(data, columns, **reading)
+        ours = self._tallier
+        fresh = tally(Job(selection, ours.options, ours.layout, borrow=False), source)
+        ours.absorb(fresh, "This batch and the earlier ones")
+        self._inputs += source.paths if source else ()
+        return self
+
+    def merge(self, *others: Evaluator) -> Self:
+        """Add the rows of other evaluators, which stay as they are, and return this one.
+
+        >>> monday = Evaluator("multiclass").update(["a", "b"], ["a", "a"])
+        >>> tuesday = Evaluator("multiclass").update(["c", "b"], ["c", "b"])
+        >>> monday.merge(tuesday).report()["accuracy"].value
+        0.75
+        """
+        merged = Tallier(self._tallier.state())
+        for other in others:
+            if not isinstance(other, Evaluator):
+                raise TypeError(
+                    f"merge takes evaluators, not {type(other).__name__}; unpack a list with *."
+                )
+            merged.absorb(other._tallier)
+        self._tallier = merged
+        self._inputs += [path for other in others for path in other._inputs]
+        return self
+
+    def report(
+        self,
+        *,
+        require: Rules = None,
+        confidence: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+    ) -> Report:
+        """The report of all rows so far. These options need no new pass over them.
+
+        >>> state = Evaluator("binary").update([0, 1, 1, 1], [0, 1, 1, 0])
+        >>> state.report(require="accuracy>=0.7", confidence=0.9).passed
+        True
+        """
+        rules, state = parse_rules(require), self._tallier.state()
+        changes = report_options(
+            confidence=confidence, min_precision=min_precision, min_recall=min_recall
+        )
+        state = replace(state, options=replace(state.options, **changes))
+        return Report(assemble(state), rules, list(self._inputs))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the state to a file, whole or not at all. docs/streams.md gives the format.
+
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "monday.tally")
+        ...     Evaluator("binary").update([0, 1], [0, 0]).save(path)
+        ...     Evaluator.load(path).report()["accuracy"].value
+        0.5
+        """
+        from fourfold.render.saving import check_target, write_whole
+        from fourfold.tallies.archive import encode
+
+        check_target(path, self._inputs, suffixes=None)
+        write_whole(path, encode(self._tallier.state(), self._defaults))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read what `save` wrote, as its example shows. No code in the file can run."""
+        from fourfold.tallies.archive import decode
+
+        state, defaults = decode(path)
+        self = cls.__new__(cls)._start(Tallier(state))
+        self._defaults = defaults
+        return self

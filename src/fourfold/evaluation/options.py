@@ -1,0 +1,133 @@
+"""The caller's options and costs, checked before any row is read."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, listed, option, quoted
+from fourfold.inputs.classes import tidy
+from fourfold.inputs.columns import read
+from fourfold.inputs.labels import label_list
+from fourfold.inputs.numbers import as_numbers, check_not_negative
+from fourfold.inputs.options import check_choice, check_count, check_number
+from fourfold.inputs.rows import column_names
+from fourfold.tallies.state import MEMORY, CostMatrix, Options
+
+TASKS = ("binary", "multiclass", "multilabel", "regression")
+_LARGEST = sys.float_info.max
+
+
+def report_options(**given: float | None) -> dict[str, Any]:
+    """The confidence level and threshold targets that were given, which no tally depends on."""
+    checked = {}
+    for name, value in given.items():
+        if value is not None:
+            if not (isinstance(value, Real) and 0 < value <= 1) or (
+                name == "confidence" and value == 1
+            ):
+                raise InputError(
+                    f"{option(name, value)} is out of range. Use a fraction between 0 and 1, "
+                    "such as 0.9."
+                )
+            checked[name] = float(value)
+    return checked
+
+
+def make_options(
+    task: str | None,
+    positive: Any,
+    labels: Any,
+    threshold: float | None,
+    missing: str,
+    memory: int | None,
+    **for_report: float | None,
+) -> Options:
+    if task is not None:
+        check_choice("task", task, *TASKS)
+    check_choice("missing", missing, "raise", "drop")
+    if isinstance(positive, np.generic):
+        positive = positive.item()
+    if not isinstance(positive, (str, int, float, type(None))):
+        raise InputError(f"{option('positive', quoted(positive))} is no label. Name one class.")
+    return Options(
+        task=task,
+        positive=tidy(positive),
+        labels=None if labels is None else tuple(label_list([tidy(x) for x in label_list(labels)])),
+        threshold=None
+        if threshold is None
+        else check_number("threshold", threshold, -_LARGEST, _LARGEST),
+        missing=missing,
+        memory=MEMORY if memory is None else check_count("memory", memory),
+        **report_options(**for_report),
+    )
+
+
+def check_fits_task(options: Options, **columns: Any) -> None:
+    """Refuse what a regression or a multilabel report would otherwise ignore."""
+    unused = {
+        "regression": (
+            "positive",
+            "labels",
+            "threshold",
+            "min_precision",
+            "min_recall",
+            "score",
+            "cost",
+        ),
+        "multilabel": ("positive", "min_precision", "min_recall", "cost"),
+    }
+    for name in unused.get(str(options.task), ()):
+        if columns.get(name, getattr(options, name, None)) is not None:
+            raise InputError(
+                f"{option(name)} does not apply to a {options.task} report. Leave it out, or "
+                f"pass {option('task')} if the task is another."
+            )
+
+
+def _cost_matrix(cost: Any) -> CostMatrix:
+    actual = predicted = None
+    if isinstance(cost, Mapping):
+        actual = tuple(cost)
+        predicted = tuple(dict.fromkeys([*actual, *(key for row in cost.values() for key in row)]))
+        if absent := [(a, p) for a in actual for p in predicted if a != p and p not in cost[a]]:
+            raise InputError(
+                f"{option('cost')} has no cost for predicting {quoted(absent[0][1])} when the "
+                f"truth is {quoted(absent[0][0])}. Give one for every mistake."
+            )
+        cost = [[cost[a].get(p, 0) for p in predicted] for a in actual]
+    elif (names := column_names(cost)) and names != list(range(len(names))):
+        rows = list(getattr(cost, "index", names))
+        actual, predicted = tuple(names if rows == list(range(len(rows))) else rows), tuple(names)
+    costs = as_numbers(read(cost, "cost"), "cost")
+    if costs.ndim != 2 or not costs.size:
+        raise InputError(
+            f'{option("cost")} takes {{"fp": ..., "fn": ...}}, or a matrix with a row per true '
+            "class and a column per predicted one."
+        )
+    check_not_negative(costs, "cost")
+    return CostMatrix(tuple(map(tuple, costs.astype(float).tolist())), actual, predicted)
+
+
+def read_cost(cost: Any) -> CostMatrix | dict[str, Any] | None:
+    """A matrix, or the cost of "fp" and "fn", each a checked float or still a column."""
+    if cost is None:
+        return None
+    if not isinstance(cost, Mapping) or (
+        cost and all(isinstance(r, Mapping) for r in cost.values())
+    ):
+        return _cost_matrix(cost)
+    if set(cost) != {"fp", "fn"}:
+        raise InputError(
+            f"The costs name {listed(cost) or 'nothing'}. Give both 'fp', the cost of a false "
+            "positive, and 'fn', that of a false negative."
+        )
+    for key, value in cost.items():
+        if isinstance(value, Real) and not 0 <= float(value) < math.inf:
+            raise InputError(f"The cost of {key!r} is {quoted(value)}. Use a number of 0 or more.")
+    return {key: float(value) if isinstance(value, Real) else value for key, value in cost.items()}

@@ -1,0 +1,190 @@
+"""Scores and label matrices, with their columns matched to the classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.errors import InputError, listed, option, quoted
+from fourfold.evaluation.prepared import TARGET
+from fourfold.evaluation.selection import TRUTH, Given, Role, Selection
+from fourfold.inputs import classes as naming
+from fourfold.inputs.coded import Coded
+from fourfold.inputs.columns import Column, shape_of
+from fourfold.inputs.indicators import is_matrix, is_sparse, marks, same_matrices
+from fourfold.inputs.labels import positions
+from fourfold.inputs.numbers import as_numbers, finite_extent, rows_sum_to_one
+from fourfold.inputs.rows import refuse_labels, refuse_rows
+from fourfold.kernels.arrays import Array
+from fourfold.tallies.state import Layout, Options
+
+
+class Scored(NamedTuple):
+    columns: dict[Role, Array]
+    classes: Sequence[Any] = ()
+    named: bool = False
+    unbounded: tuple[str, ...] = ()
+
+
+def _floats(column: Column, name: str) -> tuple[Array, bool]:
+    """Checked scores, and whether all lie between 0 and 1."""
+    values = as_numbers(column, name)
+    if values.ndim > 2:
+        raise InputError(f"{name} has shape {values.shape}. Give it one row of scores per row.")
+    low, high = finite_extent(values, name)
+    if values.dtype.kind in "iu" and max(-low, high) > 2**53:
+        raise InputError(
+            f"{name} reaches {high:,}, where floats would tie. Subtract its least value."
+        )
+    narrow = values.dtype.kind == "f" and values.itemsize <= 4
+    return values.astype(np.float32 if narrow else np.float64, copy=False), low >= 0 and high <= 1
+
+
+def _check_distribution(score: Array, name: str, bounded: bool) -> None:
+    width = score.shape[1]
+    slack = min(0.005 * width, 0.05) + 1e-6  # what rounding to two decimals can do
+    if width == 2 and not bounded:
+        raise InputError(
+            f"{name} has two columns that are not probabilities, and neither alone ranks the "
+            "rows. Apply a softmax, or pass the positive column minus the negative one."
+        )
+    if bounded and not rows_sum_to_one(score, slack):
+        totals = score.sum(axis=1, dtype=np.float64).round(6)
+        remedy = "Check that every class has its column, or divide each row by its sum."
+        refuse_rows(totals, np.abs(totals - 1) > slack, name, "a sum other than 1", remedy)
+
+
+def _bare_classes(
+    truth: Coded, width: int, options: Options, earlier: Layout | None, name: str
+) -> Sequence[Any]:
+    """What unnamed columns stand for: `labels`, or the sorted classes."""
+    seen = sorted(truth.used())
+    pair = naming.usual_pair(seen[0])
+    if options.labels is not None:
+        classes: Sequence[Any] = options.labels
+    elif earlier and earlier.classes:
+        classes = earlier.classes
+    elif len(seen) == 1 and width == 2 and pair:
+        classes = pair
+    elif len(seen) < width and all(label in range(width) for label in seen):
+        classes = range(width)  # the report checks that all of them came
+    else:
+        classes = seen
+    if len(classes) != width:
+        raise InputError(
+            f"{name} has {width} columns for {len(classes)} classes ({listed(classes)}). "
+            f"Pass {option('labels')} with the class of each column, in order."
+        )
+    return classes
+
+
+def _reordered(matrix: Array, given: Given, wanted: Sequence[Any]) -> Array:
+    """The columns of a named matrix in the order of `wanted`."""
+    if given.headings is None or tuple(wanted) == given.headings:
+        return matrix
+    place = {name: at for at, name in enumerate(naming.column_classes(given.headings, wanted))}
+    if len(place) != len(wanted) or any(name not in place for name in wanted):
+        raise InputError(
+            f"The columns of {given.name} ({listed(given.headings)}) do not match {listed(wanted)}. "
+            "Rename them, or pass an array without names to pair them by position."
+        )
+    return matrix[:, [place[name] for name in wanted]]
+
+
+def _class_names(given: Given, labels: Sequence[Any]) -> list[Any]:
+    """Headings without their common prefix, in an order that any batch arrives at."""
+    names = [str(name) for name in naming.column_classes(given.headings or (), labels)]
+    return sorted(names, key=lambda name: (int(name) if name.isdecimal() else -1, name))
+
+
+def score_columns(
+    selection: Selection,
+    raw: Mapping[Role, Column],
+    truth: Column,
+    options: Options,
+    earlier: Layout | None,
+) -> Scored:
+    """Each model's scores, and per row the column of its true class."""
+    givens = {role: given for role, given in selection.given.items() if role.part == "score"}
+    if not givens:
+        return Scored({})
+    scores, unbounded, classes = {}, [], list[Any]()
+    matrices = [role for role in givens if is_matrix(raw[role])]
+    named = [givens[role] for role in matrices if givens[role].headings]
+    if named:
+        classes = (
+            list(earlier.classes)
+            if earlier and earlier.named
+            else _class_names(named[0], truth.used())
+        )
+    for role, given in givens.items():
+        score, bounded = _floats(raw[role], given.name)
+        if score.ndim == 2:
+            if given.headings is None:
+                own = _bare_classes(
+                    truth, score.shape[1], options, None if named else earlier, given.name
+                )
+                classes, given = classes or list(own), given._replace(headings=tuple(own))
+            score = _reordered(score, given, classes)
+            _check_distribution(score, given.name, bounded)
+        scores[role] = score
+        unbounded += [role.owner] * (not bounded)
+    lone = [given.name for role, given in givens.items() if role not in matrices]
+    if classes:
+        columns = naming.column_classes(classes, truth.used())
+        remedy = f"Its columns are for {listed(classes)}; {option('labels')} names bare ones."
+        refuse_labels(
+            truth,
+            lambda label, known=set(columns): label not in known,
+            selection.given[TRUTH].name,
+            "a class with no score",
+            remedy,
+        )  # type: ignore[misc]
+        positive = (
+            naming.evident_positive(classes, options.positive, lone) if len(classes) == 2 else None
+        )
+        if positive is None or options.task == "multiclass":
+            if lone:
+                raise InputError(
+                    f"{quoted(lone[0])} is one column while other scores have one per class. "
+                    f"Give every model the same kind, or pass {option('positive')} for two classes."
+                )
+            target = positions(truth, columns).astype(
+                np.uint8 if len(columns) < 256 else np.int32, copy=False
+            )
+            return Scored({**scores, TARGET: target}, classes, bool(named), tuple(unbounded))
+        at = classes.index(positive)
+        scores = {role: s[:, at] if s.ndim == 2 else s for role, s in scores.items()}
+    claims = truth.renamed(naming.is_positive(x, options.positive, lone) for x in truth.labels)
+    target = positions(claims, [False, True]).astype(np.uint8, copy=False)
+    return Scored({**scores, TARGET: target}, classes, bool(named), tuple(unbounded))
+
+
+def multilabel_columns(
+    selection: Selection, raw: Mapping[Role, Column], options: Options
+) -> Scored:
+    """The truth, predictions and scores as matrices with the same columns."""
+    roles = [TRUTH, *(role for role in raw if role.part in ("pred", "score"))]
+    givens = [selection.given[role] for role in roles]
+    names = [" ".join(filter(None, role)) for role in roles]
+    matrices = same_matrices(**{name: raw[role] for name, role in zip(names, roles, strict=True)})
+    width = shape_of(matrices[0])[1]
+    classes = givens[0].headings or options.labels or range(width)
+    if len(classes) != width or (givens[0].headings and options.labels):
+        raise InputError(
+            f"For a multilabel truth, {option('labels')} names each of its {width} columns, if "
+            "they have no names of their own. Give that many, or leave it out."
+        )
+    dense = not all(map(is_sparse, matrices))
+    columns, unbounded = {}, []
+    for role, given, matrix in zip(roles, givens, matrices, strict=True):
+        if not isinstance(classes, range):
+            matrix = _reordered(matrix, given, classes)
+        if role.part == "score":
+            columns[role], bounded = _floats(matrix, given.name)
+            unbounded += [role.owner] * (not bounded)
+        else:
+            columns[role] = marks(matrix, given.name).T if dense else matrix
+    return Scored({**columns, TARGET: columns[TRUTH]}, classes, True, tuple(unbounded))

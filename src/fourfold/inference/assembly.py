@@ -1,0 +1,211 @@
+"""From an evaluator's state to everything its report says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, option
+from fourfold.inference import findings, pictures, prose, slices
+from fourfold.inference.comparisons import above_baseline, differences
+from fourfold.inference.costs import standing_cost
+from fourfold.inference.labelled import Labelled
+from fourfold.inference.records import Cell, Measure, Model, Results, Slice, SliceSize, known
+from fourfold.inference.setting import RARER, Setting, settle
+from fourfold.inference.subject import RowSet, Subject
+from fourfold.inference.thresholds import priced, thresholds
+from fourfold.inputs.coded import Coded
+from fourfold.kernels.arrays import Array
+from fourfold.tallies.state import State
+
+_TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
+_TOTALS |= {"flag_all", "constant", "tp", "fp", "mass", "positives", "negatives"}
+
+
+def _measures(subject: Subject, key: Slice | None) -> Iterator[Measure]:
+    for name, found in subject.estimates.items():
+        value, low, high, baseline = map(known, (*found[:3], subject.baselines[name]))
+        if value is not None and low is not None and high is not None:
+            low, high = min(low, value), max(high, value)  # rounding may put an end a hair inside
+        else:
+            low = high = None
+        yield Measure(
+            subject.name, name, None, key, value, low, high, baseline, found.bound or None
+        )
+
+
+def _listed(values: Array) -> list[Any]:
+    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload,no-any-return]
+
+
+def _class_measures(subject: Subject) -> Iterator[Measure]:
+    if subject.labelled is None:
+        return
+    ends = {
+        name: (
+            _listed(e.value),
+            _listed(np.minimum(e.low, e.value)),
+            _listed(np.maximum(e.high, e.value)),
+        )
+        for name, e in subject.labelled.per_class().items()
+    }
+    for at, label in enumerate(subject.setting.classes):
+        for name, (value, low, high) in ends.items():
+            yield Measure(subject.name, name, label, None, value[at], low[at], high[at], None)
+
+
+def _confusion(subject: Subject) -> list[Cell]:
+    own, name = subject.labelled, subject.name
+    if own is None:
+        return []
+    amount: Any = float if own.weighted else int
+    if not isinstance(own, Labelled):
+        hits, actual, predicted, total = own.counts[:4]
+        cells = np.maximum(
+            0, [total - actual - predicted + hits, predicted - hits, actual - hits, hits]
+        )
+        return [
+            Cell(name, outcome >> 1, outcome & 1, amount(cells[outcome, at]), label)
+            for at, label in enumerate(own.labels)
+            for outcome in range(4)
+        ]
+    slots = range(len(own.labels))
+    table = own.cells.over(truth=Coded(own.truth, slots), pred=Coded(own.pred, slots))
+    truth, pred = (np.array(axis.labels)[axis.codes].tolist() for axis in table.axes.values())
+    counts = dict(
+        zip(zip(truth, pred, strict=True), table.mass.astype(amount).tolist(), strict=True)
+    )
+    if subject.setting.task == "binary":
+        counts = dict.fromkeys([(0, 0), (0, 1), (1, 0), (1, 1)], amount(0)) | counts
+    return [Cell(name, own.labels[t], own.labels[p], mass) for (t, p), mass in counts.items()]
+
+
+def _headline(subjects: Sequence[Subject]) -> str:
+    """The first of the usual ones that every model has."""
+    usual = ("mae", "roc_auc", "balanced_accuracy", "f1_macro")
+    shared = (name for name in usual if all(name in subject.estimates for subject in subjects))
+    return next(shared, "roc_auc")
+
+
+def _sliced(
+    setting: Setting, state: State, subjects: Sequence[Subject]
+) -> tuple[list[Measure], list[SliceSize], list[slices.Trial]]:
+    def order(key: Slice) -> tuple[Any, ...]:
+        return (
+            setting.layout.by.index(key.column),
+            key.value is None,
+            str(type(key.value) is str),
+            key.value,
+        )
+
+    measures, sizes, tried = [], [], []
+    for key in sorted((Slice(*key) for key in state.summaries if key is not None), key=order):
+        parts = RowSet(setting, state.summaries[key], whole=False).subjects()
+        for part, whole in zip(parts, subjects, strict=True):
+            measures += _measures(part, key)
+            tried += slices.trials(key, part, whole)
+        positives = int(parts[0].tallied.row_counts.actual[1]) if setting.task == "binary" else None
+        sizes.append(SliceSize(key, state.summaries[key].rows, positives, ()))
+    weak = slices.weak(tried)
+    marked = {(trial.slice, trial.model) for trial in weak}
+    names = [subject.name for subject in subjects]
+    sizes = [s._replace(weak=tuple(n for n in names if (s.slice, n) in marked)) for s in sizes]
+    return measures, sizes, weak
+
+
+def _from_scores(subjects: Sequence[Subject]) -> dict[str, list[Any]]:
+    """Thresholds, and the numbers behind the pictures."""
+    setting = subjects[0].setting
+    if setting.task == "regression":
+        return {"scatters": pictures.scatters(list(subjects))}
+    parts: dict[str, list[Any]] = {
+        "thresholds": [],
+        "curves": [],
+        "histograms": [],
+        "reliability": [],
+    }
+    for subject in subjects:
+        if subject.ranked is None:
+            continue
+        costs, rules = priced(subject), []
+        if setting.task == "binary":
+            rules = list(thresholds(subject, costs))
+            parts["thresholds"] += rules
+            parts["histograms"].append(pictures.histogram(subject))
+            if setting.probabilities[subject.model]:
+                parts["reliability"].append(pictures.reliability(subject))
+        parts["curves"] += pictures.curves(subject, [rule.threshold for rule in rules], costs)
+    return parts
+
+
+def _in_given_weights(results: Results, unit: float) -> Results:
+    """Undo the scaling of extreme weights in every total."""
+
+    def scaled(row: Any) -> Any:
+        totals = {name: getattr(row, name) for name in _TOTALS.intersection(row._fields)}
+        return row._replace(**{name: v * unit for name, v in totals.items() if v is not None})
+
+    names = ("confusion", "thresholds", "costs", "curves", "reliability", "histograms")
+    changes: dict[str, Any] = {
+        name: [scaled(row) for row in getattr(results, name)] for name in names
+    }
+    return replace(results, **changes)
+
+
+def _check_scores_exist(setting: Setting) -> None:
+    if all(model.score is None for model in setting.layout.models):
+        for name in ("threshold", "min_precision", "min_recall"):
+            if getattr(setting.options, name) is not None:
+                raise InputError(f"{option(name)} needs scores. Pass {option('score')} as well.")
+
+
+@np.errstate(all="ignore")  # undefined values are NaN on purpose, until they become None
+def assemble(state: State) -> Results:
+    setting = settle(state)
+    _check_scores_exist(setting)
+    layout, overall = setting.layout, state.summaries[None]
+    subjects = RowSet(setting, overall, whole=True).subjects()
+    first, headline = subjects[0], _headline(subjects)
+    gaps = [gap for subject in subjects[1:] for gap in differences(subject, first)]
+    beaten = [above_baseline(subject) for subject in subjects]
+    slice_measures, sizes, weak = _sliced(setting, state, subjects)
+    found = list(findings.of_data(first))
+    for subject, metrics in zip(subjects, beaten, strict=True):
+        found += findings.of_model(subject, metrics, weak)
+    results = Results(
+        task=setting.task,
+        rows=overall.rows + state.weightless,
+        dropped=state.dropped,
+        truth=layout.truth,
+        models=[
+            Model(m.name, m.pred, m.score, setting.threshold(i))
+            for i, m in enumerate(layout.models)
+        ],
+        labels=list(setting.classes),
+        positive=setting.positive,
+        positive_guessed=setting.positive_reason == RARER,
+        confidence=state.options.confidence,
+        weighted=layout.weight is not None,
+        headline=headline,
+        metrics=[
+            *(row for subject in subjects for row in _measures(subject, None)),
+            *(row for subject in subjects for row in _class_measures(subject)),
+            *slice_measures,
+        ],
+        setup=prose.setup(setting, state),
+        conclusion=prose.conclusion(subjects, headline, beaten, gaps),
+        advice=prose.advice(first, any(finding.code == "imbalanced" for finding in found)),
+        findings=found,
+        confusion=[cell for subject in subjects for cell in _confusion(subject)],
+        differences=gaps,
+        costs=[standing_cost(subject) for subject in subjects] if layout.cost else [],
+        slices=sizes,
+        above_baseline={
+            (s.name, name) for s, names in zip(subjects, beaten, strict=True) for name in names
+        },
+        **_from_scores(subjects),  # type: ignore[arg-type]
+    )
+    return results if layout.weight_unit == 1 else _in_given_weights(results, layout.weight_unit)

@@ -1,0 +1,99 @@
+"""Is a model clearly better than the first model, or than doing nothing?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fourfold.formulas.catalogue import METRICS
+from fourfold.formulas.declare import Metric, ratio
+from fourfold.inference.distributions import binomial_tail, upper_tail
+from fourfold.inference.intervals import Gap
+from fourfold.inference.noise import row_variance
+from fourfold.inference.records import Difference, known
+from fourfold.inference.subject import Subject
+from fourfold.tallies.sums import FIRST
+
+
+def _nearer_zero(metric: Metric, subject: Subject, first: Subject) -> int:
+    """Which way the distance from 0 goes when the value rises: the sign of both values' sum."""
+    assert subject.averaged
+    own = subject.averaged
+    total = subject.estimates[metric.name].value + first.estimates[metric.name].value
+    variance = own.variance(own.slopes(metric) + own.slopes(metric, FIRST))
+    clear = upper_tail(abs(total), variance, own.freedom) < subject.setting.level.tail
+    return -int(np.sign(total)) if clear else 0
+
+
+def differences(subject: Subject, first: Subject) -> Iterator[Difference]:
+    """For each metric that has an interval. A verdict needs the test and the interval to agree."""
+    level = subject.setting.level
+    for name, ours in subject.estimates.items():
+        metric, theirs = METRICS[name], first.estimates.get(name)
+        if theirs is None or (math.isnan(ours.low) and math.isnan(theirs.low)):
+            continue
+        value, slack = ours.value - theirs.value, ours.bound + theirs.bound
+        gap = Gap(math.nan)
+        if not math.isnan(value):
+            # Unpaired, the noise is at most what perfectly opposed models would give.
+            most = (math.sqrt(ours.variance) + math.sqrt(theirs.variance)) ** 2
+            gap = subject.estimator(metric).gap(metric, first.estimator(metric)) or Gap(most)
+        support = min(ours.support, theirs.support)
+        if name == "f1" and subject.labelled:
+            support = 2 * subject.labelled.effective.actual[:2].min()
+        half = level.t(gap.freedom) * math.sqrt(gap.variance + 2 * ratio(1.0, support) ** 2) + slack
+        p_value = gap.p_value
+        if math.isnan(p_value):
+            p_value = 2 * upper_tail(max(0.0, abs(value) - slack), gap.variance, gap.freedom)
+        sign = 0
+        if p_value < 2 * level.tail and abs(value) > half:
+            rising = {"high": 1, "low": -1}.get(metric.best) or _nearer_zero(metric, subject, first)
+            sign = rising if value > 0 else -rising
+        reach = metric.bounds[1] - metric.bounds[0]
+        low, high = np.clip([value - half, value + half], -reach, reach)
+        yield Difference(
+            subject.name,
+            first.name,
+            name,
+            *(known(value), known(low), known(high), known(p_value)),
+            "better" if sign > 0 else "worse" if sign < 0 else "unclear",
+        )
+
+
+def _baseline_p_value(subject: Subject, metric: Metric) -> float | None:
+    """From a test that is sharper than the interval, where there is one."""
+    own, reading, labelled = subject.averaged, subject.rows.reading, subject.labelled
+    if metric.name == "accuracy" and labelled and not (labelled.weighted or labelled.clustered):
+        counts = labelled.counts
+        return binomial_tail(counts.hits.sum(), counts.total, subject.baselines[metric.name])
+    if own and (metric.loss == "squared" or metric.name == "r2"):
+        lead = own.axis("offset2") - own.axis("squared")
+        return upper_tail(lead @ own.means.values, own.variance(lead), own.freedom)
+    if own and metric.loss == "absolute" and reading and reading.exact:
+        rows, (median, median_miss) = reading.rows, subject.rows.median
+        lead = median_miss - own.means["absolute"]
+        leads = np.abs(rows.truth - median) - rows.values(subject.model, 1) - lead
+        variance = row_variance(leads, rows.extras, subject.setting.level)
+        return upper_tail(lead, variance / own.means.sums.by_mass.mass**2, own.freedom)
+    return None
+
+
+def above_baseline(subject: Subject) -> set[str]:
+    """The metrics on which the model's lead over its baseline is more than noise."""
+    beaten, p_values = set(), {}
+    for name, baseline in subject.baselines.items():
+        metric, estimate = METRICS[name], subject.estimates[name]
+        if math.isnan(baseline) or math.isnan(estimate.value):
+            continue
+        test = metric.loss or name
+        if test not in p_values:
+            p_values[test] = _baseline_p_value(subject, metric)
+        if (p_value := p_values[test]) is not None:
+            clear = p_value < subject.setting.level.tail
+        else:
+            clear = estimate.low > baseline if metric.best == "high" else estimate.high < baseline
+        if clear:
+            beaten.add(name)
+    return beaten

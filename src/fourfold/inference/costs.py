@@ -1,0 +1,176 @@
+"""What mistakes cost: as predicted, at each threshold, and at a threshold chosen on other rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, listed, option
+from fourfold.formulas.thresholds import cheapest
+from fourfold.inference.intervals import Level
+from fourfold.inference.noise import row_variance
+from fourfold.inference.records import Cost
+from fourfold.inference.subject import Subject
+from fourfold.inputs.classes import column_classes
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.sorting import ordering, sort_all
+from fourfold.tallies.ranking import Ranking, Side
+from fourfold.tallies.rows import Extras, times
+from fourfold.tallies.sketch import Run
+from fourfold.tallies.state import CostMatrix
+
+FOLDS = 5
+
+
+def _matrix(cost: CostMatrix, classes: Sequence[Any]) -> Array:
+    """The costs, with rows and columns in the order of `classes`."""
+    costs = np.array(cost.costs)
+    for axis, names in enumerate((cost.actual, cost.predicted)):
+        named = list(classes) if names is None else column_classes(names, classes)
+        place = {label: at for at, label in enumerate(named)}
+        absent = [label for label in classes if label not in place]
+        if absent or len(named) != costs.shape[axis]:
+            raise InputError(
+                f"{option('cost')} needs a {('row', 'column')[axis]} for each of the classes "
+                f"{listed(classes)}, but has "
+                + (f"none for {listed(absent)}." if absent else f"{costs.shape[axis]}.")
+            )
+        costs = costs.take([place[label] for label in classes], axis)
+    return costs
+
+
+def _ordered_matrix(subject: Subject, cost: CostMatrix) -> Array:
+    """The costs by the report's true classes, then its predicted ones."""
+    setting, own = subject.setting, subject.tallied
+    classes = list(own.labels[: max(len(setting.classes), own.truth.max() + 1)])
+    turned = setting.task == "binary" and _listed_backwards(classes, setting.options.labels)
+    return _matrix(cost, classes[::-1])[::-1, ::-1] if turned else _matrix(cost, classes)
+
+
+def _listed_backwards(classes: Sequence[Any], labels: Sequence[Any] | None) -> bool:
+    order = sorted(classes) if labels is None else column_classes(labels, classes)
+    return bool(order[0] != classes[0])
+
+
+def prices(subject: Subject) -> tuple[float, float] | None:
+    """What multiplies the mass, or the per-row cost, of false positives and false negatives."""
+    cost = subject.setting.layout.cost
+    if cost is None or subject.setting.task != "binary":
+        return None
+    if isinstance(cost, CostMatrix):
+        costs = _ordered_matrix(subject, cost)
+        return None if costs.trace() else (float(costs[0, 1]), float(costs[1, 0]))
+    fp, fn = (1.0 if isinstance(price, str) else price for price in cost)
+    return fp, fn
+
+
+def standing_cost(subject: Subject) -> Cost:
+    """The cost of the predictions as they stand. An answer that is no class is a mistake."""
+    cost, own = subject.setting.layout.cost, subject.tallied
+    cells, known = own.cells, subject.labelled is not None
+    if pair := prices(subject):
+        fp, fn = (
+            price * cells.totals.get(name, cells.mass) * (own.truth == truth)
+            for truth, (name, price) in enumerate(zip(("cost_fp", "cost_fn"), pair, strict=True))
+        )
+        total = float((fp + fn) @ (own.truth != own.pred))
+        return Cost(subject.name, total if known else None, float(fn.sum()), float(fp.sum()))
+    if not isinstance(cost, CostMatrix):
+        raise InputError(
+            f"False positives and negatives need two classes, but this report has "
+            f"{listed(subject.setting.classes)}. Give {option('cost')} as a matrix."
+        )
+    costs = _ordered_matrix(subject, cost)
+    size = len(costs)
+    with_strays = np.column_stack([costs, costs.max(axis=1)])
+    total = float(cells.mass @ with_strays[own.truth, np.minimum(own.pred, size)])
+    constant = own.counts.actual[:size] @ costs
+    best = int(constant.argmin())
+    return Cost(
+        subject.name, total if known else None, None, None, float(constant[best]), own.labels[best]
+    )
+
+
+def _canonical(run: Run, cost: Array | None) -> tuple[Extras, Array | None]:
+    """Tied scores ordered by their price, so that folds do not depend on the order of the rows."""
+    key, score = times(run.extras.mass, cost), run.score
+    if key is None or run.extras.block is not None or (score[1:] != score[:-1]).all():
+        return run.extras, cost
+    tie = np.concatenate([[0], np.cumsum(score[1:] != score[:-1])])
+    by_price = ordering(key)[1]
+    rows = by_price[sort_all(tie[by_price] * len(tie) + np.arange(len(tie)))[0] % len(tie)]
+    return run.extras(rows), None if cost is None else cost[rows]
+
+
+class Priced:
+    """Sorted scores in which each row weighs what getting it wrong would cost."""
+
+    def __init__(self, runs: Sequence[Run], cost_fp: float, cost_fn: float) -> None:
+        self._runs, self._prices = runs, (cost_fn, cost_fp)
+        self._costs = runs[0].extras.cost_fn, runs[1].extras.cost_fp
+        sides = [
+            Side(r.score, times(r.extras.mass, c)) for r, c in zip(runs, self._costs, strict=True)
+        ]
+        self._ranking = Ranking(*sides)
+
+    def at(self, thresholds: Array) -> Array:
+        """The total cost at each threshold."""
+        pos, neg = self._ranking.pos, self._ranking.neg
+        missed, alarms = pos.total - pos.mass_at_least(thresholds), neg.mass_at_least(thresholds)
+        return self._prices[0] * missed + self._prices[1] * alarms
+
+    def cheapest(self, ranking: Ranking | None = None) -> float:
+        return cheapest(ranking or self._ranking, self._prices[1], self._prices[0])
+
+    def held_out(self, level: Level) -> tuple[float, float, float]:
+        """The total, and its limits, when each fold's threshold is chosen on the other folds."""
+        random, sides = np.random.default_rng(0), []
+        for run, cost in zip(self._runs, self._costs, strict=True):
+            extras, cost = _canonical(run, cost)
+            sides.append((run.score, extras, cost, _folds(extras, len(run.score), random)))
+        wrong = [np.zeros(len(score)) for score, *_ in sides]
+        for fold in range(FOLDS):
+            training = [
+                Side(score, times(times(1.0 - shares[fold], extras.mass), cost))
+                for score, extras, cost, shares in sides
+            ]
+            threshold = self.cheapest(Ranking(*training))
+            for side, (score, _, _, shares) in enumerate(sides):
+                cut = score.searchsorted(score.dtype.type(threshold))
+                rows = slice(cut, None) if side else slice(cut)
+                wrong[side][rows] += shares[fold][rows]
+        extras = Extras.join([side[1] for side in sides], [len(side[0]) for side in sides])
+        each = [
+            np.full(len(s[0]), p) if s[2] is None else p * s[2]
+            for s, p in zip(sides, self._prices, strict=True)
+        ]
+        return _total_cost(np.concatenate(each), np.concatenate(wrong), extras, level)
+
+
+def _folds(extras: Extras, rows: int, random: np.random.Generator) -> Array:
+    """Per fold, the share of each row that it holds. A cluster stays whole."""
+    if extras.block is None and extras.count is not None:
+        units = np.clip(extras.count.round(), 1, 2**53).astype(np.int64)
+        return random.multinomial(units, [1 / FOLDS] * FOLDS).T / units
+    fold = random.integers(FOLDS, size=rows, dtype="u1") if extras.block is None else extras.block
+    return fold % FOLDS == np.arange(FOLDS, dtype="u1")[:, None]
+
+
+def _total_cost(
+    cost: Array, wrong: Array, extras: Extras, level: Level
+) -> tuple[float, float, float]:
+    """From each row's cost if it is wrong, and the share of it that is."""
+    mass, squares = (len(cost) if c is None else c.sum() for c in (extras.mass, extras.square))
+    paid, largest = cost * wrong, float(cost.max())
+    total = float(np.sum(times(paid, extras.mass)))  # type: ignore[arg-type]
+    if not largest:
+        return total, math.nan, math.nan
+    variance = row_variance(paid - total / mass, extras, level)
+    if extras.block is None and extras.count is not None:  # a row of many can be partly wrong
+        variance += float(extras.square @ (paid * (cost - paid)))
+    most = mass * largest
+    low, high = level.padded(total / most, variance / most**2, mass * mass / squares)
+    return total, low * most, high * most

@@ -1,0 +1,71 @@
+"""Estimates and comparisons from a regression's sorted errors."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from fourfold.formulas.declare import Metric
+from fourfold.formulas.quantiles import quantile
+from fourfold.inference.intervals import NAN, Estimate, Gap, Level
+from fourfold.inference.noise import row_variance, widened
+from fourfold.kernels.arrays import Array
+from fourfold.tallies.ranks import TRUTH, Reading
+
+
+def around_median(reading: Reading) -> tuple[float, float]:
+    """The truth's median, and the truth's mean distance from it."""
+    side = reading.sort(TRUTH, 1, traced=False)[0][0].side
+    median = quantile(side, 0.5)
+    distance = side.score - median
+    return median, float(np.average(np.abs(distance, out=distance), weights=side.mass))
+
+
+class Medians:
+    """Woodruff's interval: limits on the share of errors below the median, read off as errors."""
+
+    def __init__(self, reading: Reading, model: int, mae_high: float, level: Level) -> None:
+        self._reading, self._model, self._mae_high, self._level = reading, model, mae_high, level
+        self._run = reading.sort(model, 1, traced=False)[0][0]
+        self._median = quantile(self._run.side, 0.5)
+        self._per_share = NAN
+
+    @cached_property
+    def _influence(self) -> Array:
+        """Of each row, on the share of errors above the median."""
+        above = np.sign(self._reading.rows.values(self._model, 1) - self._median) / 2
+        mean = np.average(above, weights=self._reading.rows.extras.mass)
+        return (above - mean) / self._run.side.total
+
+    def estimate(self, metric: Metric) -> Estimate:
+        side, rows = self._run.side, self._run.effective_rows
+        value, slack = float(metric.compute(side)), self._run.slack / side.total
+        bound = max(abs(quantile(side, 0.5 + sign * slack) - value) for sign in (-1, 1))
+        spread = 0.5 / math.sqrt(rows)
+        if self._reading.clustered:
+            if not self._reading.exact:
+                return Estimate(value, bound=bound)
+            clustered = row_variance(self._influence, self._reading.rows.extras, self._level)
+            spread = math.sqrt(clustered if math.isnan(clustered) else max(clustered, spread**2))
+        reach = self._level.z * spread + 0.5 / rows
+        if math.isnan(reach):
+            return Estimate(value)
+        low, high = (quantile(side, 0.5 + sign * reach) for sign in (-1, 1))
+        self._per_share = (high - low) / (2 * min(reach, 0.5))
+        # Too few rows, or none with an error: a median is never above twice the mean.
+        if reach >= 0.5 or side.score[-1] == 0:
+            low, high = 0.0, max(2 * self._mae_high, high)
+        estimate = Estimate(value, low, high, (self._per_share * spread) ** 2)
+        return widened(estimate, bound, metric.bounds)
+
+    def baseline(self, metric: Metric) -> float:
+        return NAN
+
+    def gap(self, metric: Metric, first: Medians) -> Gap | None:
+        """Against the first model, row by row. None once rows can no longer be paired."""
+        if not self._reading.exact:
+            return None
+        influence = self._influence * self._per_share - first._influence * first._per_share
+        return Gap(row_variance(influence, self._reading.rows.extras, self._level))

@@ -1,0 +1,96 @@
+"""The few thousand numbers that every picture is drawn from, however many rows there are."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fourfold.formulas.calibration import bin_scores
+from fourfold.inference.costs import Priced
+from fourfold.inference.records import Curve, Histogram, Reliability, Scatter
+from fourfold.inference.subject import Subject
+from fourfold.kernels.arrays import Array
+from fourfold.tallies.ranking import Ranking, Side
+from fourfold.tallies.ranks import Rows
+
+_POINTS = 300  # per class: no curve then strays by more than 1/300 of an axis
+_WEAKEST = 12
+
+
+def _spread(side: Side) -> Array:
+    """Scores at even steps of mass, and ever closer towards the top, where precision moves most."""
+    rows = len(side)
+    if rows <= 2 * _POINTS:
+        return side.score
+    steps = np.linspace(0, 1, _POINTS + 1)
+    even = (
+        steps * (rows - 1)
+        if side.mass is None
+        else side.mass.cumsum().searchsorted(steps * side.total)
+    )
+    top = rows - np.geomspace(1, rows, _POINTS // 2)
+    return side.score.take(np.concatenate([even, top]).astype(np.intp), mode="clip")
+
+
+def _curve(
+    name: str, label: Any, ranking: Ranking, marks: Iterable[float], costs: Priced | None
+) -> Curve:
+    scores = np.concatenate([_spread(ranking.pos), _spread(ranking.neg)])
+    thresholds = np.unique(np.concatenate([scores, [math.inf, *marks]]))[::-1]
+    cuts = thresholds.astype(scores.dtype)  # as NumPy compares a threshold with narrow floats
+    tp, fp = ranking.pos.mass_at_least(cuts), ranking.neg.mass_at_least(cuts)
+    return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None)
+
+
+def curves(
+    subject: Subject, marks: Iterable[float | None], costs: Priced | None
+) -> Iterator[Curve]:
+    """`marks` are thresholds that the report names."""
+    setting, ranked = subject.setting, subject.ranked
+    assert ranked
+    named = [mark for mark in (setting.threshold(subject.model), *marks) if mark is not None]
+    if setting.task == "binary":
+        if setting.probabilities[subject.model]:
+            named += (np.arange(101) / 100).tolist()
+        yield _curve(subject.name, setting.positive, ranked.only.ranking, named, costs)
+        return
+    for column in sorted(sorted(ranked.per_column, key=ranked.per_column.__getitem__)[:_WEAKEST]):
+        ranking = ranked.sorted(column).ranking
+        yield _curve(subject.name, setting.columns[column], ranking, named, None)
+
+
+def histogram(subject: Subject) -> Histogram:
+    assert subject.ranked
+    ranking = subject.ranked.only.ranking
+    low, high = min(ranking.ends), max(ranking.ends)
+    edges = np.linspace(low, high, 41) if low < high else np.array([low - 0.5, low + 0.5])
+    cuts = np.concatenate([[-math.inf], edges[1:-1], [math.inf]])
+    positives, negatives = (-np.diff(s.mass_at_least(cuts)) for s in (ranking.pos, ranking.neg))
+    return Histogram(subject.name, edges, positives, negatives)
+
+
+def reliability(subject: Subject) -> Reliability:
+    """Ranges hold about equal shares of each class, so that a rare one is not a single point."""
+    assert subject.ranked
+    classed = subject.ranked.only
+    marks = [
+        s.score[np.arange(1, 6) * len(s) // 6] for s in (r.side for r in classed.runs) if len(s)
+    ]
+    edges = np.unique(np.concatenate(marks))
+    bins = bin_scores(classed.ranking, edges)
+    squares = bin_scores(Ranking(*[run.squares for run in classed.runs]), edges).mass
+    mass, observed, expected, squares = (part[bins.mass > 0] for part in (*bins, squares))
+    low, high = subject.setting.level.wilson(observed / mass, mass * mass / squares)
+    return Reliability(subject.name, mass, expected / mass, observed / mass, low, high)
+
+
+def scatters(subjects: list[Subject]) -> list[Scatter]:
+    reading = subjects[0].rows.reading
+    assert reading
+    sample = reading.sample()
+    whole = len(sample.even.truth) == sample.rows
+    rows = sample.even if whole else Rows.join([sample.even, sample.worst])
+    return [Scatter(s.name, rows.truth.copy(), np.array(rows.scores[s.model])) for s in subjects]

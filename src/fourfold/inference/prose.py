@@ -1,0 +1,182 @@
+"""The sentences that frame a report: what was read, the conclusion, and what to quote."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+
+from fourfold.errors import option
+from fourfold.formulas.means import top_k
+from fourfold.inference.records import Difference, known
+from fourfold.inference.setting import Setting
+from fourfold.inference.subject import Subject
+from fourfold.inference.wording import count, measured, number, percent, plural, shown, some, title
+from fourfold.tallies.state import CostMatrix, State
+
+
+def quote(subject: Subject, metric: str, interval: bool = True) -> str:
+    """A metric's title and value, then its interval."""
+    value, low, high = (measured(metric, known(end)) for end in subject.estimates[metric][:3])
+    interval = interval and not math.isnan(subject.estimates[metric].low)
+    return f"{title(metric)} {value}" + (f" ({low} to {high})" if interval else "")
+
+
+def _columns(setting: Setting) -> Iterator[str]:
+    layout = setting.layout
+    yield f"truth {shown(layout.truth)}"
+    for role in ("pred", "score"):
+        if names := [name for model in layout.models if (name := getattr(model, role))]:
+            yield f"{'predictions' if role == 'pred' else 'scores'} {some(list(dict.fromkeys(names)))}"
+    for role, name in (
+        ("weights", layout.weight),
+        ("counts", layout.count),
+        ("clusters", layout.cluster),
+    ):
+        if name is not None:
+            yield f"{role} {shown(name)}"
+
+
+def _decisions(setting: Setting) -> Iterator[str]:
+    """How scores became predictions, once for each way in which they did."""
+    for model, columns in enumerate(setting.layout.models):
+        threshold = setting.threshold(model)
+        if threshold is not None:
+            replaced = ", in place of the given predictions" if columns.pred else ""
+            yield f"Flagged at score >= {threshold:.12g}{replaced}."
+        elif setting.from_scores(model) and setting.task == "multiclass":
+            yield "The highest score is the prediction."
+        if columns.score and not setting.probabilities[model]:
+            more = "" if setting.has_labels(model) else f"; {option('threshold')} adds the rest"
+            yield f"{shown(columns.score)} is not within 0 to 1, so it gets ranking metrics only{more}."
+        if columns.score and setting.task == "multiclass":
+            yield f"Top-k accuracy uses k = {top_k(len(setting.columns))}."
+
+
+def setup(setting: Setting, state: State) -> list[str]:
+    """What was read and assumed."""
+    layout, rows = setting.layout, state.summaries[None].rows + state.weightless
+    task = {
+        "binary": "Binary classification",
+        "multiclass": f"Classification into {plural(len(setting.classes), 'class')}",
+        "multilabel": f"Multilabel classification with {plural(len(setting.classes), 'label')}",
+        "regression": "Regression",
+    }[setting.task]
+    lines = [f"{task}, {plural(rows, 'row')}: {', '.join(_columns(setting))}."]
+    if setting.task == "binary":
+        reason = setting.positive_reason and f" ({setting.positive_reason})"
+        lines.append(f"Positive class: {shown(setting.positive)}{reason}.")
+    lines += [*dict.fromkeys(_decisions(setting)), *layout.notes]
+    if layout.cost and not isinstance(layout.cost, CostMatrix):
+        fp, fn = (
+            shown(price) if isinstance(price, str) else number(price) for price in layout.cost
+        )
+        lines.append(f"A false positive costs {fp} and a false negative {fn}.")
+    if state.dropped:
+        lines.append(f"Left out for a missing value: {plural(state.dropped, 'more row')}.")
+    if (ranks := state.summaries[None].ranks) and ranks.runs:
+        lines.append(
+            "Scores passed the memory budget, so ranking metrics and medians carry an error "
+            "bound, and threshold figures are as close."
+        )
+    return lines
+
+
+def _manager(subject: Subject) -> str:
+    """One sentence in the target's units."""
+    assert subject.averaged
+    found, means = subject.estimates, subject.averaged.means
+    mae, wape, bias = found["mae"].value, known(found["wape"].value), found["bias"]
+    share = "" if wape is None else f", or {percent(wape)} of actual values (WAPE),"
+    lean = "show no clear lean towards over- or under-forecasting"
+    if bias.low > 0 or bias.high < 0:
+        truth = means.sums.anchor + means["offset"]
+        by = (
+            f"the total by {percent(abs(bias.value) / truth)}"
+            if truth > 0.5 * means["size"]
+            else f"by {number(abs(bias.value))} a row"
+        )
+        lean = f"{'over' if bias.value > 0 else 'under'}-forecast {by}"
+    return f"Predictions miss by {number(mae)} on average{share} and {lean}."
+
+
+def _in_practice(subject: Subject) -> str:
+    if subject.setting.task == "regression":
+        return _manager(subject)
+    if subject.labelled is None:
+        return ""
+    found = subject.estimates
+    if subject.setting.task != "binary":
+        return f"It gets {percent(found['accuracy'].value)} of rows {'entirely ' * (subject.setting.task == 'multilabel')}right."
+    rows = subject.tallied.row_counts
+    hits, actual, flagged = rows.hits[1], rows.actual[1], rows.predicted[1]
+    return (
+        f"As it stands it finds {count(hits) if hits else 'none'} of the "
+        f"{plural(actual, 'positive')}, with {plural(flagged - hits, 'false alarm')}."
+    )
+
+
+def _standing(subject: Subject, headline: str, beaten: Collection[str]) -> str:
+    """The model against doing nothing, without the model's name."""
+    estimate, baseline = subject.estimates[headline], subject.baselines[headline]
+    if math.isnan(estimate.value):
+        return f"cannot be judged on {title(headline)}, as the truth holds only one class."
+    if math.isnan(baseline):
+        return f"has {quote(subject, headline)}."
+    ahead = estimate.value < baseline if headline == "mae" else estimate.value > baseline
+    verdict = (
+        "beats" if headline in beaten else "does not clearly beat" if ahead else "does not beat"
+    )
+    rival = "a constant guess" if headline == "mae" else "chance"
+    return f"{verdict} {rival}: {quote(subject, headline)} against {measured(headline, baseline)}."
+
+
+def conclusion(
+    subjects: Sequence[Subject],
+    headline: str,
+    beaten: Sequence[Collection[str]],
+    differences: Sequence[Difference],
+) -> str:
+    first = subjects[0]
+    if headline not in first.estimates:
+        return "The models share no metric: give each of them predictions, or each scores."
+    if len(subjects) == 1:
+        return f"The model {_standing(first, headline, beaten[0])} {_in_practice(first)}".rstrip()
+    verdicts = {row.model: row.verdict for row in differences if row.metric == headline}
+    sentences = []
+    for verdict, phrase in (
+        ("better", "clearly better than"),
+        ("worse", "clearly worse than"),
+        ("unclear", "not clearly different from"),
+    ):
+        if names := [s.name for s in subjects[1:] if verdicts.get(s.name, "unclear") == verdict]:
+            verb = "is" if len(names) == 1 else "are"
+            sentences.append(
+                f"On {title(headline)}, {some(names)} {verb} {phrase} {shown(first.name)}."
+            )
+    better = [at for at, s in enumerate(subjects) if verdicts.get(s.name) == "better"] or [0]
+    sign = -1 if headline == "mae" else 1
+    best = max(better, key=lambda at: sign * subjects[at].estimates[headline].value)
+    sentences.append(
+        f"{shown(subjects[best].name)} {_standing(subjects[best], headline, beaten[best])}"
+    )
+    practice = _in_practice(subjects[best]).replace("Predictions", "Its predictions", 1)
+    return " ".join([*sentences, practice]).rstrip()
+
+
+def advice(subject: Subject, imbalanced: bool) -> str:
+    """Which metric to quote, and why."""
+    task = subject.setting.task
+    if task == "regression":
+        return (
+            "Quote RMSE when big misses matter most, and MAE when they do not. For a business "
+            "reader quote MAE with a percentage error (WAPE), not R²."
+        )
+    if subject.labelled is None:
+        return "Quote ROC AUC: without a threshold, only the order of the scores can be judged."
+    if task == "multilabel":
+        return "Quote macro F1 with the per-label table: accuracy needs every label of a row right."
+    if not imbalanced:
+        return "The classes are fairly balanced, so quote accuracy with the confusion matrix."
+    names = ["precision", "recall", "F1"] + ["ROC AUC"] * ("roc_auc" in subject.estimates)
+    which = f"{'macro ' * (task != 'binary')}{', '.join(names[:-1])} or {names[-1]}"
+    return f"The classes are imbalanced, so quote {which}, never accuracy alone."

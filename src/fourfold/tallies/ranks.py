@@ -1,0 +1,201 @@
+"""Ranks: the scores that ranking metrics, thresholds and medians need.
+
+Within the memory budget the rows are kept side by side, so that models can be compared row by
+row. Past it, each score column continues as a few reduced runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.sorting import gather, ordering, sort_all, split
+from fourfold.tallies.rows import Extras
+from fourfold.tallies.sketch import Run, settle
+
+TRUTH = -1
+"""In a regression, the model number under which the true values themselves are ranked."""
+SAMPLE = 2000
+"""About how many rows of a regression are kept for its pictures."""
+_REDUCED_AT_ONCE = 1 << 24  # scores; bounds the working memory of a reduction
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows as they came."""
+
+    truth: Array
+    """The column of each row's class (1 for the positive class of a lone score), a 0/1 matrix
+    of labels, or a regression's floats."""
+    scores: Sequence[Array | None]
+    """Per model: a column, a matrix, or a regression's predictions."""
+    extras: Extras
+
+    @classmethod
+    def join(cls, parts: Sequence[Rows]) -> Rows:
+        if len(parts) == 1:
+            return parts[0]
+        scores = zip(*[part.scores for part in parts], strict=True)
+        return cls(
+            np.concatenate([part.truth for part in parts]),
+            tuple(None if model[0] is None else np.concatenate(model) for model in scores),
+            Extras.join([part.extras for part in parts], [len(part.truth) for part in parts]),
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return sum(c.nbytes for c in (self.truth, *self.scores, *self.extras) if c is not None)
+
+    @property
+    def quantities(self) -> bool:
+        return bool(self.truth.dtype.kind == "f")
+
+    def columns(self) -> Iterator[tuple[int, int]]:
+        """Every (model, column) that can be ranked."""
+        if self.quantities:
+            yield TRUTH, 1
+        for model, score in enumerate(self.scores):
+            if score is not None:
+                yield from ((model, k) for k in ([1] if score.ndim == 1 else range(score.shape[1])))
+
+    def values(self, model: int, column: int) -> Array:
+        """What is ranked: a score, or the size of a regression's misses."""
+        score = self.truth if model == TRUTH else self.scores[model]
+        assert score is not None
+        if self.quantities and model != TRUTH:
+            miss = score - self.truth
+            return np.abs(miss, out=miss)
+        return score if score.ndim == 1 else score[:, column]
+
+    def sort(self, model: int, column: int, traced: bool) -> tuple[list[Run], list[Array]]:
+        """A run per class, positives first, and with `traced` the rows that each came from."""
+        values = self.values(model, column)
+        keys, key = (self.truth, column) if self.truth.ndim == 1 else (self.truth[:, column], 1)
+
+        def sides(array: Array) -> Sequence[Array]:
+            return [array.copy()] if self.quantities else split(keys, key, array)
+
+        if not traced and all(extra is None for extra in self.extras):
+            return [Run(score, self.extras) for score in sort_all(*sides(values))], []
+        runs, origins = [], []
+        for scores, rows in zip(sides(values), sides(np.arange(len(values))), strict=True):
+            score, order = ordering(scores)
+            origins.append(gather(rows, order))
+            extras = [
+                None if extra is None else gather(extra, origins[-1]) for extra in self.extras
+            ]
+            runs.append(Run(score, Extras(*extras)))
+        return runs, origins
+
+    def thinned(self, size: int) -> Rows:
+        """A seeded sample of the rows, in their order."""
+        if len(self.truth) <= size:
+            return Rows(self.truth, self.scores, Extras())
+        return self._only(np.sort(np.random.default_rng(0).choice(len(self.truth), size, False)))
+
+    def worst(self, size: int) -> Rows:
+        """The rows of a regression on which some model misses most."""
+        size, picks = min(size, len(self.truth)), []
+        for model in range(len(self.scores)):
+            picks.append(np.argpartition(self.values(model, 1), -size)[-size:])
+        return self._only(np.unique(np.concatenate(picks)))
+
+    def _only(self, rows: Array) -> Rows:
+        scores = tuple(None if score is None else score[rows] for score in self.scores)
+        return Rows(self.truth[rows], scores, Extras())
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An even sample of a regression's rows, and its worst ones."""
+
+    rows: int
+    even: Rows
+    worst: Rows
+
+    @classmethod
+    def of(cls, rows: Rows) -> Sample:
+        return cls(len(rows.truth), rows.thinned(SAMPLE), rows.worst(SAMPLE // 100))
+
+    @classmethod
+    def merge(cls, parts: Sequence[Sample]) -> Sample:
+        rows = sum(part.rows for part in parts)
+        even = [part.even.thinned(round(SAMPLE * part.rows / rows)) for part in parts]
+        worst = Rows.join([part.worst for part in parts]).worst(SAMPLE // 100)
+        return cls(rows, Rows.join(even), worst)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    chunks: Sequence[Rows]
+    runs: Mapping[tuple[int, int, int], Sequence[Run]] = field(default_factory=dict)
+    """Per model, column and side, what is left of the rows that no longer fit."""
+    sample: Sample | None = None
+
+    @classmethod
+    def merge(cls, parts: Sequence[Ranks]) -> Ranks:
+        runs: dict[tuple[int, int, int], Sequence[Run]] = {}
+        for part in parts:
+            for key, own in part.runs.items():
+                runs[key] = (*runs.get(key, ()), *own)
+        samples = [part.sample for part in parts if part.sample]
+        chunks = tuple(chunk for part in parts for chunk in part.chunks)
+        return cls(chunks, runs, Sample.merge(samples) if samples else None)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the rows that are still whole."""
+        return sum(chunk.nbytes for chunk in self.chunks)
+
+    @property
+    def columns(self) -> int:
+        if self.runs:
+            return len({key[:2] for key in self.runs})
+        return len(list(self.chunks[0].columns()))
+
+    def reduced(self, points: int) -> Ranks:
+        """With every whole row folded into the runs."""
+        parts, group, size = [Ranks((), self.runs, self.sample)], [], 0
+        for position, chunk in enumerate(self.chunks, 1):
+            group.append(chunk)
+            size += len(chunk.truth) * self.columns
+            if size >= _REDUCED_AT_ONCE or position == len(self.chunks):
+                rows, group, size = Rows.join(group), [], 0
+                runs = {
+                    (*column, side): [run.reduced(points)]
+                    for column in rows.columns()
+                    for side, run in enumerate(rows.sort(*column, traced=False)[0])
+                }
+                parts.append(Ranks((), runs, Sample.of(rows) if rows.quantities else None))
+        merged = Ranks.merge(parts)
+        settled = {key: settle(runs, points) for key, runs in merged.runs.items()}
+        return Ranks((), settled, merged.sample)
+
+
+class Reading:
+    """One report's use of `Ranks`, which joins the chunks once for all models."""
+
+    def __init__(self, ranks: Ranks, clustered: bool) -> None:
+        self._ranks, self.clustered = ranks, clustered
+        self.exact = not ranks.runs
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The rows that are still whole."""
+        return Rows.join(self._ranks.chunks)
+
+    def sort(self, model: int, column: int, traced: bool) -> tuple[list[Run], list[Array]]:
+        """As `Rows.sort`, over all rows. Reduced rows cannot be traced."""
+        if self.exact:
+            return self.rows.sort(model, column, traced)
+        whole = self.rows.sort(model, column, False)[0] if self._ranks.chunks else []
+        sides = [self._ranks.runs.get((model, column, side), ()) for side in (0, 1)]
+        return [Run.interleave([*r, *whole[i : i + 1]]) for i, r in enumerate(sides) if r], []
+
+    def sample(self) -> Sample:
+        parts = [self._ranks.sample] if self._ranks.sample else []
+        return Sample.merge([*parts, Sample.of(self.rows)] if self._ranks.chunks else parts)

@@ -1,0 +1,187 @@
+"""Everything an evaluator knows: how it was set up, and a summary per slice."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeVar
+
+from fourfold.errors import InputError, option, quoted
+from fourfold.tallies.cells import Cells
+from fourfold.tallies.ranks import Ranks
+from fourfold.tallies.sums import Sums
+
+T = TypeVar("T", Cells, Sums, Ranks)
+
+MEMORY = 2 << 30
+"""Bytes of scores that are kept whole: 238 million rows of one unweighted binary model."""
+_POINTS, _MOST_POINTS, _FEWEST_POINTS = 1 << 21, 1 << 18, 1 << 8
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices that are not columns. A task of None is binary or multiclass, as the data say."""
+
+    task: str | None = None
+    positive: Any = None
+    labels: tuple[Any, ...] | None = None
+    threshold: float | None = None
+    missing: str = "raise"
+    confidence: float = 0.95
+    min_precision: float | None = None
+    min_recall: float | None = None
+    memory: int = MEMORY
+
+
+@dataclass(frozen=True)
+class ModelColumns:
+    name: str
+    pred: str | None
+    score: str | None
+    matrix: bool = False
+    """Whether the score has a column per class."""
+
+
+@dataclass(frozen=True)
+class CostMatrix:
+    """Costs by true class, then predicted class. Without names it follows the classes' order."""
+
+    costs: tuple[tuple[float, ...], ...]
+    actual: tuple[Any, ...] | None = None
+    predicted: tuple[Any, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that every batch must have. The first batch sets it."""
+
+    truth: str = field(compare=False)
+    models: tuple[ModelColumns, ...]
+    classes: tuple[Any, ...] = ()
+    """What the columns of a matrix stand for: labels, or names that spell them."""
+    named: bool = False
+    """Whether the caller named those columns, or they were taken to follow the sorted classes."""
+    by: tuple[str, ...] = ()
+    weight: str | None = None
+    count: str | None = None
+    cluster: str | None = None
+    cost: tuple[float | str, float | str] | CostMatrix | None = None
+    """The cost of a false positive and of a false negative, each a number or a column's name."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """What was decided about the columns and should be said."""
+    weight_unit: float = 1.0
+    """Extreme weights are divided by this power of two, so that their squares exist."""
+
+
+def _merged(parts: Sequence[T | None]) -> T | None:
+    present = [part for part in parts if part is not None]
+    return type(present[0]).merge(present) if present else None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The tallies of one set of rows, with one entry per model.
+
+    On the whole data, the cells and sums of later models also hold the first model's
+    predictions and losses, which pairs them row by row.
+    """
+
+    rows: int
+    cells: Sequence[Cells | None]
+    outcomes: Sequence[Cells | None]
+    """For multilabel rows: hits, misses and false alarms per label."""
+    sums: Sequence[Sums | None]
+    ranks: Ranks | None
+
+    @classmethod
+    def merge(cls, parts: Sequence[Summary]) -> Summary:
+        def per_model(name: str) -> tuple[Any, ...]:
+            return tuple(map(_merged, zip(*[getattr(p, name) for p in parts], strict=True)))
+
+        if len(parts) == 1:
+            return parts[0]
+        rows, ranks = sum(part.rows for part in parts), _merged([part.ranks for part in parts])
+        return cls(rows, per_model("cells"), per_model("outcomes"), per_model("sums"), ranks)
+
+
+def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> None:
+    """Refuse two set-ups that differ, naming the option."""
+    if ours == theirs:
+        return
+    for item in fields(ours):
+        one, other, name = getattr(ours, item.name), getattr(theirs, item.name), item.name
+        if not item.compare or one == other:
+            continue
+        if name == "models":
+            name = "score" if [m.pred for m in one] == [m.pred for m in other] else "pred"
+            one, other = (
+                [(m.name, getattr(m, name), "matrix" if m.matrix else "column") for m in models]
+                for models in (one, other)
+            )
+        name = {"classes": "labels", "named": "labels", "weight_unit": "weight"}.get(name, name)
+        raise InputError(
+            f"{what} differ in {option(name)} ({quoted(one)} against {quoted(other)}). "
+            "Use the same options and columns throughout."
+        )
+
+
+def shared_options(parts: Sequence[Options]) -> Options:
+    """The options of states that are to merge. A task left to the data fits either it can be."""
+    named = next((part for part in parts if part.task in ("binary", "multiclass")), parts[0])
+    for part in parts:
+        if part.task is None and named.task in ("binary", "multiclass"):
+            part = replace(part, task=named.task)
+        check_same(named, part, "The states to merge")
+    return named
+
+
+@dataclass(frozen=True)
+class State:
+    options: Options
+    layout: Layout | None = None
+    summaries: Mapping[tuple[str, Any] | None, Summary] = field(default_factory=dict)
+    """Keyed by (column, value) for a slice, and by None for all rows."""
+    dropped: int = 0
+    """Rows left out for a missing value."""
+    weightless: int = 0
+    """Rows of weight 0, which no tally holds."""
+    unbounded: tuple[str, ...] = ()
+    """The models with a score outside 0 to 1."""
+
+    @classmethod
+    def merge(cls, parts: Sequence[State]) -> State:
+        layouts = [part.layout for part in parts if part.layout]
+        options = shared_options([part.options for part in parts])
+        for layout in layouts:
+            check_same(layouts[0], layout, "The states to merge")
+        groups: dict[tuple[str, Any] | None, list[Summary]] = {}
+        for part in parts:
+            for key, summary in part.summaries.items():
+                groups.setdefault(key, []).append(summary)
+        merged = cls(
+            options,
+            layouts[0] if layouts else None,
+            {key: Summary.merge(group) for key, group in groups.items()},
+            sum(part.dropped for part in parts),
+            sum(part.weightless for part in parts),
+            tuple(sorted({model for part in parts for model in part.unbounded})),
+        )
+        return merged._within_budget()
+
+    def _within_budget(self) -> State:
+        ranks = {key: summary.ranks for key, summary in self.summaries.items() if summary.ranks}
+        if not ranks:
+            return self
+        # Once anything is reduced, whole rows buy no exactness, so fewer are kept.
+        reduced = any(own.runs for own in ranks.values())
+        budget = self.options.memory // (8 if reduced else 1)
+        if sum(own.nbytes for own in ranks.values()) <= budget and not any(
+            len(runs) > 64 for runs in ranks[None].runs.values()
+        ):
+            return self
+        columns, summaries = ranks[None].columns, {}
+        for key, summary in self.summaries.items():
+            share = _POINTS // columns // (1 if key is None else len(ranks) - 1)
+            points = max(_FEWEST_POINTS, min(_MOST_POINTS, share))
+            summaries[key] = replace(summary, ranks=ranks[key].reduced(points))
+        return replace(self, summaries=summaries)
