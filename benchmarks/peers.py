@@ -58,11 +58,11 @@ _PEERS: dict[str, dict[str, Call]] = {
     "precision_score": _binary("precision_score", "precision"),
     "recall_score": _binary("recall_score", "tpr"),
     "confusion_matrix": {"numpy": _bincount},
+    # fastmetrics' function of this name takes predicted labels, not scores.
     "roc_auc_score": {
         "rapidstats": _rapidstats("roc_auc"),
         "scors": _scors("roc_auc"),
         "polars_ds": _polars_ds("query_roc_auc"),
-        "fastmetrics": _fastmetrics("roc_auc_score"),
     },
     "average_precision_score": {
         "rapidstats": _rapidstats("average_precision"),

@@ -24,10 +24,12 @@ def negatives(counts: Counts) -> Counts:
     return Counts(margins[0], margins[1], margins[2], counts.total)
 
 
-def two_by_two(counts: Counts) -> Array:
-    """Per label, [[TN, FP], [FN, TP]]."""
-    hits = counts.hits
-    cells = [negatives(counts).hits, counts.predicted - hits, counts.actual - hits, hits]
+def two_by_two(counts: Counts, absence: Counts) -> Array:
+    """Per label, [[TN, FP], [FN, TP]]. Mistakes come from the smaller totals, which round less."""
+    tp, tn = counts.hits, absence.hits
+    fp = np.where(tp < tn, counts.predicted - tp, absence.actual - tn)
+    fn = np.where(tp < tn, counts.actual - tp, absence.predicted - tn)
+    cells = [tn, fp, fn, tp]
     return np.stack(cells, axis=1).reshape(-1, 2, 2)
 
 

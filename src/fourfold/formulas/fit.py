@@ -11,9 +11,11 @@ from fourfold.formulas.quantiles import quantile
 from fourfold.formulas.thresholds import SLACK
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.sorting import settle
-from fourfold.kernels.summing import RowValue
+from fourfold.kernels.summing import RowValue, over_blocks, sum_down
 from fourfold.tallies.ranking import Side, sort_side
 from fourfold.tallies.residuals import Residuals
+
+_SAMPLE = 4096
 
 
 def _spread(rows: Residuals, centre: Any, *values: RowValue) -> list[Any]:
@@ -44,7 +46,8 @@ def error_variance(rows: Residuals) -> Any:
 def mean_deviance(rows: Residuals, power: float) -> Any:
     if power == 0:
         return rows.means(losses.squared)[0]
-    return 2 * rows.means(losses.half_deviance, constant=power)[0]
+    half = losses.poisson if power == 1 else losses.gamma if power == 2 else losses.tweedie
+    return 2 * rows.means(half, constant=power)[0]
 
 
 def explained(loss: Any, baseline: Any, force_finite: bool = True) -> Any:
@@ -56,6 +59,27 @@ def explained(loss: Any, baseline: Any, force_finite: bool = True) -> Any:
     return np.where(baseline == 0, loss == 0, score)[()] if force_finite else score
 
 
+def _weighted_quantile(values: Array, weight: Array, share: float) -> float:
+    kept = weight > 0
+    return quantile(sort_side(values[kept], weight[kept]), share)
+
+
+def _bracketed_quantile(values: Array, weight: Array, share: float) -> float:
+    """Sort only the values that a sample puts near the quantile; not finite if it misled."""
+    step = len(values) // _SAMPLE
+    sample = values[::step], weight[::step] + 1e-300
+    low, high = (_weighted_quantile(*sample, min(max(share + d, 0), 1)) for d in (-0.04, 0.04))
+
+    def divide(block: Array, mass: Array) -> tuple[Array, Array]:
+        below, above = block < low, block > high
+        near = (below == above).nonzero()[0]
+        outer = [sum_down(below, mass), sum_down(above, mass)]
+        return np.concat([[-np.inf, np.inf], block[near]]), np.concat([outer, mass[near]])
+
+    near, mass = map(np.concat, zip(*over_blocks(divide, values, weight), strict=True))
+    return _weighted_quantile(near, mass, share)
+
+
 def column_quantiles(values: Array, weight: Array | None, share: float) -> Any:
     """The quantile of a column, or of each column of a matrix. `values` is reordered."""
     if values.ndim == 2:
@@ -63,7 +87,6 @@ def column_quantiles(values: Array, weight: Array | None, share: float) -> Any:
     if weight is None:
         side = Side(np.ascontiguousarray(values))
         settle(side.score, min(int(share * len(values) * (1 + SLACK)), len(values) - 1))
-    else:
-        kept = slice(None) if weight.all() else weight > 0
-        side = sort_side(values[kept], weight[kept])
-    return np.float64(quantile(side, share))
+        return np.float64(quantile(side, share))
+    value = _bracketed_quantile(values, weight, share) if len(values) > 8 * _SAMPLE else np.nan
+    return np.float64(value if np.isfinite(value) else _weighted_quantile(values, weight, share))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from fourfold.kernels.elementary import exp_minus, log, log1p
 from fourfold.kernels.summing import arithmetic
 
 
@@ -45,10 +46,11 @@ def offset_squared(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
     return distance * distance
 
 
+@arithmetic
 def surprise(xp: Any, truth: Any, proba: Any, floor: Any) -> Any:
     """Minus the log of the probability given to what happened, with truth 0 or 1."""
     given = abs((1.0 - truth) - proba)  # faster than choosing between p and 1 - p
-    return -xp.log(xp.clip(given, floor, 1 - floor))
+    return -log(xp, xp.minimum(xp.maximum(given, floor), 1 - floor))
 
 
 @arithmetic
@@ -85,21 +87,32 @@ def hinge(xp: Any, truth: Any, decision: Any, _: Any) -> Any:
     return xp.maximum(1 + (1 - 2 * truth) * decision, 0.0)
 
 
+@arithmetic
 def squared_log(xp: Any, truth: Any, pred: Any, _: Any) -> Any:
     """The squared difference of log(1 + x), as one logarithm so that nothing cancels."""
-    miss = xp.log1p(abs(pred - truth) / (1 + xp.minimum(truth, pred)))
+    miss = log1p(xp, abs(pred - truth) / (1 + xp.minimum(truth, pred)))
     return miss * miss
 
 
-def half_deviance(xp: Any, truth: Any, pred: Any, power: Any) -> Any:
-    """Half of Tweedie's unit deviance, for a power other than 0.
+# Half of each unit deviance, written in truth / pred: its rounding error cancels near 1.
 
-    It is written in truth / pred, whose rounding error cancels where the two are close.
-    """
+
+@arithmetic
+def poisson(xp: Any, truth: Any, pred: Any, _: Any) -> Any:
     share = truth / pred
-    if power == 2:
-        return (share - 1) - xp.log(share)
-    if power == 1:
-        return pred * (share * xp.log(share + 1e-300) - (share - 1))
-    grown = xp.expm1((2 - power) * xp.log(share if power > 0 else xp.maximum(share, 0.0)))
-    return pred ** (2 - power) * (grown * (1 / (2 - power)) - (share - 1)) * (1 / (1 - power))
+    return pred * (share * log(xp, share + 1e-300) - (share - 1))
+
+
+@arithmetic
+def gamma(xp: Any, truth: Any, pred: Any, _: Any) -> Any:
+    share = truth / pred
+    return (share - 1) - log(xp, share)
+
+
+@arithmetic
+def tweedie(xp: Any, truth: Any, pred: Any, power: Any) -> Any:
+    """For powers other than 1 and 2."""
+    share, rest = truth / pred, 2 - power
+    grown = exp_minus(xp, rest * log(xp, xp.maximum(share, 0.0)), 1.0)
+    scale = exp_minus(xp, rest * log(xp, pred), 0.0) * (1 / (1 - power))
+    return scale * (grown * (1 / rest) - (share - 1))

@@ -67,6 +67,12 @@ def distinct(values: Array) -> Coded:
     return coded.renamed(map(_label, coded.labels)) if values.dtype.kind == "f" else coded
 
 
+def _packed(items: Sequence[Any], code: str) -> Array:
+    pieces = spans(len(items), 2048)  # short argument lists stay in the cache
+    packed = [struct.Struct(f"{p.stop - p.start}{code}").pack(*items[p]) for p in pieces]
+    return np.frombuffer(b"".join(packed), "f8" if code == "d" else "i8")
+
+
 def _from_items(items: Sequence[Any], name: str) -> Column:
     if not len(items):
         return np.empty(0)
@@ -78,9 +84,9 @@ def _from_items(items: Sequence[Any], name: str) -> Column:
         if first is int:
             with suppress(ValueError):
                 return np.frombuffer(bytearray(items), np.uint8)
-            return np.frombuffer(struct.pack(f"{len(items)}q", *items), np.int64)
+            return _packed(items, "q")
         if first is float:
-            return np.frombuffer(struct.pack(f"{len(items)}d", *items), np.float64)
+            return _packed(items, "d")
     if issubclass(first, (str, bytes)):
         return _by_dict(items, name)
     if library(items[0]) == "torch":

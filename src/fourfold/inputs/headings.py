@@ -17,7 +17,7 @@ def _refuse_moved(names: Sequence[Any], wanted: Sequence[Any], name: str, other:
     known = set(wanted)
     if any(ours != theirs and ours in known for ours, theirs in zip(names, wanted, strict=False)):
         raise InputError(
-            f"The columns of {name} ({listed(names)}) match only some of {other} "
+            f"The names in {name} ({listed(names)}) match only some of {other} "
             f"({listed(wanted)}). Rename them to match, or pass {name}.to_numpy() to pair them "
             "by position."
         )
@@ -31,19 +31,30 @@ def _permutation(names: Sequence[Any], wanted: Sequence[Any]) -> list[int] | Non
     return None
 
 
+def _order(names: Sequence[Any], wanted: Sequence[Any], name: str, other: str) -> list[int] | None:
+    """Where each wanted name stands; None to pair by position."""
+    names, wanted = list(map(str, names)), list(map(str, wanted))
+    if len(names) != len(wanted) or names == wanted:
+        return None
+    order = _permutation(names, wanted)
+    if order is None:
+        _refuse_moved(names, wanted, name, f"those of {other}")
+    return order
+
+
 def match_frames(values: Mapping[str, Any], columns: dict[str, Column]) -> None:
     """Put the columns of later frames in the order of the first frame's."""
     frames = [(name, names) for name, value in values.items() if (names := column_names(value))]
     for name, names in frames[1:]:
-        first, wanted = frames[0]
-        names, wanted = list(map(str, names)), list(map(str, wanted))
-        if len(names) != len(wanted) or names == wanted:
-            continue
-        order = _permutation(names, wanted)
-        if order is None:
-            _refuse_moved(names, wanted, name, f"those of {first}")
-        else:
+        if order := _order(names, frames[0][1], name, frames[0][0]):
             columns[name] = columns[name][:, order]
+
+
+def by_columns(value: Any, column: Column, y_true: Any, name: str) -> Column:
+    """A value per column of `y_true`, by name if it came as a pandas series."""
+    names = column_names(y_true) if hasattr(value, "iloc") else None
+    order = _order(list(value.index), names, name, "y_true") if names else None
+    return column[order] if order else column
 
 
 def named_classes(names: Any, classes: Sequence[Any], name: str) -> list[Any] | None:

@@ -12,6 +12,7 @@ from fourfold.inputs.labels import label_list
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.rows import refuse_gaps, refuse_rows
 from fourfold.kernels.arrays import Array, to_host
+from fourfold.kernels.summing import extent
 
 _REMEDY = "A multilabel matrix holds only 0 and 1; pass class labels as one column."
 
@@ -26,20 +27,21 @@ def is_matrix(column: Column) -> bool:
 
 
 def read_sparse(value: Any, name: str) -> Any:
-    """A copy in compressed rows that stores each 1 once, and nothing else."""
-    from scipy.sparse import csr_array
-
+    """The matrix in compressed rows that store each 1 once, and nothing else."""
     if not is_matrix(value):
         raise InputTypeError(
             f"{name} is sparse with one column, but sparse input is for multilabel matrices. "
             f"Pass {name}.toarray()."
         )
-    matrix = csr_array(value, copy=True)
+    matrix = value.tocsr()
+    if not matrix.nnz or (matrix.has_canonical_format and extent(matrix.data) == (1, 1)):
+        return matrix
+    matrix = matrix.copy()
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     if (other := matrix.data != 1).any():
         raise InputError(f"{name} stores {quoted(matrix.data[other.argmax()])}. {_REMEDY}")
-    return matrix.astype(bool, copy=False)
+    return matrix
 
 
 def same_matrices(**columns: Column) -> list[Array]:
@@ -54,7 +56,7 @@ def same_matrices(**columns: Column) -> list[Array]:
 def marks(matrix: Array, name: str, rows: slice = slice(None)) -> Array:
     """Some rows of a multilabel matrix as checked booleans, with the rows on the last axis."""
     if is_sparse(matrix):
-        return matrix[rows].toarray().T
+        return matrix[rows].toarray().T != 0
     block = matrix[rows]
     marked = block != 0
     if block.dtype.kind != "b" and np.count_nonzero(block == 1) != np.count_nonzero(marked):

@@ -121,7 +121,7 @@ def _bounds(columns: Sequence[Array], guess: bool) -> tuple[int, int] | None:
     low, high = int(min(ends)), int(max(ends))
     if 0 <= low <= high < 256:  # a margin, so that a guess survives a rare class
         low, high = 0, high | (15 if guess and high > 1 else 1)
-    return (low, high - low + 1) if high - low < max(1024, min(rows, 1 << 22)) else None
+    return (low, high - low + 1) if high - low < min(max(1024, 8 * rows), 1 << 22) else None
 
 
 def _range(columns: Sequence[Array], low: int, size: int) -> Sequence[Any]:
@@ -165,6 +165,13 @@ def positions(column: Coded, labels: Sequence[Any]) -> Array:
 def shared_codes(truth: Column, pred: Column) -> tuple[Array, Array, Sequence[Any]]:
     """Both columns as codes into one list of labels."""
     check_comparable(y_true=example(truth), y_pred=example(pred))
+    if (
+        type(truth) is type(pred) is np.ndarray
+        and truth.dtype.kind == pred.dtype.kind == "i"
+        and not is_large(truth)
+    ):
+        found, codes = np.unique(np.concat([truth, pred]), return_inverse=True)  # beats hashing
+        return codes[: len(truth)], codes[len(truth) :], found.tolist()
     truth, pred = encode(truth, "y_true"), encode(pred, "y_pred")
     labels = list(dict.fromkeys([*truth.labels, *pred.labels]))
     return truth.codes, positions(pred, labels), labels

@@ -128,8 +128,13 @@ def epsilon(values: Array) -> float:
 def rows_sum_to_one(matrix: Array, slack: float) -> bool:
     """Whether each row of a probability matrix is a whole distribution."""
 
-    def fits(block: Array) -> bool:
+    def furthest(block: Array) -> Any:
         low, high = extent(sum_across(cast(block, "float64")))
-        return bool(1 - slack <= low and high <= 1 + slack)
+        return max(1 - low, high - 1)
 
-    return all(over_blocks(fits, matrix))
+    gap = max(over_blocks(furthest, matrix))
+    if gap <= slack or gap > 2**-7:
+        return bool(gap <= slack)
+    # bfloat16 arrives widened to float32, but its empty low bits show how coarse it is.
+    head = np.array(to_host(matrix[: min(matrix.shape[0], 100), :]))
+    return bool(head.dtype == np.float32 and not (head.view(np.uint32) & 0xFFFF).any())

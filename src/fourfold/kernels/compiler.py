@@ -7,7 +7,7 @@ import threading
 import zlib
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,45 @@ if hasattr(os, "register_at_fork"):
 
 # Sums may be reordered into vector lanes. NaN and infinity keep their meaning: checks rely on it.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "nsz"}, "error_model": "numpy"}
+# What a loop calls keeps its order of operations, and must be inlined for the loop to vectorise.
+_PART_OPTIONS = {"forceinline": True, "fastmath": False, "error_model": "numpy"}
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_stand_ins: dict[Any, Any] = {}
+_registered: set[Any] = set()
+
+
+def compiled_as(stand_in: Callable[..., Any]) -> Callable[[F], F]:
+    """Give a function of arrays the form that loops use for single values."""
+
+    def declare(function: F) -> F:
+        _stand_ins[function] = stand_in
+        return function
+
+    return declare
+
+
+def _always(form: Any) -> Any:
+    return lambda *types: form
+
+
+def _register_stand_ins() -> None:
+    from numba.extending import overload
+
+    options = _PART_OPTIONS | {"fastmath": {"contract"}}  # fused multiply-adds suit series
+    for function in _stand_ins.keys() - _registered:
+        form = _stand_ins[function]
+        overload(function, jit_options=options, strict=False)(_always(form))
+        _registered.add(function)
+
+
+def _fingerprint(function: Any) -> Any:
+    """A function's code, and that of the stand-ins it calls."""
+    code = function.__code__
+    called = [form for name, form in _stand_ins.items() if name.__name__ in code.co_names]
+    inner = [_fingerprint(form) for form in called if form is not function]
+    return code.co_code, code.co_names, code.co_consts, inner
 
 
 class Loop:
@@ -58,12 +97,12 @@ class Loop:
             else numba.typeof(arg)
             for name, arg in zip(source.__code__.co_varnames, args, strict=False)
         )
-        inlined = {name: numba.njit(**_OPTIONS)(part) for name, part in parts.items()}
+        _register_stand_ins()
+        inlined = {name: numba.njit(**_PART_OPTIONS)(part) for name, part in parts.items()}
         function = FunctionType(source.__code__, source.__globals__ | inlined)
         # One cache entry per form: processes that add different forms to one entry can corrupt
         # its index. Numba notices edits to the loop's file only, so the parts' code is in the name.
-        codes = [part.__code__ for part in parts.values()]
-        stamp = repr([signature, [(c.co_code, c.co_names, c.co_consts) for c in codes]])
+        stamp = repr([signature, _PART_OPTIONS, [_fingerprint(part) for part in parts.values()]])
         function.__qualname__ = f"{source.__name__}_{zlib.crc32(stamp.encode()):08x}"
         try:
             return numba.njit([signature], cache=True, **_OPTIONS)(function)

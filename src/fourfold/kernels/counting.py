@@ -62,7 +62,8 @@ def all_whole(values: Array) -> bool:
 def bin_sums(index: Array, size: int, weight: Array | None = None) -> Array:
     """Per value of `index` below `size`, on the host: its rows, or the sum of their weights."""
     if type(index) is np.ndarray:
-        return np.bincount(index, weight, size)
+        sums = np.bincount(index, weight, size)
+        return sums if weight is None else cast(sums, "float64")  # no rows give integers
     xp = namespace(index)
     weight = None if weight is None else cast(weight, "float64")
     if hasattr(xp, "bincount"):  # not in the standard, but PyTorch and CuPy have it
@@ -74,7 +75,8 @@ def bin_sums(index: Array, size: int, weight: Array | None = None) -> Array:
     return np.diff(to_host(edges))
 
 
-def _codes(span: Span) -> Array:
+def slots_of(span: Span) -> Array:
+    """Each row's value, counted from the low end of the span."""
     codes = cast(span.values, "int64")
     return codes - span.low if span.low else codes
 
@@ -115,7 +117,7 @@ def count_equal(a: Array, b: Array, weight: Array | None = None) -> float | None
 
 @Loop
 def _two_by_two(a: Any, b: Any) -> Any:
-    first = second = both = seen = 0
+    first = second = both = seen = np.int64(0)
     for i in range(a.size):
         x, y = np.int64(a[i]), np.int64(b[i])
         seen |= x | y
@@ -172,7 +174,7 @@ def count_pairs(a: Span, b: Span, weight: Array | None = None) -> Array | None:
     """
     x, y = a.values, b.values
     if not is_large(x):
-        index = _codes(a) * b.size + _codes(b)
+        index = slots_of(a) * b.size + slots_of(b)
         return bin_sums(index, a.size * b.size, weight).reshape(a.size, b.size)
     if weight is None and a[1:] == b[1:] == (0, 2) and "f" not in (x.dtype.kind, y.dtype.kind):
         parts = each(lambda rows: _two_by_two(plain(x[rows]), plain(y[rows])), spans(len(x)))
@@ -185,6 +187,6 @@ def count_margins(a: Span, b: Span, weight: Array | None = None) -> Array | None
     """Per value of one shared span: rows on which both hold it, `a` holds it, `b` holds it."""
     if is_large(a.values):
         return _scatter(_margins, a, b, weight, (3, a.size))
-    x, y = _codes(a), _codes(b)
+    x, y = slots_of(a), slots_of(b)
     hits = bin_sums(x + a.size * cast(x != y, "int64"), 2 * a.size, weight)[: a.size]
     return np.array([hits, bin_sums(x, a.size, weight), bin_sums(y, a.size, weight)])

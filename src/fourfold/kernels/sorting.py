@@ -14,7 +14,7 @@ from fourfold.kernels.threads import each, spans, thread_count
 @Loop
 def _split(chosen: Any, values: Any, to_rest: int, to_chosen: int, out: Any) -> None:
     for i in range(values.size):
-        hit = np.int64(chosen[i])
+        hit: Any = np.int64(chosen[i])
         out[np.uint64(to_rest + hit * (to_chosen - to_rest))] = values[i]  # no branch to mispredict
         to_chosen += hit
         to_rest += 1 - hit

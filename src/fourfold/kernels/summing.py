@@ -24,7 +24,7 @@ _ARITHMETIC: set[RowValue] = set()
 def arithmetic(value: RowValue) -> RowValue:
     """Mark a row value that Numba can fuse into the summing loop.
 
-    Logarithms and powers stay unmarked: NumPy's vectorised ones are several times faster.
+    It must take logarithms and exponentials from `elementary`, or the loop will not vectorise.
     """
     _ARITHMETIC.add(value)
     return value
@@ -58,6 +58,8 @@ def sum_down(rows: Array, weight: Array | None = None) -> Any:
         return to_host(namespace(rows).sum(rows, axis=0))[()]
     if weight is not None:
         return np.einsum("i,i...->...", weight, rows)
+    if rows.dtype == bool and rows.ndim == 1:
+        return np.count_nonzero(rows)
     return np.add.reduce(rows) if rows.ndim == 1 else np.einsum("ij->j", rows)
 
 
@@ -71,6 +73,8 @@ def sum_across(matrix: Array) -> Array:
 def total_weight(rows: Array, weight: Array | None) -> float:
     """The number of rows, or their weight."""
     if weight is not None:
+        if is_large(weight):
+            return sum(each(lambda part: add_up(weight[part]), spans(len(weight))))
         return add_up(weight)
     return int(rows.shape[0] if hasattr(rows, "shape") else len(rows))
 

@@ -69,8 +69,8 @@ class _Columns:
             return np.concat(blocks), weight
         areas, sizes = np.empty((2, len(self.slots)))
         for position, slot in enumerate(self.slots.tolist()):
-            keyed = (self.truth[slot], True) if self.truth.ndim == 2 else (self.truth, slot)
-            ranking = rank(*keyed, score[:, slot], weight)
+            keys, key = (self.truth[slot], True) if self.truth.ndim == 2 else (self.truth, slot)
+            ranking = rank(keys, key, score[:, slot], weight)
             areas[position], sizes[position] = area(ranking), ranking.pos.total
         return areas, sizes if average == "weighted" else None
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.errors import InputError, listed, quoted, warn
+from fourfold.formulas.agreement import negatives
 from fourfold.formulas.labels import Share
 from fourfold.inputs.arguments import read_labels
 from fourfold.inputs.columns import Column
@@ -29,6 +30,8 @@ class Rate(NamedTuple):
     name: str
     share: Share
     empty: str
+    of_absence: bool = False
+    """Whether the share is taken of the rows outside each label."""
 
 
 class Selection(NamedTuple):
@@ -39,6 +42,14 @@ class Selection(NamedTuple):
     """None where rows take the place of labels."""
     weight: Array | None = None
     """The weight of each of those rows."""
+    pair: tuple[Sequence[Any], Counts] | None = None
+    """The labels and counts of all classes, if there are just two."""
+
+    def absence(self) -> Counts:
+        """The counts of each label's absence. Beside one other class they need no subtraction."""
+        if self.pair and self.labels and set(self.labels) <= set(self.pair[0]):
+            return self.pair[1].of(self.pair[0][::-1], self.labels)
+        return negatives(self.counts)
 
     def only(self, labels: Values, multilabel: bool) -> Selection:
         """The caller's choice of labels, if there is one."""
@@ -46,11 +57,14 @@ class Selection(NamedTuple):
             return self
         wanted = column_list(labels, len(self.labels)) if multilabel else label_list(labels)
         check_comparable(y_true=self.labels[0], labels=wanted[0])
-        return Selection(self.counts.of(self.labels, wanted), wanted)
+        return self.of(wanted)
+
+    def of(self, wanted: Sequence[Any]) -> Selection:
+        return Selection(self.counts.of(self.labels or (), wanted), wanted, None, self.pair)
 
     def rate(self, rate: Rate, average: str | None, zero_division: Any, warns: bool = True) -> Any:
         """The rate of each label, or their average."""
-        top, bottom = rate.share(self.counts)
+        top, bottom = rate.share(self.absence() if rate.of_absence else self.counts)
         if average == "micro":
             top, bottom = top.sum(keepdims=True), bottom.sum(keepdims=True)
         weights = self.counts.actual if average == "weighted" else self.weight
@@ -87,13 +101,13 @@ class Compared(NamedTuple):
     multilabel: bool
 
     def per_label(self, labels: Values) -> Selection:
-        present: Sequence[Any]
         if self.multilabel:
-            present = range(self.truth.shape[1])
             counts = tally_labels(self.truth, self.pred, self.weight)
-        else:
-            present, counts = tally_counts(self.truth, self.pred, self.weight)
-        return Selection(counts, present).only(labels, self.multilabel)
+            return Selection(counts, range(self.truth.shape[1])).only(labels, True)
+        present, counts = both = tally_counts(self.truth, self.pred, self.weight)
+        return Selection(counts, present, None, both if len(present) == 2 else None).only(
+            labels, False
+        )
 
     def per_row(self, labels: Values) -> Selection:
         if not self.multilabel:
@@ -107,10 +121,10 @@ class Compared(NamedTuple):
     def positive(self, pos_label: Label) -> Selection:
         if self.multilabel:
             raise InputError(f'average="binary" does not fit multilabel matrices. {_AVERAGES}')
-        present, counts = tally_counts(self.truth, self.pred, self.weight)
+        everything = self.per_label(None)
+        present = everything.labels or ()
         check_two_classes(present, _AVERAGES)
-        wanted = [positive_label(present, pos_label)]
-        return Selection(counts.of(present, wanted), wanted)
+        return everything.of([positive_label(present, pos_label)])
 
 
 def check_zero_division(zero_division: Any) -> None:
@@ -126,11 +140,12 @@ def select(
     average: str | None,
     sample_weight: Values,
     zero_division: Any,
+    keep_scale: bool = False,
 ) -> Selection:
     """Check the options that the per-class scores share, and count what they ask for."""
     check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
     check_zero_division(zero_division)
-    rows = Compared(*read_labels(y_true, y_pred, sample_weight, keep_scale=average is None))
+    rows = Compared(*read_labels(y_true, y_pred, sample_weight, keep_scale))
     if average == "binary":
         return rows.positive(pos_label)
     if pos_label not in (None, 1):

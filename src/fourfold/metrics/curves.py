@@ -19,6 +19,7 @@ from fourfold.formulas.thresholds import reaching_precision, reaching_recall
 from fourfold.inputs.arguments import read_arguments, read_scores
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import flat
+from fourfold.inputs.labels import example
 from fourfold.inputs.numbers import (
     as_numbers,
     exact_dtype,
@@ -175,7 +176,9 @@ def metric_at_thresholds(
     refuse_gaps(truth, "y_true")
     finite_extent(score, "y_score")
     if isinstance(truth, Coded):
-        truth = np.array(truth.labels, object)[truth.codes]
+        truth = np.array(truth.labels, object if isinstance(example(truth), str) else None)[
+            truth.codes
+        ]
     if weight is not None:
         kept = weight > 0
         truth, score, options["sample_weight"] = truth[kept], score[kept], weight[kept]

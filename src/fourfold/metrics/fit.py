@@ -63,7 +63,7 @@ def r2_score(
     loss, _, variance = truth_spread(rows)
     if rows.truth.shape[0] < 2:
         return undefined("R²", _ONE_ROW)
-    return combined(explained(loss, variance, force_finite), multioutput, variance)
+    return combined(explained(loss, variance, force_finite), multioutput, y_true, variance)
 
 
 def explained_variance_score(
@@ -82,7 +82,9 @@ def explained_variance_score(
     check_flag("force_finite", force_finite)
     rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
     variance = truth_spread(rows)[-1]
-    return combined(explained(error_variance(rows), variance, force_finite), multioutput, variance)
+    return combined(
+        explained(error_variance(rows), variance, force_finite), multioutput, y_true, variance
+    )
 
 
 def d2_pinball_score(
@@ -108,7 +110,7 @@ def d2_pinball_score(
     values = np.subtract(rows.truth, centre, dtype=rows.dtype, order="F")
     best = centre + column_quantiles(values, rows.weight, alpha)
     (baseline,) = rows.against(best).means(losses.pinball, constant=alpha)
-    return combined(explained(loss, baseline), multioutput)
+    return combined(explained(loss, baseline), multioutput, y_true)
 
 
 def d2_absolute_error_score(

@@ -48,7 +48,7 @@ def confusion_matrix(
     axes = {"true": 1, "pred": 0, "all": None}
     check_choice("normalize", normalize, None, *axes)
     truth, pred, weight, _ = read_labels(y_true, y_pred, sample_weight, not normalize, False)
-    _, table = tally_matrix(truth, pred, weight, None if labels is None else label_list(labels))
+    table = tally_matrix(truth, pred, weight, None if labels is None else label_list(labels))
     if len(table) == 1:
         warn("The matrix has one class, so it is 1 by 1. List all classes in labels=.", UserWarning)
     if normalize is None:
@@ -73,10 +73,9 @@ def multilabel_confusion_matrix(
     """
     check_flag("samplewise", samplewise)
     rows = Compared(*read_labels(y_true, y_pred, sample_weight, keep_scale=True))
-    if not samplewise:
-        return two_by_two(rows.per_label(labels).counts)
-    tables = two_by_two(rows.per_row(labels).counts)
-    if rows.weight is None:
+    chosen = rows.per_row(labels) if samplewise else rows.per_label(labels)
+    tables = two_by_two(chosen.counts, chosen.absence())
+    if not samplewise or rows.weight is None:
         return tables
     return _typed(tables * rows.weight[:, None, None], sample_weight)
 
@@ -117,7 +116,7 @@ def class_likelihood_ratios(
     check_two_classes(list(dict.fromkeys([*classes, *entries.labels])), "Merge the others first.")
     if len(classes) < 2:
         raise InputError(f"There is one class ({listed(classes)}). List both in labels=.")
-    table = entries.dense() if labels is None else tally_matrix(truth, pred, weight, classes)[1]
+    table = entries.dense() if labels is None else tally_matrix(truth, pred, weight, classes)
     positive, negative = likelihood_ratios(table)
     if not table[1].any():
         undefined("A likelihood ratio", "y_true holds no positive row")

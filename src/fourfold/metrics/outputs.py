@@ -9,6 +9,7 @@ import numpy as np
 from fourfold.errors import InputError
 from fourfold.inputs.arguments import read_quantities
 from fourfold.inputs.columns import flat, read
+from fourfold.inputs.headings import by_columns
 from fourfold.inputs.numbers import as_weights
 from fourfold.inputs.options import check_choice
 from fourfold.metrics.conventions import Values, average_of
@@ -27,7 +28,7 @@ def one_output(y_true: Values, y_pred: Values, sample_weight: Values) -> Residua
     return rows
 
 
-def combined(values: Any, multioutput: Any, variance: Any = None) -> Any:
+def combined(values: Any, multioutput: Any, y_true: Values, variance: Any = None) -> Any:
     """A score per output, or their average. "variance_weighted" needs `variance`."""
     default = type(multioutput) is str and multioutput == "uniform_average"
     if default and type(values) is not np.ndarray:
@@ -46,4 +47,4 @@ def combined(values: Any, multioutput: Any, variance: Any = None) -> Any:
             f"multioutput has {len(weights):,} weights for {len(values):,} columns of y_true. "
             "Give one weight to each of several outputs, or leave it out."
         )
-    return average_of(values, weights)
+    return average_of(values, by_columns(multioutput, weights, y_true, "multioutput"))

@@ -16,7 +16,6 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from fourfold.formulas.agreement import negatives
 from fourfold.formulas.labels import f_share, overlap_share, precision_share, recall_share
 from fourfold.inputs.options import check_number
 from fourfold.metrics.averaging import Rate, select
@@ -27,11 +26,9 @@ PRECISION = Rate("precision", precision_share, "nothing is predicted there")
 RECALL = Rate("recall", recall_share, "nothing is true there")
 F1 = Rate("f-score", f_share, _ABSENT)
 _JACCARD = Rate("jaccard", overlap_share, _ABSENT)
-_SPECIFICITY = Rate("specificity", lambda c: recall_share(negatives(c)), "nothing is negative")
+_SPECIFICITY = Rate("specificity", recall_share, "nothing is negative", of_absence=True)
 _NPV = Rate(
-    "negative predictive value",
-    lambda c: precision_share(negatives(c)),
-    "nothing is predicted negative",
+    "negative predictive value", precision_share, "nothing is predicted negative", of_absence=True
 )
 
 
@@ -58,7 +55,16 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 0, 1, 1], [0, 1, 1, 1], average="binary")
     (0.666..., 1.0, 0.8, None)
     """
-    chosen = select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    chosen = select(
+        y_true,
+        y_pred,
+        labels,
+        pos_label,
+        average,
+        sample_weight,
+        zero_division,
+        keep_scale=not average,
+    )
     precision, recall, f_score = (
         chosen.rate(rate, average, zero_division, rate.name in warn_for)
         for rate in (PRECISION, RECALL, _f_rate(beta))

@@ -33,7 +33,7 @@ def mean_absolute_percentage_error(
             "y_true holds 0, and no miss is a percentage of 0, so this MAPE means nothing. "
             "Use WAPE: weighted_absolute_percentage_error."
         )
-    return combined(mean, multioutput)
+    return combined(mean, multioutput, y_true)
 
 
 def weighted_absolute_percentage_error(
@@ -52,7 +52,7 @@ def weighted_absolute_percentage_error(
     miss, size = rows.means(losses.absolute, losses.size)
     if not np.all(size):
         undefined("WAPE", "every true value is 0", remedy="Use mean_absolute_error.")
-    return combined(ratio(miss, size), multioutput)
+    return combined(ratio(miss, size), multioutput, y_true)
 
 
 def symmetric_mean_absolute_percentage_error(
@@ -68,4 +68,6 @@ def symmetric_mean_absolute_percentage_error(
     0.5
     """
     rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
-    return combined(rows.means(losses.symmetric, constant=sys.float_info.min)[0], multioutput)
+    return combined(
+        rows.means(losses.symmetric, constant=sys.float_info.min)[0], multioutput, y_true
+    )

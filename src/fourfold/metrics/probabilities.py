@@ -163,7 +163,8 @@ def expected_calibration_error(
             )
             truth, proba = truth == column, proba[:, column]
         else:
-            answer = proba.argmax(axis=1)
+            columns = np.array(sorted(range(len(order)), key=order.__getitem__))
+            answer = columns[proba[:, columns].argmax(axis=1)]  # a tie goes to the earlier class
             truth, proba = truth == answer, proba[np.arange(len(proba)), answer]
     proba = proba if proba.dtype.kind == "f" else cast(proba, "float64")
     return float(ece(bin_scores(rank(truth, 1, proba, weight), edges)))

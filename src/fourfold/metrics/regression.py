@@ -38,7 +38,7 @@ def mean_absolute_error(
     2.0
     """
     rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
-    return combined(rows.means(losses.absolute)[0], multioutput)
+    return combined(rows.means(losses.absolute)[0], multioutput, y_true)
 
 
 def mean_squared_error(
@@ -54,7 +54,7 @@ def mean_squared_error(
     5.0
     """
     rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
-    return combined(rows.means(losses.squared)[0], multioutput)
+    return combined(rows.means(losses.squared)[0], multioutput, y_true)
 
 
 def root_mean_squared_error(
@@ -70,7 +70,7 @@ def root_mean_squared_error(
     5.0
     """
     rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
-    return combined(rows.means(losses.squared)[0] ** 0.5, multioutput)
+    return combined(rows.means(losses.squared)[0] ** 0.5, multioutput, y_true)
 
 
 def mean_error(
@@ -86,7 +86,7 @@ def mean_error(
     1.0
     """
     rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
-    return combined(rows.means(losses.error)[0], multioutput)
+    return combined(rows.means(losses.error)[0], multioutput, y_true)
 
 
 def mean_squared_log_error(
@@ -101,7 +101,7 @@ def mean_squared_log_error(
     >>> mean_squared_log_error([0, 99], [1, 199])
     0.480...
     """
-    return combined(_squared_logs(y_true, y_pred, sample_weight), multioutput)
+    return combined(_squared_logs(y_true, y_pred, sample_weight), multioutput, y_true)
 
 
 def root_mean_squared_log_error(
@@ -116,7 +116,7 @@ def root_mean_squared_log_error(
     >>> root_mean_squared_log_error([0, 99], [1, 199])
     0.693...
     """
-    return combined(_squared_logs(y_true, y_pred, sample_weight) ** 0.5, multioutput)
+    return combined(_squared_logs(y_true, y_pred, sample_weight) ** 0.5, multioutput, y_true)
 
 
 def mean_pinball_loss(
@@ -136,7 +136,7 @@ def mean_pinball_loss(
     """
     alpha = check_number("alpha", alpha, 0, 1)
     rows = residuals(y_true, y_pred, sample_weight)
-    return combined(rows.means(losses.pinball, constant=alpha)[0], multioutput)
+    return combined(rows.means(losses.pinball, constant=alpha)[0], multioutput, y_true)
 
 
 def median_absolute_error(
@@ -153,7 +153,7 @@ def median_absolute_error(
     """
     rows = residuals(y_true, y_pred, sample_weight)
     _, misses = rows.largest_miss(np.empty(rows.truth.shape, rows.dtype, order="F"))
-    return combined(column_quantiles(misses, rows.weight, 0.5), multioutput)
+    return combined(column_quantiles(misses, rows.weight, 0.5), multioutput, y_true)
 
 
 def max_error(y_true: Values, y_pred: Values) -> float:

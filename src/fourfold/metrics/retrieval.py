@@ -140,7 +140,7 @@ def ndcg_score(
 
     def value(relevance: Array, block: Array) -> Array:
         best = rowwise.ideal_gain(relevance, worth)
-        blanks.append(len(best) - np.count_nonzero(best))
+        blanks.append(len(best) - int(np.count_nonzero(best)))
         found = rowwise.gain(rank_rows(relevance, block, not ignore_ties), worth)
         return np.minimum(found / np.where(best == 0, 1, best), 1)
 

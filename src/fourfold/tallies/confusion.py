@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from fourfold.errors import InputError, listed
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column
-from fourfold.inputs.labels import check_comparable, example, positions, shared_codes
+from fourfold.inputs.labels import check_comparable, positions
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.kernels.counting import Span, count_pairs
 from fourfold.tallies.counts import tally_table
@@ -37,37 +37,35 @@ class Confusion(NamedTuple):
         return table
 
 
+def _entries(labels: list[Any], table: Any, weight: Array | None) -> Confusion:
+    if isinstance(table, tuple):
+        return Confusion(labels, table[0], table[1], None if weight is None else to_host(weight))
+    cells = table.nonzero()
+    return Confusion(labels, cells[0], cells[1], table[cells])
+
+
 def tally_confusion(
     truth: Column, pred: Column, weight: Array | None, labels: list[Any] | None
 ) -> Confusion:
     """The entries whose true and predicted label are both in `labels`; by default, all."""
-    if labels is not None:
-        check_comparable(y_true=example(truth), labels=labels[0])
-    if small := tally_table(truth, pred, weight):
-        present, table = small
-        a, b = table.nonzero()
-        mass, seen = table[a, b], present
-    else:
-        a, b, seen = shared_codes(truth, pred)
-        mass = None if weight is None else to_host(weight)
-        present = sorted({*Coded(a, seen).used(), *Coded(b, seen).used()})
-    order = present if labels is None else labels
-    a, b = positions(Coded(a, seen), order), positions(Coded(b, seen), order)
-    if labels is not None and not set(present) <= set(labels):
-        if a.min() == len(labels):
-            raise InputError(
-                f"y_true holds none of labels ({listed(labels)}). List at least one of its classes."
-            )
-        kept = (a < len(labels)) & (b < len(labels))
-        a, b, mass = a[kept], b[kept], None if mass is None else mass[kept]
-    return Confusion(order, a, b, mass)
+    present, a, b, mass = entries = _entries(*tally_table(truth, pred, weight), weight)
+    if labels is None:
+        return entries
+    check_comparable(y_true=present[0], labels=labels[0])
+    a, b = positions(Coded(a, present), labels), positions(Coded(b, present), labels)
+    if a.min() == len(labels):
+        raise InputError(
+            f"y_true holds none of labels ({listed(labels)}). List at least one of its classes."
+        )
+    kept = (a < len(labels)) & (b < len(labels))
+    return Confusion(labels, a[kept], b[kept], None if mass is None else mass[kept])
 
 
 def tally_matrix(
     truth: Column, pred: Column, weight: Array | None, labels: list[Any] | None
-) -> tuple[list[Any], Array]:
-    """The labels and their dense matrix, with the truth down the side."""
-    if labels is None and (small := tally_table(truth, pred, weight)):
-        return small
-    entries = tally_confusion(truth, pred, weight, labels)
-    return entries.labels, entries.dense()
+) -> Array:
+    """The dense matrix of `labels`, or of all labels, with the truth down the side."""
+    if labels is not None:
+        return tally_confusion(truth, pred, weight, labels).dense()
+    present, table = tally_table(truth, pred, weight)
+    return _entries(present, table, weight).dense() if isinstance(table, tuple) else table

@@ -11,7 +11,8 @@ from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column
 from fourfold.inputs.labels import refuse_fractions, shared_codes, shared_spans
 from fourfold.kernels.arrays import Array, is_large, to_host
-from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs
+from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs, slots_of
+from fourfold.kernels.sorting import gather
 
 STRAY, CLASS, POSITIVE = 0, 1, 2
 """A label's role: left out of averages, a class, or the positive class of two."""
@@ -45,30 +46,37 @@ class Counts(NamedTuple):
     def of(self, labels: Sequence[Any], wanted: Sequence[Any]) -> Counts:
         """The counts of the wanted labels, given the label of each slot. Absent ones count 0."""
         index = {label: slot for slot, label in enumerate(labels)}
-        margins = np.zeros((3, len(labels) + 1), self.hits.dtype)
+        margins = np.zeros((3, len(labels) + 1), np.result_type(*self[:3]))
         margins[:, :-1] = self[:3]
         hits, actual, predicted = margins.take([index.get(label, -1) for label in wanted], 1)
         return Counts(hits, actual, predicted, self.total)
 
 
 def _counted(
-    truth: Column, pred: Column, weight: Array | None, count: Callable[[Span, Span, Any], Any]
-) -> tuple[Sequence[Any], Array, Array]:
-    """The label of each slot, the count of rows, and the count of weight."""
+    truth: Column, pred: Column, count: Callable[[Span, Span, Any], Any]
+) -> tuple[Span, Span, Sequence[Any], Array]:
+    """Both columns as slots, the label of each slot, and the count of rows."""
     for guess in (True, False):  # exact spans cannot fail: their labels have been checked
         a, b, labels = shared_spans(truth, pred, guess)
         if (rows := count(a, b, None)) is not None:
             break
-    if weight is not None and type(a.values) is np.ndarray:
-        weight = to_host(weight)
-    return labels, rows, rows if weight is None else count(a, b, weight)
+    return a, b, labels, rows
+
+
+def _weighed(
+    count: Callable[[Span, Span, Any], Any], a: Span, b: Span, weight: Array | None, rows: Array
+) -> Array:
+    if weight is None:
+        return rows
+    return count(a, b, to_host(weight) if type(a.values) is np.ndarray else weight)
 
 
 def _sorted_slots(labels: Sequence[Any], seen: Array) -> tuple[list[Any], Array]:
-    slots = seen.nonzero()[0].tolist()
-    if not isinstance(labels, range):
-        slots.sort(key=labels.__getitem__)
-    return [labels[slot] for slot in slots], np.array(slots)
+    slots = seen.nonzero()[0]
+    if isinstance(labels, range):
+        return (slots + labels.start).tolist(), slots
+    order = sorted(slots.tolist(), key=labels.__getitem__)
+    return [labels[slot] for slot in order], np.array(order)
 
 
 def _margins(a: Span, b: Span, weight: Array | None) -> Array | None:
@@ -83,25 +91,31 @@ def _margins(a: Span, b: Span, weight: Array | None) -> Array | None:
 
 def tally_counts(truth: Column, pred: Column, weight: Array | None) -> tuple[list[Any], Counts]:
     """The sorted labels that either column holds, and their counts: integers if unweighted."""
-    labels, rows, mass = _counted(truth, pred, weight, _margins)
+    a, b, labels, rows = _counted(truth, pred, _margins)
     labels, slots = _sorted_slots(labels, rows[1] + rows[2])
-    hits, actual, predicted = mass.take(slots, 1)
+    hits, actual, predicted = _weighed(_margins, a, b, weight, rows).take(slots, 1)
     return labels, Counts(hits, actual, predicted, np.add.reduce(actual))
 
 
 def tally_table(
     truth: Column, pred: Column, weight: Array | None
-) -> tuple[list[Any], Array] | None:
-    """The sorted labels and their confusion matrix, or None if their range is too wide for one."""
+) -> tuple[list[Any], Array | tuple[Array, Array]]:
+    """The sorted labels and their confusion matrix.
+
+    If their range is too wide for one: each row's true and predicted position among them.
+    """
 
     def count(a: Span, b: Span, weight: Array | None) -> Any:
-        return np.empty(0) if a.size > 4 * _SMALL_TABLE else count_pairs(a, b, weight)
+        return (count_margins if a.size > 4 * _SMALL_TABLE else count_pairs)(a, b, weight)
 
-    labels, rows, mass = _counted(truth, pred, weight, count)
-    if not rows.size:
-        return None
-    labels, slots = _sorted_slots(labels, np.add.reduce(rows + rows.T))
-    return labels, mass.take(slots, 0).take(slots, 1)
+    a, b, labels, rows = _counted(truth, pred, count)
+    if a.size <= 4 * _SMALL_TABLE:
+        labels, slots = _sorted_slots(labels, np.add.reduce(rows + rows.T))
+        return labels, _weighed(count, a, b, weight, rows).take(slots, 0).take(slots, 1)
+    labels, slots = _sorted_slots(labels, rows[1] + rows[2])
+    places = np.zeros(a.size, np.int32)
+    places[slots] = np.arange(len(slots))
+    return labels, (gather(places, to_host(slots_of(a))), gather(places, to_host(slots_of(b))))
 
 
 def tally_hits(truth: Column, pred: Column, weight: Array | None) -> float:

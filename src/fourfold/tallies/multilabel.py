@@ -8,6 +8,8 @@ import numpy as np
 
 from fourfold.inputs.indicators import is_sparse, marks
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.counting import Span, bin_sums, count_pairs
+from fourfold.kernels.sparse import row_sizes, shared_entries
 from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.kernels.threads import each_block
 from fourfold.tallies.counts import Counts
@@ -15,14 +17,13 @@ from fourfold.tallies.counts import Counts
 _COARSE = 4  # booleans are small, so blocks can be this many times longer than usual
 
 
-def _sparse_three(truth: Array, pred: Array) -> list[Any]:
+def _as_sparse(truth: Array, pred: Array) -> list[Any]:
     from scipy.sparse import csr_array
 
-    truth, pred = (
+    return [
         matrix if is_sparse(matrix) else csr_array(marks(matrix, name).T)
         for name, matrix in (("y_true", truth), ("y_pred", pred))
-    )
-    return [truth.multiply(pred), truth, pred]
+    ]
 
 
 def _dense_blocks(truth: Array, pred: Array, work: Any) -> list[Any]:
@@ -47,12 +48,13 @@ def tally_labels(truth: Array, pred: Array, weight: Array | None) -> Counts:
         return [sum_down(marked.T, weight[rows]) for marked in (a & b, a, b)]
 
     if is_sparse(truth) or is_sparse(pred):
-        hits, actual, predicted = (
-            np.bincount(
-                m.indices, None if weight is None else weight.repeat(np.diff(m.indptr)), m.shape[1]
-            )
-            for m in _sparse_three(truth, pred)
-        )
+        a, b = _as_sparse(truth, pred)
+        found, _ = shared_entries(a, b)
+        a_mass, b_mass = (None if weight is None else weight.repeat(row_sizes(m)) for m in (a, b))
+        columns, flags = Span(b.indices, 0, b.shape[1]), Span(found, 0, 2)
+        by_found: Array = count_pairs(columns, flags, b_mass)
+        hits, predicted = by_found[:, 1], by_found.sum(axis=1)
+        actual = bin_sums(a.indices, a.shape[1], a_mass)
     else:
         hits, actual, predicted = np.sum(_dense_blocks(truth, pred, count), axis=0)
     return Counts(hits, actual, predicted, total_weight(truth, weight))
@@ -67,8 +69,8 @@ def tally_rows(truth: Array, pred: Array, columns: list[int] | None = None) -> C
         margins[:, rows] = [_count(marked[picked], 0) for marked in (a & b, a, b)]
 
     if is_sparse(truth) or is_sparse(pred):
-        three = _sparse_three(truth, pred)
-        margins[:] = [np.diff((m if columns is None else m[:, columns]).indptr) for m in three]
+        a, b = (m if columns is None else m[:, columns] for m in _as_sparse(truth, pred))
+        margins[0], margins[1], margins[2] = shared_entries(a, b)[1], row_sizes(a), row_sizes(b)
     else:
         _dense_blocks(truth, pred, count)
     return Counts(margins[0], margins[1], margins[2], len(columns or range(truth.shape[1])))
@@ -82,5 +84,6 @@ def tally_exact_rows(truth: Array, pred: Array, weight: Array | None) -> float:
 
     if not (is_sparse(truth) or is_sparse(pred)):
         return float(sum(_dense_blocks(truth, pred, count)))
-    counts = tally_rows(truth, pred)
-    return float(sum_down(2 * counts.hits == counts.actual + counts.predicted, weight))
+    a, b = _as_sparse(truth, pred)
+    _, hits = shared_entries(a, b)
+    return float(sum_down((hits == row_sizes(a)) & (hits == row_sizes(b)), weight))

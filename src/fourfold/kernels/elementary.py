@@ -1,0 +1,68 @@
+"""Logarithms and exponentials that a compiled loop can vectorise.
+
+The C library's take one value at a time, and NumPy's need arrays of temporaries. The forms for
+one value here are plain arithmetic, good to about two rounding steps. Arrays use their own.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fourfold.kernels.compiler import compiled_as
+
+_LN2 = math.log(2)
+_LN2_HEAD = 0.6931471803691238  # its multiples by an exponent are exact
+_LN2_TAIL = 1.9082149292705877e-10
+_ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
+
+
+def _log(xp: Any, x: Any) -> Any:
+    # x = 2**k * m with m near 1, and log(m) = 2 atanh(s), whose series converges quickly.
+    tiny = x < 1e-300  # subnormal numbers have no exponent to read
+    bits: Any = np.float64(x * 2.0**100 if tiny else x).view(np.int64)
+    k = (bits - _ROOT_HALF) >> 52
+    m: Any = np.int64(bits - (k << 52)).view(np.float64)
+    s = (m - 1) / (m + 1)
+    z = s * s
+    series = 1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19)))
+    series = 1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * (1 / 11 + z * series))))
+    value = (k - 100 * tiny) * _LN2 + 2 * (s + s * z * series)
+    edge = -np.inf if x == 0 else np.nan if x < 0 else x
+    return value if (x > 0) & (x < np.inf) else edge
+
+
+@compiled_as(_log)
+def log(xp: Any, x: Any) -> Any:
+    return xp.log(x)
+
+
+def _log1p(xp: Any, x: Any) -> Any:
+    rounded = 1 + x
+    return log(xp, rounded) + (x - (rounded - 1)) / rounded
+
+
+@compiled_as(_log1p)
+def log1p(xp: Any, x: Any) -> Any:
+    """For finite values above -1."""
+    return xp.log1p(x)
+
+
+def _exp_minus(xp: Any, x: Any, less: float) -> Any:
+    # x = k log(2) + r with r near 0. Past these limits the result is infinite or negligible.
+    bounded = 709.8 if x > 709.8 else -708.0 if x < -708.0 else x
+    k = np.floor(bounded * (1 / _LN2) + 0.5)
+    r = (bounded - k * _LN2_HEAD) - k * _LN2_TAIL
+    series = 1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * (1 / 479001600)))
+    series = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * series)))
+    series = r + r * r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * series)))
+    scale: Any = np.int64((np.int64(k) + 1023) << 52).view(np.float64)
+    return scale * series + (scale - less)
+
+
+@compiled_as(_exp_minus)
+def exp_minus(xp: Any, x: Any, less: float) -> Any:
+    """exp(x) - less, where `less` is 0 or 1, without cancellation near x = 0."""
+    return xp.expm1(x) if less else xp.exp(x)

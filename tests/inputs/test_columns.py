@@ -1,0 +1,107 @@
+"""Reading containers as numbers or label codes."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from fourfold.errors import InputError
+from fourfold.inputs.coded import Coded
+from fourfold.inputs.columns import read
+from fourfold.inputs.labels import as_labels, encode
+from fourfold.inputs.numbers import as_numbers, as_weights
+from fourfold.inputs.rows import gaps
+
+pytestmark = pytest.mark.usefixtures("both_forms")
+
+WORDS = ["b", "", "é", "b", "a longer label"]
+
+
+def decoded(column):
+    return (
+        [column.labels[c] for c in column.codes] if isinstance(column, Coded) else column.tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        tuple,
+        np.array,
+        lambda words: np.array(words, object),
+        lambda words: np.array(words, "T"),
+        lambda words: np.array(words, ">U20").repeat(2)[::2],
+        pd.Series,
+        pd.Index,
+        pd.Categorical,
+        pl.Series,
+        lambda words: pl.Series(words, dtype=pl.Categorical),
+        lambda words: pa.array(["cut off", *words])[1:],
+        lambda words: pa.array(words, pa.large_string()),
+        lambda words: pa.chunked_array([words[:2], [], words[2:]], pa.string()),
+    ],
+)
+def test_text_is_read_from_any_container(convert):
+    assert decoded(read(convert(WORDS), "y")) == WORDS
+
+
+@pytest.mark.parametrize(
+    "values", [[1, 300, -2], [0, 2**63 + 1], [2**70, 1], [True, False], [1, 2.5], [True, 2]]
+)
+def test_lists_keep_their_exact_values(values):
+    assert decoded(read(values, "y")) == values
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [1, None, 3],
+        ["a", float("nan"), "c"],
+        np.ma.masked_equal([1, 2, 3], 2),
+        pd.Series([1, None, 3], dtype="Int64"),
+        pd.Series(["a", None, "c"]),
+        pd.Series(["a", None, "c"], dtype="category"),
+        pl.Series([True, None, False]),
+        pa.array([0.0, 1.5, None, 3])[1:],
+        pa.array(["a", None, "c"]),
+    ],
+)
+def test_every_kind_of_gap_is_found(column):
+    assert gaps(read(column, "y")).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("convert", [np.asarray, pd.Series, pl.Series, pa.array])
+def test_plain_numbers_are_not_copied(convert):
+    column = convert(np.arange(100.0))
+    assert np.shares_memory(read(column, "y"), read(column, "y"))
+
+
+@pytest.mark.parametrize(
+    "labels", [[5, -2, 5], [0, 10**15, -(10**15)], [2.0, -0.0, 0.0], list(range(0, 10**6, 999))]
+)
+def test_labels_survive_encoding(labels):
+    assert decoded(encode(as_labels(np.array(labels), "y"), "y")) == labels
+
+
+@pytest.mark.parametrize(
+    "value", [3, "abc", {1, 2}, {"a": 1}, iter([1]), [[1], [1, 2]], [1, [2]], [1j]]
+)
+def test_what_is_no_column_is_refused_by_name(value):
+    with pytest.raises(InputError, match="y_true"):
+        as_numbers(read(value, "y_true"), "y_true")
+
+
+def test_decimals_are_numbers_but_numerals_are_not():
+    assert as_numbers(read([Decimal("1.5"), Decimal(2)], "y"), "y").tolist() == [1.5, 2]
+    with pytest.raises(TypeError, match="no number"):
+        as_numbers(read(["1.5"], "y"), "y")
+
+
+@pytest.mark.parametrize("scale", [5e-324, 1e300])
+def test_extreme_weights_are_rescaled_exactly(scale):
+    weight = as_weights(np.array([1, 2]) * scale, "w")
+    assert weight[1] == 2 * weight[0]
+    assert 0.1 < weight[1] < 10

@@ -1,0 +1,99 @@
+"""Each primitive, in both forms, against plain NumPy."""
+
+import numpy as np
+import pytest
+
+from fourfold.formulas import losses
+from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs
+from fourfold.kernels.sorting import meet, ordering, settle, sort_all, split
+from fourfold.kernels.summing import extent, moments, sum_rows
+from fourfold.kernels.threads import CHUNK
+
+pytestmark = pytest.mark.usefixtures("both_forms")
+sizes = pytest.mark.parametrize("rows", [1, 7, CHUNK + 3])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@sizes
+@pytest.mark.parametrize(("low", "size"), [(0, 2), (0, 16), (-3, 7), (5, 300)])
+def test_counts_equal_a_scatter(rng, rows, low, size):
+    a, b = rng.integers(low, low + size, (2, rows))
+    for weight in (None, rng.random(rows)):
+        want = np.zeros((size, size))
+        np.add.at(want, (a - low, b - low), 1 if weight is None else weight)
+        spans = Span(a, low, size), Span(b, low, size)
+        np.testing.assert_allclose(count_pairs(*spans, weight), want)
+        margins = [want.diagonal(), want.sum(1), want.sum(0)]
+        np.testing.assert_allclose(count_margins(*spans, weight), margins)
+        assert count_equal(a, b, weight) == pytest.approx(want.trace())
+
+
+@pytest.mark.parametrize("count", [count_pairs, count_margins])
+@pytest.mark.parametrize("size", [2, 5])
+@pytest.mark.parametrize("stray", [-1, 5, 2**62, -(2**63), 0.5, np.nan, np.inf])
+def test_compiled_counts_notice_a_value_outside_the_span(count, size, stray):
+    fine = np.zeros(CHUNK, type(stray))
+    bad = np.r_[fine[1:], stray]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fourfold.kernels.arrays.COMPILED_FROM", 1)
+        assert count(Span(fine, 0, size), Span(bad, 0, size)) is None
+        assert count(Span(bad, 0, size), Span(fine, 0, size)) is None
+
+
+@sizes
+def test_splitting_then_sorting_keeps_every_value_on_its_side(rng, rows):
+    keys, values = (rng.random(rows) < 0.9).astype(int), rng.normal(size=rows)
+    ours, rest = sort_all(*split(keys, 1, values))
+    assert np.array_equal(ours, np.sort(values[keys == 1]))
+    assert np.array_equal(rest, np.sort(values[keys != 1]))
+
+
+@sizes
+@pytest.mark.parametrize("spread", [1, 1e-13])
+def test_ordering_separates_values_that_share_their_leading_bits(rng, rows, spread):
+    values = rng.choice([-1, 1], rows) * (1 + spread * rng.normal(size=rows))
+    ordered, order = ordering(values)
+    assert np.array_equal(ordered, np.sort(values))
+    assert np.array_equal(values[order], ordered)
+    assert len(set(order.tolist())) == rows
+
+
+@pytest.mark.parametrize("theirs", [0, 3, 5_000])
+@pytest.mark.parametrize("distinct", [5, 100_000])
+def test_meeting_equals_searching(rng, both_forms, theirs, distinct):
+    ours, theirs = (np.sort(rng.integers(0, distinct, n)).astype(float) for n in (500, theirs))
+    values, starts = np.unique(ours, return_index=True)
+    edges, below, through = meet(ours, theirs, both_forms == "compiled")
+    assert edges.tolist() == [*starts, 500]
+    assert np.array_equal(below, theirs.searchsorted(values))
+    assert np.array_equal(through, theirs.searchsorted(values, "right"))
+
+
+@pytest.mark.parametrize("position", [0, 1, 500, 999])
+def test_settling_places_two_neighbours(rng, position):
+    values = rng.permutation(1000).astype(float)
+    settle(values, position)
+    assert values[position] == position
+    assert not position or values[position - 1] == position - 1
+
+
+@sizes
+def test_sums_are_float64_and_show_a_gap(rng, rows):
+    a, b = rng.normal(size=(2, rows)).astype("f4")
+    weight, miss = rng.random(rows), b.astype(float) - a
+    got = sum_rows((losses.absolute, losses.squared), a, b, weight)
+    np.testing.assert_allclose(got, [weight @ abs(miss), weight @ miss**2], rtol=1e-12)
+    assert extent(a) == (a.min(), a.max())
+    a[-1] = np.nan
+    assert np.isnan([*sum_rows((losses.absolute, losses.squared), a, b, weight), *extent(a)]).all()
+
+
+def test_moments_equal_the_covariance(rng, both_forms):
+    values, weight = rng.normal(1e6, size=(2, 100)), rng.random(100)
+    got = moments(values.copy(), weight, both_forms == "compiled")
+    np.testing.assert_allclose(got.mean, np.average(values, 1, weight))
+    np.testing.assert_allclose(got.products / got.mass, np.cov(values, aweights=weight, ddof=0))
