@@ -113,7 +113,8 @@ def report(
         list[str] | None,
         _flag(
             "RULE",
-            "Exit with 1 unless it holds: 'f1>=0.8', 'roc_auc.low>=0.75', beats-baseline, no-regression. Repeatable.",
+            "Exit with 1 unless it holds: 'f1>=0.8', 'roc_auc.low>=0.75', beats-baseline, "
+            "no-regression. Repeatable.",
         ),
     ] = None,
     format: Annotated[

@@ -123,7 +123,7 @@ def _weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
         unit = 2.0 ** (128 * max(-7, min(7, round(math.frexp(high)[1] / 128))))
     if high / unit > 1e60:
         raise InputError(
-            f"{name} reaches {high:.3g}, some 1e40 times the first weights. Use one scale throughout."
+            f"{name} reaches {high:.3g}, far beyond the first weights. Use one scale throughout."
         )
     return unit
 

@@ -25,10 +25,11 @@ _LARGEST = sys.float_info.max
 
 def report_options(**given: float | None) -> dict[str, Any]:
     """The confidence level and threshold targets that were given, which no tally depends on."""
-    checked = {}
+    checked: dict[str, Any] = {}
+    value: Any
     for name, value in given.items():
         if value is not None:
-            if not (isinstance(value, Real) and 0 < value <= 1) or (
+            if not (isinstance(value, Real) and 0 < float(value) <= 1) or (
                 name == "confidence" and value == 1
             ):
                 raise InputError(

@@ -12,7 +12,7 @@ from fourfold.errors import InputError, listed, option, quoted
 from fourfold.evaluation.checking import prepare
 from fourfold.evaluation.loading import NO_DATA, load
 from fourfold.evaluation.options import check_fits_task
-from fourfold.evaluation.planning import Evidence, Plan, decide
+from fourfold.evaluation.planning import Evidence, Plan, decide, with_class_columns
 from fourfold.evaluation.selection import USUAL, Selection, names_in, refuse_no_model, select
 from fourfold.evaluation.tallier import Tallier
 from fourfold.kernels.threads import one_thread
@@ -42,26 +42,21 @@ class Job:
     def decide(self, evidence: Evidence) -> Plan:
         return decide(evidence, self.selection, self.options, self.layout)
 
-    def reading(self, evidence: Evidence) -> Selection:
-        return self.decide(evidence).reading(self.selection) if evidence.truth else self.selection
+    def class_columns(self, evidence: Evidence) -> tuple[str, ...]:
+        """Those known before a pass, which it must read besides the selection."""
+        return self.decide(evidence).class_columns if evidence.truth else ()
 
     def run(self, batches: Iterable[Batch], evidence: Evidence) -> Outcome:
         """Tally under the plan that the first batch suggests; once it fails, only look on."""
-        reading, tallier, plan = self.reading(evidence), None, None
+        read_too, tallier, plan = self.class_columns(evidence), None, None
+        reading = with_class_columns(self.selection, read_too)
         for batch in load(reading, batches):
             evidence = evidence.with_batch(self.selection, batch, self.options)
             latest = self.decide(evidence)
             if plan is None:
                 plan, moves = latest, latest.moves(self.selection)
-                if not (self.selection.models or plan.class_columns):
-                    refuse_no_model(self.selection)
-                if (
-                    plan.reading(self.selection).wanted == reading.wanted
-                    if plan.class_columns
-                    else reading is self.selection
-                ):
-                    selection = replace(reading.changed(moves), notes=plan.notes(self.selection))
-                    tallier = self._start(selection, plan)
+                selection = replace(reading.changed(moves), notes=plan.notes(self.selection))
+                tallier = self._start(selection, plan) if plan.class_columns == read_too else None
             if tallier is None or latest != plan:
                 tallier = None
                 continue
@@ -112,11 +107,11 @@ def tally(job: Job, source: Any) -> Tallier:
     """Each further pass starts from more evidence, so they soon end."""
     evidence = Evidence()
     while True:
-        wanted = job.reading(evidence).wanted if source else None
+        wanted = with_class_columns(job.selection, job.class_columns(evidence)).wanted
         try:
             if isinstance(source, Spread):
                 outcome = source.fold(wanted, partial(_on_worker, job, evidence), _combined)
-            elif wanted and any(vars(wanted).values()):
+            elif any(vars(wanted).values()):
                 with closing(source.batches(wanted)) as batches:
                     outcome = job.run(batches, evidence)
             else:
@@ -168,22 +163,18 @@ def open_data(
     """The source, if there is data, and the columns to take from it."""
     if (truth_file is None) != (on is None):
         raise InputError(f"{option('truth_file')} and {option('on')} go together. Pass both.")
-    source = None if data is None else spread_frame(data)
+    source: Any = None if data is None else spread_frame(data)
     if data is not None and source is None:
         named = names_in(*columns.values(), on)
         opener = partial(open_source, named=named, usual=_USUAL, encoding=encoding)
         source = opener(data, sheet=sheet)
         if on is not None:
-            table = (
-                open_source(truth_file, named=named, usual=_USUAL)
-                if encoding is None
-                else opener(truth_file)
-            )
-            source = _joined(source, table, on, columns := dict(columns))
+            columns = dict(columns)
+            source = _joined(source, opener(truth_file), on, columns)
     elif any(value is not None for value in (on, sheet, encoding)):
         names = ", ".join(map(option, ("truth_file", "sheet", "encoding")))
         raise InputError(f"{names} apply to {option('data')} on this machine. Leave them out.")
-    selection = select(source and source.columns, **columns)
+    selection = select(source.columns if source else None, **columns)
     if isinstance(source, Spread) and not all(given.columns for given in selection.given.values()):
         raise InputError(
             "With a Dask or Spark frame, every column must be the name of one of its own."

@@ -94,7 +94,9 @@ class Evidence:
         if (selection.guessed or undecided) and len(self.truth) <= most:
             found |= Evidence(truth=_labels(batch.columns[TRUTH], most))
         lone = _guessed_score(selection)
-        if lone and len(found.truth) <= 2 and self.lowest_score >= 0.5:
+        if lone and is_matrix(batch.columns[lone]):
+            found |= Evidence(frozenset({(lone, "matrix")}))
+        elif lone and len(found.truth) <= 2 and self.lowest_score >= 0.5:
             score, pred = batch.columns[lone], batch.columns.get(Role("pred", lone.owner))
             usable = pred is not None and not is_matrix(pred) and not isinstance(score, Coded)
             lowest = float(np.fmin.reduce(score)) if usable else -math.inf
@@ -117,17 +119,8 @@ class Plan:
     """Why a guessed score is not used."""
     class_columns: tuple[str, ...] = ()
 
-    def reading(self, selection: Selection) -> Selection:
-        """What must be read: the selection, and any columns named after the classes."""
-        if not self.class_columns:
-            return selection
-        prefix = _CLASS_PREFIX.match(self.class_columns[0])
-        name = f"{prefix[0]}*" if prefix else ",".join(self.class_columns)
-        given = Given(name, self.class_columns, headings=self.class_columns)
-        return replace(selection, given={**selection.given, Role("score", ""): given})
-
     def moves(self, selection: Selection) -> dict[Role, Role | None]:
-        """The new role of each column that `reading` has in another."""
+        """The new role of each column that was read in another."""
         moves: dict[Role, Role | None] = {Role("pred", m): Role("score", m) for m in self.as_scores}
         if self.left_out and (lone := _guessed_score(selection)):
             moves[lone] = None
@@ -141,6 +134,15 @@ class Plan:
         if not (lone and self.left_out):
             return ()
         return (f"The column {shown(selection.given[lone].name)} is left out: {self.left_out}.",)
+
+
+def with_class_columns(selection: Selection, columns: tuple[str, ...]) -> Selection:
+    """The selection, and columns named after the classes as a score of no model yet."""
+    if not columns:
+        return selection
+    prefix = _CLASS_PREFIX.match(columns[0])
+    given = Given(f"{prefix[0]}*" if prefix else ",".join(columns), columns, headings=columns)
+    return replace(selection, given={**selection.given, Role("score", ""): given})
 
 
 def _task(evidence: Evidence, selection: Selection) -> str | None:
@@ -205,7 +207,7 @@ def decide(
         ):
             as_scores.add(model)
     left_out, columns = "", tuple[str, ...]()
-    if lone and _is_confidence(evidence):
+    if lone and not evidence.has(lone, "matrix") and _is_confidence(evidence):
         left_out = "it is the confidence in the predicted class, not a score for one class"
     if selection.guessed and not as_scores and (left_out or not lone):
         taken = {name for given in selection.given.values() for name in given.columns}

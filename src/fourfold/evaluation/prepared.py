@@ -64,7 +64,7 @@ class Prepared:
         if mass is None or mass.all():
             return self
         kept = np.flatnonzero(mass)
-        weightless = int(np.sum(times(mass == 0, self.extras.count)))  # type: ignore[arg-type]
+        weightless = int(np.sum(times(mass == 0, self.extras.count)))
         return replace(self.moved(lambda column: column[kept], len(kept)), weightless=weightless)
 
     @classmethod

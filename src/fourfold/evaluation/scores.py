@@ -13,7 +13,7 @@ from fourfold.evaluation.selection import TRUTH, Given, Role, Selection
 from fourfold.inputs import classes as naming
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column, shape_of
-from fourfold.inputs.indicators import is_matrix, is_sparse, marks, same_matrices
+from fourfold.inputs.indicators import is_sparse, marks, same_matrices
 from fourfold.inputs.labels import positions
 from fourfold.inputs.numbers import as_numbers, finite_extent, rows_sum_to_one
 from fourfold.inputs.rows import refuse_labels, refuse_rows
@@ -87,8 +87,8 @@ def _reordered(matrix: Array, given: Given, wanted: Sequence[Any]) -> Array:
     place = {name: at for at, name in enumerate(naming.column_classes(given.headings, wanted))}
     if len(place) != len(wanted) or any(name not in place for name in wanted):
         raise InputError(
-            f"The columns of {given.name} ({listed(given.headings)}) do not match {listed(wanted)}. "
-            "Rename them, or pass an array without names to pair them by position."
+            f"The columns of {given.name} ({listed(given.headings)}) do not match "
+            f"{listed(wanted)}. Rename them, or pass an array without names to pair them by position."
         )
     return matrix[:, [place[name] for name in wanted]]
 
@@ -97,6 +97,36 @@ def _class_names(given: Given, labels: Sequence[Any]) -> list[Any]:
     """Headings without their common prefix, in an order that any batch arrives at."""
     names = [str(name) for name in naming.column_classes(given.headings or (), labels)]
     return sorted(names, key=lambda name: (int(name) if name.isdecimal() else -1, name))
+
+
+def _matched(
+    givens: Mapping[Role, Given],
+    scores: dict[Role, Array],
+    truth: Coded,
+    options: Options,
+    earlier: Layout | None,
+) -> tuple[list[Any], bool]:
+    """Put every matrix's columns in one order. Gives their classes, and whether they had names."""
+    matrices = {role: givens[role] for role, score in scores.items() if score.ndim == 2}
+    named = next((given for given in matrices.values() if given.headings), None)
+    classes: list[Any] = []
+    if named:
+        classes = list(earlier.classes) if earlier else _class_names(named, truth.used())
+        earlier = None  # bare columns follow the labels, not these names
+    for role, given in matrices.items():
+        if given.headings is None:
+            own = _bare_classes(truth, scores[role].shape[1], options, earlier, given.name)
+            classes, given = classes or list(own), given._replace(headings=tuple(own))
+        scores[role] = _reordered(scores[role], given, classes)
+    return classes, named is not None
+
+
+def _true_columns(truth: Coded, classes: Sequence[Any], name: str) -> Array:
+    columns = naming.column_classes(classes, truth.used())
+    known = set(columns)
+    remedy = f"The scores are for {listed(classes)}; {option('labels')} names unnamed columns."
+    refuse_labels(truth, lambda label: label not in known, name, "a class with no score", remedy)
+    return positions(truth, columns).astype(np.uint8 if len(columns) < 256 else np.int32)
 
 
 def score_columns(
@@ -110,56 +140,30 @@ def score_columns(
     givens = {role: given for role, given in selection.given.items() if role.part == "score"}
     if not givens:
         return Scored({})
-    scores, unbounded, classes = {}, [], list[Any]()
-    matrices = [role for role in givens if is_matrix(raw[role])]
-    named = [givens[role] for role in matrices if givens[role].headings]
-    if named:
-        classes = (
-            list(earlier.classes)
-            if earlier and earlier.named
-            else _class_names(named[0], truth.used())
-        )
+    scores, unbounded = {}, tuple[str, ...]()
     for role, given in givens.items():
-        score, bounded = _floats(raw[role], given.name)
-        if score.ndim == 2:
-            if given.headings is None:
-                own = _bare_classes(
-                    truth, score.shape[1], options, None if named else earlier, given.name
-                )
-                classes, given = classes or list(own), given._replace(headings=tuple(own))
-            score = _reordered(score, given, classes)
-            _check_distribution(score, given.name, bounded)
-        scores[role] = score
-        unbounded += [role.owner] * (not bounded)
-    lone = [given.name for role, given in givens.items() if role not in matrices]
+        scores[role], bounded = _floats(raw[role], given.name)
+        unbounded += () if bounded else (role.owner,)
+        if scores[role].ndim == 2:
+            _check_distribution(scores[role], given.name, bounded)
+    classes, named = _matched(givens, scores, truth, options, earlier)
+    lone = [givens[role].name for role, score in scores.items() if score.ndim == 1]
     if classes:
-        columns = naming.column_classes(classes, truth.used())
-        remedy = f"Its columns are for {listed(classes)}; {option('labels')} names bare ones."
-        refuse_labels(
-            truth,
-            lambda label, known=set(columns): label not in known,
-            selection.given[TRUTH].name,
-            "a class with no score",
-            remedy,
-        )  # type: ignore[misc]
-        positive = (
-            naming.evident_positive(classes, options.positive, lone) if len(classes) == 2 else None
-        )
-        if positive is None or options.task == "multiclass":
-            if lone:
-                raise InputError(
-                    f"{quoted(lone[0])} is one column while other scores have one per class. "
-                    f"Give every model the same kind, or pass {option('positive')} for two classes."
-                )
-            target = positions(truth, columns).astype(
-                np.uint8 if len(columns) < 256 else np.int32, copy=False
+        target = _true_columns(truth, classes, selection.given[TRUTH].name)
+        two = len(classes) == 2 and options.task != "multiclass"
+        positive = naming.evident_positive(classes, options.positive, lone) if two else None
+        if positive is None and lone:
+            raise InputError(
+                f"{quoted(lone[0])} is one column while other scores have one per class. "
+                f"Give every model the same kind, or pass {option('positive')} for two classes."
             )
-            return Scored({**scores, TARGET: target}, classes, bool(named), tuple(unbounded))
+        if positive is None:
+            return Scored({**scores, TARGET: target}, classes, named, unbounded)
         at = classes.index(positive)
         scores = {role: s[:, at] if s.ndim == 2 else s for role, s in scores.items()}
     claims = truth.renamed(naming.is_positive(x, options.positive, lone) for x in truth.labels)
     target = positions(claims, [False, True]).astype(np.uint8, copy=False)
-    return Scored({**scores, TARGET: target}, classes, bool(named), tuple(unbounded))
+    return Scored({**scores, TARGET: target}, classes, named, unbounded)
 
 
 def multilabel_columns(

@@ -1,4 +1,4 @@
-"""Checked batches in, one state out. Small batches wait until there are enough to tally at speed."""
+"""Checked batches in, one state out. Small batches wait until they can be tallied at speed."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def _check_values(
     if total > MOST_LABELS:
         raise InputError(
             f"{name} has over {MOST_LABELS:,} different values, the limit for labels. If it is "
-            f"an id, name another column; if it holds quantities, pass {option('task', 'regression')}."
+            f"an id, name another column; for quantities, pass {option('task', 'regression')}."
         )
     if old and isinstance(next(iter(old)), str) != isinstance(next(iter(new)), str):
         raise InputError(

@@ -37,8 +37,8 @@ def _measures(subject: Subject, key: Slice | None) -> Iterator[Measure]:
         )
 
 
-def _listed(values: Array) -> list[Any]:
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload,no-any-return]
+def _listed(values: Array) -> list[float | None]:
+    return [value if value == value else None for value in values.tolist()]
 
 
 def _class_measures(subject: Subject) -> Iterator[Measure]:
@@ -101,7 +101,7 @@ def _sliced(
             key.value,
         )
 
-    measures, sizes, tried = [], [], []
+    measures, sizes, tried = list[Measure](), list[SliceSize](), list[slices.Trial]()
     for key in sorted((Slice(*key) for key in state.summaries if key is not None), key=order):
         parts = RowSet(setting, state.summaries[key], whole=False).subjects()
         for part, whole in zip(parts, subjects, strict=True):
@@ -116,7 +116,7 @@ def _sliced(
     return measures, sizes, weak
 
 
-def _from_scores(subjects: Sequence[Subject]) -> dict[str, list[Any]]:
+def _from_scores(subjects: Sequence[Subject]) -> dict[str, Any]:
     """Thresholds, and the numbers behind the pictures."""
     setting = subjects[0].setting
     if setting.task == "regression":
@@ -206,6 +206,6 @@ def assemble(state: State) -> Results:
         above_baseline={
             (s.name, name) for s, names in zip(subjects, beaten, strict=True) for name in names
         },
-        **_from_scores(subjects),  # type: ignore[arg-type]
+        **_from_scores(subjects),
     )
     return results if layout.weight_unit == 1 else _in_given_weights(results, layout.weight_unit)

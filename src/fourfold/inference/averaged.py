@@ -34,6 +34,21 @@ class Averaged:
         excess = blocks[1:] - np.outer(self.means.values, blocks[0])
         return ratio(excess, blocks[0].sum() - blocks[0]).T
 
+    @property
+    def blocks(self) -> int:
+        """How many blocks of clusters hold rows."""
+        return len(self._block_shifts)
+
+    def spread(self, name: str) -> float:
+        """The variance of one value from row to row."""
+        return float(self._spread.diagonal()[self.means.index(name)])
+
+    def design_effect(self, name: str) -> float:
+        """How many times noisier clusters make a mean than independent rows would."""
+        if self._sums.blocks is None:
+            return 1.0
+        return max(1.0, float(ratio(self.variance(self.axis(name)) * self.rows, self.spread(name))))
+
     def variance(self, slopes: Array) -> float:
         """Of a weighted sum of the means."""
         if self._sums.blocks is not None:
@@ -43,7 +58,7 @@ class Averaged:
         mass, moments = self._sums.by_mass.mass, self._sums.by_square or self._sums.by_mass
         shift = (moments.mean - self.means.values) @ slopes
         squares = slopes @ moments.products @ slopes + moments.mass * shift * shift
-        return max(0.0, float(squares)) / mass / mass * self.rows / (self.rows - 1)
+        return max(0.0, float(squares / mass / mass * self.rows / (self.rows - 1)))
 
     def axis(self, name: str, prefix: str = "") -> Array:
         """The slopes that select one mean."""
@@ -74,12 +89,10 @@ class Averaged:
         )
 
     def _limits(self, loss: str, variance: float, cube: float, worst: float) -> tuple[float, float]:
-        at = self.means.index(loss)
-        spread = self._spread[at, at]
-        skew = cube / spread**1.5 if spread**1.5 > 0 else 0.0
-        rows = self.rows
-        if self._sums.blocks is not None and variance > 0:
-            rows = min(rows, max(len(self._block_shifts), spread / variance))
+        spread, rows = self.spread(loss), self.rows
+        skew = cube / spread**1.5 if spread > 1e-200 else 0.0
+        if self._sums.blocks is not None:
+            rows = min(rows, max(self.blocks, rows / self.design_effect(loss)))
         return self._level.mean_loss(float(self.means[loss]), variance, skew, rows, worst)
 
     def _loss_limits(self, loss: str, variance: float) -> tuple[float, float]:
@@ -96,7 +109,7 @@ class Averaged:
         return low, min(high, 1.0 if two_classes else metric.bounds[1])
 
     def _r2_limits(self) -> tuple[float, float]:
-        """Combine the limits of both mean squares on a log scale, allowing for their correlation."""
+        """Combine both mean squares' limits on a log scale, allowing for their correlation."""
         means, spread = self.means, self._spread
         error, scatter = means["squared"], means["offset2"]
         axes = self.axis("squared"), self.axis("offset2")

@@ -165,7 +165,7 @@ def _total_cost(
     """From each row's cost if it is wrong, and the share of it that is."""
     mass, squares = (len(cost) if c is None else c.sum() for c in (extras.mass, extras.square))
     paid, largest = cost * wrong, float(cost.max())
-    total = float(np.sum(times(paid, extras.mass)))  # type: ignore[arg-type]
+    total = float(np.sum(times(paid, extras.mass)))
     if not largest:
         return total, math.nan, math.nan
     variance = row_variance(paid - total / mass, extras, level)

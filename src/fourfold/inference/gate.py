@@ -35,11 +35,17 @@ class Rule(NamedTuple):
     label: str | None = None
     part: str = "value"
     limit: float = 0.0
+    model: str | None = None
+    """None means every model."""
 
 
 def parse(text: str) -> Rule:
     """Read a rule. This needs no data, so a mistyped one is refused before any is read."""
-    text = text.strip()
+    rule, _, model = text.partition("@") if "@" in text.rpartition("]")[2] else (text, "", "")
+    return _parsed(rule.strip())._replace(text=text.strip(), model=model.strip() or None)
+
+
+def _parsed(text: str) -> Rule:
     match = _NAMED.fullmatch(text) or _LIMIT.fullmatch(text)
     if match is None:
         raise InputError(
@@ -79,7 +85,7 @@ def _measures(results: Results, rule: Rule, name: str) -> list[Measure]:
             else row.label is not None and same_class(row.label, rule.label)
         )
     ]
-    if len(rows) < len(results.models):
+    if not {rule.model} <= {row.model for row in rows} and len(rows) < len(results.models):
         shared = [row.metric for row in overall if row.label is None]
         shared = [n for n in dict.fromkeys(shared) if shared.count(n) == len(results.models)]
         raise InputError(
@@ -127,7 +133,8 @@ def _checks(results: Results, rule: Rule) -> Iterator[Check]:
             passed = (row.model, name) in results.above_baseline
             message = (
                 f"{title(name)} is {measured(name, row.value)}{_range(name, row.low, row.high)}, "
-                f"{'' if passed else 'not '}clearly better than the baseline, {measured(name, row.baseline)}"
+                f"{'' if passed else 'not '}clearly better than the baseline, "
+                f"{measured(name, row.baseline)}"
             )
             yield Check(rule.text, row.model, name, row.value, row.baseline, passed, message)
     elif len(rows) == 1:
@@ -156,5 +163,14 @@ def _checks(results: Results, rule: Rule) -> Iterator[Check]:
 
 
 def check(results: Results, rules: Sequence[Rule]) -> list[Check]:
-    """Apply each rule to every model. An undefined value never passes."""
-    return [outcome for rule in rules for outcome in _checks(results, rule)]
+    """Apply each rule to every model, or to the one after `@`. An undefined value never passes."""
+    checks = []
+    for rule in rules:
+        found = list(_checks(results, rule))
+        checks += (own := [outcome for outcome in found if rule.model in (None, outcome.model)])
+        if not own:
+            raise InputError(
+                f"The rule {quoted(rule.text)} names no model that it can apply to. "
+                f"Use {listed(outcome.model for outcome in found)}."
+            )
+    return checks

@@ -102,7 +102,7 @@ class _Margins:
         value = ratio(top, bottom)
         if not (self.weighted or self.clustered):
             variance = ratio(value * (1 - value), bottom)
-            return Estimate(value, *self.level.wilson(value, bottom), variance, bottom)  # type: ignore[call-arg]
+            return Estimate(value, *self.level.wilson(value, bottom), variance, bottom)
         top2, bottom2 = share(self._squares)
         if self.clustered:
             variance = self.level.between_blocks(self._shifts(lambda c: ratio(*share(c)), value))

@@ -24,9 +24,9 @@ def quote(subject: Subject, metric: str, interval: bool = True) -> str:
 def _columns(setting: Setting) -> Iterator[str]:
     layout = setting.layout
     yield f"truth {shown(layout.truth)}"
-    for role in ("pred", "score"):
+    for role, word in (("pred", "predictions"), ("score", "scores")):
         if names := [name for model in layout.models if (name := getattr(model, role))]:
-            yield f"{'predictions' if role == 'pred' else 'scores'} {some(list(dict.fromkeys(names)))}"
+            yield f"{word} {some(list(dict.fromkeys(names)))}"
     for role, name in (
         ("weights", layout.weight),
         ("counts", layout.count),
@@ -47,7 +47,7 @@ def _decisions(setting: Setting) -> Iterator[str]:
             yield "The highest score is the prediction."
         if columns.score and not setting.probabilities[model]:
             more = "" if setting.has_labels(model) else f"; {option('threshold')} adds the rest"
-            yield f"{shown(columns.score)} is not within 0 to 1, so it gets ranking metrics only{more}."
+            yield f"{shown(columns.score)} leaves 0 to 1, so it gets ranking metrics only{more}."
         if columns.score and setting.task == "multiclass":
             yield f"Top-k accuracy uses k = {top_k(len(setting.columns))}."
 
@@ -67,10 +67,8 @@ def setup(setting: Setting, state: State) -> list[str]:
         lines.append(f"Positive class: {shown(setting.positive)}{reason}.")
     lines += [*dict.fromkeys(_decisions(setting)), *layout.notes]
     if layout.cost and not isinstance(layout.cost, CostMatrix):
-        fp, fn = (
-            shown(price) if isinstance(price, str) else number(price) for price in layout.cost
-        )
-        lines.append(f"A false positive costs {fp} and a false negative {fn}.")
+        fp, fn = (f"its {shown(c)}" if isinstance(c, str) else number(c) for c in layout.cost)
+        lines.append(f"A false positive costs {fp}; a false negative costs {fn}.")
     if state.dropped:
         lines.append(f"Left out for a missing value: {plural(state.dropped, 'more row')}.")
     if (ranks := state.summaries[None].ranks) and ranks.runs:
@@ -81,20 +79,23 @@ def setup(setting: Setting, state: State) -> list[str]:
     return lines
 
 
+def share_of_total(subject: Subject) -> str | None:
+    """How far off a regression's total is, unless true values of both signs blur that total."""
+    assert subject.averaged
+    means = subject.averaged.means
+    truth = means.sums.anchor + means["offset"]
+    return percent(abs(means["error"]) / truth) if truth > 0.5 * means["size"] else None
+
+
 def _manager(subject: Subject) -> str:
     """One sentence in the target's units."""
-    assert subject.averaged
-    found, means = subject.estimates, subject.averaged.means
+    found = subject.estimates
     mae, wape, bias = found["mae"].value, known(found["wape"].value), found["bias"]
     share = "" if wape is None else f", or {percent(wape)} of actual values (WAPE),"
-    lean = "show no clear lean towards over- or under-forecasting"
+    lean = "show no clear over- or under-forecasting"
     if bias.low > 0 or bias.high < 0:
-        truth = means.sums.anchor + means["offset"]
-        by = (
-            f"the total by {percent(abs(bias.value) / truth)}"
-            if truth > 0.5 * means["size"]
-            else f"by {number(abs(bias.value))} a row"
-        )
+        total = share_of_total(subject)
+        by = f"the total by {total}" if total else f"by {number(abs(bias.value))} a row"
         lean = f"{'over' if bias.value > 0 else 'under'}-forecast {by}"
     return f"Predictions miss by {number(mae)} on average{share} and {lean}."
 
@@ -106,12 +107,14 @@ def _in_practice(subject: Subject) -> str:
         return ""
     found = subject.estimates
     if subject.setting.task != "binary":
-        return f"It gets {percent(found['accuracy'].value)} of rows {'entirely ' * (subject.setting.task == 'multilabel')}right."
+        right = "entirely right" if subject.setting.task == "multilabel" else "right"
+        return f"It gets {percent(found['accuracy'].value)} of rows {right}."
     rows = subject.tallied.row_counts
     hits, actual, flagged = rows.hits[1], rows.actual[1], rows.predicted[1]
+    unweighted = ", counting each row once" * subject.tallied.weighted
     return (
         f"As it stands it finds {count(hits) if hits else 'none'} of the "
-        f"{plural(actual, 'positive')}, with {plural(flagged - hits, 'false alarm')}."
+        f"{plural(actual, 'positive')}, with {plural(flagged - hits, 'false alarm')}{unweighted}."
     )
 
 

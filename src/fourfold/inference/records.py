@@ -94,6 +94,8 @@ class Threshold(NamedTuple):
     """For the cheapest threshold: the total when each row's threshold is chosen on other rows."""
     held_out_low: float | None = None
     held_out_high: float | None = None
+    rounded: float | None = None
+    """The shortest number that flags the same rows as `threshold`."""
 
 
 class Cost(NamedTuple):

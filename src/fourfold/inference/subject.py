@@ -138,7 +138,7 @@ class RowSet:
         models = setting.layout.models
         self.paired = whole and sum(model.score is not None for model in models) > 1
         clustered = setting.layout.cluster is not None
-        self.reading = summary.ranks and Reading(summary.ranks, clustered)
+        self.reading = Reading(summary.ranks, clustered) if summary.ranks else None
 
     def subjects(self) -> list[Subject]:
         return [Subject(self, model) for model in range(len(self.setting.layout.models))]

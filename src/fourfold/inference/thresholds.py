@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from decimal import ROUND_FLOOR, Context
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from fourfold.formulas.thresholds import SLACK, best_f1, reaching_precision, rea
 from fourfold.inference.costs import Priced, prices
 from fourfold.inference.records import Threshold, known
 from fourfold.inference.subject import Subject
-from fourfold.tallies.ranking import Side
+from fourfold.tallies.ranking import Ranking, Side
 
 TRADE_OFF = (0.25, 0.5, 0.75, 0.9)
 """The recalls of the short table."""
@@ -31,21 +33,41 @@ def _finding(positives: Side, recall: float) -> float:
     return float(positives.score[-1 - positives.mass[::-1].cumsum().searchsorted(needed)])
 
 
+def _rounded(ranking: Ranking, threshold: float) -> float:
+    """Rounded down to three digits, or as many more as keep the next lower score unflagged."""
+    sides = ranking.pos.score, ranking.neg.score
+    exact = sides[0].dtype.type(threshold)
+    below = [score[at - 1] for score in sides if (at := score.searchsorted(exact))]
+    for digits in range(3, 17):
+        short = float(Context(digits, ROUND_FLOOR).create_decimal(str(exact)))
+        if all(lower < short for lower in below):
+            return short
+    return threshold
+
+
 def thresholds(subject: Subject, costs: Priced | None) -> Iterator[Threshold]:
     """For a binary model with scores."""
     assert subject.ranked
     ranking, options = subject.ranked.only.ranking, subject.setting.options
     pos, neg = ranking.pos, ranking.neg
 
-    def at(rule: str, threshold: float | None, target: float | None = None) -> Threshold:
+    def at(rule: Any, threshold: float | None, target: float | None = None) -> Threshold:
         if threshold is None:
-            return Threshold(subject.name, rule, *[None] * 6, target)  # type: ignore[arg-type,call-arg]
+            return Threshold(subject.name, rule, None, None, None, None, None, None, target)
         cut = np.array([threshold])
         tp, fp = float(pos.mass_at_least(cut)[0]), float(neg.mass_at_least(cut)[0])
-        rates = ratio(tp, tp + fp), ratio(tp, pos.total), ratio(2 * tp, tp + fp + pos.total)
-        values = threshold, costs.at(cut)[0] if costs else math.nan, *rates
-        flagged = (tp + fp) / (pos.total + neg.total)
-        return Threshold(subject.name, rule, *map(known, values), flagged, target)  # type: ignore[arg-type,call-arg]
+        return Threshold(
+            subject.name,
+            rule,
+            threshold=known(threshold),
+            cost=known(costs.at(cut)[0]) if costs else None,
+            precision=known(ratio(tp, tp + fp)),
+            recall=known(ratio(tp, pos.total)),
+            f1=known(ratio(2 * tp, tp + fp + pos.total)),
+            flagged=(tp + fp) / (pos.total + neg.total),
+            target=target,
+            rounded=_rounded(ranking, threshold) if threshold < math.inf else None,
+        )
 
     if costs:
         total, low, high = map(known, costs.held_out(subject.setting.level))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Any
 
 from fourfold.errors import InputError, option, quoted
@@ -100,10 +100,14 @@ def check_lone_score(column: str, negative: Any) -> None:
         )
 
 
+def _shared_start(names: Sequence[str]) -> str:
+    same = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in same)
+
+
 def _cores(names: Sequence[str]) -> Iterable[list[str]]:
     """The names whole, then without each prefix or suffix that all of them share."""
-    prefix = os.path.commonprefix(list(names))
-    suffix = os.path.commonprefix([name[::-1] for name in names])
+    prefix, suffix = _shared_start(names), _shared_start([name[::-1] for name in names])
     starts, ends = ([0, *(m.end() for m in re.finditer(r"[\W_]", t))] for t in (prefix, suffix))
     for start in [*starts, len(prefix)]:
         for end in ends:
@@ -112,7 +116,7 @@ def _cores(names: Sequence[str]) -> Iterable[list[str]]:
 
 def column_classes(columns: Sequence[Any], labels: Sequence[Any]) -> list[Any]:
     """The label that each column is named after. A column that names none keeps its bare name."""
-    if set(labels) <= set(columns):
+    if not columns or set(labels) <= set(columns):
         return list(columns)
     exact = {str(label): label for label in labels}
     loose = {spelling(label): label for label in labels}

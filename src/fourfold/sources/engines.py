@@ -115,20 +115,30 @@ def _on_spark_partition(work: Work[R], names: list[str], records: Iterator[Any])
 
 
 class _Spark(Spread):
+    def _column(self, name: str) -> Any:
+        """MLlib's vectors of probabilities become plain lists."""
+        column = self._frame["`" + name.replace("`", "``") + "`"]
+        if type(self._frame.schema[name].dataType).__name__ != "VectorUDT":
+            return column
+        from pyspark.ml.functions import vector_to_array
+
+        return vector_to_array(column)
+
     def fold(self, wanted: Wanted, work: Work[R], merge: Merge[R]) -> R:
         keys = self._chosen(wanted)
-        frame = self._frame.select(*["`" + key.replace("`", "``") + "`" for key in keys.values()])
+        frame = self._frame.select(*map(self._column, keys.values()))
+        frame = frame.toDF(*[f"c{position}" for position in range(len(keys))])
         results = frame.mapInArrow(partial(_on_spark_partition, work, list(keys)), _SCHEMA)
 
         def merge_group(key: tuple[Any, ...], table: Any) -> Any:
             return _packed(key[0].as_py(), lambda: _merged(merge, table.to_pylist()))
 
-        # Spark Connect cannot count partitions; one round of merging then serves thousands.
+        # Spark Connect cannot count partitions; two rounds of merging then serve hundreds.
         local = "connect" not in type(frame).__module__
-        parts = frame.rdd.getNumPartitions() if local else FAN_IN**4
-        while parts > FAN_IN**2:
-            grouped = results.selectExpr("*", f"part div {FAN_IN**2} as bunch").groupBy("bunch")
-            results, parts = grouped.applyInArrow(merge_group, _SCHEMA), -(-parts // FAN_IN**2)
+        parts = frame.rdd.getNumPartitions() if local else FAN_IN**3
+        while parts > FAN_IN:
+            grouped = results.selectExpr("*", f"part div {FAN_IN} as bunch").groupBy("bunch")
+            results, parts = grouped.applyInArrow(merge_group, _SCHEMA), -(-parts // FAN_IN)
         return _merged(merge, results.collect()) if parts else work([])
 
 

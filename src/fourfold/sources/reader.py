@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -50,7 +50,7 @@ class TableSource:
         self.paths = table.paths
         self._settled: dict[Wanted, dict[str, Reading]] = {}
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Generator[Batch]:
         held: list[Part] = []
         with closing(self._typed(wanted)) as parts:
             for part in parts:

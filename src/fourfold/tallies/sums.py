@@ -94,7 +94,7 @@ class Sums:
             by_square=first.by_square and _pooled([p.by_square for p in parts if p.by_square]),
             low=np.min([part.low for part in parts], axis=0),
             high=np.max([part.high for part in parts], axis=0),
-            blocks=None if first.blocks is None else np.sum([p.blocks for p in parts], axis=0),
+            blocks=None if first.blocks is None else np.array([p.blocks for p in parts]).sum(0),
         )
 
     def _anchored(self, anchor: float) -> Sums:

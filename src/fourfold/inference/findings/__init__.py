@@ -1,0 +1,32 @@
+"""What a bare number hides. A finding says what is so, with its numbers, and what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from fourfold.inference.findings import baselines, data, labels, quantities, scores, slices
+from fourfold.inference.records import Finding
+from fourfold.inference.slices import Trial
+from fourfold.inference.subject import Subject
+
+
+def of_data(subject: Subject) -> list[Finding]:
+    """Findings about the rows themselves, which hold for every model."""
+    truth = data.of_targets if subject.setting.task == "regression" else data.of_classes
+    said = [*truth(subject), *data.of_clusters(subject)]
+    return [Finding(code, None, message) for code, message in said]
+
+
+def of_model(subject: Subject, beaten: Collection[str], weak: Sequence[Trial]) -> list[Finding]:
+    """`beaten` names the metrics on which the model is clearly above its baseline."""
+    checks = (
+        (quantities.outliers, quantities.bias)
+        if subject.setting.task == "regression"
+        else (labels.never_predicted, labels.unknown, scores.inverted, scores.miscalibrated)
+    )
+    said = [
+        *baselines.not_beaten(subject, beaten),
+        *(finding for check in checks for finding in check(subject)),
+        *slices.weakest([trial for trial in weak if trial.model == subject.name]),
+    ]
+    return [Finding(code, subject.name, message) for code, message in said]

@@ -1,0 +1,61 @@
+import os
+import signal
+
+import pandas as pd
+import pytest
+import samples
+
+from fourfold import Evaluator, InputError, evaluate
+
+distributed = pytest.importorskip("distributed")
+dd = pytest.importorskip("dask.dataframe")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", processes=True, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def test_partitions_give_the_single_machine_report(case):
+    frame, arguments = case
+    spread = dd.from_pandas(frame, npartitions=11)
+    samples.assert_same(evaluate(data=spread, **arguments), evaluate(data=frame, **arguments))
+
+
+def test_the_task_is_judged_from_every_partition():
+    frame = pd.DataFrame({"label": [0, 1, 0, 1, 2, 3], "pred": [0, 1, 0.5, 0.5, 2, 3]})
+    report = evaluate(data=dd.from_pandas(frame, npartitions=3))
+    assert report["mae"].value == pytest.approx(1 / 6)
+
+
+def test_empty_partitions_and_an_evaluator():
+    spread = dd.from_pandas(
+        pd.DataFrame(samples.binary()).sort_values("a"), npartitions=4, sort=False
+    )
+    state = Evaluator("binary").update("y", score="a", data=spread[spread.a > 0.7])
+    assert state.report().results.rows == (samples.binary()["a"] > 0.7).sum()
+
+
+def test_a_worker_killed_mid_run_changes_nothing(tmp_path):
+    frame, mark = pd.DataFrame(samples.binary(4000)), tmp_path / "killed"
+
+    def die_once(part):
+        if part.index[0] >= 2000 and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    spread = dd.from_pandas(frame, npartitions=16).map_partitions(die_once, meta=frame[:0])
+    samples.assert_same(*(evaluate("y", score="a", data=data) for data in (spread, frame)))
+    assert mark.exists()
+
+
+def test_bad_rows_are_refused_as_on_one_machine():
+    frame = pd.DataFrame({"label": [0, 1, 0, 1], "score": [0.1, 0.2, 0.3, None]})
+    with pytest.raises(InputError, match="score has no value"):
+        evaluate(data=dd.from_pandas(frame, npartitions=2))

@@ -1,0 +1,119 @@
+"""Batches, merges and saved states give the report of the whole."""
+
+import pickle
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import samples
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import SETUPS, assert_same, take
+
+from fourfold import Evaluator, InputError, evaluate
+
+EXTRAS = [{}, {"weight": "w"}, {"count": "n", "weight": "w"}, {"cluster": "user"}]
+
+
+@pytest.mark.parametrize("task", SETUPS)
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@given(
+    cuts=st.lists(st.integers(0, 400), max_size=5), extra=st.sampled_from(EXTRAS), draw=st.data()
+)
+def test_any_split_in_any_order_gives_the_whole(task, cuts, extra, draw):
+    make, arguments = SETUPS[task]
+    data = make()
+    if task != "multilabel":  # sorted, so that batches hold one class and labels come late
+        data = take(data, data["y"].argsort())
+    options = {"labels": ["c0", "c1", "c2", "c3"]} if task == "multiclass" else {}
+    arguments = arguments | extra | {"by": "site"}
+    parts = []
+    for start, stop in draw.draw(st.permutations(list(pairwise([0, *sorted(cuts), 400])))):
+        if not parts or draw.draw(st.booleans()):
+            parts.append(Evaluator(task, **options))
+        parts[-1].update("y", data=take(data, slice(start, stop)), **arguments)
+        if draw.draw(st.booleans()):
+            parts[-1]._tallier.state()  # tally now, where a small batch would wait
+    merged = parts[0].merge(*[pickle.loads(pickle.dumps(part)) for part in parts[1:]])
+    by_position = task == "multilabel" and "cluster" not in extra
+    noisy = ("low", "high", "p_value", "verdict") if by_position else ()
+    whole = evaluate("y", data=data, **arguments, **options)
+    assert_same(merged.report(), whole, without=noisy)
+
+
+def test_a_report_can_be_made_between_updates():
+    state = Evaluator("binary").update([0, 0], score=[0.2, 0.6])
+    assert state.report()["roc_auc"].value is None
+    assert state.update([1], score=[0.4]).report()["roc_auc"].value == 0.5
+
+
+def test_a_batch_of_whole_probabilities_is_still_scores():
+    state = Evaluator("binary").update([0, 1], [0.2, 0.7]).update([0, 1], [0.0, 1.0])
+    assert state.report()["brier"].value == pytest.approx(0.13 / 4)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"truth": [0, 1], "score": [0.5, np.nan], "by": ["x", "new"]},
+        {"truth": [0, 2], "score": [0.5, 0.5], "by": ["x", "new"]},
+        {"truth": ["a", "b"], "score": [0.5, 0.5], "by": ["x", "new"]},
+        {"truth": [0, 1], "score": [0.5, 0.5]},
+        {"truth": [0, 1], "pred": [0, 1], "by": ["x", "new"]},
+    ],
+)
+def test_a_refused_batch_changes_nothing(bad):
+    state = Evaluator("binary").update([0, 1, 1], score=[0.3, 0.2, 0.9], by=["x", "x", "y"])
+    before = pickle.dumps(state)
+    with pytest.raises(InputError):
+        state.update(**bad)
+    assert state.report().to_dict() == pickle.loads(before).report().to_dict()
+
+
+@pytest.mark.parametrize("task", SETUPS)
+@pytest.mark.parametrize("rows", [400, 150_000])
+def test_the_caller_may_reuse_its_buffers(task, rows):
+    make, arguments = SETUPS[task]
+    data = make(rows)
+    expected = evaluate("y", data=data, weight="w", **arguments)
+    state = Evaluator(task).update("y", data=data, weight="w", **arguments)
+    for column in data.values():
+        column[:] = column[0]
+    assert_same(state.report(), expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "columns", "named"),
+    [
+        ({"task": "multiclass"}, {}, "task="),
+        ({"threshold": 0.3}, {}, "threshold="),
+        ({"positive": 0}, {}, "positive="),
+        ({}, {"weight": [1, 2]}, "weight="),
+        ({}, {"by": [1, 2]}, "by="),
+        ({"cost": {"fp": 1, "fn": 3}}, {}, "cost="),
+        ({}, {"score": {"other": [0.1, 0.9]}}, "score="),
+    ],
+)
+def test_merging_different_set_ups_names_the_option(options, columns, named):
+    ours = Evaluator("binary").update([0, 1], score=[0.1, 0.9])
+    theirs = Evaluator(**{"task": "binary"} | options)
+    theirs.update([0, 1], **{"score": [0.1, 0.9]} | columns)
+    with pytest.raises(InputError, match=named):
+        ours.merge(ours, theirs)
+    assert ours.report().results.rows == 2
+
+
+def test_an_evaluator_needs_a_task_and_rows():
+    with pytest.raises(InputError, match="task="):
+        Evaluator()
+    with pytest.raises(InputError, match="empty"):
+        Evaluator("binary").update([], []).report()
+
+
+def test_tensors_work_as_arrays_do():
+    torch = pytest.importorskip("torch")
+    data = samples.binary()
+    score = torch.tensor(data["a"], dtype=torch.bfloat16, requires_grad=True)
+    expected = evaluate(data["y"], score=score.detach().float().numpy())
+    assert_same(evaluate(torch.tensor(data["y"]), score=score), expected)
+    assert_same(Evaluator("binary").update(torch.tensor(data["y"]), score=score).report(), expected)

@@ -1,0 +1,79 @@
+"""Each finding appears with its numbers when it should, and none on a healthy model."""
+
+import numpy as np
+import pytest
+import samples
+from samples import EXAMPLES, codes
+
+from fourfold import evaluate
+
+
+def message(report, code):
+    return " ".join(finding.message for finding in report.findings if finding.code == code)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("rows", [500, 20_000])
+def test_healthy_models_have_no_findings(seed, rows):
+    binary = samples.binary(rows, seed, rate=0.4)
+    assert codes(evaluate("y", score="a", data=binary)) == []
+    assert codes(evaluate("y", score="a", weight="w", cluster="user", data=binary)) == []
+    assert codes(evaluate("y", "a", score="pa", data=samples.multiclass(rows, seed))) == []
+    assert codes(evaluate("y", "a", data=samples.regression(rows, seed))) == []
+
+
+def test_a_useless_threshold_on_a_useful_score():
+    report = evaluate(data=EXAMPLES / "randhie_big_claim_binary.csv", score="score_a")
+    assert codes(report) == ["imbalanced", "no-better-than-baseline", "class-never-predicted"]
+    assert "always answering 0 also scores 97.2%" in message(report, "no-better-than-baseline")
+    assert "ROC AUC 0.744" in message(report, "no-better-than-baseline")
+    assert "190 rows" in message(report, "class-never-predicted")
+    assert "never accuracy alone" in report.results.advice
+
+
+def test_a_lead_must_be_more_than_noise():
+    def report(size):
+        return evaluate([0, 0, 1, 1], [0, 1, 0, 1], count=np.array([11, 9, 9, 11]) * size)
+
+    assert "could be luck" in message(report(1), "no-better-than-baseline")
+    assert codes(report(100)) == []
+
+
+def test_skewed_forecasts():
+    path = EXAMPLES / "randhie_spend_regression.csv"
+    mean_like, median_like = (evaluate(data=path, pred=name) for name in ("pred_a", "pred_b"))
+    assert codes(mean_like) == ["zero-targets", "no-better-than-baseline", "outliers-dominate"]
+    assert "MAE is 213.7" in message(mean_like, "no-better-than-baseline")
+    assert "20.8%" in message(mean_like, "zero-targets")
+    assert "75.0% off" in message(median_like, "biased")
+    assert "under-forecast the total by 75.0%" in median_like.results.conclusion
+
+
+def test_unknown_labels_are_counted_and_never_folded():
+    report = evaluate(
+        ["cat", "dog", "eel"] * 20,
+        ["Cat.", "dog", "eel"] + ["cat", "dog", "eel"] * 18 + ["cat", "dog", "yak"],
+    )
+    assert report["accuracy"].value == 58 / 60
+    assert "2 rows (3.3%)" in message(report, "unknown-labels")
+    assert "'Cat.' for 'cat'" in message(report, "unknown-labels")
+
+
+def test_inverted_and_overconfident_scores():
+    data = samples.binary(2000)
+    assert "inverted-score" in codes(evaluate(data["y"], score=1 - data["a"]))
+    odds = (data["a"].clip(1e-3, 0.999) ** -1 - 1) ** 4
+    assert codes(evaluate(data["y"], score=1 / (1 + odds))) == ["miscalibrated"]
+
+
+def test_a_rare_class_whose_risk_is_doubled_is_miscalibrated():
+    data = samples.binary(50_000, rate=0.01, gap=1)
+    assert "miscalibrated" not in codes(evaluate(data["y"], score=data["a"]))
+    assert "miscalibrated" in codes(evaluate(data["y"], score=(2 * data["a"]).clip(0, 1)))
+
+
+def test_few_rows_and_few_clusters():
+    truth = ["a"] * 40 + ["b"] * 40 + ["c"] * 4
+    assert "Class c has under 10 rows (fewest: 4)" in message(evaluate(truth, truth), "few-rows")
+    data = samples.regression()
+    assert "3 clusters" in message(evaluate("y", "a", cluster="site", data=data), "few-rows")

@@ -1,0 +1,166 @@
+"""The command: what it prints, what it writes, and how it exits."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from samples import EXAMPLES
+
+from fourfold import cli, evaluate
+from fourfold.errors import ON_COMMAND_LINE
+from fourfold.formulas.catalogue import METRICS
+
+CLAIMS = EXAMPLES / "randhie_big_claim_binary.csv"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run the command in a scratch folder; gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer replaces it
+
+    def command(*words):
+        monkeypatch.setattr(sys, "argv", ["fourfold", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    yield command
+    ON_COMMAND_LINE.set(False)
+
+
+def process(*words, **options):
+    return subprocess.run([sys.executable, *words], capture_output=True, text=True, **options)
+
+
+def test_a_file_with_usual_names_needs_no_flags(run):
+    status, out, err = run("report", EXAMPLES / "big_claims.csv")
+    assert (status, err) == (0, "")
+    assert "ROC AUC 0.744" in out
+    assert "\x1b" not in out
+
+
+def test_flags_give_what_evaluate_gives(run):
+    flags = "--score score_a --score score_b --by health --by sex --cluster person --cost-fp 5 "
+    flags += "--cost-fn amount --threshold 0.05 --confidence 0.9 --min-recall 0.8 --positive 1"
+    status, out, _ = run("report", CLAIMS, *flags.split(), "--format", "json")
+    options = {"cost": {"fp": 5, "fn": "amount"}, "threshold": 0.05, "confidence": 0.9}
+    options |= {"by": ["health", "sex"], "cluster": "person", "min_recall": 0.8, "positive": 1}
+    assert status == 0
+    assert (
+        json.loads(out) == evaluate(data=CLAIMS, score=["score_a", "score_b"], **options).to_dict()
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "status", "word"),
+    [("roc_auc.low>=0.7", 0, "PASS"), ("precision>=0", 1, "FAIL"), ("auc2>=0.5", 2, "no known")],
+)
+def test_the_gate_sets_the_exit_status(run, rule, status, word):
+    found = run("report", EXAMPLES / "big_claims.csv", "--require", rule)
+    assert found[0] == status
+    assert word in found[1] + found[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        ("label,pred\n", [], "empty"),
+        ("label,pred\n1,1\n0,\n", [], "line 3). Fill them, or pass --missing drop"),
+        ("label,pred\n1,cat\n0,dog\n", [], "numbers but pred holds text"),
+        ("label,pred\n1,1\n", ["--pred", "guess"], "no column 'guess'"),
+        ("a,b\n1,1\n", [], "The columns are 'a', 'b'. Name it with --truth"),
+        ("label,pred\n1,1\n", ["-o", "rows.csv"], "one of the input files"),
+        ("label,pred\n1,1\n", ["-o", "x.pdf"], "names no format"),
+        ("label,pred\n1,1\n", ["--cost-fp", "1"], "both --cost-fp and --cost-fn"),
+        ("label,pred\n1,1\n", ["--on", "id"], "go together"),
+        ("label,pred\n1,1\n", ["--format", "xml"], "xml"),
+        ("label,pred\n1,1\n", ["absent.csv"], "absent.csv"),
+        ("label,pred\n1,1\n", ["x.tally"], "merge only with each other"),
+        ("label,score\n\x1b[2J,0.5\nb,0.1\n", [], "\\x1b[2J"),
+    ],
+)
+def test_bad_input_gets_status_2_and_one_message(run, tmp_path, text, flags, message):
+    (tmp_path / "rows.csv").write_text(text)
+    status, out, err = run("report", "rows.csv", *flags)
+    assert (status, out) == (2, "")
+    assert message in err
+    assert (tmp_path / "rows.csv").read_text() == text
+
+
+def test_saved_states_merge_into_the_report_of_both_files(run, tmp_path):
+    header, *rows = CLAIMS.read_text().splitlines(keepends=True)
+    flags = ["--score", "score_a", "--by", "sex", "--format", "json"]
+    for day, part in ("monday", rows[:3000]), ("tuesday", rows[3000:]):
+        (tmp_path / f"{day}.csv").write_text(header + "".join(part))
+        assert run("report", f"{day}.csv", *flags, "-o", f"{day}.tally")[0] == 0
+    merged = json.loads(run("report", "monday.tally", "tuesday.tally", "--format", "json")[1])
+    whole = json.loads(run("report", "monday.csv", "tuesday.csv", *flags)[1])
+    assert merged["confusion"] == whole["confusion"]
+    for key in ("value", "low", "high"):
+        assert [r[key] for r in merged["metrics"]] == pytest.approx(
+            [r[key] for r in whole["metrics"]]
+        )
+    assert "--by was settled" in run("report", "monday.tally", "--by", "site")[2]
+    assert "twice" in run("report", "monday.tally", "*.tally")[2]
+
+
+def test_truth_in_another_file_under_the_same_name(run, tmp_path):
+    (tmp_path / "key.csv").write_text("id,kind\n1,ill\n2,well\n3,ill\n4,well\n")
+    (tmp_path / "sent.csv").write_text("id,kind\n4,0.1\n3,0.3\n2,0.4\n1,0.9\n")
+    flags = ["--truth-file", "key.csv", "--on", "id", "--positive", "ill"]
+    for names in [], ["--truth", "kind", "--score", "kind"]:
+        assert "ROC AUC 0.750" in run("report", "sent.csv", *flags, *names)[1]
+
+
+def test_a_cost_matrix_from_a_file(run, tmp_path):
+    (tmp_path / "rows.csv").write_text("label,pred\n0,1\n1,2\n2,2\n2,0\n")
+    (tmp_path / "costs.csv").write_text("actual,2,0,1\n0,2,0,1\n2,0,100,200\n1,20,10,0\n")
+    out = run("report", "rows.csv", "--cost-matrix", "costs.csv", "--format", "json")[1]
+    assert json.loads(out)["costs"][0]["cost"] == 121
+
+
+def test_multilabel_columns_by_pattern(run, tmp_path):
+    (tmp_path / "rows.csv").write_text("y_a,y_b,p_b,p_a\n1,0,0,1\n1,1,1,0\n")
+    out = json.loads(
+        run("report", "rows.csv", "--truth", "y_*", "--pred", "p_*", "--format", "json")[1]
+    )
+    assert (out["task"], out["labels"], out["metrics"][0]["value"]) == (
+        "multilabel",
+        ["a", "b"],
+        0.5,
+    )
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_explain_works_an_example_for_every_metric(run, name):
+    status, out, _ = run("explain", name)
+    assert status == 0
+    assert METRICS[name].misleads in " ".join(out.split())
+    assert "Example" in out
+    assert "undefined." not in out
+    assert max(map(len, out.splitlines())) <= 80
+
+
+def test_explain_guides_and_corrects(run):
+    assert all(name in run("explain")[1] for name in METRICS)
+    assert "recall is 50.0%" in run("explain", "Sensitivity")[1]
+    status, _, err = run("explain", "acuracy")
+    assert (status, "Did you mean accuracy" in err) == (2, True)
+
+
+def test_standard_input_and_a_narrow_terminal_encoding():
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    rows = "label,pred\n猫,猫\n犬,猫\n"
+    done = process("-m", "fourfold", "report", "-", input=rows, env=environment, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "\\u732b" in done.stdout
+
+
+def test_help_loads_no_numeric_library():
+    done = process("-X", "importtime", "-m", "fourfold", "report", "--help")
+    assert "--require" in done.stdout
+    assert "typer" in done.stderr
+    assert "numpy" not in done.stderr
