@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from string import ascii_uppercase
 
 from fourfold.render.content.blocks import Entry, Table
@@ -11,8 +10,9 @@ from fourfold.render.text import clip, width
 
 WIDTH = 80
 _GAP = 2
-_NAME = 14
-"""The width to which names are shortened before a table is split."""
+_LONG_NAME = 30
+_SHORT_NAME, _CUT_NAME = 24, 16
+"""A short name is never cut. A longer one is cut this far before its table is split."""
 
 _STYLES = {"key": "1", "quiet": "2", "good": "1;32", "bad": "1;31"}
 # Blues of the 256-colour palette, each with its own ink so that it reads on any theme.
@@ -30,54 +30,59 @@ def _pad(text: str, room: int, left: bool) -> str:
     return text + fill if left else fill + text
 
 
-@dataclass
-class _Column:
-    head: Entry
-    cells: Sequence[Entry]
-    named: bool
+def _mark(name: Entry) -> str:
+    return f" ({name.aside})" if name.aside else ""
 
-    def __post_init__(self) -> None:
-        self.aside = max(width(cell.aside) for cell in self.cells)
-        self.numbers = max(width(cell.text) for cell in self.cells)
+
+class _Column:
+    """A column that would like `wanted` characters, can do with `least`, and has `room`."""
+
+    def __init__(self, table: Table, index: int) -> None:
+        self.head, self.cells = table.header[index], [row[index] for row in table.rows]
+        self.named = index < table.keys
+        paired = [cell for cell in self.cells if cell.aside and not self.named]
+        self.aside = max((width(cell.aside) for cell in paired), default=0)
+        self.numbers = max(width(cell.text) for cell in paired or self.cells)
+        head, widest = width(self.head.text), max(width(cell.text) for cell in self.cells)
+        self.lead = max(widest, head if self.head.aside else 0)
         if self.named:
-            self.room = max(width(f"{c.text} {c.aside}".rstrip()) for c in (self.head, *self.cells))
-            self.least = min(self.room, _NAME)
-            return
-        self.least = self.numbers + (self.aside and self.aside + _GAP)
-        self.room = max(self.least, width(self.head.text))
-        self.least = max(self.least, min(self.room, _NAME))
+            self.wanted = max(head, *(width(cell.text + _mark(cell)) for cell in self.cells))
+            self.least = self.wanted if self.wanted <= _SHORT_NAME else _CUT_NAME
+        else:
+            asides = self.aside and _GAP + max(self.aside, width(self.head.aside))
+            self.wanted = max(head, self.lead + asides)
+            self.least = max(widest, self.numbers + self.aside + bool(paired), min(head, _CUT_NAME))
+        self.room = self.wanted
+
+    def _pair(self, text: str, aside: str) -> tuple[str, str]:
+        """A number and its aside, each padded to its part of the room."""
+        gap = min(_GAP, self.room - self.numbers - self.aside)
+        lead = min(self.lead, self.room - gap - self.aside)
+        # If room is short, a word such as "undefined" runs on into the place of an interval.
+        text = _pad(text, min(max(lead, width(text)), self.room), False)
+        rest = self.room - width(text)
+        return text, _pad(" " * gap + aside if gap + width(aside) <= rest else "", rest, True)
 
     def heading(self) -> str:
-        head = self.head
-        if self.named or not self.aside:
-            return _pad(head.text, self.room, self.named)
-        both = f"{head.text}  {head.aside}"
-        if head.aside and width(both) <= self.room:
-            spare = self.room - width(both)
-            indent = min(max(self.numbers - width(head.text), 0), spare)
-            return _pad(" " * indent + both, self.room, True)
-        return _pad(head.text, self.room, True)
+        if self.aside:
+            return "".join(self._pair(self.head.text, self.head.aside))
+        return _pad(self.head.text, self.room, self.named)
 
     def line(self, index: int, color: bool) -> str:
         cell = self.cells[index]
         if self.named:
-            mark = f" {cell.aside}" if cell.aside else ""
-            text = clip(cell.text, self.room - len(mark)) + mark
+            text = clip(cell.text, self.room - len(_mark(cell))) + _mark(cell)
             return paint(text, cell.tone, color) + " " * (self.room - width(text))
         if not self.aside:
             return paint(_pad(cell.text, self.room, False), cell.tone, color, cell.shade)
-        value = _pad(cell.text, self.numbers, False)
-        aside = _pad(" " * _GAP + cell.aside, self.room - self.numbers, True)
+        value, aside = self._pair(cell.text, cell.aside)
         if cell.shade:
             return paint(value + aside, "", color, cell.shade)
         return paint(value, cell.tone, color) + paint(aside, "quiet" if cell.aside else "", color)
 
 
 def _columns(table: Table) -> list[_Column]:
-    return [
-        _Column(head, [row[index] for row in table.rows], index < table.keys)
-        for index, head in enumerate(table.header)
-    ]
+    return [_Column(table, index) for index in range(len(table.header))]
 
 
 def _least(columns: Sequence[_Column], gap: int) -> int:
@@ -98,7 +103,8 @@ def _lettered(table: Table) -> Table:
 def _split(table: Table, columns: list[_Column], gap: int) -> list[list[_Column]]:
     """Groups of columns that fit. Each repeats the names of the rows, and any baseline."""
     keys, rest = columns[: table.keys], columns[table.keys :]
-    tail = [rest.pop()] if table.kind == "metrics" else []
+    roomy = all(_least([*keys, column, rest[-1]], gap) <= WIDTH for column in rest[:-1])
+    tail = [rest.pop()] if table.kind == "metrics" and roomy else []
     groups: list[list[_Column]] = [[]]
     for column in rest:
         if groups[-1] and _least([*keys, *groups[-1], column, *tail], gap) > WIDTH:
@@ -108,24 +114,27 @@ def _split(table: Table, columns: list[_Column], gap: int) -> list[list[_Column]
 
 
 def _lines(columns: list[_Column], gap: int, color: bool) -> list[str]:
-    natural = [column.room for column in columns]
+    for column in columns:
+        column.room = column.wanted
     while sum(column.room + gap for column in columns) - gap > WIDTH:
         loose = [column for column in columns if column.room > column.least]
-        max(loose or [c for c in columns if c.named], key=lambda column: column.room).room -= 1
+        # Very long names give way first, then the spacing around intervals, then other names.
+        widest = max(loose or [c for c in columns if c.named], key=lambda column: column.room)
+        spaced = [] if widest.room > _LONG_NAME else [column for column in loose if column.aside]
+        for column in spaced or [widest]:
+            column.room -= 1
     lines = [paint((" " * gap).join(c.heading() for c in columns).rstrip(), "key", color)]
     for index in range(len(columns[0].cells)):
         lines.append((" " * gap).join(column.line(index, color) for column in columns).rstrip())
-    for column, room in zip(columns, natural, strict=True):
-        column.room = room
     return lines
 
 
 def table_lines(table: Table, color: bool) -> list[str]:
     """The header and rows. Names are shortened to fit; numbers move to a further block."""
     columns, gap = _columns(table), _GAP
-    if table.kind == "matrix" and _least(columns, gap) > WIDTH:
-        gap = 1
-        if _least(columns, gap) > WIDTH and any(c.room > c.numbers for c in columns[1:-1]):
+    if table.kind == "matrix":
+        if _least(columns, 1) > WIDTH and any(c.wanted > c.numbers for c in columns[1:-1]):
             columns = _columns(_lettered(table))
+        gap = _GAP if _least(columns, _GAP) <= WIDTH else 1
     blocks = [_lines(group, gap, color) for group in _split(table, columns, gap)]
     return [line for block in blocks for line in ("", *block)][1:]

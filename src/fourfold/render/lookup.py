@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declare import ratio
 from fourfold.formulas.labels import f_share, precision_share, recall_share
 from fourfold.inference.records import Cell, Curve, Measure, Results, Slice, SliceSize
@@ -18,6 +19,12 @@ from fourfold.tallies.counts import Counts
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
 """The cells of a binary matrix, by truth and then prediction."""
 OTHER = "(other)"
+_TELLING = {
+    "binary": ("recall", "specificity", "accuracy", "precision"),
+    "regression": ("bias", "wape"),
+    "multiclass": ("accuracy", "f1_macro"),
+    "multilabel": ("accuracy", "f1_macro"),
+}
 
 
 class Matrix(NamedTuple):
@@ -58,6 +65,20 @@ class Lookup:
     ) -> dict[str, Measure]:
         """A model's metrics by name: overall, for a class, or on a slice."""
         return self._measures.get((model, label, part), {})
+
+    def leading(self, most: int, among: Collection[str] | None = None) -> list[str]:
+        """As many models as there is room for: the one to beat, and the best of the others."""
+        headline = self.results.headline
+        models = [model for model in self.models if among is None or model in among]
+
+        def shortfall(model: str) -> float:
+            found = self.measures(model).get(headline)
+            if found is None or found.value is None:
+                return math.inf
+            return -found.value if METRICS[headline].best == "high" else found.value
+
+        kept = {*models[:1], *sorted(models[1:], key=shortfall)[: most - 1]}
+        return [model for model in models if model in kept]
 
     def of(self, subject: str, model: str) -> str:
         """A heading, which names its model if there are several."""
@@ -118,6 +139,16 @@ class Lookup:
             return math.inf if found is None or found.value is None else found.value
 
         return sorted(self.results.labels, key=f1)
+
+    def telling(self, model: str) -> list[str]:
+        """A few metrics besides the headline one that show how slices differ."""
+        found = [self.measures(model, part=size.slice) for size in self.results.slices]
+        return [
+            metric
+            for metric in _TELLING[self.results.task]
+            if metric != self.results.headline
+            and len({part[metric].value for part in found if metric in part}) > 1
+        ]
 
     def slices(self, models: Sequence[str], most: int) -> list[SliceSize]:
         """The slices where one of the models is weak, then as many of the largest as fit."""

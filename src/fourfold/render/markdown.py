@@ -13,7 +13,7 @@ from fourfold.render.text import printable
 
 # GitHub finds mentions, references, links, emoji and maths after it has undone any escapes.
 # Only code is exempt. Words end at the characters that would break a code span or a table.
-_WORD = re.compile(r"[^\s`|\\]+|[`|\\]")
+_WORD = re.compile(r"(?:[^\s`|\\]|\\(?!\|))+|[`|\\]")
 _LIVE = re.compile(r"[@$]|#\d|://|www\.|:[\w+-]+:|gh-\d|\b(?=\d*[a-f])[\da-f]{7,40}\b", re.I)
 _MARKUP = re.compile(r"[\\*\[\]|~#`<&]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = {"`": "&#96;", "<": "&lt;", "&": "&amp;"}

@@ -60,7 +60,7 @@ def _pictures(lookup: Lookup, section: str) -> list[_Picture]:
     from fourfold.render.plots.kinds import KINDS, panels
 
     return [
-        _Picture(kind, inline_svg(panel, f"{kind}{index}"), KINDS[kind].caption)
+        _Picture(kind, inline_svg(panel, f"{kind}{index}"), "" if index else KINDS[kind].caption)
         for kind in _PLOTS[section]
         for index, panel in enumerate(panels(lookup, kind))
     ]

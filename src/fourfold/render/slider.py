@@ -18,9 +18,8 @@ from fourfold.render.content.decisions import aim
 from fourfold.render.lookup import Lookup, rates
 from fourfold.render.text import exact
 
-_STEPS = 1000
-"""More than a slider has pixels."""
 _PAGE_STEPS = 3000
+"""Shared between the models, to keep the page small."""
 
 
 class Slider(NamedTuple):
@@ -67,5 +66,6 @@ def _slider(lookup: Lookup, curve: Curve, most: int) -> Slider:
 
 def sliders(lookup: Lookup) -> list[Slider]:
     """A slider for each model with binary scores."""
-    curves = lookup.results.curves[: PAGE.models] if lookup.results.task == "binary" else []
-    return [_slider(lookup, curve, min(_STEPS, _PAGE_STEPS // len(curves))) for curve in curves]
+    curves = {c.model: c for c in lookup.results.curves if lookup.results.task == "binary"}
+    models = lookup.leading(PAGE.models, curves)
+    return [_slider(lookup, curves[model], _PAGE_STEPS // len(models)) for model in models]

@@ -9,11 +9,22 @@ from fourfold.render.content.blocks import FULL, SCREEN, Item, Section
 from fourfold.render.content.sections import sections
 from fourfold.render.grid import WIDTH, paint, table_lines
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import printable, wrap
+from fourfold.render.text import printable, width, wrap
 
 
 def _prose(texts: Iterable[str], tone: str, color: bool) -> list[str]:
     return [paint(line, tone, color) for text in texts for line in wrap(printable(text), WIDTH)]
+
+
+def _packed(sentences: Iterable[str]) -> list[str]:
+    """Short sentences share a line, but none is broken for the sake of it."""
+    lines: list[str] = []
+    for sentence in map(printable, sentences):
+        if lines and width(lines[-1]) + 1 + width(sentence) <= WIDTH:
+            lines[-1] += " " + sentence
+        else:
+            lines += wrap(sentence, WIDTH)
+    return lines
 
 
 def _item(item: Item, color: bool) -> Iterator[str]:
@@ -44,7 +55,7 @@ def _blocks(section: Section, color: bool) -> Iterator[list[str]]:
 def to_text(results: Results, *, color: bool = False, full: bool = False) -> str:
     """About a screen for one model, or everything if `full`. It ends without a newline."""
     blocks = [
-        _prose([" ".join(results.setup)], "", color),
+        _packed(results.setup),
         _prose([results.conclusion], "key", color),
     ]
     for section in sections(Lookup(results), FULL if full else SCREEN):

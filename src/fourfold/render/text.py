@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 from fourfold.inference.records import Slice
@@ -24,7 +23,9 @@ def width(text: str) -> int:
     return cell_len(text)
 
 
-def _take(characters: Iterable[str], room: int) -> str:
+def _take(characters: str, room: int) -> str:
+    if characters.isascii():
+        return characters[:room]
     taken = ""
     for character in characters:
         if width(taken + character) > room:
@@ -38,7 +39,7 @@ def clip(text: str, most: int) -> str:
     if width(text) <= most:
         return text
     head = _take(text, most // 2)
-    tail = _take(reversed(text), most - 1 - width(head))[::-1]
+    tail = _take(text[::-1], most - 1 - width(head))[::-1]
     return f"{head}…{tail}"
 
 

@@ -73,7 +73,7 @@ class Limits(NamedTuple):
 
 
 _ALL = sys.maxsize
-SCREEN = Limits(4, 6, 12, 12, 8, 12, 12, True, "--full shows all")
+SCREEN = Limits(4, 8, 12, 12, 8, 12, 12, True, "--full shows all")
 COMMENT = Limits(6, 20, 12, 20, 10, 40, 30, False, "the JSON report has all")
 PAGE = Limits(8, 60, 12, 2000, 40, 200, 200, False, "the JSON report has all")
 FULL = Limits(_ALL, _ALL, 12, _ALL, _ALL, _ALL, _ALL, False, "", every_slice_metric=True)
@@ -83,9 +83,9 @@ def entries(*texts: str) -> list[Entry]:
     return [Entry(text) for text in texts]
 
 
-def share_of(limit: int, tables: int) -> int:
+def share_of(limit: int, tables: int, least: int = 5) -> int:
     """The rows that each of several tables may have."""
-    return max(limit // max(tables, 1), 5)
+    return max(limit // max(tables, 1), least)
 
 
 def estimate(measure: Measure | None, interval: bool = True, tone: Tone = "") -> Entry:

@@ -67,7 +67,7 @@ def _per_label(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
 
 def confusion_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     results = lookup.results
-    models = list(lookup.cells)[: limits.models]
+    models = lookup.leading(limits.models, lookup.cells)
     most = share_of(limits.confusions, len(models))
     if results.task == "binary":
         return [_binary(lookup, model) for model in models]
@@ -97,8 +97,8 @@ def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
 
 
 def class_tables(lookup: Lookup, limits: Limits) -> list[Table]:
-    labels = lookup.results.labels
-    models = [model for model in lookup.cells if lookup.measures(model, labels[0])]
-    models = models[: limits.models]
+    if limits.terse and lookup.several and lookup.results.task == "binary":
+        return []  # two classes add little to the matrices
+    models = lookup.leading(limits.models, lookup.cells)
     most = share_of(limits.classes, len(models))
     return [_classes(lookup, model, most, limits) for model in models]

@@ -8,6 +8,8 @@ from fourfold.render.content.blocks import Entry, Limits, Table, entries
 from fourfold.render.lookup import Lookup
 from fourfold.render.text import exact, name
 
+_HELD_OUT = "Chosen on other rows"
+
 
 def aim(row: Threshold) -> str:
     """What a threshold was chosen for."""
@@ -60,7 +62,7 @@ def _costs(lookup: Lookup, models: list[str]) -> Table:
         column = {
             "As predicted": _total(cost.cost),
             "Cheapest threshold": _total(best.cost if best else None),
-            "Same, set on other rows": _total(*held_out),
+            _HELD_OUT: _total(*held_out),
             "Flagging none": _total(cost.flag_none),
             "Flagging all": _total(cost.flag_all),
             f"Always answering {name(cost.constant_label)}": _total(cost.constant),
@@ -70,9 +72,11 @@ def _costs(lookup: Lookup, models: list[str]) -> Table:
     interval = f"{lookup.level} interval"
     heads = [Entry(name(cost.model) if lookup.several else "Total", interval) for cost in costs]
     filled = [[Entry(title), *row] for title, row in rows.items() if any(e.text for e in row)]
-    return Table("", [Entry("Cost of mistakes"), *heads], filled)
+    note = f'"{_HELD_OUT}" is what to expect of the cheapest threshold on new data.'
+    notes = [note for row in filled if row[0].text == _HELD_OUT]
+    return Table("", [Entry("Cost of mistakes"), *heads], filled, 1, notes)
 
 
 def decision_tables(lookup: Lookup, limits: Limits) -> list[Table]:
-    models = list(lookup.models)[: limits.models]
+    models = lookup.leading(limits.models)
     return [*(_thresholds(lookup, model) for model in models), _costs(lookup, models)]

@@ -13,7 +13,7 @@ _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
 
 
 def metric_tables(lookup: Lookup, limits: Limits) -> list[Table]:
-    models = list(lookup.models)[: limits.models]
+    models = lookup.leading(limits.models)
     columns = [lookup.measures(model) for model in models]
     rows = []
     for metric, declared in METRICS.items():
@@ -30,7 +30,7 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Table]:
             )
     interval = f"{lookup.level} interval"
     heads = [Entry(name(model) if lookup.several else "Value", interval) for model in models]
-    notes = limits.cut(len(models), len(lookup.models), "models")
+    notes = limits.cut(len(models), len(lookup.models), "models (the first, then the best)")
     if any(measure.bound for column in columns for measure in column.values()):
         notes.append("± is the most that summarising so many rows can have moved a value.")
     return [Table("", [Entry("Metric"), *heads, Entry("Baseline")], rows, 1, notes, "metrics")]
@@ -59,7 +59,11 @@ def comparison_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     differences, headline = lookup.results.differences, lookup.results.headline
     if not differences:
         return []
-    ranked = sorted(differences, key=lambda row: (row.metric != headline, row.verdict == "unclear"))
+    order = list(METRICS)
+    ranked = sorted(
+        differences,
+        key=lambda row: (row.metric != headline, row.verdict == "unclear", order.index(row.metric)),
+    )
     if limits.terse:
         ranked = [row for row in ranked if row.metric == headline or row.verdict != "unclear"]
     kept = ranked[: limits.differences]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from fourfold.inference.records import Check, Finding, Results
-from fourfold.inference.wording import shown
+from collections import Counter
+
+from fourfold.inference.records import Check, Results
+from fourfold.inference.wording import some
 from fourfold.render.content.blocks import Item, Limits, Section, Table
 from fourfold.render.content.classes import class_tables, confusion_tables
 from fourfold.render.content.decisions import decision_tables
@@ -17,24 +19,26 @@ def heading(results: Results) -> str:
     return f"Predictions of {name(results.truth)}"
 
 
-def _finding(lookup: Lookup, finding: Finding) -> Item:
-    text = printable(finding.message)
-    if lookup.several and finding.model is not None and not text.startswith(shown(finding.model)):
-        text = f"{name(finding.model, 40)}: {text}"
-    return Item(text)
-
-
 def _findings(lookup: Lookup, limits: Limits) -> Section:
-    findings = lookup.results.findings
+    """What holds for several models is said once."""
+    said: dict[tuple[str, str], list[str]] = {}
+    for code, model, message in lookup.results.findings:
+        models = said.setdefault((code, message), [])
+        if lookup.several and model is not None:
+            models.append(model)
     # Every kind of finding gets a place before any kind gets a second one.
-    seen: dict[str, int] = {}
-    turns = []
-    for finding in findings:
-        seen[finding.code] = seen.get(finding.code, 0) + 1
-        turns.append(seen[finding.code])
-    kept = sorted(sorted(range(len(findings)), key=turns.__getitem__)[: limits.findings])
-    items = [_finding(lookup, findings[index]) for index in kept]
-    notes = limits.cut(len(items), len(findings), "findings")
+    seen: Counter[str] = Counter()
+    turns = {}
+    for code, message in said:
+        turns[code, message] = seen[code]
+        seen[code] += 1
+    kept = set(sorted(turns, key=turns.__getitem__)[: limits.findings])
+    items = [
+        Item(printable(f"{some(models)}: {message}" if models else message))
+        for (code, message), models in said.items()
+        if (code, message) in kept
+    ]
+    notes = limits.cut(len(items), len(said), "findings")
     return Section("findings", "Findings", items, paragraphs=notes)
 
 

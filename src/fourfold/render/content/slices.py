@@ -7,21 +7,13 @@ from fourfold.inference.records import Slice, SliceSize
 from fourfold.inference.wording import count
 from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import slice_name
-
-# Only a few fit beside the headline metric. These say in which direction a slice goes wrong.
-_TELLING = {
-    "binary": ("recall", "specificity", "precision"),
-    "regression": ("bias", "wape"),
-    "multiclass": ("accuracy", "f1_macro"),
-    "multilabel": ("accuracy", "f1_macro"),
-}
+from fourfold.render.text import name, slice_name
 
 
 def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
     results = lookup.results
     present = lookup.measures(model, part=results.slices[0].slice)
-    others = METRICS if limits.every_slice_metric else _TELLING[results.task]
+    others = METRICS if limits.every_slice_metric else lookup.telling(model)
     wanted = [metric for metric in dict.fromkeys([results.headline, *others]) if metric in present]
     return wanted[:3] if limits.terse else wanted
 
@@ -31,6 +23,7 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     metrics = _metrics(lookup, model, limits)
     with_interval = metrics[:1] if limits.terse else metrics
     sizes = lookup.slices([model], most)
+    columns = list(dict.fromkeys(size.slice.column for size in results.slices))
     binary = sizes[0].positives is not None
 
     def numbers(part: Slice | None) -> list[Entry]:
@@ -38,7 +31,7 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
         return [estimate(found.get(metric), metric in with_interval) for metric in metrics]
 
     def row(size: SliceSize) -> list[Entry]:
-        label = slice_name(size.slice)
+        label = name(size.slice.value) if len(columns) == 1 else slice_name(size.slice)
         return [
             Entry(label, "weak", "bad") if model in size.weak else Entry(label),
             *(Entry(count(rows)) for rows in (size.rows, size.positives) if rows is not None),
@@ -46,10 +39,9 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
         ]
 
     overall = [Entry("All rows", tone="key"), Entry(count(results.rows))]
-    header = entries("Slice", "Rows")
+    header = entries(name(columns[0]) if len(columns) == 1 else "Slice", "Rows")
     if binary:
-        column = sizes[0].slice.column
-        positives = sum(s.positives or 0 for s in results.slices if s.slice.column == column)
+        positives = sum(s.positives or 0 for s in results.slices if s.slice.column == columns[0])
         overall.append(Entry(count(positives)))
         header.append(Entry("Pos." if limits.terse else "Positives"))
     header += [Entry(METRICS[metric].title, f"{lookup.level} interval") for metric in metrics]
@@ -61,6 +53,6 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
 def slice_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     if not lookup.results.slices:
         return []
-    models = list(lookup.models)[: limits.models]
-    most = share_of(limits.slices, len(models))
+    models = lookup.leading(limits.models)
+    most = share_of(limits.slices, len(models), least=12)
     return [_table(lookup, model, most, limits) for model in models]

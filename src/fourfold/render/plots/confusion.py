@@ -48,7 +48,8 @@ def _heatmap(
     ax.pcolormesh(*edges, np.array(shares), cmap="Blues", vmin=0, vmax=1, ec="white", lw=1)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_yticks(range(len(rows)), rows)
-    crowded = max(map(width, columns)) * len(columns) > 44 and "\n" not in columns[0]
+    crowded = max(map(width, columns)) * len(columns) + max(map(width, rows)) > 56
+    crowded &= "\n" not in columns[0]
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(columns)), columns, **(slant if crowded else {}))
     ax.tick_params(length=0)

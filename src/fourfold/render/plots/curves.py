@@ -19,6 +19,8 @@ from fourfold.render.plots import style
 from fourfold.render.plots.style import COLORS, DASHES, GREY, Keys, Subject, guide
 from fourfold.render.text import name
 
+_CLASS_POINTS = 300
+"""A dozen whole curves for each model would make a page megabytes long."""
 _DOT: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 7, "mec": "white"}
 
 
@@ -46,7 +48,9 @@ def _trace(
     if lookup.results.task != "binary":
         for index, curve in enumerate(curves):
             color, dashes = COLORS[index % len(COLORS)], DASHES[index // len(COLORS) % len(DASHES)]
-            [line] = ax.plot(*place(curve), color=color, ls=dashes, lw=1.4, drawstyle=how)
+            kept = np.unique(np.linspace(0, len(curve.tp) - 1, _CLASS_POINTS).astype(int))
+            x, y = (side[kept] for side in place(curve))
+            [line] = ax.plot(x, y, color=color, linestyle=dashes, linewidth=1.4, drawstyle=how)
             keys.append((line, name(curve.label, 20)))
         whole = len(curves) == len(lookup.results.labels)
         which = "each class" if whole else f"the {len(curves)} weakest classes"
@@ -87,9 +91,10 @@ def precision_recall(ax: Axes, subject: Subject) -> None:
     def place(curve: Curve) -> tuple[Array, Array]:
         found = rates(curve)
         precision = found["precision"]
-        if len(precision) > 2:
-            # Nothing is flagged at the first point; the first step starts level from there.
-            precision[0] = precision[np.isfinite(precision).argmax()]
+        if curve.thresholds is not None:
+            # Until a row is flagged there is no precision; the line starts level with the first.
+            first = np.isfinite(precision).argmax()
+            precision[:first] = precision[first]
         return found["recall"], precision
 
     keys, detail = _trace(ax, subject, place, "average_precision", "steps-pre")

@@ -17,9 +17,8 @@ from fourfold.render.content.sections import heading
 from fourfold.render.lookup import Lookup
 from fourfold.render.plots.kinds import KINDS, Panel, panels
 from fourfold.render.plots.lettering import literal
-from fourfold.render.text import clip, printable, wrap
+from fourfold.render.text import clip, name, printable, width, wrap
 
-_WIDTH = 5.2
 _OVERVIEW_PANELS = 6
 _SETTINGS = threading.Lock()
 """Matplotlib's settings belong to the whole process."""
@@ -27,8 +26,11 @@ _SETTINGS = threading.Lock()
 
 def size(panel: Panel) -> tuple[float, float]:
     """The inches that a panel needs, with room for its labels and legend."""
-    results = panel.subject.lookup.results
-    return (_WIDTH, 5.2) if len(results.labels) > 6 else (_WIDTH, 4.4)
+    labels = panel.subject.lookup.results.labels
+    if panel.kind == "confusion" and len(labels) > 6:
+        return (6.4, 5.6) if max(width(name(label)) for label in labels) > 10 else (5.2, 4.8)
+    crowd = 0 if panel.kind == "comparison" else max(0, len(panel.subject.models) - 2)
+    return 5.2, 5.0 if panel.by_class else 4.4 + 0.35 * crowd
 
 
 @contextmanager
@@ -36,7 +38,8 @@ def _house_style(salt: str) -> Iterator[None]:
     # Text stays text in SVG, where it can be searched and takes the reader's fonts. The salt
     # makes ids the same on every run, and different between the figures of one page.
     settings = {"svg.fonttype": "none", "svg.hashsalt": salt, "axes.edgecolor": "#9ca3af"}
-    with _SETTINGS, matplotlib.style.context(["default", settings]):
+    thinning = {"path.simplify_threshold": 0.4}  # of a point: too little to see
+    with _SETTINGS, matplotlib.style.context(["default", settings, thinning]):
         yield
 
 
@@ -58,32 +61,35 @@ def inline_svg(panel: Panel, salt: str) -> str:
         svg = _written(figure, "svg").decode()
     # These patterns cannot match users' text, in which "<" is escaped.
     svg = re.sub(r"<style[^<]*</style>", "", svg[svg.index("<svg") :])
-    return re.sub(r"\n\s*", " ", re.sub(r'<g id="[^"]*"', "<g", svg))
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg)
+    svg = re.sub(r'<path d="[^"]*', lambda path: re.sub(r"(\.\d)\d+| (?=\n)", r"\1", path[0]), svg)
+    return re.sub(r"\n\s*", " ", svg)
 
 
 def overview(lookup: Lookup, ending: str) -> bytes:
     """The conclusion above the most telling plots, as a PNG or SVG file."""
     found = [panels(lookup, kind) for kind in KINDS]
     chosen = [panel for group in found for panel in group[:1]][:_OVERVIEW_PANELS]
-    # Spare places go to the other models' own panels.
+    # Spare places go to the further panels of a kind.
     chosen += [panel for group in found for panel in group[1:]][: _OVERVIEW_PANELS - len(chosen)]
     chosen.sort(key=lambda panel: list(KINDS).index(panel.kind))
     columns = 2 if len(chosen) == 4 else max(1, min(len(chosen), 3))
-    rows = math.ceil(len(chosen) / columns)
+    rows = max(1, math.ceil(len(chosen) / columns))
     lines = wrap(printable(lookup.results.conclusion), 52 * columns)
     top = 0.65 + 0.22 * len(lines)
-    height = top + rows * max((size(panel)[1] for panel in chosen), default=0.1)
+    across, down = map(max, zip((5.2, 0.1), *map(size, chosen), strict=True))
+    height = top + rows * down
     with _house_style("overview"):
-        figure = Figure((_WIDTH * columns, height))
+        figure = Figure((across * columns, height))
         figure.set_layout_engine(
             "constrained", rect=(0, 0, 1, 1 - top / height), w_pad=0.12, h_pad=0.12
         )
-        left = 0.2 / (_WIDTH * columns)
+        left = 0.2 / (across * columns)
         title = clip(heading(lookup.results), 38 * columns)
         figure.text(left, 1 - 0.15 / height, title, va="top", size=14, weight="bold")
         figure.text(left, 1 - 0.5 / height, "\n".join(lines), va="top", size=11.5, linespacing=1.3)
         literal(figure)
-        grid = figure.add_gridspec(max(rows, 1), columns)
+        grid = figure.add_gridspec(rows, columns)
         for place, panel in enumerate(chosen):
             panel.draw(figure.add_subplot(grid[divmod(place, columns)]))
         return _written(figure, ending)

@@ -16,7 +16,7 @@ from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, Keys, Subject,
 from fourfold.render.text import name, slice_name
 
 MOST_ROWS = 16
-_VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "X"), "unclear": (GREY, "s")}
+_VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}
 
 
 def _whisker(ax: Axes, y: float, row: Measure | Difference, color: str, marker: str) -> Artist:
@@ -51,7 +51,7 @@ def _axis_title(metric: str) -> str:
 
 def slices(ax: Axes, subject: Subject) -> None:
     lookup, models = subject.lookup, subject.models
-    sizes = lookup.slices(models, MOST_ROWS)
+    sizes = lookup.slices(models, min(MOST_ROWS, 3 * MOST_ROWS // len(models)))
     metric = _chosen(subject, list(lookup.measures(models[0], part=sizes[0].slice)))
     keys: Keys = []
     for index, model in enumerate(models):
@@ -79,7 +79,7 @@ def slices(ax: Axes, subject: Subject) -> None:
 def _scale_of(metric: str) -> Any:
     """Metrics that agree in this can share an axis: bounded ones, or those in the same unit."""
     declared = METRICS[metric]
-    return math.isfinite(sum(declared.bounds)) or (declared.rate, declared.best == "high")
+    return math.isfinite(sum(declared.bounds)) or (declared.rate, declared.best)
 
 
 def comparison(ax: Axes, subject: Subject) -> None:
@@ -88,24 +88,18 @@ def comparison(ax: Axes, subject: Subject) -> None:
     metric = _chosen(subject, list(dict.fromkeys(row.metric for row in differences)))
     models = list(dict.fromkeys(row.model for row in differences))
     rows = [row for row in differences if _scale_of(row.metric) == _scale_of(metric)]
-    alone = subject.metric is not None or len(rows) > MOST_ROWS
+    alone = subject.metric is not None or len(models) > 1
     if alone:
-        rows = [row for row in rows if row.metric == metric][:MOST_ROWS]
-    rows.sort(key=lambda row: (models.index(row.model), row.metric != metric))
+        rows = [row for row in rows if row.metric == metric]
+    rows.sort(key=lambda row: row.metric != metric)
     marks = {
         row.verdict: _whisker(ax, y, row, *_VERDICTS[row.verdict]) for y, row in enumerate(rows)
     }
     ax.axvline(0, **guide())
-
-    def label(row: Difference) -> str:
-        if alone:
-            return name(row.model, 26)
-        title = METRICS[row.metric].title
-        return title if len(models) == 1 else f"{name(row.model, 16)}: {title}"
-
+    labels = [name(row.model, 26) if alone else METRICS[row.metric].title for row in rows]
     who = name(models[0], 20) if len(models) == 1 else "Each model"
     across = f"Difference in {METRICS[metric].title}" if alone else "Difference"
     title = f"{who} minus {name(rows[0].against, 20)}"
     style.frame(ax, title, f"{lookup.level} intervals", across, "", grid="x")
-    _rows(ax, [label(row) for row in rows], alone and METRICS[metric].rate)
+    _rows(ax, labels, alone and METRICS[metric].rate)
     style.legend(ax, [(marks[verdict], verdict) for verdict in _VERDICTS if verdict in marks])

@@ -9,10 +9,14 @@ from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, listed, quoted
 from fourfold.inference.records import Results
+from fourfold.inference.wording import plural
 from fourfold.render.lookup import Lookup
 from fourfold.render.plots import confusion, curves, forest, regression, scores
 from fourfold.render.plots.lettering import literal
 from fourfold.render.plots.style import COLORS, Subject
+
+_CLASS_PANELS = 4
+"""Each holds up to twelve curves, and a page has to stay small."""
 
 
 class Kind(NamedTuple):
@@ -75,7 +79,7 @@ KINDS = {
         forest.slices,
         lambda results: [row for row in results.metrics if row.slice is not None],
         "columns to slice by",
-        "A slice is weak only if it is clearly worse than the rest. Long lines mean few rows.",
+        "A weak slice has clearly more mistakes than the other rows. Long lines mean few rows.",
     ),
     "calibration": Kind(
         scores.calibration,
@@ -103,21 +107,54 @@ class Panel(NamedTuple):
 
     kind: str
     subject: Subject
+    left_out: int = 0
+    """The models for which there was no room."""
+
+    def on(self, metric: str | None) -> Panel:
+        return self._replace(subject=self.subject._replace(metric=metric))
+
+    @property
+    def by_class(self) -> bool:
+        """Whether it has a line for each class, which leaves no room for a second model."""
+        binary = self.subject.lookup.results.task == "binary"
+        return not binary and self.kind in ("roc", "precision_recall")
 
     def draw(self, ax: Axes) -> None:
         KINDS[self.kind].draw(ax, self.subject)
+        if self.left_out and (legend := ax.get_legend()):
+            legend.set_title(f"{plural(self.left_out, 'weaker model')} not shown")
+            legend.get_title().set_fontsize(9)
         literal(ax)
+
+
+def _unlike_scales(subject: Subject) -> bool:
+    """Whether one model's scores would shrink to a sliver beside another's."""
+    edges = [histogram.edges for histogram in subject.own(subject.lookup.results.histograms)]
+    whole = max(each[-1] for each in edges) - min(each[0] for each in edges)
+    return any(each[-1] - each[0] < whole / 8 for each in edges)
 
 
 def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
     """One panel that overlays the models, or one for each where that cannot be done."""
     drawn = {record.model for record in KINDS[kind].records(lookup.results)}
-    models = [name for name in lookup.models if name in drawn and model in (None, name)]
-    by_class = lookup.results.task != "binary" and kind in ("roc", "precision_recall")
-    if kind == "confusion" or by_class:
-        return [Panel(kind, Subject(lookup, [name])) for name in models[: len(COLORS)]]
     most = forest.MOST_ROWS if kind == "comparison" else len(COLORS)
-    return [Panel(kind, Subject(lookup, models[:most]))] if models else []
+    drawn = drawn if model is None else drawn & {model}
+    models = lookup.leading(most, drawn)
+    if not models:
+        return []
+    overlay = Panel(kind, Subject(lookup, models), len(drawn) - len(models))
+    if overlay.by_class:
+        models = lookup.leading(_CLASS_PANELS, drawn)
+    if (
+        kind == "confusion"
+        or overlay.by_class
+        or (kind == "scores" and _unlike_scales(overlay.subject))
+    ):
+        return [Panel(kind, Subject(lookup, [name])) for name in models]
+    # A slice can be weak without the headline metric showing it.
+    weak = kind == "slices" and any(size.weak for size in lookup.results.slices)
+    further = lookup.telling(models[0])[:3] if weak else []
+    return [overlay, *(overlay.on(metric) for metric in further)]
 
 
 def chosen(lookup: Lookup, kind: str | None, model: str | None, metric: str | None) -> Panel:
@@ -135,4 +172,4 @@ def chosen(lookup: Lookup, kind: str | None, model: str | None, metric: str | No
         raise InputError(f"{problem} Choose from {listed(available, len(KINDS)) or 'none'}.")
     if metric is not None and kind not in ("slices", "comparison"):
         raise InputError(f"Only the slices and comparison plots take a metric; {kind} does not.")
-    return Panel(kind, available[kind].subject._replace(metric=metric))
+    return available[kind].on(metric)

@@ -26,7 +26,7 @@ def calibration(ax: Axes, subject: Subject) -> None:
         keys.append((line, subject.named(bins.model, detail)))
         top = max(top, np.nanmax(np.concatenate([bins.expected, bins.observed])))
     keys.append((ax.plot([0, 1], [0, 1], **guide())[0], "perfect"))
-    observed = f"Share that is {name(lookup.results.positive, 20)}"
+    observed = f"Share that really is {name(lookup.results.positive, 20)}"
     style.frame(ax, "Calibration", f"with a {lookup.level} band", "Stated probability", observed)
     top = min(1.0, 1.5 * top) or 1.0
     limits = (-0.02 * top, 1.02 * top)
@@ -56,7 +56,9 @@ def scores(ax: Axes, subject: Subject) -> None:
     ax.axhline(0, color=GREY, linewidth=0.8)
     title = "Scores by actual class"
     title = subject.lookup.of(title, subject.models[0]) if len(histograms) == 1 else title
-    style.frame(ax, title, f"{positive} above, {negative} below", "Score", "Share of the class")
+    style.frame(
+        ax, title, f"class {positive} above, {negative} below", "Score", "Share of the class"
+    )
     ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{abs(100 * share):g}%"))
     style.quantities(ax.xaxis)
     style.legend(ax, keys + style.in_use(ax, subject))

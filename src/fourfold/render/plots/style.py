@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from matplotlib.transforms import offset_copy
 
-from fourfold.inference.wording import number
 from fourfold.render.lookup import Lookup
 from fourfold.render.text import name, width, wrap
 
@@ -39,8 +39,10 @@ class Subject(NamedTuple):
     metric: str | None = None
 
     def color(self, model: str) -> str:
-        """A model's colour, which is the same in every plot."""
-        return COLORS[list(self.lookup.models).index(model) % len(COLORS)]
+        """A model's colour, which stays the same from plot to plot."""
+        order = self.lookup.leading(len(COLORS))
+        order = order if set(order).issuperset(self.models) else list(self.models)
+        return COLORS[order.index(model)]
 
     def own(self, records: Sequence[Any]) -> list[Any]:
         """The records of these models."""
@@ -70,9 +72,9 @@ def percentages(*axes: Axis) -> None:
 
 
 def quantities(*axes: Axis) -> None:
-    """Ticks as the tables write numbers, without offsets or powers of ten."""
+    """Ticks as the tables write numbers, without an offset to add."""
     for axis in axes:
-        axis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 7)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0:,.12g}"))
         axis.set_minor_formatter(NullFormatter())
 
 
@@ -85,6 +87,15 @@ def in_use(ax: Axes, subject: Subject) -> Keys:
     return [(mark, "threshold") for mark in marks[:1]]
 
 
+def _columns(keys: Keys) -> int:
+    """The most columns in which a legend stays as narrow as its plot."""
+    widths = [7 + width(text) for _, text in keys]
+    for columns in range(min(len(keys), 5), 1, -1):
+        if sum(part.max() for part in np.array_split(widths, columns)) <= 62:
+            return columns
+    return 1
+
+
 def legend(ax: Axes, keys: Keys) -> None:
     """A legend under the plot, where it hides nothing, if the figure will make room for it."""
     if not keys:
@@ -93,9 +104,13 @@ def legend(ax: Axes, keys: Keys) -> None:
     figure: Any = ax.figure
     if figure.figure.get_layout_engine():
         below = offset_copy(ax.transAxes, figure.figure, y=-34, units="points")
-        columns = max(1, min(3, 56 // (7 + max(width(text) for _, text in keys))))
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        place |= {"ncols": columns, "frameon": False, "borderaxespad": 0, "columnspacing": 1.2}
+        place |= {
+            "ncols": _columns(keys),
+            "frameon": False,
+            "borderaxespad": 0,
+            "columnspacing": 1.2,
+        }
     # The texts are set afterwards because Matplotlib drops any that start with an underscore.
     box = ax.legend([artist for artist, _ in keys], ["-"] * len(keys), fontsize=9, **place)
     for label, (_, text) in zip(box.get_texts(), keys, strict=True):

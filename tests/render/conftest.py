@@ -1,0 +1,109 @@
+"""Reports for the rendering tests, each made once."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fourfold
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+AWKWARD = [
+    "<b>bold</b>",
+    "</script><script>document.title='ran'</script>",
+    "$\\x{$",
+    "[/bold]",
+    "a|b",
+    "=1+1",
+    "\x1b[31mred\x1b]0;title\x07",
+    "汉字标签",
+    "x" * 199 + "1",
+    "x" * 199 + "2",
+    "_@octocat #12",
+]
+
+
+@pytest.fixture(scope="session")
+def claims_options():
+    return {
+        "data": EXAMPLES / "randhie_big_claim_binary.csv",
+        "cost": {"fp": 5, "fn": "amount"},
+    }
+
+
+@pytest.fixture(scope="session")
+def claims(claims_options):
+    """Two models of a rare class, with costs and slices."""
+    scores = ["score_a", "score_b"]
+    return fourfold.evaluate(
+        "y_true", score=scores, by=["site", "health"], **claims_options
+    ).results
+
+
+@pytest.fixture(scope="session")
+def one_model(claims_options):
+    return fourfold.evaluate("y_true", score="score_a", data=claims_options["data"]).results
+
+
+@pytest.fixture(scope="session")
+def worked():
+    return fourfold.evaluate([0] * 5 + [1] * 5, [0, 1, 0, 0, 0, 1, 0, 1, 1, 1]).results
+
+
+@pytest.fixture(scope="session")
+def digits():
+    data = EXAMPLES / "digits_multiclass_text.csv"
+    return fourfold.evaluate("y_true", "pred_a", score="proba_a_*", data=data).results
+
+
+@pytest.fixture(scope="session")
+def spend():
+    data = EXAMPLES / "randhie_spend_regression.csv"
+    return fourfold.evaluate("y_true", ["pred_a", "pred_b"], by="health", data=data).results
+
+
+@pytest.fixture(scope="session")
+def thousand():
+    """1,000 classes, of which 66 is most often taken for 68."""
+    random = np.random.default_rng(0)
+    truth = np.repeat(np.arange(1000), 30)
+    pred = np.where(random.random(len(truth)) < 0.75, truth, random.integers(0, 1000, len(truth)))
+    pred[truth == 66] = 68
+    return fourfold.evaluate(truth, pred, task="multiclass").results
+
+
+@pytest.fixture(scope="session")
+def tags():
+    random = np.random.default_rng(1)
+    truth = random.random((200, 3)) < 0.4
+    pred = truth ^ (random.random(truth.shape) < [0.05, 0.4, 0.1])
+    return fourfold.evaluate(truth.astype(int), pred.astype(int)).results
+
+
+@pytest.fixture(scope="session")
+def awkward_labels():
+    return AWKWARD
+
+
+@pytest.fixture(scope="session")
+def awkward():
+    """Markup of every kind as the classes, the slices, and the names of models and columns."""
+    random = np.random.default_rng(2)
+    truth = random.choice(AWKWARD, 600)
+    data = {AWKWARD[1]: truth.tolist(), AWKWARD[2]: random.choice(AWKWARD, 600).tolist()}
+    for model, right in ((AWKWARD[0], 0.8), (AWKWARD[10], 0.05)):
+        guess = random.choice(AWKWARD[:4], 600)
+        data[model] = np.where(random.random(600) < right, truth, guess).tolist()
+    models = [AWKWARD[0], AWKWARD[10]]
+    return fourfold.evaluate(AWKWARD[1], models, by=AWKWARD[2], data=data).results
+
+
+@pytest.fixture(scope="session")
+def awkward_scores():
+    """The same for a binary report, which has a slider and curves."""
+    random = np.random.default_rng(3)
+    positive = random.random(200) < 0.4
+    truth = np.where(positive, AWKWARD[1], AWKWARD[2]).tolist()
+    scores = {name: (positive + 2 * random.random(200)) / 3 for name in (AWKWARD[10], AWKWARD[2])}
+    return fourfold.evaluate(truth, score=scores, positive=AWKWARD[1]).results
