@@ -45,7 +45,7 @@ def _heatmap(
     texts: Sequence[Sequence[str]],
 ) -> None:
     edges = (np.arange(len(names) + 1) - 0.5 for names in (columns, rows))
-    ax.pcolormesh(*edges, np.array(shares), cmap="Blues", vmin=0, vmax=1, ec="white", lw=1)
+    ax.pcolormesh(*edges, np.array(shares), cmap="Blues", vmin=-0.05, vmax=1, ec="white", lw=1)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_yticks(range(len(rows)), rows)
     crowded = max(map(width, columns)) * len(columns) + max(map(width, rows)) > 56

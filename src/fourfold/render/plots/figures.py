@@ -20,6 +20,12 @@ from fourfold.render.plots.lettering import literal
 from fourfold.render.text import clip, name, printable, width, wrap
 
 _OVERVIEW_PANELS = 6
+_STYLE = {
+    "axes.edgecolor": "#9ca3af",
+    "svg.fonttype": "none",  # text stays text, which can be searched and takes the reader's fonts
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # about as wide, so the layout holds in either
+    "path.simplify_threshold": 0.4,  # of a point: too little to see
+}
 _SETTINGS = threading.Lock()
 """Matplotlib's settings belong to the whole process."""
 
@@ -35,11 +41,8 @@ def size(panel: Panel) -> tuple[float, float]:
 
 @contextmanager
 def _house_style(salt: str) -> Iterator[None]:
-    # Text stays text in SVG, where it can be searched and takes the reader's fonts. The salt
-    # makes ids the same on every run, and different between the figures of one page.
-    settings = {"svg.fonttype": "none", "svg.hashsalt": salt, "axes.edgecolor": "#9ca3af"}
-    thinning = {"path.simplify_threshold": 0.4}  # of a point: too little to see
-    with _SETTINGS, matplotlib.style.context(["default", settings, thinning]):
+    """The salt makes ids the same on every run, and different between the figures of a page."""
+    with _SETTINGS, matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]):
         yield
 
 
@@ -62,6 +65,7 @@ def inline_svg(panel: Panel, salt: str) -> str:
     # These patterns cannot match users' text, in which "<" is escaped.
     svg = re.sub(r"<style[^<]*</style>", "", svg[svg.index("<svg") :])
     svg = re.sub(r'<g id="[^"]*"', "<g", svg)
+    # A tenth of a point is precise enough, and halves the size of a curve.
     svg = re.sub(r'<path d="[^"]*', lambda path: re.sub(r"(\.\d)\d+| (?=\n)", r"\1", path[0]), svg)
     return re.sub(r"\n\s*", " ", svg)
 

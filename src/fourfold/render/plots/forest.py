@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from fourfold.errors import InputError, listed, quoted
 from fourfold.formulas.catalogue import METRICS
 from fourfold.inference.records import Difference, Measure
+from fourfold.inference.wording import title
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, Keys, Subject, guide
 from fourfold.render.text import name, slice_name
@@ -65,9 +66,11 @@ def slices(ax: Axes, subject: Subject) -> None:
         if overall and overall.value is not None:
             ax.axvline(overall.value, **guide(color=color))
     total = len(lookup.results.slices)
-    title = "Slices" if len(sizes) == total else f"{len(sizes)} of {total:,} slices"
+    heading = f"{METRICS[metric].title} by slice" + f" ({len(sizes)} of {total:,})" * (
+        len(sizes) < total
+    )
     detail = f"{lookup.level} intervals; dashed: all rows"
-    style.frame(ax, title, detail, _axis_title(metric), "", grid="x")
+    style.frame(ax, heading, detail, _axis_title(metric), "", grid="x")
     weak = [bool(set(size.weak).intersection(models)) for size in sizes]
     labels = [slice_name(s.slice, 26) + " (weak)" * w for s, w in zip(sizes, weak, strict=True)]
     _rows(ax, labels, METRICS[metric].rate)
@@ -98,8 +101,8 @@ def comparison(ax: Axes, subject: Subject) -> None:
     ax.axvline(0, **guide())
     labels = [name(row.model, 26) if alone else METRICS[row.metric].title for row in rows]
     who = name(models[0], 20) if len(models) == 1 else "Each model"
-    across = f"Difference in {METRICS[metric].title}" if alone else "Difference"
-    title = f"{who} minus {name(rows[0].against, 20)}"
-    style.frame(ax, title, f"{lookup.level} intervals", across, "", grid="x")
+    across = f"Difference in {title(metric)}" if alone else "Difference"
+    heading = f"{who} minus {name(rows[0].against, 20)}"
+    style.frame(ax, heading, f"{lookup.level} intervals", across, "", grid="x")
     _rows(ax, labels, alone and METRICS[metric].rate)
     style.legend(ax, [(marks[verdict], verdict) for verdict in _VERDICTS if verdict in marks])

@@ -151,9 +151,9 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
         or (kind == "scores" and _unlike_scales(overlay.subject))
     ):
         return [Panel(kind, Subject(lookup, [name])) for name in models]
-    # A slice can be weak without the headline metric showing it.
-    weak = kind == "slices" and any(size.weak for size in lookup.results.slices)
-    further = lookup.telling(models[0])[:3] if weak else []
+    # A binary slice is weak for its misses or false alarms, which the headline metric may hide.
+    weak = lookup.results.task == "binary" and any(size.weak for size in lookup.results.slices)
+    further = lookup.telling(models[0])[:3] if kind == "slices" and weak else []
     return [overlay, *(overlay.on(metric) for metric in further)]
 
 

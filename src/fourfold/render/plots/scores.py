@@ -31,6 +31,7 @@ def calibration(ax: Axes, subject: Subject) -> None:
     top = min(1.0, 1.5 * top) or 1.0
     limits = (-0.02 * top, 1.02 * top)
     ax.set(xlim=limits, ylim=limits)
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
     style.percentages(ax.xaxis, ax.yaxis)
     style.legend(ax, keys)
 
