@@ -79,7 +79,7 @@ KINDS = {
         forest.slices,
         lambda results: [row for row in results.metrics if row.slice is not None],
         "columns to slice by",
-        "A weak slice has clearly more mistakes than the other rows. Long lines mean few rows.",
+        "A weak slice has clearly more of some kind of mistake. Long lines mean few rows.",
     ),
     "calibration": Kind(
         scores.calibration,
