@@ -5,6 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from metrics.catalogue import assert_same
 from numpy import array
@@ -75,6 +76,13 @@ def test_huge_integers_stay_apart_as_scores_and_points():
     assert m.roc_auc_score([0, 1], [2**60, 2**60 + 1]) == 1
     assert m.auc([2**60, 2**60 + 3], [1, 1]) == 3
     assert m.mean_absolute_error([0, 2**62 + 1], [0, 2**62]) == 0.5
+    assert (
+        m.max_error([0.5, 2**53 + 1], [0.5, 2**53])
+        == m.max_error([2**53 + 1, 0.5], [2**53, 0.5])
+        == 1
+    )
+    frames = (pd.DataFrame({"id": [2**53 + miss], "rate": [0.5]}) for miss in (0, 1))
+    assert m.mean_absolute_error(*frames) == 0.5
     assert m.max_error([2**63 - 1], [-(2**63)]) == 2.0**64
 
 
@@ -200,3 +208,10 @@ def test_a_weighted_median_is_exact_even_if_a_sample_misleads():
     assert m.median_absolute_error(0 * misses, misses, sample_weight=weight) == 50_000
     weight[7] = 1e6
     assert m.median_absolute_error(0 * misses, misses, sample_weight=weight) == 7
+
+
+@needs_wide_floats
+@pytest.mark.parametrize(("unit", "power"), [(1e-90, -3), (1e90, -3), (1e80, 7), (1e-170, 1.5)])
+def test_d2_of_any_power_ignores_the_unit(unit, power):
+    scaled = m.d2_tweedie_score(TRUTH * unit, GUESS * unit, power=power)
+    assert_same(scaled, m.d2_tweedie_score(TRUTH, GUESS, power=power))

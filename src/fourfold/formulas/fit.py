@@ -13,7 +13,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.sorting import settle
 from fourfold.kernels.summing import RowValue, over_blocks, sum_down
 from fourfold.tallies.ranking import Side, sort_side
-from fourfold.tallies.residuals import Residuals
+from fourfold.tallies.residuals import TINY, Residuals
 
 _SAMPLE = 4096
 
@@ -47,12 +47,16 @@ def mean_deviance(rows: Residuals, power: float) -> Any:
     if power == 0:
         return rows.means(losses.squared)[0]
     half = losses.poisson if power == 1 else losses.gamma if power == 2 else losses.tweedie
-    return 2 * rows.means(half, constant=power)[0]
+    (mean,) = rows.means(half, constant=power)
+    # High powers underflow on values whose squares do not.
+    if mean < TINY and rows.means(losses.absolute)[0] and rows.widen():
+        (mean,) = rows.means(half, constant=power)
+    return 2 * mean
 
 
 def explained(loss: Any, baseline: Any, force_finite: bool = True) -> Any:
     """1 - loss / baseline. Where the baseline is perfect: 1 if the model is too, and else 0."""
-    if type(baseline) is np.float64 and baseline:
+    if type(loss) is type(baseline) is np.float64 and baseline:
         return 1 - float(loss) / float(baseline)
     with np.errstate(all="ignore"):
         score = 1 - np.divide(loss, baseline)

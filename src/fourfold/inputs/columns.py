@@ -15,7 +15,9 @@ import numpy as np
 from fourfold.errors import InputError, InputTypeError
 from fourfold.inputs.arrow import distinct_rows, from_arrow
 from fourfold.inputs.coded import Coded, join
+from fourfold.inputs.precision import exact_dtype
 from fourfold.kernels.arrays import Array, is_large, kind, to_host
+from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each, spans
 
 Column: TypeAlias = Any
@@ -73,6 +75,13 @@ def _packed(items: Sequence[Any], code: str) -> Array:
     return np.frombuffer(b"".join(packed), "f8" if code == "d" else "i8")
 
 
+def _rounded(array: Array, items: Sequence[Any]) -> bool:
+    """Whether turning the items into this array may have changed an integer among them."""
+    if array.dtype.kind != "f" or not max(map(abs, extent(array))) >= 2**53:
+        return False
+    return any(isinstance(item, numbers.Integral) and abs(int(item)) > 2**53 for item in items)
+
+
 def _from_items(items: Sequence[Any], name: str) -> Column:
     if not len(items):
         return np.empty(0)
@@ -85,8 +94,8 @@ def _from_items(items: Sequence[Any], name: str) -> Column:
             with suppress(ValueError):
                 return np.frombuffer(bytearray(items), np.uint8)
             return _packed(items, "q")
-        if first is float:
-            return _packed(items, "d")
+        if first is float and not _rounded(floats := _packed(items, "d"), items):
+            return floats
     if issubclass(first, (str, bytes)):
         return _by_dict(items, name)
     if library(items[0]) == "torch":
@@ -104,8 +113,7 @@ def _from_items(items: Sequence[Any], name: str) -> Column:
     types = set(map(type, items))
     if all(issubclass(t, (numbers.Real, np.bool_)) for t in types):
         array = np.array(items)
-        whole = all(issubclass(t, (numbers.Integral, np.bool_)) for t in types)
-        if array.dtype.kind in ("biu" if whole else "f"):  # else huge integers became floats
+        if array.dtype.kind != "O" and not _rounded(array, items):
             return array
     return _by_dict(items, name)
 
@@ -157,7 +165,9 @@ def stack(columns: Sequence[Column]) -> Column:
     if not columns:
         return np.empty((0, 0))
     if not any(isinstance(column, Coded) for column in columns):
-        return np.stack(columns).T
+        mixed = len({column.dtype for column in columns}) > 1 and len(columns[0])
+        wide = mixed and exact_dtype(*columns) != "float64"
+        return np.stack(columns, dtype=np.longdouble if wide else None).T
     joined = join([c if isinstance(c, Coded) else distinct(c) for c in columns])
     return Coded(joined.codes.reshape(len(columns), -1).T, joined.labels)
 

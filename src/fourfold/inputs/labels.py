@@ -75,7 +75,7 @@ def refuse_fractions(**columns: Column) -> NoReturn:
             refuse_non_finite(column, name)
             refuse_rows(column, column % 1 != 0, name, "a fraction", FRACTIONS)
             remedy = "Floats that large may be rounded: pass integers or text."
-            refuse_rows(column, ~whole(column), name, "a label above 2**53", remedy)
+            refuse_rows(column, ~whole(column), name, "a label of 2**53 or more", remedy)
     raise AssertionError("a count failed on valid labels")
 
 

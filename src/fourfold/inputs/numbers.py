@@ -11,6 +11,7 @@ import numpy as np
 from fourfold.errors import InputError, InputTypeError
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column
+from fourfold.inputs.precision import wide_dtype
 from fourfold.inputs.rows import refuse_gaps, refuse_labels, refuse_rows
 from fourfold.kernels.arrays import Array, cast, kind, namespace, to_host
 from fourfold.kernels.summing import extent, over_blocks, sum_across
@@ -30,8 +31,10 @@ def as_numbers(column: Column, name: str) -> Array:
     except InputError as error:
         raise InputTypeError(*error.args) from None
     values = [v if v is not None and _is_real(v) else math.nan for v in column.labels]
-    exact = all(type(value) is int and abs(value) < 2**63 for value in values)
-    return np.array(values, np.int64 if exact else np.float64)[column.codes]
+    if all(type(value) is int and abs(value) < 2**63 for value in values):
+        return np.array(values, np.int64)[column.codes]
+    huge = any(type(value) is int and abs(value) > 2**53 for value in values)
+    return np.array(values, wide_dtype() if huge else np.float64)[column.codes]
 
 
 def refuse_non_finite(values: Array, name: str) -> None:
@@ -91,31 +94,6 @@ def check_above(values: Array, name: str, limit: float, why: str, or_equal: bool
         bad = values < limit if or_equal else values <= limit
         fault = f"a value below {limit:g}" if or_equal else f"a value of {limit:g} or less"
         refuse_rows(values, bad, name, fault, f"{why} is undefined there: fix those rows.")
-
-
-def wide_dtype() -> str:
-    """A float that holds every 64-bit integer and the square of every float64."""
-    if np.finfo(np.longdouble).nmant < 63:
-        raise InputError(
-            "These values are too large or too small for 64-bit floats, and this platform has "
-            "no wider type. Subtract a common offset from them, or change their unit."
-        )
-    return "longdouble"
-
-
-def exact_dtype(*columns: Array) -> str:
-    """The float in which these numbers can be subtracted without first being rounded."""
-    for values in columns:
-        if type(values) is np.ndarray:
-            if values.itemsize > 8:
-                return "longdouble"
-            if values.itemsize < 8 or values.dtype.kind == "f":
-                continue
-        elif kind(values) in "bf":
-            continue
-        if max(map(abs, extent(values))) > 2**53:
-            return wide_dtype()
-    return "float64"
 
 
 def epsilon(values: Array) -> float:

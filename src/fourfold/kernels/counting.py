@@ -34,8 +34,8 @@ def _part(array: Array | None, rows: slice) -> Array | None:
 
 
 def _whole(xp: Any, value: Any) -> Any:
-    # Past 2**53 a float no longer says which whole number was meant.
-    return (xp.floor(value) == value) & (xp.abs(value) <= 2.0**53)
+    # From 2**53 on, a float no longer says which whole number was meant.
+    return (xp.floor(value) == value) & (xp.abs(value) < 2.0**53)
 
 
 def _always(xp: Any, value: Any) -> Any:

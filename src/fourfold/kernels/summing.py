@@ -11,7 +11,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array, add_up, cast, is_large, namespace, plain, to_host
 from fourfold.kernels.compiler import Loop
-from fourfold.kernels.threads import BLOCK, each, each_block, spans
+from fourfold.kernels.threads import BLOCK, CHUNK, each, each_block, spans
 
 R = TypeVar("R")
 
@@ -19,6 +19,7 @@ RowValue = Callable[[Any, Any, Any, Any], Any]
 """`(xp, truth, prediction, constant)`: one value per row, from float64 arrays or numbers."""
 
 _ARITHMETIC: set[RowValue] = set()
+_FEW_COLUMNS = 16  # NumPy is slow on short rows, and fast enough on longer ones
 
 
 def arithmetic(value: RowValue) -> RowValue:
@@ -111,6 +112,24 @@ def _portable_sums(
     return [sum_down(value(xp, a, b, constant), mass) for value in values]
 
 
+def _fused_sums(
+    values: tuple[RowValue, ...], constant: Any, truth: Array, pred: Array, weight: Array | None
+) -> list[Any]:
+    parts = dict(zip(("first", "second", "third"), (*values, _nothing, _nothing), strict=False))
+
+    def work(rows: slice) -> Any:
+        a, b, mass = truth[rows], pred[rows], None if weight is None else plain(weight[rows])
+        if b.ndim == 1:
+            return _sums(plain(a), plain(b), mass, float(constant), **parts)
+        columns = zip(a.T, b.T, np.broadcast_to(constant, b.shape[1]), strict=True)
+        return [_sums(plain(x), plain(y), mass, float(c), **parts) for x, y, c in columns]
+
+    # Columns that must be copied come in short pieces, which stay in the cache.
+    ready = pred.ndim == 1 and truth.flags.c_contiguous and pred.flags.c_contiguous
+    sums = each(work, spans(len(truth), CHUNK if ready else BLOCK))
+    return list(np.sum(sums, axis=0).T[: len(values)])
+
+
 @np.errstate(all="ignore")
 def sum_rows(
     values: tuple[RowValue, ...],
@@ -124,14 +143,9 @@ def sum_rows(
 
     Matrices give one sum per column. NaN or infinity in a row shows in the sums.
     """
-    if is_large(pred) and pred.ndim == 1 and dtype == "float64" and _ARITHMETIC.issuperset(values):
-        parts = dict(zip(("first", "second", "third"), (*values, _nothing, _nothing), strict=False))
-
-        def fused(rows: slice) -> Any:
-            mass = None if weight is None else plain(weight[rows])
-            return _sums(plain(truth[rows]), plain(pred[rows]), mass, float(constant), **parts)
-
-        return list(np.sum(each(fused, spans(len(truth))), axis=0)[: len(values)])
+    fusable = is_large(pred) and dtype == "float64" and _ARITHMETIC.issuperset(values)
+    if fusable and pred[0].size <= _FEW_COLUMNS:
+        return _fused_sums(values, constant, truth, pred, weight)
     if type(pred) is not np.ndarray or pred.size <= BLOCK:
         return _portable_sums(values, constant, dtype, truth, pred, weight)
     blocks = over_blocks(partial(_portable_sums, values, constant, dtype), truth, pred, weight)

@@ -20,14 +20,9 @@ from fourfold.inputs.arguments import read_arguments, read_scores
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import flat
 from fourfold.inputs.labels import example
-from fourfold.inputs.numbers import (
-    as_numbers,
-    exact_dtype,
-    finite_extent,
-    refuse_non_finite,
-    wide_dtype,
-)
+from fourfold.inputs.numbers import as_numbers, finite_extent, refuse_non_finite
 from fourfold.inputs.options import check_flag, check_number
+from fourfold.inputs.precision import exact_dtype, wide_dtype
 from fourfold.inputs.rows import refuse_gaps
 from fourfold.kernels.arrays import Array
 from fourfold.metrics.binary import read_ranking

@@ -11,8 +11,9 @@ from fourfold.errors import InputError, warn
 from fourfold.formulas import losses, rowwise
 from fourfold.inputs.arguments import read_arguments, read_scores
 from fourfold.inputs.indicators import marks, same_matrices
-from fourfold.inputs.numbers import check_not_negative, exact_dtype, finite_extent
+from fourfold.inputs.numbers import check_not_negative, finite_extent
 from fourfold.inputs.options import check_count, check_flag, check_number
+from fourfold.inputs.precision import exact_dtype
 from fourfold.inputs.scored import read_classes, scored_classes
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import sum_blocks, sum_down, total_weight

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.inputs.numbers import exact_dtype, refuse_non_finite, wide_dtype
+from fourfold.inputs.numbers import refuse_non_finite
+from fourfold.inputs.precision import exact_dtype, wide_dtype
 from fourfold.kernels.arrays import Array, cast, namespace, to_host
 from fourfold.kernels.summing import RowValue, arithmetic, sum_rows, total_weight
 from fourfold.kernels.threads import each_block
 
-_TINY = 1e-250  # a sum of squares below this may have lost terms to underflow
+TINY = 1e-250  # a sum of squares below this may have lost terms to underflow
 
 
 @arithmetic
@@ -38,7 +39,7 @@ class Residuals:
         self.truth, self.pred = to_host(self.truth), to_host(self.pred)
         self.weight = None if self.weight is None else to_host(self.weight)
 
-    def _widen(self) -> bool:
+    def widen(self) -> bool:
         """Refuse gaps and infinities, then change to the wide float; False if it was in use."""
         refuse_non_finite(self.truth, "y_true")
         refuse_non_finite(self.pred, "y_pred")
@@ -49,15 +50,15 @@ class Residuals:
     def _trusted(self, sums: list[Any]) -> bool:
         if not np.isfinite(sums).all():
             return False
-        if np.all(abs(sums[-1]) > _TINY) or self.dtype != "float64":
+        if np.all(abs(sums[-1]) > TINY) or self.dtype != "float64":
             return True
         return not np.any(sum_rows((_minute,), self.truth, self.pred, None, 1e-100)[0])
 
     def means(self, *losses: RowValue, constant: Any = 0.0) -> list[Any]:
         """The weighted mean of each loss. Put last the one that must not underflow."""
         sums = sum_rows(losses, self.truth, self.pred, self.weight, constant, self.dtype)
-        usual = type(sums[0]) is np.float64 and abs(sums[-1]) > _TINY
-        if not ((usual and all(map(math.isfinite, sums))) or self._trusted(sums)) and self._widen():
+        usual = type(sums[0]) is np.float64 and abs(sums[-1]) > TINY
+        if not ((usual and all(map(math.isfinite, sums))) or self._trusted(sums)) and self.widen():
             return self.means(*losses, constant=constant)
         return [value / self.total for value in sums]
 
@@ -85,6 +86,6 @@ class Residuals:
 
         with np.errstate(all="ignore"):
             largest = np.max(each_block(work, len(self.truth), self.truth[0].size))
-        if not np.isfinite(largest) and self._widen():
+        if not np.isfinite(largest) and self.widen():
             return self.largest_miss(None if out is None else out.astype(self.dtype))
         return largest, out
