@@ -75,7 +75,10 @@ def test_binary_metrics(weighted, both_forms):
         "f1": sk.f1_score(y, constant, **kw),
         "log_loss": sk.log_loss(y, constant * share, **kw),
         "brier": sk.brier_score_loss(y, constant * share, **kw),
-        "balanced_accuracy": 0.5, "roc_auc": 0.5, "mcc": 0, "kappa": 0,
+        "balanced_accuracy": 0.5,
+        "roc_auc": 0.5,
+        "mcc": 0,
+        "kappa": 0,
     }
     assert {name: report[name].baseline for name in expected} == approx(
         dict.fromkeys(expected) | baselines

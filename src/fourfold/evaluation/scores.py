@@ -88,7 +88,7 @@ def _reordered(matrix: Array, given: Given, wanted: Sequence[Any]) -> Array:
     if len(place) != len(wanted) or any(name not in place for name in wanted):
         raise InputError(
             f"The columns of {given.name} ({listed(given.headings)}) do not match "
-            f"{listed(wanted)}. Rename them, or pass an array without names to pair them by position."
+            f"{listed(wanted)}. Rename them, or pass an array to pair them by position."
         )
     return matrix[:, [place[name] for name in wanted]]
 

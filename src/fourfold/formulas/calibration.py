@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,14 +27,15 @@ def even_edges(bins: int = BINS) -> Array:
 
 
 def _binned(side: Side, edges: Array) -> Array:
-    cuts = [0, *side.score.searchsorted(edges.astype(np.result_type(side.score, "f4"))), len(side)]
-    sums = np.empty((2, len(cuts) - 1))
-    for column, (start, stop) in enumerate(pairwise(cuts)):
-        score = side.score[start:stop]
-        if side.mass is None:
-            sums[:, column] = stop - start, np.add.reduce(score, dtype=np.float64)
-        else:
-            sums[:, column] = side.mass[start:stop].sum(), np.sum(score * side.mass[start:stop])
+    inner = side.score.searchsorted(edges.astype(np.result_type(side.score, "f4")))
+    cuts = np.concatenate([[0], inner, [len(side)]])
+    filled, sums = cuts[1:] > cuts[:-1], np.zeros((2, len(cuts) - 1))
+    if starts := cuts[:-1][filled].tolist():
+        weighted = side.score if side.mass is None else side.score * side.mass
+        sums[0, filled] = (
+            np.diff(cuts)[filled] if side.mass is None else np.add.reduceat(side.mass, starts)
+        )
+        sums[1, filled] = np.add.reduceat(weighted, starts, dtype=np.float64)
     return sums
 
 

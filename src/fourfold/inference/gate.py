@@ -101,10 +101,6 @@ def _measures(results: Results, rule: Rule, name: str) -> list[Measure]:
     return rows
 
 
-def _range(name: str, low: float | None, high: float | None) -> str:
-    return "" if low is None else f" ({measured(name, low)} to {measured(name, high)})"
-
-
 def _limited(rule: Rule, row: Measure) -> Check:
     value, name = getattr(row, rule.part), row.metric
     level = value is not None and abs(value - rule.limit) <= _ROUNDING * abs(rule.limit)
@@ -132,7 +128,7 @@ def _checks(results: Results, rule: Rule) -> Iterator[Check]:
                 )
             passed = (row.model, name) in results.above_baseline
             message = (
-                f"{title(name)} is {measured(name, row.value)}{_range(name, row.low, row.high)}, "
+                f"{title(name)} is {measured(name, row.value)}, "
                 f"{'' if passed else 'not '}clearly better than the baseline, "
                 f"{measured(name, row.baseline)}"
             )

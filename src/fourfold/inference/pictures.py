@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.calibration import bin_scores
+from fourfold.formulas.calibration import Bins, bin_scores, even_edges
 from fourfold.inference.costs import Priced
 from fourfold.inference.records import Curve, Histogram, Reliability, Scatter
 from fourfold.inference.subject import Subject
@@ -72,17 +72,33 @@ def histogram(subject: Subject) -> Histogram:
     return Histogram(subject.name, edges, positives, negatives)
 
 
+def _well_filled(bins: Bins, squares: Array) -> list[int]:
+    """Where to start each run of neighbouring ranges, so that all runs are about equally sure."""
+    doubt = np.nan_to_num(bins.expected * (1 - bins.expected / bins.mass))
+    needs = np.array(
+        [doubt.sum() / 10, max(bins.mass.sum() / 200, 10 * squares.sum() / bins.mass.sum())]
+    )
+    running = np.column_stack([doubt, bins.mass]).cumsum(axis=0)
+    starts, used = [0], np.zeros(2)
+    for end, held in enumerate(running[:-1], 1):
+        if (held - used >= needs).all() and (running[-1] - held >= needs / 2).all():
+            starts.append(end)
+            used = held
+    return starts
+
+
 def reliability(subject: Subject) -> Reliability:
-    """Ranges hold about equal shares of each class, so that a rare one is not a single point."""
+    """Ranges follow the scores, so that a rare class is not a single point."""
     assert subject.ranked
     classed = subject.ranked.only
-    marks = [
-        s.score[np.arange(1, 6) * len(s) // 6] for s in (r.side for r in classed.runs) if len(s)
-    ]
-    edges = np.unique(np.concatenate(marks))
-    bins = bin_scores(classed.ranking, edges)
-    squares = bin_scores(Ranking(*[run.squares for run in classed.runs]), edges).mass
-    mass, observed, expected, squares = (part[bins.mass > 0] for part in (*bins, squares))
+    sides = [run.score for run in classed.runs if len(run.score)]
+    marks = [score[np.arange(1, 12) * len(score) // 12] for score in sides]
+    edges = np.unique(np.concatenate([*marks, even_edges()]))
+    bins = squared = bin_scores(classed.ranking, edges)
+    if subject.setting.layout.weight is not None:
+        squared = bin_scores(Ranking(*[run.squares for run in classed.runs]), edges)
+    starts = _well_filled(bins, squared.mass)
+    mass, observed, expected, squares = np.add.reduceat([*bins, squared.mass], starts, axis=1)
     low, high = subject.setting.level.wilson(observed / mass, mass * mass / squares)
     return Reliability(subject.name, mass, expected / mass, observed / mass, low, high)
 

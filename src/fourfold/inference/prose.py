@@ -23,17 +23,17 @@ def quote(subject: Subject, metric: str, interval: bool = True) -> str:
 
 def _columns(setting: Setting) -> Iterator[str]:
     layout = setting.layout
-    yield f"truth {shown(layout.truth)}"
+    yield f"truth in {shown(layout.truth)}"
     for role, word in (("pred", "predictions"), ("score", "scores")):
         if names := [name for model in layout.models if (name := getattr(model, role))]:
-            yield f"{word} {some(list(dict.fromkeys(names)))}"
+            yield f"{word} in {some(list(dict.fromkeys(names)))}"
     for role, name in (
         ("weights", layout.weight),
         ("counts", layout.count),
         ("clusters", layout.cluster),
     ):
         if name is not None:
-            yield f"{role} {shown(name)}"
+            yield f"{role} in {shown(name)}"
 
 
 def _decisions(setting: Setting) -> Iterator[str]:
@@ -45,11 +45,18 @@ def _decisions(setting: Setting) -> Iterator[str]:
             yield f"Flagged at score >= {threshold:.12g}{replaced}."
         elif setting.from_scores(model) and setting.task == "multiclass":
             yield "The highest score is the prediction."
-        if columns.score and not setting.probabilities[model]:
-            more = "" if setting.has_labels(model) else f"; {option('threshold')} adds the rest"
-            yield f"{shown(columns.score)} leaves 0 to 1, so it gets ranking metrics only{more}."
         if columns.score and setting.task == "multiclass":
             yield f"Top-k accuracy uses k = {top_k(len(setting.columns))}."
+
+
+def _raw_scores(setting: Setting) -> Iterator[str]:
+    models = setting.layout.models
+    raw = [at for at, model in enumerate(models) if model.score and not setting.probabilities[at]]
+    if raw:
+        names = some([models[at].score for at in raw])
+        yield f"Values of {names} lie outside 0 to 1, so they are not judged as probabilities."
+    if not all(map(setting.has_labels, raw)):
+        yield f"Pass {option('threshold')} for more than ranking metrics."
 
 
 def setup(setting: Setting, state: State) -> list[str]:
@@ -65,7 +72,7 @@ def setup(setting: Setting, state: State) -> list[str]:
     if setting.task == "binary":
         reason = setting.positive_reason and f" ({setting.positive_reason})"
         lines.append(f"Positive class: {shown(setting.positive)}{reason}.")
-    lines += [*dict.fromkeys(_decisions(setting)), *layout.notes]
+    lines += [*dict.fromkeys(_decisions(setting)), *_raw_scores(setting), *layout.notes]
     if layout.cost and not isinstance(layout.cost, CostMatrix):
         fp, fn = (f"its {shown(c)}" if isinstance(c, str) else number(c) for c in layout.cost)
         lines.append(f"A false positive costs {fp}; a false negative costs {fn}.")
@@ -111,10 +118,11 @@ def _in_practice(subject: Subject) -> str:
         return f"It gets {percent(found['accuracy'].value)} of rows {right}."
     rows = subject.tallied.row_counts
     hits, actual, flagged = rows.hits[1], rows.actual[1], rows.predicted[1]
+    alarms = plural(flagged - hits, "false alarm") if flagged > hits else "no false alarms"
     unweighted = ", counting each row once" * subject.tallied.weighted
     return (
         f"As it stands it finds {count(hits) if hits else 'none'} of the "
-        f"{plural(actual, 'positive')}, with {plural(flagged - hits, 'false alarm')}{unweighted}."
+        f"{plural(actual, 'positive')}, with {alarms}{unweighted}."
     )
 
 
@@ -130,7 +138,9 @@ def _standing(subject: Subject, headline: str, beaten: Collection[str]) -> str:
         "beats" if headline in beaten else "does not clearly beat" if ahead else "does not beat"
     )
     rival = "a constant guess" if headline == "mae" else "chance"
-    return f"{verdict} {rival}: {quote(subject, headline)} against {measured(headline, baseline)}."
+    # MAE is tested row by row, so its own interval may hold a baseline that it clearly beats.
+    figure = quote(subject, headline, interval=headline != "mae")
+    return f"{verdict} {rival}: {figure} against {measured(headline, baseline)}."
 
 
 def conclusion(
@@ -145,7 +155,7 @@ def conclusion(
     if len(subjects) == 1:
         return f"The model {_standing(first, headline, beaten[0])} {_in_practice(first)}".rstrip()
     verdicts = {row.model: row.verdict for row in differences if row.metric == headline}
-    sentences = []
+    clauses = []
     for verdict, phrase in (
         ("better", "clearly better than"),
         ("worse", "clearly worse than"),
@@ -153,9 +163,8 @@ def conclusion(
     ):
         if names := [s.name for s in subjects[1:] if verdicts.get(s.name, "unclear") == verdict]:
             verb = "is" if len(names) == 1 else "are"
-            sentences.append(
-                f"On {title(headline)}, {some(names)} {verb} {phrase} {shown(first.name)}."
-            )
+            clauses.append(f"{some(names)} {verb} {phrase} {shown(first.name)}")
+    sentences = [f"On {title(headline)}, {'; '.join(clauses)}."]
     better = [at for at, s in enumerate(subjects) if verdicts.get(s.name) == "better"] or [0]
     sign = -1 if headline == "mae" else 1
     best = max(better, key=lambda at: sign * subjects[at].estimates[headline].value)
@@ -179,7 +188,8 @@ def advice(subject: Subject, imbalanced: bool) -> str:
     if task == "multilabel":
         return "Quote macro F1 with the per-label table: accuracy needs every label of a row right."
     if not imbalanced:
-        return "The classes are fairly balanced, so quote accuracy with the confusion matrix."
+        beside = "confusion matrix" if len(subject.setting.classes) <= 12 else "weakest classes"
+        return f"The classes are fairly balanced, so quote accuracy with the {beside}."
     names = ["precision", "recall", "F1"] + ["ROC AUC"] * ("roc_auc" in subject.estimates)
     which = f"{'macro ' * (task != 'binary')}{', '.join(names[:-1])} or {names[-1]}"
     return f"The classes are imbalanced, so quote {which}, never accuracy alone."

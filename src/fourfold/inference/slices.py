@@ -33,6 +33,8 @@ class Trial(NamedTuple):
     inside: float
     outside: float
     p_value: float
+    rare_shares: tuple[float, float] | None = None
+    """Of two classes, the share of the rarer one inside and outside the slice."""
 
 
 def _rest(part: float, whole: float, share: float) -> float:
@@ -98,12 +100,22 @@ def _loss_trials(part: Subject, whole: Subject) -> Iterator[tuple[str, float, fl
         yield "MAE", ours.value, outside, p_value
 
 
+def _rare_shares(part: Subject, whole: Subject) -> tuple[float, float] | None:
+    if part.setting.task != "binary":
+        return None
+    ours, overall = part.tallied.counts, whole.tallied.counts
+    rare = overall.actual[:2].argmin()
+    outside = ratio(overall.actual[rare] - ours.actual[rare], overall.total - ours.total)
+    return ours.actual[rare] / ours.total, outside
+
+
 def trials(key: Slice, part: Subject, whole: Subject) -> list[Trial]:
     if part.setting.task == "regression":
         found = _loss_trials(part, whole)
     else:
         found = _rate_trials(part, whole) if part.labelled else iter(())
-    return [Trial(part.name, key, part.rows.summary.rows, *trial) for trial in found]
+    rows, shares = part.rows.summary.rows, _rare_shares(part, whole)
+    return [Trial(part.name, key, rows, *trial, shares) for trial in found]
 
 
 def weak(tried: Sequence[Trial]) -> list[Trial]:

@@ -17,7 +17,7 @@ def percent(share: float | None) -> str:
     if share is None:
         return UNDEFINED
     gap = min(abs(share), abs(1 - share))
-    decimals = 1 if gap == 0 or gap >= 0.0005 else min(6, -math.floor(math.log10(gap)) - 2)
+    decimals = 1 if gap < 1e-12 or gap >= 0.0005 else min(6, -math.floor(math.log10(gap)) - 2)
     return f"{100 * share:,.{decimals}f}%"
 
 

@@ -48,7 +48,11 @@ def _plain(value: Any) -> Any:
 def to_dict(results: Results) -> dict[str, Any]:
     """Everything but the pictures' data, in the types that JSON has."""
     keys = (*_FACTS, *_WORDS, *_RECORDS, "findings", "checks")
-    return {"schema": SCHEMA} | {key: _plain(getattr(results, key)) for key in keys}
+    found: dict[str, Any] = {"schema": SCHEMA} | {
+        key: _plain(getattr(results, key)) for key in keys
+    }
+    # Only the tables want the negative class first; here "positive" says which is which.
+    return found | {"labels": sorted(found["labels"])} if results.task == "binary" else found
 
 
 def to_json(results: Results) -> str:

@@ -22,7 +22,7 @@ def aim(row: Threshold) -> str:
 
 def _threshold(row: Threshold, priced: bool) -> list[Entry]:
     if row.threshold is not None:
-        threshold = exact(row.threshold)
+        threshold = exact(row.threshold if row.rounded is None else row.rounded)
     else:
         threshold = "flag none" if row.rule == "cost" else "out of reach"
     numbers = [percent(share) for share in (row.flagged, row.precision, row.recall, row.f1)]

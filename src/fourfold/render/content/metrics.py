@@ -71,6 +71,9 @@ def comparison_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     if notes and len(kept) == len(ranked):
         rest = plural(len(differences) - len(kept), "other difference")
         notes = [f"{rest} could be chance; {limits.hint}."]
+    chance = 1 - lookup.results.confidence
+    if any(r.verdict == "unclear" and r.p_value is not None and r.p_value < chance for r in kept):
+        notes = [*notes, "A small p-value is no verdict unless the interval agrees with it."]
     header = [
         Entry("Metric"),
         Entry("Difference", f"{lookup.level} interval"),
