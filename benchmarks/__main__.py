@@ -9,10 +9,10 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks import functions, headline, kinds
+from benchmarks import command, functions, headline, kinds, reports
 from benchmarks.harness import markdown, measure, worst_first
 
-SUITES = (headline.cases, functions.cases, kinds.cases)
+SUITES = (headline.cases, functions.cases, kinds.cases, reports.cases, command.cases)
 """Each takes a number of rows and yields the cases that apply at that size."""
 
 

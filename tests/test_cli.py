@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from samples import EXAMPLES
@@ -11,6 +12,7 @@ from samples import EXAMPLES
 from fourfold import cli, evaluate
 from fourfold.errors import ON_COMMAND_LINE
 from fourfold.formulas.catalogue import METRICS
+from fourfold.kernels import arrays
 
 CLAIMS = EXAMPLES / "randhie_big_claim_binary.csv"
 
@@ -19,7 +21,9 @@ CLAIMS = EXAMPLES / "randhie_big_claim_binary.csv"
 def run(monkeypatch, capsys, tmp_path):
     """Run the command in a scratch folder; gives its status, output and errors."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer replaces it
+    monkeypatch.setattr(arrays, "COMPILED_FROM", arrays.COMPILED_FROM)  # the command sets these
+    monkeypatch.setattr(cli, "gc", Mock())
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
 
     def command(*words):
         monkeypatch.setattr(sys, "argv", ["fourfold", *map(str, words)])
@@ -162,5 +166,5 @@ def test_standard_input_and_a_narrow_terminal_encoding():
 def test_help_loads_no_numeric_library():
     done = process("-X", "importtime", "-m", "fourfold", "report", "--help")
     assert "--require" in done.stdout
-    assert "typer" in done.stderr
+    assert "argparse" in done.stderr
     assert "numpy" not in done.stderr

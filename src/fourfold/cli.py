@@ -3,165 +3,138 @@
 Numeric libraries are imported inside the commands, so that `--help` is instant.
 """
 
+from __future__ import annotations
+
+import gc
 import os
 import sys
-from typing import Annotated, Any, Literal
-
-import typer
+from argparse import ArgumentParser
+from glob import glob
+from typing import Any
 
 from fourfold import __version__
 from fourfold.errors import ON_COMMAND_LINE, InputError, option
 
-RULE_NOT_MET, BAD_INPUT = 1, 2
+DONE, RULE_NOT_MET, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 70, 130
 STATE_SUFFIX = ".tally"
 
-app = typer.Typer(
-    help="How good are your model's predictions, really?",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
-def _flag(meta: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=meta, help=text, show_default=False)
-
-
-@app.callback(invoke_without_command=True)
-def _version(
-    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
-) -> None:
-    if version:
-        print(f"fourfold {__version__}")
-        raise typer.Exit
-
-
-@app.command()
-def report(
-    files: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="FILE...",
-            help="CSV, TSV, Parquet, JSON, xlsx or .tally files; - is standard input.",
-        ),
+_NUMBER, _MANY = {"type": float}, {"action": "append"}
+_FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
+    "columns": [
+        ("--truth", "COLUMN", "the true labels or quantities", {}),
+        ("--pred", "COLUMN", "predictions; repeat it to compare models with the first", _MANY),
+        ("--score", "COLUMN", "scores: a column, or one per class as 'proba_*' or 'a,b,c'", _MANY),
+        ("--by", "COLUMN", "report each of its values as a slice; repeatable", _MANY),
+        ("--weight", "COLUMN", "how much each row matters", {}),
+        ("--count", "COLUMN", "how many identical rows each row stands for", {}),
+        ("--cluster", "COLUMN", "an id that related rows share, such as a customer's", {}),
     ],
-    truth: Annotated[str | None, _flag("COLUMN", "The true labels or quantities.")] = None,
-    pred: Annotated[
-        list[str] | None,
-        _flag("COLUMN", "Predictions. Repeat it to compare models with the first."),
-    ] = None,
-    score: Annotated[
-        list[str] | None,
-        _flag(
-            "COLUMN", "Scores: one column, or one per class as 'proba_*' or 'a,b,c'. Repeatable."
-        ),
-    ] = None,
-    task: Annotated[
-        str | None, _flag("TASK", "binary, multiclass, multilabel or regression.", "--task")
-    ] = None,
-    positive: Annotated[str | None, _flag("CLASS", "The positive class of two.")] = None,
-    labels: Annotated[
-        list[str] | None, _flag("A,B,...", "The classes, between commas or one per flag.")
-    ] = None,
-    threshold: Annotated[
-        float | None, _flag("NUMBER", "Flag rows whose score is at least this.")
-    ] = None,
-    min_precision: Annotated[
-        float | None, _flag("SHARE", "Find the threshold that reaches this precision.")
-    ] = None,
-    min_recall: Annotated[
-        float | None, _flag("SHARE", "Find the threshold that reaches this recall.")
-    ] = None,
-    cost_fp: Annotated[
-        str | None, _flag("COST", "The cost of a false positive: a number or a column.")
-    ] = None,
-    cost_fn: Annotated[
-        str | None, _flag("COST", "The cost of a false negative: a number or a column.")
-    ] = None,
-    cost_matrix: Annotated[
-        str | None, _flag("FILE", "A table of costs: true classes down, predicted ones across.")
-    ] = None,
-    by: Annotated[
-        list[str] | None, _flag("COLUMN", "Report each of its values as a slice. Repeatable.")
-    ] = None,
-    weight: Annotated[str | None, _flag("COLUMN", "How much each row matters.")] = None,
-    count: Annotated[
-        str | None, _flag("COLUMN", "How many identical rows each row stands for.")
-    ] = None,
-    cluster: Annotated[
-        str | None, _flag("COLUMN", "An id that related rows share, such as a customer's.")
-    ] = None,
-    confidence: Annotated[
-        float | None, _flag("SHARE", "The level of the intervals; 0.95 by default.")
-    ] = None,
-    missing: Annotated[
-        str | None,
-        _flag("raise|drop", "Refuse rows that lack a value (default), or drop and count them."),
-    ] = None,
-    truth_file: Annotated[str | None, _flag("FILE", "Another file that holds the truth.")] = None,
-    on: Annotated[
-        str | None, _flag("COLUMN", "The id that matches its rows to the predictions.")
-    ] = None,
-    sheet: Annotated[str | None, _flag("NAME", "The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, _flag("NAME", "The encoding of a text file.")] = None,
-    memory: Annotated[
-        int | None, _flag("BYTES", "Keep scores exactly up to this size; 2 GiB by default.")
-    ] = None,
-    require: Annotated[
-        list[str] | None,
-        _flag(
-            "RULE",
-            "Exit with 1 unless it holds: 'f1>=0.8', 'roc_auc.low>=0.75', beats-baseline, "
-            "no-regression. Repeatable.",
-        ),
-    ] = None,
-    format: Annotated[
-        Literal["text", "json", "markdown"], typer.Option(help="What to print.")
-    ] = "text",
-    full: Annotated[
-        bool, typer.Option("--full", help="List every class, slice and comparison.")
-    ] = False,
-    output: Annotated[
-        list[str] | None,
-        _flag(
-            "FILE",
-            "Also write .html, .json, .md, .csv, .txt, .png, .svg or .tally. Repeatable.",
-            "-o",
-            "--output",
-        ),
-    ] = None,
-) -> None:
+    "classes": [
+        ("--task", "TASK", "binary, multiclass, multilabel or regression", {}),
+        ("--positive", "CLASS", "the positive class of two", {}),
+        ("--labels", "A,B", "the classes, between commas or one per flag", _MANY),
+    ],
+    "thresholds and costs": [
+        ("--threshold", "NUMBER", "flag rows whose score is at least this", _NUMBER),
+        ("--min-precision", "SHARE", "find the threshold that reaches this precision", _NUMBER),
+        ("--min-recall", "SHARE", "find the threshold that reaches this recall", _NUMBER),
+        ("--cost-fp", "COST", "the cost of a false positive: a number or a column", {}),
+        ("--cost-fn", "COST", "the cost of a false negative: a number or a column", {}),
+        ("--cost-matrix", "FILE", "a table of costs: true classes down, predicted across", {}),
+    ],
+    "reading": [
+        ("--missing", "raise|drop", "refuse rows that lack a value (default), or drop them", {}),
+        ("--truth-file", "FILE", "another file that holds the truth", {}),
+        ("--on", "COLUMN", "the id that matches its rows to the predictions", {}),
+        ("--sheet", "NAME", "the sheet of a workbook", {}),
+        ("--encoding", "NAME", "the encoding of a text file", {}),
+        ("--memory", "BYTES", "keep scores exactly up to this size (default 2 GiB)", {"type": int}),
+    ],
+}
+_RULES = "'f1>=0.8', 'roc_auc.low>=0.75', beats-baseline or no-regression"
+_ENDINGS = ".html, .json, .md, .csv, .txt, .png, .svg or .tally"
+
+
+def _add_report_flags(parser: ArgumentParser) -> None:
+    formats = "CSV, TSV, Parquet, JSON, xlsx or .tally; - is standard input"
+    parser.add_argument("files", nargs="+", metavar="FILE", help=formats)
+    for title, flags in _FLAGS.items():
+        group = parser.add_argument_group(title)
+        for name, metavar, text, settings in flags:
+            group.add_argument(name, metavar=metavar, help=text, **settings)
+    add = parser.add_argument_group("results").add_argument
+    add("--confidence", metavar="SHARE", type=float, help="level of the intervals (default 0.95)")
+    add("--require", metavar="RULE", action="append", help=f"{_RULES}; repeatable")
+    add("--format", choices=("text", "json", "markdown"), default="text", help="what to print")
+    add("--full", action="store_true", help="list every class, slice and comparison")
+    add("-o", "--output", metavar="FILE", action="append", help=f"write {_ENDINGS}; repeatable")
+
+
+def _parsed(words: list[str]) -> dict[str, Any]:
+    about = "How good are your model's predictions, really?"
+    parser = ArgumentParser("fourfold", description=about)
+    parser.add_argument("--version", action="version", version=f"fourfold {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for run, usage in (report, "FILE... [options]"), (explain, "[METRIC]"):
+        summary, _, rest = (run.__doc__ or "").partition("\n\n")
+        commands.add_parser(
+            run.__name__,
+            usage=f"%(prog)s {usage}",
+            help=summary,
+            description=summary,
+            epilog=rest,
+            allow_abbrev=False,
+        ).set_defaults(run=run)
+    _add_report_flags(commands.choices["report"])
+    commands.choices["explain"].add_argument("metric", nargs="?", help="such as f1 or roc_auc")
+    if words and words[0] in commands.choices:  # so that files may also follow flags
+        return vars(commands.choices[words[0]].parse_intermixed_args(words[1:]))
+    parser.parse_args(words)
+    parser.print_help(sys.stderr)
+    sys.exit(BAD_INPUT)
+
+
+def report(
+    files: list[str],
+    require: list[str] | None,
+    format: str,
+    full: bool,
+    output: list[str] | None,
+    **flags: Any,
+) -> int:
     """Score the predictions in files. Columns with usual names need no flags.
 
     Exit status: 0 done, 1 a required rule is not met, 2 bad input or usage.
     """
-    flags = {
-        k: v
-        for k, v in locals().items()
-        if k not in ("files", "require", "format", "full", "output")
-    }
     from fourfold.evaluation.report import parse_rules
+    from fourfold.kernels.arrays import compile_for_one_run
     from fourfold.render import saving
 
+    compile_for_one_run()
     parse_rules(require)
-    inputs = [*files, *filter(None, (truth_file, cost_matrix))]
+    inputs = [*_expanded(files), *filter(None, (flags["truth_file"], flags["cost_matrix"]))]
     for path in output or ():
         saving.check_target(path, inputs, (*saving.SUFFIXES, STATE_SUFFIX))
     late = {name: flags[name] for name in ("confidence", "min_precision", "min_recall")}
-    saved = any(_is_state(file) for file in files)
-    state = _merged(files, flags.keys() - late, flags) if saved else _tallied(files, flags)
+    if any(map(_is_state, files)):
+        state = _merged(_expanded(files), {k: v for k, v in flags.items() if k not in late})
+    else:
+        state = _tallied(files, flags)
     result = state.report(require=require, **late)
     for path in output or ():
         (state if _is_state(path) else result).save(path)
     _show(result, format, full)
-    if not result.passed:
-        raise typer.Exit(RULE_NOT_MET)
+    return DONE if result.passed else RULE_NOT_MET
 
 
 def _is_state(path: str) -> bool:
     return path.lower().endswith(STATE_SUFFIX)
+
+
+def _expanded(files: list[str]) -> list[str]:
+    """With the patterns that a shell left alone, as Windows's do."""
+    found = ([file] if os.path.exists(file) else sorted(glob(file)) or [file] for file in files)
+    return [path for paths in found for path in paths]
 
 
 def _number_or_column(text: str) -> float | str:
@@ -186,22 +159,13 @@ def _tallied(files: list[str], flags: dict[str, Any]) -> Any:
     return tally_all(files, **flags | {"cost": cost, "missing": flags["missing"] or "raise"})
 
 
-def _merged(files: list[str], fixed: set[str], flags: dict[str, Any]) -> Any:
-    from glob import glob
-
+def _merged(paths: list[str], settled: dict[str, Any]) -> Any:
     from fourfold.evaluation.evaluator import Evaluator
 
-    if not all(map(_is_state, files)):
-        raise InputError(
-            f"Saved states merge only with each other. Save the rest with -o x{STATE_SUFFIX}."
-        )
-    if given := sorted(name for name in fixed if flags[name] is not None):
+    if not all(map(_is_state, paths)):
+        raise InputError("Saved states merge only with each other. Save the rest with -o x.tally.")
+    if given := [name for name, value in settled.items() if value is not None]:
         raise InputError(f"{option(given[0])} was settled when the state was saved. Leave it out.")
-    paths = [
-        path
-        for file in files
-        for path in ([file] if os.path.exists(file) else sorted(glob(file)) or [file])
-    ]
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise InputError("A saved state is given twice, which would count its rows twice.")
     first, *others = map(Evaluator.load, paths)
@@ -213,6 +177,9 @@ def _show(result: Any, format: str, full: bool) -> None:
         from fourfold.render.data import to_json
 
         text = to_json(result.results)
+        for check in result.results.checks:
+            if not check.passed:  # a CI log should show why the job failed
+                _complain(f"FAIL {check.rule}: {check.message}")
     elif format == "markdown":
         from fourfold.render.markdown import to_markdown
 
@@ -220,32 +187,50 @@ def _show(result: Any, format: str, full: bool) -> None:
     else:
         plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
         text = result.text(full=full, color=sys.stdout.isatty() and not plain)
-    print(text.rstrip("\n"))
-    if format == "json":  # a CI log should show why the job failed
-        for check in result.results.checks:
-            if not check.passed:
-                print(f"FAIL {check.rule}: {check.message}", file=sys.stderr)
+    _print(text.rstrip("\n"))
 
 
-@app.command()
-def explain(
-    metric: Annotated[str | None, typer.Argument(help="Such as f1 or roc_auc.")] = None,
-) -> None:
+def explain(metric: str | None) -> int:
     """Say what a metric means and when it misleads, or help to choose one."""
     from fourfold.evaluation.explaining import explanation, guide
 
-    print(guide() if metric is None else explanation(metric))
+    _print(guide() if metric is None else explanation(metric))
+    return DONE
+
+
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # the reader has seen enough, as `head` does; the status still counts
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _complain(text: str) -> None:
+    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), file=sys.stderr)
+
+
+def _status(words: list[str]) -> int:
+    arguments = _parsed(words)
+    try:
+        return int(arguments.pop("run")(**arguments))
+    except (InputError, OSError) as error:
+        _complain(f"fourfold: {error}")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception:  # Python's own status, 1, would read as a rule that was not met
+        sys.excepthook(*sys.exc_info())
+        return CRASHED
 
 
 def main() -> None:
     """Run the command. Bad input gets one message and no traceback."""
     ON_COMMAND_LINE.set(True)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
+    gc.set_threshold(200_000)  # imports make many objects and little garbage
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a label may not exist in the terminal's encoding
             stream.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="fourfold")
-    except (InputError, OSError) as error:
-        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error))
-        print(f"fourfold: {text}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+    status = _status(sys.argv[1:])
+    gc.freeze()  # spares the exit a last search through every module
+    sys.exit(status)

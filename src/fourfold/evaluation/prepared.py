@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from fourfold.inputs.coded import Coded, join
 from fourfold.inputs.columns import Column
 from fourfold.inputs.indicators import is_sparse
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.tallies.rows import Extras, times
 from fourfold.tallies.state import Layout
 
@@ -40,7 +40,7 @@ class Prepared:
     weightless: int = 0
     unbounded: tuple[str, ...] = ()
 
-    @cached_property
+    @lazy
     def extras(self) -> Extras:
         parts = ("count", "weight", "cluster", "cost_fp", "cost_fn")
         return Extras(*[self.columns.get(Role(part)) for part in parts])

@@ -15,7 +15,7 @@ from fourfold.inference.setting import DEFAULT_THRESHOLD, predicts_from_scores
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.indicators import is_sparse
 from fourfold.inputs.numbers import epsilon
-from fourfold.kernels.arrays import Array, is_large
+from fourfold.kernels.arrays import Array, is_large, is_long
 from fourfold.kernels.grouping import BLOCKS, Groups, block_of
 from fourfold.kernels.summing import extent, over_blocks, sum_rows, total_weight
 from fourfold.kernels.threads import each
@@ -181,7 +181,8 @@ def summarise(batch: Prepared, options: Options) -> State:
     layout, summaries = batch.layout, dict[Any, Summary]()
     if layout and batch.rows:
         truth = batch.columns[TRUTH]
-        compiled = is_large(truth.codes if isinstance(truth, Coded) else truth)
+        values = truth.codes if isinstance(truth, Coded) else truth
+        compiled = is_large(values)
 
         def summary(rows: Prepared, whole: bool = False) -> Summary:
             return _Summariser(rows, options, layout, whole, compiled).summary()
@@ -189,6 +190,6 @@ def summarise(batch: Prepared, options: Options) -> State:
         summaries[None] = summary(batch, whole=True)
         for column in layout.by:
             labels, parts = zip(*_slices(batch, column), strict=True)
-            found = each(summary, parts) if compiled else map(summary, parts)
+            found = each(summary, parts) if is_long(values) else map(summary, parts)
             summaries |= {(column, label): own for label, own in zip(labels, found, strict=True)}
     return State(options, layout, summaries, batch.dropped, batch.weightless, batch.unbounded)

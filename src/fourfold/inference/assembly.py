@@ -19,6 +19,7 @@ from fourfold.inference.subject import RowSet, Subject
 from fourfold.inference.thresholds import priced, thresholds
 from fourfold.inputs.coded import Coded
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.threads import each
 from fourfold.tallies.state import State
 
 _TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
@@ -102,13 +103,23 @@ def _sliced(
         )
 
     measures, sizes, tried = list[Measure](), list[SliceSize](), list[slices.Trial]()
-    for key in sorted((Slice(*key) for key in state.summaries if key is not None), key=order):
+
+    def examine(key: Slice) -> tuple[list[Measure], list[slices.Trial], SliceSize]:
         parts = RowSet(setting, state.summaries[key], whole=False).subjects()
-        for part, whole in zip(parts, subjects, strict=True):
-            measures += _measures(part, key)
-            tried += slices.trials(key, part, whole)
         positives = int(parts[0].tallied.row_counts.actual[1]) if setting.task == "binary" else None
-        sizes.append(SliceSize(key, state.summaries[key].rows, positives, ()))
+        return (
+            [row for part in parts for row in _measures(part, key)],
+            [t for pair in zip(parts, subjects, strict=True) for t in slices.trials(key, *pair)],
+            SliceSize(key, state.summaries[key].rows, positives, ()),
+        )
+
+    keys = sorted((Slice(*key) for key in state.summaries if key is not None), key=order)
+    # Threads pay only where sorting, not Python, takes a slice's time.
+    heavy = keys and (ranks := state.summaries[None].ranks) and ranks.nbytes > len(keys) << 18
+    for rows, trials, size in each(examine, keys) if heavy else map(examine, keys):
+        measures += rows
+        tried += trials
+        sizes.append(size)
     weak = slices.weak(tried)
     marked = {(trial.slice, trial.model) for trial in weak}
     names = [subject.name for subject in subjects]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fourfold.formulas.declare import Metric, ratio
 from fourfold.inference.distributions import upper_tail
 from fourfold.inference.intervals import NAN, Estimate, Gap, Level
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.tallies.sums import FIRST, Means
 
 
@@ -26,7 +26,7 @@ class Averaged:
         self._spread = moments.products / moments.mass
         self.freedom = math.inf if self._sums.blocks is not None else self.rows - 1
 
-    @cached_property
+    @lazy
     def _block_shifts(self) -> Array:
         """How far each mean moves when one block of clusters is left out."""
         assert self._sums.blocks is not None

@@ -39,7 +39,7 @@ def differences(subject: Subject, first: Subject) -> Iterator[Difference]:
         if not math.isnan(value):
             # Unpaired, the noise is at most what perfectly opposed models would give.
             most = (math.sqrt(ours.variance) + math.sqrt(theirs.variance)) ** 2
-            gap = subject.estimator(metric).gap(metric, first.estimator(metric)) or Gap(most)
+            gap = subject.estimators[name].gap(metric, first.estimators[name]) or Gap(most)
         support = min(ours.support, theirs.support)
         if name == "f1" and subject.labelled:
             support = 2 * subject.labelled.effective.actual[:2].min()

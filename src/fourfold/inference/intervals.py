@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +10,15 @@ import numpy as np
 from fourfold.formulas.declare import ratio
 from fourfold.inference.distributions import gamma_quantile, normal_quantile, student_quantile
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 
 NAN = math.nan
+_EDGE = 3 + 1e-9  # rows
+
+
+def _within(value: Any, low: float, high: float) -> Any:
+    """Like `np.clip`, which is slow on one number. NaN stays NaN."""
+    return value.clip(low, high) if isinstance(value, np.ndarray) else min(max(value, low), high)
 
 
 class Estimate(NamedTuple):
@@ -45,31 +51,37 @@ class Level:
         self.confidence = confidence
         self.tail = (1 - confidence) / 2
 
-    @cached_property
+    @lazy
     def z(self) -> float:
         return normal_quantile(1 - self.tail)
 
     def t(self, freedom: float) -> float:
         return student_quantile(freedom, 1 - self.tail)
 
+    def _lowest(self, share: Any, rows: Any) -> Any:
+        pull, events = self.z**2 / rows, share * rows
+        half = (pull * share * (1 - share) + pull * pull / 4) ** 0.5
+        low = (share + pull / 2 - half) / (1 + pull)
+        if not isinstance(events, np.ndarray):
+            return min(low, self._poisson(events, rows)) if events <= _EDGE else low
+        near = events <= _EDGE
+        low[near] = np.minimum(low[near], self._poisson(events[near], rows[near]))
+        return low
+
+    def _poisson(self, events: Any, rows: Any) -> Any:
+        return gamma_quantile(events, 2 * self.tail) / rows
+
     def wilson(self, share: Any, rows: Any) -> tuple[Any, Any]:
         """Wilson's interval, widened by Poisson limits within three rows of either end."""
-        shape = np.shape(share)
-        share, rows = np.atleast_1d(share, np.where(rows > 0, rows, NAN))
-        pull = self.z**2 / rows
-        centre, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull * pull / 4)
-        low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
-        for limit, events, sign in ((low, share * rows, 1), (high, (1 - share) * rows, -1)):
-            if (near := events <= 3 + 1e-9).any():
-                reach = gamma_quantile(events[near], 2 * self.tail) / rows[near]
-                wider = np.minimum(limit[near], reach), np.maximum(limit[near], 1 - reach)
-                limit[near] = wider[sign < 0]
-        return low.reshape(shape)[()], high.reshape(shape)[()]
+        share, rows = _within(share, 0, 1), rows * ratio(rows, rows)  # no rows give NaN
+        return _within(self._lowest(share, rows), 0, 1), _within(
+            1 - self._lowest(1 - share, rows), 0, 1
+        )
 
     def padded(self, share: Any, variance: Any, support: Any) -> tuple[Any, Any]:
         """Wilson's interval for a share of known variance, allowing for two more errors."""
-        share, pad = np.clip(share, 0, 1), ratio(1.0, support)
-        return self.wilson(share, (share * (1 - share) + 2 * pad) / (variance + 2 * pad * pad))
+        share, pad = _within(share, 0, 1), ratio(1.0, support)
+        return self.wilson(share, ratio(share * (1 - share) + 2 * pad, variance + 2 * pad * pad))
 
     def bounded(
         self, value: Any, variance: Any, support: Any, bounds: tuple[float, float]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from fourfold.inputs.coded import Coded
 from fourfold.inputs.labels import positions
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS
+from fourfold.kernels.lazy import lazy
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.counts import CLASS, Counts
 
@@ -58,24 +58,24 @@ class _Margins:
     def _variance(self, compute: Callable[[Any], Any], value: float) -> float:
         return float(self.level.between_blocks(self._shifts(compute, value)))
 
-    @cached_property
+    @lazy
     def weighted(self) -> bool:
         return "mass" in self.cells.totals
 
-    @cached_property
+    @lazy
     def counts(self) -> Counts:
         return self.margins(self.cells.mass)
 
-    @cached_property
+    @lazy
     def row_counts(self) -> Counts:
         """Counts of rows, whatever their weight."""
         return self.margins(self.cells.count) if self.weighted else self.counts
 
-    @cached_property
+    @lazy
     def _squares(self) -> Counts:
         return self.margins(self.cells.square) if self.weighted else self.counts
 
-    @cached_property
+    @lazy
     def effective(self) -> Counts:
         """Counts of equally weighted rows that would be as informative, class by class."""
         if not self.weighted:
@@ -85,7 +85,7 @@ class _Margins:
         counts = Counts(*[part * scale for part in self.counts[:4]], self.counts.role)  # type: ignore[call-arg]
         return counts._replace(actual=actual)
 
-    @cached_property
+    @lazy
     def _without_block(self) -> Counts:
         block = self.cells.axes["block"]
         used = sorted(block.labels)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fourfold.formulas.quantiles import quantile
 from fourfold.inference.intervals import NAN, Estimate, Gap, Level
 from fourfold.inference.noise import row_variance, widened
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.tallies.ranks import TRUTH, Reading
 
 
@@ -32,7 +32,7 @@ class Medians:
         self._median = quantile(self._run.side, 0.5)
         self._per_share = NAN
 
-    @cached_property
+    @lazy
     def _influence(self) -> Array:
         """Of each row, on the share of errors above the median."""
         above = np.sign(self._reading.rows.values(self._model, 1) - self._median) / 2

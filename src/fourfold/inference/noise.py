@@ -19,5 +19,7 @@ def row_variance(influence: Array, extras: Extras, level: Level) -> float:
 
 def widened(estimate: Estimate, bound: float, limits: tuple[float, float]) -> Estimate:
     """With the error of reduced scores added to both ends."""
+    if bound == 0:
+        return estimate
     low, high = np.clip([estimate.low - bound, estimate.high + bound], *limits)
     return estimate._replace(low=low, high=high, bound=bound)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from fourfold.formulas.ranking import Influence
 from fourfold.inference.intervals import NAN, Estimate, Gap, Level
 from fourfold.inference.noise import row_variance, widened
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.tallies.ranking import Ranking, Side, Steps
 from fourfold.tallies.ranks import Reading
 from fourfold.tallies.sketch import Run
@@ -40,7 +40,7 @@ class Classed:
 
     def __init__(self, runs: Sequence[Run], origins: Sequence[Array]) -> None:
         self.runs, self._origins = runs, origins
-        self.ranking = Ranking(runs[0].side, runs[1].side)
+        self.ranking = Ranking(runs[0].side, runs[1].side, walked=[])
 
     def _correction(self, influence: Influence, side: int) -> float:
         rows = self.runs[side].effective_rows
@@ -119,7 +119,7 @@ class Ranked:
     def sorted(self, column: int, traced: bool = False) -> Classed:
         return Classed(*self._reading.sort(self._model, column, traced))
 
-    @cached_property
+    @lazy
     def only(self) -> Classed:
         """The one column of a binary model."""
         return self.sorted(self.columns[0], self._traced)

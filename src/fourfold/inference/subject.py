@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from fourfold.inference.medians import Medians, around_median
 from fourfold.inference.ranked import Ranked
 from fourfold.inference.setting import Setting
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.counts import CLASS, POSITIVE, STRAY
 from fourfold.tallies.ranks import Reading
@@ -32,7 +32,7 @@ class Subject:
         self.rows, self.model, self.setting = rows, model, rows.setting
         self.name = rows.setting.layout.models[model].name
 
-    @cached_property
+    @lazy
     def tallied(self) -> Labelled:
         """The cells as labels. Without a threshold, only their truth means anything."""
         setting, cells = self.setting, self.rows.summary.cells[self.model]
@@ -53,7 +53,7 @@ class Subject:
             role *= np.fromiter(map(set(present).__contains__, labels), bool, len(labels))
         return Labelled(Cells(axes, cells.totals), labels, role, setting.level)
 
-    @cached_property
+    @lazy
     def per_label(self) -> Labelled | MultiLabelled:
         outcomes = self.rows.summary.outcomes[self.model]
         return (
@@ -66,7 +66,7 @@ class Subject:
     def labelled(self) -> Labelled | MultiLabelled | None:
         return self.per_label if self.setting.has_labels(self.model) else None
 
-    @cached_property
+    @lazy
     def _shares(self) -> Array:
         counts = self.per_label.counts
         shares = counts.actual / counts.total
@@ -74,7 +74,7 @@ class Subject:
             return np.column_stack([1 - shares, shares])
         return shares[None, : max(2, np.flatnonzero(shares)[-1] + 1)]
 
-    @cached_property
+    @lazy
     def averaged(self) -> Averaged | None:
         sums = self.rows.summary.sums[self.model]
         if sums is None:
@@ -85,7 +85,7 @@ class Subject:
             means = Means(sums, sums.by_mass.mean, shares=self._shares)
         return Averaged(means, self.setting.level)
 
-    @cached_property
+    @lazy
     def ranked(self) -> Ranked | None:
         setting = self.setting
         if setting.layout.models[self.model].score is None or self.rows.reading is None:
@@ -96,14 +96,13 @@ class Subject:
             columns = [at for at, label in enumerate(setting.columns) if label in classes]
         return Ranked(self.rows.reading, self.model, columns, self.rows.paired, setting.level)
 
-    @cached_property
+    @lazy
     def _medians(self) -> Medians:
         assert self.rows.reading and self.averaged
         mae = self.averaged.estimate(METRICS["mae"])
         return Medians(self.rows.reading, self.model, mae.high, self.setting.level)
 
-    def estimator(self, metric: Metric) -> Any:
-        """What estimates a metric here; None if the metric does not apply."""
+    def _estimator(self, metric: Metric) -> Any:
         task, probabilities = self.setting.task, self.setting.probabilities[self.model]
         if task not in metric.tasks:
             return None
@@ -117,14 +116,18 @@ class Subject:
             return self._medians
         return self.ranked if probabilities or metric.tally == "ranking" else None
 
-    @cached_property
-    def estimates(self) -> dict[str, Estimate]:
-        estimators = {name: self.estimator(metric) for name, metric in METRICS.items()}
-        return {name: own.estimate(METRICS[name]) for name, own in estimators.items() if own}
+    @lazy
+    def estimators(self) -> dict[str, Any]:
+        """What estimates each metric that applies."""
+        return {name: own for name, m in METRICS.items() if (own := self._estimator(m))}
 
-    @cached_property
+    @lazy
+    def estimates(self) -> dict[str, Estimate]:
+        return {name: own.estimate(METRICS[name]) for name, own in self.estimators.items()}
+
+    @lazy
     def baselines(self) -> dict[str, float]:
-        found = {n: self.estimator(METRICS[n]).baseline(METRICS[n]) for n in self.estimates}
+        found = {name: self.estimators[name].baseline(METRICS[name]) for name in self.estimates}
         if self.setting.task == "multilabel" and "accuracy" in found:
             found["accuracy"] = math.nan  # the commonest set of labels is not tallied
         return found
@@ -143,7 +146,7 @@ class RowSet:
     def subjects(self) -> list[Subject]:
         return [Subject(self, model) for model in range(len(self.setting.layout.models))]
 
-    @cached_property
+    @lazy
     def median(self) -> tuple[float, float]:
         """A regression's median truth, and the truth's mean distance from it."""
         assert self.reading

@@ -16,7 +16,7 @@ from fourfold.errors import InputError, InputTypeError
 from fourfold.inputs.arrow import distinct_rows, from_arrow
 from fourfold.inputs.coded import Coded, join
 from fourfold.inputs.precision import exact_dtype
-from fourfold.kernels.arrays import Array, is_large, kind, to_host
+from fourfold.kernels.arrays import Array, is_long, kind, to_host
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each, spans
 
@@ -58,7 +58,7 @@ def _by_dict(items: Sequence[Any], name: str) -> Coded:
 
 def distinct(values: Array) -> Coded:
     """Code a NumPy column of any fixed-width dtype."""
-    if not is_large(values):
+    if not is_long(values):
         return _by_dict(values.tolist(), "")
 
     def code(rows: slice) -> Coded:

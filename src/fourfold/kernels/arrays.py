@@ -18,6 +18,17 @@ def is_large(array: Array) -> bool:
     return type(array) is np.ndarray and array.size >= COMPILED_FROM
 
 
+def is_long(array: Array) -> bool:
+    """Whether NumPy's work on a host array is worth sharing among threads."""
+    return type(array) is np.ndarray and array.size >= min(COMPILED_FROM, 1 << 18)
+
+
+def compile_for_one_run() -> None:
+    """For a process that makes one report: loading Numba repays only on far larger arrays."""
+    global COMPILED_FROM
+    COMPILED_FROM = 1 << 25
+
+
 def on_device(array: Array) -> bool:
     """Whether the array must be handled through the array API."""
     return not isinstance(array, (np.ndarray, np.generic))

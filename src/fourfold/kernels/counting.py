@@ -11,6 +11,7 @@ from fourfold.kernels.arrays import (
     add_up,
     cast,
     is_large,
+    is_long,
     kind,
     namespace,
     on_device,
@@ -51,7 +52,7 @@ def all_whole(values: Array) -> bool:
     """Whether every value is an exact whole number."""
     if kind(values) != "f":
         return True
-    if is_large(values):
+    if is_long(values):
         head = values[:BLOCK]  # fractions nearly always show at once
         return bool(whole(head).all()) and all(
             each_block(lambda rows: whole(values[rows]).all(), len(values))
@@ -173,6 +174,13 @@ def count_pairs(a: Span, b: Span, weight: Array | None = None) -> Array | None:
     Only the compiled form checks the spans, so they may be guesses for large columns alone.
     """
     x, y = a.values, b.values
+    if is_long(x) and not is_large(x) and a.size * b.size < BLOCK:
+
+        def count(rows: slice) -> Any:
+            parts = a._replace(values=x[rows]), b._replace(values=y[rows])
+            return count_pairs(*parts, _part(weight, rows))
+
+        return sum(each_block(count, len(x)))
     if not is_large(x):
         index = slots_of(a) * b.size + slots_of(b)
         return bin_sums(index, a.size * b.size, weight).reshape(a.size, b.size)

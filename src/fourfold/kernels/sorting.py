@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.kernels.arrays import Array, is_large, namespace, plain
+from fourfold.kernels.arrays import Array, is_large, is_long, namespace, plain
 from fourfold.kernels.compiler import Loop
 from fourfold.kernels.threads import each, spans, thread_count
 
@@ -22,7 +22,7 @@ def _split(chosen: Any, values: Any, to_rest: int, to_chosen: int, out: Any) -> 
 
 def split(keys: Array, key: Any, values: Array) -> tuple[Array, Array]:
     """New arrays of the values on rows where `keys` equals `key`, and on the other rows."""
-    if not is_large(values):
+    if not is_long(values):
         chosen = keys == key
         if type(values) is np.ndarray:
             return values.compress(chosen), values.compress(~chosen)
@@ -39,7 +39,11 @@ def split(keys: Array, key: Any, values: Array) -> tuple[Array, Array]:
 
     def move(i: int) -> None:
         rest = starts[-1] + pieces[i].start - starts[i]
-        _split(marks[i], plain(values[pieces[i]]), rest, starts[i], out)
+        if is_large(values):
+            _split(marks[i], plain(values[pieces[i]]), rest, starts[i], out)
+            return
+        for start, rows in (starts[i], marks[i].nonzero()[0]), (rest, (~marks[i]).nonzero()[0]):
+            plain(values[pieces[i]]).take(rows, out=out[start : start + len(rows)], mode="clip")
 
     each(move, range(len(pieces)))
     return out[: starts[-1]], out[starts[-1] :]
@@ -49,14 +53,14 @@ def sort_all(*arrays: Array) -> tuple[Array, ...]:
     """Sort arrays that the caller owns, in place on the host. NaN goes last."""
     if type(arrays[0]) is not np.ndarray:
         return tuple(namespace(array).sort(array, stable=False) for array in arrays)
-    if not any(map(is_large, arrays)):
+    if not any(map(is_long, arrays)):
         for array in arrays:
             array.sort(kind="stable" if array.itemsize == 1 else None)
         return arrays
     # Partitioning at the middle costs a fraction of a sort and gives two threads equal work.
     share = max(1, 1.3 * sum(map(len, arrays)) / thread_count())
     pieces = list(arrays)
-    while long := [piece for piece in pieces if len(piece) > share and is_large(piece)]:
+    while long := [piece for piece in pieces if len(piece) > share and is_long(piece)]:
         each(lambda piece: piece.partition(len(piece) // 2), long)
         pieces = [piece for piece in pieces if not any(piece is other for other in long)]
         pieces += [half for piece in long for half in np.split(piece, [len(piece) // 2])]
@@ -75,7 +79,7 @@ def settle(values: Array, position: int) -> None:
 
 def gather(values: Array, rows: Array) -> Array:
     """`values[rows]` for a column."""
-    if not is_large(rows):
+    if not is_long(rows):
         return (
             values.take(rows)
             if type(values) is np.ndarray
@@ -88,7 +92,7 @@ def gather(values: Array, rows: Array) -> Array:
 
 def ordering(values: Array) -> tuple[Array, Array]:
     """The values in rising order, and the rows they came from."""
-    if not is_large(values) or values.dtype.kind != "f":
+    if not is_long(values) or values.dtype.kind != "f":
         rows = values.argsort() if type(values) is np.ndarray else namespace(values).argsort(values)
         return gather(values, rows), rows
     # NumPy sorts integers several times faster than it finds an order, so sort keys that hold a
@@ -152,13 +156,23 @@ def meet(ours: Array, theirs: Array, compiled: bool) -> tuple[Array, Array, Arra
     For each distinct value of ours: where it starts (and, last, where ours ends), how many of
     theirs lie below it, and how many lie at or below it.
     """
+    if type(ours) is not np.ndarray:
+        xp = namespace(ours)
+        rim = xp.ones(1, dtype=xp.bool, device=ours.device)
+        edges = xp.nonzero(xp.concat([rim, ours[1:] != ours[:-1], rim]))[0]
+        distinct = gather(ours, edges[:-1])
+        return edges, *(xp.searchsorted(theirs, distinct, side=end) for end in ("left", "right"))
+    start, stop = theirs.searchsorted(ours[0]), theirs.searchsorted(ours[-1], "right")
+    near = theirs[start:stop]
     if compiled:
-        start, stop = theirs.searchsorted(ours[0]), theirs.searchsorted(ours[-1], "right")
         out = np.empty((3, len(ours) + 1), np.int64)
-        count = _meet(plain(ours), plain(theirs[start:stop]), int(start), out)
+        count = _meet(plain(ours), plain(near), int(start), out)
         return out[0, : count + 1], out[1, :count], out[2, :count]
-    xp = namespace(ours)
-    rim = xp.ones(1, dtype=xp.bool, device=ours.device)
-    edges = xp.nonzero(xp.concat([rim, ours[1:] != ours[:-1], rim]))[0]
-    distinct = gather(ours, edges[:-1])
-    return edges, xp.searchsorted(theirs, distinct), xp.searchsorted(theirs, distinct, side="right")
+    changes = np.ones(len(ours) + 1, bool)
+    np.not_equal(ours[1:], ours[:-1], out=changes[1:-1])
+    edges = changes.nonzero()[0]
+    distinct = ours if len(edges) > len(ours) else ours.take(edges[:-1])
+    below = through = near.searchsorted(distinct)
+    if len(near) and (near.take(below, mode="clip") == distinct).any():
+        through = near.searchsorted(distinct, "right")
+    return edges, below + start, through + start

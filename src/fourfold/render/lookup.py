@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from fourfold.formulas.catalogue import METRICS
@@ -13,6 +12,7 @@ from fourfold.formulas.declare import ratio
 from fourfold.formulas.labels import f_share, precision_share, recall_share
 from fourfold.inference.records import Cell, Curve, Measure, Results, Slice, SliceSize
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.render.text import exact, name
 from fourfold.tallies.counts import Counts
 
@@ -90,7 +90,7 @@ class Lookup:
         rule = "as predicted" if threshold is None else f"threshold {exact(threshold)}"
         return f"positive class {name(self.results.positive, 20)}, {rule}"
 
-    @cached_property
+    @lazy
     def cells(self) -> dict[str, list[Cell]]:
         """The confusion cells of each model that has any."""
         found: dict[str, list[Cell]] = defaultdict(list)
@@ -98,7 +98,7 @@ class Lookup:
             found[cell.model].append(cell)
         return dict(found)
 
-    @cached_property
+    @lazy
     def class_sizes(self) -> dict[Any, float]:
         sizes: dict[Any, float] = defaultdict(float)
         for cell in next(iter(self.cells.values()), []):

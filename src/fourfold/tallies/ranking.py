@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array, cast, is_large, kind, namespace, on_device, plain
+from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import gather, meet, ordering, sort_all, split
 from fourfold.kernels.threads import BLOCK, each
 
@@ -27,20 +27,20 @@ class Side:
     def __len__(self) -> int:
         return int(self.score.shape[0])
 
-    @cached_property
+    @lazy
     def _tails(self) -> Array:
         # Summed from the top, where curves start, so that small totals there stay exact.
         xp = namespace(self.score)
         return xp.flip(xp.cumulative_sum(xp.flip(self.mass), include_initial=True))
 
-    @cached_property
+    @lazy
     def total(self) -> float:
         return float(len(self) if self.mass is None else self._tails[0])
 
     def mass_from(self, positions: Array) -> Array:
         """The mass at or after each position."""
         if self.mass is None:
-            return self.total - cast(positions, "float64")
+            return self.total - (cast(positions, "float64") if on_device(positions) else positions)
         tails = self._tails
         return gather(tails, positions) if on_device(tails) else tails[positions]
 
@@ -73,13 +73,15 @@ class Ranking:
 
     pos: Side
     neg: Side
+    walked: list[Steps] | None = None
+    """If a list is given, it keeps the steps of the first walk for the later ones."""
 
     @property
     def ends(self) -> list[float]:
         """The lowest and highest score of each side. NaN and infinity would be among them."""
         return [float(s.score[i]) for s in (self.pos, self.neg) if len(s) for i in (0, -1)]
 
-    @cached_property
+    @lazy
     def _compiled(self) -> bool:
         return is_large(self.pos.score) or is_large(self.neg.score)
 
@@ -92,11 +94,19 @@ class Ranking:
     def over_steps(self, work: Callable[[Steps], R]) -> list[R]:
         """Run `work` on all steps, in rising pieces that fit the cache."""
         score = self.pos.score
-        if on_device(score) or len(score) <= BLOCK:
+        if on_device(score) or (len(score) <= BLOCK and self.walked is None):
             return [work(self.steps())] if len(self.pos) else []
         _ = self.pos.total, self.neg.total  # fill the caches before the threads start
-        cuts = np.unique(score.searchsorted(score[::BLOCK])).tolist()
-        return each(lambda cut: work(self.steps(*cut)), list(pairwise([*cuts, len(score)])))
+        if self.walked:
+            return each(work, self.walked)
+        cuts = list(
+            pairwise([*sorted(set(score.searchsorted(score[::BLOCK]).tolist())), len(score)])
+        )
+        if self.walked is None:
+            return each(lambda cut: work(self.steps(*cut)), cuts)
+        narrow = np.int32 if len(self.pos) + len(self.neg) < 2**31 else np.int64
+        self.walked.extend(each(lambda c: Steps(*[s.astype(narrow) for s in self.steps(*c)]), cuts))
+        return each(work, self.walked)
 
     def curve(self) -> tuple[Array, Array, Array]:
         """Every distinct score, falling, with the positive and negative mass at or above it."""

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import gather, ordering, sort_all, split
 from fourfold.tallies.rows import Extras
 from fourfold.tallies.sketch import Run, settle
@@ -183,7 +183,7 @@ class Reading:
         self._ranks, self.clustered = ranks, clustered
         self.exact = not ranks.runs
 
-    @cached_property
+    @lazy
     def rows(self) -> Rows:
         """The rows that are still whole."""
         return Rows.join(self._ranks.chunks)

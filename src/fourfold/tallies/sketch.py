@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import gather, ordering
 from fourfold.tallies.ranking import Side
 from fourfold.tallies.rows import Extras, times
@@ -29,11 +29,11 @@ class Run:
     level: int = 0
     """How many reductions it has been through."""
 
-    @cached_property
+    @lazy
     def side(self) -> Side:
         return Side(self.score, self.extras.mass)
 
-    @cached_property
+    @lazy
     def squares(self) -> Side:
         return self.side if self.extras.weight is None else Side(self.score, self.extras.square)
 
