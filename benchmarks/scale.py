@@ -16,10 +16,8 @@ from benchmarks.harness import best_time
 from fourfold import evaluate
 
 # The kernel's own figure: `getrusage` would inherit this process's peak.
-PEAK = "import re; print(int(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1]) // 1000)"
-REPORT = (
-    "import sys, fourfold; fourfold.evaluate(data=sys.argv[1], positive='fraud', pred='pred'{}); "
-)
+PEAK = "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) // 1000)"
+REPORT = "from fourfold.cli import main\ntry: main()\nfinally: " + PEAK
 BILLION = """
 import math, time, numpy as np, fourfold
 random, state, spent = np.random.default_rng(0), fourfold.Evaluator("binary"), 0.0
@@ -52,7 +50,7 @@ def growth():
             _seconds(y, score=s, by=random.integers(k, size=len(y))) for k in (50, 500)
         ],
         "models, 2 to 20": [
-            _seconds(y, score={k: np.roll(s, k) for k in range(m)}) for m in (2, 20)
+            _seconds(y, score={f"m{k}": np.roll(s, k) for k in range(m)}) for m in (2, 20)
         ],
     }
     for rows in (10**6, 10**7):
@@ -64,29 +62,35 @@ def growth():
         print(f"{name}: {small:.3f} s to {large:.3f} s, {large / small:.1f} times")
 
 
+def _peak(rows, suffix, *flags):
+    flags = "report", predictions(rows, suffix), "--positive", "fraud", *flags
+    return python("-c", REPORT, *flags).split()[-1]
+
+
 def memory():
-    """The peak of a whole process that reports on a file."""
+    """The peak of the command's whole process."""
     for suffix in ("csv", "parquet"):
-        scored = python("-c", REPORT.format(", score='score'") + PEAK, predictions(10**7, suffix))
-        labels = [
-            python("-c", REPORT.format("") + PEAK, predictions(n, suffix))
-            for n in (3 * 10**6, 3 * 10**7)
-        ]
-        print(
-            f"{suffix}: {int(scored)} MB at 10M rows; labels only, {int(labels[0])} MB at 3M and {int(labels[1])} MB at 30M"
-        )
+        few, many = (_peak(rows, suffix, "--pred", "pred") for rows in (10**7, 10**8))
+        print(f"{suffix}: {_peak(10**7, suffix)} MB at 10M rows with scores;", end=" ")
+        print(f"labels only, {few} MB at 10M and {many} MB at 100M")
+
+
+FIRST = """
+import time, numpy as np
+from fourfold import evaluate
+from fourfold.metrics import *
+s = np.random.default_rng(0).random(10**6)
+y, start = (s > 0.5) * 1, time.perf_counter()
+{}
+print(time.perf_counter() - start)
+"""
 
 
 def first_call():
     """The first large call after an install, which compiles."""
     for call in ("f1_score(y, y)", "roc_auc_score(y, s)", "r2_score(s, s)", "evaluate(y, score=s)"):
-        source = (
-            "import time, numpy as np; from fourfold import evaluate; from fourfold.metrics import *;"
-            "s = np.random.default_rng(0).random(10**6); y = (s > 0.5) * 1; start = time.perf_counter();"
-            f"{call}; print(time.perf_counter() - start)"
-        )
         with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
-            cold, cached = (float(python("-c", source)) for _ in range(2))
+            cold, cached = (float(python("-c", FIRST.format(call))) for _ in range(2))
         print(f"{call}: {cold:.1f} s, and {cached:.2f} s in later processes")
     del os.environ["NUMBA_CACHE_DIR"]
 

@@ -79,6 +79,7 @@ def test_a_lone_proba_0_is_refused():
     data = {"y": [0, 0, 1, 1], "proba_0": SCORE}
     with pytest.raises(InputError, match="positive=0"):
         evaluate("y", score="proba_0", data=data)
+    assert evaluate(data["y"], score={"seed_0": SCORE})["roc_auc"].value == 0.75
     assert evaluate("y", score="proba_0", data=data, positive=0)["roc_auc"].value == 0.25
 
 

@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from fourfold import InputError, evaluate
+from fourfold.tallies import ranking
 
 
 def difference(report, metric):
@@ -27,7 +28,9 @@ class TestComparisons:
         assert (found.value, found.p_value) == approx((0.04, 0.60759136127308))
         assert found.high - found.value == approx(1.959964 * np.sqrt((0.34 - 0.0016) / 100 + 2e-4))
 
-    def test_auc_uses_paired_delong(self, both_forms):
+    @pytest.mark.parametrize("piece", [7, 1 << 15])
+    def test_auc_uses_paired_delong(self, piece, monkeypatch, both_forms):
+        monkeypatch.setattr(ranking, "BLOCK", piece)
         data = samples.binary()
         y = data["y"]
         wins = [np.sign(data[m][y == 1, None] - data[m][None, y == 0]) / 2 for m in "ab"]
@@ -36,6 +39,18 @@ class TestComparisons:
         found = difference(evaluate("y", score=["a", "b"], data=data), "roc_auc")
         assert found.p_value == approx(2 * stats.norm.sf(abs(gap.mean()) / variance**0.5))
         assert (found.value, found.verdict) == (approx(gap.mean()), "worse")
+
+    def test_average_precision_pairs_the_rows_influences(self, monkeypatch):
+        monkeypatch.setattr(ranking, "BLOCK", 7)
+        data, step = samples.binary(100), 1e-6
+
+        def gap(w):
+            a, b = (sk.average_precision_score(data["y"], data[m], sample_weight=w) for m in "ab")
+            return b - a
+
+        variance = sum(((gap(1 + step * row) - gap(None)) / step) ** 2 for row in np.eye(100))
+        found = difference(evaluate("y", score=["a", "b"], data=data), "average_precision")
+        assert found.p_value == approx(2 * stats.norm.sf(abs(gap(None)) / variance**0.5), 1e-4)
 
     def test_losses_use_a_paired_t_test(self):
         data = samples.regression()

@@ -74,9 +74,8 @@ class Level:
     def wilson(self, share: Any, rows: Any) -> tuple[Any, Any]:
         """Wilson's interval, widened by Poisson limits within three rows of either end."""
         share, rows = _within(share, 0, 1), rows * ratio(rows, rows)  # no rows give NaN
-        return _within(self._lowest(share, rows), 0, 1), _within(
-            1 - self._lowest(1 - share, rows), 0, 1
-        )
+        low, high = self._lowest(share, rows), 1 - self._lowest(1 - share, rows)
+        return _within(low, 0, 1), _within(high, 0, 1)
 
     def padded(self, share: Any, variance: Any, support: Any) -> tuple[Any, Any]:
         """Wilson's interval for a share of known variance, allowing for two more errors."""

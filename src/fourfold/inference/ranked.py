@@ -15,6 +15,7 @@ from fourfold.inference.intervals import NAN, Estimate, Gap, Level
 from fourfold.inference.noise import row_variance, widened
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.kernels.threads import each
 from fourfold.tallies.ranking import Ranking, Side, Steps
 from fourfold.tallies.ranks import Reading
 from fourfold.tallies.sketch import Run
@@ -28,6 +29,11 @@ def _shifted(influence: Influence) -> tuple[Influence, float, float]:
     tied, beneath = influence.tied + down, influence.beneath + (down - influence.negative_shift)
     done = influence._replace(positive=influence.positive + up, tied=tied, beneath=beneath)
     return done, float(up[-1]), float(down[-1])
+
+
+def _spread(values: Array, ends: Array) -> Array:
+    """Each value repeated up to its end position; several times faster than `np.repeat`."""
+    return values.take(np.bincount(ends)[:-1].cumsum())
 
 
 def _power_sums(mass: Array, values: Array) -> Array:
@@ -75,15 +81,26 @@ class Classed:
 
     def add_influence(self, metric: Metric, value: float, out: Array) -> None:
         """Add each row's influence, in the rows' own order."""
-        assert metric.influence
-        steps = self.ranking.steps()
-        moves, _, down = _shifted(metric.influence(self.ranking, steps, value))
-        cuts = np.append(np.column_stack([steps.below, steps.through]), len(self.ranking.neg))
-        theirs = np.append(np.column_stack([moves.beneath, moves.tied]), moves.above + down)
-        spans = (moves.positive, np.diff(steps.edges)), (theirs, np.diff(cuts, prepend=0))
-        for side, (values, rows) in enumerate(spans):
-            scale = math.sqrt(self._correction(moves, side))
-            out[self._origins[side]] += np.repeat(values * scale, rows)
+        influence, (pos_rows, neg_rows) = metric.influence, self._origins
+        assert influence
+        pieces = self.ranking.over_steps(
+            lambda s: (s, *_shifted(influence(self.ranking, s, value)))
+        )
+        rises = np.cumsum([0, *(up for _, _, up, _ in pieces)])
+        falls = np.cumsum([0, *(down for _, _, _, down in pieces)])
+        starts, rim = [0, *(int(piece[0].through[-1]) for piece in pieces)], pieces[0][1]
+        pos_scale, neg_scale = (math.sqrt(self._correction(rim, side)) for side in (0, 1))
+
+        def add(at: int) -> None:
+            steps, moves = pieces[at][:2]
+            ours = _spread(moves.positive, steps.edges[1:] - steps.edges[0])
+            out[pos_rows[steps.edges[0] : steps.edges[-1]]] += (ours + rises[at]) * pos_scale
+            ends = np.column_stack([steps.below, steps.through]).ravel() - starts[at]
+            theirs = _spread(np.column_stack([moves.beneath, moves.tied]).ravel(), ends)
+            out[neg_rows[starts[at] : starts[at + 1]]] += (theirs + falls[at]) * neg_scale
+
+        each(add, range(len(pieces)))
+        out[neg_rows[starts[-1] :]] += (rim.above + falls[-1]) * neg_scale
 
     def effective(self) -> Ranking:
         """A stand-in whose totals are the effective rows of each class."""

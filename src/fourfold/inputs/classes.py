@@ -11,6 +11,7 @@ from typing import Any
 from fourfold.errors import InputError, option, quoted
 
 _PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))
+_NAMES_ZERO = re.compile(r"((.* )?(p|pred|prob|proba|probability|score|class)( .* | )?)?(0|false)")
 _NEGATIONS = {"no", "non", "not"}
 
 
@@ -92,7 +93,7 @@ def evident_positive(classes: Sequence[Any], positive: Any, columns: Sequence[st
 
 def check_lone_score(column: str, negative: Any) -> None:
     """Refuse a column like `proba_0`, which probably speaks of the negative class."""
-    if _words(column)[-1:] in (["0"], ["false"], ["proba0"], ["prob0"], ["p0"]) and not negative:
+    if not negative and _NAMES_ZERO.fullmatch(" ".join(_words(column))):
         raise InputError(
             f"The score {quoted(column)} is named after class {quoted(negative)}, which would "
             f"usually be the negative one. Pass {option('positive', negative)} if it is the "

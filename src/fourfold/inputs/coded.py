@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+_HEAD = 1 << 14  # rows that nearly always show every label
+
 
 @dataclass(frozen=True, slots=True)
 class Coded:
@@ -37,7 +39,13 @@ class Coded:
     def used(self) -> list[Any]:
         """The labels that at least one row holds."""
         seen = np.zeros(len(self.labels), bool)
-        seen[self.codes] = True
+        seen[self.codes[:_HEAD]] = True
+        if len(self) > _HEAD:
+            unseen = (~seen).nonzero()[0].tolist()
+            if len(unseen) > 8:
+                seen[self.codes] = True
+            else:  # one comparison is many times faster than marking every row
+                seen[unseen] = [code in self.codes for code in unseen]
         return [self.labels[code] for code in seen.nonzero()[0].tolist()]
 
 

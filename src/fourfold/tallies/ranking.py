@@ -99,9 +99,8 @@ class Ranking:
         _ = self.pos.total, self.neg.total  # fill the caches before the threads start
         if self.walked:
             return each(work, self.walked)
-        cuts = list(
-            pairwise([*sorted(set(score.searchsorted(score[::BLOCK]).tolist())), len(score)])
-        )
+        starts = sorted(set(score.searchsorted(score[::BLOCK]).tolist()))
+        cuts = list(pairwise([*starts, len(score)]))
         if self.walked is None:
             return each(lambda cut: work(self.steps(*cut)), cuts)
         narrow = np.int32 if len(self.pos) + len(self.neg) < 2**31 else np.int64
