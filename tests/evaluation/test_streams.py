@@ -33,12 +33,26 @@ def test_any_split_in_any_order_gives_the_whole(task, cuts, extra, draw):
             parts.append(Evaluator(task, **options))
         parts[-1].update("y", data=take(data, slice(start, stop)), **arguments)
         if draw.draw(st.booleans()):
-            parts[-1]._tallier.state()  # tally now, where a small batch would wait
+            parts[-1]._caught_up().state()  # tally now, where a small batch would wait
     merged = parts[0].merge(*[pickle.loads(pickle.dumps(part)) for part in parts[1:]])
     by_position = task == "multilabel" and "cluster" not in extra
     noisy = ("low", "high", "p_value", "verdict") if by_position else ()
     whole = evaluate("y", data=data, **arguments, **options)
     assert_same(merged.report(), whole, without=noisy)
+
+
+@pytest.mark.parametrize("task", SETUPS)
+def test_a_loop_over_one_reused_buffer_gives_the_whole(task):
+    data = SETUPS[task][0]()
+    truth = np.unique(data["y"], return_inverse=True)[1] if task == "multiclass" else data["y"]
+    columns = {"truth": truth, "pred": data.get("pa", data["a"]), "weight": data["w"]}
+    columns |= {"by": data["n"], "cluster": data["user"]}
+    state, buffers = Evaluator(task), {name: c[:4].copy() for name, c in columns.items()}
+    for start in range(0, 400, 4):
+        for name, buffer in buffers.items():
+            buffer[:] = columns[name][start : start + 4]
+        state.update(**buffers)
+    assert_same(Evaluator(task).merge(state).report(), evaluate(**columns))
 
 
 def test_a_report_can_be_made_between_updates():
@@ -60,13 +74,21 @@ def test_a_batch_of_whole_probabilities_is_still_scores():
         {"truth": ["a", "b"], "score": [0.5, 0.5], "by": ["x", "new"]},
         {"truth": [0, 1], "score": [0.5, 0.5]},
         {"truth": [0, 1], "pred": [0, 1], "by": ["x", "new"]},
+        {"truth": [0, 1], "score": [0.5, np.inf], "by": [1, 1]},
+        {"truth": [0, 2], "score": [0.5, 0.5], "by": [1, 1]},
+        {"truth": [0, 1], "score": [0.5], "by": [1, 1]},
     ],
 )
-def test_a_refused_batch_changes_nothing(bad):
-    state = Evaluator("binary").update([0, 1, 1], score=[0.3, 0.2, 0.9], by=["x", "x", "y"])
+@pytest.mark.parametrize("container", [list, np.array])
+def test_a_refused_batch_changes_nothing(bad, container):
+    state = Evaluator("binary")
+    for _ in range(3):
+        state.update(
+            container([0, 1, 1]), score=container([0.3, 0.2, 0.9]), by=container([1, 1, 2])
+        )
     before = pickle.dumps(state)
     with pytest.raises(InputError):
-        state.update(**bad)
+        state.update(**{name: container(values) for name, values in bad.items()})
     assert state.report().to_dict() == pickle.loads(before).report().to_dict()
 
 

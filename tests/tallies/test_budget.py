@@ -19,7 +19,7 @@ SHAPES = {
 def streamed(task, batches, **options):
     state = Evaluator(task, memory=1, **options)
     for batch in batches:
-        state.update(**batch)._tallier.state()
+        state.update(**batch)._caught_up().state()
     return state
 
 
@@ -62,7 +62,7 @@ def test_memory_follows_the_logarithm_of_the_rows(monkeypatch):
     monkeypatch.setattr(states, "_MOST_POINTS", 256)
     truth, score, _ = scores(255 * 2000)
     batches = [{"truth": truth[i::255], "score": score[i::255]} for i in range(255)]
-    ranks = streamed("binary", batches)._tallier.state().summaries[None].ranks
+    ranks = streamed("binary", batches)._caught_up().state().summaries[None].ranks
     assert not ranks.chunks
     assert max(sum(len(run.score) for run in runs) for runs in ranks.runs.values()) <= 12 * 512
 

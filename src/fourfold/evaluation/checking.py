@@ -61,7 +61,7 @@ def _classes(column: Column, name: str) -> Coded:
     return coded.renamed(int(label) for label in coded.labels)
 
 
-def _quantities(column: Column, name: str) -> Array:
+def quantities(column: Column, name: str) -> Array:
     if is_matrix(column):
         raise InputError(f"{name} has several columns. Make a report for one target at a time.")
     values = as_numbers(column, name)
@@ -104,7 +104,7 @@ def _blocks(column: Column, name: str) -> Array:
     return block_of(np.array([_id(label) for label in column.labels], np.int64))[column.codes]
 
 
-def _amounts(column: Column, part: str, name: str) -> Array:
+def amounts(column: Column, part: str, name: str) -> Array:
     values = as_numbers(flat(column, name), name).astype(np.float64, copy=False)
     check_not_negative(values, name)
     if part == "count":
@@ -115,7 +115,7 @@ def _amounts(column: Column, part: str, name: str) -> Array:
     return values
 
 
-def _weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
+def weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
     high = float(weight.max())
     if earlier:
         unit = earlier.weight_unit
@@ -162,13 +162,11 @@ def _checked(
     for role, column in raw.items():
         name = selection.given[role].name
         if role.part in _EXTRAS:
-            columns[role] = _amounts(column, role.part, name)
+            columns[role] = amounts(column, role.part, name)
         elif role.part in ("by", "cluster"):
             columns[role] = (_slice_values if role.part == "by" else _blocks)(column, name)
         elif role.part != "score" and options.task != "multilabel":
-            columns[role] = (_quantities if options.task == "regression" else _classes)(
-                column, name
-            )
+            columns[role] = (quantities if options.task == "regression" else _classes)(column, name)
     if options.task not in ("regression", "multilabel"):
         labelled = [TRUTH, *(role for role in columns if role.part == "pred")]
         check_comparable(
@@ -184,7 +182,7 @@ def _checked(
     ]
     layout = _layout(selection, matrices, found.classes, found.named)
     if (weight := columns.get(Role("weight"))) is not None:
-        unit = _weight_unit(weight, earlier, str(layout.weight))
+        unit = weight_unit(weight, earlier, str(layout.weight))
         if unit != 1:
             columns[Role("weight")], layout = weight / unit, replace(layout, weight_unit=unit)
     assert TARGET in columns or not any(model.score for model in layout.models)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from fourfold.evaluation.evaluator import Evaluator
+from fourfold.evaluation.evaluator import COLUMNS, Evaluator
 from fourfold.evaluation.options import make_options
 from fourfold.evaluation.report import Report, Rules, parse_rules
 
@@ -82,7 +82,6 @@ def evaluate(
 
 def tally_all(data: Any, **arguments: Any) -> Evaluator:
     """Everything that `evaluate` does before it reports."""
-    columns = ("truth", "pred", "score", "weight", "count", "by", "cluster", "cost")
-    given = {name: arguments.pop(name) for name in columns}
+    given = {name: arguments.pop(name) for name in COLUMNS}
     reading = {name: arguments.pop(name) for name in ("truth_file", "on", "sheet", "encoding")}
     return Evaluator._of(make_options(**arguments), data, given, **reading)

@@ -7,12 +7,31 @@ from dataclasses import replace
 from typing import Any, Self
 
 from fourfold.errors import InputError, listed
+from fourfold.evaluation.backlog import Backlog, bare_arrays
 from fourfold.evaluation.options import TASKS, make_options, read_cost, report_options
 from fourfold.evaluation.passes import Job, open_data, tally
 from fourfold.evaluation.report import Report, Rules, parse_rules
 from fourfold.evaluation.tallier import Tallier
 from fourfold.inference.assembly import assemble
-from fourfold.tallies.state import Options, State
+from fourfold.tallies.state import CostMatrix, Options, State
+
+COLUMNS = dict.fromkeys(("truth", "pred", "score", "weight", "count", "by", "cluster", "cost"))
+
+
+def _checked_defaults(defaults: dict[str, Any]) -> dict[str, Any]:
+    """What applies to every update can name columns, but cannot hold one batch's values."""
+    for name, value in defaults.items():
+        parts = (
+            value.values()
+            if isinstance(value, dict)
+            else value
+            if isinstance(value, (list, tuple))
+            else [value]
+        )
+        allowed = (str, float, CostMatrix) if name == "cost" else str
+        if value is not None and not all(isinstance(part, allowed) for part in parts):
+            raise InputError(f"Here {name}= takes column names. Pass a batch's values to update.")
+    return defaults
 
 
 class Evaluator:
@@ -53,19 +72,27 @@ class Evaluator:
         options = make_options(
             task, positive, labels, threshold, missing, memory, confidence=confidence, **targets
         )
-        read_cost(cost)
+        names = {"weight": weight, "count": count, "by": by, "cluster": cluster}
         self._start(Tallier(State(options)))
-        self._defaults = {
-            "weight": weight,
-            "count": count,
-            "by": by,
-            "cluster": cluster,
-            "cost": cost,
-        }
+        self._defaults = _checked_defaults(names | {"cost": read_cost(cost)})
 
     def _start(self, tallier: Tallier) -> Self:
-        self._tallier, self._defaults, self._inputs = tallier, dict[str, Any](), list[Any]()
+        self._tallier, self._backlog = tallier, Backlog()
+        self._defaults, self._inputs = dict[str, Any](), list[Any]()
         return self
+
+    def _add(self, given: dict[str, Any], data: Any = None, **reading: Any) -> None:
+        source, selection = open_data(data, COLUMNS | self._defaults | given, **reading)
+        ours = self._tallier
+        fresh = tally(Job(selection, ours.options, ours.layout, borrow=False), source)
+        ours.absorb(fresh, "This batch and the earlier ones")
+        self._inputs += source.paths if source else ()
+
+    def _caught_up(self) -> Tallier:
+        if waiting := self._backlog.joined():
+            self._add(waiting)
+            self._backlog = Backlog(waiting)
+        return self._tallier
 
     @classmethod
     def _of(cls, options: Options, data: Any, columns: dict[str, Any], **reading: Any) -> Self:
@@ -96,14 +123,13 @@ class Evaluator:
         >>> Evaluator("regression").update([1.0, 2.0], [1.5, 2.0]).report()["mae"].value
         0.25
         """
-        given = {"weight": weight, "count": count, "by": by, "cluster": cluster, "cost": cost}
-        columns = {name: self._defaults.get(name) if v is None else v for name, v in given.items()}
-        columns |= {"truth": truth, "pred": pred, "score": score}
-        source, selection = open_data(data, columns, **reading)
-        ours = self._tallier
-        fresh = tally(Job(selection, ours.options, ours.layout, borrow=False), source)
-        ours.absorb(fresh, "This batch and the earlier ones")
-        self._inputs += source.paths if source else ()
+        columns = truth, pred, score, weight, count, by, cluster, cost
+        given = {name: v for name, v in zip(COLUMNS, columns, strict=True) if v is not None}
+        arrays = bare_arrays(given) if data is None and not reading else None
+        if not (arrays and self._backlog.takes(arrays, self._tallier)):
+            self._caught_up()
+            self._add(given, data, **reading)
+            self._backlog = Backlog(arrays)
         return self
 
     def merge(self, *others: Evaluator) -> Self:
@@ -114,13 +140,13 @@ class Evaluator:
         >>> monday.merge(tuesday).report()["accuracy"].value
         0.75
         """
-        merged = Tallier(self._tallier.state())
+        merged = Tallier(self._caught_up().state())
         for other in others:
             if not isinstance(other, Evaluator):
                 raise TypeError(
                     f"merge takes evaluators, not {type(other).__name__}; unpack a list with *."
                 )
-            merged.absorb(other._tallier)
+            merged.absorb(other._caught_up())
         self._tallier = merged
         self._inputs += [path for other in others for path in other._inputs]
         return self
@@ -139,7 +165,7 @@ class Evaluator:
         >>> state.report(require="accuracy>=0.7", confidence=0.9).passed
         True
         """
-        rules, state = parse_rules(require), self._tallier.state()
+        rules, state = parse_rules(require), self._caught_up().state()
         changes = report_options(
             confidence=confidence, min_precision=min_precision, min_recall=min_recall
         )
@@ -160,7 +186,7 @@ class Evaluator:
         from fourfold.tallies.archive import encode
 
         check_target(path, self._inputs, suffixes=None)
-        write_whole(path, encode(self._tallier.state(), self._defaults))
+        write_whole(path, encode(self._caught_up().state(), self._defaults))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -117,8 +117,8 @@ def _cost_matrix(cost: Any) -> CostMatrix:
 
 def read_cost(cost: Any) -> CostMatrix | dict[str, Any] | None:
     """A matrix, or the cost of "fp" and "fn", each a checked float or still a column."""
-    if cost is None:
-        return None
+    if cost is None or isinstance(cost, CostMatrix):
+        return cost
     if not isinstance(cost, Mapping) or (
         cost and all(isinstance(r, Mapping) for r in cost.values())
     ):

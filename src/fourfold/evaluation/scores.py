@@ -42,6 +42,14 @@ def _floats(column: Column, name: str) -> tuple[Array, bool]:
     return values.astype(np.float32 if narrow else np.float64, copy=False), low >= 0 and high <= 1
 
 
+def checked_score(column: Column, name: str) -> tuple[Array, bool]:
+    """As `_floats`, for one column or one per class."""
+    score, bounded = _floats(column, name)
+    if score.shape[1:] > (1,):
+        _check_distribution(score, name, bounded)
+    return score, bounded
+
+
 def _check_distribution(score: Array, name: str, bounded: bool) -> None:
     width = score.shape[1]
     slack = min(0.005 * width, 0.05) + 1e-6  # what rounding to two decimals can do
@@ -142,10 +150,8 @@ def score_columns(
         return Scored({})
     scores, unbounded = {}, tuple[str, ...]()
     for role, given in givens.items():
-        scores[role], bounded = _floats(raw[role], given.name)
+        scores[role], bounded = checked_score(raw[role], given.name)
         unbounded += () if bounded else (role.owner,)
-        if scores[role].ndim == 2:
-            _check_distribution(scores[role], given.name, bounded)
     classes, named = _matched(givens, scores, truth, options, earlier)
     lone = [givens[role].name for role, score in scores.items() if score.ndim == 1]
     if classes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -89,6 +89,10 @@ class Tallier:
         self.layout = self.layout or layout
         for role, new in fresh.items():
             self._seen.setdefault(role, set()).update(new)
+
+    def has_seen(self, role: Role, values: Iterable[Any]) -> bool:
+        """Whether a column has held each of these labels before."""
+        return role in self._seen and self._seen[role].issuperset(values)
 
     def add(self, batch: Prepared) -> None:
         """Take rows that nobody will change."""

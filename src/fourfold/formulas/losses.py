@@ -41,6 +41,11 @@ def offset(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
 
 
 @arithmetic
+def offset_size(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
+    return abs(truth - centre)
+
+
+@arithmetic
 def offset_squared(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
     distance = truth - centre
     return distance * distance

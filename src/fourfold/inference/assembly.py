@@ -11,13 +11,12 @@ import numpy as np
 from fourfold.errors import InputError, option
 from fourfold.inference import findings, pictures, prose, slices
 from fourfold.inference.comparisons import above_baseline, differences
+from fourfold.inference.confusion import Confusion
 from fourfold.inference.costs import standing_cost
-from fourfold.inference.labelled import Labelled
-from fourfold.inference.records import Cell, Measure, Model, Results, Slice, SliceSize, known
+from fourfold.inference.records import Measure, Model, Results, Slice, SliceSize, known
 from fourfold.inference.setting import RARER, Setting, settle
 from fourfold.inference.subject import RowSet, Subject
 from fourfold.inference.thresholds import priced, thresholds
-from fourfold.inputs.coded import Coded
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import each
 from fourfold.tallies.state import State
@@ -56,32 +55,6 @@ def _class_measures(subject: Subject) -> Iterator[Measure]:
     for at, label in enumerate(subject.setting.classes):
         for name, (value, low, high) in ends.items():
             yield Measure(subject.name, name, label, None, value[at], low[at], high[at], None)
-
-
-def _confusion(subject: Subject) -> list[Cell]:
-    own, name = subject.labelled, subject.name
-    if own is None:
-        return []
-    amount: Any = float if own.weighted else int
-    if not isinstance(own, Labelled):
-        hits, actual, predicted, total = own.counts[:4]
-        cells = np.maximum(
-            0, [total - actual - predicted + hits, predicted - hits, actual - hits, hits]
-        )
-        return [
-            Cell(name, outcome >> 1, outcome & 1, amount(cells[outcome, at]), label)
-            for at, label in enumerate(own.labels)
-            for outcome in range(4)
-        ]
-    slots = range(len(own.labels))
-    table = own.cells.over(truth=Coded(own.truth, slots), pred=Coded(own.pred, slots))
-    truth, pred = (np.array(axis.labels)[axis.codes].tolist() for axis in table.axes.values())
-    counts = dict(
-        zip(zip(truth, pred, strict=True), table.mass.astype(amount).tolist(), strict=True)
-    )
-    if subject.setting.task == "binary":
-        counts = dict.fromkeys([(0, 0), (0, 1), (1, 0), (1, 1)], amount(0)) | counts
-    return [Cell(name, own.labels[t], own.labels[p], mass) for (t, p), mass in counts.items()]
 
 
 def _headline(subjects: Sequence[Subject]) -> str:
@@ -210,7 +183,7 @@ def assemble(state: State) -> Results:
         conclusion=prose.conclusion(subjects, headline, beaten, gaps),
         advice=prose.advice(first, any(finding.code == "imbalanced" for finding in found)),
         findings=found,
-        confusion=[cell for subject in subjects for cell in _confusion(subject)],
+        confusion=Confusion(subjects),
         differences=gaps,
         costs=[standing_cost(subject) for subject in subjects] if layout.cost else [],
         slices=sizes,

@@ -6,12 +6,14 @@ import math
 
 import numpy as np
 
+from fourfold.formulas import losses
 from fourfold.formulas.declare import Metric
 from fourfold.formulas.quantiles import quantile
 from fourfold.inference.intervals import NAN, Estimate, Gap, Level
 from fourfold.inference.noise import row_variance, widened
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.kernels.summing import sum_rows
 from fourfold.tallies.ranks import TRUTH, Reading
 
 
@@ -19,8 +21,8 @@ def around_median(reading: Reading) -> tuple[float, float]:
     """The truth's median, and the truth's mean distance from it."""
     side = reading.sort(TRUTH, 1, traced=False)[0][0].side
     median = quantile(side, 0.5)
-    distance = side.score - median
-    return median, float(np.average(np.abs(distance, out=distance), weights=side.mass))
+    (distance,) = sum_rows((losses.offset_size,), side.score, side.score, side.mass, median)
+    return median, float(distance / side.total)
 
 
 class Medians:

@@ -212,7 +212,8 @@ def moments(values: Array, weight: Array | None, compiled: bool) -> Moments:
         shift = (values if weight is None else values * weight).sum(axis=1) / mass
         values -= shift[:, None]
         weighted = values if weight is None else values * weight
-        sums[:width] = np.einsum("in,jn->ij", weighted, values)
+        for j in range(width):
+            sums[j, : j + 1] = sums[: j + 1, j] = np.einsum("n,in->i", weighted[j], values[: j + 1])
         sums[width] = start + shift
         sums[width + 1] = np.einsum("in,in->i", weighted * values, values)
     return Moments(mass, sums[width], sums[:width], sums[width + 1])

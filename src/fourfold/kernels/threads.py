@@ -15,6 +15,8 @@ from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -23,6 +25,11 @@ CHUNK = 1 << 18
 BLOCK = 1 << 15
 """Values per piece of NumPy work, so that its temporaries stay in the processor's cache."""
 MOST_THREADS = 16  # memory bandwidth runs out before this
+
+# Once glibc has seen a block this large freed, it keeps twice as much free memory at hand.
+# Until then it returns each piece's temporaries to the system, and NumPy work runs up to seven
+# times slower on page faults. The block is never touched, so it costs nothing anywhere.
+np.empty(16 << 20, np.uint8)
 
 _alone = contextvars.ContextVar("alone", default=False)
 _jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()

@@ -99,9 +99,12 @@ class Rows:
 
     def worst(self, size: int) -> Rows:
         """The rows of a regression on which some model misses most."""
-        size, picks = min(size, len(self.truth)), []
+        picks = []
         for model in range(len(self.scores)):
-            picks.append(np.argpartition(self.values(model, 1), -size)[-size:])
+            miss = self.values(model, 1)
+            # The worst of a thin sample rule out nearly every row at the cost of one comparison.
+            rows = np.flatnonzero(miss >= np.sort(miss[:: len(miss) // 4096 + 1])[-size:][0])
+            picks.append(rows[miss[rows].argsort()[-size:]])
         return self._only(np.unique(np.concatenate(picks)))
 
     def _only(self, rows: Array) -> Rows:
