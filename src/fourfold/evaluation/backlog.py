@@ -51,7 +51,7 @@ def _is_safe(name: str, values: Array, tallier: Tallier) -> bool:
     elif name in ("weight", "count"):
         weight_unit(amounts(values, name, name), layout, name)
     elif name == "cluster":
-        return values.dtype.kind != "f"
+        return bool(values.dtype.kind != "f")
     elif name != "by" and tallier.options.task == "regression":
         quantities(values, name)
     else:

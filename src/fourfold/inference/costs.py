@@ -114,7 +114,7 @@ class Priced:
         sides = [
             Side(r.score, times(r.extras.mass, c)) for r, c in zip(runs, self._costs, strict=True)
         ]
-        self._ranking = Ranking(*sides)
+        self._ranking = Ranking(sides[0], sides[1])
 
     def at(self, thresholds: Array) -> Array:
         """The total cost at each threshold."""
@@ -137,7 +137,7 @@ class Priced:
                 Side(score, times(times(1.0 - shares[fold], extras.mass), cost))
                 for score, extras, cost, shares in sides
             ]
-            threshold = self.cheapest(Ranking(*training))
+            threshold = self.cheapest(Ranking(training[0], training[1]))
             for side, (score, _, _, shares) in enumerate(sides):
                 cut = score.searchsorted(score.dtype.type(threshold))
                 rows = slice(cut, None) if side else slice(cut)

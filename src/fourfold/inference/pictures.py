@@ -96,7 +96,7 @@ def reliability(subject: Subject) -> Reliability:
     edges = np.unique(np.concatenate([*marks, even_edges()]))
     bins = squared = bin_scores(classed.ranking, edges)
     if subject.setting.layout.weight is not None:
-        squared = bin_scores(Ranking(*[run.squares for run in classed.runs]), edges)
+        squared = bin_scores(Ranking(classed.runs[0].squares, classed.runs[1].squares), edges)
     starts = _well_filled(bins, squared.mass)
     mass, observed, expected, squares = np.add.reduceat([*bins, squared.mass], starts, axis=1)
     low, high = subject.setting.level.wilson(observed / mass, mass * mass / squares)

@@ -104,7 +104,8 @@ class Classed:
 
     def effective(self) -> Ranking:
         """A stand-in whose totals are the effective rows of each class."""
-        return Ranking(*[Side(np.zeros(1), np.array([run.effective_rows])) for run in self.runs])
+        pos, neg = (Side(np.zeros(1), np.array([run.effective_rows])) for run in self.runs)
+        return Ranking(pos, neg)
 
     def bound(self, metric: Metric, value: float) -> float:
         """How far reducing the scores can have moved a metric."""

@@ -6,6 +6,7 @@ import csv
 import io
 import json
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def _plain(value: Any) -> Any:
             for key, field in zip(value._fields, value, strict=True)
             if field is not None or key not in value._field_defaults
         }
-    if isinstance(value, (list, tuple, range, np.ndarray)):
+    if isinstance(value, (Sequence, np.ndarray)) and not isinstance(value, (str, bytes)):
         return [_plain(item) for item in value]
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
