@@ -1,5 +1,6 @@
 """Reading containers as numbers or label codes."""
 
+from collections import deque
 from decimal import Decimal
 
 import numpy as np
@@ -39,6 +40,7 @@ def decoded(column):
         pd.Categorical,
         pl.Series,
         lambda words: pl.Series(words, dtype=pl.Categorical),
+        lambda words: pl.Series(words, dtype=pl.Object),
         lambda words: pa.array(["cut off", *words])[1:],
         lambda words: pa.array(words, pa.large_string()),
         lambda words: pa.chunked_array([words[:2], [], words[2:]], pa.string()),
@@ -105,3 +107,34 @@ def test_extreme_weights_are_rescaled_exactly(scale):
     weight = as_weights(np.array([1, 2]) * scale, "w")
     assert weight[1] == 2 * weight[0]
     assert 0.1 < weight[1] < 10
+
+
+@pytest.mark.parametrize("values", [[[1], ["a"]], deque([1, "a"]), [["a"], [float("nan")]]])
+def test_numbers_beside_text_are_not_spelled_out(values):
+    with pytest.raises(InputError, match=r"mixes text and numbers|has no value"):
+        as_labels(read(values, "y"), "y")
+
+
+@pytest.mark.parametrize("row", [[2**53 + 1, 0.5], [2**63 + 1, -1]])
+def test_nested_lists_keep_their_exact_values(row):
+    assert decoded(read([row], "y")[0]) == row
+
+
+@pytest.mark.parametrize("convert", [pd.Series, pl.Series, pa.array, deque, np.ma.array])
+def test_a_list_of_any_rows_is_a_matrix(convert):
+    assert read([convert([1, 2]), convert([3, 4])], "y").tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("values", [[9, 1], [[9, 2], [1, 2]]])
+def test_a_mask_survives_being_listed(values):
+    assert gaps(read(list(np.ma.masked_equal(values, 9)), "y")).tolist() == [True, False]
+
+
+def test_a_list_may_mix_tensors_and_numbers():
+    torch = pytest.importorskip("torch")
+    assert read([torch.tensor(2.0, requires_grad=True), 1.0], "y").tolist() == [2, 1]
+
+
+def test_a_list_of_durations_is_refused():
+    with pytest.raises(InputError, match="one unit"):
+        read([np.timedelta64(1, "s")], "y")

@@ -75,11 +75,38 @@ def _packed(items: Sequence[Any], code: str) -> Array:
     return np.frombuffer(b"".join(packed), "f8" if code == "d" else "i8")
 
 
+def _coarse(array: Array) -> bool:
+    """Whether these are floats so large that they skip some integers."""
+    return bool(array.dtype.kind == "f" and array.size and max(map(abs, extent(array))) >= 2**53)
+
+
 def _rounded(array: Array, items: Sequence[Any]) -> bool:
     """Whether turning the items into this array may have changed an integer among them."""
-    if array.dtype.kind != "f" or not max(map(abs, extent(array))) >= 2**53:
-        return False
-    return any(isinstance(item, numbers.Integral) and abs(int(item)) > 2**53 for item in items)
+    return _coarse(array) and any(
+        isinstance(item, numbers.Integral) and abs(int(item)) > 2**53 for item in items
+    )
+
+
+def _from_sequence(rows: Any, name: str) -> Column:
+    """Nested lists, or any other container that NumPy can read."""
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        raise InputError(
+            f"{name} has rows of unequal lengths. Give every row one value per column; "
+            "several labels on a row are written as a 0/1 matrix."
+        ) from None
+    # To reach one dtype, NumPy spells numbers as text beside text and rounds them beside floats.
+    if not hasattr(rows, "__array__") and (array.dtype.kind in "US" or _coarse(array)):
+        array = np.array(rows, object)
+    return _from_numpy(array, name)
+
+
+def _untangled(item: Any) -> Any:
+    """An item of a list, in a form that NumPy reads without losing a mask or failing."""
+    if isinstance(item, np.ma.MaskedArray):
+        return item.tolist()
+    return _from_tensor(item, False)[()] if library(item) == "torch" else item
 
 
 def _from_items(items: Sequence[Any], name: str) -> Column:
@@ -98,23 +125,16 @@ def _from_items(items: Sequence[Any], name: str) -> Column:
             return floats
     if issubclass(first, (str, bytes)):
         return _by_dict(items, name)
-    if library(items[0]) == "torch":
-        return _from_items([_from_tensor(item, False)[()] for item in items], name)
-    if issubclass(first, (list, tuple, np.ndarray)):
-        try:
-            return _from_numpy(np.array(items), name)
-        except InputError:
-            raise
-        except ValueError:
-            raise InputError(
-                f"{name} has rows of unequal lengths. Give every row one value per column; "
-                "several labels on a row are written as a 0/1 matrix."
-            ) from None
+    home = library(items[0])
+    if home == "torch" or issubclass(first, np.ma.MaskedArray):
+        return _from_items(list(map(_untangled, items)), name)
+    if issubclass(first, (Sequence, np.ndarray)) or (home and hasattr(first, "__array__")):
+        return _from_sequence(items, name)
     types = set(map(type, items))
     if all(issubclass(t, (numbers.Real, np.bool_)) for t in types):
         array = np.array(items)
         if array.dtype.kind != "O" and not _rounded(array, items):
-            return array
+            return _from_numpy(array, name)  # durations count as integers until here
     return _by_dict(items, name)
 
 
@@ -213,6 +233,8 @@ def read(value: Any, name: str, keep_device: bool = False) -> Column:
     if home == "polars":
         if value.dtype.is_integer() and not value.null_count():
             return _from_numpy(value.to_numpy(), name)
+        if value.dtype.is_object():  # Arrow would receive their addresses
+            return _from_items(value.to_list(), name)
         import pyarrow as pa
 
         return from_arrow(pa.chunked_array(value), name)
@@ -226,7 +248,7 @@ def read(value: Any, name: str, keep_device: bool = False) -> Column:
             f"{name} is {'None' if value is None else 'a ' + type(value).__name__}. "
             "Pass a list or array with one value per row."
         )
-    return _from_numpy(np.asarray(value), name)
+    return _from_sequence(value, name)
 
 
 def shape_of(column: Column) -> tuple[int, ...]:
