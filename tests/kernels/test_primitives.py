@@ -29,7 +29,8 @@ def test_counts_equal_a_scatter(rng, rows, low, size):
         np.testing.assert_allclose(count_pairs(*spans, weight), want)
         margins = [want.diagonal(), want.sum(1), want.sum(0)]
         np.testing.assert_allclose(count_margins(*spans, weight), margins)
-        assert count_equal(a, b, weight) == pytest.approx(want.trace())
+        apart = want.sum() - want.trace()
+        assert count_equal(a, b, weight) == pytest.approx((want.trace(), apart))
 
 
 @pytest.mark.parametrize("count", [count_pairs, count_margins])

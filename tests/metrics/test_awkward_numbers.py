@@ -215,3 +215,28 @@ def test_a_weighted_median_is_exact_even_if_a_sample_misleads():
 def test_d2_of_any_power_ignores_the_unit(unit, power):
     scaled = m.d2_tweedie_score(TRUTH * unit, GUESS * unit, power=power)
     assert_same(scaled, m.d2_tweedie_score(TRUTH, GUESS, power=power))
+
+
+@pytest.mark.parametrize("common", [10**12, 10**15])
+def test_a_dominant_class_costs_agreement_no_digits(common):
+    want = Fraction(3 * common - 1, 4 * (common + 1))
+    for metric in (m.matthews_corrcoef, m.cohen_kappa_score):
+        assert_same(metric(*CELLS, sample_weight=[3, 1, 1, common]), float(want), 1e-14)
+
+
+def test_a_light_mistake_is_not_lost_beside_a_heavy_row():
+    weight = [1e20, 0.3]
+    assert m.zero_one_loss([0, 1], [0, 0], sample_weight=weight, normalize=False) == 0.3
+    assert m.hamming_loss([0, 1], [0, 0], sample_weight=weight) == 0.3 / 1e20
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_perfect_model_scores_exactly_one_under_any_weights(seed):
+    truth = np.arange(1000) % 30
+    marks, weighted = np.eye(30)[truth], {"sample_weight": np.random.default_rng(seed).random(1000)}
+    for rows in (truth, marks):
+        assert m.accuracy_score(rows, rows, **weighted) == 1
+        assert m.zero_one_loss(rows, rows, **weighted) == 0
+        assert m.f1_score(rows, rows, average="weighted", **weighted) == 1
+    assert m.top_k_accuracy_score(truth, marks, k=1, **weighted) == 1
+    assert m.label_ranking_average_precision_score(marks, marks, **weighted) == 1

@@ -89,9 +89,16 @@ def _unlike(counts: Counts, one: str, other: str) -> Any:
 
 
 def _above_chance(counts: Counts) -> Any:
-    return counts.add(
-        lambda c: ratio(c.hits, c.total) - ratio(c.actual, c.total) * ratio(c.predicted, c.total)
-    )
+    """Agreement less chance agreement, from cells: margins would cancel for a dominant class."""
+
+    def term(c: Counts) -> Array:
+        fp, fn = c.predicted - c.hits, c.actual - c.hits
+        tp, tn, fp, fn = (
+            ratio(cell, c.total) for cell in (c.hits, c.total - c.actual - fp, fp, fn)
+        )
+        return tp * tn - fp * fn
+
+    return counts.add(term)
 
 
 def _agreement_support(counts: Counts) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from fourfold.kernels.arrays import (
     to_host,
 )
 from fourfold.kernels.compiler import Loop
+from fourfold.kernels.summing import sum_down
 from fourfold.kernels.threads import BLOCK, CHUNK, each, each_block, spans
 
 
@@ -87,17 +89,30 @@ is_label = _always  # replaced when `_equal` is compiled
 
 @Loop
 def _equal(a: Any, b: Any, weight: Any) -> Any:
-    hits, mass, fine = 0, 0.0, 0
+    hits, same, other, fine = 0, 0.0, 0.0, 0
     for i in range(a.size):
         fine += is_label(np, a[i]) & is_label(np, b[i])
         hits += a[i] == b[i]
         if weight is not None:
-            mass += np.float64(weight[i]) * (a[i] == b[i])
-    return hits, mass, fine
+            same += np.float64(weight[i]) * (a[i] == b[i])
+            other += np.float64(weight[i]) * (a[i] != b[i])
+    return hits, same, other, fine
 
 
-def count_equal(a: Array, b: Array, weight: Array | None = None) -> float | None:
-    """The rows, or their weight, on which two columns of whole numbers agree."""
+def count_marked(marked: Array, weight: Array | None = None) -> tuple[float, float]:
+    """The rows, or their weight, that are marked and that are not.
+
+    Each is a sum of its own: taking one from the total would leave rounding in place of 0.
+    """
+    if weight is not None:
+        part = cast(marked, "float64") * weight
+        return add_up(part), add_up(weight - part)
+    hits = float(sum_down(marked))
+    return hits, marked.shape[0] - hits
+
+
+def count_equal(a: Array, b: Array, weight: Array | None = None) -> tuple[float, float] | None:
+    """The rows, or their weight, on which two columns of whole numbers agree and differ."""
     if is_large(a):
         check = _whole if "f" in (a.dtype.kind, b.dtype.kind) else _always
         parts = each(
@@ -106,14 +121,15 @@ def count_equal(a: Array, b: Array, weight: Array | None = None) -> float | None
             ),
             spans(len(a)),
         )
-        hits, mass, fine = map(sum, zip(*parts, strict=True))
-        return float(hits if weight is None else mass) if fine == len(a) else None
+        hits, same, other, fine = map(math.fsum, zip(*parts, strict=True))
+        if fine < len(a):
+            return None
+        return (hits, len(a) - hits) if weight is None else (same, other)
     if not (all_whole(a) and all_whole(b)):
         return None
-    if type(a) is np.ndarray:
-        return float(np.count_nonzero(a == b)) if weight is None else add_up((a == b) * weight)
-    same = cast(cast(a, "int64") == cast(b, "int64"), "float64")
-    return add_up(same if weight is None else same * cast(weight, "float64"))
+    if type(a) is not np.ndarray:
+        a, b = cast(a, "int64"), cast(b, "int64")
+    return count_marked(a == b, weight)
 
 
 @Loop

@@ -10,21 +10,18 @@ from fourfold.formulas.agreement import weighted_kappa
 from fourfold.inputs.arguments import read_labels
 from fourfold.inputs.labels import label_list
 from fourfold.inputs.options import check_choice, check_flag, check_number, is_nan
-from fourfold.kernels.summing import total_weight
 from fourfold.metrics.conventions import Values, undefined
 from fourfold.tallies.confusion import tally_confusion
 from fourfold.tallies.counts import Counts, tally_counts, tally_hits
 from fourfold.tallies.multilabel import tally_exact_rows, tally_labels
 
 
-def _right_and_all(
+def _right_and_wrong(
     y_true: Values, y_pred: Values, sample_weight: Values, normalize: bool
 ) -> tuple[float, float]:
     check_flag("normalize", normalize)
     truth, pred, weight, multilabel = read_labels(y_true, y_pred, sample_weight, not normalize)
-    total = total_weight(truth, weight)
-    right = (tally_exact_rows if multilabel else tally_hits)(truth, pred, weight)
-    return min(right, float(total)), total  # the two sums round differently
+    return (tally_exact_rows if multilabel else tally_hits)(truth, pred, weight)
 
 
 def _counts(y_true: Values, y_pred: Values, sample_weight: Values) -> Counts:
@@ -42,8 +39,8 @@ def accuracy_score(
     >>> accuracy_score(["cat", "dog", "dog", "owl"], ["cat", "dog", "owl", "owl"])
     0.75
     """
-    right, total = _right_and_all(y_true, y_pred, sample_weight, normalize)
-    return right / total if normalize else right
+    right, wrong = _right_and_wrong(y_true, y_pred, sample_weight, normalize)
+    return right / (right + wrong) if normalize else right
 
 
 def zero_one_loss(
@@ -54,8 +51,8 @@ def zero_one_loss(
     >>> zero_one_loss([3, 1, 4, 1], [3, 1, 4, 5])
     0.25
     """
-    right, total = _right_and_all(y_true, y_pred, sample_weight, normalize)
-    return 1 - right / total if normalize else total - right
+    right, wrong = _right_and_wrong(y_true, y_pred, sample_weight, normalize)
+    return 1 - right / (right + wrong) if normalize else wrong
 
 
 def hamming_loss(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
@@ -66,8 +63,8 @@ def hamming_loss(y_true: Values, y_pred: Values, *, sample_weight: Values = None
     """
     truth, pred, weight, multilabel = read_labels(y_true, y_pred, sample_weight)
     if not multilabel:
-        total = total_weight(truth, weight)
-        return max(total - tally_hits(truth, pred, weight), 0.0) / total
+        right, wrong = tally_hits(truth, pred, weight)
+        return wrong / (right + wrong)
     counts = tally_labels(truth, pred, weight)
     return float(counts.add(lambda c: c.actual + c.predicted - 2 * c.hits)) / float(
         counts.total * len(counts.hits)
@@ -133,9 +130,6 @@ def cohen_kappa_score(
     entries = tally_confusion(one, other, weight, None if labels is None else label_list(labels))
     score = float(weighted_kappa(entries, powers[weights]))
     if math.isnan(score):
-        reason, remedy = (
-            "the rows that count hold fewer than two labels",
-            "See replace_undefined_by.",
-        )
-        return undefined("Cohen's kappa", reason, replace_undefined_by, remedy)
+        reason = "the rows that count hold fewer than two labels"
+        return undefined("Cohen's kappa", reason, replace_undefined_by, "See replace_undefined_by.")
     return score

@@ -26,4 +26,4 @@ def average_of(values: Array, weights: Array | None) -> float:
     if weights is None or not weights.any():
         return float(np.add.reduce(values) / len(values))
     weights = weights / weights.max()  # so that no product overflows
-    return float(np.einsum("i,i", values, weights) / np.add.reduce(weights))
+    return float(np.add.reduce(values * weights) / np.add.reduce(weights))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from fourfold.inputs.numbers import check_not_negative, finite_extent
 from fourfold.inputs.options import check_count, check_flag, check_number
 from fourfold.inputs.precision import exact_dtype
 from fourfold.inputs.scored import read_classes, scored_classes
-from fourfold.kernels.arrays import Array
-from fourfold.kernels.summing import sum_blocks, sum_down, total_weight
+from fourfold.kernels.arrays import Array, add_up
+from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.kernels.threads import each_block
 from fourfold.metrics.conventions import Values, undefined
 from fourfold.tallies.residuals import Residuals
@@ -36,14 +35,27 @@ def _matrices(
     return truth, score, weight
 
 
+def _over_rows(
+    value: Callable[[slice], Array], score: Array, weight: Array | None, normalize: bool = True
+) -> float:
+    """The mean or total of a value per row."""
+
+    def work(rows: slice) -> tuple[float, float]:
+        values = value(rows)
+        if weight is None:
+            return float(sum_down(values)), len(values)
+        # Both sums run in one order, so that a perfect model scores exactly 1.
+        return add_up(values * weight[rows]), add_up(weight[rows])
+
+    parts = each_block(work, len(score), score[0].size)
+    total, mass = map(sum, zip(*parts, strict=True))
+    return float(total / mass if normalize else total)
+
+
 def _mean_over_labels(
     value: Callable[[Array, Array], Array], truth: Array, score: Array, weight: Array | None
 ) -> float:
-    def work(rows: slice) -> float:
-        values = value(marks(truth, "y_true", rows), score[rows])
-        return float(sum_down(values, None if weight is None else weight[rows]))
-
-    return sum(each_block(work, *score.shape)) / total_weight(score, weight)
+    return _over_rows(lambda rows: value(marks(truth, "y_true", rows), score[rows]), score, weight)
 
 
 def coverage_error(y_true: Values, y_score: Values, *, sample_weight: Values = None) -> float:
@@ -115,10 +127,10 @@ def dcg_score(
     finite_extent(truth, "y_true")
     worth = rowwise.discounts(score.shape[1], k, check_number("log_base", log_base, 0, above=True))
 
-    def value(relevance: Array, block: Array) -> Array:
-        return rowwise.gain(rank_rows(relevance, block, not ignore_ties), worth)
+    def value(rows: slice) -> Array:
+        return rowwise.gain(rank_rows(truth[rows], score[rows], not ignore_ties), worth)
 
-    return sum_blocks(value, weight, truth, score) / total_weight(score, weight)
+    return _over_rows(value, score, weight)
 
 
 def ndcg_score(
@@ -139,17 +151,17 @@ def ndcg_score(
     worth = rowwise.discounts(score.shape[1], k) * (2.0**-64 if huge else 1)
     blanks: list[int] = []
 
-    def value(relevance: Array, block: Array) -> Array:
-        best = rowwise.ideal_gain(relevance, worth)
+    def value(rows: slice) -> Array:
+        best = rowwise.ideal_gain(truth[rows], worth)
         blanks.append(len(best) - int(np.count_nonzero(best)))
-        found = rowwise.gain(rank_rows(relevance, block, not ignore_ties), worth)
+        found = rowwise.gain(rank_rows(truth[rows], score[rows], not ignore_ties), worth)
         return np.minimum(found / np.where(best == 0, 1, best), 1)
 
-    total = sum_blocks(value, weight, truth, score)
+    mean = _over_rows(value, score, weight)
     if sum(blanks):
         where = f"NDCG in {sum(blanks):,} of {len(score):,} rows"
         undefined(where, "no item is relevant there", 0.0, "Drop those rows to leave them out.")
-    return total / total_weight(score, weight)
+    return mean
 
 
 def top_k_accuracy_score(
@@ -175,19 +187,21 @@ def top_k_accuracy_score(
     order = scored_classes(classes, y_score, score, labels, "y_score")
     if score.shape[1:] == (2,):
         raise InputError("y_score has two columns. Pass the later class's: y_score[:, 1].")
-    total = total_weight(score, weight)
     if k >= len(order):
         warn(f"k={k} covers all {len(order)} classes, so any model is always right. Lower k.")
-        right = float(total)
-    elif score.ndim == 1:
+        return 1.0 if normalize else float(total_weight(score, weight))
+    if score.ndim == 1:
         flagged = score > (0.5 if low >= 0 and high <= 1 else 0)
-        right = float(sum_down(flagged == classes.indicator(order[1]), weight))
-    else:
-        # Ties go to the later class, wherever its column stands.
-        ranks = np.argsort(sorted(range(len(order)), key=order.__getitem__))
-        value = partial(rowwise.in_top, k=k, ranks=ranks)
-        right = sum_blocks(value, weight, classes.codes(order), score)
-    return right / total if normalize else right
+        right = flagged == classes.indicator(order[1])
+        return _over_rows(lambda rows: right[rows], score, weight, normalize)
+    # Ties go to the later class, wherever its column stands.
+    codes, ranks = (
+        classes.codes(order),
+        np.argsort(sorted(range(len(order)), key=order.__getitem__)),
+    )
+    return _over_rows(
+        lambda rows: rowwise.in_top(codes[rows], score[rows], k, ranks), score, weight, normalize
+    )
 
 
 def hinge_loss(
@@ -213,7 +227,5 @@ def hinge_loss(
         return float(
             Residuals(classes.indicator(order[1]), decision, weight).means(losses.hinge)[0]
         )
-    value = partial(rowwise.hinge, dtype=exact_dtype(decision))
-    return sum_blocks(value, weight, classes.codes(order), decision) / total_weight(
-        decision, weight
-    )
+    codes, dtype = classes.codes(order), exact_dtype(decision)
+    return _over_rows(lambda r: rowwise.hinge(codes[r], decision[r], dtype), decision, weight)

@@ -118,8 +118,8 @@ def tally_table(
     return labels, (gather(places, to_host(slots_of(a))), gather(places, to_host(slots_of(b))))
 
 
-def tally_hits(truth: Column, pred: Column, weight: Array | None) -> float:
-    """The rows, or their weight, whose prediction is right."""
+def tally_hits(truth: Column, pred: Column, weight: Array | None) -> tuple[float, float]:
+    """The rows, or their weight, whose prediction is right and whose is wrong."""
     if isinstance(truth, Coded) or isinstance(pred, Coded):
         truth, pred, _ = shared_codes(truth, pred)
     hits = count_equal(truth, pred, weight)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold.inputs.indicators import is_sparse, marks
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.counting import Span, bin_sums, count_pairs
+from fourfold.kernels.counting import Span, bin_sums, count_marked, count_pairs
 from fourfold.kernels.sparse import row_sizes, shared_entries
 from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.kernels.threads import each_block
@@ -76,14 +76,15 @@ def tally_rows(truth: Array, pred: Array, columns: list[int] | None = None) -> C
     return Counts(margins[0], margins[1], margins[2], len(columns or range(truth.shape[1])))
 
 
-def tally_exact_rows(truth: Array, pred: Array, weight: Array | None) -> float:
-    """The rows, or their weight, on which every label is right."""
+def tally_exact_rows(truth: Array, pred: Array, weight: Array | None) -> tuple[float, float]:
+    """The rows, or their weight, on which every label is right, and the others."""
 
     def count(rows: slice, a: Array, b: Array) -> Any:
-        return sum_down((a == b).all(axis=0), None if weight is None else weight[rows])
+        return count_marked((a == b).all(axis=0), None if weight is None else weight[rows])
 
     if not (is_sparse(truth) or is_sparse(pred)):
-        return float(sum(_dense_blocks(truth, pred, count)))
+        right, wrong = map(sum, zip(*_dense_blocks(truth, pred, count), strict=True))
+        return right, wrong
     a, b = _as_sparse(truth, pred)
     _, hits = shared_entries(a, b)
-    return float(sum_down((hits == row_sizes(a)) & (hits == row_sizes(b)), weight))
+    return count_marked((hits == row_sizes(a)) & (hits == row_sizes(b)), weight)

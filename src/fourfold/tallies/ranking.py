@@ -140,4 +140,5 @@ def rank(truth: Array, positive: Any, score: Array, weight: Array | None = None)
         return Ranking(Side(pos), Side(neg))
     if not namespace(weight).all(kept := weight > 0):
         truth, score, weight = truth[kept], score[kept], weight[kept]
-    return Ranking(*map(sort_side, split(truth, positive, score), split(truth, positive, weight)))
+    pos, neg = map(sort_side, split(truth, positive, score), split(truth, positive, weight))
+    return Ranking(pos, neg)
