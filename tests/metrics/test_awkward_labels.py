@@ -199,3 +199,36 @@ def test_many_classes_need_memory_in_proportion(metric):
 def test_one_long_label_does_not_widen_every_row():
     truth = ["x" * 20_000] + ["a", "b"] * 30_000
     assert peak_bytes(lambda: m.accuracy_score(truth, truth)) < 5e6
+
+
+def test_labels_name_the_positive_class_of_a_one_class_batch():
+    assert m.brier_score_loss([1, 1], [0.25, 0.25], labels=[1, 2]) == 0.0625
+    with pytest.raises(InputError, match="none of the classes"):
+        m.brier_score_loss(["no", "no"], [0.1, 0.2], labels=["no", "yes"], pos_label="Yes")
+
+
+def test_the_positive_label_may_be_an_array_or_tensor():
+    assert m.f1_score([0, 1], [0, 1], pos_label=array(1)) == 1
+    assert m.f1_score([0, 1], [0, 1], pos_label=pytest.importorskip("torch").tensor(1)) == 1
+
+
+@pytest.mark.parametrize(
+    ("truth", "guess", "names"),
+    [
+        ([True, False], [1, 0], ["False", "True"]),
+        ([1, 0], [1.0, 0.0], ["0", "1"]),
+        ([1, 0], [True, False], ["0", "1"]),
+        ([1, 0], [1.0, 2.0], ["0.0", "1.0", "2.0"]),
+    ],
+)
+def test_report_lines_are_named_as_the_truth_spells_them(truth, guess, names):
+    report = m.classification_report(truth, guess, output_dict=True, zero_division=0)
+    assert list(report)[:-3] == names
+
+
+def test_small_integers_in_lists_come_back_wide():
+    values, thresholds = m.metric_at_thresholds([0, 1], [1, 2], lambda y, _: (2 * y - 1).sum())
+    assert values.tolist() == [0, 0]
+    assert thresholds.dtype == np.int64
+    assert m.precision_recall_curve([0, 1], [1, 2])[-1].dtype == np.int64
+    assert m.confusion_matrix_at_thresholds([0, 1], [1, 2])[-1].dtype == np.int64

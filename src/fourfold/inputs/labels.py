@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from numbers import Number
 from typing import Any, NoReturn
@@ -104,10 +105,14 @@ def label_list(value: Any, name: str = "labels") -> list[Any]:
     if not labels:
         raise InputError(f"{name} is empty. List at least one class, or leave it out.")
     if len(set(labels)) < len(labels):
-        seen: set[Any] = set()
-        twice = next(label for label in labels if label in seen or seen.add(label))  # type: ignore[func-returns-value]
+        twice = Counter(labels).most_common(1)[0][0]
         raise InputError(f"{name} lists {quoted(twice)} more than once. List each class once.")
     return labels
+
+
+def typed_like(column: Column, labels: Sequence[Any]) -> Sequence[Any]:
+    """Labels that a column holds, in its own type: as True, 1 or 1.0."""
+    return labels if isinstance(column, Coded) else list(map(_TYPES[kind(column)], labels))
 
 
 def _bounds(columns: Sequence[Array], guess: bool) -> tuple[int, int] | None:

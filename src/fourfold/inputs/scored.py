@@ -90,13 +90,14 @@ def positive_label(labels: Sequence[Any], pos_label: Any) -> Any:
                 "Pass pos_label=."
             )
         return 1
-    if pos_label not in labels:
-        if len(labels) > 1:
-            raise InputError(
-                f"pos_label={quoted(pos_label)} is none of the classes ({listed(labels)}). "
-                "Pass one of them."
-            )
-        check_comparable(y_true=labels[0], pos_label=pos_label)
+    if pos_label in labels:
+        return labels[labels.index(pos_label)]  # a tensor equals its label, but hashes otherwise
+    if len(labels) > 1:
+        raise InputError(
+            f"pos_label={quoted(pos_label)} is none of the classes ({listed(labels)}). "
+            "Pass one of them."
+        )
+    check_comparable(y_true=labels[0], pos_label=pos_label)
     return pos_label
 
 

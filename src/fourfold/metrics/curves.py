@@ -47,6 +47,12 @@ def _keywords_by_position(function: F) -> F:
     return cast(F, call)
 
 
+def _roomy(values: Array, given: Values) -> Array:
+    """Small Python integers are read as bytes, which would wrap in the caller's arithmetic."""
+    packed = values.dtype == np.uint8 and str(getattr(given, "dtype", "object")) == "object"
+    return values.astype(np.int64) if packed else values
+
+
 @_keywords_by_position
 def confusion_matrix_at_thresholds(
     y_true: Values, y_score: Values, *, pos_label: Label = None, sample_weight: Values = None
@@ -58,7 +64,7 @@ def confusion_matrix_at_thresholds(
     (array([1., 1., 2.]), array([0.9, 0.5, 0.2]))
     """
     thresholds, tp, fp = read_ranking(y_true, y_score, pos_label, sample_weight, True).curve()
-    return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
+    return fp[-1] - fp, fp, tp[-1] - tp, tp, _roomy(thresholds, y_score)
 
 
 def roc_curve(
@@ -105,7 +111,11 @@ def precision_recall_curve(
     if not tp[0]:
         warn(f"Recall counts as 1 at every threshold because {_NO_POSITIVE}.", UserWarning)
     recall = tp / tp[0] if tp[0] else np.ones(len(tp))
-    return np.concat([tp / (tp + fp), [1.0]]), np.concat([recall, [0.0]]), thresholds
+    return (
+        np.concat([tp / (tp + fp), [1.0]]),
+        np.concat([recall, [0.0]]),
+        _roomy(thresholds, y_score),
+    )
 
 
 def det_curve(
@@ -171,9 +181,9 @@ def metric_at_thresholds(
     refuse_gaps(truth, "y_true")
     finite_extent(score, "y_score")
     if isinstance(truth, Coded):
-        truth = np.array(truth.labels, object if isinstance(example(truth), str) else None)[
-            truth.codes
-        ]
+        text = isinstance(example(truth), str)
+        truth = np.array(truth.labels, object if text else None)[truth.codes]
+    truth, score = _roomy(truth, y_true), _roomy(score, y_score)
     if weight is not None:
         kept = weight > 0
         truth, score, options["sample_weight"] = truth[kept], score[kept], weight[kept]

@@ -12,6 +12,7 @@ from fourfold.errors import warn
 from fourfold.formulas import losses, rowwise
 from fourfold.inputs.columns import Column
 from fourfold.inputs.indicators import is_matrix, marks, same_matrices
+from fourfold.inputs.labels import label_list
 from fourfold.inputs.numbers import check_probabilities, epsilon, rows_sum_to_one
 from fourfold.inputs.scored import (
     check_two_classes,
@@ -88,6 +89,8 @@ def forecasts(
         truth = classes.codes(order) if proba.ndim == 2 else classes.indicator(order[1])
         return Forecasts(truth, proba, weight, order)
     present = classes.labels
+    if len(present) == 1 and labels is not None and present[0] in (known := label_list(labels)):
+        present = sorted(known)
     check_two_classes(present, "Pass a column of probabilities for each.")
     if pos_label is None and not isinstance(present[0], str) and present not in ([0], [-1]):
         pos_label = present[-1]

@@ -120,7 +120,7 @@ def f1_score(
     sample_weight: Values = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """The harmonic mean of precision and recall: 2 TP / (2 TP + FP + FN).
+    """One number that is high only if precision and recall both are: 2 TP / (2 TP + FP + FN).
 
     >>> f1_score(["spam", "spam", "ham"], ["spam", "spam", "spam"], pos_label="spam")
     0.8

@@ -7,6 +7,7 @@ from typing import Any
 
 from fourfold.errors import InputError, listed, warn
 from fourfold.inputs.arguments import read_labels
+from fourfold.inputs.labels import typed_like
 from fourfold.inputs.options import check_count, check_flag
 from fourfold.metrics.averaging import Compared, check_zero_division
 from fourfold.metrics.conventions import Values
@@ -86,6 +87,8 @@ def classification_report(
     everything = rows.per_label(None)
     chosen = everything.only(labels, rows.multilabel)
     shown, counts = chosen.labels or (), chosen.counts
+    if labels is None and not rows.multilabel and counts.actual.all():
+        shown = typed_like(rows.truth, shown)  # y_pred renames them only if it adds a label
     names = _names(shown, target_names, labels is not None)
     # Supports print as scikit-learn's do: as TP + FN, and as floats if no row at all is right.
     support = counts.hits + (counts.actual - counts.hits)
