@@ -28,6 +28,7 @@ from fourfold.kernels.grouping import block_of
 from fourfold.kernels.summing import extent
 from fourfold.tallies.state import Layout, ModelColumns, Options
 
+_LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
 _EXTRAS = ("count", "weight", "cost_fp", "cost_fn")
 
 
@@ -41,17 +42,11 @@ def _gaps(column: Column) -> Array | None:
     return gaps(column) if suspect else None
 
 
-def _complete(
-    columns: Mapping[Role, Column], names: Mapping[Role, str], drop: bool
-) -> Array | None:
+def complete_rows(columns: Mapping[Role, Column]) -> Array | None:
     """The rows that have every value, or None if all do. A slice may be missing."""
-    lost = None
-    for role, column in columns.items():
-        if role.part != "by" and (marks := _gaps(column)) is not None:
-            if not drop:
-                refuse_gaps(column, names[role], f"Fill them, or pass {option('missing', 'drop')}.")
-            lost = marks if lost is None else lost | marks
-    return None if lost is None else np.flatnonzero(~lost)
+    found = (_gaps(_tidied(column)) for role, column in columns.items() if role.part != "by")
+    lost = [marks for marks in found if marks is not None]
+    return np.flatnonzero(~np.any(lost, axis=0)) if lost else None
 
 
 def _classes(column: Column, name: str) -> Coded:
@@ -116,14 +111,14 @@ def amounts(column: Column, part: str, name: str) -> Array:
 
 
 def weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
+    """What weights are divided by, so that their squares and products exist."""
     high = float(weight.max())
-    if earlier:
-        unit = earlier.weight_unit
-    else:
-        unit = 2.0 ** (128 * max(-7, min(7, round(math.frexp(high)[1] / 128))))
-    if high / unit > 1e60:
+    unit = 1.0 if high == 0 or 1e-50 < high < 1e50 else 2.0 ** (64 * (math.frexp(high)[1] // 64))
+    unit = earlier.weight_unit if earlier else max(unit, 2.0**-1024)
+    if high > min(1e60 * unit, 1e280):
         raise InputError(
-            f"{name} reaches {high:.3g}, far beyond the first weights. Use one scale throughout."
+            f"{name} reaches {high:.3g}, which is too extreme or too far from the first weights. "
+            "Use one moderate scale throughout."
         )
     return unit
 
@@ -184,7 +179,10 @@ def _checked(
     if (weight := columns.get(Role("weight"))) is not None:
         unit = weight_unit(weight, earlier, str(layout.weight))
         if unit != 1:
-            columns[Role("weight")], layout = weight / unit, replace(layout, weight_unit=unit)
+            weight, layout = weight / unit, replace(layout, weight_unit=unit)
+        columns[Role("weight")] = (
+            weight * (weight >= _LIGHTEST) if weight.min() < _LIGHTEST else weight
+        )
     assert TARGET in columns or not any(model.score for model in layout.models)
     return columns, layout, found.unbounded
 
@@ -193,10 +191,14 @@ def prepare(
     selection: Selection, batch: Loaded, options: Options, earlier: Layout | None
 ) -> Prepared:
     """Raise for any bad row, so that nothing can fail once tallying starts."""
-    names = {role: given.name for role, given in selection.given.items()}
     raw, where = {role: _tidied(column) for role, column in batch.columns.items()}, batch.where
-    with rows_named(where):
-        kept = _complete(raw, names, options.missing == "drop")
+    kept = complete_rows(raw)
+    if kept is not None and options.missing != "drop":
+        remedy = f"Fill them, or pass {option('missing', 'drop')}."
+        with rows_named(where):
+            for role, column in raw.items():
+                if role.part != "by" and not is_sparse(column):
+                    refuse_gaps(column, selection.given[role].name, remedy)
     rows = batch.rows if kept is None else len(kept)
     if not rows:
         return Prepared({}, 0, None, dropped=batch.rows)

@@ -15,7 +15,7 @@ from fourfold.evaluation.tallier import Tallier
 from fourfold.inference.assembly import assemble
 from fourfold.tallies.state import CostMatrix, Options, State
 
-COLUMNS = dict.fromkeys(("truth", "pred", "score", "weight", "count", "by", "cluster", "cost"))
+COLUMNS = ("truth", "pred", "score", "weight", "count", "by", "cluster", "cost")
 
 
 def _checked_defaults(defaults: dict[str, Any]) -> dict[str, Any]:
@@ -62,6 +62,7 @@ class Evaluator:
         missing: str = "raise",
         min_precision: float | None = None,
         min_recall: float | None = None,
+        require: Rules = None,
         memory: int | None = None,
     ) -> None:
         if task is None:
@@ -75,6 +76,7 @@ class Evaluator:
         names = {"weight": weight, "count": count, "by": by, "cluster": cluster}
         self._start(Tallier(State(options)))
         self._defaults = _checked_defaults(names | {"cost": read_cost(cost)})
+        self._defaults["require"] = [rule.text for rule in parse_rules(require)]
 
     def _start(self, tallier: Tallier) -> Self:
         self._tallier, self._backlog = tallier, Backlog()
@@ -82,7 +84,8 @@ class Evaluator:
         return self
 
     def _add(self, given: dict[str, Any], data: Any = None, **reading: Any) -> None:
-        source, selection = open_data(data, COLUMNS | self._defaults | given, **reading)
+        columns = {name: self._defaults.get(name) for name in COLUMNS} | given
+        source, selection = open_data(data, columns, **reading)
         ours = self._tallier
         fresh = tally(Job(selection, ours.options, ours.layout, borrow=False), source)
         ours.absorb(fresh, "This batch and the earlier ones")
@@ -165,7 +168,8 @@ class Evaluator:
         >>> state.report(require="accuracy>=0.7", confidence=0.9).passed
         True
         """
-        rules, state = parse_rules(require), self._caught_up().state()
+        rules = parse_rules(self._defaults.get("require")) + parse_rules(require)
+        state = self._caught_up().state()
         changes = report_options(
             confidence=confidence, min_precision=min_precision, min_recall=min_recall
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
@@ -13,6 +14,8 @@ from fourfold.inputs.columns import Column, library, read, shape_of, stack
 from fourfold.inputs.indicators import is_sparse, read_sparse
 from fourfold.inputs.rows import check_order, same_rows
 from fourfold.sources import Batch
+
+_TIMES = re.compile("datetime64|timedelta64|period|interval")
 
 NO_DATA = Batch({}, "row {:,}".format)
 """The one batch of a call whose columns are all arrays."""
@@ -27,11 +30,8 @@ class Loaded(NamedTuple):
 def _column(value: Any, role: Role, name: str) -> Column:
     if is_sparse(value) and role.part in ("truth", "pred"):
         return read_sparse(value, name)
-    if role.part in ("by", "cluster") and getattr(getattr(value, "dtype", None), "kind", "") in (
-        "M",
-        "m",
-    ):
-        # Dates only have to be told apart here, and shown.
+    if role.part in ("by", "cluster") and _TIMES.match(str(getattr(value, "dtype", ""))):
+        # Dates and ranges only have to be told apart here, and shown.
         text = value.astype(str)
         value = (
             text.where(value.notna()) if library(value) else np.where(np.isnat(value), None, text)

@@ -102,10 +102,12 @@ def _cost_matrix(cost: Any) -> CostMatrix:
                 f"truth is {quoted(absent[0][0])}. Give one for every mistake."
             )
         cost = [[cost[a].get(p, 0) for p in predicted] for a in actual]
-    elif (names := column_names(cost)) and names != list(range(len(names))):
-        rows = list(getattr(cost, "index", names))
-        actual, predicted = tuple(names if rows == list(range(len(rows))) else rows), tuple(names)
-    costs = as_numbers(read(cost, "cost"), "cost")
+    elif names := column_names(cost):
+        rows, numbered = list(getattr(cost, "index", names)), list(range(len(names)))
+        if rows != numbered or names != numbered:  # else pandas only counted them
+            unnamed = rows == numbered and set(map(str, names)) != set(map(str, rows))
+            actual, predicted = tuple(names if unnamed else rows), tuple(names)
+    costs = np.empty(0) if np.isscalar(cost) else as_numbers(read(cost, "cost"), "cost")
     if costs.ndim != 2 or not costs.size:
         raise InputError(
             f'{option("cost")} takes {{"fp": ..., "fn": ...}}, or a matrix with a row per true '
@@ -129,6 +131,6 @@ def read_cost(cost: Any) -> CostMatrix | dict[str, Any] | None:
             "positive, and 'fn', that of a false negative."
         )
     for key, value in cost.items():
-        if isinstance(value, Real) and not 0 <= float(value) < math.inf:
+        if value is None or (isinstance(value, Real) and not 0 <= float(value) < math.inf):
             raise InputError(f"The cost of {key!r} is {quoted(value)}. Use a number of 0 or more.")
     return {key: float(value) if isinstance(value, Real) else value for key, value in cost.items()}

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from fourfold.errors import InputError, listed, option
+from fourfold.evaluation.checking import complete_rows
 from fourfold.evaluation.loading import Loaded
 from fourfold.evaluation.selection import TRUTH, Given, Role, Selection
 from fourfold.inference.wording import shown
-from fourfold.inputs.classes import spelling, tidy, usual_pair
+from fourfold.inputs.classes import is_positive, spelling, tidy, usual_pair
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column, distinct
 from fourfold.inputs.indicators import is_matrix
@@ -46,6 +47,14 @@ def _labels(column: Column, most: int) -> frozenset[Any]:
     return frozenset(found if len(found) <= most else list(found)[: most + 1])
 
 
+def _labelled_rows(batch: Loaded) -> Loaded:
+    """Without the rows that are sure to be dropped, which should decide nothing."""
+    kept = complete_rows({r: c for r, c in batch.columns.items() if r.part in ("truth", "pred")})
+    if kept is None:
+        return batch
+    return Loaded({role: c[kept] for role, c in batch.columns.items()}, len(kept), batch.where)
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What the rows so far have shown. Later rows only add to it."""
@@ -69,6 +78,10 @@ class Evidence:
 
     def with_batch(self, selection: Selection, batch: Loaded, options: Options) -> Evidence:
         """Only what a decision could still depend on is looked at."""
+        if options.missing == "drop":
+            batch = _labelled_rows(batch)
+        if not batch.rows:
+            return self
         facts = set(self.facts)
         for role, column in batch.columns.items():
             if role.part in ("truth", "pred"):
@@ -176,12 +189,18 @@ def _class_columns(classes: frozenset[Any], columns: Sequence[str]) -> tuple[str
     return found[0] if found else ()
 
 
-def _is_confidence(evidence: Evidence) -> bool:
-    negative = len(evidence.predicted) > 1 or any(
-        (pair := usual_pair(label)) and spelling(label) == spelling(pair[0])
-        for label in evidence.predicted
-    )
-    return len(evidence.truth) > 2 or (evidence.lowest_score >= 0.5 and negative)
+def _why_left_out(evidence: Evidence, options: Options) -> str:
+    """Why a guessed score is the confidence in the predicted class, if it is."""
+    if len(evidence.truth) > 2:
+        sign = "there are more than two classes"
+    elif evidence.lowest_score >= 0.5 and (
+        len(evidence.predicted) > 1
+        or not all(is_positive(label, options.positive, ()) for label in evidence.predicted)
+    ):
+        sign = f"it never falls under 0.5 ({option('score')} uses it anyway)"
+    else:
+        return ""
+    return f"it is taken for the confidence in the predicted class, as {sign}"
 
 
 def decide(
@@ -207,8 +226,8 @@ def decide(
         ):
             as_scores.add(model)
     left_out, columns = "", tuple[str, ...]()
-    if lone and not evidence.has(lone, "matrix") and _is_confidence(evidence):
-        left_out = "it is the confidence in the predicted class, not a score for one class"
+    if lone and not evidence.has(lone, "matrix"):
+        left_out = _why_left_out(evidence, options)
     if selection.guessed and not as_scores and (left_out or not lone):
         taken = {name for given in selection.given.values() for name in given.columns}
         columns = _class_columns(evidence.truth, [n for n in selection.available if n not in taken])

@@ -50,6 +50,11 @@ class Prepared:
         """How much it holds."""
         return sum(len(c) if isinstance(c, Coded) else c.size for c in self.columns.values())
 
+    @property
+    def narrow(self) -> list[Role]:
+        """Its float32 scores, which a threshold and log loss treat at that precision."""
+        return [r for r, c in self.columns.items() if r.part == "score" and c.itemsize == 4]
+
     def moved(self, move: Callable[[Array], Array], rows: int) -> Prepared:
         """With every column's rows copied, picked or rearranged alike."""
         columns = {
@@ -65,6 +70,8 @@ class Prepared:
             return self
         kept = np.flatnonzero(mass)
         weightless = int(np.sum(times(mass == 0, self.extras.count)))
+        if not len(kept):
+            return Prepared({}, 0, None, self.dropped, weightless)
         return replace(self.moved(lambda column: column[kept], len(kept)), weightless=weightless)
 
     @classmethod

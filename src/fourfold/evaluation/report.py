@@ -18,7 +18,9 @@ Rules = str | Iterable[str] | None
 
 
 def parse_rules(rules: Rules) -> list[gate.Rule]:
-    return [gate.parse(rule) for rule in ([rules] if isinstance(rules, str) else rules or ())]
+    many = isinstance(rules, Iterable) and not isinstance(rules, str)
+    texts: Any = rules if many else () if rules is None else [rules]
+    return [gate.parse(text) for text in texts]
 
 
 class Gate(tuple[Check, ...]):

@@ -16,9 +16,11 @@ from fourfold.inputs.columns import Column, shape_of
 from fourfold.inputs.indicators import is_sparse, marks, same_matrices
 from fourfold.inputs.labels import positions
 from fourfold.inputs.numbers import as_numbers, finite_extent, rows_sum_to_one
-from fourfold.inputs.rows import refuse_labels, refuse_rows
+from fourfold.inputs.rows import column_names, refuse_labels, refuse_rows
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.state import Layout, Options
+
+_ROUNDING = 1e-6  # a float32 softmax can land this far outside 0 to 1
 
 
 class Scored(NamedTuple):
@@ -39,7 +41,9 @@ def _floats(column: Column, name: str) -> tuple[Array, bool]:
             f"{name} reaches {high:,}, where floats would tie. Subtract its least value."
         )
     narrow = values.dtype.kind == "f" and values.itemsize <= 4
-    return values.astype(np.float32 if narrow else np.float64, copy=False), low >= 0 and high <= 1
+    return values.astype(
+        np.float32 if narrow else np.float64, copy=False
+    ), low >= -_ROUNDING and high <= 1 + _ROUNDING
 
 
 def checked_score(column: Column, name: str) -> tuple[Array, bool]:
@@ -116,6 +120,11 @@ def _matched(
 ) -> tuple[list[Any], bool]:
     """Put every matrix's columns in one order. Gives their classes, and whether they had names."""
     matrices = {role: givens[role] for role, score in scores.items() if score.ndim == 2}
+    for role, given in matrices.items():
+        if options.labels and set(
+            naming.column_classes(given.headings or (), options.labels)
+        ).isdisjoint(options.labels):
+            matrices[role] = given._replace(headings=None)  # `labels` says what such names mean
     named = next((given for given in matrices.values() if given.headings), None)
     classes: list[Any] = []
     if named:
@@ -132,7 +141,10 @@ def _matched(
 def _true_columns(truth: Coded, classes: Sequence[Any], name: str) -> Array:
     columns = naming.column_classes(classes, truth.used())
     known = set(columns)
-    remedy = f"The scores are for {listed(classes)}; {option('labels')} names unnamed columns."
+    remedy = (
+        f"The columns are for {listed(classes)}. Name them after the classes, or pass "
+        f"{option('labels')} in their order. If they are models, pass each on its own."
+    )
     refuse_labels(truth, lambda label: label not in known, name, "a class with no score", remedy)
     return positions(truth, columns).astype(np.uint8 if len(columns) < 256 else np.int32)
 
@@ -190,7 +202,10 @@ def multilabel_columns(
     dense = not all(map(is_sparse, matrices))
     columns, unbounded = {}, []
     for role, given, matrix in zip(roles, givens, matrices, strict=True):
-        if not isinstance(classes, range):
+        own = column_names(given.value) or given.headings or ()
+        if set(map(str, own)) == set(map(str, classes)):  # also pandas' numbers, once reordered
+            matrix = _reordered(matrix, given._replace(headings=tuple(own)), classes)
+        elif not isinstance(classes, range):
             matrix = _reordered(matrix, given, classes)
         if role.part == "score":
             columns[role], bounded = _floats(matrix, given.name)

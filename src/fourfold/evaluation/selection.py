@@ -148,7 +148,7 @@ class _Resolver:
 
     def several(self, part: str, value: Any) -> dict[str, Given]:
         """Named columns, from a dict, a list of names, or one column."""
-        if value is None:
+        if value is None or (part == "by" and isinstance(value, (list, tuple)) and not value):
             return {}
         if isinstance(value, Mapping):
             found = {str(key): self.one(part, column) for key, column in value.items()}
@@ -165,12 +165,13 @@ class _Resolver:
             many = bool(value[0].ndim)
         givens = [self.one(part, column) for column in (value if many else [value])]
         names = [given.name for given in givens]
+        if names.count("slice") > 1:
+            names = [f"slice {n}" if name == "slice" else name for n, name in enumerate(names, 1)]
         if len(set(names)) < len(names):
-            if part == "pred" or part == "score":
-                remedy = "Name each once, or pass a dict from each model's name to its column."
-            else:
-                remedy = "Name each once, or pass a dict from names to columns."
-            raise InputError(f"{option(part)} repeats a name in {listed(names)}. {remedy}")
+            raise InputError(
+                f"{option(part)} repeats a name in {listed(names)}. Name each column once, or "
+                "pass a dict from names to columns."
+            )
         return dict(zip(names, givens, strict=True))
 
     def guess(self, part: str, taken: Iterable[str] = ()) -> str | None:

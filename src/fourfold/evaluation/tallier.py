@@ -66,7 +66,7 @@ def _check_values(
         raise InputError(
             f"{cause} needs two classes, but {name} holds {listed(sorted(old | new))}. For more, "
             f"pass {option('task', 'multiclass')} with labels, or a score for each class, as in "
-            f"{option('score', 'proba_*')}."
+            f"{option('score', 'proba_*')} or {option('score', 'a,b,c')}."
         )
 
 
@@ -105,18 +105,19 @@ class Tallier:
         options = shared_options([self.options, other.options])
         self._admit(other.layout, other._seen, what)
         waiting, self.options = list(other._waiting), options
-        if other._state.layout or other._state.dropped:
+        if other._state.layout or other._state.dropped or other._state.weightless:
             self._state = State.merge([self._state, other._state])
         self._wait(waiting)
 
     def _wait(self, batches: list[Prepared]) -> None:
-        values = sum(batch.values for batch in batches)
-        if values >= _ENOUGH // 4:  # not worth joining to others
-            self.state()
-        self._waiting += batches
-        self._values += values
-        if self._values >= _ENOUGH:
-            self.state()
+        for batch in batches:
+            values, last = batch.values, self._waiting[-1:]
+            if values >= _ENOUGH // 4 or (last and last[0].narrow != batch.narrow):
+                self.state()  # not worth joining to the others, or not right to
+            self._waiting.append(batch)
+            self._values += values
+            if self._values >= _ENOUGH:
+                self.state()
 
     def state(self) -> State:
         """With every row tallied."""

@@ -175,6 +175,7 @@ def mape(means: Means) -> Any:
 @metric(
     title="WAPE",
     rate=True,
+    loss="absolute",
     baseline=lambda means: ratio(means.median_miss, means["size"]),
     formula="sum of |predicted - actual| / sum of |actual|",
     use="A business reader wants a percentage, and some true values are 0 or small.",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,29 +55,37 @@ def _listed_backwards(classes: Sequence[Any], labels: Sequence[Any] | None) -> b
     return bool(order[0] != classes[0])
 
 
-def prices(subject: Subject) -> tuple[float, float] | None:
-    """What multiplies the mass, or the per-row cost, of false positives and false negatives."""
+class Prices(NamedTuple):
+    """What multiplies the mass, or the per-row cost, of each kind of mistake."""
+
+    fp: float
+    fn: float
+    base: float = 0.0
+    """The total that would be paid without any mistake."""
+
+
+def prices(subject: Subject) -> Prices | None:
+    """None unless there are two classes, and no mistake is cheaper than the right answer."""
     cost = subject.setting.layout.cost
     if cost is None or subject.setting.task != "binary":
         return None
     if isinstance(cost, CostMatrix):
-        costs = _ordered_matrix(subject, cost)
-        return None if costs.trace() else (float(costs[0, 1]), float(costs[1, 0]))
-    fp, fn = (1.0 if isinstance(price, str) else price for price in cost)
-    return fp, fn
+        (tn, fp), (fn, tp) = _ordered_matrix(subject, cost).tolist()
+        base = float(subject.tallied.counts.actual[:2] @ [tn, tp])
+        return Prices(fp - tn, fn - tp, base) if fp >= tn and fn >= tp else None
+    return Prices(*(1.0 if isinstance(price, str) else price for price in cost))
 
 
 def standing_cost(subject: Subject) -> Cost:
     """The cost of the predictions as they stand. An answer that is no class is a mistake."""
     cost, own = subject.setting.layout.cost, subject.tallied
     cells, known = own.cells, subject.labelled is not None
-    if pair := prices(subject):
-        fp, fn = (
-            price * cells.totals.get(name, cells.mass) * (own.truth == truth)
-            for truth, (name, price) in enumerate(zip(("cost_fp", "cost_fn"), pair, strict=True))
-        )
-        total = float((fp + fn) @ (own.truth != own.pred))
-        return Cost(subject.name, total if known else None, float(fn.sum()), float(fp.sum()))
+    if price := prices(subject):
+        fp = price.fp * cells.totals.get("cost_fp", cells.mass) * (own.truth == 0)
+        fn = price.fn * cells.totals.get("cost_fn", cells.mass) * (own.truth == 1)
+        totals = (fp + fn) @ (own.truth != own.pred), fn.sum(), fp.sum()
+        total, flag_none, flag_all = (price.base + float(part) for part in totals)
+        return Cost(subject.name, total if known else None, flag_none, flag_all)
     if not isinstance(cost, CostMatrix):
         raise InputError(
             f"False positives and negatives need two classes, but this report has "
@@ -108,8 +116,8 @@ def _canonical(run: Run, cost: Array | None) -> tuple[Extras, Array | None]:
 class Priced:
     """Sorted scores in which each row weighs what getting it wrong would cost."""
 
-    def __init__(self, runs: Sequence[Run], cost_fp: float, cost_fn: float) -> None:
-        self._runs, self._prices = runs, (cost_fn, cost_fp)
+    def __init__(self, runs: Sequence[Run], price: Prices) -> None:
+        self._runs, self._prices, self._base = runs, (price.fn, price.fp), price.base
         self._costs = runs[0].extras.cost_fn, runs[1].extras.cost_fp
         sides = [
             Side(r.score, times(r.extras.mass, c)) for r, c in zip(runs, self._costs, strict=True)
@@ -120,7 +128,7 @@ class Priced:
         """The total cost at each threshold."""
         pos, neg = self._ranking.pos, self._ranking.neg
         missed, alarms = pos.total - pos.mass_at_least(thresholds), neg.mass_at_least(thresholds)
-        return self._prices[0] * missed + self._prices[1] * alarms
+        return self._base + self._prices[0] * missed + self._prices[1] * alarms
 
     def cheapest(self, ranking: Ranking | None = None) -> float:
         return cheapest(ranking or self._ranking, self._prices[1], self._prices[0])
@@ -147,7 +155,8 @@ class Priced:
             np.full(len(s[0]), p) if s[2] is None else p * s[2]
             for s, p in zip(sides, self._prices, strict=True)
         ]
-        return _total_cost(np.concatenate(each), np.concatenate(wrong), extras, level)
+        total, low, high = _total_cost(np.concatenate(each), np.concatenate(wrong), extras, level)
+        return self._base + total, self._base + low, self._base + high
 
 
 def _folds(extras: Extras, rows: int, random: np.random.Generator) -> Array:
@@ -164,13 +173,13 @@ def _total_cost(
 ) -> tuple[float, float, float]:
     """From each row's cost if it is wrong, and the share of it that is."""
     mass, squares = (len(cost) if c is None else c.sum() for c in (extras.mass, extras.square))
-    paid, largest = cost * wrong, float(cost.max())
-    total = float(np.sum(times(paid, extras.mass)))
+    total, largest = float(np.sum(times(cost * wrong, extras.mass))), float(cost.max())
     if not largest:
         return total, math.nan, math.nan
-    variance = row_variance(paid - total / mass, extras, level)
+    cost = cost / largest
+    paid, share = cost * wrong, total / largest / mass
+    variance = row_variance(paid - share, extras, level)
     if extras.block is None and extras.count is not None:  # a row of many can be partly wrong
         variance += float(extras.square @ (paid * (cost - paid)))
-    most = mass * largest
-    low, high = level.padded(total / most, variance / most**2, mass * mass / squares)
-    return total, low * most, high * most
+    low, high = level.padded(share, variance / mass / mass, mass * mass / squares)
+    return total, low * mass * largest, high * mass * largest

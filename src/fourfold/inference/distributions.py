@@ -61,6 +61,10 @@ def fisher_tail(bad: float, rows: float, all_bad: float, all_rows: float) -> flo
     if bad * all_rows <= rows * all_bad:
         return 1.0
 
+    if bad > 1e9:  # too many terms to add, and the normal limit is as good
+        share, part = all_bad / all_rows, rows / all_rows
+        return upper_tail(bad - rows * share, rows * share * (1 - share) * (1 - part))
+
     def log_choose(n: float, k: float) -> float:
         return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 

@@ -41,6 +41,8 @@ class Rule(NamedTuple):
 
 def parse(text: str) -> Rule:
     """Read a rule. This needs no data, so a mistyped one is refused before any is read."""
+    if not isinstance(text, str):
+        raise InputError(f"A rule is text such as 'f1>=0.8', not {quoted(text)}.")
     rule, _, model = text.partition("@") if "@" in text.rpartition("]")[2] else (text, "", "")
     return _parsed(rule.strip())._replace(text=text.strip(), model=model.strip() or None)
 
@@ -59,14 +61,16 @@ def _parsed(text: str) -> Rule:
         )
     if match.re is _NAMED:
         return Rule(text, match["kind"].lower(), name)
-    limit, (least, most) = (
-        float(match["limit"]) / (100 if match["percent"] else 1),
-        METRICS[name].bounds,
-    )
-    if not least <= limit <= most:
+    metric, limit = METRICS[name], float(match["limit"]) / (100 if match["percent"] else 1)
+    least, most = metric.bounds
+    if match["percent"] and not metric.rate and most > 1:
         raise InputError(
-            f"The rule {quoted(text)} has a limit that {name} cannot reach, as it runs from "
-            f"{least:g} to {most:g}. Write a fraction such as 0.8, or a percentage such as 80%."
+            f"The rule {quoted(text)} gives a percentage, but {name} is none. Drop the %."
+        )
+    if not least <= limit <= most or (metric.rate and limit > 1 and not match["percent"]):
+        raise InputError(
+            f"The rule {quoted(text)} has a limit that {name} cannot reach, or that is a "
+            "percentage without its sign. Write a fraction such as 0.8, or 80%."
         )
     return Rule(
         text, match["compare"], name, match["label"], (match["part"] or "value").lower(), limit
@@ -103,6 +107,14 @@ def _measures(results: Results, rule: Rule, name: str) -> list[Measure]:
 
 def _limited(rule: Rule, row: Measure) -> Check:
     value, name = getattr(row, rule.part), row.metric
+    # `bias<5` is not meant to let a bias of -100 through.
+    by_size = (
+        METRICS[name].best == "zero"
+        and rule.part == "value"
+        and rule.kind[0] == "<"
+        and rule.limit > 0
+    )
+    value = abs(value) if by_size and value is not None else value
     level = value is not None and abs(value - rule.limit) <= _ROUNDING * abs(rule.limit)
     passed = value is not None and _COMPARE[rule.kind](rule.limit if level else value, rule.limit)
     ours, limit = measured(name, value), measured(name, rule.limit)
@@ -110,7 +122,7 @@ def _limited(rule: Rule, row: Measure) -> Check:
         ours, limit = f"{value:.10g}", f"{rule.limit:.10g}"
     what = title(name) if row.label is None else f"{title(name)} of class {shown(row.label)}"
     what = what if rule.part == "value" else f"the {rule.part} end of {what}"
-    message = f"{what} is {ours}; the limit is {limit}"
+    message = f"{'the size of ' * by_size}{what} is {ours}; the limit is {limit}"
     return Check(rule.text, row.model, name, value, rule.limit, passed, message)
 
 
@@ -124,7 +136,7 @@ def _checks(results: Results, rule: Rule) -> Iterator[Check]:
             if row.baseline is None and row.value is not None:
                 raise InputError(
                     f"The rule {quoted(rule.text)} cannot be checked, as {name} has no baseline "
-                    f"here. Require a limit instead, such as '{name}>=0.8'."
+                    f"here. Require a limit on it instead."
                 )
             passed = (row.model, name) in results.above_baseline
             message = (

@@ -121,6 +121,7 @@ class _Margins:
         value = float(metric.compute(self.counts))
         if math.isnan(value):
             return Estimate(value)
+        value = min(max(value, metric.bounds[0]), metric.bounds[1])  # rounding can overshoot
         if metric.share:
             return self._shared(metric, metric.share)._replace(value=value)
         if metric.support is None:
@@ -137,8 +138,9 @@ class _Margins:
 
     def gap(self, metric: Metric, first: Any) -> Gap:
         """Against the first model, block by block."""
-        shifts = self._shifts(metric.compute, 0.0) - first._shifts(metric.compute, 0.0)
-        return Gap(float(self.level.between_blocks(shifts - np.nanmean(shifts))))
+        ours, theirs = (m._shifts(metric.compute, metric.compute(m.counts)) for m in (self, first))
+        shifts = ours - theirs
+        return Gap(float(self.level.between_blocks(shifts)))
 
 
 class Labelled(_Margins):

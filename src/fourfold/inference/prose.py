@@ -76,6 +76,10 @@ def setup(setting: Setting, state: State) -> list[str]:
     if layout.cost and not isinstance(layout.cost, CostMatrix):
         fp, fn = (f"its {shown(c)}" if isinstance(c, str) else number(c) for c in layout.cost)
         lines.append(f"A false positive costs {fp}; a false negative costs {fn}.")
+    cells = state.summaries[None].cells[0]
+    others = set(cells.axes["truth"].labels if cells else ()).difference(setting.classes)
+    if others and setting.task == "multiclass":
+        lines.append(f"Averages leave out {some(sorted(others))}: not in {option('labels')}.")
     if state.dropped:
         lines.append(f"Left out for a missing value: {plural(state.dropped, 'more row')}.")
     if (ranks := state.summaries[None].ranks) and ranks.runs:
@@ -129,8 +133,10 @@ def _in_practice(subject: Subject) -> str:
 def _standing(subject: Subject, headline: str, beaten: Collection[str]) -> str:
     """The model against doing nothing, without the model's name."""
     estimate, baseline = subject.estimates[headline], subject.baselines[headline]
-    if math.isnan(estimate.value):
+    if math.isnan(estimate.value) or (headline == "balanced_accuracy" and baseline == 1):
         return f"cannot be judged on {title(headline)}, as the truth holds only one class."
+    if math.isnan(estimate.low) and headline not in beaten:
+        return f"has {quote(subject, headline)}, whose noise cannot be estimated here."
     if math.isnan(baseline):
         return f"has {quote(subject, headline)}."
     ahead = estimate.value < baseline if headline == "mae" else estimate.value > baseline
@@ -154,14 +160,16 @@ def conclusion(
         return "The models share no metric: give each of them predictions, or each scores."
     if len(subjects) == 1:
         return f"The model {_standing(first, headline, beaten[0])} {_in_practice(first)}".rstrip()
-    verdicts = {row.model: row.verdict for row in differences if row.metric == headline}
+    tested = (row for row in differences if row.metric == headline and row.low is not None)
+    verdicts = {row.model: row.verdict for row in tested}
     clauses = []
     for verdict, phrase in (
         ("better", "clearly better than"),
         ("worse", "clearly worse than"),
         ("unclear", "not clearly different from"),
+        (None, "impossible to test against"),
     ):
-        if names := [s.name for s in subjects[1:] if verdicts.get(s.name, "unclear") == verdict]:
+        if names := [s.name for s in subjects[1:] if verdicts.get(s.name) == verdict]:
             verb = "is" if len(names) == 1 else "are"
             clauses.append(f"{some(names)} {verb} {phrase} {shown(first.name)}")
     sentences = [f"On {title(headline)}, {'; '.join(clauses)}."]

@@ -11,6 +11,7 @@ import numpy as np
 
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.inference.intervals import Level
+from fourfold.inference.plausibility import check_are_classes
 from fourfold.inputs import classes as naming
 from fourfold.inputs.coded import Coded
 from fourfold.tallies.cells import Cells
@@ -84,39 +85,6 @@ def _check_magnitude(overall: Summary) -> None:
             )
 
 
-def _check_are_classes(cells: Cells, layout: Layout, pred_name: str) -> None:
-    """Refuse ids and whole-number quantities, which as classes would give meaningless scores."""
-    truth, pred = cells.axes["truth"], cells.axes["pred"]
-    rows, known = cells.count.sum(), set(truth.labels)
-    is_stray = np.array([label not in known for label in pred.labels])
-    stray_share = cells.count[is_stray[pred.codes]].sum() / rows
-    remedy = f"Pass {option('task', 'regression')} or {option('task', 'multiclass')}."
-    for name, axis in ((layout.truth, truth), (pred_name, pred)):
-        if rows >= 50 and len(axis.labels) > 0.9 * rows and stray_share > 0.9:
-            raise InputError(
-                f"{name} has {len(axis.labels):,} different values in {rows:,.0f} rows, and "
-                f"hardly any match the other column, so it looks like an id or a quantity. "
-                f"Name a column of labels, or p{remedy[1:]}"
-            )
-    if isinstance(truth.labels[0], str) or isinstance(pred.labels[0], str):
-        return
-    actual, predicted = (np.array(axis.labels, float)[axis.codes] for axis in (truth, pred))
-    miss = np.abs(actual - predicted)
-    missed = cells.count[miss > 0].sum()
-    # Unrelated classes miss by about the spread of the labels; quantities by far less.
-    centre = np.average(actual, weights=cells.count)
-    spread = np.average(np.abs(actual - centre), weights=cells.count)
-    near = cells.count[(miss > 0) & (miss <= max(1, 0.7 * spread))].sum()
-    quantities = len(known) > 10 and missed > rows / 2 and near > 0.6 * missed
-    if quantities or (stray_share > 0.5 and is_stray.sum() > 2):
-        if len(known) <= 2:
-            remedy += f" If {pred_name} is a score, pass it as {option('score')}."
-        raise InputError(
-            f"{layout.truth} and {pred_name} are whole numbers that look like quantities and not "
-            f"classes: only {1 - missed / rows:.0%} of rows match exactly. {remedy}"
-        )
-
-
 def _listed_classes(asked: Sequence[Any], seen: Sequence[Any]) -> list[Any]:
     """The caller's classes, typed as the truth is."""
     known = set(seen)
@@ -137,15 +105,25 @@ def _numbered(name: Any) -> Any:
     return int(name) if isinstance(name, str) and re.fullmatch(r"-?\d+", name) else name
 
 
-def _second_class(only: Any, options: Options, others: Sequence[Any]) -> list[Any]:
-    """Both classes of a truth that happens to hold one, if anything says what the other is."""
-    pair = naming.usual_pair(only)
-    others = list(dict.fromkeys(label for label in others if label != only))
-    if len(others) == 1:
-        return sorted([only, others[0]])
-    if options.positive is not None and not naming.same_class(only, options.positive) and not pair:
-        return [only, options.positive]
-    return list(pair or [only])
+def _both_classes(
+    only: Any, options: Options, columns: Sequence[Any], predicted: Sequence[Any]
+) -> list[Any]:
+    """For a truth that happens to hold one class, if anything says what the other is."""
+    asked, answers = options.positive, {label for label in predicted if label != only}
+    if len(columns) == 2:
+        return sorted(columns)
+    for pair in map(naming.usual_pair, (*answers, only)):
+        if (
+            pair
+            and only in pair
+            and (asked is None or any(naming.same_class(x, asked) for x in pair))
+        ):
+            return list(pair)
+    if asked is not None and naming.spelling(asked) != naming.spelling(only):
+        return [only, str(asked) if isinstance(only, str) else _numbered(asked)]
+    # A label that is only predicted is a class only where the caller says that there are two.
+    two = options.task == "binary" or asked is not None
+    return sorted([only, *answers]) if two and len(answers) == 1 else [only]
 
 
 def _with_positive(setting: Setting, cells: Cells) -> Setting:
@@ -177,7 +155,7 @@ def _with_positive(setting: Setting, cells: Cells) -> Setting:
     negative = next(label for label in classes if label != positive)
     if options.positive is None:
         for column in lone:
-            naming.check_lone_score(column, negative)
+            naming.check_lone_score(column, negative, positive)
     return replace(setting, classes=[negative, positive], positive=positive, positive_reason=reason)
 
 
@@ -191,14 +169,14 @@ def _with_classes(setting: Setting, overall: Summary) -> Setting:
     ]
     if options.task is None and options.labels is None:
         for name, own in given:
-            _check_are_classes(own, layout, str(name))
+            check_are_classes(own, layout.truth, str(name))
     seen = sorted(cells[0].axes["truth"].labels)
     classes = seen if options.labels is None else _listed_classes(options.labels, seen)
     columns = naming.column_classes(layout.classes, list(dict.fromkeys([*classes, *seen])))
     columns = columns if isinstance(seen[0], str) else [_numbered(name) for name in columns]
     if len(classes) == 1 and options.task != "multiclass":
         predicted = [label for _, own in given for label in own.axes["pred"].labels]
-        classes = _second_class(classes[0], options, columns or predicted)
+        classes = _both_classes(classes[0], options, columns, predicted)
     if columns and not layout.named and len(columns) != len(classes):
         raise InputError(
             f"The score has {len(columns)} columns, but {layout.truth} has {len(classes)} classes "

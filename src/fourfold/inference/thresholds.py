@@ -21,8 +21,8 @@ TRADE_OFF = (0.25, 0.5, 0.75, 0.9)
 
 
 def priced(subject: Subject) -> Priced | None:
-    pair = prices(subject)
-    return Priced(subject.ranked.only.runs, *pair) if pair and subject.ranked else None
+    price = prices(subject)
+    return Priced(subject.ranked.only.runs, price) if price and subject.ranked else None
 
 
 def _finding(positives: Side, recall: float) -> float:

@@ -32,7 +32,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 def count(value: float) -> str:
     """A number of rows, or a sum of weights."""
-    return f"{value:,.0f}" if value == round(value) and value < 1e15 else number(value)
+    return f"{value:,.0f}" if value < 1e15 and value == round(value) else number(value)
 
 
 def measured(metric: str, value: float | None) -> str:

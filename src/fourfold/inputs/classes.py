@@ -11,7 +11,8 @@ from typing import Any
 from fourfold.errors import InputError, option, quoted
 
 _PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))
-_NAMES_ZERO = re.compile(r"((.* )?(p|pred|prob|proba|probability|score|class)( .* | )?)?(0|false)")
+_CHANCE = {"p", "prob", "proba", "probability", "class"}
+_SCORE = {*_CHANCE, "pred", "score"}
 _NEGATIONS = {"no", "non", "not"}
 
 
@@ -49,11 +50,15 @@ def names_class(column: str, label: Any) -> bool:
     if not isinstance(label, str) or not re.search(r"[^\W\d_]", label):
         return False
     words, wanted = _words(column), _words(label)
-    return any(
-        words[start : start + len(wanted)] == wanted
-        and not _NEGATIONS.intersection(words[start - 1 : start])
-        for start in range(len(words))
-    )
+    for start in range(len(words)):
+        before, after = words[:start], words[start + len(wanted) :]
+        if words[start : start + len(wanted)] != wanted or _NEGATIONS.intersection(before[-1:]):
+            continue
+        if len(label) == 1:  # in `score_a` and `model_b`, a letter is a model
+            return _CHANCE.issuperset(before + after)
+        # In `p_no_show`, "no" belongs to the next word.
+        return wanted[-1] not in _NEGATIONS or all(w in _SCORE or len(w) < 3 for w in after[:1])
+    return False
 
 
 def is_positive(label: Any, positive: Any, columns: Sequence[str]) -> bool:
@@ -91,13 +96,19 @@ def evident_positive(classes: Sequence[Any], positive: Any, columns: Sequence[st
     return claimed[0] if (spelling(other), spelling(claimed[0])) in pairs else None
 
 
-def check_lone_score(column: str, negative: Any) -> None:
+def check_lone_score(column: str, negative: Any, positive: Any) -> None:
     """Refuse a column like `proba_0`, which probably speaks of the negative class."""
-    if not negative and _NAMES_ZERO.fullmatch(" ".join(_words(column))):
+    match = re.fullmatch(r"(.*?)(-1|0|false)", column.casefold())
+    if not match or spelling(match[2]) != spelling(negative):
+        return
+    if not (words := _words(match[1])) or (
+        _SCORE.intersection(words) and not match[1][-1].isdigit()
+    ):
         raise InputError(
             f"The score {quoted(column)} is named after class {quoted(negative)}, which would "
             f"usually be the negative one. Pass {option('positive', negative)} if it is the "
-            f"chance of that class, or {option('positive', type(negative)(1))} if not."
+            f"chance of that class, or {option('positive', positive)} if not. Columns for both "
+            f"classes are one score, as in {option('score', 'proba_*')}."
         )
 
 

@@ -21,9 +21,14 @@ _TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt
 _SUMMARY = re.compile(r"(average|avg|mean|median|overall|count)\W*")
 
 
+def _is_word(name: str) -> bool:
+    """A column called 0 or 1 is no sign of a header, since data is spelled the same way."""
+    return bool(trimmed(name)) and not looks_numeric(trimmed(name))
+
+
 def _any_name(header: Sequence[str]) -> str:
     # A few names are enough to recognise a header, and thousands would make a slow expression.
-    names = [name for name in map(trimmed, header) if name][:200]
+    names = [name for name in map(trimmed, header) if _is_word(name)][:200]
     spelled = "|".join("".join(rf"\x{{{ord(char):x}}}" for char in name[:200]) for name in names)
     return f'{_SPACE}"?(?i:{spelled})"?{_SPACE}'
 
@@ -47,7 +52,7 @@ def data_rows(columns: Sequence[Any], header: Sequence[str], where: Where) -> ND
     named = [at for at, name in enumerate(header) if trimmed(name)]
     names = [folded(header[at]) for at in named]
     pattern = _any_name(header)
-    probes = named[:8]
+    probes = [at for at in named if _is_word(header[at])][:8]
     hits = np.sum([cells.matches(columns[at], pattern) for at in probes], axis=0)
     for row in np.flatnonzero(hits > len(probes) / 2).tolist():
         found = [columns[at][row].as_py() for at in named]

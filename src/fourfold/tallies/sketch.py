@@ -53,6 +53,7 @@ class Run:
         extras = Extras(*[None if column is None else gather(column, rows) for column in extras])
         return cls(score, extras, sum(run.slack for run in runs), max(run.level for run in runs))
 
+    @np.errstate(all="ignore")  # a mean that overflows is clipped back into its group
     def reduced(self, points: int) -> Run:
         """At most about `2 * points` rows, each standing for neighbours of little mass.
 
@@ -78,7 +79,7 @@ class Run:
             return np.add.reduceat(column, starts, dtype=np.float64)
 
         held, low, high = total(mass), score[starts], score[stops - 1]
-        mean = np.clip(total(times(score, mass)) / held, low, high).astype(score.dtype)
+        mean = np.fmin(np.fmax(total(times(score, mass)) / held, low), high).astype(score.dtype)
         weight = None if extras.weight is None else total(extras.square) / held
         fp, fn = (None if c is None else total(times(c, mass)) / held for c in extras[3:])
         return Run(

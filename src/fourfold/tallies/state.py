@@ -41,6 +41,12 @@ class ModelColumns:
     matrix: bool = False
     """Whether the score has a column per class."""
 
+    def __str__(self) -> str:
+        score = self.score and f"{'a matrix of ' * self.matrix}scores {quoted(self.score)}"
+        return " with ".join(
+            filter(None, [self.pred and f"predictions {quoted(self.pred)}", score])
+        )
+
 
 @dataclass(frozen=True)
 class CostMatrix:
@@ -113,15 +119,21 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
         if not item.compare or one == other:
             continue
         if name == "models":
-            name = "score" if [m.pred for m in one] == [m.pred for m in other] else "pred"
+            same_preds = [bool(m.pred) for m in one] == [bool(m.pred) for m in other]
+            names = ["score"] if same_preds and not one[0].pred else ["pred", "score"]
+            one, other = (", ".join(map(str, models)) for models in (one, other))
+        else:
+            names = {
+                "classes": ["score", "labels"],
+                "named": ["score"],
+                "weight_unit": ["weight"],
+            }.get(name, [name])
             one, other = (
-                [(m.name, getattr(m, name), "matrix" if m.matrix else "column") for m in models]
-                for models in (one, other)
+                "none" if value in (None, ()) else quoted(value) for value in (one, other)
             )
-        name = {"classes": "labels", "named": "labels", "weight_unit": "weight"}.get(name, name)
         raise InputError(
-            f"{what} differ in {option(name)} ({quoted(one)} against {quoted(other)}). "
-            "Use the same options and columns throughout."
+            f"{what} differ in {' or '.join(map(option, names))} ({one} against {other}). "
+            "Use the same options and columns, in the same order, throughout."
         )
 
 
@@ -155,8 +167,12 @@ class State:
         for layout in layouts:
             check_same(layouts[0], layout, "The states to merge")
         groups: dict[tuple[str, Any] | None, list[Summary]] = {}
+        keys = [key for part in parts for key in part.summaries if key]
+        texts = {column for column, value in keys if isinstance(value, str)}
         for part in parts:
             for key, summary in part.summaries.items():
+                if key and key[0] in texts and key[1] is not None:
+                    key = key[0], str(key[1])  # one file's 1 is another's "1", as among its "x"
                 groups.setdefault(key, []).append(summary)
         merged = cls(
             options,

@@ -43,6 +43,8 @@ def not_beaten(subject: Subject, beaten: Collection[str]) -> Said:
         value = subject.estimates[name].value
         ours, theirs = measured(name, value), measured(name, baseline)
         ahead = ours != theirs and (value > baseline) == (metric.best == "high")
+        if ahead and math.isnan(subject.estimates[name].low):
+            continue  # the lead cannot be tested either way
         step = "Score more rows before relying on it." if ahead else "Do not rely on it yet."
         message = (
             f"{metric.title} is {ours}, and {_rival(subject, name)} "
