@@ -23,7 +23,8 @@ def top_k(classes: int) -> int:
 
 
 def _variance(means: Means) -> Any:
-    return means["offset2"] - means["offset"] * means["offset"]
+    spread = means["offset2"] - means["offset"] * means["offset"]
+    return spread * (np.real(spread) > 0)  # rounding can leave a constant just below 0
 
 
 def _entropy(means: Means) -> Any:

@@ -37,10 +37,6 @@ class Trial(NamedTuple):
     """Of two classes, the share of the rarer one inside and outside the slice."""
 
 
-def _rest(part: float, whole: float, share: float) -> float:
-    return (whole - share * part) / (1 - share)
-
-
 def _worth(estimate: Estimate) -> float:
     """The independent, equally weighted rows that a proportion's variance amounts to."""
     share, pad = estimate.value, 2 / estimate.support
@@ -89,7 +85,9 @@ def _loss_trials(part: Subject, whole: Subject) -> Iterator[tuple[str, float, fl
     ours, overall = part.estimates["mae"], whole.estimates["mae"]
     if min(part.rows.summary.rows, whole.rows.summary.rows - part.rows.summary.rows) < FEWEST_ROWS:
         return
-    outside = _rest(ours.value, overall.value, share)
+    if share > 1 - 1e-9:  # the rest weighs nothing
+        return
+    outside = (overall.value - share * ours.value) / (1 - share)
     # A small, calm rest would understate its own noise, so it gets at least the overall spread.
     noise = (overall.variance - share**2 * ours.variance) / (1 - share) ** 2
     noise = max(noise, overall.variance / (1 - share))
