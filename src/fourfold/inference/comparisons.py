@@ -14,6 +14,7 @@ from fourfold.inference.intervals import Gap
 from fourfold.inference.noise import row_variance
 from fourfold.inference.records import Difference, known
 from fourfold.inference.subject import Subject
+from fourfold.kernels.threads import each_block
 from fourfold.tallies.sums import FIRST
 
 
@@ -74,7 +75,13 @@ def _baseline_p_value(subject: Subject, metric: Metric) -> float | None:
     if own and metric.loss == "absolute" and reading and reading.exact:
         rows, (median, median_miss) = reading.rows, subject.rows.median
         lead = median_miss - own.means["absolute"]
-        leads = np.abs(rows.truth - median) - rows.values(subject.model, 1) - lead
+        leads = np.empty(len(rows.truth))
+
+        def fill(part: slice) -> None:
+            miss = rows.values(subject.model, 1, part)
+            leads[part] = np.abs(rows.truth[part] - median) - miss - lead
+
+        each_block(fill, len(leads))
         variance = row_variance(leads, rows.extras, subject.setting.level)
         return upper_tail(lead, variance / own.means.sums.by_mass.mass**2, own.freedom)
     return None

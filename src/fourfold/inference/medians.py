@@ -19,9 +19,12 @@ from fourfold.tallies.ranks import TRUTH, Reading
 
 def around_median(reading: Reading) -> tuple[float, float]:
     """The truth's median, and the truth's mean distance from it."""
-    side = reading.sort(TRUTH, 1, traced=False)[0][0].side
+    side = reading.around_median(TRUTH)[0]
     median = quantile(side, 0.5)
-    (distance,) = sum_rows((losses.offset_size,), side.score, side.score, side.mass, median)
+    truth, mass = (
+        (reading.rows.truth, reading.rows.extras.mass) if reading.exact else (side.score, side.mass)
+    )
+    (distance,) = sum_rows((losses.offset_size,), truth, truth, mass, median)
     return median, float(distance / side.total)
 
 
@@ -30,8 +33,8 @@ class Medians:
 
     def __init__(self, reading: Reading, model: int, mae_high: float, level: Level) -> None:
         self._reading, self._model, self._mae_high, self._level = reading, model, mae_high, level
-        self._run = reading.sort(model, 1, traced=False)[0][0]
-        self._median = quantile(self._run.side, 0.5)
+        self._side, self._rows, self._slack = reading.around_median(model)
+        self._median = quantile(self._side, 0.5)
         self._per_share = NAN
 
     @lazy
@@ -39,12 +42,12 @@ class Medians:
         """Of each row, on the share of errors above the median."""
         above = np.sign(self._reading.rows.values(self._model, 1) - self._median) / 2
         mean = np.average(above, weights=self._reading.rows.extras.mass)
-        return (above - mean) / self._run.side.total
+        return (above - mean) / self._side.total
 
     def estimate(self, metric: Metric) -> Estimate:
-        side, rows = self._run.side, self._run.effective_rows
-        value, slack = float(metric.compute(side)), self._run.slack / side.total
-        bound = max(abs(quantile(side, 0.5 + sign * slack) - value) for sign in (-1, 1))
+        side, rows = self._side, self._rows
+        value, slack = float(metric.compute(side)), self._slack / side.total
+        bound = slack and max(abs(quantile(side, 0.5 + s * slack) - value) for s in (-1, 1))
         spread = 0.5 / math.sqrt(rows)
         if self._reading.clustered:
             if not self._reading.exact:

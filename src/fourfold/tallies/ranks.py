@@ -14,6 +14,9 @@ import numpy as np
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import gather, ordering, sort_all, split
+from fourfold.kernels.threads import each_block
+from fourfold.tallies.middle import middle
+from fourfold.tallies.ranking import Side
 from fourfold.tallies.rows import Extras
 from fourfold.tallies.sketch import Run, settle
 
@@ -62,14 +65,14 @@ class Rows:
             if score is not None:
                 yield from ((model, k) for k in ([1] if score.ndim == 1 else range(score.shape[1])))
 
-    def values(self, model: int, column: int) -> Array:
+    def values(self, model: int, column: int, rows: slice = slice(None)) -> Array:
         """What is ranked: a score, or the size of a regression's misses."""
         score = self.truth if model == TRUTH else self.scores[model]
         assert score is not None
         if self.quantities and model != TRUTH:
-            miss = score - self.truth
+            miss = score[rows] - self.truth[rows]
             return np.abs(miss, out=miss)
-        return score if score.ndim == 1 else score[:, column]
+        return score[rows] if score.ndim == 1 else score[rows, column]
 
     def sort(self, model: int, column: int, traced: bool) -> tuple[list[Run], list[Array]]:
         """A run per class, positives first, and with `traced` the rows that each came from."""
@@ -99,13 +102,21 @@ class Rows:
 
     def worst(self, size: int) -> Rows:
         """The rows of a regression on which some model misses most."""
-        picks = []
-        for model in range(len(self.scores)):
-            miss = self.values(model, 1)
-            # The worst of a thin sample rule out nearly every row at the cost of one comparison.
-            rows = np.flatnonzero(miss >= np.sort(miss[:: len(miss) // 4096 + 1])[-size:][0])
-            picks.append(rows[miss[rows].argsort()[-size:]])
+        picks = [self._worst(model, size) for model in range(len(self.scores))]
         return self._only(np.unique(np.concatenate(picks)))
+
+    def _worst(self, model: int, size: int) -> Array:
+        # The worst of a thin sample rule out nearly every row at the cost of one comparison.
+        thin = self.values(model, 1, slice(None, None, len(self.truth) // 4096 + 1))
+        bar = np.sort(thin)[-size:][0]
+
+        def worst(part: slice) -> Array:
+            miss = self.values(model, 1, part)
+            rows = np.flatnonzero(miss >= bar)
+            return rows[miss[rows].argsort()[-size:]] + part.start
+
+        rows = np.concatenate(each_block(worst, len(self.truth)))
+        return rows[self._only(rows).values(model, 1).argsort()[-size:]]
 
     def _only(self, rows: Array) -> Rows:
         scores = tuple(None if score is None else score[rows] for score in self.scores)
@@ -198,6 +209,15 @@ class Reading:
         whole = self.rows.sort(model, column, False)[0] if self._ranks.chunks else []
         sides = [self._ranks.runs.get((model, column, side), ()) for side in (0, 1)]
         return [Run.interleave([*r, *whole[i : i + 1]]) for i, r in enumerate(sides) if r], []
+
+    def around_median(self, model: int) -> tuple[Side, float, float]:
+        """A regression's values, sorted at least near their median; effective rows; slack."""
+        if self.exact and all(extra is None for extra in self.rows.extras):
+            rows = len(self.rows.truth)
+            if side := middle(lambda part: self.rows.values(model, 1, part), rows):
+                return side, rows, 0.0
+        run = self.sort(model, 1, traced=False)[0][0]
+        return run.side, run.effective_rows, run.slack
 
     def sample(self) -> Sample:
         parts = [self._ranks.sample] if self._ranks.sample else []
