@@ -101,7 +101,7 @@ def billion():
 
 
 def spark():
-    """Accuracy, F1, ROC AUC and PR AUC of 10M cached rows, against MLlib on one session."""
+    """Accuracy, F1, ROC AUC and PR AUC of 2M cached rows, against MLlib on one session."""
     from pyspark.ml.evaluation import BinaryClassificationEvaluator as Binary
     from pyspark.ml.evaluation import MulticlassClassificationEvaluator as Multiclass
     from pyspark.sql import SparkSession
@@ -113,7 +113,7 @@ def spark():
         "spark.ui.showConsoleProgress": "false",
     }
     session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-    rows = session.read.parquet(str(Path(predictions(10**7, "parquet"))))
+    rows = session.read.parquet(str(Path(predictions(2 * 10**6, "parquet"))))
     rows = rows.selectExpr(
         "double(label = 'fraud') label", "double(pred = 'fraud') prediction", "score"
     ).cache()
