@@ -97,8 +97,8 @@ def measure(case: Case) -> Result:
         others = {name: best_time(call, inputs, least_runs=2) for name, call in case.peers.items()}
         if case.reference:
             first = best_time(case.reference, inputs)
-            # One run of under a second can be mostly a stall of the machine.
-            again = best_time(case.reference, inputs) if SECONDS_PER_CALL < first[0] < 1 else first
+            # One run of a second or two can be mostly a stall of the machine.
+            again = best_time(case.reference, inputs) if SECONDS_PER_CALL < first[0] < 2 else first
             others["scikit-learn"] = min(first[0], again[0]), first[1]
         floor = best_time(case.floor, inputs, least_runs=2)[0] if case.floor else None
     disagree = [name for name, (_, theirs) in others.items() if not case.agree(answer, theirs)]
