@@ -32,7 +32,8 @@ _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanis
 _EXTRAS = ("count", "weight", "cost_fp", "cost_fn")
 
 
-def _tidied(column: Column) -> Column:
+def tidied(column: Column) -> Column:
+    """With each text label trimmed, so that an empty one shows as a gap."""
     return column.renamed(map(tidy, column.labels)) if isinstance(column, Coded) else column
 
 
@@ -43,8 +44,8 @@ def _gaps(column: Column) -> Array | None:
 
 
 def complete_rows(columns: Mapping[Role, Column]) -> Array | None:
-    """The rows that have every value, or None if all do. A slice may be missing."""
-    found = (_gaps(_tidied(column)) for role, column in columns.items() if role.part != "by")
+    """Of tidied columns, the rows with every value; None if all have. A slice may be missing."""
+    found = (_gaps(column) for role, column in columns.items() if role.part != "by")
     lost = [marks for marks in found if marks is not None]
     return np.flatnonzero(~np.any(lost, axis=0)) if lost else None
 
@@ -191,7 +192,7 @@ def prepare(
     selection: Selection, batch: Loaded, options: Options, earlier: Layout | None
 ) -> Prepared:
     """Raise for any bad row, so that nothing can fail once tallying starts."""
-    raw, where = {role: _tidied(column) for role, column in batch.columns.items()}, batch.where
+    raw, where = {role: tidied(column) for role, column in batch.columns.items()}, batch.where
     kept = complete_rows(raw)
     if kept is not None and options.missing != "drop":
         remedy = f"Fill them, or pass {option('missing', 'drop')}."

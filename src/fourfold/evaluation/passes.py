@@ -67,11 +67,7 @@ class Job:
         return Outcome(evidence, tallier, plan)
 
     def _start(self, selection: Selection, plan: Plan) -> Tallier:
-        options = (
-            self.options
-            if plan.task == self.options.task
-            else replace(self.options, task=plan.task)
-        )
+        options = replace(self.options, task=plan.task)
         if not selection.models:
             refuse_no_model(selection)
         scores = next((role for role in selection.given if role.part == "score"), None)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.errors import InputError, listed, option
-from fourfold.evaluation.checking import complete_rows
+from fourfold.evaluation.checking import complete_rows, tidied
 from fourfold.evaluation.loading import Loaded
 from fourfold.evaluation.selection import TRUTH, Given, Role, Selection
 from fourfold.inference.wording import shown
@@ -49,7 +49,8 @@ def _labels(column: Column, most: int) -> frozenset[Any]:
 
 def _labelled_rows(batch: Loaded) -> Loaded:
     """Without the rows that are sure to be dropped, which should decide nothing."""
-    kept = complete_rows({r: c for r, c in batch.columns.items() if r.part in ("truth", "pred")})
+    labels = {r: tidied(c) for r, c in batch.columns.items() if r.part in ("truth", "pred")}
+    kept = complete_rows(labels)
     if kept is None:
         return batch
     return Loaded({role: c[kept] for role, c in batch.columns.items()}, len(kept), batch.where)

@@ -11,6 +11,7 @@ from fourfold.evaluation.prepared import TARGET, Prepared
 from fourfold.evaluation.selection import TRUTH, Role
 from fourfold.formulas import losses, rowwise
 from fourfold.formulas.means import top_k
+from fourfold.inference.labelled import FALSE_ALARM, MISSED
 from fourfold.inference.setting import DEFAULT_THRESHOLD, predicts_from_scores
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.indicators import is_sparse
@@ -121,7 +122,7 @@ class _Summariser:
             places = np.flatnonzero(outcome != 0)
             (row, label), values = np.divmod(places, width), outcome.take(places) & 3
         right = np.ones(rows, np.uint8)
-        right[row[(values == 1) | (values == 2)]] = 0
+        right[row[(values == FALSE_ALARM) | (values == MISSED)]] = 0
         axes = {"label": Coded(label, range(width)), "outcome": Coded(values, _BITS)}
         axes["block"] = Coded(blocks[row], range(BLOCKS))
         return Coded(right, (False, True)), Cells.build(axes, self._extras(row))

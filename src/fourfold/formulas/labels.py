@@ -76,9 +76,13 @@ def _true_counts(counts: Counts) -> Array:
     return counts.actual[(counts.actual > 0) & (counts.role != STRAY)]
 
 
+def mean_support(supports: Array) -> Any:
+    """The rows that a plain mean rests on, given those behind each of its terms."""
+    return np.sqrt(ratio(float(len(supports)) ** 3, np.sum(supports**-2.0)))
+
+
 def _class_support(counts: Counts) -> Any:
-    actual = _true_counts(counts)
-    return np.sqrt(ratio(float(len(actual)) ** 3, np.sum(actual**-2.0)))
+    return mean_support(_true_counts(counts))
 
 
 def _unlike(counts: Counts, one: str, other: str) -> Any:

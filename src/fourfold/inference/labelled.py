@@ -49,7 +49,6 @@ class _Margins:
     cells: Cells
     level: Level
     clustered: bool
-    total: float
 
     def margins(self, values: Array, block: Array | None = None) -> Counts:
         """The counts that per-cell values add up to, overall or per block."""
@@ -139,8 +138,7 @@ class _Margins:
     def gap(self, metric: Metric, first: Any) -> Gap:
         """Against the first model, block by block."""
         ours, theirs = (m._shifts(metric.compute, metric.compute(m.counts)) for m in (self, first))
-        shifts = ours - theirs
-        return Gap(float(self.level.between_blocks(shifts)))
+        return Gap(float(self.level.between_blocks(ours - theirs)))
 
 
 class Labelled(_Margins):

@@ -10,6 +10,7 @@ import numpy as np
 
 from fourfold.formulas.calibration import bin_scores, even_edges
 from fourfold.formulas.declare import Metric
+from fourfold.formulas.labels import mean_support
 from fourfold.formulas.ranking import Influence
 from fourfold.inference.intervals import NAN, Estimate, Gap, Level
 from fourfold.inference.noise import row_variance, widened
@@ -175,7 +176,7 @@ class Ranked:
             variance = row_variance(influence, self._reading.rows.extras, self._level)
         else:  # exact for one column; for several, the most that any correlation could give
             variance = float(np.mean(deviations)) ** 2
-        support = math.sqrt(len(values) ** 3 / sum(rows**-2 for rows in supports))
+        support = mean_support(np.array(supports))
         estimate = self._level.bounded(value, variance, support, metric.bounds)
         return widened(estimate, bound, metric.bounds)
 

@@ -28,6 +28,10 @@ class Coded:
     def __getitem__(self, rows: Any) -> Coded:
         return Coded(self.codes[rows], self.labels)
 
+    def tolist(self) -> list[Any]:
+        """Each row's label, as an array's method of this name would give it."""
+        return [self.labels[code] for code in self.codes.tolist()]
+
     def renamed(self, names: Iterable[Any]) -> Coded:
         """Give each label a new name. Labels that receive the same name become one."""
         index: dict[Any, int] = {}

@@ -99,9 +99,7 @@ def check_comparable(**examples: Any) -> None:
 def label_list(value: Any, name: str = "labels") -> list[Any]:
     """A caller's list of classes, in the caller's order."""
     column = as_labels(read(value, name), name)
-    labels = (
-        [column.labels[c] for c in column.codes] if isinstance(column, Coded) else column.tolist()
-    )
+    labels: list[Any] = column.tolist()
     if not labels:
         raise InputError(f"{name} is empty. List at least one class, or leave it out.")
     if len(set(labels)) < len(labels):

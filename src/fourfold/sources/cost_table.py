@@ -2,22 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from fourfold.errors import InputError
-from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import read
 from fourfold.sources.batch import Wanted
 from fourfold.sources.opening import open_source
-
-
-def _values(column: Any, name: str) -> list[Any]:
-    column = read(column, name)
-    return (
-        [column.labels[c] for c in column.codes]
-        if isinstance(column, Coded)
-        else list(column.tolist())
-    )
 
 
 def read_cost_table(path: str) -> dict[str, dict[str, float]]:
@@ -28,7 +16,7 @@ def read_cost_table(path: str) -> dict[str, dict[str, float]]:
     rows = 0
     for batch in source.batches(Wanted(numbers=tuple(predicted), ids=(first,))):
         for actual, *row in zip(
-            *(_values(batch.columns[n], n) for n in source.columns), strict=True
+            *(read(batch.columns[n], n).tolist() for n in source.columns), strict=True
         ):
             costs[str(actual).strip()], rows = dict(zip(predicted, row, strict=True)), rows + 1
     if not rows or rows != len(predicted) or rows != len(costs):
