@@ -23,6 +23,11 @@ def test_columns_called_0_and_1_lose_no_rows(tmp_path):
     assert (report.results.rows, report["accuracy"].value) == (4, 0.5)
 
 
+def test_text_against_numbers_is_refused_when_both_columns_share_a_name():
+    with pytest.raises(InputError, match="numbers but pred y holds text"):
+        evaluate(pd.Series([0, 1, 1], name="y"), pd.Series(["0", "1", "1"], name="y"))
+
+
 def test_numbered_rows_and_columns_are_matched_by_number():
     costs = pd.DataFrame([[0, 1], [5, 0]])
     frames = costs, costs.loc[[1, 0]], costs[[1, 0]]

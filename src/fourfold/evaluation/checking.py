@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.errors import InputError, option
-from fourfold.evaluation.loading import Loaded
+from fourfold.evaluation.loading import Loaded, by_name
 from fourfold.evaluation.prepared import TARGET, Prepared
 from fourfold.evaluation.scores import multilabel_columns, score_columns
 from fourfold.evaluation.selection import TRUTH, Role, Selection
@@ -165,9 +165,7 @@ def _checked(
             columns[role] = (quantities if options.task == "regression" else _classes)(column, name)
     if options.task not in ("regression", "multilabel"):
         labelled = [TRUTH, *(role for role in columns if role.part == "pred")]
-        check_comparable(
-            **{selection.given[role].name: example(columns[role]) for role in labelled}
-        )
+        check_comparable(**by_name(selection, {role: example(columns[role]) for role in labelled}))
     if options.task == "multilabel":
         found = multilabel_columns(selection, raw, options)
     else:

@@ -56,14 +56,14 @@ def load(selection: Selection, batches: Iterable[Batch]) -> Iterator[Loaded]:
             values = {
                 r: batch.columns[g.columns[0]] if g.columns else g.value for r, g in given.items()
             }
-            check_order(_by_name(selection, values))
+            check_order(by_name(selection, values))
         columns = {}
         for role, own in given.items():
             if own.columns:
                 parts = [_column(batch.columns[name], role, name) for name in own.columns]
                 columns[role] = parts[0] if len(parts) == 1 else stack(parts)
         whole = not columns
-        rows = same_rows(_by_name(selection, columns or arrays), allow_empty=True)
+        rows = same_rows(by_name(selection, columns or arrays), allow_empty=True)
         for role, array in arrays.items():
             if shape_of(array)[0] < start + rows:
                 _refuse_length(given[role].name, shape_of(array)[0])
@@ -76,7 +76,7 @@ def load(selection: Selection, batches: Iterable[Batch]) -> Iterator[Loaded]:
             _refuse_length(given[role].name, shape_of(array)[0])
 
 
-def _by_name(selection: Selection, columns: dict[Role, Any]) -> dict[str, Any]:
+def by_name(selection: Selection, columns: dict[Role, Any]) -> dict[str, Any]:
     """Keyed for messages, by role where two arguments share a name."""
     named = {selection.given[role].name: column for role, column in columns.items()}
     if len(named) == len(columns):
