@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from fourfold.formulas import losses
+from fourfold.formulas.terms import error_term, truth_term
 from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs
+from fourfold.kernels.moments import describe
 from fourfold.kernels.sorting import meet, ordering, settle, sort_all, split
-from fourfold.kernels.summing import extent, moments, sum_rows
+from fourfold.kernels.summing import extent, sum_rows
 from fourfold.kernels.threads import CHUNK
 
 pytestmark = pytest.mark.usefixtures("both_forms")
@@ -93,8 +95,28 @@ def test_sums_are_float64_and_show_a_gap(rng, rows):
     assert np.isnan([*sum_rows((losses.absolute, losses.squared), a, b, weight), *extent(a)]).all()
 
 
-def test_moments_equal_the_covariance(rng, both_forms):
-    values, weight = rng.normal(1e6, size=(2, 100)), rng.random(100)
-    got = moments(values.copy(), weight, both_forms == "compiled")
-    np.testing.assert_allclose(got.mean, np.average(values, 1, weight))
-    np.testing.assert_allclose(got.products / got.mass, np.cov(values, aweights=weight, ddof=0))
+@sizes
+@pytest.mark.parametrize("weighted", [False, True])
+def test_moments_equal_the_covariance(rng, both_forms, rows, weighted):
+    truth, pred = rng.normal(1e6, size=(2, rows))
+    weight = rng.random(rows) if weighted else np.ones(rows)
+    block, miss, offset = rng.integers(128, size=rows, dtype="u1"), pred - truth, truth - 1e6
+    values = np.array([miss, abs(miss), miss**2, abs(miss / truth), truth, 0 * truth])
+    values = np.vstack([values, offset, offset**2, offset**3])
+
+    def extras(part):
+        return (weight[part], weight[part] ** 2, block[part]) if weighted else (None,) * 3
+
+    terms = error_term(truth, pred), truth_term(truth, 1e6)
+    got = describe(terms, truth, extras, both_forms == "compiled")
+    np.testing.assert_allclose([got.low, got.high], [values.min(1), values.max(1)], rtol=1e-15)
+    for moments, mass in [(got.by_mass, weight), (got.by_square, weight**2)][: 1 + weighted]:
+        mean = np.average(values, 1, mass)
+        centred = values - mean[:, None]
+        np.testing.assert_allclose(moments.mass, mass.sum())
+        np.testing.assert_allclose(moments.mean, mean)
+        np.testing.assert_allclose(moments.products, centred * mass @ centred.T, 1e-6, 1e-15)
+        np.testing.assert_allclose(moments.cubes, centred**3 @ mass, 1e-5, 1e-15)
+    if weighted:
+        want = [np.bincount(block, weight * value, 128) for value in (1, *values)]
+        np.testing.assert_allclose(got.blocks, want)

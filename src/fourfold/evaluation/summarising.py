@@ -2,68 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from fourfold.evaluation.prepared import TARGET, Prepared
 from fourfold.evaluation.selection import TRUTH, Role
-from fourfold.formulas import losses, rowwise
-from fourfold.formulas.means import top_k
+from fourfold.formulas import losses
+from fourfold.formulas.terms import error_term, score_term, truth_term
 from fourfold.inference.labelled import FALSE_ALARM, MISSED
 from fourfold.inference.setting import DEFAULT_THRESHOLD, predicts_from_scores
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.indicators import is_sparse
-from fourfold.inputs.numbers import epsilon
 from fourfold.kernels.arrays import Array, is_large, is_long
 from fourfold.kernels.grouping import BLOCKS, Groups, block_of
-from fourfold.kernels.summing import extent, over_blocks, sum_rows, total_weight
+from fourfold.kernels.summing import over_blocks, sum_rows, total_weight
 from fourfold.kernels.threads import each
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.ranks import Ranks, Rows
 from fourfold.tallies.state import Layout, Options, State, Summary
-from fourfold.tallies.sums import FIRST, POWERS, Sums
+from fourfold.tallies.sums import FIRST, Sums
 
-Values = dict[str, Array]
 _BITS = range(4)
-
-
-def _error_values(truth: Array, pred: Array) -> Values:
-    names = ("error", "absolute", "squared")
-    values = {name: getattr(losses, name)(np, truth, pred, 0.0) for name in names}
-    return values | {"relative": losses.relative(np, truth, pred, np.float64(1.0))}
-
-
-def _truth_values(truth: Array, anchor: float) -> Values:
-    offset = truth - anchor
-    square = offset * offset
-    powers = dict(zip(POWERS, (offset, square, square * offset), strict=True))
-    return {"size": np.abs(truth), "zero": truth == 0, **powers}
-
-
-def _score_values(target: Array, score: Array) -> Values:
-    floor, wide = epsilon(score), score.astype(np.float64, copy=False)
-    if score.ndim == target.ndim:  # one yes-or-no question, or one for each label
-        truth = target.astype(np.float64)
-        values = {
-            "surprise": losses.surprise(np, truth, wide, floor),
-            "brier": losses.squared(np, truth, wide, 0),
-        }
-        return values if score.ndim == 1 else {name: v.mean(axis=1) for name, v in values.items()}
-    width = score.shape[1]
-    return {
-        "surprise": rowwise.log_loss(target, wide, floor),
-        "brier": rowwise.brier(target, wide) / (2 if width == 2 else 1),
-        "listed": rowwise.in_top(target, wide, top_k(width), np.arange(width)),
-    }
 
 
 def _anchor(truth: Array, mass: Array | None) -> float:
     """The mean, and exactly the value of a constant."""
-    low, high = extent(truth)
     (offset,) = sum_rows((losses.offset,), truth, truth, mass, float(truth[0]))
-    return float(np.clip(truth[0] + offset / total_weight(truth, mass), low, high))
+    return float(truth[0] + offset / total_weight(truth, mass))
 
 
 class _Summariser:
@@ -131,18 +98,14 @@ class _Summariser:
         score, first, target = self._scores[model], self._scores[0], self._target
         if score is None or target is None:
             return None
-        of_model: Callable[..., Values] = _error_values if self._regression else _score_values
-
-        def values(rows: slice) -> Values:
-            found = of_model(target[rows], score[rows])
-            if model and self._whole and first is not None:
-                found |= {
-                    FIRST + name: v for name, v in of_model(target[rows], first[rows]).items()
-                }
-            return found | _truth_values(target[rows], anchor) if self._regression else found
-
-        width = 2 if self._regression else score[0].size
-        return Sums.build(values, len(score), self._extras, self._compiled, width, anchor)
+        term = error_term if self._regression else score_term
+        terms = [term(target, score)]
+        if model and self._whole and first is not None:
+            theirs = term(target, first)
+            terms.append(theirs._replace(names=tuple(FIRST + name for name in theirs.names)))
+        if self._regression:
+            terms.append(truth_term(target, anchor))
+        return Sums.build(terms, target, self._extras, self._compiled, anchor)
 
     def summary(self) -> Summary:
         models, rows, extras = range(len(self._scores)), self._batch.rows, self._extras

@@ -10,12 +10,12 @@ from fourfold.formulas import losses
 from fourfold.formulas.quantiles import quantile
 from fourfold.formulas.thresholds import SLACK
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.sifting import Derived
 from fourfold.kernels.sorting import settle
-from fourfold.kernels.summing import RowValue, over_blocks, sum_down
+from fourfold.kernels.summing import RowValue
+from fourfold.tallies.middle import middle
 from fourfold.tallies.ranking import Side, sort_side
 from fourfold.tallies.residuals import TINY, Residuals
-
-_SAMPLE = 4096
 
 
 def _spread(rows: Residuals, centre: Any, *values: RowValue) -> list[Any]:
@@ -63,34 +63,14 @@ def explained(loss: Any, baseline: Any, force_finite: bool = True) -> Any:
     return np.where(baseline == 0, loss == 0, score)[()] if force_finite else score
 
 
-def _weighted_quantile(values: Array, weight: Array, share: float) -> float:
-    kept = weight > 0
-    return quantile(sort_side(values[kept], weight[kept]), share)
-
-
-def _bracketed_quantile(values: Array, weight: Array, share: float) -> float:
-    """Sort only the values that a sample puts near the quantile; not finite if it misled."""
-    step = len(values) // _SAMPLE
-    sample = values[::step], weight[::step] + 1e-300
-    low, high = (_weighted_quantile(*sample, min(max(share + d, 0), 1)) for d in (-0.04, 0.04))
-
-    def divide(block: Array, mass: Array) -> tuple[Array, Array]:
-        below, above = block < low, block > high
-        near = (below == above).nonzero()[0]
-        outer = [sum_down(below, mass), sum_down(above, mass)]
-        return np.concat([[-np.inf, np.inf], block[near]]), np.concat([outer, mass[near]])
-
-    near, mass = map(np.concat, zip(*over_blocks(divide, values, weight), strict=True))
-    return _weighted_quantile(near, mass, share)
-
-
 def column_quantiles(values: Array, weight: Array | None, share: float) -> Any:
-    """The quantile of a column, or of each column of a matrix. `values` is reordered."""
+    """The quantile of a column, or of each column of a matrix. `values` may be reordered."""
     if values.ndim == 2:
         return np.array([column_quantiles(column, weight, share) for column in values.T])
-    if weight is None:
+    side = middle(Derived(values), weight, share)
+    if side is None and weight is not None:
+        side = sort_side(values[kept := weight > 0], weight[kept])
+    if side is None:
         side = Side(np.ascontiguousarray(values))
         settle(side.score, min(int(share * len(values) * (1 + SLACK)), len(values) - 1))
-        return np.float64(quantile(side, share))
-    value = _bracketed_quantile(values, weight, share) if len(values) > 8 * _SAMPLE else np.nan
-    return np.float64(value if np.isfinite(value) else _weighted_quantile(values, weight, share))
+    return np.float64(quantile(side, share))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from fourfold.kernels.elementary import exp_minus, log, log1p
-from fourfold.kernels.summing import arithmetic
+from fourfold.kernels.compiler import arithmetic
+from fourfold.kernels.elementary import exp_minus, is_zero, log, log1p
 
 
 @arithmetic
@@ -27,7 +27,7 @@ def squared(xp: Any, truth: Any, pred: Any, _: Any) -> Any:
 @arithmetic
 def relative(xp: Any, truth: Any, pred: Any, floor: Any) -> Any:
     """The miss as a share of the truth, which counts as `floor` where it is 0."""
-    return abs(pred - truth) / (abs(truth) + floor * (1 - abs(xp.sign(truth))))
+    return abs(pred - truth) / (abs(truth) + floor * is_zero(xp, truth))
 
 
 @arithmetic
@@ -60,7 +60,7 @@ def surprise(xp: Any, truth: Any, proba: Any, floor: Any) -> Any:
 
 @arithmetic
 def zero_truth(xp: Any, truth: Any, pred: Any, _: Any) -> Any:
-    return 1 - abs(xp.sign(truth))
+    return is_zero(xp, truth)
 
 
 @arithmetic

@@ -24,7 +24,7 @@ def top_k(classes: int) -> int:
 
 def _variance(means: Means) -> Any:
     spread = means["offset2"] - means["offset"] * means["offset"]
-    return spread * (np.real(spread) > 0)  # rounding can leave a constant just below 0
+    return spread * (spread.real > 0)  # rounding can leave a constant just below 0
 
 
 def _entropy(means: Means) -> Any:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
-
-import numpy as np
 
 from fourfold.formulas.declare import REGRESSION, UNBOUNDED, metric
 from fourfold.formulas.thresholds import SLACK
@@ -17,12 +16,12 @@ def quantile(values: Side, share: float) -> float:
     Where the share falls exactly between two values it is their mean, so that whole weights
     give what repeated rows would.
     """
-    reach = share * values.total * np.array([1 - SLACK, 1 + SLACK])
+    total = len(values) if values.mass is None else values.running[-1]
+    least, most = share * total * (1 - SLACK), share * total * (1 + SLACK)
     if values.mass is None:
-        ends = np.array([np.ceil(reach[0]) - 1, np.floor(reach[1])], np.int64)
+        ends = math.ceil(least) - 1, math.floor(most)
     else:
-        running = values.mass.cumsum()
-        ends = np.array([running.searchsorted(reach[0]), running.searchsorted(reach[1], "right")])
+        ends = values.running.searchsorted(least), values.running.searchsorted(most, "right")
     low, high = values.score.take(ends, mode="clip").tolist()
     return float(low / 2 + high / 2)
 

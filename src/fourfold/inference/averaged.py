@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,7 +22,6 @@ class Averaged:
         moments = self._sums.by_mass
         self.rows = moments.mass**2 / (self._sums.by_square or moments).mass
         """How many equally weighted rows would be as informative."""
-        self._spread = moments.products / moments.mass
         self.freedom = math.inf if self._sums.blocks is not None else self.rows - 1
 
     @lazy
@@ -41,7 +39,8 @@ class Averaged:
 
     def spread(self, name: str) -> float:
         """The variance of one value from row to row."""
-        return float(self._spread.diagonal()[self.means.index(name)])
+        at, moments = self.means.places[name], self._sums.by_mass
+        return float(moments.products[at, at] / moments.mass)
 
     def design_effect(self, name: str) -> float:
         """How many times noisier clusters make a mean than independent rows would."""
@@ -49,27 +48,43 @@ class Averaged:
             return 1.0
         return max(1.0, float(ratio(self.variance(self.axis(name)) * self.rows, self.spread(name))))
 
+    @lazy
+    def _covariance(self) -> Array:
+        """Of the means, over independent rows."""
+        moments, squares = self._sums.by_mass, self._sums.by_square
+        products = moments.products
+        if squares:
+            shift = squares.mean - moments.mean
+            products = squares.products + squares.mass * np.outer(shift, shift)
+        return products / moments.mass / moments.mass * (self.rows / (self.rows - 1))
+
     def variance(self, slopes: Array) -> float:
         """Of a weighted sum of the means."""
         if self._sums.blocks is not None:
             return float(self._level.between_blocks(self._block_shifts @ slopes))
         if self.rows < 1 + 1e-9:
             return NAN
-        mass, moments = self._sums.by_mass.mass, self._sums.by_square or self._sums.by_mass
-        shift = (moments.mean - self.means.values) @ slopes
-        squares = slopes @ moments.products @ slopes + moments.mass * shift * shift
-        return max(0.0, float(squares / mass / mass * self.rows / (self.rows - 1)))
+        return max(0.0, float(slopes.dot(self._covariance).dot(slopes)))
 
-    def axis(self, name: str, prefix: str = "") -> Array:
+    def axis(self, name: str) -> Array:
         """The slopes that select one mean."""
-        return np.eye(len(self._spread))[replace(self.means, prefix=prefix).index(name)]
+        slopes = np.zeros(len(self._sums.names))
+        slopes[self.means.places[name]] = 1
+        return slopes
 
-    def slopes(self, metric: Metric, prefix: str = "") -> Array:
-        """The metric's exact derivative along each mean, by imaginary steps."""
+    @lazy
+    def _nudged(self) -> tuple[Array, Array]:
+        """A tiny step for each mean, and the means with each step in turn as imaginary part."""
         values = self.means.values
-        steps = 1e-30 * np.where(values == 0, 1e-100, np.abs(values))
-        nudged = replace(self.means, values=values[:, None] + np.diag(steps) * 1j, prefix=prefix)
-        return np.imag(metric.compute(nudged)) / steps
+        steps = 1e-30 * np.where(values == 0, 1e-100, abs(values))
+        nudged = values.astype(complex).repeat(len(values)).reshape(len(values), -1)
+        nudged.imag.flat[:: len(values) + 1] = steps
+        return steps, nudged
+
+    def slopes(self, metric: Metric, first: bool = False) -> Array:
+        """The exact derivative along each mean of this model's metric, or of the first's."""
+        steps, nudged = self._nudged
+        return metric.compute(self.means.varied(nudged, first)).imag / steps
 
     def _worst(self, loss: str) -> float:
         """The size of the one more bad row that an upper limit allows for."""
@@ -97,48 +112,49 @@ class Averaged:
 
     def _loss_limits(self, loss: str, variance: float) -> tuple[float, float]:
         moments = self._sums.by_mass
-        cube = moments.cubes[self.means.index(loss)] / moments.mass
+        cube = moments.cubes[self.means.places[loss]] / moments.mass
         return self._limits(loss, variance, cube, self._worst(loss))
 
-    def _from_loss(self, metric: Metric, loss: str, slopes: Array) -> tuple[float, float]:
-        at = self.means.index(loss)
-        values = np.repeat(self.means.values[:, None], 2, axis=1)
-        values[at] = self._loss_limits(loss, self.variance(slopes / slopes[at]))
-        low, high = metric.compute(replace(self.means, values=values))
+    def _from_loss(self, metric: Metric, loss: str, variance: float) -> tuple[float, float]:
+        """`variance` is on the scale of the loss."""
+        values, ends = self.means.values.tolist(), []
+        for end in self._loss_limits(loss, variance):
+            values[self.means.places[loss]] = end
+            ends.append(metric.compute(self.means.varied(values)))
+        low, high = ends
         two_classes = loss == "brier" and self.means.shares.shape[1] == 2
         return low, min(high, 1.0 if two_classes else metric.bounds[1])
 
     def _r2_limits(self) -> tuple[float, float]:
         """Combine both mean squares' limits on a log scale, allowing for their correlation."""
-        means, spread = self.means, self._spread
+        means = self.means
         error, scatter = means["squared"], means["offset2"]
-        axes = self.axis("squared"), self.axis("offset2")
-        var_error, var_scatter, var_both = map(self.variance, (*axes, sum(axes)))
+        ours, theirs = self.axis("squared"), self.axis("offset2")
+        var_error, var_scatter, var_both = map(self.variance, (ours, theirs, ours + theirs))
         error_ends = self._loss_limits("squared", var_error)
-        second, third = means.index("offset2"), means.index("offset3")
-        fourth, sixth = (
-            spread[second, second] + scatter**2,
-            spread[third, third] + means["offset3"] ** 2,
-        )
+        fourth = self.spread("offset2") + scatter**2
+        sixth = self.spread("offset3") + means["offset3"] ** 2
         cube = sixth - 3 * fourth * scatter + 2 * scatter**3
         scatter_ends = self._limits("offset2", var_scatter, cube, self._reach**2)
         if error == 0:
             return 1 - ratio(error_ends[1], scatter_ends[0]), 1.0
         link = ratio(var_both - var_error - var_scatter, 2 * math.sqrt(var_error * var_scatter))
-        link = float(np.clip(np.nan_to_num(link), -1, 1))
-        a = np.abs(np.log(np.divide(error_ends, error)))
-        b = np.abs(np.log(np.divide(scatter_ends, scatter)))[::-1]
+        link = 0.0 if math.isnan(link) else min(max(link, -1.0), 1.0)
+        ends = np.array([error_ends, scatter_ends[::-1]])
+        a, b = abs(np.log(ends / [[error], [scatter]]))
         down, up = np.sqrt(np.maximum(0, a * a + b * b - 2 * link * a * b))
         return 1 - error / scatter * np.exp(up), 1 - error / scatter * np.exp(-down)
 
     def estimate(self, metric: Metric) -> Estimate:
         value = float(metric.compute(self.means))
         slopes = self.slopes(metric) if math.isfinite(value) else np.zeros(1)
-        if not slopes.any():  # undefined, or not a function of means, as a maximum is not
+        if not np.count_nonzero(slopes):  # undefined, or no function of means, as a maximum
             return Estimate(value)
         variance = self.variance(slopes)
         if metric.loss:
-            return Estimate(value, *self._from_loss(metric, metric.loss, slopes), variance)
+            slope = slopes[self.means.places[metric.loss]]
+            ends = self._from_loss(metric, metric.loss, variance / slope / slope)
+            return Estimate(value, *ends, variance)
         if metric.name == "r2":
             return Estimate(value, *self._r2_limits(), variance)
         if math.isfinite(metric.bounds[1] - metric.bounds[0]):
@@ -155,9 +171,12 @@ class Averaged:
 
     def gap(self, metric: Metric, first: Averaged) -> Gap:
         """Against the first model, whose per-row values these sums also hold: a paired t test."""
-        variance, p_value = self.variance(self.slopes(metric) - self.slopes(metric, FIRST)), NAN
+        variance, p_value = (
+            self.variance(self.slopes(metric) - self.slopes(metric, first=True)),
+            NAN,
+        )
         if metric.loss:
-            losses = self.axis(metric.loss) - self.axis(metric.loss, FIRST)
+            losses = self.axis(metric.loss) - self.axis(FIRST + metric.loss)
             size = abs(float(losses @ self.means.values))
             p_value = 2 * upper_tail(size, self.variance(losses), self.freedom)
         return Gap(variance, p_value, self.freedom)

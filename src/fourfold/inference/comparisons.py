@@ -14,8 +14,7 @@ from fourfold.inference.intervals import Gap
 from fourfold.inference.noise import row_variance
 from fourfold.inference.records import Difference, known
 from fourfold.inference.subject import Subject
-from fourfold.kernels.threads import each_block
-from fourfold.tallies.sums import FIRST
+from fourfold.kernels.arrays import Array
 
 
 def _nearer_zero(metric: Metric, subject: Subject, first: Subject) -> int:
@@ -23,7 +22,7 @@ def _nearer_zero(metric: Metric, subject: Subject, first: Subject) -> int:
     assert subject.averaged
     own = subject.averaged
     total = subject.estimates[metric.name].value + first.estimates[metric.name].value
-    variance = own.variance(own.slopes(metric) + own.slopes(metric, FIRST))
+    variance = own.variance(own.slopes(metric) + own.slopes(metric, first=True))
     clear = upper_tail(abs(total), variance, own.freedom) < subject.setting.level.tail
     return -int(np.sign(total)) if clear else 0
 
@@ -75,14 +74,12 @@ def _baseline_p_value(subject: Subject, metric: Metric) -> float | None:
     if own and metric.loss == "absolute" and reading and reading.exact:
         rows, (median, median_miss) = reading.rows, subject.rows.median
         lead = median_miss - own.means["absolute"]
-        leads = np.empty(len(rows.truth))
+        misses = rows.quantity(subject.model)
 
-        def fill(part: slice) -> None:
-            miss = rows.values(subject.model, 1, part)
-            leads[part] = np.abs(rows.truth[part] - median) - miss - lead
+        def leads(part: slice) -> Array:
+            return abs(rows.truth[part] - median) - misses.at(part) - lead
 
-        each_block(fill, len(leads))
-        variance = row_variance(leads, rows.extras, subject.setting.level)
+        variance = row_variance(leads, len(rows.truth), rows.extras, subject.setting.level)
         return upper_tail(lead, variance / own.means.sums.by_mass.mass**2, own.freedom)
     return None
 

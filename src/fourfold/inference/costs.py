@@ -178,7 +178,7 @@ def _total_cost(
         return total, math.nan, math.nan
     cost = cost / largest
     paid, share = cost * wrong, total / largest / mass
-    variance = row_variance(paid - share, extras, level)
+    variance = row_variance(lambda rows: paid[rows] - share, len(paid), extras, level)
     if extras.block is None and extras.count is not None:  # a row of many can be partly wrong
         variance += float(extras.square @ (paid * (cost - paid)))
     low, high = level.padded(share, variance / mass / mass, mass * mass / squares)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,12 @@ def _special() -> Any:
     return scipy.special
 
 
+@lru_cache(16)
 def normal_quantile(share: float) -> float:
     return float(_special().ndtri(share))
 
 
+@lru_cache(16)
 def student_quantile(freedom: float, share: float) -> float:
     return (
         normal_quantile(share) if freedom == math.inf else float(_special().stdtrit(freedom, share))
@@ -29,7 +31,7 @@ def student_quantile(freedom: float, share: float) -> float:
 
 def gamma_quantile(shape: Any, share: float) -> Any:
     """For scale 1; a shape of 0 gives 0."""
-    return _special().gammaincinv(np.maximum(shape, 1e-300), share)
+    return _special().gammaincinv(shape + 1e-300, share)
 
 
 def upper_tail(gap: float, variance: float, freedom: float = math.inf) -> float:

@@ -7,13 +7,16 @@ import math
 import numpy as np
 
 from fourfold.formulas import losses
+from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declare import Metric
 from fourfold.formulas.quantiles import quantile
+from fourfold.inference.averaged import Averaged
 from fourfold.inference.intervals import NAN, Estimate, Gap, Level
 from fourfold.inference.noise import row_variance, widened
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.kernels.summing import sum_rows
+from fourfold.kernels.summing import sum_down, sum_rows
+from fourfold.kernels.threads import each_block
 from fourfold.tallies.ranks import TRUTH, Reading
 
 
@@ -31,18 +34,30 @@ def around_median(reading: Reading) -> tuple[float, float]:
 class Medians:
     """Woodruff's interval: limits on the share of errors below the median, read off as errors."""
 
-    def __init__(self, reading: Reading, model: int, mae_high: float, level: Level) -> None:
-        self._reading, self._model, self._mae_high, self._level = reading, model, mae_high, level
+    def __init__(self, reading: Reading, model: int, means: Averaged, level: Level) -> None:
+        self._reading, self._model, self._means, self._level = reading, model, means, level
         self._side, self._rows, self._slack = reading.around_median(model)
         self._median = quantile(self._side, 0.5)
         self._per_share = NAN
 
+    def _above(self, rows: slice) -> Array:
+        return np.sign(self._reading.rows.quantity(self._model).at(rows) - self._median) / 2
+
     @lazy
-    def _influence(self) -> Array:
-        """Of each row, on the share of errors above the median."""
-        above = np.sign(self._reading.rows.values(self._model, 1) - self._median) / 2
-        mean = np.average(above, weights=self._reading.rows.extras.mass)
-        return (above - mean) / self._side.total
+    def _mean_above(self) -> float:
+        rows = self._reading.rows
+        parts = each_block(lambda r: sum_down(self._above(r), rows.extras(r).mass), len(rows.truth))
+        return math.fsum(parts) / self._side.total
+
+    def _variance(self, *terms: tuple[Medians, float]) -> float:
+        """Of a weighted sum of some models' shares of errors above their medians."""
+        mean, rows = sum(own._mean_above * factor for own, factor in terms), self._reading.rows
+
+        def influence(part: slice) -> Array:
+            return sum(own._above(part) * factor for own, factor in terms) - mean
+
+        variance = row_variance(influence, len(rows.truth), rows.extras, self._level)
+        return variance / self._side.total**2
 
     def estimate(self, metric: Metric) -> Estimate:
         side, rows = self._side, self._rows
@@ -52,7 +67,7 @@ class Medians:
         if self._reading.clustered:
             if not self._reading.exact:
                 return Estimate(value, bound=bound)
-            clustered = row_variance(self._influence, self._reading.rows.extras, self._level)
+            clustered = self._variance((self, 1.0))
             spread = math.sqrt(clustered if math.isnan(clustered) else max(clustered, spread**2))
         reach = self._level.z * spread + 0.5 / rows
         if math.isnan(reach):
@@ -61,7 +76,7 @@ class Medians:
         self._per_share = (high - low) / (2 * min(reach, 0.5))
         # Too few rows, or none with an error: a median is never above twice the mean.
         if reach >= 0.5 or side.score[-1] == 0:
-            low, high = 0.0, max(2 * self._mae_high, high)
+            low, high = 0.0, max(2 * self._means.estimate(METRICS["mae"]).high, high)
         estimate = Estimate(value, low, high, (self._per_share * spread) ** 2)
         return widened(estimate, bound, metric.bounds)
 
@@ -72,5 +87,4 @@ class Medians:
         """Against the first model, row by row. None once rows can no longer be paired."""
         if not self._reading.exact:
             return None
-        influence = self._influence * self._per_share - first._influence * first._per_share
-        return Gap(row_variance(influence, self._reading.rows.extras, self._level))
+        return Gap(self._variance((self, self._per_share), (first, -first._per_share)))

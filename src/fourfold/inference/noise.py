@@ -2,19 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from fourfold.inference.intervals import Estimate, Level
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.grouping import BLOCKS
+from fourfold.kernels.threads import each_block
 from fourfold.tallies.rows import Extras, times
 
 
-def row_variance(influence: Array, extras: Extras, level: Level) -> float:
-    """`influence` is how much one unit of each row's mass moves the value."""
+def row_variance(
+    influence: Callable[[slice], Array], rows: int, extras: Extras, level: Level
+) -> float:
+    """`influence` gives, for some rows, how much one unit of each one's mass moves the value."""
+
+    def work(part: slice) -> Any:
+        moves, own = influence(part), extras(part)
+        if own.block is None:
+            return np.einsum("i,i", times(moves, own.square), moves)
+        return [np.bincount(own.block, w, BLOCKS) for w in (times(moves, own.mass), None)]
+
+    sums = np.add.reduce(each_block(work, rows))
     if extras.block is None:
-        return float(np.einsum("i,i", times(influence, extras.square), influence))
-    shifts = np.bincount(extras.block, times(influence, extras.mass))
-    return float(level.between_blocks(shifts[np.bincount(extras.block) > 0], jackknife=False))
+        return float(sums)
+    return float(level.between_blocks(sums[0, sums[1] > 0], jackknife=False))
 
 
 def widened(estimate: Estimate, bound: float, limits: tuple[float, float]) -> Estimate:

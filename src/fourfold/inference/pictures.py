@@ -14,7 +14,6 @@ from fourfold.inference.records import Curve, Histogram, Reliability, Scatter
 from fourfold.inference.subject import Subject
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.ranking import Ranking, Side
-from fourfold.tallies.ranks import Rows
 
 _POINTS = 300  # per class: no curve then strays by more than 1/300 of an axis
 _WEAKEST = 12
@@ -106,7 +105,5 @@ def reliability(subject: Subject) -> Reliability:
 def scatters(subjects: list[Subject]) -> list[Scatter]:
     reading = subjects[0].rows.reading
     assert reading
-    sample = reading.sample()
-    whole = len(sample.even.truth) == sample.rows
-    rows = sample.even if whole else Rows.join([sample.even, sample.worst])
+    rows = reading.shown()
     return [Scatter(s.name, rows.truth.copy(), np.array(rows.scores[s.model])) for s in subjects]

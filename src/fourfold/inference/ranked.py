@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -147,6 +147,10 @@ class Ranked:
         calibration = metric.tally == "calibration"
         return bin_scores(classed.ranking, even_edges()) if calibration else classed.ranking
 
+    def _variance(self, influence: Callable[[slice], Array]) -> float:
+        rows = self._reading.rows
+        return row_variance(influence, len(rows.truth), rows.extras, self._level)
+
     def estimate(self, metric: Metric) -> Estimate:
         values, deviations, supports, bounds, baselines = {}, [], [], [], []
         influence = np.zeros(len(self._reading.rows.truth)) if self._traced else None
@@ -173,7 +177,7 @@ class Ranked:
         self.per_column = values
         if influence is not None:
             self._influences[metric.name] = influence = influence / len(values)
-            variance = row_variance(influence, self._reading.rows.extras, self._level)
+            variance = self._variance(influence.__getitem__)
         else:  # exact for one column; for several, the most that any correlation could give
             variance = float(np.mean(deviations)) ** 2
         support = mean_support(np.array(supports))
@@ -188,5 +192,5 @@ class Ranked:
         """Against the first model, row by row. None once rows can no longer be paired."""
         if metric.name not in self._influences or metric.name not in first._influences:
             return None
-        influence = self._influences[metric.name] - first._influences[metric.name]
-        return Gap(row_variance(influence, self._reading.rows.extras, self._level))
+        ours, theirs = self._influences[metric.name], first._influences[metric.name]
+        return Gap(self._variance(lambda rows: ours[rows] - theirs[rows]))

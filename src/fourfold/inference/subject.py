@@ -80,9 +80,9 @@ class Subject:
         if sums is None:
             return None
         if self.setting.task == "regression":
-            means = Means(sums, sums.by_mass.mean, median_miss=self.rows.median[1])
+            means = Means.of(sums, median_miss=self.rows.median[1])
         else:
-            means = Means(sums, sums.by_mass.mean, shares=self._shares)
+            means = Means.of(sums, shares=self._shares)
         return Averaged(means, self.setting.level)
 
     @lazy
@@ -99,8 +99,7 @@ class Subject:
     @lazy
     def _medians(self) -> Medians:
         assert self.rows.reading and self.averaged
-        mae = self.averaged.estimate(METRICS["mae"])
-        return Medians(self.rows.reading, self.model, mae.high, self.setting.level)
+        return Medians(self.rows.reading, self.model, self.averaged, self.setting.level)
 
     def _estimator(self, metric: Metric) -> Any:
         task, probabilities = self.setting.task, self.setting.probabilities[self.model]

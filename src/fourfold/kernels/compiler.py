@@ -41,6 +41,18 @@ def compiled_as(stand_in: Callable[..., Any]) -> Callable[[F], F]:
     return declare
 
 
+def arithmetic(function: F) -> F:
+    """Mark a function that works alike on arrays and, inside a loop, on single values.
+
+    It must take logarithms and exponentials from `elementary`, or the loop will not vectorise.
+    """
+    return compiled_as(function)(function)
+
+
+def is_arithmetic(*functions: Callable[..., Any]) -> bool:
+    return all(function in _stand_ins for function in functions)
+
+
 def _always(form: Any) -> Any:
     return lambda *types: form
 

@@ -1,4 +1,4 @@
-"""Logarithms and exponentials that a compiled loop can vectorise.
+"""Logarithms, exponentials and the like that a compiled loop can vectorise.
 
 The C library's take one value at a time, and NumPy's need arrays of temporaries. The forms for
 one value here are plain arithmetic, good to about two rounding steps. Arrays use their own.
@@ -17,6 +17,16 @@ _LN2 = math.log(2)
 _LN2_HEAD = 0.6931471803691238  # its multiples by an exponent are exact
 _LN2_TAIL = 1.9082149292705877e-10
 _ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
+
+
+def _is_zero(xp: Any, x: Any) -> Any:
+    return 1.0 if x == 0 else 0.0
+
+
+@compiled_as(_is_zero)
+def is_zero(xp: Any, x: Any) -> Any:
+    """As 1 or 0, since the array API has no arithmetic on booleans."""
+    return xp.astype(x == 0, x.dtype)
 
 
 def _log(xp: Any, x: Any) -> Any:

@@ -1,16 +1,16 @@
-"""Sums, extremes and moments of per-row values, always in float64."""
+"""Sums and extremes of per-row values, always in float64."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array, add_up, cast, is_large, namespace, plain, to_host
-from fourfold.kernels.compiler import Loop
+from fourfold.kernels.compiler import Loop, is_arithmetic
 from fourfold.kernels.threads import BLOCK, CHUNK, each, each_block, spans
 
 R = TypeVar("R")
@@ -18,17 +18,7 @@ R = TypeVar("R")
 RowValue = Callable[[Any, Any, Any, Any], Any]
 """`(xp, truth, prediction, constant)`: one value per row, from float64 arrays or numbers."""
 
-_ARITHMETIC: set[RowValue] = set()
 _FEW_COLUMNS = 16  # NumPy is slow on short rows, and fast enough on longer ones
-
-
-def arithmetic(value: RowValue) -> RowValue:
-    """Mark a row value that Numba can fuse into the summing loop.
-
-    It must take logarithms and exponentials from `elementary`, or the loop will not vectorise.
-    """
-    _ARITHMETIC.add(value)
-    return value
 
 
 def _nothing(xp: Any, truth: Any, pred: Any, constant: Any) -> Any:
@@ -143,7 +133,7 @@ def sum_rows(
 
     Matrices give one sum per column. NaN or infinity in a row shows in the sums.
     """
-    fusable = is_large(pred) and dtype == "float64" and _ARITHMETIC.issuperset(values)
+    fusable = is_large(pred) and dtype == "float64" and is_arithmetic(*values)
     if fusable and pred[0].size <= _FEW_COLUMNS:
         return _fused_sums(values, constant, truth, pred, weight)
     if type(pred) is not np.ndarray or pred.size <= BLOCK:
@@ -165,55 +155,3 @@ def extent(values: Array) -> tuple[Any, Any]:
     if values.size <= 4096:  # these start up three times faster than `min` and `max`
         return values.item(values.argmin()), values.item(values.argmax())
     return np.minimum.reduce(values, None).item(), np.maximum.reduce(values, None).item()
-
-
-class Moments(NamedTuple):
-    """Weighted moments of several values per row. Any leading axes list separate sets of rows."""
-
-    mass: Any
-    mean: Array
-    products: Array
-    """The sums of products of centred values, for every pair of values."""
-    cubes: Array
-    """The sums of centred cubes."""
-
-
-@Loop
-def _centred(weight: Any, mass: float, out_values: Any, out_sums: Any) -> None:
-    width, rows = out_values.shape
-    for j in range(width):
-        row, total, cubes = out_values[j], 0.0, 0.0
-        start = row[0]
-        for i in range(rows):
-            total += (row[i] - start) * (1.0 if weight is None else weight[i])
-        mean = start + total / mass
-        for i in range(rows):
-            row[i] -= mean
-            cubes += row[i] * row[i] * row[i] * (1.0 if weight is None else weight[i])
-        out_sums[width, j], out_sums[width + 1, j] = mean, cubes
-        for k in range(j + 1):
-            other, total = out_values[k], 0.0
-            for i in range(rows):
-                total += row[i] * other[i] * (1.0 if weight is None else weight[i])
-            out_sums[j, k] = out_sums[k, j] = total
-
-
-def moments(values: Array, weight: Array | None, compiled: bool) -> Moments:
-    """The moments of one block, shaped (values, rows), which may be overwritten."""
-    width, rows = values.shape
-    mass = float(rows if weight is None else weight.sum())
-    sums = np.zeros((width + 2, width))
-    if mass and compiled:
-        _centred(weight, mass, values, sums)
-    elif mass:
-        # Measuring from the first row keeps the mean of a constant exact.
-        start = values[:, 0].copy()
-        values -= start[:, None]
-        shift = (values if weight is None else values * weight).sum(axis=1) / mass
-        values -= shift[:, None]
-        weighted = values if weight is None else values * weight
-        for j in range(width):
-            sums[j, : j + 1] = sums[: j + 1, j] = np.einsum("n,in->i", weighted[j], values[: j + 1])
-        sums[width] = start + shift
-        sums[width + 1] = np.einsum("in,in->i", weighted * values, values)
-    return Moments(mass, sums[width], sums[:width], sums[width + 1])

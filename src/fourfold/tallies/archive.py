@@ -20,7 +20,7 @@ import numpy as np
 
 from fourfold.errors import InputError
 from fourfold.inputs.coded import Coded
-from fourfold.kernels.summing import Moments
+from fourfold.kernels.moments import Moments
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.ranks import Ranks, Rows, Sample
 from fourfold.tallies.rows import Extras

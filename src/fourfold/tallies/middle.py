@@ -1,43 +1,48 @@
-"""The middle of many values, found without sorting the rest."""
+"""The values near a quantile, found without sorting the rest."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.threads import BLOCK, each_block
-from fourfold.tallies.ranking import Side
+from fourfold.kernels.sifting import Derived
+from fourfold.kernels.summing import total_weight
+from fourfold.tallies.ranking import Side, sort_side
 
-_SAMPLE = 1 << 14
-_MARGIN = 0.02  # of the sample on each side of its median: five standard errors
-_REACH = 5.0  # in units of 1/sqrt(rows): ten standard errors of the median's position
+_SAMPLE, _FEWEST = 1 << 14, 1 << 15  # rows
+_MARGIN = 2.0  # in units of 1/sqrt(sampled rows): four standard errors of a median's position
+_REACH = 5.0  # in units of 1/sqrt(rows): ten of them
 
 
-def middle(values: Callable[[slice], Array], rows: int) -> Side | None:
-    """Sorted values near the median, between one infinite point for all below and all above.
+def _sorted(values: Derived, weight: Array | None, rows: slice | Array) -> Side:
+    if weight is None:
+        return Side(np.sort(values.at(rows)))
+    return sort_side(values.at(rows), weight[rows])
 
-    Quantiles that any interval of the median could ask for are those of the full sort. None
-    means that a sort is as quick, or that a thin sample misjudged where the middle is.
+
+def middle(values: Derived, weight: Array | None = None, share: float = 0.5) -> Side | None:
+    """Sorted values near a quantile, between one infinite point for all below and all above.
+
+    Quantiles that any interval of it could ask for are those of the full sort. None means that
+    a sort is as quick, or that a thin sample misjudged where the quantile is.
     """
-    if rows < 8 * BLOCK:
+    rows, total = len(values.column), total_weight(values.column, weight)
+    worth = rows if weight is None else total**2 / np.einsum("i,i", weight, weight)
+    step = max(8, rows // _SAMPLE) | 1
+    reach = _REACH / math.sqrt(worth)
+    margin = reach + _MARGIN * math.sqrt(step / worth)
+    if rows < _FEWEST or not margin < min(share, 1 - share):
         return None
-    sample = np.sort(values(slice(None, None, rows // _SAMPLE | 1)))
-    margin = _MARGIN + _REACH / math.sqrt(rows)
-    low, high = (sample[int((0.5 + sign * margin) * len(sample))] for sign in (-1, 1))
-
-    def sift(part: slice) -> tuple[int, Array]:
-        block = values(part)
-        reached = block >= low
-        return len(block) - int(np.count_nonzero(reached)), block[reached & (block <= high)]
-
-    counts, pieces = zip(*each_block(sift, rows), strict=True)
-    inside, below = np.sort(np.concatenate(pieces)), sum(counts)
-    above = rows - below - len(inside)
-    if max(below, above) > rows / 2 - _REACH * math.sqrt(rows):
+    sample = _sorted(values, weight, slice(None, None, step))
+    places = np.array([share - margin, share + margin]) * sample.total
+    places = places.astype(np.intp) if weight is None else sample.running.searchsorted(places)
+    low, high = sample.score.take(places, mode="clip")
+    below, above, near = values.sift(low, high, weight)
+    if below > (share - reach) * total or above > (1 - share - reach) * total:
         return None
-    score = np.concatenate([[-math.inf], inside, [math.inf]])
-    mass = np.concatenate([[below], np.ones(len(inside)), [above]])
-    return Side(score[mass > 0], mass[mass > 0])
+    inside = _sorted(values, weight, near)
+    score = np.concatenate([[-math.inf], inside.score, [math.inf]])
+    mass = np.concatenate([[below], np.ones(len(near)) if weight is None else inside.mass, [above]])
+    return Side(score, mass) if mass.all() else Side(score[mass > 0], mass[mass > 0])

@@ -34,6 +34,12 @@ class Side:
         return xp.flip(xp.cumulative_sum(xp.flip(self.mass), include_initial=True))
 
     @lazy
+    def running(self) -> Array:
+        """The mass up to and including each position, of a side that has masses."""
+        assert self.mass is not None
+        return self.mass.cumsum()
+
+    @lazy
     def total(self) -> float:
         return float(len(self) if self.mass is None else self._tails[0])
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.kernels.sifting import Derived
 from fourfold.kernels.sorting import gather, ordering, sort_all, split
-from fourfold.kernels.threads import each_block
+from fourfold.kernels.summing import total_weight
 from fourfold.tallies.middle import middle
 from fourfold.tallies.ranking import Side
 from fourfold.tallies.rows import Extras
@@ -65,18 +66,20 @@ class Rows:
             if score is not None:
                 yield from ((model, k) for k in ([1] if score.ndim == 1 else range(score.shape[1])))
 
-    def values(self, model: int, column: int, rows: slice = slice(None)) -> Array:
-        """What is ranked: a score, or the size of a regression's misses."""
-        score = self.truth if model == TRUTH else self.scores[model]
+    def quantity(self, model: int) -> Derived:
+        """What a regression ranks: the size of a model's misses, or the truth."""
+        return Derived(self.truth, None if model == TRUTH else self.scores[model])
+
+    def _values(self, model: int, column: int) -> Array:
+        if self.quantities:
+            return self.quantity(model).at()
+        score = self.scores[model]
         assert score is not None
-        if self.quantities and model != TRUTH:
-            miss = score[rows] - self.truth[rows]
-            return np.abs(miss, out=miss)
-        return score[rows] if score.ndim == 1 else score[rows, column]
+        return score if score.ndim == 1 else score[:, column]
 
     def sort(self, model: int, column: int, traced: bool) -> tuple[list[Run], list[Array]]:
         """A run per class, positives first, and with `traced` the rows that each came from."""
-        values = self.values(model, column)
+        values = self._values(model, column)
         keys, key = (self.truth, column) if self.truth.ndim == 1 else (self.truth[:, column], 1)
 
         def sides(array: Array) -> Sequence[Array]:
@@ -107,16 +110,10 @@ class Rows:
 
     def _worst(self, model: int, size: int) -> Array:
         # The worst of a thin sample rule out nearly every row at the cost of one comparison.
-        thin = self.values(model, 1, slice(None, None, len(self.truth) // 4096 + 1))
-        bar = np.sort(thin)[-size:][0]
-
-        def worst(part: slice) -> Array:
-            miss = self.values(model, 1, part)
-            rows = np.flatnonzero(miss >= bar)
-            return rows[miss[rows].argsort()[-size:]] + part.start
-
-        rows = np.concatenate(each_block(worst, len(self.truth)))
-        return rows[self._only(rows).values(model, 1).argsort()[-size:]]
+        misses = self.quantity(model)
+        thin = np.sort(misses.at(slice(None, None, len(self.truth) // 4096 + 1)))
+        rows = misses.sift(thin[-size:][0], np.inf)[2]
+        return rows[misses.at(rows).argpartition(-min(size, len(rows)))[-size:]]
 
     def _only(self, rows: Array) -> Rows:
         scores = tuple(None if score is None else score[rows] for score in self.scores)
@@ -137,6 +134,8 @@ class Sample:
 
     @classmethod
     def merge(cls, parts: Sequence[Sample]) -> Sample:
+        if len(parts) == 1:
+            return parts[0]
         rows = sum(part.rows for part in parts)
         even = [part.even.thinned(round(SAMPLE * part.rows / rows)) for part in parts]
         worst = Rows.join([part.worst for part in parts]).worst(SAMPLE // 100)
@@ -212,13 +211,18 @@ class Reading:
 
     def around_median(self, model: int) -> tuple[Side, float, float]:
         """A regression's values, sorted at least near their median; effective rows; slack."""
-        if self.exact and all(extra is None for extra in self.rows.extras):
-            rows = len(self.rows.truth)
-            if side := middle(lambda part: self.rows.values(model, 1, part), rows):
-                return side, rows, 0.0
+        if self.exact and not self.clustered:  # clusters can widen an interval without limit
+            truth, extras = self.rows.truth, self.rows.extras
+            if side := middle(self.rows.quantity(model), mass := extras.mass):
+                return side, total_weight(truth, mass) ** 2 / total_weight(truth, extras.square), 0
         run = self.sort(model, 1, traced=False)[0][0]
         return run.side, run.effective_rows, run.slack
 
-    def sample(self) -> Sample:
+    def shown(self) -> Rows:
+        """A regression's rows for a picture: all of them, or an even sample and the worst."""
+        if self.exact and len(self.rows.truth) <= SAMPLE:
+            return self.rows
         parts = [self._ranks.sample] if self._ranks.sample else []
-        return Sample.merge([*parts, Sample.of(self.rows)] if self._ranks.chunks else parts)
+        sample = Sample.merge([*parts, Sample.of(self.rows)] if self._ranks.chunks else parts)
+        whole = len(sample.even.truth) == sample.rows
+        return sample.even if whole else Rows.join([sample.even, sample.worst])

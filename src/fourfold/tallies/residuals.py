@@ -10,7 +10,8 @@ import numpy as np
 from fourfold.inputs.numbers import refuse_non_finite
 from fourfold.inputs.precision import exact_dtype, wide_dtype
 from fourfold.kernels.arrays import Array, cast, namespace, to_host
-from fourfold.kernels.summing import RowValue, arithmetic, sum_rows, total_weight
+from fourfold.kernels.compiler import arithmetic
+from fourfold.kernels.summing import RowValue, sum_rows, total_weight
 from fourfold.kernels.threads import each_block
 
 TINY = 1e-250  # a sum of squares below this may have lost terms to underflow

@@ -3,39 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.grouping import BLOCKS
-from fourfold.kernels.summing import Moments, moments
-from fourfold.kernels.threads import each_block
+from fourfold.kernels.moments import Moments, Term, combined, describe
 from fourfold.tallies.rows import Extras
 
 POWERS = ("offset", "offset2", "offset3")
 """Powers of the truth's distance from an anchor, which merging keeps at the truth's mean."""
 FIRST = "first "
 """Marks the first model's values in the sums of a later one."""
-
-
-def _pooled(parts: Sequence[Moments]) -> Moments:
-    """The moments of several sets of rows together, without ever forming raw power sums."""
-    if len(parts) == 1:
-        return parts[0]
-    mass, means, products, cubes = map(np.array, zip(*parts, strict=True))
-    total = mass.sum()
-    mean = means[0] + mass @ (means - means[0]) / total
-    shift = means - mean
-    spread = np.einsum("pii->pi", products)
-    return Moments(
-        float(total),
-        mean,
-        products.sum(axis=0) + np.einsum("p,pi,pj->ij", mass, shift, shift),
-        (cubes + 3 * shift * spread + mass[:, None] * shift**3).sum(axis=0),
-    )
 
 
 @dataclass(frozen=True)
@@ -54,30 +35,14 @@ class Sums:
 
     @classmethod
     def build(
-        cls,
-        values: Callable[[slice], Mapping[str, Array]],
-        rows: int,
-        extras: Extras,
-        compiled: bool,
-        width: int = 1,
-        anchor: float = 0.0,
+        cls, terms: Sequence[Term], truth: Array, extras: Extras, compiled: bool, anchor: float
     ) -> Sums:
-        """Tally rows whose values are made a block at a time, from inputs `width` wide."""
+        def of_rows(rows: slice) -> tuple[Array | None, Array | None, Array | None]:
+            own = extras(rows)
+            return own.mass, None if own.weight is None else own.square, own.block
 
-        def tally(part: slice) -> Sums:
-            named, own = values(part), extras(part)
-            table, mass = np.array(list(named.values()), np.float64), own.mass
-            low, high = table.min(axis=1), table.max(axis=1)
-            blocks = by_square = None
-            if own.block is not None:
-                weighted = table if mass is None else table * mass
-                blocks = np.array([np.bincount(own.block, w, BLOCKS) for w in (mass, *weighted)])
-            if own.weight is not None:
-                by_square = moments(table.copy(), own.square, compiled)
-            by_mass = moments(table, mass, compiled)
-            return cls(tuple(named), by_mass, by_square, low, high, blocks, anchor)
-
-        return cls.merge(each_block(tally, rows, width))
+        names = tuple(name for term in terms for name in term.names)
+        return cls(names, *describe(terms, truth, of_rows, compiled), anchor)
 
     @classmethod
     def merge(cls, parts: Sequence[Sums]) -> Sums:
@@ -88,14 +53,7 @@ class Sums:
             masses = [part.by_mass.mass for part in parts]
             shift = np.average([part.anchor - first.anchor for part in parts], weights=masses)
             parts = [part._anchored(first.anchor + float(shift)) for part in parts]
-        return replace(
-            parts[0],
-            by_mass=_pooled([part.by_mass for part in parts]),
-            by_square=first.by_square and _pooled([p.by_square for p in parts if p.by_square]),
-            low=np.min([part.low for part in parts], axis=0),
-            high=np.max([part.high for part in parts], axis=0),
-            blocks=None if first.blocks is None else np.array([p.blocks for p in parts]).sum(0),
-        )
+        return cls(first.names, *combined(parts), parts[0].anchor)
 
     def _anchored(self, anchor: float) -> Sums:
         """The same rows, with the powers of the offset re-expanded around another anchor.
@@ -121,31 +79,36 @@ class Sums:
         return Sums(self.names, moved(self.by_mass), by_square, low, high, blocks, anchor)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Means:
     """What a formula sees of `Sums`: a mean per name, and the facts that baselines need."""
 
     sums: Sums
-    values: Array
+    values: Any
     """One mean per name, or one row of variations on it."""
-    prefix: str = ""
-    """Selects another model's values, where the sums hold those of two."""
+    places: Mapping[str, int]
+    """Where each name stands among them."""
     shares: Any = None
     """The share of each class, with one row per label of a multilabel task."""
     median_miss: float = math.nan
     """The mean distance of the truth from its median."""
 
-    def index(self, name: str) -> int:
-        names = self.sums.names
-        return names.index(self.prefix + name if self.prefix + name in names else name)
+    @classmethod
+    def of(cls, sums: Sums, **facts: Any) -> Means:
+        return cls(sums, sums.by_mass.mean, {n: at for at, n in enumerate(sums.names)}, **facts)
+
+    def varied(self, values: Any, first: bool = False) -> Means:
+        """With other means; `first` selects the first model's, where the sums hold two."""
+        places = self.places
+        if first:
+            places = {name: places.get(FIRST + name, at) for name, at in places.items()}
+        return Means(self.sums, values, places, self.shares, self.median_miss)
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.sums.names:
-            return math.nan
-        return self.values[self.index(name)]
+        return self.values[self.places[name]] if name in self.places else math.nan
 
     def lowest(self, name: str) -> float:
-        return float(self.sums.low[self.index(name)])
+        return float(self.sums.low[self.places[name]])
 
     def highest(self, name: str) -> float:
-        return float(self.sums.high[self.index(name)])
+        return float(self.sums.high[self.places[name]])

@@ -1,0 +1,77 @@
+"""Picking out the few rows whose value lies in a range."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.kernels.arrays import Array, is_large, plain
+from fourfold.kernels.compiler import Loop, arithmetic
+from fourfold.kernels.summing import sum_down
+from fourfold.kernels.threads import BLOCK, CHUNK, each, spans
+
+
+@arithmetic
+def _itself(one: Any, other: Any) -> Any:
+    return one
+
+
+@arithmetic
+def _distance(one: Any, other: Any) -> Any:
+    return abs(other - one)
+
+
+value = _itself  # replaced when `_sift` is compiled
+
+
+@Loop
+def _sift(a: Any, b: Any, weight: Any, low: float, high: float, out_rows: Any) -> Any:
+    below = above = 0.0
+    count, marks = np.uint64(0), np.empty(4096, np.uint8)
+    for start in range(0, a.size, marks.size):
+        rows = min(marks.size, a.size - start)
+        for i in range(rows):
+            at = np.uint64(start + i)
+            found, mass = value(a[at], b[at]), 1.0 if weight is None else weight[at]
+            below += mass if found < low else 0.0
+            above += mass if found > high else 0.0
+            marks[i] = (found >= low) & (found <= high)
+        for i in range(rows):  # apart, so that the loop above vectorises
+            out_rows[count] = start + i
+            count += marks[i]
+    return below, above, count
+
+
+class Derived(NamedTuple):
+    """A float column, or its distance from another, which is never held whole."""
+
+    column: Array
+    other: Array | None = None
+
+    def _parts(self, rows: slice | Array) -> tuple[Any, Array, Array]:
+        one = self.column[rows]
+        return (_itself, one, one) if self.other is None else (_distance, one, self.other[rows])
+
+    def at(self, rows: slice | Array = slice(None)) -> Array:
+        value, one, other = self._parts(rows)
+        return value(one, other)
+
+    def sift(self, low: Any, high: Any, weight: Array | None = None) -> tuple[float, float, Array]:
+        """The rows, or their weight, below `low` and above `high`, and which rows lie between."""
+        compiled = is_large(self.column)
+
+        def work(rows: slice) -> tuple[float, float, Array]:
+            (value, a, b), mass = self._parts(rows), None if weight is None else plain(weight[rows])
+            if compiled:
+                found, ends = np.empty(len(a), np.int32), (float(low), float(high))
+                below, above, count = _sift(plain(a), plain(b), mass, *ends, found, value=value)
+                return below, above, found[:count].astype(np.intp) + rows.start
+            values = value(a, b)
+            under, over = values < low, values > high
+            between = (under == over).nonzero()[0]
+            return sum_down(under, mass), sum_down(over, mass), between + rows.start
+
+        pieces = spans(len(self.column), CHUNK if compiled else BLOCK)
+        below, above, found = zip(*each(work, pieces), strict=True)
+        return sum(below), sum(above), np.concatenate(found)
