@@ -10,7 +10,17 @@ from fourfold.formulas.means import top_k
 from fourfold.inference.records import Difference, known
 from fourfold.inference.setting import Setting
 from fourfold.inference.subject import Subject
-from fourfold.inference.wording import count, measured, number, percent, plural, shown, some, title
+from fourfold.inference.wording import (
+    count,
+    exact,
+    measured,
+    number,
+    percent,
+    plural,
+    shown,
+    some,
+    title,
+)
 from fourfold.tallies.state import CostMatrix, State
 
 
@@ -42,7 +52,7 @@ def _decisions(setting: Setting) -> Iterator[str]:
         threshold = setting.threshold(model)
         if threshold is not None:
             replaced = ", in place of the given predictions" if columns.pred else ""
-            yield f"Flagged at score >= {threshold:.12g}{replaced}."
+            yield f"Flagged at score >= {exact(threshold)}{replaced}."
         elif setting.from_scores(model) and setting.task == "multiclass":
             yield "The highest score is the prediction."
         if columns.score and setting.task == "multiclass":

@@ -5,11 +5,18 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from fourfold.formulas.catalogue import METRICS
 
 UNDEFINED = "undefined"
+
+_COMMON_WORDS = frozenset(
+    {"Accuracy", "Average", "Balanced", "Bias", "Calibration", "Largest", "Log", "Macro"}
+    | {"Median", "Neg.", "Precision", "Recall", "Specificity", "Top-k", "Weighted"}
+)
+"""A title keeps its capital unless it starts with one of these: any other word may be a name."""
 
 
 def percent(share: float | None) -> str:
@@ -23,11 +30,14 @@ def percent(share: float | None) -> str:
 
 def number(value: float | None, digits: int = 4) -> str:
     """A quantity to a few significant digits, with thousands separated."""
-    if value is None:
+    if value is None or math.isnan(value):
         return UNDEFINED
+    if math.isinf(value):  # a total that passed the largest float
+        return ">1e+308" if value > 0 else "<-1e+308"
     if value == 0 or 10 ** (digits - 1) <= abs(value) < 1e15:
         return f"{value + 0:,.0f}"
-    return f"{value:.{digits}g}"
+    rounded = f"{value:.{digits}g}"
+    return f"{Decimal(rounded):,f}" if 1e-6 <= abs(value) < 1e15 else rounded
 
 
 def count(value: float) -> str:
@@ -45,21 +55,60 @@ def measured(metric: str, value: float | None) -> str:
     return f"{value + 0:,.3f}" if value == 0 or 0.0005 <= abs(value) < 1e6 else number(value, 2)
 
 
+def exact(threshold: float) -> str:
+    """Every digit of a threshold: a rounded one can flag other rows."""
+    return repr(float(threshold)).removesuffix(".0")
+
+
 def title(metric: str) -> str:
     """A metric's title inside a sentence."""
     name = METRICS[metric].title
-    first = name.split()[0]
-    proper = first in ("Brier", "Cohen's") or not first[1:].islower()
-    return name if proper else name[0].lower() + name[1:]
+    return name[0].lower() + name[1:] if name.split()[0] in _COMMON_WORDS else name
 
 
-def shown(label: Any, most: int = 40) -> str:
-    """A label or column name on one line, with control characters written out."""
-    text = "(missing)" if label is None else str(label)
-    if not text.isprintable():
-        hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
-        text = "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+def printable(value: Any) -> str:
+    """All of a text on one line, with control characters written out."""
+    text = "(missing)" if value is None else str(value)
+    if text.isprintable():
+        return text
+    hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
+
+
+def width(text: str) -> int:
+    """The columns that a printable text takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def take(characters: str, room: int) -> str:
+    """As many of the first characters as fit."""
+    if characters.isascii():
+        return characters[:room]
+    taken = ""
+    for character in characters:
+        if width(taken + character) > room:
+            break
+        taken += character
+    return taken
+
+
+def clip(text: str, most: int) -> str:
+    """Shorten in the middle, since long labels often differ only at their ends."""
+    if width(text) <= most:
+        return text
+    head = take(text, most // 2)
+    tail = take(text[::-1], most - 1 - width(head))[::-1]
+    return f"{head}…{tail}"
+
+
+def shown(label: Any, most: int = 60) -> str:
+    """A label, model or column. Quotes show up one that is empty or has spaces at its ends."""
+    text = printable(label)
+    return clip(text if text and text == text.strip() else f'"{text}"', most)
 
 
 def some(labels: Sequence[Any], most: int = 3) -> str:

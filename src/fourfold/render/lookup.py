@@ -11,9 +11,9 @@ from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declare import ratio
 from fourfold.formulas.labels import f_share, precision_share, recall_share
 from fourfold.inference.records import Cell, Curve, Measure, Results, Slice, SliceSize
+from fourfold.inference.wording import exact, shown
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.render.text import exact, name
 from fourfold.tallies.counts import Counts
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
@@ -82,13 +82,13 @@ class Lookup:
 
     def of(self, subject: str, model: str) -> str:
         """A heading, which names its model if there are several."""
-        return f"{subject}: {name(model, 30)}" if self.several else subject
+        return f"{subject}: {shown(model, 30)}" if self.several else subject
 
     def decision(self, model: str) -> str:
         """The positive class and the threshold behind a binary model's predictions."""
         threshold = self.models[model].threshold
         rule = "as predicted" if threshold is None else f"threshold {exact(threshold)}"
-        return f"positive class {name(self.results.positive, 20)}, {rule}"
+        return f"positive class {shown(self.results.positive, 20)}, {rule}"
 
     @lazy
     def cells(self) -> dict[str, list[Cell]]:

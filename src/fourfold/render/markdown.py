@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fourfold.inference.records import Results
+from fourfold.inference.wording import printable
 from fourfold.render.content.blocks import COMMENT, Entry, Item, Section, Table
 from fourfold.render.content.sections import heading, sections
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import printable
 
 # GitHub finds mentions, references, links, emoji and maths after it has undone any escapes.
 # Only code is exempt. Words end at the characters that would break a code span or a table.

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from fourfold.formulas.catalogue import METRICS
 from fourfold.inference.records import Results
+from fourfold.inference.wording import printable, shown
 from fourfold.render.content.blocks import PAGE, Section
 from fourfold.render.content.sections import heading, sections
 from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.slider import sliders
-from fourfold.render.text import name, printable
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -50,7 +50,7 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(name=name, printable=printable)
+    environment.filters.update(shown=shown, printable=printable)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")
 

@@ -12,11 +12,10 @@ import numpy as np
 
 from fourfold.formulas.catalogue import METRICS
 from fourfold.inference.records import Curve
-from fourfold.inference.wording import count, number, percent
+from fourfold.inference.wording import count, exact, number, percent
 from fourfold.render.content.blocks import PAGE
 from fourfold.render.content.decisions import aim
 from fourfold.render.lookup import Lookup, rates
-from fourfold.render.text import exact
 
 _PAGE_STEPS = 3000
 """Shared between the models, to keep the page small."""

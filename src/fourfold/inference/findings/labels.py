@@ -9,7 +9,7 @@ import numpy as np
 from fourfold.errors import quoted
 from fourfold.inference.findings.common import Said
 from fourfold.inference.subject import Subject
-from fourfold.inference.wording import number, percent, plural, some
+from fourfold.inference.wording import exact, percent, plural, some
 
 
 def never_predicted(subject: Subject) -> Said:
@@ -27,7 +27,7 @@ def never_predicted(subject: Subject) -> Said:
     noun, owner = ("class", "its") if len(names) == 1 else ("classes", "their")
     message = (
         f"The model never predicts {noun} {some(names)}"
-        f"{'' if threshold is None else f' at threshold {number(threshold)}'}, so it misses "
+        f"{'' if threshold is None else f' at threshold {exact(threshold)}'}, so it misses "
         f"{owner} {plural(own.row_counts.actual[never].sum(), 'row')}. {step}"
     )
     yield "class-never-predicted", message

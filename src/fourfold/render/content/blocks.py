@@ -67,9 +67,9 @@ class Limits(NamedTuple):
     """Where to find the rest."""
     every_slice_metric: bool = False
 
-    def cut(self, shown: int, total: int, what: str) -> list[str]:
+    def cut(self, kept: int, total: int, what: str) -> list[str]:
         """A note that a list was cut short, if it was."""
-        return [f"{shown:,} of {total:,} {what} shown; {self.hint}."] if shown < total else []
+        return [f"{kept:,} of {total:,} {what} shown; {self.hint}."] if kept < total else []
 
 
 _ALL = sys.maxsize

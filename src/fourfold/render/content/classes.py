@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.wording import count, percent
+from fourfold.inference.wording import count, percent, shown
 from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
 from fourfold.render.lookup import OUTCOMES, Lookup
-from fourfold.render.text import name
 
 
 def _size_title(lookup: Lookup) -> str:
@@ -15,7 +14,7 @@ def _size_title(lookup: Lookup) -> str:
 
 def _binary(lookup: Lookup, model: str) -> Table:
     matrix = lookup.matrix(model, lookup.results.labels)
-    header = entries("", *(f"Predicted {name(label)}" for label in matrix.columns))
+    header = entries("", *(f"Predicted {shown(label)}" for label in matrix.columns))
     rows = []
     for label, counts, shares, outcomes in zip(
         matrix.labels, matrix.counts, matrix.shares, OUTCOMES, strict=False
@@ -23,7 +22,7 @@ def _binary(lookup: Lookup, model: str) -> Table:
         cells = zip(counts, shares, [*outcomes, "unknown labels"], strict=False)
         rows.append(
             [
-                Entry(f"Actual {name(label)}"),
+                Entry(f"Actual {shown(label)}"),
                 *(Entry(count(size), outcome, shade=share) for size, share, outcome in cells),
             ]
         )
@@ -34,12 +33,12 @@ def _square(lookup: Lookup, model: str) -> Table:
     matrix = lookup.matrix(model, lookup.results.labels)
     rows = [
         [
-            Entry(name(label)),
+            Entry(shown(label)),
             *(Entry(count(size), shade=share) for size, share in zip(counts, shares, strict=True)),
         ]
         for label, counts, shares in zip(matrix.labels, matrix.counts, matrix.shares, strict=True)
     ]
-    header = entries("Actual \\ Predicted", *map(name, matrix.columns))
+    header = entries("Actual \\ Predicted", *map(shown, matrix.columns))
     return Table(lookup.of("Confusion matrix", model), header, rows, kind="matrix")
 
 
@@ -48,7 +47,7 @@ def _commonest(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     rows = []
     for cell in wrong[:most]:
         share = cell.count / (lookup.class_sizes[cell.truth] or 1)
-        rows.append(entries(name(cell.truth), name(cell.pred), count(cell.count), percent(share)))
+        rows.append(entries(shown(cell.truth), shown(cell.pred), count(cell.count), percent(share)))
     header = entries("Actual", "Predicted", _size_title(lookup), "Of actual")
     notes = limits.cut(len(rows), len(wrong), "confusions")
     return Table(lookup.of("Commonest confusions", model), header, rows, 2, notes)
@@ -57,7 +56,7 @@ def _commonest(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
 def _per_label(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     labels = lookup.weakest_classes(model)[:most]
     rows = [
-        entries(name(label), *(count(size) for row in matrix.counts for size in row))
+        entries(shown(label), *(count(size) for row in matrix.counts for size in row))
         for label, matrix in zip(labels, lookup.label_matrices(model, labels), strict=True)
     ]
     header = entries("Label", *(outcome.capitalize() for row in OUTCOMES for outcome in row))
@@ -88,7 +87,7 @@ def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
         Entry(METRICS[metric].title, f"{lookup.level} interval") for metric in metrics
     ]
     rows = [
-        entries(name(label), count(lookup.class_sizes[label]))
+        entries(shown(label), count(lookup.class_sizes[label]))
         + [estimate(lookup.measures(model, label).get(m), m in with_interval) for m in metrics]
         for label in labels
     ]

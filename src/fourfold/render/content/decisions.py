@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from fourfold.inference.records import Threshold
-from fourfold.inference.wording import UNDEFINED, number, percent
+from fourfold.inference.wording import UNDEFINED, exact, number, percent, shown
 from fourfold.render.content.blocks import Entry, Limits, Table, entries
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import exact, name
 
 _HELD_OUT = "Chosen on other rows"
 
@@ -65,12 +64,12 @@ def _costs(lookup: Lookup, models: list[str]) -> Table:
             _HELD_OUT: _total(*held_out),
             "Flagging none": _total(cost.flag_none),
             "Flagging all": _total(cost.flag_all),
-            f"Always answering {name(cost.constant_label)}": _total(cost.constant),
+            f"Always answering {shown(cost.constant_label)}": _total(cost.constant),
         }
         for title, entry in column.items():
             rows.setdefault(title, []).append(entry)
     interval = f"{lookup.level} interval"
-    heads = [Entry(name(cost.model) if lookup.several else "Total", interval) for cost in costs]
+    heads = [Entry(shown(cost.model) if lookup.several else "Total", interval) for cost in costs]
     filled = [[Entry(title), *row] for title, row in rows.items() if any(e.text for e in row)]
     note = f'"{_HELD_OUT}" is what to expect of the cheapest threshold on new data.'
     notes = [note for row in filled if row[0].text == _HELD_OUT]

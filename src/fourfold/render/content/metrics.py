@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from fourfold.formulas.catalogue import METRICS
 from fourfold.inference.records import Difference
-from fourfold.inference.wording import measured, plural
+from fourfold.inference.wording import measured, plural, shown
 from fourfold.render.content.blocks import Entry, Limits, Table, Tone, entries, estimate
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import name
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
 
@@ -29,7 +28,7 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Table]:
                 ]
             )
     interval = f"{lookup.level} interval"
-    heads = [Entry(name(model) if lookup.several else "Value", interval) for model in models]
+    heads = [Entry(shown(model) if lookup.several else "Value", interval) for model in models]
     notes = limits.cut(len(models), len(lookup.models), "models (the first, then the best)")
     if any(measure.bound for column in columns for measure in column.values()):
         notes.append("± is the most that summarising so many rows can have moved a value.")
@@ -79,9 +78,9 @@ def comparison_tables(lookup: Lookup, limits: Limits) -> list[Table]:
         Entry("Difference", f"{lookup.level} interval"),
         *entries("p-value", "Verdict"),
     ]
-    first = name(differences[0].against, 30)
+    first = shown(differences[0].against, 30)
     if len(lookup.models) == 2:
-        title = f"{name(differences[0].model, 30)} against {first}"
+        title = f"{shown(differences[0].model, 30)} against {first}"
         return [Table(title, header, [_difference(row) for row in kept], 1, notes)]
-    rows = [[Entry(name(row.model)), *_difference(row)] for row in kept]
+    rows = [[Entry(shown(row.model)), *_difference(row)] for row in kept]
     return [Table(f"Each model against {first}", [Entry("Model"), *header], rows, 2, notes)]

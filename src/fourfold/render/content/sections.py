@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections import Counter
 
 from fourfold.inference.records import Check, Results
-from fourfold.inference.wording import some
+from fourfold.inference.wording import printable, shown, some
 from fourfold.render.content.blocks import Item, Limits, Section, Table
 from fourfold.render.content.classes import class_tables, confusion_tables
 from fourfold.render.content.decisions import decision_tables
 from fourfold.render.content.metrics import comparison_tables, metric_tables
 from fourfold.render.content.slices import slice_tables
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import name, printable
 
 
 def heading(results: Results) -> str:
-    return f"Predictions of {name(results.truth)}"
+    return f"Predictions of {shown(results.truth)}"
 
 
 def _findings(lookup: Lookup, limits: Limits) -> Section:
@@ -43,7 +42,7 @@ def _findings(lookup: Lookup, limits: Limits) -> Section:
 
 
 def _check(lookup: Lookup, check: Check) -> Item:
-    rule = printable(check.rule) + (f" for {name(check.model, 40)}" if lookup.several else "")
+    rule = printable(check.rule) + (f" for {shown(check.model, 40)}" if lookup.several else "")
     text = f"{rule}: {printable(check.message)}"
     return Item(text, "PASS", "good") if check.passed else Item(text, "FAIL", "bad")
 

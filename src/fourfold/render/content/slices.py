@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from fourfold.formulas.catalogue import METRICS
 from fourfold.inference.records import Slice, SliceSize
-from fourfold.inference.wording import count
+from fourfold.inference.wording import count, shown
 from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import name, slice_name
+from fourfold.render.text import slice_name
 
 
 def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
@@ -31,7 +31,7 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
         return [estimate(found.get(metric), metric in with_interval) for metric in metrics]
 
     def row(size: SliceSize) -> list[Entry]:
-        label = name(size.slice.value) if len(columns) == 1 else slice_name(size.slice)
+        label = shown(size.slice.value) if len(columns) == 1 else slice_name(size.slice)
         return [
             Entry(label, "weak", "bad") if model in size.weak else Entry(label),
             *(Entry(count(rows)) for rows in (size.rows, size.positives) if rows is not None),
@@ -39,7 +39,7 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
         ]
 
     overall = [Entry("All rows", tone="key"), Entry(count(results.rows))]
-    header = entries(name(columns[0]) if len(columns) == 1 else "Slice", "Rows")
+    header = entries(shown(columns[0]) if len(columns) == 1 else "Slice", "Rows")
     if binary:
         positives = sum(s.positives or 0 for s in results.slices if s.slice.column == columns[0])
         overall.append(Entry(count(positives)))

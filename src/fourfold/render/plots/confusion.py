@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fourfold.inference.wording import count, percent
+from fourfold.inference.wording import count, percent, shown, width
 from fourfold.render.content.blocks import PAGE
 from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.plots.style import Subject, frame
-from fourfold.render.text import name, width
 
 _MOST = 10
 """The classes that are shown of a matrix too large to show whole."""
@@ -72,7 +71,7 @@ def _per_label(ax: Axes, lookup: Lookup, model: str) -> None:
     total = len(lookup.results.labels)
     detail = f"the {len(labels)} weakest of {total:,} labels" if len(labels) < total else ""
     frame(ax, lookup.of("Outcomes by label", model), detail, "", "Label", grid=None)
-    _heatmap(ax, [name(label, 22) for label in labels], columns, shares, texts)
+    _heatmap(ax, [shown(label, 22) for label in labels], columns, shares, texts)
 
 
 def confusion(ax: Axes, subject: Subject) -> None:
@@ -92,5 +91,5 @@ def confusion(ax: Axes, subject: Subject) -> None:
             for x, outcome in enumerate(OUTCOMES[y]):
                 texts[y][x] = f"{count(counts[x])}\n{outcome}\n{percent(shares[x])} of row"
     frame(ax, lookup.of("Confusion matrix", model), detail, "Predicted", "Actual", grid=None)
-    rows, columns = ([name(label, 22) for label in side] for side in (labels, matrix.columns))
+    rows, columns = ([shown(label, 22) for label in side] for side in (labels, matrix.columns))
     return _heatmap(ax, rows, columns, matrix.shares, texts)

@@ -12,12 +12,11 @@ from matplotlib.lines import Line2D
 from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declare import ratio
 from fourfold.inference.records import Curve
-from fourfold.inference.wording import measured, number, percent
+from fourfold.inference.wording import measured, number, percent, shown
 from fourfold.kernels.arrays import Array
 from fourfold.render.lookup import rates
 from fourfold.render.plots import style
 from fourfold.render.plots.style import COLORS, DASHES, GREY, Keys, Subject, guide
-from fourfold.render.text import name
 
 _CLASS_POINTS = 300
 """A dozen whole curves for each model would make a page megabytes long."""
@@ -25,7 +24,7 @@ _DOT: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 7, "mec": 
 
 
 def _positive(subject: Subject) -> str:
-    return f"positive class {name(subject.lookup.results.positive, 28)}"
+    return f"positive class {shown(subject.lookup.results.positive, 28)}"
 
 
 def _operating_point(subject: Subject, model: str) -> Curve | None:
@@ -51,7 +50,7 @@ def _trace(
             kept = np.unique(np.linspace(0, len(curve.tp) - 1, _CLASS_POINTS).astype(int))
             x, y = (side[kept] for side in place(curve))
             [line] = ax.plot(x, y, color=color, linestyle=dashes, linewidth=1.4, drawstyle=how)
-            keys.append((line, name(curve.label, 20)))
+            keys.append((line, shown(curve.label, 20)))
         whole = len(curves) == len(lookup.results.labels)
         which = "each class" if whole else f"the {len(curves)} weakest classes"
         return keys, lookup.of(f"{which} against the rest", curves[0].model)

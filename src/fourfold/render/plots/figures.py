@@ -13,11 +13,12 @@ from contextlib import contextmanager
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from fourfold.inference.wording import clip, printable, shown, width
 from fourfold.render.content.sections import heading
 from fourfold.render.lookup import Lookup
 from fourfold.render.plots.kinds import KINDS, Panel, panels
 from fourfold.render.plots.lettering import literal
-from fourfold.render.text import clip, name, printable, width, wrap
+from fourfold.render.text import wrap
 
 _OVERVIEW_PANELS = 6
 _STYLE = {
@@ -34,7 +35,7 @@ def size(panel: Panel) -> tuple[float, float]:
     """The inches that a panel needs, with room for its labels and legend."""
     labels = panel.subject.lookup.results.labels
     if panel.kind == "confusion" and len(labels) > 6:
-        return (6.4, 5.6) if max(width(name(label)) for label in labels) > 10 else (5.2, 4.8)
+        return (6.4, 5.6) if max(width(shown(label)) for label in labels) > 10 else (5.2, 4.8)
     crowd = 0 if panel.kind == "comparison" else max(0, len(panel.subject.models) - 2)
     return 5.2, 5.0 if panel.by_class else 4.4 + 0.35 * crowd
 

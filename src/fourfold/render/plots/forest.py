@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from fourfold.errors import InputError, listed, quoted
 from fourfold.formulas.catalogue import METRICS
 from fourfold.inference.records import Difference, Measure
-from fourfold.inference.wording import title
+from fourfold.inference.wording import shown, title
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, Keys, Subject, guide
-from fourfold.render.text import name, slice_name
+from fourfold.render.text import slice_name
 
 MOST_ROWS = 16
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}
@@ -99,10 +99,10 @@ def comparison(ax: Axes, subject: Subject) -> None:
         row.verdict: _whisker(ax, y, row, *_VERDICTS[row.verdict]) for y, row in enumerate(rows)
     }
     ax.axvline(0, **guide())
-    labels = [name(row.model, 26) if alone else METRICS[row.metric].title for row in rows]
-    who = name(models[0], 20) if len(models) == 1 else "Each model"
+    labels = [shown(row.model, 26) if alone else METRICS[row.metric].title for row in rows]
+    who = shown(models[0], 20) if len(models) == 1 else "Each model"
     across = f"Difference in {title(metric)}" if alone else "Difference"
-    heading = f"{who} minus {name(rows[0].against, 20)}"
+    heading = f"{who} minus {shown(rows[0].against, 20)}"
     style.frame(ax, heading, f"{lookup.level} intervals", across, "", grid="x")
     _rows(ax, labels, alone and METRICS[metric].rate)
     style.legend(ax, [(marks[verdict], verdict) for verdict in _VERDICTS if verdict in marks])

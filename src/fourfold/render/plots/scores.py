@@ -7,10 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from fourfold.formulas.declare import ratio
-from fourfold.inference.wording import percent
+from fourfold.inference.wording import percent, shown
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, RED, Keys, Subject, guide
-from fourfold.render.text import name
 
 
 def calibration(ax: Axes, subject: Subject) -> None:
@@ -26,7 +25,7 @@ def calibration(ax: Axes, subject: Subject) -> None:
         keys.append((line, subject.named(bins.model, detail)))
         top = max(top, np.nanmax(np.concatenate([bins.expected, bins.observed])))
     keys.append((ax.plot([0, 1], [0, 1], **guide())[0], "perfect"))
-    observed = f"Share that really is {name(lookup.results.positive, 20)}"
+    observed = f"Share that really is {shown(lookup.results.positive, 20)}"
     style.frame(ax, "Calibration", f"with a {lookup.level} band", "Stated probability", observed)
     top = min(1.0, 1.5 * top) or 1.0
     limits = (-0.02 * top, 1.02 * top)
@@ -40,7 +39,7 @@ def scores(ax: Axes, subject: Subject) -> None:
     """Each class as shares of itself, so that a rare one shows; negatives hang below the axis."""
     results = subject.lookup.results
     histograms = subject.own(results.histograms)
-    negative, positive = (name(label, 18) for label in (results.labels[0], results.positive))
+    negative, positive = (shown(label, 18) for label in (results.labels[0], results.positive))
     keys: Keys = []
     for histogram in histograms:
         sides = ((histogram.positives, 1, RED, positive), (histogram.negatives, -1, BLUE, negative))

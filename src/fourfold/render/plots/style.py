@@ -12,8 +12,9 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from matplotlib.transforms import offset_copy
 
+from fourfold.inference.wording import shown, width
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import name, width, wrap
+from fourfold.render.text import wrap
 
 Keys = list[tuple[Artist, str]]
 """The entries of a legend."""
@@ -50,7 +51,7 @@ class Subject(NamedTuple):
 
     def named(self, model: str, detail: str = "") -> str:
         """A legend's text for a model."""
-        return f"{name(model, 24)} ({detail})" if detail else name(model, 24)
+        return f"{shown(model, 24)} ({detail})" if detail else shown(model, 24)
 
 
 def frame(ax: Axes, title: str, detail: str, x: str, y: str, *, grid: str | None = "both") -> None:
