@@ -77,3 +77,28 @@ def test_few_rows_and_few_clusters():
     assert "Class c has under 10 rows (fewest: 4)" in message(evaluate(truth, truth), "few-rows")
     data = samples.regression()
     assert "3 clusters" in message(evaluate("y", "a", cluster="site", data=data), "few-rows")
+
+
+def test_spelling_is_blamed_for_rows_and_only_if_one_class_fits():
+    truth = ["A+", "A-", "pass"] * 20
+    report = evaluate(truth, ["A+", "A-", "Pass, "] * 5 + ["a", "A-", "pass"] * 15)
+    assert "'a', 'Pass,'." in message(report, "unknown-labels")
+    assert "explains 5 rows ('Pass,' for 'pass')" in message(report, "unknown-labels")
+
+
+def test_the_conclusion_tells_what_the_headline_metric_hides():
+    path = EXAMPLES / "randhie_spend_regression.csv"
+    assert evaluate(data=path, pred=["pred_a", "pred_b"]).results.conclusion.startswith(
+        "On MAE, pred_b is clearly better than pred_a. "
+        "But pred_b is clearly worse on RMSE, R² and bias."
+    )
+    path = EXAMPLES / "randhie_big_claim_binary.csv"
+    assert "But" not in evaluate(data=path, score=["score_a", "score_b"]).results.conclusion
+
+
+def test_sentences_claim_nothing_that_the_data_lacks():
+    assert evaluate([0, 0, 0], [0, 1, 0]).results.conclusion.endswith("raises 1 false alarm.")
+    zeros = evaluate(np.zeros(40), np.linspace(0, 1, 40), task="regression")
+    assert "WAPE" not in message(zeros, "zero-targets") + zeros.results.advice
+    uneven = ["a"] * 137 + ["b"] * 118 + ["c"] * 109 + ["d"] * 21
+    assert "balanced" not in evaluate(uneven, uneven).results.advice

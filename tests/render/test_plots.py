@@ -69,7 +69,7 @@ def test_the_heatmap_is_coloured_by_row_share(claims):
 def test_a_large_heatmap_shows_the_most_confused_classes(thousand):
     ax = plot(thousand)
     assert texts(ax.get_yticklabels())[:2] == ["66", "68"]
-    assert texts(ax.get_xticklabels())[-1] == "(other)"
+    assert texts(ax.get_xticklabels())[-1] == "(the rest)"
     assert np.sum(ax.collections[0].get_array(), axis=1).tolist() == pytest.approx([1] * 10)
 
 
@@ -112,6 +112,7 @@ def test_a_comparison_puts_only_like_units_on_one_axis(spend):
     ax = plot(spend, "comparison", metric="mae")
     assert ax.lines[1].get_xdata()[0] == pytest.approx(161.307 - 213.721, abs=0.001)
     assert keys(ax) == ["better"]
+    assert plot(spend, "comparison", metric="wape").get_xlabel().endswith("(percentage points)")
 
 
 def test_slices_show_the_chosen_metric(claims):

@@ -151,7 +151,7 @@ def test_labels_stay_text_and_long_ones_stay_apart(awkward):
 def test_invented_labels_get_one_column_of_the_matrix():
     results = fourfold.evaluate(list("aabbcc"), ["a", "?", "b", "b", "d", "a"]).results
     found = rows(to_text(results))
-    start = found.index("Actual \\ Predicted a b c (other)")
+    start = found.index("Actual \\ Predicted a b c (no class)")
     assert found[start + 1 : start + 4] == ["a 1 0 0 1", "b 0 2 0 0", "c 1 0 0 1"]
 
 

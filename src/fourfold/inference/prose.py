@@ -23,6 +23,9 @@ from fourfold.inference.wording import (
 )
 from fourfold.tallies.state import CostMatrix, State
 
+SURE = 0.001
+"""A remark that chance could raise needs this p-value, so that healthy models get none."""
+
 
 def quote(subject: Subject, metric: str, interval: bool = True) -> str:
     """A metric's title and value, then its interval."""
@@ -134,6 +137,8 @@ def _in_practice(subject: Subject) -> str:
     hits, actual, flagged = rows.hits[1], rows.actual[1], rows.predicted[1]
     alarms = plural(flagged - hits, "false alarm") if flagged > hits else "no false alarms"
     unweighted = ", counting each row once" * subject.tallied.weighted
+    if not actual:
+        return f"As it stands it raises {alarms}{unweighted}."
     return (
         f"As it stands it finds {count(hits) if hits else 'none'} of the "
         f"{plural(actual, 'positive')}, with {alarms}{unweighted}."
@@ -157,6 +162,14 @@ def _standing(subject: Subject, headline: str, beaten: Collection[str]) -> str:
     # MAE is tested row by row, so its own interval may hold a baseline that it clearly beats.
     figure = quote(subject, headline, interval=headline != "mae")
     return f"{verdict} {rival}: {figure} against {measured(headline, baseline)}."
+
+
+def _setbacks(model: str, differences: Sequence[Difference]) -> list[str]:
+    """What a model loses, which the verdict on the headline metric alone would hide."""
+    worse = [row for row in differences if row.model == model and row.verdict == "worse"]
+    if not any(row.p_value is not None and row.p_value < SURE for row in worse):
+        return []
+    return [f"But {shown(model)} is clearly worse on {some([title(r.metric) for r in worse])}."]
 
 
 def conclusion(
@@ -186,6 +199,9 @@ def conclusion(
     better = [at for at, s in enumerate(subjects) if verdicts.get(s.name) == "better"] or [0]
     sign = -1 if headline == "mae" else 1
     best = max(better, key=lambda at: sign * subjects[at].estimates[headline].value)
+    rival = subjects[1 if len(subjects) == 2 else best].name
+    if verdicts.get(rival) != "worse":
+        sentences += _setbacks(rival, differences)
     sentences.append(
         f"{shown(subjects[best].name)} {_standing(subjects[best], headline, beaten[best])}"
     )
@@ -197,17 +213,18 @@ def advice(subject: Subject, imbalanced: bool) -> str:
     """Which metric to quote, and why."""
     task = subject.setting.task
     if task == "regression":
+        share = " with a percentage error (WAPE)" * math.isfinite(subject.estimates["wape"].value)
         return (
             "Quote RMSE when big misses matter most, and MAE when they do not. For a business "
-            "reader quote MAE with a percentage error (WAPE), not R²."
+            f"reader quote MAE{share}, not R²."
         )
     if subject.labelled is None:
         return "Quote ROC AUC: without a threshold, only the order of the scores can be judged."
     if task == "multilabel":
         return "Quote macro F1 with the per-label table: accuracy needs every label of a row right."
     if not imbalanced:
-        beside = "confusion matrix" if len(subject.setting.classes) <= 12 else "weakest classes"
-        return f"The classes are fairly balanced, so quote accuracy with the {beside}."
+        beside = "precision and recall" if task == "binary" else "the weakest classes"
+        return f"Quote accuracy beside its baseline, with {beside}."
     names = ["precision", "recall", "F1"] + ["ROC AUC"] * ("roc_auc" in subject.estimates)
     which = f"{'macro ' * (task != 'binary')}{', '.join(names[:-1])} or {names[-1]}"
     return f"The classes are imbalanced, so quote {which}, never accuracy alone."

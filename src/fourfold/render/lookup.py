@@ -18,7 +18,6 @@ from fourfold.tallies.counts import Counts
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
 """The cells of a binary matrix, by truth and then prediction."""
-OTHER = "(other)"
 _TELLING = {
     "binary": ("recall", "specificity", "accuracy", "precision"),
     "regression": ("bias", "wape"),
@@ -32,10 +31,12 @@ class Matrix(NamedTuple):
 
     labels: list[Any]
     counts: list[list[float]]
+    rest: str = ""
+    """What that column is called. Not "other", which is often a class."""
 
     @property
     def columns(self) -> list[Any]:
-        return [*self.labels, OTHER][: len(self.counts[0])]
+        return [*self.labels, self.rest][: len(self.counts[0])]
 
     @property
     def shares(self) -> list[list[float]]:
@@ -116,7 +117,8 @@ class Lookup:
                 counts[slots[cell.truth]][slots.get(cell.pred, -1)] += cell.count
         if not any(row[-1] for row in counts):
             counts = [row[:-1] for row in counts]
-        return Matrix(list(labels), counts)
+        whole = len(labels) == len(self.results.labels)
+        return Matrix(list(labels), counts, "(no class)" if whole else "(the rest)")
 
     def label_matrices(self, model: str, labels: Sequence[Any]) -> list[Matrix]:
         """The binary matrix of each of some labels of a multilabel model."""

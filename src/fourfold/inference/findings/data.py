@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from fourfold.inference.distributions import chi_square_tail
-from fourfold.inference.findings.common import SURE, Said
+from fourfold.inference.findings.common import Said
+from fourfold.inference.prose import SURE
 from fourfold.inference.subject import Subject
 from fourfold.inference.wording import count, percent, plural, shown, some
 from fourfold.kernels.arrays import Array
@@ -51,9 +52,10 @@ def of_targets(subject: Subject) -> Said:
     assert subject.averaged
     means, rows = subject.averaged.means, subject.rows.summary.rows
     if means.lowest("size") == 0:
+        other = "WAPE" if means["size"] else "MAE"
         message = (
             f"The true value is 0 in {percent(means['zero'])} of the rows, where a percentage "
-            "error has no meaning. MAPE is therefore undefined: quote WAPE instead."
+            f"error has no meaning. MAPE is therefore undefined: quote {other} instead."
         )
         yield "zero-targets", message
     if rows < FEW_ROWS:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from fourfold.errors import quoted
+from fourfold.errors import listed, quoted
 from fourfold.inference.findings.common import Said
 from fourfold.inference.subject import Subject
 from fourfold.inference.wording import exact, percent, plural, some
@@ -37,6 +40,13 @@ def _letters(label: object) -> str:
     return re.sub(r"[\W_]+", "", str(label).casefold())
 
 
+def _spellings(classes: Sequence[Any]) -> dict[str, str]:
+    """The classes by their bare letters, except those such as A+ and A- that share them."""
+    texts = [label for label in classes if isinstance(label, str)]
+    uses = Counter(map(_letters, texts))
+    return {key: label for label in texts if (key := _letters(label)) and uses[key] == 1}
+
+
 def unknown(subject: Subject) -> Said:
     own, classes = subject.labelled, subject.setting.classes
     if own is None:
@@ -47,16 +57,17 @@ def unknown(subject: Subject) -> Said:
         return
     strays = strays[np.argsort(-rows.predicted[strays], kind="stable")]
     names = [own.labels[at] for at in strays.tolist()]
-    spelled = {_letters(label): label for label in classes if isinstance(label, str)}
+    spelled = _spellings(classes)
     step = "Limit the model to the known classes."
-    if near := [name for name in names if _letters(name) in spelled]:
+    if near := [at for at in strays.tolist() if _letters(own.labels[at]) in spelled]:
+        example = own.labels[near[0]]
         step = (
-            f"Letter case or punctuation alone explains {plural(len(near), 'such label')} "
-            f"({quoted(near[0])} for {quoted(spelled[_letters(near[0])])}): map those first."
+            f"Letter case or punctuation alone explains {plural(rows.predicted[near].sum(), 'row')}"
+            f" ({quoted(example)} for {quoted(spelled[_letters(example)])}): map those first."
         )
     share = percent(own.counts.predicted[strays].sum() / own.counts.total)
     message = (
         f"In {plural(rows.predicted[strays].sum(), 'row')} ({share}) the prediction is not a "
-        f"true class and counts as an error: {some(names)}. {step}"
+        f"true class and counts as an error: {listed(names, 3)}. {step}"
     )
     yield "unknown-labels", message

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from fourfold.formulas.declare import ratio
 from fourfold.inference.distributions import upper_tail
-from fourfold.inference.findings.common import SURE, Said
-from fourfold.inference.prose import share_of_total
+from fourfold.inference.findings.common import Said
+from fourfold.inference.prose import SURE, share_of_total
 from fourfold.inference.subject import Subject
 from fourfold.inference.wording import number
 

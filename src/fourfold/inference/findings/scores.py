@@ -7,8 +7,8 @@ import numpy as np
 from fourfold.formulas.calibration import bin_scores, even_edges
 from fourfold.formulas.declare import ratio
 from fourfold.inference.distributions import chi_square_tail
-from fourfold.inference.findings.common import SURE, Said
-from fourfold.inference.prose import quote
+from fourfold.inference.findings.common import Said
+from fourfold.inference.prose import SURE, quote
 from fourfold.inference.subject import Subject
 from fourfold.inference.wording import measured, percent, shown
 

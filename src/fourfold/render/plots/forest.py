@@ -101,8 +101,9 @@ def comparison(ax: Axes, subject: Subject) -> None:
     ax.axvline(0, **guide())
     labels = [shown(row.model, 26) if alone else METRICS[row.metric].title for row in rows]
     who = shown(models[0], 20) if len(models) == 1 else "Each model"
-    across = f"Difference in {title(metric)}" if alone else "Difference"
+    points = alone and METRICS[metric].rate
+    across = "Difference" + f" in {title(metric)}" * alone + " (percentage points)" * points
     heading = f"{who} minus {shown(rows[0].against, 20)}"
     style.frame(ax, heading, f"{lookup.level} intervals", across, "", grid="x")
-    _rows(ax, labels, alone and METRICS[metric].rate)
+    _rows(ax, labels, points)
     style.legend(ax, [(marks[verdict], verdict) for verdict in _VERDICTS if verdict in marks])
