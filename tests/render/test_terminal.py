@@ -82,9 +82,54 @@ def test_a_thousand_classes_show_the_worst_in_80_lines(thousand):
 
 def test_costs_stand_beside_doing_without_a_model(claims):
     found = rows(to_text(claims))
-    assert any(re.fullmatch(r"Lowest cost 0\.00485 .* 30,555", row) for row in found)
+    assert any(re.fullmatch(r"score_a Lowest cost 0\.00485 .* 30,555", row) for row in found)
     assert "Flagging all 33,295 33,295" in found
     assert "Flagging none 543,452 543,452" in found
+
+
+def test_a_saving_that_new_data_would_undo_is_called_out(claims):
+    def text(held_out):
+        thresholds = [row._replace(held_out_cost=held_out[row.model]) for row in claims.thresholds]
+        return to_text(replace(claims, thresholds=thresholds))
+
+    note = "Expect score_b to save nothing over flagging all."
+    assert note in text({"score_a": 33_000, "score_b": 34_000})
+    assert "save nothing" not in text({"score_a": 33_000, "score_b": 33_000})
+
+
+def test_several_models_share_one_table_of_thresholds(claims):
+    found = rows(to_text(claims))
+    start = found.index("Thresholds")
+    assert [row.split()[:2] for row in found[start + 2 : start + 6]] == [
+        [model, aim] for aim in ("Lowest", "Best") for model in ("score_a", "score_b")
+    ]
+    assert found[start + 6] == "4 of 12 thresholds shown; --full shows all."
+    assert to_text(claims, full=True).count("Recall 90%+") == 2
+
+
+def test_three_models_stand_side_by_side():
+    random = np.random.default_rng(0)
+    truth = random.integers(0, 20, 2000)
+    noise = {"a": 0.6, "b": 0.3, "c": 0.0}
+    preds = {m: (truth + (random.random(2000) < share)) % 20 for m, share in noise.items()}
+    report = fourfold.evaluate(truth, preds, task="multiclass")
+    found = rows(to_text(report.results))
+    assert "Metric a b c Baseline" in found
+    label, _, *cells = found[found.index("Class Rows a b c") + 1].split()
+    assert cells == [f"{report.get('f1', m, label=int(label)).value:.1%}" for m in noise]
+    assert found[-1] == "10 other differences would say the same; --full shows all."
+
+
+def test_differences_that_contradict_the_headline_come_first(spend):
+    found = rows(to_text(spend))
+    start = found.index("pred_b against pred_a") + 2
+    assert [row.split()[0] for row in found[start : start + 4]] == ["MAE", "RMSE", "R²", "Bias"]
+    assert found[start + 4] == "2 other differences would say the same; --full shows all."
+
+
+def test_findings_of_a_kind_stand_together(claims):
+    found = [row for row in rows(to_text(claims)) if row.startswith("* ")]
+    assert [row[:19] for row in found[1:3]] == ["* score_a: Accuracy", "* score_b: Accuracy"]
 
 
 def test_a_weak_slice_comes_first_however_many_there_are():

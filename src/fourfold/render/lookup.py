@@ -57,6 +57,7 @@ class Lookup:
         self.models = {model.name: model for model in results.models}
         self.several = len(self.models) > 1
         self.level = f"{100 * results.confidence:g}%"
+        self.interval = f"{self.level} interval"
         self._measures: dict[tuple[str, Any, Slice | None], dict[str, Measure]] = defaultdict(dict)
         for row in results.metrics:
             self._measures[row.model, row.label, row.slice][row.metric] = row
@@ -133,14 +134,14 @@ class Lookup:
         wrong = [cell for cell in self.cells[model] if cell.truth != cell.pred]
         return sorted(wrong, key=lambda cell: -cell.count)
 
-    def weakest_classes(self, model: str) -> list[Any]:
-        """The classes by rising F1."""
+    def weakest_classes(self, *models: str) -> list[Any]:
+        """The classes by rising F1, averaged over the models."""
 
-        def f1(label: Any) -> float:
+        def f1(model: str, label: Any) -> float:
             found = self.measures(model, label).get("f1")
             return math.inf if found is None or found.value is None else found.value
 
-        return sorted(self.results.labels, key=f1)
+        return sorted(self.results.labels, key=lambda label: sum(f1(m, label) for m in models))
 
     def telling(self, model: str) -> list[str]:
         """A few metrics besides the headline one that show how slices differ."""

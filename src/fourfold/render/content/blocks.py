@@ -67,6 +67,10 @@ class Limits(NamedTuple):
     """Where to find the rest."""
     every_slice_metric: bool = False
 
+    def intervals(self, models: Sequence[str]) -> bool:
+        """Whether models fit side by side with their intervals."""
+        return not self.terse or len(models) <= 2
+
     def cut(self, kept: int, total: int, what: str) -> list[str]:
         """A note that a list was cut short, if it was."""
         return [f"{kept:,} of {total:,} {what} shown; {self.hint}."] if kept < total else []

@@ -84,7 +84,7 @@ def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     metrics = list(lookup.measures(model, labels[0]))
     with_interval = metrics[-1:] if limits.terse else metrics
     header = entries("Class", _size_title(lookup)) + [
-        Entry(METRICS[metric].title, f"{lookup.level} interval") for metric in metrics
+        Entry(METRICS[metric].title, lookup.interval) for metric in metrics
     ]
     rows = [
         entries(shown(label), count(lookup.class_sizes[label]))
@@ -95,9 +95,27 @@ def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     return Table(lookup.of(title, model), header, rows, 1, notes)
 
 
+def _side_by_side(lookup: Lookup, models: list[str], limits: Limits) -> Table:
+    labels, title = lookup.results.labels, "F1 of each class"
+    if len(labels) > limits.matrix:
+        labels = lookup.weakest_classes(*models)[: limits.classes]
+        title = "F1 of the weakest classes"
+    header = entries("Class", _size_title(lookup))
+    header += [Entry(shown(model), lookup.interval) for model in models]
+    rows = [
+        entries(shown(label), count(lookup.class_sizes[label]))
+        + [estimate(lookup.measures(m, label).get("f1"), limits.intervals(models)) for m in models]
+        for label in labels
+    ]
+    notes = limits.cut(len(rows), len(lookup.results.labels), "classes")
+    return Table(title, header, rows, 1, notes)
+
+
 def class_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     if limits.terse and lookup.several and lookup.results.task == "binary":
         return []  # two classes add little to the matrices
     models = lookup.leading(limits.models, lookup.cells)
+    if limits.terse and len(models) > 1:
+        return [_side_by_side(lookup, models, limits)]
     most = share_of(limits.classes, len(models))
     return [_classes(lookup, model, most, limits) for model in models]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from fourfold.inference.records import Threshold
-from fourfold.inference.wording import UNDEFINED, exact, number, percent, shown
+import math
+from collections.abc import Iterator
+
+from fourfold.inference.records import Cost, Threshold
+from fourfold.inference.wording import UNDEFINED, exact, number, percent, shown, some
 from fourfold.render.content.blocks import Entry, Limits, Table, entries
 from fourfold.render.lookup import Lookup
 
@@ -35,15 +38,40 @@ def _threshold(row: Threshold, priced: bool) -> list[Entry]:
     ]
 
 
-def _thresholds(lookup: Lookup, model: str) -> Table:
-    rows = [row for row in lookup.results.thresholds if row.model == model]
+def _thresholds(title: str, rows: list[Threshold]) -> Table:
     priced = any(row.cost is not None for row in rows)
     header = entries("Aim", "Threshold", "Flagged", "Precision", "Recall", "F1")
     return Table(
-        lookup.of("Thresholds", model),
+        title,
         [*header, Entry("Cost")] if priced else header,
         [_threshold(row, priced) for row in rows],
     )
+
+
+def _side_by_side(rows: list[Threshold], limits: Limits) -> Table:
+    """The thresholds that were asked for, with the models that share an aim together."""
+    aims = list(dict.fromkeys(map(aim, rows)))
+    asked = [row for row in rows if row.rule != "trade-off"]
+    asked.sort(key=lambda row: aims.index(aim(row)))
+    table = _thresholds("Thresholds", asked)
+    named = zip(asked, table.rows, strict=True)
+    return table._replace(
+        header=[Entry("Model"), *table.header],
+        rows=[[Entry(shown(row.model)), *cells] for row, cells in named],
+        keys=2,
+        notes=limits.cut(len(asked), len(rows), "thresholds"),
+    )
+
+
+def _no_saving(costs: list[Cost], cheapest: dict[str, Threshold], several: bool) -> Iterator[str]:
+    """A cheapest threshold always looks like a saving, which may not survive new data."""
+    expected = {model: row.held_out_cost for model, row in cheapest.items()}
+    for way in ("all", "none"):
+        totals = ((c.model, expected.get(c.model), getattr(c, f"flag_{way}")) for c in costs)
+        dear = [model for model, ours, theirs in totals if ours and theirs <= ours < math.inf]
+        if dear:
+            who = some(dear) if several else "the model"
+            yield f"Expect {who} to save nothing over flagging {way}."
 
 
 def _total(cost: float | None, low: float | None = None, high: float | None = None) -> Entry:
@@ -68,14 +96,21 @@ def _costs(lookup: Lookup, models: list[str]) -> Table:
         }
         for title, entry in column.items():
             rows.setdefault(title, []).append(entry)
-    interval = f"{lookup.level} interval"
-    heads = [Entry(shown(cost.model) if lookup.several else "Total", interval) for cost in costs]
+    heads = [
+        Entry(shown(cost.model) if lookup.several else "Total", lookup.interval) for cost in costs
+    ]
     filled = [[Entry(title), *row] for title, row in rows.items() if any(e.text for e in row)]
     note = f'"{_HELD_OUT}" is what to expect of the cheapest threshold on new data.'
     notes = [note for row in filled if row[0].text == _HELD_OUT]
+    notes += _no_saving(costs, cheapest, lookup.several)
     return Table("", [Entry("Cost of mistakes"), *heads], filled, 1, notes)
 
 
 def decision_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     models = lookup.leading(limits.models)
-    return [*(_thresholds(lookup, model) for model in models), _costs(lookup, models)]
+    rows = [row for row in lookup.results.thresholds if row.model in models]
+    if limits.terse and lookup.several:
+        return [_side_by_side(rows, limits), _costs(lookup, models)]
+    own = {model: [row for row in rows if row.model == model] for model in models}
+    tables = [_thresholds(lookup.of("Thresholds", model), own[model]) for model in models]
+    return [*tables, _costs(lookup, models)]

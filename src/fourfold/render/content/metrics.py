@@ -9,11 +9,14 @@ from fourfold.render.content.blocks import Entry, Limits, Table, Tone, entries, 
 from fourfold.render.lookup import Lookup
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
+_USUAL = ("accuracy", "f1", "f1_macro")
+"""Readers look for these differences even where they only echo the headline metric."""
 
 
 def metric_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     models = lookup.leading(limits.models)
     columns = [lookup.measures(model) for model in models]
+    intervals = limits.intervals(models)
     rows = []
     for metric, declared in METRICS.items():
         found = [column.get(metric) for column in columns]
@@ -23,13 +26,16 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Table]:
             rows.append(
                 [
                     Entry(declared.title, tone=tone),
-                    *(estimate(measure, tone=tone) for measure in found),
+                    *(estimate(measure, intervals, tone) for measure in found),
                     Entry("" if baseline is None else measured(metric, baseline)),
                 ]
             )
-    interval = f"{lookup.level} interval"
-    heads = [Entry(shown(model) if lookup.several else "Value", interval) for model in models]
+    heads = [
+        Entry(shown(model) if lookup.several else "Value", lookup.interval) for model in models
+    ]
     notes = limits.cut(len(models), len(lookup.models), "models (the first, then the best)")
+    if not intervals:
+        notes.append(f"Intervals are left out; {limits.hint}.")
     if any(measure.bound for column in columns for measure in column.values()):
         notes.append("± is the most that summarising so many rows can have moved a value.")
     return [Table("", [Entry("Metric"), *heads, Entry("Baseline")], rows, 1, notes, "metrics")]
@@ -54,28 +60,47 @@ def _difference(row: Difference) -> list[Entry]:
 
 
 def comparison_tables(lookup: Lookup, limits: Limits) -> list[Table]:
-    """A row per model on the headline metric first, then the clear differences, then the rest."""
+    """A row per model on the headline metric, the clear differences that it hides, and the rest."""
     differences, headline = lookup.results.differences, lookup.results.headline
     if not differences:
         return []
     order = list(METRICS)
+    verdicts = {row.model: row.verdict for row in differences if row.metric == headline}
+
+    def echoes(row: Difference) -> bool:
+        return row.verdict == verdicts.get(row.model)
+
     ranked = sorted(
         differences,
-        key=lambda row: (row.metric != headline, row.verdict == "unclear", order.index(row.metric)),
+        key=lambda r: (
+            r.metric != headline,
+            r.verdict == "unclear",
+            echoes(r),
+            order.index(r.metric),
+        ),
     )
-    if limits.terse:
-        ranked = [row for row in ranked if row.metric == headline or row.verdict != "unclear"]
-    kept = ranked[: limits.differences]
+    telling = [
+        row
+        for row in ranked
+        if row.metric == headline
+        or (row.verdict != "unclear" and (row.metric in _USUAL or not echoes(row)))
+    ]
+    kept = (telling if limits.terse else ranked)[: limits.differences]
     notes = limits.cut(len(kept), len(differences), "differences")
-    if notes and len(kept) == len(ranked):
+    if notes and kept == telling:
+        reasons = dict.fromkeys(
+            "could be chance" if row.verdict == "unclear" else "would say the same"
+            for row in ranked
+            if row not in kept
+        )
         rest = plural(len(differences) - len(kept), "other difference")
-        notes = [f"{rest} could be chance; {limits.hint}."]
+        notes = [f"{rest} {' or '.join(reasons)}; {limits.hint}."]
     chance = 1 - lookup.results.confidence
     if any(r.verdict == "unclear" and r.p_value is not None and r.p_value < chance for r in kept):
         notes = [*notes, "A small p-value is no verdict unless the interval agrees with it."]
     header = [
         Entry("Metric"),
-        Entry("Difference", f"{lookup.level} interval"),
+        Entry("Difference", lookup.interval),
         *entries("p-value", "Verdict"),
     ]
     first = shown(differences[0].against, 30)

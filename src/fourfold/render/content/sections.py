@@ -19,7 +19,7 @@ def heading(results: Results) -> str:
 
 
 def _findings(lookup: Lookup, limits: Limits) -> Section:
-    """What holds for several models is said once."""
+    """What holds for several models is said once, and findings of a kind stand together."""
     said: dict[tuple[str, str], list[str]] = {}
     for code, model, message in lookup.results.findings:
         models = said.setdefault((code, message), [])
@@ -32,9 +32,10 @@ def _findings(lookup: Lookup, limits: Limits) -> Section:
         turns[code, message] = seen[code]
         seen[code] += 1
     kept = set(sorted(turns, key=turns.__getitem__)[: limits.findings])
+    kinds = list(seen)
     items = [
         Item(printable(f"{some(models)}: {message}" if models else message))
-        for (code, message), models in said.items()
+        for (code, message), models in sorted(said.items(), key=lambda it: kinds.index(it[0][0]))
         if (code, message) in kept
     ]
     notes = limits.cut(len(items), len(said), "findings")

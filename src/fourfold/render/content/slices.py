@@ -44,7 +44,7 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
         positives = sum(s.positives or 0 for s in results.slices if s.slice.column == columns[0])
         overall.append(Entry(count(positives)))
         header.append(Entry("Pos." if limits.terse else "Positives"))
-    header += [Entry(METRICS[metric].title, f"{lookup.level} interval") for metric in metrics]
+    header += [Entry(METRICS[metric].title, lookup.interval) for metric in metrics]
     notes = limits.cut(len(sizes), len(results.slices), "slices (weak, then largest)")
     rows = [*map(row, sizes), overall + numbers(None)]
     return Table(lookup.of("Slices", model), header, rows, 1, notes)
