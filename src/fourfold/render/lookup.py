@@ -11,14 +11,13 @@ from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declare import ratio
 from fourfold.formulas.labels import f_share, precision_share, recall_share
 from fourfold.inference.records import Cell, Curve, Measure, Results, Slice, SliceSize
+from fourfold.inference.wording import exact, shown
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.render.text import exact, name
 from fourfold.tallies.counts import Counts
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
 """The cells of a binary matrix, by truth and then prediction."""
-OTHER = "(other)"
 _TELLING = {
     "binary": ("recall", "specificity", "accuracy", "precision"),
     "regression": ("bias", "wape"),
@@ -32,10 +31,12 @@ class Matrix(NamedTuple):
 
     labels: list[Any]
     counts: list[list[float]]
+    rest: str = ""
+    """What that column is called. Not "other", which is often a class."""
 
     @property
     def columns(self) -> list[Any]:
-        return [*self.labels, OTHER][: len(self.counts[0])]
+        return [*self.labels, self.rest][: len(self.counts[0])]
 
     @property
     def shares(self) -> list[list[float]]:
@@ -56,6 +57,7 @@ class Lookup:
         self.models = {model.name: model for model in results.models}
         self.several = len(self.models) > 1
         self.level = f"{100 * results.confidence:g}%"
+        self.interval = f"{self.level} interval"
         self._measures: dict[tuple[str, Any, Slice | None], dict[str, Measure]] = defaultdict(dict)
         for row in results.metrics:
             self._measures[row.model, row.label, row.slice][row.metric] = row
@@ -82,13 +84,13 @@ class Lookup:
 
     def of(self, subject: str, model: str) -> str:
         """A heading, which names its model if there are several."""
-        return f"{subject}: {name(model, 30)}" if self.several else subject
+        return f"{subject}: {shown(model, 30)}" if self.several else subject
 
     def decision(self, model: str) -> str:
         """The positive class and the threshold behind a binary model's predictions."""
         threshold = self.models[model].threshold
         rule = "as predicted" if threshold is None else f"threshold {exact(threshold)}"
-        return f"positive class {name(self.results.positive, 20)}, {rule}"
+        return f"positive class {shown(self.results.positive, 20)}, {rule}"
 
     @lazy
     def cells(self) -> dict[str, list[Cell]]:
@@ -116,7 +118,8 @@ class Lookup:
                 counts[slots[cell.truth]][slots.get(cell.pred, -1)] += cell.count
         if not any(row[-1] for row in counts):
             counts = [row[:-1] for row in counts]
-        return Matrix(list(labels), counts)
+        whole = len(labels) == len(self.results.labels)
+        return Matrix(list(labels), counts, "(no class)" if whole else "(the rest)")
 
     def label_matrices(self, model: str, labels: Sequence[Any]) -> list[Matrix]:
         """The binary matrix of each of some labels of a multilabel model."""
@@ -131,14 +134,14 @@ class Lookup:
         wrong = [cell for cell in self.cells[model] if cell.truth != cell.pred]
         return sorted(wrong, key=lambda cell: -cell.count)
 
-    def weakest_classes(self, model: str) -> list[Any]:
-        """The classes by rising F1."""
+    def weakest_classes(self, *models: str) -> list[Any]:
+        """The classes by rising F1, averaged over the models."""
 
-        def f1(label: Any) -> float:
+        def f1(model: str, label: Any) -> float:
             found = self.measures(model, label).get("f1")
             return math.inf if found is None or found.value is None else found.value
 
-        return sorted(self.results.labels, key=f1)
+        return sorted(self.results.labels, key=lambda label: sum(f1(m, label) for m in models))
 
     def telling(self, model: str) -> list[str]:
         """A few metrics besides the headline one that show how slices differ."""

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.wording import count, percent
+from fourfold.inference.wording import count, percent, shown
 from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
 from fourfold.render.lookup import OUTCOMES, Lookup
-from fourfold.render.text import name
 
 
 def _size_title(lookup: Lookup) -> str:
@@ -15,7 +14,7 @@ def _size_title(lookup: Lookup) -> str:
 
 def _binary(lookup: Lookup, model: str) -> Table:
     matrix = lookup.matrix(model, lookup.results.labels)
-    header = entries("", *(f"Predicted {name(label)}" for label in matrix.columns))
+    header = entries("", *(f"Predicted {shown(label)}" for label in matrix.columns))
     rows = []
     for label, counts, shares, outcomes in zip(
         matrix.labels, matrix.counts, matrix.shares, OUTCOMES, strict=False
@@ -23,7 +22,7 @@ def _binary(lookup: Lookup, model: str) -> Table:
         cells = zip(counts, shares, [*outcomes, "unknown labels"], strict=False)
         rows.append(
             [
-                Entry(f"Actual {name(label)}"),
+                Entry(f"Actual {shown(label)}"),
                 *(Entry(count(size), outcome, shade=share) for size, share, outcome in cells),
             ]
         )
@@ -34,12 +33,12 @@ def _square(lookup: Lookup, model: str) -> Table:
     matrix = lookup.matrix(model, lookup.results.labels)
     rows = [
         [
-            Entry(name(label)),
+            Entry(shown(label)),
             *(Entry(count(size), shade=share) for size, share in zip(counts, shares, strict=True)),
         ]
         for label, counts, shares in zip(matrix.labels, matrix.counts, matrix.shares, strict=True)
     ]
-    header = entries("Actual \\ Predicted", *map(name, matrix.columns))
+    header = entries("Actual \\ Predicted", *map(shown, matrix.columns))
     return Table(lookup.of("Confusion matrix", model), header, rows, kind="matrix")
 
 
@@ -48,7 +47,7 @@ def _commonest(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     rows = []
     for cell in wrong[:most]:
         share = cell.count / (lookup.class_sizes[cell.truth] or 1)
-        rows.append(entries(name(cell.truth), name(cell.pred), count(cell.count), percent(share)))
+        rows.append(entries(shown(cell.truth), shown(cell.pred), count(cell.count), percent(share)))
     header = entries("Actual", "Predicted", _size_title(lookup), "Of actual")
     notes = limits.cut(len(rows), len(wrong), "confusions")
     return Table(lookup.of("Commonest confusions", model), header, rows, 2, notes)
@@ -57,7 +56,7 @@ def _commonest(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
 def _per_label(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     labels = lookup.weakest_classes(model)[:most]
     rows = [
-        entries(name(label), *(count(size) for row in matrix.counts for size in row))
+        entries(shown(label), *(count(size) for row in matrix.counts for size in row))
         for label, matrix in zip(labels, lookup.label_matrices(model, labels), strict=True)
     ]
     header = entries("Label", *(outcome.capitalize() for row in OUTCOMES for outcome in row))
@@ -85,10 +84,10 @@ def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     metrics = list(lookup.measures(model, labels[0]))
     with_interval = metrics[-1:] if limits.terse else metrics
     header = entries("Class", _size_title(lookup)) + [
-        Entry(METRICS[metric].title, f"{lookup.level} interval") for metric in metrics
+        Entry(METRICS[metric].title, lookup.interval) for metric in metrics
     ]
     rows = [
-        entries(name(label), count(lookup.class_sizes[label]))
+        entries(shown(label), count(lookup.class_sizes[label]))
         + [estimate(lookup.measures(model, label).get(m), m in with_interval) for m in metrics]
         for label in labels
     ]
@@ -96,9 +95,27 @@ def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     return Table(lookup.of(title, model), header, rows, 1, notes)
 
 
+def _side_by_side(lookup: Lookup, models: list[str], limits: Limits) -> Table:
+    labels, title = lookup.results.labels, "F1 of each class"
+    if len(labels) > limits.matrix:
+        labels = lookup.weakest_classes(*models)[: limits.classes]
+        title = "F1 of the weakest classes"
+    header = entries("Class", _size_title(lookup))
+    header += [Entry(shown(model), lookup.interval) for model in models]
+    rows = [
+        entries(shown(label), count(lookup.class_sizes[label]))
+        + [estimate(lookup.measures(m, label).get("f1"), limits.intervals(models)) for m in models]
+        for label in labels
+    ]
+    notes = limits.cut(len(rows), len(lookup.results.labels), "classes")
+    return Table(title, header, rows, 1, notes)
+
+
 def class_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     if limits.terse and lookup.several and lookup.results.task == "binary":
         return []  # two classes add little to the matrices
     models = lookup.leading(limits.models, lookup.cells)
+    if limits.terse and len(models) > 1:
+        return [_side_by_side(lookup, models, limits)]
     most = share_of(limits.classes, len(models))
     return [_classes(lookup, model, most, limits) for model in models]
