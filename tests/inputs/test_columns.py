@@ -138,3 +138,32 @@ def test_a_list_may_mix_tensors_and_numbers():
 def test_a_list_of_durations_is_refused():
     with pytest.raises(InputError, match="one unit"):
         read([np.timedelta64(1, "s")], "y")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [300, -1, 2**63 - 1, -(2**63), True, np.int8(3)],
+        [0.5, -1.0, 3, np.float32(0.25), float("inf")],
+        [0.5, 2**53 + 1],
+        [300, 2**63],
+        [300, "7"],
+        [0.5, "7"],
+        [-1.0, None],
+        [0.5, 10**400],
+    ],
+)
+def test_a_late_item_of_another_type_keeps_its_value(values):
+    assert decoded(read(values, "y")) == values
+
+
+@pytest.mark.parametrize("dtype", ["U", ">U9", "S"])
+def test_a_thousand_texts_keep_their_labels(dtype):
+    words = np.array([f"{k % 37}" * (k % 4) for k in range(1000)], dtype)
+    assert decoded(read(words[::-1], "y")) == words[::-1].tolist()
+
+
+def test_texts_whose_hashes_clash_stay_apart():
+    # Under any odd multiplier, the Thue-Morse word and its complement hash alike.
+    words = ["".join(pair[k.bit_count() % 2] for k in range(256)) for pair in ("ab", "ba")] * 200
+    assert decoded(read(np.array(words), "y")) == words

@@ -20,19 +20,25 @@ from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column, distinct
 from fourfold.inputs.indicators import is_matrix
 from fourfold.inputs.labels import encode
+from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
-from fourfold.kernels.threads import BLOCK
+from fourfold.kernels.summing import over_blocks
 from fourfold.tallies.state import Layout, Options
 
+_HEAD = 256  # rows, which nearly always show a fraction if there is one
 _CLASS_PREFIX = re.compile(r"\.?(?:p|prob|proba|probability|score|pred)[_. ]", re.IGNORECASE)
 
 
 def _has_fractions(column: Column) -> bool:
     if isinstance(column, Coded):
         return any(isinstance(label, float) and label % 1 > 0 for label in column.labels)
-    if column.dtype.kind != "f" or all_whole(column.reshape(-1)):
+    if column.dtype.kind != "f":
         return False
-    return any((np.floor(part) < part).any() for part in (column[:BLOCK], column))  # NaN is none
+
+    def shows(part: Array) -> bool:
+        return bool(np.count_nonzero(np.floor(part) < part))  # NaN is none
+
+    return shows(column[:_HEAD]) or any(over_blocks(shows, column))
 
 
 def _labels(column: Column, most: int) -> frozenset[Any]:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fourfold.formulas import losses
 from fourfold.formulas.declare import ratio
 from fourfold.formulas.ranking import roc_auc
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.sorting import gather, sort_all
-from fourfold.kernels.threads import each_block
+from fourfold.kernels.summing import sum_rows
 from fourfold.tallies.ranking import Ranking, Side, Steps, sortable
 
 
@@ -38,18 +41,22 @@ def recall_changes(curve: tuple[Array, Array, Array]) -> Any:
     return _inner(curve, curve[1][2:] != curve[1][:-2])
 
 
+@arithmetic
+def _rise(xp: Any, start: Any, end: Any, _: Any) -> Any:
+    return xp.maximum(end - start, 0.0)
+
+
+@arithmetic
+def _fall(xp: Any, start: Any, end: Any, _: Any) -> Any:
+    return xp.maximum(start - end, 0.0)
+
+
 def trapezoids(x: Array, y: Array, dtype: str) -> tuple[Any, Any, Any]:
-    """The signed area under a line through some points, and the least and greatest step in x."""
-
-    def part(rows: slice) -> tuple[Any, Any, Any]:
-        ends = slice(rows.start + 1, rows.stop + 1)
-        step = np.subtract(x[ends], x[rows], dtype=dtype)
-        area = np.einsum("i,i", step, np.add(y[ends], y[rows], dtype=dtype))
-        return area, step.min(), step.max()
-
-    with np.errstate(all="ignore"):
-        areas, lows, highs = zip(*each_block(part, len(x) - 1), strict=True)
-        return sum(areas) / 2, min(lows), max(highs)
+    """The signed area under a line through some points, and how far x rises and falls in all."""
+    sum_steps = partial(sum_rows, truth=x[:-1], pred=x[1:], dtype=dtype)
+    (left,), (right,) = (sum_steps((losses.error,), weight=side) for side in (y[:-1], y[1:]))
+    rise, fall = sum_steps((_rise, _fall))
+    return left / 2 + right / 2, rise, fall
 
 
 def partial_roc_auc(ranking: Ranking, max_fpr: float) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import struct
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
@@ -19,6 +18,7 @@ from fourfold.inputs.precision import exact_dtype
 from fourfold.kernels.arrays import Array, is_long, kind, to_host
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each, spans
+from fourfold.kernels.unboxing import unbox
 
 Column: TypeAlias = Any
 """An array of booleans or real numbers, or a `Coded`."""
@@ -56,10 +56,21 @@ def _by_dict(items: Sequence[Any], name: str) -> Coded:
     return Coded(codes, list(index)).renamed(map(_label, index))
 
 
+def _by_hash(text: Array) -> Coded | None:
+    """Code fixed-width text without making a Python string of each row. None if hashes clash."""
+    text = np.ascontiguousarray(text)
+    letters = text.view(np.uint32 if text.dtype.kind == "U" else np.uint8).reshape(len(text), -1)
+    hashes = letters @ np.full(letters.shape[1], 0x9E3779B1, np.uint32).cumprod(dtype=np.uint32)
+    _, rows, codes = np.unique(hashes, return_index=True, return_inverse=True)
+    labels = text.take(rows)
+    return Coded(codes, labels.tolist()) if labels.take(codes).tobytes() == text.tobytes() else None
+
+
 def distinct(values: Array) -> Coded:
     """Code a NumPy column of any fixed-width dtype."""
     if not is_long(values):
-        return _by_dict(values.tolist(), "")
+        hashed = _by_hash(values) if values.dtype.kind in "US" and len(values) > 200 else None
+        return hashed or _by_dict(values.tolist(), "")
 
     def code(rows: slice) -> Coded:
         codes, items = distinct_rows(values[rows])
@@ -67,12 +78,6 @@ def distinct(values: Array) -> Coded:
 
     coded = join(each(code, spans(len(values))))
     return coded.renamed(map(_label, coded.labels)) if values.dtype.kind == "f" else coded
-
-
-def _packed(items: Sequence[Any], code: str) -> Array:
-    pieces = spans(len(items), 2048)  # short argument lists stay in the cache
-    packed = [struct.Struct(f"{p.stop - p.start}{code}").pack(*items[p]) for p in pieces]
-    return np.frombuffer(b"".join(packed), "f8" if code == "d" else "i8")
 
 
 def _coarse(array: Array) -> bool:
@@ -113,16 +118,15 @@ def _from_items(items: Sequence[Any], name: str) -> Column:
     if not len(items):
         return np.empty(0)
     first = type(items[0])
-    # These conversions are several times faster than NumPy's, and reject text and None.
-    with suppress(TypeError, ValueError, struct.error):
-        if first is bool and set(map(type, items)) == {bool}:
-            return np.frombuffer(bytearray(items), bool)
-        if first is int:
-            with suppress(ValueError):
-                return np.frombuffer(bytearray(items), np.uint8)
-            return _packed(items, "q")
-        if first is float and not _rounded(floats := _packed(items, "d"), items):
-            return floats
+    if first is bool and set(map(type, items)) == {bool}:
+        return np.frombuffer(bytearray(items), bool)
+    if first is int:
+        with suppress(TypeError, ValueError):
+            return np.frombuffer(bytearray(items), np.uint8)
+    if first in (int, float):
+        values = unbox(items, np.int64 if first is int else np.float64)
+        if values is not None and not _rounded(values, items):
+            return values
     if issubclass(first, (str, bytes)):
         return _by_dict(items, name)
     home = library(items[0])

@@ -7,7 +7,7 @@ import threading
 import zlib
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 # Sums may be reordered into vector lanes. NaN and infinity keep their meaning: checks rely on it.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "nsz"}, "error_model": "numpy"}
+_OPTIONS = {"fastmath": {"reassoc", "nsz"}, "error_model": "numpy"}
 # What a loop calls keeps its order of operations, and must be inlined for the loop to vectorise.
 _PART_OPTIONS = {"forceinline": True, "fastmath": False, "error_model": "numpy"}
 
@@ -75,6 +75,16 @@ def _fingerprint(function: Any) -> Any:
     return code.co_code, code.co_names, code.co_consts, inner
 
 
+class Interpreter(NamedTuple):
+    """Stands for CPython's function of the same name. A loop that calls one holds the GIL."""
+
+    result: str
+    arguments: tuple[str, ...]
+
+    def signature(self, types: Any) -> Any:
+        return getattr(types, self.result)(*[getattr(types, name) for name in self.arguments])
+
+
 class Loop:
     """A loop over contiguous arrays, which it only reads unless their name starts with `out`.
 
@@ -111,12 +121,18 @@ class Loop:
         )
         _register_stand_ins()
         inlined = {name: numba.njit(**_PART_OPTIONS)(part) for name, part in parts.items()}
-        function = FunctionType(source.__code__, source.__globals__ | inlined)
+        calls = {
+            name: numba.types.ExternalFunction(name, call.signature(numba.types))
+            for name in source.__code__.co_names
+            if isinstance(call := source.__globals__.get(name), Interpreter)
+        }
+        options = _OPTIONS | {"nogil": not calls}
+        function = FunctionType(source.__code__, source.__globals__ | inlined | calls)
         # One cache entry per form: processes that add different forms to one entry can corrupt
         # its index. Numba notices edits to the loop's file only, so the parts' code is in the name.
-        stamp = repr([signature, _PART_OPTIONS, [_fingerprint(part) for part in parts.values()]])
+        stamp = repr([signature, options, _PART_OPTIONS, *map(_fingerprint, parts.values())])
         function.__qualname__ = f"{source.__name__}_{zlib.crc32(stamp.encode()):08x}"
         try:
-            return numba.njit([signature], cache=True, **_OPTIONS)(function)
+            return numba.njit([signature], cache=True, **options)(function)
         except (RuntimeError, OSError):  # no cache folder can be written
-            return numba.njit([signature], **_OPTIONS)(function)
+            return numba.njit([signature], **options)(function)

@@ -150,14 +150,14 @@ def auc(x: Values, y: Values) -> float:
     x, y = as_numbers(flat(x, "x"), "x"), as_numbers(flat(y, "y"), "y")
     if len(x) < 2:
         raise InputError("x has one point, which encloses no area. Pass at least two.")
-    area, least, greatest = trapezoids(x, y, exact_dtype(x))
+    area, rise, fall = trapezoids(x, y, exact_dtype(x))
     if not math.isfinite(area):
         refuse_non_finite(x, "x")
         refuse_non_finite(y, "y")
-        area, least, greatest = trapezoids(x, y, wide_dtype())
-    if least < 0 < greatest:
+        area, rise, fall = trapezoids(x, y, wide_dtype())
+    if rise and fall:
         raise InputError("x both rises and falls. Sort the points by x.")
-    return float(-area if least < 0 else area)
+    return float(-area if fall else area)
 
 
 def metric_at_thresholds(
