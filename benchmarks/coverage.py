@@ -36,7 +36,8 @@ def binary(rate, random, rows, clustered):
     y = y[::CLUSTER].repeat(CLUSTER) if clustered else y
     logit = 1.5 * (1.5 * y + noise(random, rows, clustered)) - 1.125 + np.log(rate / (1 - rate))
     scores = {"a": sigmoid(logit), "b": sigmoid(logit + random.normal(size=rows))}
-    return {"truth": y, "score": scores, "threshold": rate, "cost": {"fp": 1, "fn": 4}}
+    miss = 4 if rate == 0.5 else random.lognormal(1.5, 1, rows)
+    return {"truth": y, "score": scores, "threshold": rate, "cost": {"fp": 1, "fn": miss}}
 
 
 def multiclass(classes, random, rows, clustered):

@@ -19,6 +19,7 @@ DONE, RULE_NOT_MET, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 70, 130
 STATE_SUFFIX = ".tally"
 
 _NUMBER, _MANY = {"type": float}, {"action": "append"}
+_MISSING = "refuse rows that lack a value (default), drop them, or count no answer as a mistake"
 _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
     "columns": [
         ("--truth", "COLUMN", "the true labels or quantities", {}),
@@ -43,7 +44,7 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ("--cost-matrix", "FILE", "a table of costs: true classes down, predicted across", {}),
     ],
     "reading": [
-        ("--missing", "raise|drop", "refuse rows that lack a value (default), or drop them", {}),
+        ("--missing", "raise|drop|wrong", _MISSING, {}),
         ("--truth-file", "FILE", "another file that holds the truth", {}),
         ("--on", "COLUMN", "the id that matches its rows to the predictions", {}),
         ("--sheet", "NAME", "the sheet of a workbook", {}),
@@ -51,7 +52,7 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ("--memory", "BYTES", "keep scores exactly up to this size (default 2 GiB)", {"type": int}),
     ],
 }
-_RULES = "'f1>=0.8', 'roc_auc.low>=0.75', beats-baseline or no-regression"
+_RULES = "'f1>=0.8', no-regression, beats-baseline or 'roc_auc.low>=0.75'"
 _ENDINGS = ".html, .json, .md, .csv, .txt, .png, .svg or .tally"
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from fourfold.errors import InputError, option
 from fourfold.evaluation.loading import Loaded, by_name
+from fourfold.evaluation.options import check_cost
 from fourfold.evaluation.prepared import TARGET, Prepared
 from fourfold.evaluation.scores import multilabel_columns, score_columns
 from fourfold.evaluation.selection import TRUTH, Role, Selection
@@ -102,7 +103,9 @@ def _blocks(column: Column, name: str) -> Array:
 
 def amounts(column: Column, part: str, name: str) -> Array:
     values = as_numbers(flat(column, name), name).astype(np.float64, copy=False)
-    check_not_negative(values, name)
+    high = check_not_negative(values, name)
+    if part.startswith("cost"):
+        check_cost(high, name)
     if part == "count":
         remedy = f"A count is a whole number of rows; importance goes in {option('weight')}."
         refuse_rows(
@@ -186,18 +189,44 @@ def _checked(
     return columns, layout, found.unbounded
 
 
+def _is_answer(role: Role, options: Options) -> bool:
+    return role.part == "pred" and options.task not in ("regression", "multilabel")
+
+
+def _refuse_gaps(selection: Selection, columns: Mapping[Role, Column], options: Options) -> None:
+    for role, column in columns.items():
+        remedy = f"Fill them, or pass {option('missing', 'drop')}."
+        if _is_answer(role, options):
+            remedy += f" If the model gave no answer there, pass {option('missing', 'wrong')}."
+        if role.part != "by" and not is_sparse(column):
+            refuse_gaps(column, selection.given[role].name, remedy)
+
+
+def _filled(answers: Column, blank: Array, truth: Column) -> Column:
+    """With a stand-in for each blank, so that the given answers are checked like any others."""
+    if blank.all():
+        return truth
+    return answers[np.where(blank, blank.argmin(), np.arange(len(blank)))]
+
+
+def _blanked(answers: Coded, blank: Array) -> Coded:
+    """With None, which is no class, as the answer on some rows."""
+    codes = np.where(blank, np.int32(len(answers.labels)), answers.codes)
+    return Coded(codes, [*answers.labels, None])
+
+
 def prepare(
     selection: Selection, batch: Loaded, options: Options, earlier: Layout | None
 ) -> Prepared:
     """Raise for any bad row, so that nothing can fail once tallying starts."""
     raw, where = {role: tidied(column) for role, column in batch.columns.items()}, batch.where
+    answers = [role for role in raw if options.missing == "wrong" and _is_answer(role, options)]
+    blanks = {role: blank for role in answers if (blank := _gaps(raw[role])) is not None}
+    raw |= {role: _filled(raw[role], blank, raw[TRUTH]) for role, blank in blanks.items()}
     kept = complete_rows(raw)
     if kept is not None and options.missing != "drop":
-        remedy = f"Fill them, or pass {option('missing', 'drop')}."
         with rows_named(where):
-            for role, column in raw.items():
-                if role.part != "by" and not is_sparse(column):
-                    refuse_gaps(column, selection.given[role].name, remedy)
+            _refuse_gaps(selection, {TRUTH: raw[TRUTH], **raw}, options)
     rows = batch.rows if kept is None else len(kept)
     if not rows:
         return Prepared({}, 0, None, dropped=batch.rows)
@@ -208,4 +237,5 @@ def prepare(
         )
     with rows_named(where):
         columns, layout, unbounded = _checked(selection, raw, options, earlier)
+    columns |= {role: _blanked(columns[role], blank) for role, blank in blanks.items()}
     return Prepared(columns, rows, layout, batch.rows - rows, unbounded=unbounded).weighing()

@@ -56,7 +56,8 @@ def evaluate(
         cluster: An id that related rows share, such as a customer's; it widens intervals.
         cost: `{"fp": ..., "fn": ...}` with numbers or columns, or a matrix by true class.
         confidence: The level of the intervals.
-        missing: "raise", or "drop" to leave out and count rows that lack a value.
+        missing: "raise"; "drop" to leave out and count rows that lack a value; or "wrong" to
+            count a missing predicted label as a mistake.
         min_precision: Find the threshold with the most recall at this precision.
         min_recall: Find the threshold with the most precision at this recall.
         require: Rules such as "f1>=0.8"; `report.passed` says whether all are met.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 import re
 import textwrap
@@ -10,12 +9,11 @@ from typing import Any
 
 from fourfold.errors import InputError, quoted
 from fourfold.evaluation.evaluate import evaluate
-from fourfold.formulas.catalogue import METRICS
+from fourfold.formulas.catalogue import ALIASES, METRICS, instead_of
 from fourfold.formulas.declare import Metric
 from fourfold.inference.wording import measured, number, title
 
 _WIDTH = 79
-_ALIASES = {"auc": "roc_auc", "ap": "average_precision", "sensitivity": "recall", "r²": "r2"}
 _EXAMPLES: dict[str, dict[str, Any]] = {
     "binary": {
         "truth": [0, 0, 0, 0, 1, 1, 1, 1],
@@ -64,13 +62,9 @@ def explanation(name: str) -> str:
     """One metric, named as in a report, by its title, or as `fourfold.metrics` names it."""
     key = re.sub(r"[\s-]+", "_", name.strip().lower()).removesuffix("_score")
     titles = {metric.title.lower(): metric.name for metric in METRICS.values()}
-    metric = METRICS.get(_ALIASES.get(key) or titles.get(name.lower(), key))
+    metric = METRICS.get(ALIASES.get(key) or titles.get(name.lower(), key))
     if metric is None:
-        near = difflib.get_close_matches(key, METRICS, 1)
-        hint = f"Did you mean {near[0]}? " if near else ""
-        raise InputError(
-            f"There is no metric {quoted(name)}. {hint}There are: {', '.join(METRICS)}."
-        )
+        raise InputError(f"There is no metric {quoted(name)}. {instead_of(key)}")
     low, high = ("no limit" if math.isinf(end) else number(end) for end in metric.bounds)
     best = {"high": "higher is better", "low": "lower is better", "zero": "0 is best"}[metric.best]
     entries = {

@@ -20,7 +20,7 @@ from fourfold.inputs.rows import column_names
 from fourfold.tallies.state import MEMORY, CostMatrix, Options
 
 TASKS = ("binary", "multiclass", "multilabel", "regression")
-_LARGEST = sys.float_info.max
+_LARGEST, _DEAREST = sys.float_info.max, 1e200
 
 
 def report_options(**given: float | None) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def make_options(
 ) -> Options:
     if task is not None:
         check_choice("task", task, *TASKS)
-    check_choice("missing", missing, "raise", "drop")
+    check_choice("missing", missing, "raise", "drop", "wrong")
     if isinstance(positive, np.generic):
         positive = positive.item()
     if not isinstance(positive, (str, int, float, type(None))):
@@ -91,6 +91,14 @@ def check_fits_task(options: Options, **columns: Any) -> None:
             )
 
 
+def check_cost(largest: float, name: str) -> None:
+    if largest > _DEAREST:
+        raise InputError(
+            f"{name} reaches {largest:.3g}, and totals could overflow above {_DEAREST:g}. "
+            "Give costs in a larger unit."
+        )
+
+
 def _cost_matrix(cost: Any) -> CostMatrix:
     actual = predicted = None
     if isinstance(cost, Mapping):
@@ -113,7 +121,7 @@ def _cost_matrix(cost: Any) -> CostMatrix:
             f'{option("cost")} takes {{"fp": ..., "fn": ...}}, or a matrix with a row per true '
             "class and a column per predicted one."
         )
-    check_not_negative(costs, "cost")
+    check_cost(check_not_negative(costs, "cost"), "cost")
     return CostMatrix(tuple(map(tuple, costs.astype(float).tolist())), actual, predicted)
 
 
@@ -133,4 +141,6 @@ def read_cost(cost: Any) -> CostMatrix | dict[str, Any] | None:
     for key, value in cost.items():
         if value is None or (isinstance(value, Real) and not 0 <= float(value) < math.inf):
             raise InputError(f"The cost of {key!r} is {quoted(value)}. Use a number of 0 or more.")
+        if isinstance(value, Real):
+            check_cost(float(value), f"The cost of {key!r}")
     return {key: float(value) if isinstance(value, Real) else value for key, value in cost.items()}

@@ -55,7 +55,8 @@ def _check_values(
             f"{name} has over {MOST_LABELS:,} different values, the limit for labels. If it is "
             f"an id, name another column; for quantities, pass {option('task', 'regression')}."
         )
-    if old and isinstance(next(iter(old)), str) != isinstance(next(iter(new)), str):
+    ours, theirs = (next((x for x in labels if x is not None), None) for labels in (old, new))
+    if None not in (ours, theirs) and isinstance(ours, str) != isinstance(theirs, str):
         raise InputError(
             f"{name} holds both text and numbers ({listed(old, 2)}, then {listed(new, 2)}). "
             "Give every batch labels of one type."

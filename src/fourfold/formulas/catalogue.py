@@ -11,3 +11,13 @@ METRICS: dict[str, Metric] = {
     metric.name: metric
     for metric in sorted(DECLARED, key=lambda metric: _FAMILIES.index(metric.compute.__module__))
 }
+
+ALIASES = {"auc": "roc_auc", "ap": "average_precision", "sensitivity": "recall", "r²": "r2"}
+
+
+def instead_of(name: str) -> str:
+    """The remedy for a name that no metric has."""
+    from difflib import get_close_matches
+
+    near = ALIASES.get(name) or next(iter(get_close_matches(name, METRICS, 1)), None)
+    return (f"Did you mean {near}? " if near else "") + f"There are: {', '.join(METRICS)}."

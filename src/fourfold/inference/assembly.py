@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -136,6 +137,12 @@ def _in_given_weights(results: Results, unit: float) -> Results:
     changes: dict[str, Any] = {
         name: [scaled(row) for row in getattr(results, name)] for name in names
     }
+    for row in changes["costs"]:
+        if math.inf in row[1:5]:
+            raise InputError(
+                f"With these weights the total cost is too large for a float. Scale down "
+                f"{option('weight')} or {option('cost')}."
+            )
     return replace(results, **changes)
 
 
@@ -180,7 +187,6 @@ def assemble(state: State) -> Results:
             *slice_measures,
         ],
         setup=prose.setup(setting, state),
-        conclusion=prose.conclusion(subjects, headline, beaten, gaps),
         advice=prose.advice(first, any(finding.code == "imbalanced" for finding in found)),
         findings=found,
         confusion=Confusion(subjects),
@@ -192,4 +198,6 @@ def assemble(state: State) -> Results:
         },
         **_from_scores(subjects),
     )
-    return results if layout.weight_unit == 1 else _in_given_weights(results, layout.weight_unit)
+    if layout.weight_unit != 1:
+        results = _in_given_weights(results, layout.weight_unit)
+    return replace(results, conclusion=prose.conclusion(subjects, beaten, results))

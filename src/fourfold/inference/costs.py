@@ -181,5 +181,8 @@ def _total_cost(
     variance = row_variance(lambda rows: paid[rows] - share, len(paid), extras, level)
     if extras.block is None and extras.count is not None:  # a row of many can be partly wrong
         variance += float(extras.square @ (paid * (cost - paid)))
-    low, high = level.padded(share, variance / mass / mass, mass * mass / squares)
+    variance, rows = variance / mass / mass, mass * mass / squares
+    low, high = level.padded(share, variance, rows)
+    # Two more of the dearest mistakes could raise the total, but say nothing of how low it goes.
+    low = np.fmax(low, level.mean_loss(share, variance, 0.0, rows, 1.0)[0])
     return total, low * mass * largest, high * mass * largest

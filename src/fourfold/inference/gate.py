@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.formulas.catalogue import METRICS
+from fourfold.formulas.catalogue import METRICS, instead_of
 from fourfold.formulas.declare import BINARY
 from fourfold.inference.records import Check, Measure, Results
 from fourfold.inference.wording import measured, shown, title
@@ -56,9 +56,7 @@ def _parsed(text: str) -> Rule:
         )
     name = match["metric"] and match["metric"].lower()
     if name and name not in METRICS:
-        raise InputError(
-            f"The rule {quoted(text)} names no known metric. Use one of: {', '.join(METRICS)}."
-        )
+        raise InputError(f"The rule {quoted(text)} names no known metric. {instead_of(name)}")
     if match.re is _NAMED:
         return Rule(text, match["kind"].lower(), name)
     metric, limit = METRICS[name], float(match["limit"]) / (100 if match["percent"] else 1)

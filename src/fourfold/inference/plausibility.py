@@ -26,7 +26,7 @@ def check_are_classes(cells: Cells, truth_name: str, pred_name: str) -> None:
     """For a caller who named no task."""
     truth, pred = cells.axes["truth"], cells.axes["pred"]
     rows, known = cells.count.sum(), set(truth.labels)
-    is_stray = np.array([label not in known for label in pred.labels])
+    is_stray = np.array([label not in known and label is not None for label in pred.labels])
     stray_share = cells.count[is_stray[pred.codes]].sum() / rows
     tasks = f"{option('task', 'regression')} or {option('task', 'multiclass')}"
     for name, axis in (truth_name, truth), (pred_name, pred):

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from fourfold.errors import option
 from fourfold.formulas.means import top_k
-from fourfold.inference.records import Difference, known
+from fourfold.inference.records import Cost, Difference, Results, Threshold, known
 from fourfold.inference.setting import Setting
 from fourfold.inference.subject import Subject
 from fourfold.inference.wording import (
@@ -164,6 +164,22 @@ def _standing(subject: Subject, headline: str, beaten: Collection[str]) -> str:
     return f"{verdict} {rival}: {figure} against {measured(headline, baseline)}."
 
 
+def _bill(cost: Cost | None, thresholds: Sequence[Threshold]) -> str:
+    """What a model's mistakes cost, beside the cheapest way to do without a model."""
+    if cost is None:
+        return ""
+    ways = [(cost.flag_none, "flagging none"), (cost.flag_all, "flagging all")]
+    ways += [(cost.constant, f"always answering {shown(cost.constant_label)}")]
+    least, way = min((total, way) for total, way in ways if total is not None)
+    totals = [] if cost.cost is None else [f"{number(cost.cost)} as predicted"]
+    for row in thresholds:
+        if row.model == cost.model and row.held_out_cost is not None:
+            totals.append(f"about {number(row.held_out_cost)} at its cheapest threshold")
+    if not totals:
+        return ""
+    return f"Its mistakes cost {' and '.join(totals)}, against {number(least)} for {way}."
+
+
 def _setbacks(model: str, differences: Sequence[Difference]) -> list[str]:
     """What a model loses, which the verdict on the headline metric alone would hide."""
     worse = [row for row in differences if row.model == model and row.verdict == "worse"]
@@ -174,15 +190,19 @@ def _setbacks(model: str, differences: Sequence[Difference]) -> list[str]:
 
 def conclusion(
     subjects: Sequence[Subject],
-    headline: str,
     beaten: Sequence[Collection[str]],
-    differences: Sequence[Difference],
+    results: Results,
 ) -> str:
-    first = subjects[0]
+    first, headline, differences = subjects[0], results.headline, results.differences
+
+    def practice(model: int) -> str:
+        cost = results.costs[model] if results.costs else None
+        return f"{_in_practice(subjects[model])} {_bill(cost, results.thresholds)}".strip()
+
     if headline not in first.estimates:
         return "The models share no metric: give each of them predictions, or each scores."
     if len(subjects) == 1:
-        return f"The model {_standing(first, headline, beaten[0])} {_in_practice(first)}".rstrip()
+        return f"The model {_standing(first, headline, beaten[0])} {practice(0)}".rstrip()
     tested = (row for row in differences if row.metric == headline and row.low is not None)
     verdicts = {row.model: row.verdict for row in tested}
     clauses = []
@@ -205,8 +225,8 @@ def conclusion(
     sentences.append(
         f"{shown(subjects[best].name)} {_standing(subjects[best], headline, beaten[best])}"
     )
-    practice = _in_practice(subjects[best]).replace("Predictions", "Its predictions", 1)
-    return " ".join([*sentences, practice]).rstrip()
+    sentences.append(practice(best).replace("Predictions miss", "Its predictions miss", 1))
+    return " ".join(sentences).rstrip()
 
 
 def advice(subject: Subject, imbalanced: bool) -> str:

@@ -109,7 +109,7 @@ def _both_classes(
     only: Any, options: Options, columns: Sequence[Any], predicted: Sequence[Any]
 ) -> list[Any]:
     """For a truth that happens to hold one class, if anything says what the other is."""
-    asked, answers = options.positive, {label for label in predicted if label != only}
+    asked, answers = options.positive, {label for label in predicted if label not in (only, None)}
     if len(columns) == 2:
         return sorted(columns)
     for pair in map(naming.usual_pair, (*answers, only)):

@@ -9,6 +9,15 @@ from fourfold.inference.records import Finding
 from fourfold.inference.slices import Trial
 from fourfold.inference.subject import Subject
 
+_OF_QUANTITIES = quantities.outliers, quantities.bias
+_OF_CLASSES = (
+    labels.never_predicted,
+    labels.unanswered,
+    labels.unknown,
+    scores.inverted,
+    scores.miscalibrated,
+)
+
 
 def of_data(subject: Subject) -> list[Finding]:
     """Findings about the rows themselves, which hold for every model."""
@@ -19,11 +28,7 @@ def of_data(subject: Subject) -> list[Finding]:
 
 def of_model(subject: Subject, beaten: Collection[str], weak: Sequence[Trial]) -> list[Finding]:
     """`beaten` names the metrics on which the model is clearly above its baseline."""
-    checks = (
-        (quantities.outliers, quantities.bias)
-        if subject.setting.task == "regression"
-        else (labels.never_predicted, labels.unknown, scores.inverted, scores.miscalibrated)
-    )
+    checks = _OF_QUANTITIES if subject.setting.task == "regression" else _OF_CLASSES
     said = [
         *baselines.not_beaten(subject, beaten),
         *(finding for check in checks for finding in check(subject)),

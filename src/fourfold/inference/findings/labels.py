@@ -36,6 +36,18 @@ def never_predicted(subject: Subject) -> Said:
     yield "class-never-predicted", message
 
 
+def unanswered(subject: Subject) -> Said:
+    own = subject.labelled
+    if own is not None and None in own.labels:
+        at = own.labels.index(None)
+        share = percent(own.counts.predicted[at] / own.counts.total)
+        message = (
+            f"In {plural(own.row_counts.predicted[at], 'row')} ({share}) there is no prediction, "
+            "which counts as an error. Find out why the model gave none."
+        )
+        yield "no-answer", message
+
+
 def _letters(label: object) -> str:
     return re.sub(r"[\W_]+", "", str(label).casefold())
 
@@ -53,6 +65,7 @@ def unknown(subject: Subject) -> Said:
         return
     rows = own.row_counts
     strays = len(classes) + np.flatnonzero(rows.actual[len(classes) :] == 0)
+    strays = strays[[own.labels[at] is not None for at in strays.tolist()]]
     if not strays.size:
         return
     strays = strays[np.argsort(-rows.predicted[strays], kind="stable")]

@@ -19,7 +19,7 @@ def _binary(lookup: Lookup, model: str) -> Table:
     for label, counts, shares, outcomes in zip(
         matrix.labels, matrix.counts, matrix.shares, OUTCOMES, strict=False
     ):
-        cells = zip(counts, shares, [*outcomes, "unknown labels"], strict=False)
+        cells = zip(counts, shares, [*outcomes, "neither class"], strict=False)
         rows.append(
             [
                 Entry(f"Actual {shown(label)}"),

@@ -43,7 +43,8 @@ def _findings(lookup: Lookup, limits: Limits) -> Section:
 
 
 def _check(lookup: Lookup, check: Check) -> Item:
-    rule = printable(check.rule) + (f" for {shown(check.model, 40)}" if lookup.several else "")
+    named = not lookup.several or check.rule.endswith(f"@{check.model}")
+    rule = printable(check.rule) + ("" if named else f" for {shown(check.model, 40)}")
     text = f"{rule}: {printable(check.message)}"
     return Item(text, "PASS", "good") if check.passed else Item(text, "FAIL", "bad")
 

@@ -1,0 +1,74 @@
+"""With missing="wrong", a row without a predicted label counts as a mistake."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import samples
+from sklearn import metrics as sk
+
+from fourfold import Evaluator, InputError, evaluate
+
+TRUTH = ["cat", "dog", "eel"] * 20
+ANSWERS = ["", "dog", "eel", "cat", None, "cat", "cat", " ", "owl", "dog"] * 6
+
+
+def test_blank_answers_score_as_an_invented_label_would():
+    report = evaluate(TRUTH, ANSWERS, missing="wrong")
+    invented = [(answer or "").strip() or "none" for answer in ANSWERS]
+    assert report["accuracy"].value == pytest.approx(sk.accuracy_score(TRUTH, invented))
+    want = sk.f1_score(TRUTH, invented, labels=TRUTH[:3], average="macro")
+    assert report["f1_macro"].value == pytest.approx(want)
+    data, said = report.to_dict(), {f.code: f.message for f in report.findings}
+    assert (data["rows"], data["dropped"], data["labels"]) == (60, 0, TRUTH[:3])
+    assert sum(cell["count"] for cell in data["confusion"] if cell["pred"] is None) == 18
+    assert "In 18 rows (30.0%)" in said["no-answer"]
+    assert "In 6 rows (10.0%)" in said["unknown-labels"]
+
+
+@pytest.mark.parametrize(
+    ("truth", "pred", "accuracy"),
+    [
+        ([0, 1, 2, 2], [0, None, 2, 2], 0.75),
+        ([0, 1, 0, 1], np.array([np.nan, 1, np.nan, 1]), 0.5),
+        ([1, 1, 1, 1], [None, 1, 1, 1], 0.75),
+        ([True, False], pd.array([True, None]), 0.5),
+        (["a", "b", "c"], [None] * 3, 0),
+    ],
+)
+def test_any_type_of_label_can_be_blank(truth, pred, accuracy, tmp_path):
+    report = evaluate(truth, {"quiet": pred, "right": truth}, missing="wrong")
+    assert [report["accuracy", model].value for model in ("quiet", "right")] == [accuracy, 1]
+    report.save(tmp_path / "report.html")
+    assert "there is no prediction" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_saved_stream_that_starts_with_a_blank_equals_one_call(tmp_path):
+    state = Evaluator("multiclass", missing="wrong")
+    for truth, answer in zip(TRUTH, ANSWERS, strict=True):
+        state.update([truth], [answer]).save(tmp_path / "state.tally")
+        state = Evaluator.load(tmp_path / "state.tally")
+    samples.assert_same(state.report(), evaluate(TRUTH, ANSWERS, missing="wrong"))
+
+
+def test_empty_cells_of_a_file_are_blank(tmp_path):
+    (path := tmp_path / "answers.csv").write_text("label,pred\n0,0\n1,\n2,NA\n1,1\n")
+    assert evaluate(data=path, missing="wrong")["accuracy"].value == 0.5
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"truth": ["a", None], "pred": ["a", "b"]},
+        {"truth": [None, "a"], "pred": [None, None]},
+        {"truth": [0, 1], "score": [0.5, None]},
+        {"truth": [0.5, 1.5], "pred": [0.5, None]},
+    ],
+)
+def test_other_gaps_are_still_refused(columns):
+    with pytest.raises(InputError, match=r'no value in 1 of 2 rows.*missing="drop"\.$'):
+        evaluate(**columns, missing="wrong")
+
+
+def test_the_refusal_of_a_blank_answer_offers_it():
+    with pytest.raises(InputError, match='gave no answer there, pass missing="wrong"'):
+        evaluate(TRUTH, ANSWERS)
