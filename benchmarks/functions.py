@@ -1,4 +1,4 @@
-"""Every function outside the headline table, on ordinary input of up to 1M rows."""
+"""Every function outside the headline table, on ordinary input."""
 
 from __future__ import annotations
 
@@ -100,11 +100,9 @@ def _call(module: Any, name: str) -> Call:
 
 
 def cases(rows: int) -> Iterator[Case]:
-    if rows > 1_000_000:
-        return
     makers = {name: make for make, names in _INPUTS.items() for name in names.split()}
     for name in ff.__all__:
-        if name.islower() and name not in HEADLINE:
+        if name.islower() and name not in HEADLINE and (name not in _ROW_LOOPS or rows <= 10**6):
             size = min(rows, ROW_LOOP_LIMIT) if name in _ROW_LOOPS else rows
             inputs = partial(makers.get(name, data.quantities), size)
             yield Case(name, size, _call(ff, name), _call(sk, name), inputs)

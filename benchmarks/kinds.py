@@ -118,9 +118,6 @@ KINDS: list[tuple[str, Make, list[Job]]] = [
     ("0.1% positives", partial(data.scores, positives=0.001), [AUC, AP]),
 ]
 
-_ALSO_LARGE = {"int8", "float32", "float labels", "heavy ties", "0.1% positives", "multi-output"}
-"""The kinds that also run past 1M rows, where scikit-learn takes seconds a call."""
-
 
 def _call(module: Any, name: str, options: dict[str, Any]) -> Callable[..., Any]:
     function = partial(getattr(module, name), **options)
@@ -129,16 +126,15 @@ def _call(module: Any, name: str, options: dict[str, Any]) -> Callable[..., Any]
 
 def cases(rows: int) -> Iterator[Case]:
     for kind, make, jobs in KINDS:
-        if rows <= 1_000_000 or kind in _ALSO_LARGE:
-            # scikit-learn sums float32 input in float32.
-            agree = partial(same_answer, tolerance=1e-4) if kind == "float32" else same_answer
-            for name, options in jobs:
-                shown = ", ".join(f"{key}={value}" for key, value in options.items())
-                yield Case(
-                    f"{name}({shown}) on {kind}",
-                    rows,
-                    _call(fourfold.metrics, name, options),
-                    _call(sklearn.metrics, name, options),
-                    inputs=partial(make, rows),
-                    agree=agree,
-                )
+        # scikit-learn sums float32 input in float32.
+        agree = partial(same_answer, tolerance=1e-4) if kind == "float32" else same_answer
+        for name, options in jobs:
+            shown = ", ".join(f"{key}={value}" for key, value in options.items())
+            yield Case(
+                f"{name}({shown}) on {kind}",
+                rows,
+                _call(fourfold.metrics, name, options),
+                _call(sklearn.metrics, name, options),
+                inputs=partial(make, rows),
+                agree=agree,
+            )

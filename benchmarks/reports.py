@@ -47,11 +47,12 @@ def _of_probabilities(truth, score):
     return sk.roc_auc_score(truth, score, multi_class="ovr")
 
 
-def _of_quantities(truth, pred):
-    for metric in sk.mean_absolute_error, sk.root_mean_squared_error, sk.r2_score, sk.max_error:
-        metric(truth, pred)
-    sk.mean_absolute_percentage_error(truth, pred)
-    return sk.median_absolute_error(truth, pred)
+def _of_quantities(truth, pred, weight=None):
+    sk.max_error(truth, pred)
+    for metric in sk.mean_absolute_error, sk.root_mean_squared_error, sk.r2_score:
+        metric(truth, pred, sample_weight=weight)
+    sk.mean_absolute_percentage_error(truth, pred, sample_weight=weight)
+    return sk.median_absolute_error(truth, pred, sample_weight=weight)
 
 
 def _of_label_sets(truth, pred):
@@ -146,13 +147,21 @@ def _evaluate_cases(rows: int) -> Iterator[Case]:
         ),
         "multilabel": (_value("accuracy"), _of_label_sets, partial(data.label_sets, rows)),
         "regression": (_value("median_ae"), _of_quantities, partial(data.quantities, rows)),
+        "regression, weights": (
+            lambda y, p, w: evaluate(y, p, weight=w)["median_ae"].value,
+            _of_quantities,
+            lambda: (*data.quantities(rows), weights()),
+        ),
+        "regression, two models": (
+            lambda y, a, b: evaluate(y, {"a": a, "b": b})["median_ae", "a"].value,
+            lambda y, a, b: [_of_quantities(y, b), _of_quantities(y, a)][1],
+            lambda: (*data.quantities(rows), data.quantities(rows)[0] + weights()),
+        ),
     }
     for name, (ours, reference, inputs) in jobs.items():
-        if rows <= 1_000_000 or name in ("labels", "regression"):
-            yield Case(f"evaluate, {name}", rows, ours, reference, inputs)
-    if rows <= 1_000_000:
-        streamed = partial(_streamed, size=max(250, rows // 100))
-        yield Case("Evaluator, scores in batches", rows, streamed, _of_scores, scored())
+        yield Case(f"evaluate, {name}", rows, ours, reference, inputs)
+    streamed = partial(_streamed, size=max(250, rows // 100))
+    yield Case("Evaluator, scores in batches", rows, streamed, _of_scores, scored())
 
 
 def _goal_cases(rows: int) -> Iterator[Case]:

@@ -12,6 +12,7 @@ from fourfold.errors import InputError, listed, option
 from fourfold.formulas.thresholds import cheapest
 from fourfold.inference.intervals import Level
 from fourfold.inference.noise import row_variance
+from fourfold.inference.ranked import Classed
 from fourfold.inference.records import Cost
 from fourfold.inference.subject import Subject
 from fourfold.inputs.classes import column_classes
@@ -116,13 +117,14 @@ def _canonical(run: Run, cost: Array | None) -> tuple[Extras, Array | None]:
 class Priced:
     """Sorted scores in which each row weighs what getting it wrong would cost."""
 
-    def __init__(self, runs: Sequence[Run], price: Prices) -> None:
+    def __init__(self, classed: Classed, price: Prices) -> None:
+        runs, self._steps = classed.runs, classed.ranking.walked  # prices move no score
         self._runs, self._prices, self._base = runs, (price.fn, price.fp), price.base
         self._costs = runs[0].extras.cost_fn, runs[1].extras.cost_fp
         sides = [
             Side(r.score, times(r.extras.mass, c)) for r, c in zip(runs, self._costs, strict=True)
         ]
-        self._ranking = Ranking(sides[0], sides[1])
+        self._ranking = Ranking(sides[0], sides[1], self._steps)
 
     def at(self, thresholds: Array) -> Array:
         """The total cost at each threshold."""
@@ -140,12 +142,13 @@ class Priced:
             extras, cost = _canonical(run, cost)
             sides.append((run.score, extras, cost, _folds(extras, len(run.score), random)))
         wrong = [np.zeros(len(score)) for score, *_ in sides]
+        stakes = [times(extras.mass, cost) for _, extras, cost, _ in sides]
         for fold in range(FOLDS):
             training = [
-                Side(score, times(times(1.0 - shares[fold], extras.mass), cost))
-                for score, extras, cost, shares in sides
+                Side(score, times(1.0 - shares[fold], stake))
+                for (score, _, _, shares), stake in zip(sides, stakes, strict=True)
             ]
-            threshold = self.cheapest(Ranking(training[0], training[1]))
+            threshold = self.cheapest(Ranking(training[0], training[1], self._steps))
             for side, (score, _, _, shares) in enumerate(sides):
                 cut = score.searchsorted(score.dtype.type(threshold))
                 rows = slice(cut, None) if side else slice(cut)

@@ -25,21 +25,23 @@ MISSED, FALSE_ALARM, HIT = 2, 1, 3
 """A multilabel outcome: twice the truth plus the prediction."""
 
 
+_NUDGES = np.array([[0, 1, 0, 0], [0, 1, 1, 0], [0, 1, 0, 1]])[:, :, None]
+"""Whether hits, actual and predicted grow when a label is: left alone, hit, missed, named."""
+
+
 class _Nudged:
     """Counts with `step` added to each cell in turn. A formula gives one value per cell."""
 
     def __init__(self, counts: Counts, truth: Array, pred: Array, step: complex) -> None:
         self._truth, self._pred, self._miss = truth, pred, truth != pred
-        self._base = base = counts._replace(total=counts.total + step)
-        actual, predicted = base.actual + step, base.predicted + step
-        self._hit = base._replace(hits=base.hits + step, actual=actual, predicted=predicted)
-        self._missed, self._named = base._replace(actual=actual), base._replace(predicted=predicted)
+        hits, actual, predicted = np.array(counts[:3])[:, None] + _NUDGES * step
+        self._variants = Counts(hits, actual, predicted, counts.total + step, counts.role)
 
     def add(self, term: Callable[[Counts], Array]) -> Array:
-        base = term(self._base)
-        hit, missed, named = (term(c) - base for c in (self._hit, self._missed, self._named))
-        truth = self._truth
-        return base.sum() + np.where(self._miss, missed[truth] + named[self._pred], hit[truth])
+        terms, truth = term(self._variants), self._truth
+        hit, missed, named = terms[1:] - terms[0]
+        changes = np.where(self._miss, missed[truth] + named[self._pred], hit[truth])
+        return np.add.reduce(terms[0]) + changes
 
 
 class _Margins:

@@ -24,14 +24,9 @@ def _spread(side: Side) -> Array:
     rows = len(side)
     if rows <= 2 * _POINTS:
         return side.score
-    steps = np.linspace(0, 1, _POINTS + 1)
-    even = (
-        steps * (rows - 1)
-        if side.mass is None
-        else side.mass.cumsum().searchsorted(steps * side.total)
-    )
-    top = rows - np.geomspace(1, rows, _POINTS // 2)
-    return side.score.take(np.concatenate([even, top]).astype(np.intp), mode="clip")
+    even = side.holding(np.arange(_POINTS + 1) * (side.total / _POINTS))
+    top = rows - (rows ** (np.arange(_POINTS // 2) / (_POINTS // 2))).astype(np.intp)
+    return np.concatenate([side.score[:1], even, side.score[top]])
 
 
 def _curve(

@@ -16,6 +16,7 @@ from fourfold.inference.intervals import NAN, Estimate, Gap, Level
 from fourfold.inference.noise import row_variance, widened
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.kernels.sorting import add_at
 from fourfold.kernels.threads import each
 from fourfold.tallies.ranking import Ranking, Side, Steps
 from fourfold.tallies.ranks import Reading
@@ -95,10 +96,10 @@ class Classed:
         def add(at: int) -> None:
             steps, moves = pieces[at][:2]
             ours = _spread(moves.positive, steps.edges[1:] - steps.edges[0])
-            out[pos_rows[steps.edges[0] : steps.edges[-1]]] += (ours + rises[at]) * pos_scale
+            add_at(out, pos_rows[steps.edges[0] : steps.edges[-1]], (ours + rises[at]) * pos_scale)
             ends = np.column_stack([steps.below, steps.through]).ravel() - starts[at]
             theirs = _spread(np.column_stack([moves.beneath, moves.tied]).ravel(), ends)
-            out[neg_rows[starts[at] : starts[at + 1]]] += (theirs + falls[at]) * neg_scale
+            add_at(out, neg_rows[starts[at] : starts[at + 1]], (theirs + falls[at]) * neg_scale)
 
         each(add, range(len(pieces)))
         out[neg_rows[starts[-1] :]] += (rim.above + falls[-1]) * neg_scale

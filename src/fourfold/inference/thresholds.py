@@ -14,7 +14,7 @@ from fourfold.formulas.thresholds import SLACK, best_f1, reaching_precision, rea
 from fourfold.inference.costs import Priced, prices
 from fourfold.inference.records import Threshold, known
 from fourfold.inference.subject import Subject
-from fourfold.tallies.ranking import Ranking, Side
+from fourfold.tallies.ranking import Ranking
 
 TRADE_OFF = (0.25, 0.5, 0.75, 0.9)
 """The recalls of the short table."""
@@ -22,15 +22,7 @@ TRADE_OFF = (0.25, 0.5, 0.75, 0.9)
 
 def priced(subject: Subject) -> Priced | None:
     price = prices(subject)
-    return Priced(subject.ranked.only.runs, price) if price and subject.ranked else None
-
-
-def _finding(positives: Side, recall: float) -> float:
-    """The highest threshold that finds this share of the positives."""
-    needed = recall * positives.total * (1 - SLACK)
-    if positives.mass is None:
-        return float(positives.score[-math.ceil(needed)])
-    return float(positives.score[-1 - positives.mass[::-1].cumsum().searchsorted(needed)])
+    return Priced(subject.ranked.only, price) if price and subject.ranked else None
 
 
 def _rounded(ranking: Ranking, threshold: float) -> float:
@@ -83,5 +75,6 @@ def thresholds(subject: Subject, costs: Priced | None) -> Iterator[Threshold]:
             point = reach(ranking, target)
             yield at(rule, point.threshold if point else None, target)
     if len(pos):
-        for threshold, target in {_finding(pos, recall): recall for recall in TRADE_OFF}.items():
+        cuts = pos.holding(np.array(TRADE_OFF) * pos.total * (1 - SLACK)).tolist()
+        for threshold, target in dict(zip(cuts, TRADE_OFF, strict=True)).items():
             yield at("trade-off", threshold, target)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -90,34 +91,63 @@ def gather(values: Array, rows: Array) -> Array:
     return out
 
 
-def ordering(values: Array) -> tuple[Array, Array]:
-    """The values in rising order, and the rows they came from."""
-    if not is_long(values) or values.dtype.kind != "f":
-        rows = values.argsort() if type(values) is np.ndarray else namespace(values).argsort(values)
-        return gather(values, rows), rows
-    # NumPy sorts integers several times faster than it finds an order, so sort keys that hold a
-    # value's leading bits above its row number, then repair the few runs that those bits tie.
-    row_bits = max(1, (len(values) - 1).bit_length())
-    keys = np.empty(len(values), np.int64)
-
-    def pack(part: slice) -> None:
-        bits = (values[part].astype(np.float64) + 0.0).view(np.int64)  # adding 0 turns -0 into 0
-        bits ^= (bits >> 63) & np.int64(2**63 - 1)  # negative floats sort backwards as integers
-        keys[part] = (bits >> row_bits << row_bits) | np.arange(part.start, part.stop)
-
-    each(pack, spans(len(values), 1 << 16))
-    sort_all(keys)
-    rows = keys & ((1 << row_bits) - 1)
+def _unpacked(keys: Array, values: Array, low_bits: int) -> tuple[Array, Array]:
+    """The values and rows of sorted keys, with the few runs that their leading bits tie mended."""
+    rows = keys & low_bits
     ordered = gather(values, rows)
     falls = np.flatnonzero(ordered[1:] < ordered[:-1])
     if falls.size:
-        leads = np.unique(keys[falls] >> row_bits << row_bits)
+        leads = np.unique(keys[falls] & ~low_bits)
         starts = keys.searchsorted(leads)
-        sizes = keys.searchsorted(leads | ((1 << row_bits) - 1), "right") - starts
+        sizes = keys.searchsorted(leads | low_bits, "right") - starts
         tied = np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
         fixed = tied[ordered[tied].argsort()]
         rows[tied], ordered[tied] = rows[fixed], ordered[fixed]
     return ordered, rows
+
+
+def orderings(
+    values: Array, sides: Callable[[Array], Sequence[Array]]
+) -> list[tuple[Array, Array]]:
+    """For each part into which `sides` splits a column: its values rising, and their rows."""
+    if not is_long(values) or values.dtype.kind != "f":
+        numbers = namespace(values).arange(values.shape[0], device=values.device)
+        parts = zip(map(ordering, sides(values)), sides(numbers), strict=True)
+        return [(ordered, gather(rows, order)) for (ordered, order), rows in parts]
+    # NumPy sorts integers several times faster than it finds an order, so sort keys that hold a
+    # value's leading bits above its row number.
+    low_bits = (1 << (len(values) - 1).bit_length()) - 1
+    keys, values = np.empty(len(values), np.int64), np.ascontiguousarray(values)
+
+    def pack(part: slice) -> None:
+        bits = (values[part].astype(np.float64) + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+        bits ^= (bits >> 63) & np.int64(2**63 - 1)  # negative floats sort backwards as integers
+        keys[part] = (bits & ~low_bits) | np.arange(part.start, part.stop)
+
+    each(pack, spans(len(values), 1 << 16))
+    return [_unpacked(side, values, low_bits) for side in sort_all(*sides(keys))]
+
+
+def ordering(values: Array) -> tuple[Array, Array]:
+    """The values in rising order, and the rows they came from."""
+    if is_long(values) and values.dtype.kind == "f":
+        return orderings(values, lambda keys: [keys])[0]
+    rows = values.argsort() if type(values) is np.ndarray else namespace(values).argsort(values)
+    return gather(values, rows), rows
+
+
+@Loop
+def _add_at(rows: Any, values: Any, out: Any) -> None:
+    for i in range(rows.size):
+        out[np.uint64(rows[i])] += values[i]
+
+
+def add_at(out: Array, rows: Array, values: Array) -> None:
+    """`out[rows] += values`, for rows that lie within `out` and do not repeat."""
+    if is_large(out):
+        _add_at(plain(rows), plain(values), out)
+    else:
+        out[rows] += values
 
 
 @Loop

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array, cast, is_large, kind, namespace, on_device, plain
 from fourfold.kernels.lazy import lazy
-from fourfold.kernels.sorting import gather, meet, ordering, sort_all, split
+from fourfold.kernels.sorting import gather, meet, ordering, orderings, sort_all, split
 from fourfold.kernels.threads import BLOCK, each
 
 R = TypeVar("R")
@@ -49,6 +50,11 @@ class Side:
             return self.total - (cast(positions, "float64") if on_device(positions) else positions)
         tails = self._tails
         return gather(tails, positions) if on_device(tails) else tails[positions]
+
+    def holding(self, masses: Array) -> Array:
+        """The highest thresholds that flag at least these masses, on the host."""
+        rows = np.ceil(masses) if self.mass is None else self._tails[::-1].searchsorted(masses)
+        return self.score.take(len(self) - rows.astype(np.intp), mode="clip")
 
     def mass_at_least(self, thresholds: Array) -> Array:
         """The mass that each of a few thresholds flags."""
@@ -146,5 +152,6 @@ def rank(truth: Array, positive: Any, score: Array, weight: Array | None = None)
         return Ranking(Side(pos), Side(neg))
     if not namespace(weight).all(kept := weight > 0):
         truth, score, weight = truth[kept], score[kept], weight[kept]
-    pos, neg = map(sort_side, split(truth, positive, score), split(truth, positive, weight))
+    sides = orderings(score, partial(split, truth, positive))
+    pos, neg = (Side(ordered, gather(weight, rows)) for ordered, rows in sides)
     return Ranking(pos, neg)

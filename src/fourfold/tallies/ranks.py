@@ -14,7 +14,7 @@ import numpy as np
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sifting import Derived
-from fourfold.kernels.sorting import gather, ordering, sort_all, split
+from fourfold.kernels.sorting import orderings, sort_all, split
 from fourfold.kernels.summing import total_weight
 from fourfold.tallies.middle import middle
 from fourfold.tallies.ranking import Side
@@ -87,15 +87,9 @@ class Rows:
 
         if not traced and all(extra is None for extra in self.extras):
             return [Run(score, self.extras) for score in sort_all(*sides(values))], []
-        runs, origins = [], []
-        for scores, rows in zip(sides(values), sides(np.arange(len(values))), strict=True):
-            score, order = ordering(scores)
-            origins.append(gather(rows, order))
-            extras = [
-                None if extra is None else gather(extra, origins[-1]) for extra in self.extras
-            ]
-            runs.append(Run(score, Extras(*extras)))
-        return runs, origins
+        found = orderings(values, sides)
+        runs = [Run(score, self.extras.gathered(rows)) for score, rows in found]
+        return runs, [rows for _, rows in found] if traced else []
 
     def thinned(self, size: int) -> Rows:
         """A seeded sample of the rows, in their order."""

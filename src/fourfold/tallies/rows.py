@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.sorting import gather
 
 
 class Extras(NamedTuple):
@@ -25,6 +26,10 @@ class Extras(NamedTuple):
     def __call__(self, rows: slice | Array) -> Extras:
         """The extras of some rows."""
         return Extras(*[None if column is None else column[rows] for column in self])
+
+    def gathered(self, rows: Array) -> Extras:
+        """The same for many row numbers, on several threads."""
+        return Extras(*[None if column is None else gather(column, rows) for column in self])
 
     @classmethod
     def join(cls, parts: Sequence[Extras], sizes: Sequence[int]) -> Extras:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.kernels.sorting import gather, ordering
+from fourfold.kernels.sorting import ordering
 from fourfold.tallies.ranking import Side
 from fourfold.tallies.rows import Extras, times
 
@@ -50,7 +50,7 @@ class Run:
             return runs[0]
         score, rows = ordering(np.concatenate([run.score for run in runs]))
         extras = Extras.join([run.extras for run in runs], [len(run.score) for run in runs])
-        extras = Extras(*[None if column is None else gather(column, rows) for column in extras])
+        extras = extras.gathered(rows)
         return cls(score, extras, sum(run.slack for run in runs), max(run.level for run in runs))
 
     @np.errstate(all="ignore")  # a mean that overflows is clipped back into its group
