@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import random
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -125,7 +126,7 @@ def test_a_late_foreign_byte_names_its_line_and_the_flag(write, monkeypatch):
         ("a,b\nb,b\ntruth,pred\na,b\n", "line 3: .* rows of data above"),
         ("id,truth,pred\n1,1.5,2\n2,2,2.5\nTotal,3.5,4.5\n", "line 4: .* is a total"),
         ("id,truth,pred\n1,1.5,2\n2,2,2.5\nMean:,1.75,2.25\n", "line 4: .* is a total"),
-        ("id,truth,pred\n" + "1,1,2\n2,2,2\nTotal,3,4\n" * 2, "line 7: .* is a total"),
+        ("id,truth,pred\n" + "1,1,2\n2,2,2\nTotal,3,4\n" * 2, "line 4: .* is a total"),
         ("id,truth,pred\na,1,2\nb,2,2\nc,4,2\n,7,6\n", "line 5: .* is a total"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "is not CSV"),
         (gzip.compress(b"truth,pred\n" + b"a,b\n" * 999)[:-9], "gzip file is truncated"),
@@ -136,6 +137,44 @@ def test_a_late_foreign_byte_names_its_line_and_the_flag(write, monkeypatch):
 def test_refuses_what_would_lose_or_misread_rows(write, small_parts, text, message):
     with pytest.raises(InputError, match=f"p.csv.*{message}"):
         read(write(text))
+
+
+GROUPS = "N,1.5,2\nN,2.5,2.25\n{}S,3.5,3\nS,1.5,1.25\n{}"
+LONG = "".join(f"x{n},{n % 7}.5,{n % 5}\n" for n in range(1000))
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"),
+    [
+        (GROUPS.format("N Total,4,4.25\n", "S Total,5,4.25\n"), 4),
+        (GROUPS.format("Subtotal,4,4.25\n", ""), 4),
+        (GROUPS.format('N Ergebnis,4,"4,25"\n', "").replace(",2.25", ',"2,25"'), 4),
+        (GROUPS.format(",4,4.25\n", ",5,4.25\n"), 4),
+        (GROUPS.format("", "Total,9,8.5\n\nSource: ledger,,\n"), 6),
+        (GROUPS.format("", "Total,10,7\nSource: ledger,,\n"), 6),
+        (GROUPS.format("", "Average,2.25,2.13\n"), 6),
+        ("All,9,8.5\n" + GROUPS.format("", ""), 2),
+        ("Total,3497,2000\n" + LONG, 2),
+        (LONG + "Total,3497,2000\nMean,3.5,2\n", 1002),
+    ],
+    ids=range(10),
+)
+def test_refuses_a_total_wherever_it_stands(write, monkeypatch, rows, line):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 4096)
+    with pytest.raises(InputError, match=f"line {line:,}: .* is a total"):
+        read(write("region,truth,pred\n" + rows))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[0, 1], range(1, 6), [n / 8 for n in range(9999)], [300 + n / 8192 for n in range(9999)]],
+    ids=["binary", "ratings", "amounts", "kelvin"],
+)
+@pytest.mark.parametrize("heading", ["Total", "total loss", "average", ""])
+def test_cases_headed_like_totals_are_kept(write, values, heading):
+    pick = random.Random(0).choice
+    rows = [f"{pick([heading, 'a', 'b'])},{pick(values)},{pick(values)}\n" for _ in range(2000)]
+    assert len(read(write("kind,truth,pred\n" + "".join(rows)))[0]) == 2000
 
 
 def test_a_label_called_average_is_not_a_total(write):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from fourfold.inputs.arrow import from_arrow
 
 Mask = NDArray[np.bool_]
 
+SPACE = r"[\s\pZ\x{feff}]*"
 _SAMPLE = 4096
 
 
@@ -54,6 +56,17 @@ def take(array: Any, rows: NDArray[Any]) -> Any:
     rows = np.ascontiguousarray(rows, np.int64)
     indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
     return call_function("take", [array, indices])
+
+
+def first_filled(columns: Sequence[Any]) -> NDArray[np.intp]:
+    """For each row of text, the position of its first cell that is not blank, or else -1."""
+    first = np.full(len(columns[0]), -1)
+    for at, column in enumerate(columns):
+        rows = np.flatnonzero(first < 0)
+        if not len(rows):
+            break
+        first[rows[~matches(take(column, rows), SPACE)]] = at
+    return first
 
 
 def encode(array: Any) -> Any:

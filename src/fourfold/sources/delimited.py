@@ -12,11 +12,10 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fourfold.errors import InputError, option, quoted
-from fourfold.sources import cells
 from fourfold.sources.header import TOP_ROWS, Hints, Rows, check_header, find_header
 from fourfold.sources.names import positions
 from fourfold.sources.records import Dialect
-from fourfold.sources.rows import all_data, data_rows, refuse_total
+from fourfold.sources.rows import all_data, cases
 from fourfold.sources.stream import HEAD_BYTES, Block, Text, line_breaks, not_text
 from fourfold.sources.table import Job, Part, Table, Untyped
 
@@ -46,20 +45,16 @@ class Delimited(Table):
                 yield partial(self._read, block, names)
 
     def _read(self, block: Block, names: Sequence[str]) -> Part:
-        wanted = [self._positions[name] for name in names]
+        wanted = {name: self._positions[name] for name in names}
         where = partial(self._where, block.number)
-        if not block.last:
+        first, last = not block.number, block.last
+        if not (first or last):
+            columns = self._parse(block, list(wanted.values()), self._repeating)
             # One column nearly always shows that the others need not be looked at.
-            first, *others = self._parse(block, wanted, self._repeating)
-            if all_data(first, names[0], self._header):
-                return Part(dict(zip(names, [first, *others], strict=True)), where, block.done)
-
+            if all_data(columns[0], names[0], self._header):
+                return Part(dict(zip(names, columns, strict=True)), where, block.done)
         every = self._parse(block, range(len(self._header)))
-        rows = data_rows(every, self._header, where)
-        if block.last:
-            refuse_total(every, rows, where)
-        columns = {name: cells.take(every[self._positions[name]], rows) for name in names}
-        return Part(columns, lambda row: where(int(rows[row])), block.done)
+        return cases(every, self._header, wanted, where, block.done, first=first, last=last)
 
     def _parse(self, block: Block, wanted: Sequence[int], coded: Container[int] = ()) -> list[Any]:
         types = {str(at): _DICTIONARY if at in coded else pa.string() for at in wanted}

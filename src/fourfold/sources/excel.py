@@ -15,7 +15,7 @@ from fourfold.errors import InputError, listed, option, quoted
 from fourfold.sources import cells
 from fourfold.sources.header import TOP_ROWS, Header, Hints, check_header, find_header
 from fourfold.sources.names import find_column, positions
-from fourfold.sources.rows import data_rows, refuse_total
+from fourfold.sources.rows import cases
 from fourfold.sources.stream import File
 from fourfold.sources.table import Job, Part, Table, Untyped, numbered
 
@@ -62,14 +62,10 @@ class Workbook(Table):
         with self._open() as book:
             text = [cells.as_text(column[start:]) for column in _load(book, self._sheet, "string")]
             numbers = _load(book, self._sheet, "float")
-        where = numbered(f"{self.name}, row", start + 1)
-        rows = data_rows(text, self._header, where)
-        refuse_total(text, rows, where)
-        columns = {}
-        for name in names:
-            at = self._positions[name]
-            columns[name] = cells.take(_unrounded(text[at], numbers[at][start:]), rows)
-        return Part(columns, lambda row: where(int(rows[row])), 1.0)
+        wanted = {name: self._positions[name] for name in names}
+        for at in wanted.values():
+            text[at] = _unrounded(text[at], numbers[at][start:])
+        return cases(text, self._header, wanted, numbered(f"{self.name}, row", start + 1), 1.0)
 
 
 def _load(

@@ -1,24 +1,43 @@
-"""Rows of a sheet or a text table that are not data: blank rows, repeated headers and totals."""
+"""Rows of a sheet or a text table that are not data: blank rows and repeated headers."""
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fourfold.errors import InputError, listed, quoted
+from fourfold.errors import InputError, listed
 from fourfold.sources import cells
+from fourfold.sources.cells import SPACE
 from fourfold.sources.header import looks_numeric
 from fourfold.sources.names import folded, trimmed
-from fourfold.sources.table import Where
+from fourfold.sources.table import Part, Where
+from fourfold.sources.totals import refuse_totals
 
-_SPACE = r"[\s\pZ\x{feff}]*"
-_TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt)\b.{0,20}")
-_SUMMARY = re.compile(r"(average|avg|mean|median|overall|count)\W*")
+
+def cases(
+    columns: Sequence[Any],
+    header: Sequence[str],
+    wanted: Mapping[str, int],
+    where: Where,
+    done: float,
+    *,
+    first: bool = True,
+    last: bool = True,
+) -> Part:
+    """The data in the wanted columns, given every column as text.
+
+    Totals are sought in a file's first and last rows, where any file that has them shows one.
+    """
+    rows = _data_rows(columns, header, where)
+    if len(rows) < len(columns[0]):
+        columns = [cells.take(column, rows) for column in columns]
+    part = Part({n: columns[at] for n, at in wanted.items()}, lambda r: where(int(rows[r])), done)
+    if first or last:
+        refuse_totals(columns, part, last=last)
+    return part
 
 
 def _is_word(name: str) -> bool:
@@ -30,25 +49,18 @@ def _any_name(header: Sequence[str]) -> str:
     # A few names are enough to recognise a header, and thousands would make a slow expression.
     names = [name for name in map(trimmed, header) if _is_word(name)][:200]
     spelled = "|".join("".join(rf"\x{{{ord(char):x}}}" for char in name[:200]) for name in names)
-    return f'{_SPACE}"?(?i:{spelled})"?{_SPACE}'
+    return f'{SPACE}"?(?i:{spelled})"?{SPACE}'
 
 
 def all_data(column: Any, name: str, header: Sequence[str]) -> bool:
     """Whether one column is enough to show that no row is blank or a header."""
     text = column.dictionary if cells.is_coded(column) else column
-    return not cells.matches(text, f"{_SPACE}|{_any_name([name, *header])}").any()
+    return not cells.matches(text, f"{SPACE}|{_any_name([name, *header])}").any()
 
 
-def data_rows(columns: Sequence[Any], header: Sequence[str], where: Where) -> NDArray[np.intp]:
+def _data_rows(columns: Sequence[Any], header: Sequence[str], where: Where) -> NDArray[np.intp]:
     """The rows that are neither blank nor the header again, given every column as text."""
-    rows = np.arange(len(columns[0]))
-    blank = rows
-    for column in columns:
-        if len(blank):
-            blank = blank[cells.matches(cells.take(column, blank), _SPACE)]
-    keep = np.ones(len(rows), bool)
-    keep[blank] = False
-
+    keep = cells.first_filled(columns) >= 0
     named = [at for at, name in enumerate(header) if trimmed(name)]
     names = [folded(header[at]) for at in named]
     pattern = _any_name(header)
@@ -64,42 +76,4 @@ def data_rows(columns: Sequence[Any], header: Sequence[str], where: Where) -> ND
                 f"{where(row)}: a second header, {listed(found)}, differs from the first, "
                 f"{listed(header[at] for at in named)}. Save each table as a file of its own."
             )
-    return rows[keep]
-
-
-def refuse_total(columns: Sequence[Any], rows: NDArray[np.intp], where: Where) -> None:
-    """Refuse a last row that sums up the others, which could pass for one more case."""
-    if len(rows) < 2:
-        return
-    last = [column[int(rows[-1])].as_py().strip() for column in columns]
-    at = next((at for at, cell in enumerate(last) if cell), 0)
-    word, others = folded(last[at]), last[at + 1 :]
-
-    def above(at: int) -> list[str]:
-        return [folded(cell) for cell in cells.take(columns[at], rows[:-1]).to_pylist()]
-
-    total = bool(_TOTAL.fullmatch(word))
-    if total or _SUMMARY.fullmatch(word):
-        earlier = above(at)
-        # Files laid end to end have a total each.
-        ordinary = [cell for cell in earlier if not (total and _TOTAL.fullmatch(cell))]
-        among_numbers = bool(ordinary) and all(map(looks_numeric, ordinary))
-        beside_numbers = all(not cell or looks_numeric(cell) for cell in others)
-        # "average" is also an ordinary label, so it needs more to show for it than "total".
-        odd = word not in earlier and beside_numbers and (total or not all(others))
-        is_total = among_numbers or odd
-    else:
-        is_total = at > 0 and len(rows) > 3 and all(above(0)) and _is_sum(last[at], above(at))
-    if is_total:
-        raise InputError(
-            f"{where(int(rows[-1]))}: the last row ({quoted(last[at])}) is a total, with no truth "
-            "or prediction of its own. Delete it."
-        )
-
-
-def _is_sum(total: str, terms: Sequence[str]) -> bool:
-    try:
-        last, *numbers = (float(cell.replace(",", ".")) for cell in (total, *terms))
-    except ValueError:
-        return False
-    return last not in numbers and math.isclose(last, sum(numbers), rel_tol=1e-6)
+    return np.flatnonzero(keep)
