@@ -105,11 +105,21 @@ def test_takes_a_given_encoding(write):
         read(path, encoding="klingon")
 
 
-def test_a_late_foreign_byte_names_its_line_and_the_flag(write, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(write, small_parts, monkeypatch, encoding):
     monkeypatch.setattr(stream, "HEAD_BYTES", 64)
-    path = write(b"truth,pred\n" + b"a,b\n" * 50 + b"caf\xe9,b\n")
+    path = write(("truth,pred\n" + "a,b\n" * 500 + "café,b\n" * 500).encode(encoding))
+    assert read(path)[0] == ["a"] * 500 + ["café"] * 500
+
+
+@pytest.mark.parametrize(("early", "late"), [("é".encode(), b"\xe9"), (b"\xe9", b"\x81")])
+def test_a_late_foreign_byte_names_its_line_and_the_flag(
+    write, small_parts, monkeypatch, early, late
+):
+    monkeypatch.setattr(stream, "HEAD_BYTES", 64)
+    path = write(b"truth,pred\n%b,b\n" % early + b"a,b\n" * 500 + b"caf%b,b\n" % late)
     token = ON_COMMAND_LINE.set(True)
-    with pytest.raises(InputError, match=r"line 52: .* --encoding cp1252"):
+    with pytest.raises(InputError, match=r"line 503: .* --encoding cp1252"):
         read(path)
     ON_COMMAND_LINE.reset(token)
 

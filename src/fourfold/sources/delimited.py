@@ -94,11 +94,11 @@ class Delimited(Table):
             yield record
 
     def _place(self, number: int, record: re.Match[bytes]) -> str:
-        _, line = self._text.block(self._dialect.cut, self._skip, number, read=False)
+        line = self._text.first_line(self._dialect.cut, self._skip, number)
         return f"{self.name}, line {line + line_breaks(record.string[: record.start()]):,}"
 
     def _where(self, number: int, row: int) -> str:
-        data, _ = self._text.block(self._dialect.cut, self._skip, number)
+        data = self._text.block(self._dialect.cut, self._skip, number)
         return self._place(number, next(islice(self._rows(data, number, False), row, None)))
 
 

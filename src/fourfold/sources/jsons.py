@@ -107,7 +107,7 @@ class JsonLines(_Records):
             yield _checked(record, where, row)
 
     def _where(self, number: int, row: int) -> str:
-        data, first = self._text.block(_cut, 0, number)
+        data, first = self._text.block(_cut, 0, number), self._text.first_line(_cut, 0, number)
         return f"{self.name}, line {first + next(islice(_lines(data), row, None))[0]:,}"
 
 

@@ -7,11 +7,12 @@ import gzip
 import math
 import os
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedReader
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ class File:
     path: Path
     name: str
     keeper: object = None
-    """For a spooled stream, the folder that is removed once nothing refers to it."""
+    """For a spooled stream, the temporary file, which is removed once nothing refers to it."""
 
     @contextmanager
     def open(self) -> Iterator[tuple[BufferedReader | gzip.GzipFile, BufferedReader]]:
@@ -84,60 +85,55 @@ def not_text(encoding: str) -> str:
     )
 
 
-def _encoding(file: File, head: bytes, given: str | None) -> str:
-    if given is None:
-        import charset_normalizer
+def _encoding(data: bytes, last: bool) -> str:
+    import charset_normalizer
 
-        if len(head) == HEAD_BYTES:
-            # End between characters: at a line break, and at an even offset for UTF-16.
-            head = head[: (head.rfind(b"\n") + 1) // 2 * 2 or None]
-        # Take the first that fits: by its own ranking, the library reads some UTF-8 as cp1252.
-        fits = charset_normalizer.from_bytes(
-            head, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-        )
-        if not fits:
-            raise InputError(f"{file.name}: {not_text('UTF-8, UTF-16 or Windows-1252')}")
-        given = min((fit.encoding for fit in fits), key=_ENCODINGS.index)
-    try:
-        "x".encode(given)
-    except (LookupError, UnicodeError):
-        raise InputError(
-            f"{option('encoding')} is {quoted(given)}, which is not an encoding. "
-            "Try utf-8, utf-16 or cp1252."
-        ) from None
-    return codecs.lookup(given).name
+    # End between characters: at a line break, and at an even offset for UTF-16.
+    sample = data if last else data[: last_line_end(data, len(data)) // 2 * 2 or None]
+    fits = charset_normalizer.from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    # By its own ranking, the library reads some UTF-8 as cp1252.
+    return min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
 
 
 class Text:
-    """A text file."""
+    """A text file. Unless it is given, its encoding matters only from the first non-ASCII piece."""
 
     def __init__(self, file: File, encoding: str | None) -> None:
-        self.file = file
-        self.encoding = _encoding(file, file.head(HEAD_BYTES), encoding)
+        self.file, self._encoding = file, encoding
+        try:
+            "x".encode(encoding or "utf_8")
+        except (LookupError, UnicodeError):
+            raise InputError(
+                f"{option('encoding')} is {quoted(encoding)}, which is not an encoding. "
+                "Try utf-8, utf-16 or cp1252."
+            ) from None
 
     def chunks(self, size: int) -> Iterator[tuple[bytes, bool, float]]:
         """Pieces of UTF-8, each with whether it is the last and the share of the file read."""
-        decoder = codecs.getincrementaldecoder(self.encoding)()
+        decoder = None
         with self.file.open() as (contents, raw):
             total = max(os.fstat(raw.fileno()).st_size, 1)
-            first, last, lines = True, False, 1
-            while not last:
+            for number in count():
                 data = contents.read(size)
                 last = not contents.peek(1)
-                if self.encoding != "utf-8":
+                if not (self._encoding or data.isascii()):
+                    self._encoding = _encoding(data, last)
+                if self._encoding and codecs.lookup(self._encoding).name != "utf-8":
+                    decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
                     try:
                         data = decoder.decode(data, last).encode()
                     except UnicodeError as error:
-                        good = data[: getattr(error, "start", 0)].decode(self.encoding, "replace")
-                        place = f"{self.file.name}, line {lines + line_breaks(good.encode()):,}"
-                        raise InputError(f"{place}: {not_text(self.encoding)}") from None
-                    lines += data.count(b"\n")
-                yield (
-                    data.removeprefix(codecs.BOM_UTF8) if first else data,
-                    last,
-                    raw.tell() / total,
-                )
-                first = False
+                        good = data[: getattr(error, "start", 0)].decode(self._encoding, "replace")
+                        before = (piece for piece, _, _ in islice(self.chunks(size), number))
+                        line = 1 + sum(map(line_breaks, before)) + line_breaks(good.encode())
+                        raise InputError(
+                            f"{self.file.name}, line {line:,}: {not_text(self._encoding)}"
+                        ) from None
+                yield data if number else data.removeprefix(BOM_UTF8), last, raw.tell() / total
+                if last:
+                    return
 
     def head(self) -> tuple[bytes, bool]:
         """The start of the text, and whether that is all of it."""
@@ -158,15 +154,14 @@ class Text:
                         "Check the quotes and line breaks from here on.",
                     )
             except BadText as bad:
-                line = self.block(cut, skip, number, read=False)[1] + line_breaks(
-                    data[: bad.offset]
-                )
+                line = self.first_line(cut, skip, number) + line_breaks(data[: bad.offset])
                 raise InputError(f"{self.file.name}, line {line:,}: {bad.cause}") from None
             yield Block(whole, number, last, done)
 
-    def block(self, cut: Cut, skip: int, number: int, *, read: bool = True) -> tuple[bytes, int]:
-        """A block and its first line, found by reading again: only errors need line numbers."""
-        blocks = self.blocks(cut, skip)
-        line = 1 + line_breaks(self.head()[0][:skip])
-        line += sum(line_breaks(block.data) for block in islice(blocks, number))
-        return next(blocks).data if read else b"", line
+    def block(self, cut: Cut, skip: int, number: int) -> bytes:
+        return next(islice(self.blocks(cut, skip), number, None)).data
+
+    def first_line(self, cut: Cut, skip: int, number: int) -> int:
+        """Where a block starts, found by reading again: only errors need line numbers."""
+        before = (block.data for block in islice(self.blocks(cut, skip), number))
+        return 1 + line_breaks(self.head()[0][:skip]) + sum(map(line_breaks, before))
