@@ -22,6 +22,7 @@ from fourfold.sources.stream import File, Text
 from fourfold.sources.table import Job, Part, Table, Untyped
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TABLE_LOGS = ("_delta_log", "metadata/*.metadata.json", ".hoodie")
 # A comment or a code fence may come first, for the JSON reader to refuse by its line.
 _JSON_START = re.compile(rb'\s*(?:(?:#|//|```).*\n\s*)?(?:(\{)\s*["}]|\[\s*(?:[{\[]|\]\s*\Z))')
 
@@ -74,22 +75,33 @@ def _expand(typed: str) -> Iterator[tuple[File, dict[str, str]]]:
 
 
 def _folder(folder: Path) -> Iterator[tuple[File, dict[str, str]]]:
-    empty = True
-    for path in sorted(folder.rglob("*")):
-        *folders, _ = steps = path.relative_to(folder).parts
-        # Spark and others keep their own records, such as `_SUCCESS`, beside the data.
-        if not path.is_file() or any(step.startswith(("_", ".")) for step in steps):
-            continue
-        file = File(path, str(path))
-        if _is_parquet(file):
-            pairs = (map(unquote, step.split("=", 1)) for step in folders if "=" in step)
-            yield file, {k: v.replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
-            empty = False
-    if empty:
+    if any(next(folder.glob(log), None) for log in _TABLE_LOGS):
+        raise InputError(
+            f"{folder} is a Delta, Iceberg or Hudi table, whose files may also hold deleted rows. "
+            "Load it with Spark, Polars or DuckDB, and pass that frame or save it as Parquet."
+        )
+    files = [file for path in _walk(folder) if _is_parquet(file := File(path, str(path)))]
+    if not files:
         raise InputError(
             f"{folder} is a folder with no Parquet files. Name the files in it, as in "
             f"'{folder / '*.csv'}'."
         )
+    for file in files:
+        steps = file.path.relative_to(folder).parent.parts
+        pairs = (map(unquote, step.split("=", 1)) for step in steps if "=" in step)
+        yield file, {k: v.replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, this passes over neither linked folders nor unreadable ones."""
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read: {error.strerror}.") from None
+    for path in paths:
+        # Spark and others keep their own records, such as `_SUCCESS`, beside the data.
+        if not path.name.startswith(("_", ".")):
+            yield from _walk(path) if path.is_dir() else [path]
 
 
 def _spooled(stream: BinaryIO, name: str) -> File:
