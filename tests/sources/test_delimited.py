@@ -53,6 +53,9 @@ def test_reads_back_what_a_writer_wrote_and_knows_each_line(
         'truth,size,pred\ncat,5" disk,cat\ndog,3" disk,cat\n',
         "truth,pred\ncat,cat\n\ufeffTRUTH, Pred\ndog,cat\n",
         '"truth"\t"pred"\n"1"\t"cat"\t"cat"\n"2"\t"dog"\t"cat"\n',
+        "| truth | pred |\n|:---|---:|\n|cat|cat|\n|dog|cat|\n",
+        "truth,pred\n-----,----\ncat,cat\ndog,cat\n",
+        'truth\tpred\tcode\ncat\tcat\t"if a:\n\t\tb"\ndog\tcat\t\n',
         "truth,pred,,\ncat,cat,,\ndog,cat,,\n",
         "pred\n\nid,truth,pred\n1,cat,cat\n2,dog,cat\n",
     ],
@@ -132,6 +135,7 @@ def test_a_late_foreign_byte_names_its_line_and_the_flag(
         ('truth,pred\na,b\na,"b\n' + "a,b\n" * 200, "line 3: a quote"),
         ('truth,pred\na,"b\na,b\na,"b\na,b\n', "line 2: a quote"),
         ('truth,pred\n"a","b\n"a","b"\n', "line 2: a quote"),
+        ('text\ttruth\tpred\n"So\t1\t1\nit\t0\t0\nends"\t0\t1\n', "line 2: a quote .* 3 lines"),
         ("truth,pred\na,b\npred,truth\nb,a\n", "line 3: a second header"),
         ("a,b\nb,b\ntruth,pred\na,b\n", "line 3: .* rows of data above"),
         ("id,truth,pred\n1,1.5,2\n2,2,2.5\nTotal,3.5,4.5\n", "line 4: .* is a total"),
@@ -185,6 +189,10 @@ def test_cases_headed_like_totals_are_kept(write, values, heading):
     pick = random.Random(0).choice
     rows = [f"{pick([heading, 'a', 'b'])},{pick(values)},{pick(values)}\n" for _ in range(2000)]
     assert len(read(write("kind,truth,pred\n" + "".join(rows)))[0]) == 2000
+
+
+def test_a_label_of_dashes_is_not_a_rule(write):
+    assert read(write("truth,pred\n---,---\n+,-\n"))[0] == ["---", "+"]
 
 
 def test_a_label_called_average_is_not_a_total(write):

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import sys
+import uuid
 from decimal import Decimal
 from pathlib import Path
 
@@ -95,6 +96,33 @@ def test_a_parquet_folder_gives_its_partitions_as_columns(tmp_path):
     (tmp_path / "_SUCCESS").touch()
     assert read(tmp_path, Wanted(PAIR.labels, keys=("year",))) == list(table.to_pydict().values())
     assert len(open_source(tmp_path).paths) == 2
+
+
+def test_a_linked_partition_is_read_and_a_broken_link_refused(write):
+    for folder in "data/year=1", "elsewhere":
+        Path(folder).mkdir(parents=True)
+        write(parquet(truth=[1], pred=[1]), f"{folder}/p.parquet")
+    Path("data/year=2").symlink_to("../elsewhere")
+    assert read("data", Wanted(keys=("year",))) == [[1, 2]]
+    Path("data/year=3").symlink_to("../gone")
+    with pytest.raises(InputError, match="year=3 cannot be read"):
+        read("data")
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/a"])
+def test_refuses_a_table_format_that_keeps_deleted_rows(write, log):
+    write(parquet(truth=[1], pred=[1]), "p.parquet")
+    Path(log).parent.mkdir()
+    write("{}", log)
+    with pytest.raises(InputError, match="may also hold deleted rows"):
+        read(".")
+
+
+def test_uuids_are_ids_as_they_are_written(write):
+    ids = [uuid.UUID(int=2**128 - 1), None]
+    column = pa.array([ids[0].bytes, None], pa.uuid())
+    path = write(parquet(id=column), "p.parquet")
+    assert read(path, Wanted(ids=("id",))) == [[str(ids[0]), None]]
 
 
 @pytest.mark.parametrize("name", ["p.parquet", "unnamed"])

@@ -1,4 +1,5 @@
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -50,6 +51,19 @@ def test_a_large_frame_comes_in_batches(small_parts):
     found = batches(open_source(pa.table({"truth": range(2500), "pred": range(2500)})), PAIR)
     assert [len(batch.columns["truth"]) for batch in found] == [1024, 1024, 452]
     assert found[2].where(0) == "row 2,048"
+
+
+def test_chunks_may_have_categories_of_their_own():
+    labels = [[f"{chunk}-{n}" for n in range(100)] for chunk in "ab"]
+    column = pa.chunked_array([pa.array(pd.Categorical(chunk)) for chunk in labels])
+    found = columns(open_source(pa.table({"truth": column})), Wanted(("truth",)))
+    assert found == [labels[0] + labels[1]]
+
+
+def test_a_tensor_column_holds_a_score_for_each_class():
+    scores = np.array([[0.25, 0.75], [1, 0]])
+    table = pa.table({"score": pa.FixedShapeTensorArray.from_numpy_ndarray(scores)})
+    assert columns(open_source(table), Wanted(numbers=("score",))) == [scores.tolist()]
 
 
 def test_refuses_what_is_not_a_table():

@@ -41,6 +41,15 @@ def trim(text: Any) -> Any:
     return call_function("utf8_trim_whitespace", [text])
 
 
+def joined(text: Any) -> bytes:
+    """The cells end to end. A slice shares its buffer with the rest of its array."""
+    _, offsets, data = text.buffers()
+    if not len(text) or not data:
+        return b""
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return bytes(memoryview(data)[ends[0] : ends[-1]])
+
+
 def matches(text: Any, pattern: str) -> Mask:
     """Which cells the regular expression matches from end to end."""
     options = MatchSubstringOptions(f"^(?:{pattern})$")
@@ -92,6 +101,13 @@ def as_text(array: Any) -> Any:
     return array.fill_null("") if array.null_count else array
 
 
+def unwrapped(array: Any) -> Any:
+    """Arrow's kernels take no extension types, such as UUIDs and tensors."""
+    if array.type == pa.uuid():
+        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+    return array.storage if isinstance(array.type, pa.BaseExtensionType) else array
+
+
 def compact(text: Any) -> Any:
     """Text as a dictionary, unless a sample shows that its values hardly repeat."""
     if len(text) > _SAMPLE:
@@ -117,6 +133,9 @@ def concatenate(arrays: list[Any]) -> Any:
     """One array from several. Files may store the same text in different ways."""
     if len(arrays) == 1:
         return arrays[0]
+    if all(map(is_coded, arrays)):
+        # Together, dictionaries may outgrow the small indices that pandas gives each.
+        arrays = [cast(a, pa.dictionary(pa.int32(), a.type.value_type)) for a in arrays]
     if len({array.type for array in arrays}) > 1:
         arrays = [cast(array, pa.string()) for array in arrays]
     return pa.concat_arrays(arrays)

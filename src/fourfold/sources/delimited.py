@@ -71,7 +71,25 @@ class Delimited(Table):
             # Either some row is at fault, which `_rows` names, or blank rows have another width.
             rows = [record[1] for record in self._rows(block.data, block.number)]
             table = csv.read_csv(pa.BufferReader(b"\n".join(rows) + b"\n"), read, parse, convert)
+        if self._dialect.separator == "\t" and b'"' in block.data:
+            self._refuse_swallowed(block, table.num_rows)
         return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def _refuse_swallowed(self, block: Block, rows: int) -> None:
+        """TSV is often written without quoting, and then two stray quotes enclose whole rows."""
+        tabs = len(self._header) - 1
+        if block.data.count(b"\t") == rows * tabs:
+            return
+        for record in self._dialect.records(block.data):
+            lines = record[1].splitlines()
+            # Quoted code has tabs too, but at the starts of its lines.
+            like_rows = all(line.lstrip(b"\t").count(b"\t") == tabs for line in lines)
+            if like_rows and sum(b"\t" in field for field in self._dialect.fields(record[1])) == 1:
+                raise InputError(
+                    f'{self._place(block.number, record)}: a quote (") makes one row of '
+                    f"{len(lines):,} lines that each look like a whole row. Remove it, or save "
+                    "the file with its text quoted."
+                )
 
     def _rows(self, data: bytes, number: int, check: bool = True) -> Iterator[re.Match[bytes]]:
         """The records of a block that become rows."""
@@ -135,12 +153,22 @@ def _layout(text: Text, hints: Hints) -> tuple[Dialect, list[str], int, str, Row
     record, fields = records[header.row], rows[header.row]
     place = f"{name}, line {1 + line_breaks(head[: record.start()]):,}"
     check_header(rows, header.row, place)
+    start = header.row + 1 + _is_rule(rows[header.row + 1 :])
+    body = [(records[at][1], rows[at]) for at in range(start, len(rows)) if records[at][1]]
     # R's `write.table` starts each row with its quoted name, and leaves that out of the header.
-    body = [(records[at][1], rows[at]) for at in range(header.row + 1, len(rows)) if records[at][1]]
     if (
         record[1].startswith(b'"')
         and all(raw.startswith(b'"') and len(row) == len(fields) + 1 for raw, row in body)
         and 0 < len({row[0] for _, row in body}) == len(body)
     ):
         fields = ["", *fields]
-    return dialect, fields, record.end(), place, [row for _, row in body if len(row) == len(fields)]
+    sample = [row for _, row in body if len(row) == len(fields)]
+    return dialect, fields, records[start - 1].end(), place, sample
+
+
+def _is_rule(rows: Rows) -> bool:
+    """Whether the first row only underlines the header, as in Markdown and SQL clients."""
+    if not rows or not re.fullmatch(r"[-:+ ]*---[-:+ ]*", " ".join(rows[0])):
+        return False
+    scale = {"+", *filter(None, map(str.strip, rows[0]))}  # Labels may run from --- to +++.
+    return scale.isdisjoint(cell.strip() for row in rows[1:] for cell in row)

@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 
 MARKS = ".,"
 _OTHER = {".": ",", ",": "."}
-_MISSING = r"(?i:|na|[-+]?nan|null|n/a|#n/a|<na>)"
+_MISSING = r"(?i:|na|[-+]?nan|null|n/a|<na>|#n/a|#name\?|#(div/0|value|ref|num|null)!)"
 _GAP = r"[ '\x{a0}\x{2009}\x{202f}\x{2019}]"
 _UNITS = r"\p{Sc}"
 # `1,234` and `1.234`, where the mark may set off either thousands or decimals.
@@ -60,7 +60,7 @@ def read_numerals(text: Any) -> Numerals:
 
 def _plain(text: Any) -> Numerals | None:
     """The quick way, for cells with at most one kind of mark and an early proof of its meaning."""
-    data = text.buffers()[2].to_pybytes() if len(text) and text.buffers()[2] else b""
+    data = cells.joined(text)
     marks = [mark for mark in MARKS if mark.encode() in data]
     first = text[:32].to_pylist()
     proof = {

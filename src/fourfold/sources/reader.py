@@ -52,11 +52,13 @@ class TableSource:
 
     def batches(self, wanted: Wanted) -> Generator[Batch]:
         held: list[Part] = []
+        rows = 0
         with closing(self._typed(wanted)) as parts:
             for part in parts:
                 held.append(part)
-                if sum(map(len, held)) >= batch_rows(len(part.columns)) // 2:
-                    batch, held = _gathered(held, wanted), []
+                rows += len(part)
+                if rows >= batch_rows(len(part.columns)) // 2:
+                    batch, held, rows = _gathered(held, wanted), [], 0
                     yield batch
         if held:
             yield _gathered(held, wanted)

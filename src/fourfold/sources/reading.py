@@ -76,11 +76,8 @@ class Decision:
 
     def readings(self, wanted: Wanted) -> dict[str, Reading]:
         found = self._labels([name for name in wanted.labels if name in self._evidence])
-        for name in self._evidence:
-            if name in wanted.keys:
-                found[name] = self._key(name)
-            elif name in wanted.numbers:
-                found[name] = self._floats(name)
+        for names, decide in (wanted.numbers, self._floats), (wanted.keys, self._key):
+            found |= {name: decide(name) for name in names if name in self._evidence}
         return found
 
     def _settle(self) -> None:
@@ -146,7 +143,9 @@ class Decision:
         numbers = column.counts["numbers"]
         # As a slice, `1,234` or `10%` is as good a name as its value, so nothing is refused.
         clear = len(column.proof) == 1 or not (column.proof or column.two_ways)
-        if not (self._numeric(name) and numbers and clear) or column.units:
+        # No format of numbers writes both, and as versions or sections they differ.
+        codes = column.counts["like 3.1"] and column.counts["like 3.10"]
+        if not (self._numeric(name) and numbers and clear) or column.units or codes:
             return Reading("text", missing_words=False)
         numerals: Literal["numbers", "booleans"]
         numerals = "booleans" if column.counts["booleans"] == numbers else "numbers"

@@ -15,6 +15,7 @@ from fourfold.sources.numerals import read_numerals
 from fourfold.sources.table import Where
 
 EXACT = 2.0**53
+_MOST_VERSIONS = 2000  # A column with more distinct values cannot be a slice.
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ class Survey:
             if numeric.any() and not fractions.any():
                 self.kinds["padded"] = cells.matches(self.text, r"\s*[-+]?0\d+\s*")
                 self.kinds["huge"] = np.abs(numbers) >= EXACT
+            elif numeric.any() and len(self.text) <= _MOST_VERSIONS:
+                self.kinds["like 3.1"] = cells.matches(self.text, r"\s*\d+\.[1-9]\s*")
+                self.kinds["like 3.10"] = cells.matches(self.text, r"\s*\d+\.[1-9]0\s*")
         self.counts = Counter({kind: self._count(mask) for kind, mask in self.kinds.items()})
 
     def __len__(self) -> int:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from fourfold.errors import InputError, listed
 from fourfold.kernels.threads import thread_count
+from fourfold.sources.cells import unwrapped
 
 T = TypeVar("T")
 Where = Callable[[int], str]
@@ -99,7 +100,7 @@ def record_jobs(
             piece = batch.slice(start, step)
             where = numbered(prefix, first + seen)
             seen += piece.num_rows
-            columns = dict(zip(names, piece.columns, strict=True))
+            columns = dict(zip(names, map(unwrapped, piece.columns), strict=True))
             yield partial(Part, columns, where, seen / rows if rows else None)
 
 
