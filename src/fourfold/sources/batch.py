@@ -21,6 +21,10 @@ class Wanted:
     ids: tuple[str, ...] = ()
     """Clusters: any number of distinct values, which only need to compare equal."""
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.labels, *self.numbers, *self.keys, *self.ids)
+
 
 @dataclass(frozen=True)
 class Batch:

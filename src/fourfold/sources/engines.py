@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from fourfold.errors import InputError
 from fourfold.sources.batch import Batch, Wanted
-from fourfold.sources.names import positions
+from fourfold.sources.names import by_name
 
 R = TypeVar("R")
 Work = Callable[[Iterable[Batch]], R]
@@ -34,13 +34,11 @@ class Spread:
     paths: Sequence[Path] = ()
 
     def __init__(self, frame: Any) -> None:
-        names = list(frame.columns)
-        self._frame = frame
-        self._keys = {name: names[at] for name, at in positions(names, "The data").items()}
+        self._frame, self._keys = frame, by_name(frame.columns)
         self.columns = list(self._keys)
 
     def _chosen(self, wanted: Wanted) -> dict[str, Any]:
-        return {name: self._keys[name] for names in vars(wanted).values() for name in names}
+        return {name: self._keys[name] for name in wanted.names}
 
     def fold(self, wanted: Wanted, work: Work[R], merge: Merge[R]) -> R:
         """Run `work` on each partition's batches, and `merge` until one result is left."""

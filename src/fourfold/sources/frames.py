@@ -11,7 +11,7 @@ import pyarrow as pa
 from fourfold.errors import InputError, InputTypeError, quoted
 from fourfold.sources.files import Spool
 from fourfold.sources.memory import MemorySource
-from fourfold.sources.names import positions
+from fourfold.sources.names import by_name
 from fourfold.sources.table import BATCH_ROWS, Job, Table, record_jobs
 
 Scan = Callable[[list[str]], Iterable[Any]]
@@ -21,11 +21,11 @@ Scan = Callable[[list[str]], Iterable[Any]]
 class Frame(Table):
     def __init__(self, schema: Any, scan: Scan, rows: int | None = None) -> None:
         self._scan, self._rows = scan, rows
-        self._fields = {n: schema[at] for n, at in positions(schema.names, "The data").items()}
-        self.types = {name: field.type for name, field in self._fields.items()}
+        self._keys = by_name(schema.names)
+        self.types = {name: schema.field(key).type for name, key in self._keys.items()}
 
     def jobs(self, names: Sequence[str]) -> Iterator[Job]:
-        batches = self._scan([self._fields[name].name for name in names])
+        batches = self._scan([self._keys[name] for name in names])
         return record_jobs(iter(batches), names, self._rows, "row", 0)
 
 

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fourfold.errors import InputError, InputTypeError, listed, quoted
+from fourfold.errors import InputError, listed, quoted
 from fourfold.sources import cells
 from fourfold.sources.batch import Source
+from fourfold.sources.frames import memory_frame
 from fourfold.sources.memory import MemorySource
 from fourfold.sources.names import find_column, folded
-from fourfold.sources.reader import TableSource, read_parts
+from fourfold.sources.reader import read_parts
 from fourfold.sources.table import Job, Part, Table, Untyped, batch_rows, chained
 
 
@@ -105,15 +106,8 @@ class Joined(Table):
         return rows.take(codes[0])
 
 
-def _table(source: Source, role: str) -> Table:
-    if isinstance(source, MemorySource):
-        from fourfold.sources.frames import memory_frame
-
-        table: Table = memory_frame(source)
-    elif isinstance(source, TableSource):
-        table = source.table
-    else:
-        raise InputTypeError("A Dask or Spark frame must be joined with its truth beforehand.")
+def _table(source: Any, role: str) -> Table:
+    table: Table = memory_frame(source) if isinstance(source, MemorySource) else source.table
     if not table.paths:
         table.name = role
     return table

@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from fourfold.errors import InputError, quoted
-from fourfold.sources import cells
-from fourfold.sources.names import positions
+from fourfold.sources.names import by_name
 from fourfold.sources.stream import Block, Text, last_line_end, not_text
 from fourfold.sources.table import Job, Part, Table, Untyped, Where, batch_rows, numbered
 
@@ -41,8 +40,7 @@ class _Records(Table):
                 f"{self.name} holds one object of columns. Save it as a record for each case, "
                 'as to_json(orient="records") does.'
             )
-        keys = list(examples)
-        self._keys = {name: keys[at] for name, at in positions(keys, self.name).items()}
+        self._keys = by_name(examples, self.name)
         self._stored = {name: _arrow_type(examples[key]) for name, key in self._keys.items()}
         self.types = {
             name: kind if pa.types.is_list(kind) else Untyped()
@@ -56,16 +54,16 @@ class _Records(Table):
         for name in names:
             key, kind = self._keys[name], self.types[name]
             values = [record.get(key) for record in records]
-            convert = _texts if isinstance(kind, Untyped) else partial(pa.array, type=kind)
-            try:
-                columns[name] = convert(values)
-            except (pa.ArrowException, TypeError, ValueError):
-                row = next(row for row, value in enumerate(values) if _fails(convert, value))
-                expected = "a single value" if convert is _texts else "a list like the first row's"
+            columns[name] = _converted(values, kind)
+            if columns[name] is None:
+                row = next(at for at, v in enumerate(values) if _converted([v], kind) is None)
+                expected = (
+                    "a single value" if isinstance(kind, Untyped) else "a list like the first row's"
+                )
                 raise InputError(
                     f"{where(row)}: {quoted(name)} holds {quoted(json.dumps(values[row]))}, "
                     f"where {expected} belongs. Mend the record."
-                ) from None
+                )
         return Part(columns, where, done)
 
 
@@ -183,8 +181,14 @@ def _arrow_type(example: Any) -> Any:
     return _ARROW_TYPES.get(type(example), pa.string())
 
 
-def _texts(values: list[Any]) -> Any:
-    return cells.as_text(pa.array([_text(value) for value in values], pa.string()))
+def _converted(values: list[Any], kind: Any) -> Any:
+    """The values as a column, or None if one does not fit it."""
+    try:
+        if isinstance(kind, Untyped):
+            return pa.array([_text(value) for value in values], pa.string())
+        return pa.array(values, kind)
+    except (pa.ArrowException, TypeError, ValueError):
+        return None
 
 
 def _text(value: Any) -> str:
@@ -195,11 +199,3 @@ def _text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)  # As Arrow spells it in the blocks that it reads.
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _fails(convert: Any, value: Any) -> bool:
-    try:
-        convert([value])
-    except (pa.ArrowException, TypeError, ValueError):
-        return True
-    return False

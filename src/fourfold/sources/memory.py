@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fourfold.sources.batch import Batch, Wanted
-from fourfold.sources.names import positions
+from fourfold.sources.names import by_name
 
 
 class MemorySource:
@@ -16,14 +16,11 @@ class MemorySource:
     paths: tuple[Path, ...] = ()
 
     def __init__(self, data: Any) -> None:
-        self._data = data
-        keys = list(data)
-        self._keys = {name: keys[at] for name, at in positions(keys, "The data").items()}
+        self._data, self._keys = data, by_name(data)
         self.columns = list(self._keys)
 
     def column(self, name: str) -> Any:
         return self._data[self._keys[name]]
 
     def batches(self, wanted: Wanted) -> Generator[Batch]:
-        names = (*wanted.labels, *wanted.numbers, *wanted.keys, *wanted.ids)
-        yield Batch({name: self.column(name) for name in names}, "row {:,}".format)
+        yield Batch({name: self.column(name) for name in wanted.names}, "row {:,}".format)

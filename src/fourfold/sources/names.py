@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterable
+from typing import TypeVar
 
 from fourfold.errors import InputError, listed, quoted
+
+T = TypeVar("T")
 
 
 def trimmed(name: object) -> str:
@@ -30,6 +33,12 @@ def positions(names: Iterable[object], owner: str) -> dict[str, int]:
         if name:
             found[name] = position
     return found
+
+
+def by_name(keys: Iterable[T], owner: str = "The data") -> dict[str, T]:
+    """A table's own key for each of its named columns."""
+    keys = list(keys)
+    return {name: keys[at] for name, at in positions(keys, owner).items()}
 
 
 def find_column(columns: Iterable[str], name: str) -> str | None:

@@ -11,7 +11,7 @@ from pyarrow.parquet import ParquetFile
 
 from fourfold.errors import InputError
 from fourfold.sources import cells
-from fourfold.sources.names import positions
+from fourfold.sources.names import by_name
 from fourfold.sources.stream import File
 from fourfold.sources.table import Job, Table, Untyped, batch_rows, record_jobs
 
@@ -24,12 +24,11 @@ class Parquet(Table):
         self.name, self.paths = file.name, [file.path]
         with self._open() as parquet:
             schema = parquet.schema_arrow
-        fields = {name: schema[at] for name, at in positions(schema.names, self.name).items()}
-        self._stored = {name: field.name for name, field in fields.items()}
-        self._partitions = {key: value for key, value in partitions.items() if key not in fields}
+        self._stored = by_name(schema.names, self.name)
+        self._partitions = {k: v for k, v in partitions.items() if k not in self._stored}
         self.types = {
-            name: pa.string() if cells.is_text(field.type) else field.type
-            for name, field in fields.items()
+            name: pa.string() if cells.is_text(kind := schema.field(key).type) else kind
+            for name, key in self._stored.items()
             if not name.startswith("__index_level_")
         } | dict.fromkeys(self._partitions, Untyped())
 

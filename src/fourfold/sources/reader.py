@@ -65,14 +65,13 @@ class TableSource:
 
     def _typed(self, wanted: Wanted) -> Generator[Part, None, None]:
         evidence: dict[str, Evidence] = {}
+        so_far = Decision(evidence, self.table.types, whole=False)
         used: dict[str, Reading] | None = None
         if wanted not in self._settled:
             with closing(self._surveyed(wanted, evidence, "Reading")) as parts:
                 for part in parts:
                     try:
-                        readings = Decision(evidence, self.table.types, whole=False).readings(
-                            wanted
-                        )
+                        readings = so_far.readings(wanted)
                     except Unsettled:
                         break
                     if used not in (None, readings):
@@ -97,8 +96,8 @@ class TableSource:
         self, wanted: Wanted, evidence: dict[str, Evidence], verb: str
     ) -> Generator[Part, None, None]:
         """Parts in which each column of text is a `Survey`, already added to `evidence`."""
-        names = (*wanted.labels, *wanted.numbers, *wanted.keys, *wanted.ids)
-        with closing(read_parts(self.table, names, partial(self._survey, wanted), verb)) as parts:
+        survey = partial(self._survey, wanted)
+        with closing(read_parts(self.table, wanted.names, survey, verb)) as parts:
             for part in parts:
                 for name, column in part.columns.items():
                     if isinstance(column, Survey):
