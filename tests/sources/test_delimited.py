@@ -181,9 +181,17 @@ def test_refuses_a_total_wherever_it_stands(write, monkeypatch, rows, line):
 
 @pytest.mark.parametrize(
     "values",
-    [[0, 1], range(1, 6), [n / 8 for n in range(9999)], [300 + n / 8192 for n in range(9999)]],
-    ids=["binary", "ratings", "amounts", "kelvin"],
+    [
+        [0, 1],
+        range(1, 6),
+        [n / 8 for n in range(9999)],
+        [300 + n / 8192 for n in range(9999)],
+        [1e9 / n**3 for n in range(1, 999)],
+        [1.5, 2, 1e308, "inf"],
+    ],
+    ids=["binary", "ratings", "amounts", "kelvin", "heavy-tail", "extreme"],
 )
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("heading", ["Total", "total loss", "average", ""])
 def test_cases_headed_like_totals_are_kept(write, values, heading):
     pick = random.Random(0).choice

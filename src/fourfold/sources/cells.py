@@ -56,6 +56,11 @@ def matches(text: Any, pattern: str) -> Mask:
     return values(call_function("match_substring_regex", [text], options))
 
 
+def holds(text: Any, pattern: str) -> bool:
+    """Whether any cell matches, in plain text or a dictionary."""
+    return bool(matches(text.dictionary if is_coded(text) else text, pattern).any())
+
+
 def replace(text: Any, old: str, new: str, *, regex: bool = True) -> Any:
     function = "replace_substring_regex" if regex else "replace_substring"
     return call_function(function, [text], ReplaceSubstringOptions(old, new))

@@ -18,6 +18,7 @@ from fourfold.sources.records import Dialect
 from fourfold.sources.rows import all_data, cases
 from fourfold.sources.stream import HEAD_BYTES, Block, Text, line_breaks, not_text
 from fourfold.sources.table import Job, Part, Table, Untyped
+from fourfold.sources.totals import no_totals
 
 _DIALECTS = [Dialect(separator) for separator in "\t;,|"]
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
@@ -48,11 +49,14 @@ class Delimited(Table):
         wanted = {name: self._positions[name] for name in names}
         where = partial(self._where, block.number)
         first, last = not block.number, block.last
-        if not (first or last):
-            columns = self._parse(block, list(wanted.values()), self._repeating)
-            # One column nearly always shows that the others need not be looked at.
-            if all_data(columns[0], names[0], self._header):
-                return Part(dict(zip(names, columns, strict=True)), where, block.done)
+        # A column or two nearly always show that the others need not be looked at.
+        edge = [0] if first or last else []
+        some = list(dict.fromkeys([*wanted.values(), *edge]))
+        columns = dict(zip(some, self._parse(block, some, self._repeating), strict=True))
+        if all_data(columns[some[0]], names[0], self._header) and (
+            not edge or no_totals(columns[0])
+        ):
+            return Part({name: columns[at] for name, at in wanted.items()}, where, block.done)
         every = self._parse(block, range(len(self._header)))
         return cases(every, self._header, wanted, where, block.done, first=first, last=last)
 

@@ -54,8 +54,7 @@ def _any_name(header: Sequence[str]) -> str:
 
 def all_data(column: Any, name: str, header: Sequence[str]) -> bool:
     """Whether one column is enough to show that no row is blank or a header."""
-    text = column.dictionary if cells.is_coded(column) else column
-    return not cells.matches(text, f"{SPACE}|{_any_name([name, *header])}").any()
+    return not cells.holds(column, f"{SPACE}|{_any_name([name, *header])}")
 
 
 def _data_rows(columns: Sequence[Any], header: Sequence[str], where: Where) -> NDArray[np.intp]:

@@ -20,6 +20,12 @@ _SUMMARY = r"(average|avg|mean|median|overall|count)\W*"
 # Spreadsheets put the group's name first, as in "North Total". pandas calls its margins "All".
 _HEADING = rf"(?i)\s*(.{{1,40}}\s)?({_TOTAL}|{_SUMMARY}|all|\w*ergebnis|\w+summe|mittelwert)\s*"
 _ROUNDING = 0.01
+_SQUARABLE = 1e150
+
+
+def no_totals(first: Any) -> bool:
+    """Whether a table's first column is enough to show that no row is a total."""
+    return not cells.holds(first, f"{cells.SPACE}|{_HEADING}")
 
 
 def refuse_totals(columns: Sequence[Any], part: Part, *, last: bool) -> None:
@@ -69,7 +75,7 @@ def _summing(wanted: Sequence[Any], marked: cells.Mask, *, headed: bool) -> int 
 
 def _adds_up(numbers: Floats, marked: cells.Mask, headed: bool) -> cells.Mask:
     """Which marked numbers are the sum, or the mean, of the run above them or of all the rest."""
-    terms, stated = ~marked & np.isfinite(numbers), numbers[marked]
+    terms, stated = ~marked & (np.abs(numbers) < _SQUARABLE), numbers[marked]
     runs = np.cumsum(np.append(False, marked[:-1] & ~marked[1:]))
     sums, counts = np.bincount(runs, np.where(terms, numbers, 0)), np.bincount(runs, terms)
     whole, own = sums.sum(), runs[marked]
@@ -79,7 +85,10 @@ def _adds_up(numbers: Floats, marked: cells.Mask, headed: bool) -> cells.Mask:
         close = np.isclose(stated, total, rtol=_ROUNDING, atol=0)
         if headed and terms.any():
             mean = total / np.maximum(count, 1)
-            close |= np.isclose(stated, mean, rtol=0, atol=_ROUNDING * numbers[terms].std())
+            # Either scale alone can be so wide that every row is close to the mean.
+            close |= np.abs(stated - mean) <= _ROUNDING * np.minimum(
+                abs(mean), numbers[terms].std()
+            )
         hit |= close & (count > 1)
     return hit
 
