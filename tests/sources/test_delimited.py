@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import random
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -52,6 +53,9 @@ def test_reads_back_what_a_writer_wrote_and_knows_each_line(
         'truth,size,pred\ncat,5" disk,cat\ndog,3" disk,cat\n',
         "truth,pred\ncat,cat\n\ufeffTRUTH, Pred\ndog,cat\n",
         '"truth"\t"pred"\n"1"\t"cat"\t"cat"\n"2"\t"dog"\t"cat"\n',
+        "| truth | pred |\n|:---|---:|\n|cat|cat|\n|dog|cat|\n",
+        "truth,pred\n-----,----\ncat,cat\ndog,cat\n",
+        'truth\tpred\tcode\ncat\tcat\t"if a:\n\t\tb"\ndog\tcat\t\n',
         "truth,pred,,\ncat,cat,,\ndog,cat,,\n",
         "pred\n\nid,truth,pred\n1,cat,cat\n2,dog,cat\n",
     ],
@@ -104,11 +108,21 @@ def test_takes_a_given_encoding(write):
         read(path, encoding="klingon")
 
 
-def test_a_late_foreign_byte_names_its_line_and_the_flag(write, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(write, small_parts, monkeypatch, encoding):
     monkeypatch.setattr(stream, "HEAD_BYTES", 64)
-    path = write(b"truth,pred\n" + b"a,b\n" * 50 + b"caf\xe9,b\n")
+    path = write(("truth,pred\n" + "a,b\n" * 500 + "café,b\n" * 500).encode(encoding))
+    assert read(path)[0] == ["a"] * 500 + ["café"] * 500
+
+
+@pytest.mark.parametrize(("early", "late"), [("é".encode(), b"\xe9"), (b"\xe9", b"\x81")])
+def test_a_late_foreign_byte_names_its_line_and_the_flag(
+    write, small_parts, monkeypatch, early, late
+):
+    monkeypatch.setattr(stream, "HEAD_BYTES", 64)
+    path = write(b"truth,pred\n%b,b\n" % early + b"a,b\n" * 500 + b"caf%b,b\n" % late)
     token = ON_COMMAND_LINE.set(True)
-    with pytest.raises(InputError, match=r"line 52: .* --encoding cp1252"):
+    with pytest.raises(InputError, match=r"line 503: .* --encoding cp1252"):
         read(path)
     ON_COMMAND_LINE.reset(token)
 
@@ -121,11 +135,12 @@ def test_a_late_foreign_byte_names_its_line_and_the_flag(write, monkeypatch):
         ('truth,pred\na,b\na,"b\n' + "a,b\n" * 200, "line 3: a quote"),
         ('truth,pred\na,"b\na,b\na,"b\na,b\n', "line 2: a quote"),
         ('truth,pred\n"a","b\n"a","b"\n', "line 2: a quote"),
+        ('text\ttruth\tpred\n"So\t1\t1\nit\t0\t0\nends"\t0\t1\n', "line 2: a quote .* 3 lines"),
         ("truth,pred\na,b\npred,truth\nb,a\n", "line 3: a second header"),
         ("a,b\nb,b\ntruth,pred\na,b\n", "line 3: .* rows of data above"),
         ("id,truth,pred\n1,1.5,2\n2,2,2.5\nTotal,3.5,4.5\n", "line 4: .* is a total"),
         ("id,truth,pred\n1,1.5,2\n2,2,2.5\nMean:,1.75,2.25\n", "line 4: .* is a total"),
-        ("id,truth,pred\n" + "1,1,2\n2,2,2\nTotal,3,4\n" * 2, "line 7: .* is a total"),
+        ("id,truth,pred\n" + "1,1,2\n2,2,2\nTotal,3,4\n" * 2, "line 4: .* is a total"),
         ("id,truth,pred\na,1,2\nb,2,2\nc,4,2\n,7,6\n", "line 5: .* is a total"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "is not CSV"),
         (gzip.compress(b"truth,pred\n" + b"a,b\n" * 999)[:-9], "gzip file is truncated"),
@@ -136,6 +151,56 @@ def test_a_late_foreign_byte_names_its_line_and_the_flag(write, monkeypatch):
 def test_refuses_what_would_lose_or_misread_rows(write, small_parts, text, message):
     with pytest.raises(InputError, match=f"p.csv.*{message}"):
         read(write(text))
+
+
+GROUPS = "N,1.5,2\nN,2.5,2.25\n{}S,3.5,3\nS,1.5,1.25\n{}"
+LONG = "".join(f"x{n},{n % 7}.5,{n % 5}\n" for n in range(1000))
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"),
+    [
+        (GROUPS.format("N Total,4,4.25\n", "S Total,5,4.25\n"), 4),
+        (GROUPS.format("Subtotal,4,4.25\n", ""), 4),
+        (GROUPS.format('N Ergebnis,4,"4,25"\n', "").replace(",2.25", ',"2,25"'), 4),
+        (GROUPS.format(",4,4.25\n", ",5,4.25\n"), 4),
+        (GROUPS.format("", "Total,9,8.5\n\nSource: ledger,,\n"), 6),
+        (GROUPS.format("", "Total,10,7\nSource: ledger,,\n"), 6),
+        (GROUPS.format("", "Average,2.25,2.13\n"), 6),
+        ("All,9,8.5\n" + GROUPS.format("", ""), 2),
+        ("Total,3497,2000\n" + LONG, 2),
+        (LONG + "Total,3497,2000\nMean,3.5,2\n", 1002),
+    ],
+    ids=range(10),
+)
+def test_refuses_a_total_wherever_it_stands(write, monkeypatch, rows, line):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 4096)
+    with pytest.raises(InputError, match=f"line {line:,}: .* is a total"):
+        read(write("region,truth,pred\n" + rows))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0, 1],
+        range(1, 6),
+        [n / 8 for n in range(9999)],
+        [300 + n / 8192 for n in range(9999)],
+        [1e9 / n**3 for n in range(1, 999)],
+        [1.5, 2, 1e308, "inf"],
+    ],
+    ids=["binary", "ratings", "amounts", "kelvin", "heavy-tail", "extreme"],
+)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("heading", ["Total", "total loss", "average", ""])
+def test_cases_headed_like_totals_are_kept(write, values, heading):
+    pick = random.Random(0).choice
+    rows = [f"{pick([heading, 'a', 'b'])},{pick(values)},{pick(values)}\n" for _ in range(2000)]
+    assert len(read(write("kind,truth,pred\n" + "".join(rows)))[0]) == 2000
+
+
+def test_a_label_of_dashes_is_not_a_rule(write):
+    assert read(write("truth,pred\n---,---\n+,-\n"))[0] == ["---", "+"]
 
 
 def test_a_label_called_average_is_not_a_total(write):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from fourfold.inputs.arrow import from_arrow
 
 Mask = NDArray[np.bool_]
 
+SPACE = r"[\s\pZ\x{feff}]*"
 _SAMPLE = 4096
 
 
@@ -39,10 +41,24 @@ def trim(text: Any) -> Any:
     return call_function("utf8_trim_whitespace", [text])
 
 
+def joined(text: Any) -> bytes:
+    """The cells end to end. A slice shares its buffer with the rest of its array."""
+    _, offsets, data = text.buffers()
+    if not len(text) or not data:
+        return b""
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return bytes(memoryview(data)[ends[0] : ends[-1]])
+
+
 def matches(text: Any, pattern: str) -> Mask:
     """Which cells the regular expression matches from end to end."""
     options = MatchSubstringOptions(f"^(?:{pattern})$")
     return values(call_function("match_substring_regex", [text], options))
+
+
+def holds(text: Any, pattern: str) -> bool:
+    """Whether any cell matches, in plain text or a dictionary."""
+    return bool(matches(text.dictionary if is_coded(text) else text, pattern).any())
 
 
 def replace(text: Any, old: str, new: str, *, regex: bool = True) -> Any:
@@ -54,6 +70,17 @@ def take(array: Any, rows: NDArray[Any]) -> Any:
     rows = np.ascontiguousarray(rows, np.int64)
     indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
     return call_function("take", [array, indices])
+
+
+def first_filled(columns: Sequence[Any]) -> NDArray[np.intp]:
+    """For each row of text, the position of its first cell that is not blank, or else -1."""
+    first = np.full(len(columns[0]), -1)
+    for at, column in enumerate(columns):
+        rows = np.flatnonzero(first < 0)
+        if not len(rows):
+            break
+        first[rows[~matches(take(column, rows), SPACE)]] = at
+    return first
 
 
 def encode(array: Any) -> Any:
@@ -77,6 +104,13 @@ def as_text(array: Any) -> Any:
         return replace(as_text(cast(array, pa.string())), "^-?nan$", "")
     array = cast(array, pa.string())
     return array.fill_null("") if array.null_count else array
+
+
+def unwrapped(array: Any) -> Any:
+    """Arrow's kernels take no extension types, such as UUIDs and tensors."""
+    if array.type == pa.uuid():
+        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+    return array.storage if isinstance(array.type, pa.BaseExtensionType) else array
 
 
 def compact(text: Any) -> Any:
@@ -104,6 +138,9 @@ def concatenate(arrays: list[Any]) -> Any:
     """One array from several. Files may store the same text in different ways."""
     if len(arrays) == 1:
         return arrays[0]
+    if all(map(is_coded, arrays)):
+        # Together, dictionaries may outgrow the small indices that pandas gives each.
+        arrays = [cast(a, pa.dictionary(pa.int32(), a.type.value_type)) for a in arrays]
     if len({array.type for array in arrays}) > 1:
         arrays = [cast(array, pa.string()) for array in arrays]
     return pa.concat_arrays(arrays)

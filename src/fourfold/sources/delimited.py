@@ -12,13 +12,13 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fourfold.errors import InputError, option, quoted
-from fourfold.sources import cells
 from fourfold.sources.header import TOP_ROWS, Hints, Rows, check_header, find_header
 from fourfold.sources.names import positions
 from fourfold.sources.records import Dialect
-from fourfold.sources.rows import all_data, data_rows, refuse_total
+from fourfold.sources.rows import all_data, cases
 from fourfold.sources.stream import HEAD_BYTES, Block, Text, line_breaks, not_text
 from fourfold.sources.table import Job, Part, Table, Untyped
+from fourfold.sources.totals import no_totals
 
 _DIALECTS = [Dialect(separator) for separator in "\t;,|"]
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
@@ -46,20 +46,19 @@ class Delimited(Table):
                 yield partial(self._read, block, names)
 
     def _read(self, block: Block, names: Sequence[str]) -> Part:
-        wanted = [self._positions[name] for name in names]
+        wanted = {name: self._positions[name] for name in names}
         where = partial(self._where, block.number)
-        if not block.last:
-            # One column nearly always shows that the others need not be looked at.
-            first, *others = self._parse(block, wanted, self._repeating)
-            if all_data(first, names[0], self._header):
-                return Part(dict(zip(names, [first, *others], strict=True)), where, block.done)
-
+        first, last = not block.number, block.last
+        # A column or two nearly always show that the others need not be looked at.
+        edge = [0] if first or last else []
+        some = list(dict.fromkeys([*wanted.values(), *edge]))
+        columns = dict(zip(some, self._parse(block, some, self._repeating), strict=True))
+        if all_data(columns[some[0]], names[0], self._header) and (
+            not edge or no_totals(columns[0])
+        ):
+            return Part({name: columns[at] for name, at in wanted.items()}, where, block.done)
         every = self._parse(block, range(len(self._header)))
-        rows = data_rows(every, self._header, where)
-        if block.last:
-            refuse_total(every, rows, where)
-        columns = {name: cells.take(every[self._positions[name]], rows) for name in names}
-        return Part(columns, lambda row: where(int(rows[row])), block.done)
+        return cases(every, self._header, wanted, where, block.done, first=first, last=last)
 
     def _parse(self, block: Block, wanted: Sequence[int], coded: Container[int] = ()) -> list[Any]:
         types = {str(at): _DICTIONARY if at in coded else pa.string() for at in wanted}
@@ -76,7 +75,25 @@ class Delimited(Table):
             # Either some row is at fault, which `_rows` names, or blank rows have another width.
             rows = [record[1] for record in self._rows(block.data, block.number)]
             table = csv.read_csv(pa.BufferReader(b"\n".join(rows) + b"\n"), read, parse, convert)
+        if self._dialect.separator == "\t" and b'"' in block.data:
+            self._refuse_swallowed(block, table.num_rows)
         return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def _refuse_swallowed(self, block: Block, rows: int) -> None:
+        """TSV is often written without quoting, and then two stray quotes enclose whole rows."""
+        tabs = len(self._header) - 1
+        if block.data.count(b"\t") == rows * tabs:
+            return
+        for record in self._dialect.records(block.data):
+            lines = record[1].splitlines()
+            # Quoted code has tabs too, but at the starts of its lines.
+            like_rows = all(line.lstrip(b"\t").count(b"\t") == tabs for line in lines)
+            if like_rows and sum(b"\t" in field for field in self._dialect.fields(record[1])) == 1:
+                raise InputError(
+                    f'{self._place(block.number, record)}: a quote (") makes one row of '
+                    f"{len(lines):,} lines that each look like a whole row. Remove it, or save "
+                    "the file with its text quoted."
+                )
 
     def _rows(self, data: bytes, number: int, check: bool = True) -> Iterator[re.Match[bytes]]:
         """The records of a block that become rows."""
@@ -99,11 +116,11 @@ class Delimited(Table):
             yield record
 
     def _place(self, number: int, record: re.Match[bytes]) -> str:
-        _, line = self._text.block(self._dialect.cut, self._skip, number, read=False)
+        line = self._text.first_line(self._dialect.cut, self._skip, number)
         return f"{self.name}, line {line + line_breaks(record.string[: record.start()]):,}"
 
     def _where(self, number: int, row: int) -> str:
-        data, _ = self._text.block(self._dialect.cut, self._skip, number)
+        data = self._text.block(self._dialect.cut, self._skip, number)
         return self._place(number, next(islice(self._rows(data, number, False), row, None)))
 
 
@@ -140,12 +157,22 @@ def _layout(text: Text, hints: Hints) -> tuple[Dialect, list[str], int, str, Row
     record, fields = records[header.row], rows[header.row]
     place = f"{name}, line {1 + line_breaks(head[: record.start()]):,}"
     check_header(rows, header.row, place)
+    start = header.row + 1 + _is_rule(rows[header.row + 1 :])
+    body = [(records[at][1], rows[at]) for at in range(start, len(rows)) if records[at][1]]
     # R's `write.table` starts each row with its quoted name, and leaves that out of the header.
-    body = [(records[at][1], rows[at]) for at in range(header.row + 1, len(rows)) if records[at][1]]
     if (
         record[1].startswith(b'"')
         and all(raw.startswith(b'"') and len(row) == len(fields) + 1 for raw, row in body)
         and 0 < len({row[0] for _, row in body}) == len(body)
     ):
         fields = ["", *fields]
-    return dialect, fields, record.end(), place, [row for _, row in body if len(row) == len(fields)]
+    sample = [row for _, row in body if len(row) == len(fields)]
+    return dialect, fields, records[start - 1].end(), place, sample
+
+
+def _is_rule(rows: Rows) -> bool:
+    """Whether the first row only underlines the header, as in Markdown and SQL clients."""
+    if not rows or not re.fullmatch(r"[-:+ ]*---[-:+ ]*", " ".join(rows[0])):
+        return False
+    scale = {"+", *filter(None, map(str.strip, rows[0]))}  # Labels may run from --- to +++.
+    return scale.isdisjoint(cell.strip() for row in rows[1:] for cell in row)
