@@ -14,8 +14,10 @@ import numpy as np
 
 Call = Callable[..., Any]
 
-SECONDS_PER_CALL = 0.25
-"""A call is repeated for this long and its best time kept, so slow ones run once."""
+SECONDS_PER_TURN, ROUNDS = 0.08, 4
+"""The contestants take turns, so that a slow spell of the machine falls on all of them."""
+ONCE_ONLY = 2.0
+"""Seconds. A call this slow sits out the later rounds."""
 
 
 def same_answer(ours: Any, theirs: Any, tolerance: float = 1e-6) -> bool:
@@ -80,8 +82,8 @@ class Result:
 def best_time(call: Call, inputs: Sequence[Any], least_runs: int = 1) -> tuple[float, Any]:
     """The shortest of several runs, and the answer."""
     times: list[float] = []
-    deadline = time.perf_counter() + SECONDS_PER_CALL
-    while len(times) < least_runs or (time.perf_counter() < deadline and len(times) < 500):
+    deadline = time.perf_counter() + SECONDS_PER_TURN
+    while len(times) < least_runs or time.perf_counter() < deadline:
         start = time.perf_counter()
         answer = call(*inputs)
         times.append(time.perf_counter() - start)
@@ -90,19 +92,19 @@ def best_time(call: Call, inputs: Sequence[Any], least_runs: int = 1) -> tuple[f
 
 def measure(case: Case) -> Result:
     inputs = case.inputs()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        # A first call may compile, for us and for peers alike.
-        ours, answer = best_time(case.ours, inputs, least_runs=3)
-        others = {name: best_time(call, inputs, least_runs=2) for name, call in case.peers.items()}
-        if case.reference:
-            first = best_time(case.reference, inputs)
-            # One run of a second or two can be mostly a stall of the machine.
-            again = best_time(case.reference, inputs) if SECONDS_PER_CALL < first[0] < 2 else first
-            others["scikit-learn"] = min(first[0], again[0]), first[1]
-        floor = best_time(case.floor, inputs, least_runs=2)[0] if case.floor else None
-    disagree = [name for name, (_, theirs) in others.items() if not case.agree(answer, theirs)]
-    times = {name: seconds for name, (seconds, _) in others.items()}
+    calls = {"ours": case.ours, "scikit-learn": case.reference, **case.peers, "floor": case.floor}
+    times: dict[str, float] = {}
+    answers = {}
+    with warnings.catch_warnings(action="ignore"):
+        for turn in range(ROUNDS):
+            for name, call in calls.items():
+                # A first call may compile, for us and for peers alike.
+                again = turn == 1 and name != "scikit-learn"
+                if call and (again or times.get(name, 0) < ONCE_ONLY):
+                    seconds, answers[name] = best_time(call, inputs)
+                    times[name] = min(seconds, times.get(name, seconds))
+    ours, floor = times.pop("ours"), times.pop("floor", None)
+    disagree = [name for name in times if not case.agree(answers["ours"], answers[name])]
     reference = times.pop("scikit-learn", None)
     return Result(
         case.name, case.rows, ours, reference, times, floor, case.target, case.peer_target, disagree

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import samples
 from pytest import approx
@@ -169,3 +170,21 @@ def test_extreme_numbers_stay_in_range(arguments):
     for row in report.results.metrics:
         least, most = METRICS[row.metric].bounds
         assert all(least <= end <= most for end in row[4:7] if end is not None), row
+
+
+def test_arrow_ids_and_null_lists_of_scores_are_read():
+    ids = pa.array([bytes([k % 50] * 16) for k in range(200)], pa.uuid())
+    assert evaluate(Y, score=P, cluster=ids)["roc_auc"].value == AUC
+    lists = pa.array([None, *np.c_[1 - P, P].tolist()])
+    assert evaluate([1, *Y], score=lists, missing="drop")["roc_auc"].value == AUC
+    with pytest.raises(InputError, match=r"no value in 1 of 201 rows \(first: row 0\)"):
+        evaluate([1, *Y], score=lists)
+
+
+def test_na_among_numbered_clusters_is_a_gap_and_among_names_is_a_name(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(
+        "label,pred,user,land\n0,0,1,FR\n1,0,NA,NA\n1,1,2,DE"
+    )
+    with pytest.raises(InputError, match=r"user has no value in 1 of 3 rows .*line 3"):
+        evaluate(data=path, cluster="user")
+    assert evaluate(data=path, cluster="land").results.rows == 3

@@ -89,6 +89,21 @@ def test_large_inputs_work_where_no_cache_can_be_written(tmp_path):
     assert run(code, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"), **only) == ["0.5"]
 
 
+def test_a_later_process_compiles_nothing(tmp_path):
+    code = """
+        import numpy as np
+        from fourfold import evaluate
+        values = np.linspace(1, 2, 300_000)
+        print(round(evaluate(values.tolist(), values + 1)["mae"].value, 9))
+    """
+    caches = []
+    for seed in "12":
+        assert run(code, NUMBA_CACHE_DIR=str(tmp_path), PYTHONHASHSEED=seed) == ["1.0"]
+        caches.append({path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")})
+    assert caches[0]
+    assert caches[0] == caches[1]
+
+
 def test_functions_serve_as_scorers():
     rows, truth = make_classification(200, random_state=0)
     model = LogisticRegression()

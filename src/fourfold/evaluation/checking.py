@@ -23,7 +23,7 @@ from fourfold.inputs.columns import Column, distinct, flat
 from fourfold.inputs.indicators import is_matrix, is_sparse
 from fourfold.inputs.labels import as_labels, check_comparable, encode, example
 from fourfold.inputs.numbers import as_numbers, check_not_negative, finite_extent
-from fourfold.inputs.rows import gaps, refuse_gaps, refuse_rows, rows_named
+from fourfold.inputs.rows import gap_error, gaps, refuse_gaps, refuse_rows, rows_named
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import block_of
 from fourfold.kernels.summing import extent
@@ -94,6 +94,7 @@ def _id(label: Any) -> int:
 
 def _blocks(column: Column, name: str) -> Array:
     column = flat(column, name)
+    refuse_gaps(column, name)
     if not isinstance(column, Coded):
         if column.dtype.kind in "iu" and max(map(abs, extent(column))) < 10**17:
             return block_of(column)
@@ -193,13 +194,16 @@ def _is_answer(role: Role, options: Options) -> bool:
     return role.part == "pred" and options.task not in ("regression", "multilabel")
 
 
-def _refuse_gaps(selection: Selection, columns: Mapping[Role, Column], options: Options) -> None:
-    for role, column in columns.items():
+def _gap_error(
+    selection: Selection, columns: Mapping[Role, Column], options: Options
+) -> InputError | None:
+    for role, column in {TRUTH: columns[TRUTH], **columns}.items():
         remedy = f"Fill them, or pass {option('missing', 'drop')}."
         if _is_answer(role, options):
             remedy += f" If the model gave no answer there, pass {option('missing', 'wrong')}."
-        if role.part != "by" and not is_sparse(column):
-            refuse_gaps(column, selection.given[role].name, remedy)
+        if role.part != "by" and (marks := _gaps(column)) is not None:
+            return gap_error(marks, selection.given[role].name, remedy)
+    return None
 
 
 def _filled(answers: Column, blank: Array, truth: Column) -> Column:
@@ -223,10 +227,7 @@ def prepare(
     answers = [role for role in raw if options.missing == "wrong" and _is_answer(role, options)]
     blanks = {role: blank for role in answers if (blank := _gaps(raw[role])) is not None}
     raw |= {role: _filled(raw[role], blank, raw[TRUTH]) for role, blank in blanks.items()}
-    kept = complete_rows(raw)
-    if kept is not None and options.missing != "drop":
-        with rows_named(where):
-            _refuse_gaps(selection, {TRUTH: raw[TRUTH], **raw}, options)
+    kept = complete_rows(raw) if options.missing == "drop" else None
     rows = batch.rows if kept is None else len(kept)
     if not rows:
         return Prepared({}, 0, None, dropped=batch.rows)
@@ -236,6 +237,9 @@ def prepare(
             lambda row: batch.where(int(kept[row])),
         )
     with rows_named(where):
-        columns, layout, unbounded = _checked(selection, raw, options, earlier)
+        try:
+            columns, layout, unbounded = _checked(selection, raw, options, earlier)
+        except InputError as error:  # a gap fails some check, but has a remedy of its own
+            raise _gap_error(selection, raw, options) or error from None
     columns |= {role: _blanked(columns[role], blank) for role, blank in blanks.items()}
     return Prepared(columns, rows, layout, batch.rows - rows, unbounded=unbounded).weighing()

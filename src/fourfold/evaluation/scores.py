@@ -13,6 +13,7 @@ from fourfold.evaluation.selection import TRUTH, Given, Role, Selection
 from fourfold.inputs import classes as naming
 from fourfold.inputs.coded import Coded
 from fourfold.inputs.columns import Column, shape_of
+from fourfold.inputs.headings import permutation
 from fourfold.inputs.indicators import is_sparse, marks, same_matrices
 from fourfold.inputs.labels import positions
 from fourfold.inputs.numbers import as_numbers, finite_extent, rows_sum_to_one
@@ -96,13 +97,13 @@ def _reordered(matrix: Array, given: Given, wanted: Sequence[Any]) -> Array:
     """The columns of a named matrix in the order of `wanted`."""
     if given.headings is None or tuple(wanted) == given.headings:
         return matrix
-    place = {name: at for at, name in enumerate(naming.column_classes(given.headings, wanted))}
-    if len(place) != len(wanted) or any(name not in place for name in wanted):
+    order = permutation(naming.column_classes(given.headings, wanted), wanted)
+    if order is None:
         raise InputError(
             f"The columns of {given.name} ({listed(given.headings)}) do not match "
             f"{listed(wanted)}. Rename them, or pass an array to pair them by position."
         )
-    return matrix[:, [place[name] for name in wanted]]
+    return matrix[:, order]
 
 
 def _class_names(given: Given, labels: Sequence[Any]) -> list[Any]:

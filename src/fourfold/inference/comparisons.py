@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from fourfold.inference.intervals import Gap
 from fourfold.inference.noise import row_variance
 from fourfold.inference.records import Difference, known
 from fourfold.inference.subject import Subject
-from fourfold.kernels.arrays import Array
+from fourfold.kernels.compiler import arithmetic
+from fourfold.kernels.summing import sum_rows, total_weight
+from fourfold.tallies.ranks import Rows
 
 
 def _nearer_zero(metric: Metric, subject: Subject, first: Subject) -> int:
@@ -62,6 +65,30 @@ def differences(subject: Subject, first: Subject) -> Iterator[Difference]:
         )
 
 
+@arithmetic
+def _lead(xp: Any, truth: Any, pred: Any, median: Any) -> Any:
+    """How much nearer the truth a prediction is than the truth's median."""
+    return abs(truth - median) - abs(pred - truth)
+
+
+@arithmetic
+def _lead_squared(xp: Any, truth: Any, pred: Any, median: Any) -> Any:
+    lead = _lead(xp, truth, pred, median)
+    return lead * lead
+
+
+def _lead_variance(subject: Subject, rows: Rows, median: float, mean: float) -> float:
+    """Of the total lead over all rows."""
+    truth, pred, extras = rows.truth, rows.scores[subject.model], rows.extras
+    assert pred is not None
+    if extras.block is not None:
+        leads = _lead(np, truth, pred, median) - mean
+        return row_variance(leads.__getitem__, len(leads), extras, subject.setting.level)
+    # Raw squares lose digits only where the lead is so far beyond its noise that none matter.
+    total, squares = sum_rows((_lead, _lead_squared), truth, pred, mass := extras.square, median)
+    return max(0.0, float(squares - mean * (2 * total - mean * total_weight(truth, mass))))
+
+
 def _baseline_p_value(subject: Subject, metric: Metric) -> float | None:
     """From a test that is sharper than the interval, where there is one."""
     own, reading, labelled = subject.averaged, subject.rows.reading, subject.labelled
@@ -74,12 +101,7 @@ def _baseline_p_value(subject: Subject, metric: Metric) -> float | None:
     if own and metric.loss == "absolute" and reading and reading.exact:
         rows, (median, median_miss) = reading.rows, subject.rows.median
         lead = median_miss - own.means["absolute"]
-        misses = rows.quantity(subject.model)
-
-        def leads(part: slice) -> Array:
-            return abs(rows.truth[part] - median) - misses.at(part) - lead
-
-        variance = row_variance(leads, len(rows.truth), rows.extras, subject.setting.level)
+        variance = _lead_variance(subject, rows, median, lead)
         return upper_tail(lead, variance / own.means.sums.by_mass.mass**2, own.freedom)
     return None
 

@@ -40,24 +40,29 @@ class Medians:
         self._median = quantile(self._side, 0.5)
         self._per_share = NAN
 
-    def _above(self, rows: slice) -> Array:
-        return np.sign(self._reading.rows.quantity(self._model).at(rows) - self._median) / 2
-
     @lazy
-    def _mean_above(self) -> float:
+    def _sides(self) -> tuple[Array, float]:
+        """Per row, 1 above the median, -1 below it and else 0; and the mean of that."""
         rows = self._reading.rows
-        parts = each_block(lambda r: sum_down(self._above(r), rows.extras(r).mass), len(rows.truth))
-        return math.fsum(parts) / self._side.total
+        misses, sides = rows.quantity(self._model), np.empty(len(rows.truth), np.int8)
+
+        def fill(part: slice) -> float:
+            block, mass = misses.at(part), rows.extras(part).mass
+            above, below = block > self._median, block < self._median
+            sides[part] = above.view(np.int8) - below.view(np.int8)
+            return float(sum_down(above, mass) - sum_down(below, mass))
+
+        return sides, math.fsum(each_block(fill, len(sides))) / self._side.total
 
     def _variance(self, *terms: tuple[Medians, float]) -> float:
         """Of a weighted sum of some models' shares of errors above their medians."""
-        mean, rows = sum(own._mean_above * factor for own, factor in terms), self._reading.rows
+        mean, rows = sum(own._sides[1] * factor for own, factor in terms), self._reading.rows
 
         def influence(part: slice) -> Array:
-            return sum(own._above(part) * factor for own, factor in terms) - mean
+            return sum((own._sides[0][part] * factor for own, factor in terms), -mean)
 
         variance = row_variance(influence, len(rows.truth), rows.extras, self._level)
-        return variance / self._side.total**2
+        return variance / (2 * self._side.total) ** 2
 
     def estimate(self, metric: Metric) -> Estimate:
         side, rows = self._side, self._rows

@@ -49,9 +49,25 @@ def _coded(array: Any) -> Coded:
     return Coded(codes, labels).renamed(None if label != label else label for label in labels)
 
 
+def unwrapped(array: Any) -> Any:
+    """Arrow's kernels take no extension types, such as UUIDs and tensors."""
+    import pyarrow as pa
+
+    if array.type == pa.uuid():
+        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+    return array.storage if isinstance(array.type, pa.BaseExtensionType) else array
+
+
 def _matrix(array: Any, name: str) -> Array:
-    widths = array.value_lengths()
-    if array.null_count or _values(widths).min() != _values(widths).max():
+    if array.null_count == len(array):
+        return np.full(len(array), np.nan)
+    if array.null_count:  # a row without a list is a row of gaps
+        given = _matrix(array.drop_null(), name)
+        matrix = np.full((len(array), given.shape[1]), np.nan, np.result_type(given, "f4"))
+        matrix[_present(array)] = given
+        return matrix
+    widths = _values(array.value_lengths())
+    if widths.min() != widths.max():
         raise InputError(f"{name} holds lists of unequal lengths. Give every row one per class.")
     values = from_arrow(array.flatten(), name)
     if isinstance(values, Coded):
@@ -68,10 +84,10 @@ def from_arrow(array: Any, name: str) -> Array | Coded:
     import pyarrow as pa
     import pyarrow.types as types
 
-    dtype = array.type
-    chunks = [chunk for chunk in getattr(array, "chunks", [array]) if len(chunk)]
+    chunks = [unwrapped(chunk) for chunk in getattr(array, "chunks", [array]) if len(chunk)]
     if not chunks:
         return np.empty(0)
+    dtype = chunks[0].type
     if types.is_null(dtype):
         return Coded(np.zeros(len(array), np.uint8), [None])
     if types.is_decimal(dtype):

@@ -23,7 +23,7 @@ def _refuse_moved(names: Sequence[Any], wanted: Sequence[Any], name: str, other:
         )
 
 
-def _permutation(names: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None:
+def permutation(names: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None:
     """Where each wanted name stands, if the two hold the same names once each."""
     index = {name: position for position, name in enumerate(names)}
     if len(index) == len(names) == len(wanted) and index.keys() == set(wanted):
@@ -36,7 +36,7 @@ def _order(names: Sequence[Any], wanted: Sequence[Any], name: str, other: str) -
     names, wanted = list(map(str, names)), list(map(str, wanted))
     if len(names) != len(wanted) or names == wanted:
         return None
-    order = _permutation(names, wanted)
+    order = permutation(names, wanted)
     if order is None:
         _refuse_moved(names, wanted, name, f"those of {other}")
     return order
@@ -65,7 +65,7 @@ def named_classes(names: Any, classes: Sequence[Any], name: str) -> list[Any] | 
     if all(given in (position, f"column_{position}") for position, given in enumerate(names)):
         return None
     named = column_classes(names, classes)
-    if _permutation(named, classes) is not None:
+    if permutation(named, classes) is not None:
         return named
     _refuse_moved(list(map(str, names)), list(map(str, classes)), name, "the classes")
     return None
@@ -78,5 +78,5 @@ def by_classes(value: Any, matrix: Column, classes: Sequence[Any], name: str) ->
     across = named_classes(names, classes, name)
     for axis, named in enumerate([named_classes(index, classes, name) or across, across]):
         if named:
-            matrix = to_host(matrix).take(_permutation(named, classes), axis)
+            matrix = to_host(matrix).take(permutation(named, classes), axis)
     return matrix

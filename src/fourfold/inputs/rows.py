@@ -73,14 +73,18 @@ def gaps(column: Column) -> Array | None:
     return _per_row(marks) if marks.any() else None
 
 
-def refuse_gaps(column: Column, name: str, remedy: str = "Fill or remove those rows.") -> None:
+def gap_error(marks: Array, name: str, remedy: str) -> InputError:
+    return InputError(
+        f"{name} has no value in {marks.sum():,} of {len(marks):,} rows "
+        f"(first: {place(int(marks.argmax()))}). {remedy}"
+    )
+
+
+def refuse_gaps(column: Column, name: str) -> None:
     """Raise if any value is missing."""
     marks = gaps(column if isinstance(column, Coded) else to_host(column))
     if marks is not None:
-        raise InputError(
-            f"{name} has no value in {marks.sum():,} of {len(marks):,} rows "
-            f"(first: {place(int(marks.argmax()))}). {remedy}"
-        )
+        raise gap_error(marks, name, "Fill or remove those rows.")
 
 
 def _refuse_empty(name: str) -> NoReturn:

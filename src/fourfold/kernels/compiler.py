@@ -130,7 +130,7 @@ class Loop:
         function = FunctionType(source.__code__, source.__globals__ | inlined | calls)
         # One cache entry per form: processes that add different forms to one entry can corrupt
         # its index. Numba notices edits to the loop's file only, so the parts' code is in the name.
-        stamp = repr([signature, options, _PART_OPTIONS, *map(_fingerprint, parts.values())])
+        stamp = repr([signature, _PART_OPTIONS, *map(_fingerprint, parts.values())])
         function.__qualname__ = f"{source.__name__}_{zlib.crc32(stamp.encode()):08x}"
         try:
             return numba.njit([signature], cache=True, **options)(function)

@@ -12,7 +12,7 @@ from fourfold.kernels.compiler import Loop, is_arithmetic
 from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.threads import each, each_block, spans
 
-_TILE = 1024  # rows whose values stay in the fastest cache while every pair is multiplied
+_TILE = 512  # rows whose values stay in the fastest cache while every pair is multiplied
 _MAGNITUDE = 2**63 - 1  # the bits of a float besides its sign
 
 

@@ -28,18 +28,19 @@ value = _itself  # replaced when `_sift` is compiled
 @Loop
 def _sift(a: Any, b: Any, weight: Any, low: float, high: float, out_rows: Any) -> Any:
     below = above = 0.0
-    count, marks = np.uint64(0), np.empty(4096, np.uint8)
-    for start in range(0, a.size, marks.size):
-        rows = min(marks.size, a.size - start)
-        for i in range(rows):
+    count = 0
+    for start in range(0, a.size, 64):
+        marks = np.uint64(0)  # a bit per row, so that this loop vectorises and the next is short
+        for i in range(min(64, a.size - start)):
             at = np.uint64(start + i)
             found, mass = value(a[at], b[at]), 1.0 if weight is None else weight[at]
             below += mass if found < low else 0.0
             above += mass if found > high else 0.0
-            marks[i] = (found >= low) & (found <= high)
-        for i in range(rows):  # apart, so that the loop above vectorises
-            out_rows[count] = start + i
-            count += marks[i]
+            marks |= np.uint64((found >= low) & (found <= high)) << np.uint64(i)
+        while marks:
+            rest = marks & (marks - np.uint64(1))
+            lowest: Any = np.float64(marks - rest).view(np.int64)  # its exponent is the row
+            out_rows[count], count, marks = start + (lowest >> 52) - 1023, count + 1, rest
     return below, above, count
 
 

@@ -23,6 +23,7 @@ from fourfold.inputs.arrow import from_arrow
 Mask = NDArray[np.bool_]
 
 SPACE = r"[\s\pZ\x{feff}]*"
+MISSING = r"(?i:|na|[-+]?nan|null|n/a|<na>|#n/a|#name\?|#(div/0|value|ref|num|null)!)"
 _SAMPLE = 4096
 
 
@@ -106,13 +107,6 @@ def as_text(array: Any) -> Any:
     return array.fill_null("") if array.null_count else array
 
 
-def unwrapped(array: Any) -> Any:
-    """Arrow's kernels take no extension types, such as UUIDs and tensors."""
-    if array.type == pa.uuid():
-        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
-    return array.storage if isinstance(array.type, pa.BaseExtensionType) else array
-
-
 def compact(text: Any) -> Any:
     """Text as a dictionary, unless a sample shows that its values hardly repeat."""
     if len(text) > _SAMPLE:
@@ -125,9 +119,12 @@ def compact(text: Any) -> Any:
 
 
 def as_ids(array: Any) -> Any:
-    """Trimmed text, with a null for each empty cell."""
+    """Trimmed text, with a null for each empty cell, and for `NA` and its like among numbers."""
     text = trim(as_text(array))
     present = values(call_function("binary_length", [text])) > 0
+    numbered = rf"-?[\d.]+|{MISSING}"
+    if matches(text[:32], numbered).all() and joined(text).translate(None, b"-.0123456789"):
+        present = ~matches(text, MISSING) if matches(text, numbered).all() else present
     if present.all():
         return text
     validity = pa.py_buffer(np.packbits(present, bitorder="little"))

@@ -16,7 +16,6 @@ Floats = NDArray[np.float64]
 
 MARKS = ".,"
 _OTHER = {".": ",", ",": "."}
-_MISSING = r"(?i:|na|[-+]?nan|null|n/a|<na>|#n/a|#name\?|#(div/0|value|ref|num|null)!)"
 _GAP = r"[ '\x{a0}\x{2009}\x{202f}\x{2019}]"
 _UNITS = r"\p{Sc}"
 # `1,234` and `1.234`, where the mark may set off either thousands or decimals.
@@ -48,7 +47,7 @@ def read_numerals(text: Any) -> Numerals:
     if plain := _plain(text):
         return plain
     text = cells.trim(text)
-    missing = cells.matches(text, _MISSING)
+    missing = cells.matches(text, cells.MISSING)
     present = np.flatnonzero(~missing)
     if plain := _plain(cells.take(text, present)):
         numbers = np.full(len(text), np.nan)

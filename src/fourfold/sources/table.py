@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fourfold.errors import InputError, listed
+from fourfold.inputs.arrow import unwrapped
 from fourfold.kernels.threads import thread_count
-from fourfold.sources.cells import unwrapped
 
 T = TypeVar("T")
 Where = Callable[[int], str]
