@@ -158,6 +158,8 @@ def _evaluate_cases(rows: int) -> Iterator[Case]:
             lambda: (*data.quantities(rows), data.quantities(rows)[0] + weights()),
         ),
     }
+    if rows > 10**6:  # scikit-learn would take ten minutes
+        del jobs["10 classes, pandas categories"]
     for name, (ours, reference, inputs) in jobs.items():
         yield Case(f"evaluate, {name}", rows, ours, reference, inputs)
     streamed = partial(_streamed, size=max(250, rows // 100))

@@ -88,7 +88,8 @@ print(time.perf_counter() - start)
 
 def first_call():
     """The first large call after an install, which compiles."""
-    for call in ("f1_score(y, y)", "roc_auc_score(y, s)", "r2_score(s, s)", "evaluate(y, score=s)"):
+    calls = "f1_score(y, y)", "roc_auc_score(y, s)", "r2_score(s, s)"
+    for call in (*calls, "evaluate(y, y)", "evaluate(y, score=s)", "evaluate(s, s * s)"):
         with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
             cold, cached = (float(python("-c", FIRST.format(call))) for _ in range(2))
         print(f"{call}: {cold:.1f} s, and {cached:.2f} s in later processes")

@@ -256,3 +256,15 @@ def test_many_classes_need_no_square_table():
     report = evaluate(truth, truth - truth % 2, task="multiclass")
     assert report["balanced_accuracy"].value == 0.5
     assert len(report.results.confusion) == 100_000
+
+
+@pytest.mark.usefixtures("both_forms")
+@pytest.mark.parametrize("task", SETUPS)
+@pytest.mark.parametrize("extra", [{}, {"weight": "w", "cluster": "user"}])
+def test_a_second_model_changes_no_number_of_the_first(task, extra):
+    make, both = SETUPS[task]
+    first = {key: value[:1] if isinstance(value, list) else value for key, value in both.items()}
+    alone, compared = (evaluate("y", data=make(), **a, **extra).to_dict() for a in (first, both))
+    keys = "value", "low", "high", "baseline"
+    beside = [row[key] for row in compared["metrics"] if row["model"] == "a" for key in keys]
+    assert beside == approx([row[key] for row in alone["metrics"] for key in keys])

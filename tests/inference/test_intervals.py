@@ -154,3 +154,14 @@ def test_fisher_tail(table):
 
 def test_holm_stops_at_the_first_test_that_stands():
     assert holm([0.04, 0.001, 0.03, 0.015], 0.05) == [1, 3]
+
+
+@pytest.mark.usefixtures("both_forms")
+def test_a_difference_of_medians_is_as_noisy_as_in_repeated_samples():
+    def gap(data):
+        return np.median(abs(data["b"] - data["y"])) - np.median(abs(data["a"] - data["y"]))
+
+    noise = np.std([gap(samples.regression(5000, seed)) for seed in range(1, 300)])
+    report = evaluate("y", ["a", "b"], data=samples.regression(5000)).to_dict()
+    (found,) = (row for row in report["differences"] if row["metric"] == "median_ae")
+    assert (found["high"] - found["low"]) / 2 == approx(1.96 * noise, rel=0.2)

@@ -126,3 +126,28 @@ def test_r2_and_mae_equal_exact_fractions(rows, offset):
     assert_same(
         m.mean_absolute_error(truth, guess, sample_weight=weight), sum(w * abs(t - g)) / sum(w)
     )
+
+
+@pytest.mark.usefixtures("both_forms")
+@pytest.mark.parametrize("name", ["roc_curve", "confusion_matrix_at_thresholds"])
+@pytest.mark.parametrize(
+    ("positives", "digits", "gap", "weighted"),
+    [
+        (0.5, 16, 1, False),
+        (0.5, 0, 1, True),
+        (0.001, 4, 1, True),
+        (0.4, 3, 99, False),
+        (0, 5, 0, False),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_curves_that_are_built_in_pieces_equal_scikit_learn_s(
+    name, positives, digits, gap, weighted
+):
+    random, rows = np.random.default_rng(0), 150_001
+    truth = (random.random(rows) < positives) * 1
+    score = random.normal(gap * truth).round(digits)
+    weight = random.integers(3, size=rows) if weighted else None
+    ours, theirs = (getattr(module, name)(truth, score, sample_weight=weight) for module in (m, sk))
+    for one, other in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-12)

@@ -143,7 +143,7 @@ def test_a_late_foreign_byte_names_its_line_and_the_flag(
         ("id,truth,pred\n" + "1,1,2\n2,2,2\nTotal,3,4\n" * 2, "line 4: .* is a total"),
         ("id,truth,pred\na,1,2\nb,2,2\nc,4,2\n,7,6\n", "line 5: .* is a total"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "is not CSV"),
-        (gzip.compress(b"truth,pred\n" + b"a,b\n" * 999)[:-9], "gzip file is truncated"),
+        (gzip.compress(b"truth,pred\n" + b"a,b\n" * 999, mtime=0)[:-9], "gzip file is truncated"),
         (",".join(f"c{n}" for n in range(50_001)), "50,001 columns"),
     ],
     ids=lambda value: repr(value[:24]),

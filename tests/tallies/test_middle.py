@@ -32,7 +32,7 @@ def test_the_report_equals_that_from_a_full_sort(shape, extra, monkeypatch):
     preds = {"a": truth + miss, "b": truth - miss[::-1]}
     quick = evaluate(truth, preds, **options)
     assert quick["median_ae", "a"].value == np.median(np.abs(preds["a"] - truth).repeat(mass))
-    monkeypatch.setattr(ranks, "middle", lambda *_: None)
+    monkeypatch.setattr(ranks, "middle", lambda values, weight: None)
     samples.assert_same(quick, evaluate(truth, preds, **options))
 
 

@@ -123,7 +123,9 @@ class _Summariser:
             cells = tuple(self._cells(self._truth, [self._predicted(model) for model in models]))
         if any(score is not None for score in self._scores):
             ranks = Ranks((Rows(self._target, tuple(self._scores), extras),))
-        sums = tuple(self._sums(model, anchor) for model in models)
+        later = [self._sums(model, anchor) for model in models[1:]]
+        paired = next((own for own in later if own and FIRST + own.names[0] in own.names), None)
+        sums = (paired.of_first() if paired else self._sums(0, anchor), *later)
         return Summary(
             rows if extras.count is None else int(extras.count.sum()), cells, outcomes, sums, ranks
         )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +14,13 @@ from fourfold.formulas.declare import Metric
 from fourfold.formulas.quantiles import quantile
 from fourfold.inference.averaged import Averaged
 from fourfold.inference.intervals import NAN, Estimate, Gap, Level
-from fourfold.inference.noise import row_variance, widened
-from fourfold.kernels.arrays import Array
-from fourfold.kernels.lazy import lazy
-from fourfold.kernels.summing import sum_down, sum_rows
-from fourfold.kernels.threads import each_block
+from fourfold.inference.noise import widened
+from fourfold.kernels.arrays import is_large
+from fourfold.kernels.compiler import arithmetic
+from fourfold.kernels.moments import Term
+from fourfold.kernels.summing import sum_rows
 from fourfold.tallies.ranks import TRUTH, Reading
+from fourfold.tallies.sums import Means, Sums
 
 
 def around_median(reading: Reading) -> tuple[float, float]:
@@ -31,48 +34,37 @@ def around_median(reading: Reading) -> tuple[float, float]:
     return median, float(distance / side.total)
 
 
+@arithmetic
+def _beyond(xp: Any, truth: Any, pred: Any, median: Any) -> Any:
+    """A half for an error above the median, and minus a half for one below it."""
+    return (0.5 * xp.sign(abs(pred - truth) - median),)
+
+
 class Medians:
     """Woodruff's interval: limits on the share of errors below the median, read off as errors."""
 
     def __init__(self, reading: Reading, model: int, means: Averaged, level: Level) -> None:
         self._reading, self._model, self._means, self._level = reading, model, means, level
-        self._side, self._rows, self._slack = reading.around_median(model)
+        self._side, self._slack = reading.around_median(model)
         self._median = quantile(self._side, 0.5)
         self._per_share = NAN
 
-    @lazy
-    def _sides(self) -> tuple[Array, float]:
-        """Per row, 1 above the median, -1 below it and else 0; and the mean of that."""
-        rows = self._reading.rows
-        misses, sides = rows.quantity(self._model), np.empty(len(rows.truth), np.int8)
-
-        def fill(part: slice) -> float:
-            block, mass = misses.at(part), rows.extras(part).mass
-            above, below = block > self._median, block < self._median
-            sides[part] = above.view(np.int8) - below.view(np.int8)
-            return float(sum_down(above, mass) - sum_down(below, mass))
-
-        return sides, math.fsum(each_block(fill, len(sides))) / self._side.total
-
-    def _variance(self, *terms: tuple[Medians, float]) -> float:
+    def _variance(self, models: Sequence[Medians], slopes: Sequence[float]) -> float:
         """Of a weighted sum of some models' shares of errors above their medians."""
-        mean, rows = sum(own._sides[1] * factor for own, factor in terms), self._reading.rows
-
-        def influence(part: slice) -> Array:
-            return sum((own._sides[0][part] * factor for own, factor in terms), -mean)
-
-        variance = row_variance(influence, len(rows.truth), rows.extras, self._level)
-        return variance / (2 * self._side.total) ** 2
+        rows = self._reading.rows
+        terms = [Term((str(m._model),), _beyond, rows.scores[m._model], m._median) for m in models]
+        sums = Sums.build(terms, rows.truth, rows.extras, is_large(rows.truth))
+        return Averaged(Means.of(sums), self._level).variance(np.array(slopes))
 
     def estimate(self, metric: Metric) -> Estimate:
-        side, rows = self._side, self._rows
-        value, slack = float(metric.compute(side)), self._slack / side.total
+        side, rows = self._side, self._means.rows
+        value, slack = float(metric.compute(side)), self._slack and self._slack / side.total
         bound = slack and max(abs(quantile(side, 0.5 + s * slack) - value) for s in (-1, 1))
         spread = 0.5 / math.sqrt(rows)
         if self._reading.clustered:
             if not self._reading.exact:
                 return Estimate(value, bound=bound)
-            clustered = self._variance((self, 1.0))
+            clustered = self._variance([self], [1.0])
             spread = math.sqrt(clustered if math.isnan(clustered) else max(clustered, spread**2))
         reach = self._level.z * spread + 0.5 / rows
         if math.isnan(reach):
@@ -92,4 +84,4 @@ class Medians:
         """Against the first model, row by row. None once rows can no longer be paired."""
         if not self._reading.exact:
             return None
-        return Gap(self._variance((self, self._per_share), (first, -first._per_share)))
+        return Gap(self._variance([self, first], [self._per_share, -first._per_share]))

@@ -17,6 +17,9 @@ _LN2 = math.log(2)
 _LN2_HEAD = 0.6931471803691238  # its multiples by an exponent are exact
 _LN2_TAIL = 1.9082149292705877e-10
 _ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
+# Only AVX-512 converts between int64 and float64 in vectors. Adding 1.5 * 2**52 does it anywhere:
+# the sum holds a small whole number in its last bits.
+_CARRIER, _CARRIER_BITS = 1.5 * 2.0**52, 0x4338000000000000
 
 
 def _is_zero(xp: Any, x: Any) -> Any:
@@ -37,9 +40,12 @@ def _log(xp: Any, x: Any) -> Any:
     m: Any = np.int64(bits - (k << 52)).view(np.float64)
     s = (m - 1) / (m + 1)
     z = s * s
-    series = 1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19)))
-    series = 1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * (1 / 11 + z * series))))
-    value = (k - 100 * tiny) * _LN2 + 2 * (s + s * z * series)
+    # Terms are grouped in pairs, so that the processor need not wait for each in turn.
+    zz = z * z
+    late = (1 / 11 + z * (1 / 13)) + zz * ((1 / 15 + z * (1 / 17)) + zz * (1 / 19))
+    series = (1 / 3 + z * (1 / 5)) + zz * (1 / 7 + z * (1 / 9)) + zz * zz * late
+    carried: Any = np.int64(k + _CARRIER_BITS).view(np.float64)
+    value = (carried - (_CARRIER + 100 if tiny else _CARRIER)) * _LN2 + 2 * (s + s * z * series)
     edge = -np.inf if x == 0 else np.nan if x < 0 else x
     return value if (x > 0) & (x < np.inf) else edge
 
@@ -63,12 +69,15 @@ def log1p(xp: Any, x: Any) -> Any:
 def _exp_minus(xp: Any, x: Any, less: float) -> Any:
     # x = k log(2) + r with r near 0. Past these limits the result is infinite or negligible.
     bounded = 709.8 if x > 709.8 else -708.0 if x < -708.0 else x
-    k = np.floor(bounded * (1 / _LN2) + 0.5)
+    carried = bounded * (1 / _LN2) + _CARRIER
+    k = carried - _CARRIER
     r = (bounded - k * _LN2_HEAD) - k * _LN2_TAIL
-    series = 1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * (1 / 479001600)))
-    series = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * series)))
-    series = r + r * r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * series)))
-    scale: Any = np.int64((np.int64(k) + 1023) << 52).view(np.float64)
+    rr = r * r
+    late = (1 / 3628800 + r * (1 / 39916800)) + rr * (1 / 479001600)
+    late = (1 / 720 + r * (1 / 5040)) + rr * (1 / 40320 + r * (1 / 362880)) + rr * rr * late
+    series = r + rr * ((1 / 2 + r * (1 / 6)) + rr * (1 / 24 + r * (1 / 120)) + rr * rr * late)
+    bits: Any = np.float64(carried).view(np.int64)
+    scale: Any = np.int64((bits + 1023) << 52).view(np.float64)
     return scale * series + (scale - less)
 
 

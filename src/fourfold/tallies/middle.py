@@ -28,12 +28,14 @@ def middle(values: Derived, weight: Array | None = None, share: float = 0.5) -> 
     Quantiles that any interval of it could ask for are those of the full sort. None means that
     a sort is as quick, or that a thin sample misjudged where the quantile is.
     """
-    rows, total = len(values.column), total_weight(values.column, weight)
+    if (rows := len(values.column)) < _FEWEST:
+        return None
+    total = total_weight(values.column, weight)
     worth = rows if weight is None else total**2 / np.einsum("i,i", weight, weight)
     step = max(8, rows // _SAMPLE) | 1
     reach = _REACH / math.sqrt(worth)
     margin = reach + _MARGIN * math.sqrt(step / worth)
-    if rows < _FEWEST or not margin < min(share, 1 - share):
+    if not margin < min(share, 1 - share):
         return None
     sample = _sorted(values, weight, slice(None, None, step))
     places = np.array([share - margin, share + margin]) * sample.total

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -121,12 +121,25 @@ class Ranking:
 
     def curve(self) -> tuple[Array, Array, Array]:
         """Every distinct score, falling, with the positive and negative mass at or above it."""
-        xp = namespace(self.pos.score)
-        (scores,) = sort_all(xp.concat([self.pos.score, self.neg.score]))
-        edges, pos_below, _ = meet(scores, self.pos.score, self._compiled)
-        starts = edges[:-1]
-        flagged = self.pos.mass_from(pos_below), self.neg.mass_from(starts - pos_below)
-        return xp.flip(gather(scores, starts)), xp.flip(flagged[0]), xp.flip(flagged[1])
+        pos, neg, xp = self.pos, self.neg, namespace(self.pos.score)
+
+        def piece(low: Sequence[int], high: Sequence[int]) -> Any:
+            ours = pos.score[low[0] : high[0]]
+            (scores,) = sort_all(xp.concat([ours, neg.score[low[1] : high[1]]]))
+            edges, below, _ = meet(scores, ours, self._compiled)
+            starts = edges[:-1]
+            flagged = pos.mass_from(below + low[0]), neg.mass_from(starts - below + low[1])
+            return tuple(map(xp.flip, (gather(scores, starts), *flagged)))
+
+        ends = len(pos), len(neg)
+        if on_device(pos.score) or sum(ends) <= 2 * BLOCK:
+            return piece((0, 0), ends)  # type: ignore[no-any-return]
+        _ = pos.total, neg.total  # fill the caches before the threads start
+        marks = np.unique(np.concat([pos.score[::BLOCK], neg.score[::BLOCK]]))
+        cuts = zip(*(side.score.searchsorted(marks).tolist() for side in (pos, neg)), strict=True)
+        pieces = each(lambda cut: piece(*cut), list(pairwise([*cuts, ends]))[::-1])
+        scores, tp, fp = each(np.concat, list(zip(*pieces, strict=True)))
+        return scores, tp, fp
 
 
 def sortable(score: Array) -> Array:

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from fourfold.kernels.arrays import Array
+from fourfold.kernels.arrays import Array, is_long
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sifting import Derived
 from fourfold.kernels.sorting import orderings, sort_all, split
-from fourfold.kernels.summing import total_weight
+from fourfold.kernels.threads import each
 from fourfold.tallies.middle import middle
 from fourfold.tallies.ranking import Side
 from fourfold.tallies.rows import Extras
@@ -203,14 +204,21 @@ class Reading:
         sides = [self._ranks.runs.get((model, column, side), ()) for side in (0, 1)]
         return [Run.interleave([*r, *whole[i : i + 1]]) for i, r in enumerate(sides) if r], []
 
-    def around_median(self, model: int) -> tuple[Side, float, float]:
-        """A regression's values, sorted at least near their median; effective rows; slack."""
-        if self.exact and not self.clustered:  # clusters can widen an interval without limit
-            truth, extras = self.rows.truth, self.rows.extras
-            if side := middle(self.rows.quantity(model), mass := extras.mass):
-                return side, total_weight(truth, mass) ** 2 / total_weight(truth, extras.square), 0
+    @lazy
+    def _middles(self) -> list[Side | None]:
+        """Per model, and last for the truth."""
+        rows, mass = self.rows, self.rows.extras.mass
+        columns = [rows.quantity(model) for model in (*range(len(rows.scores)), TRUTH)]
+        find = partial(middle, weight=mass)
+        return each(find, columns) if is_long(rows.truth) else list(map(find, columns))
+
+    def around_median(self, model: int) -> tuple[Side, float]:
+        """A regression's values, sorted at least near their median, and their slack."""
+        # Clusters can widen an interval without limit.
+        if self.exact and not self.clustered and (side := self._middles[model]):
+            return side, 0.0
         run = self.sort(model, 1, traced=False)[0][0]
-        return run.side, run.effective_rows, run.slack
+        return run.side, run.slack
 
     def shown(self) -> Rows:
         """A regression's rows for a picture: all of them, or an even sample and the worst."""

@@ -35,7 +35,12 @@ class Sums:
 
     @classmethod
     def build(
-        cls, terms: Sequence[Term], truth: Array, extras: Extras, compiled: bool, anchor: float
+        cls,
+        terms: Sequence[Term],
+        truth: Array,
+        extras: Extras,
+        compiled: bool,
+        anchor: float = 0.0,
     ) -> Sums:
         def of_rows(rows: slice) -> tuple[Array | None, Array | None, Array | None]:
             own = extras(rows)
@@ -54,6 +59,18 @@ class Sums:
             shift = np.average([part.anchor - first.anchor for part in parts], weights=masses)
             parts = [part._anchored(first.anchor + float(shift)) for part in parts]
         return cls(first.names, *combined(parts), parts[0].anchor)
+
+    def of_first(self) -> Sums:
+        """The first model's own sums, which a later model's contain."""
+        names = [name for name in self.names if not name.startswith(FIRST)]
+        at = [self.names.index(FIRST + n if FIRST + n in self.names else n) for n in names]
+
+        def picked(old: Moments) -> Moments:
+            return Moments(old.mass, old.mean[at], old.products[at][:, at], old.cubes[at])
+
+        blocks = None if self.blocks is None else self.blocks[[0, *(row + 1 for row in at)]]
+        moments = picked(self.by_mass), self.by_square and picked(self.by_square)
+        return Sums(tuple(names), *moments, self.low[at], self.high[at], blocks, self.anchor)
 
     def _anchored(self, anchor: float) -> Sums:
         """The same rows, with the powers of the offset re-expanded around another anchor.
