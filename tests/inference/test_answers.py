@@ -61,6 +61,15 @@ class TestComparisons:
             assert (found.p_value, found.verdict) == (approx(test.pvalue), "better")
         assert (found.low, found.high) == approx(tuple(test.confidence_interval()))
 
+    @pytest.mark.parametrize("outlier", [1e8, 1e9, 1e10, 1e11])
+    @pytest.mark.parametrize("seed", range(3))
+    def test_a_shared_outlier_never_narrows_an_interval(self, outlier, seed, both_forms):
+        truth, a, b = np.random.default_rng(seed).normal(size=(3, 3000))
+        truth[0] = outlier
+        found = difference(evaluate(truth, {"a": a, "b": 1.2 * b}), "mae")
+        low, high = stats.ttest_rel(abs(1.2 * b - truth), abs(a - truth)).confidence_interval()
+        assert found.high - found.low >= 0.999 * (high - low)
+
     def test_bias_is_better_only_nearer_to_zero(self):
         data = samples.regression()
         preds = {"high": data["a"] + 3, "fair": data["a"], "low": data["a"] - 3}

@@ -13,6 +13,8 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.tallies.sums import FIRST, Means
 
+_ROUNDING = 1e-14
+
 
 class Averaged:
     """Any smooth function of the means gets its variance from their covariance."""
@@ -169,14 +171,22 @@ class Averaged:
     def baseline(self, metric: Metric) -> float:
         return float(metric.baseline(self.means)) if metric.baseline else NAN
 
+    def _gap_variance(self, slopes: Array) -> float:
+        """Of a difference between the models, and never less than its rounding error.
+
+        That error counts where both share a huge outlier. A model's copy stays at exactly 0.
+        """
+        variance = self.variance(slopes)
+        if self._sums.blocks is None and variance >= 0 and (slopes * self.means.values).sum():
+            variance += _ROUNDING * float(slopes * self._covariance.diagonal() @ slopes)
+        return variance
+
     def gap(self, metric: Metric, first: Averaged) -> Gap:
         """Against the first model, whose per-row values these sums also hold: a paired t test."""
-        variance, p_value = (
-            self.variance(self.slopes(metric) - self.slopes(metric, first=True)),
-            NAN,
-        )
+        variance = self._gap_variance(self.slopes(metric) - self.slopes(metric, first=True))
+        p_value = NAN
         if metric.loss:
             losses = self.axis(metric.loss) - self.axis(FIRST + metric.loss)
             size = abs(float(losses @ self.means.values))
-            p_value = 2 * upper_tail(size, self.variance(losses), self.freedom)
+            p_value = 2 * upper_tail(size, self._gap_variance(losses), self.freedom)
         return Gap(variance, p_value, self.freedom)
