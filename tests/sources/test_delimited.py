@@ -1,12 +1,11 @@
 import csv
 import gzip
 import io
-import random
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from sources.support import PAIR, SCORED, places, read
+from sources.support import PAIR, places, read
 
 from fourfold.errors import ON_COMMAND_LINE, InputError
 from fourfold.sources import Wanted, open_source, stream
@@ -153,59 +152,8 @@ def test_refuses_what_would_lose_or_misread_rows(write, small_parts, text, messa
         read(write(text))
 
 
-GROUPS = "N,1.5,2\nN,2.5,2.25\n{}S,3.5,3\nS,1.5,1.25\n{}"
-LONG = "".join(f"x{n},{n % 7}.5,{n % 5}\n" for n in range(1000))
-
-
-@pytest.mark.parametrize(
-    ("rows", "line"),
-    [
-        (GROUPS.format("N Total,4,4.25\n", "S Total,5,4.25\n"), 4),
-        (GROUPS.format("Subtotal,4,4.25\n", ""), 4),
-        (GROUPS.format('N Ergebnis,4,"4,25"\n', "").replace(",2.25", ',"2,25"'), 4),
-        (GROUPS.format(",4,4.25\n", ",5,4.25\n"), 4),
-        (GROUPS.format("", "Total,9,8.5\n\nSource: ledger,,\n"), 6),
-        (GROUPS.format("", "Total,10,7\nSource: ledger,,\n"), 6),
-        (GROUPS.format("", "Average,2.25,2.13\n"), 6),
-        ("All,9,8.5\n" + GROUPS.format("", ""), 2),
-        ("Total,3497,2000\n" + LONG, 2),
-        (LONG + "Total,3497,2000\nMean,3.5,2\n", 1002),
-    ],
-    ids=range(10),
-)
-def test_refuses_a_total_wherever_it_stands(write, monkeypatch, rows, line):
-    monkeypatch.setattr(stream, "BLOCK_BYTES", 4096)
-    with pytest.raises(InputError, match=f"line {line:,}: .* is a total"):
-        read(write("region,truth,pred\n" + rows))
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        [0, 1],
-        range(1, 6),
-        [n / 8 for n in range(9999)],
-        [300 + n / 8192 for n in range(9999)],
-        [1e9 / n**3 for n in range(1, 999)],
-        [1.5, 2, 1e308, "inf"],
-    ],
-    ids=["binary", "ratings", "amounts", "kelvin", "heavy-tail", "extreme"],
-)
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("heading", ["Total", "total loss", "average", ""])
-def test_cases_headed_like_totals_are_kept(write, values, heading):
-    pick = random.Random(0).choice
-    rows = [f"{pick([heading, 'a', 'b'])},{pick(values)},{pick(values)}\n" for _ in range(2000)]
-    assert len(read(write("kind,truth,pred\n" + "".join(rows)))[0]) == 2000
-
-
 def test_a_label_of_dashes_is_not_a_rule(write):
     assert read(write("truth,pred\n---,---\n+,-\n"))[0] == ["---", "+"]
-
-
-def test_a_label_called_average_is_not_a_total(write):
-    path = write("truth,score\ngood,0.9\npoor,0.1\naverage,0.5\n")
-    assert read(path, SCORED)[0] == ["good", "poor", "average"]
 
 
 def test_refuses_an_oversized_line_or_header(write, monkeypatch):

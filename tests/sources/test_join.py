@@ -46,7 +46,7 @@ def test_typed_ids_match_written_ones(write):
         (["a"], r"2 of the 3 ids in t.csv are missing from p.csv: 'b', 'c' \(first: t.csv, line 3"),
         ("abcd", "1 of the 4 ids in p.csv is missing from t.csv: 'd'"),
         ("abcb", "1 of the 3 ids in p.csv is repeated: 'b'"),
-        (["a", "", "c"], r"'id' is empty in 1 of the 3 rows of p.csv \(first: p.csv, line 3"),
+        (["a", "", "c"], r"'id' is missing in 1 of the 3 rows of p.csv \(first: p.csv, line 3"),
         ([], "no rows in p.csv"),
     ],
 )

@@ -62,6 +62,11 @@ def holds(text: Any, pattern: str) -> bool:
     return bool(matches(text.dictionary if is_coded(text) else text, pattern).any())
 
 
+def holds_words(text: Any) -> bool:
+    """Whether any cell has more than a plain number's characters. Quicker than a pattern."""
+    return bool(joined(text).translate(None, b"-.0123456789"))
+
+
 def replace(text: Any, old: str, new: str, *, regex: bool = True) -> Any:
     function = "replace_substring_regex" if regex else "replace_substring"
     return call_function(function, [text], ReplaceSubstringOptions(old, new))
@@ -123,7 +128,7 @@ def as_ids(array: Any) -> Any:
     text = trim(as_text(array))
     present = values(call_function("binary_length", [text])) > 0
     numbered = rf"-?[\d.]+|{MISSING}"
-    if matches(text[:32], numbered).all() and joined(text).translate(None, b"-.0123456789"):
+    if matches(text[:32], numbered).all() and holds_words(text):
         present = ~matches(text, MISSING) if matches(text, numbered).all() else present
     if present.all():
         return text

@@ -18,7 +18,7 @@ from fourfold.sources.records import Dialect
 from fourfold.sources.rows import all_data, cases
 from fourfold.sources.stream import HEAD_BYTES, Block, Text, line_breaks, not_text
 from fourfold.sources.table import Job, Part, Table, Untyped
-from fourfold.sources.totals import no_totals
+from fourfold.sources.totals import HEADING_COLUMNS, no_totals
 
 _DIALECTS = [Dialect(separator) for separator in "\t;,|"]
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
@@ -49,12 +49,12 @@ class Delimited(Table):
         wanted = {name: self._positions[name] for name in names}
         where = partial(self._where, block.number)
         first, last = not block.number, block.last
-        # A column or two nearly always show that the others need not be looked at.
-        edge = [0] if first or last else []
+        # A few columns nearly always show that the others need not be looked at.
+        edge = range(min(HEADING_COLUMNS, len(self._header)) if first or last else 0)
         some = list(dict.fromkeys([*wanted.values(), *edge]))
         columns = dict(zip(some, self._parse(block, some, self._repeating), strict=True))
         if all_data(columns[some[0]], names[0], self._header) and (
-            not edge or no_totals(columns[0])
+            not edge or no_totals([columns[at] for at in edge])
         ):
             return Part({name: columns[at] for name, at in wanted.items()}, where, block.done)
         every = self._parse(block, range(len(self._header)))

@@ -146,7 +146,7 @@ def _ids(table: Table, part: Part, name: str) -> Any:
     if ids.null_count:
         first = int(cells.values(ids.is_null()).argmax())
         raise InputError(
-            f"{quoted(name)} is empty in {ids.null_count:,} of the {len(ids):,} rows of "
+            f"{quoted(name)} is missing in {ids.null_count:,} of the {len(ids):,} rows of "
             f"{table.name} (first: {part.where(first)}). Give every row an id."
         )
     return ids

@@ -143,8 +143,9 @@ class Decision:
         numbers = column.counts["numbers"]
         # As a slice, `1,234` or `10%` is as good a name as its value, so nothing is refused.
         clear = len(column.proof) == 1 or not (column.proof or column.two_ways)
-        # No format of numbers writes both, and as versions or sections they differ.
-        codes = column.counts["like 3.1"] and column.counts["like 3.10"]
+        # As versions or sections the first two differ, but only amounts are padded like the third.
+        short, long, padded = (column.counts[f"like {n}"] for n in ("3.1", "3.10", "3.00"))
+        codes = short and long and not padded
         if not (self._numeric(name) and numbers and clear) or column.units or codes:
             return Reading("text", missing_words=False)
         numerals: Literal["numbers", "booleans"]

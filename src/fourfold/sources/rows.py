@@ -36,7 +36,7 @@ def cases(
         columns = [cells.take(column, rows) for column in columns]
     part = Part({n: columns[at] for n, at in wanted.items()}, lambda r: where(int(rows[r])), done)
     if first or last:
-        refuse_totals(columns, part, last=last)
+        refuse_totals(columns, part, first=first, last=last)
     return part
 
 

@@ -58,6 +58,7 @@ class Survey:
             elif numeric.any() and len(self.text) <= _MOST_VERSIONS:
                 self.kinds["like 3.1"] = cells.matches(self.text, r"\s*\d+\.[1-9]\s*")
                 self.kinds["like 3.10"] = cells.matches(self.text, r"\s*\d+\.[1-9]0\s*")
+                self.kinds["like 3.00"] = cells.matches(self.text, r"\s*\d+\.00+\s*")
         self.counts = Counter({kind: self._count(mask) for kind, mask in self.kinds.items()})
 
     def __len__(self) -> int:

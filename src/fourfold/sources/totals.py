@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,81 +16,126 @@ from fourfold.sources.names import folded
 from fourfold.sources.numerals import Floats, read_numerals
 from fourfold.sources.table import Part
 
-_TOTAL = r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt)\b.{0,20}"
+_TOTAL = r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt)\b.{0,40}"
 _SUMMARY = r"(average|avg|mean|median|overall|count)\W*"
 # Spreadsheets put the group's name first, as in "North Total". pandas calls its margins "All".
 _HEADING = rf"(?i)\s*(.{{1,40}}\s)?({_TOTAL}|{_SUMMARY}|all|\w*ergebnis|\w+summe|mittelwert)\s*"
+_AVERAGE = r"(?i).*(average|avg|mean|median|mittelwert)\W*"
 _ROUNDING = 0.01
 _SQUARABLE = 1e150
+_NEAR = 10  # rows from an end of the file
+HEADING_COLUMNS = 3
+"""Headings are sought this far into a row, as in "North,Total", and in its first filled cell."""
 
 
-def no_totals(first: Any) -> bool:
-    """Whether a table's first column is enough to show that no row is a total."""
-    return not cells.holds(first, f"{cells.SPACE}|{_HEADING}")
+def no_totals(leading: Sequence[Any]) -> bool:
+    """Whether a table's first columns are enough to show that no row is a total."""
+    if cells.holds(leading[0], cells.SPACE):
+        return False
+    worded = (c for c in leading if cells.is_coded(c) or cells.holds_words(c))
+    return not any(cells.holds(column, _HEADING) for column in worded)
 
 
-def refuse_totals(columns: Sequence[Any], part: Part, *, last: bool) -> None:
-    """Refuse a row that sums up others, given all its `columns`. `last` says the file ends here."""
+def refuse_totals(columns: Sequence[Any], part: Part, *, first: bool, last: bool) -> None:
+    """Refuse a row that sums up others, given all its `columns`.
+
+    `first` and `last` say that the file starts and ends with these rows.
+    """
     if len(part) < 2:
         return
-    wanted = list(part.columns.values())[:8]
-    starts = cells.first_filled(columns)
-    headed = np.zeros(len(starts), bool)
-    for at in np.unique(starts).tolist():
-        headed |= (starts == at) & cells.matches(columns[at], _HEADING)
-    row = _summing(wanted, headed, headed=True)
-    if row is None:
-        row = _summing(wanted, starts > starts.min(), headed=False)
-    if row is None and last:
-        row = _closing(columns)
-    if row is not None:
-        cell = columns[starts[row]][row].as_py().strip()
+    if found := next(_totals(columns, list(part.columns.values())[:8], first, last), None):
+        row, at = found
         raise InputError(
             f"{part.where(row)}: {'the last' if last and row == len(part) - 1 else 'this'} row "
-            f"({quoted(cell)}) is a total, with no truth or prediction of its own. Delete it and "
-            "any like it, or if it is a case, give it another first cell."
+            f"({quoted(columns[at][row].as_py().strip())}) is a total, with no truth or prediction "
+            "of its own. Delete it and any like it, or if it is a case, give it another name."
         )
 
 
-def _summing(wanted: Sequence[Any], marked: cells.Mask, *, headed: bool) -> int | None:
-    """The first of the marked rows whose numbers sum up other rows.
+def _totals(
+    columns: Sequence[Any], wanted: Sequence[Any], first: bool, last: bool
+) -> Iterator[tuple[int, int]]:
+    """The row of each total, and the column that names it."""
+    starts = cells.first_filled(columns)
+    # A total at one end of a long file also sums rows that are not among these.
+    outer = np.zeros(len(starts), bool)
+    outer[slice(_NEAR) if first else slice(-_NEAR, None)] = first != last
+    for at in sorted({*np.unique(starts).tolist(), *range(min(HEADING_COLUMNS, len(columns)))}):
+        headed = cells.matches(columns[at], _HEADING) & ((starts == at) | (at < HEADING_COLUMNS))
+        if headed.any():
+            test = partial(_heads, ~cells.matches(columns[at], _AVERAGE)[headed], outer[headed])
+            yield from ((row, at) for row in _summing(wanted, headed, test, least=1))
+    if (indented := starts > starts.min()).any():
+        yield from ((row, starts[row]) for row in _summing(wanted, indented, _follows, least=2))
+    if last and (row := _closing(columns)) is not None:
+        yield row, starts[row]
+
+
+class _Group(NamedTuple):
+    """Rows that a marked row may sum up: one group for all of them, or one for each."""
+
+    total: Any
+    size: Any
+
+    def sums_to(self, stated: Floats) -> cells.Mask:
+        close: cells.Mask = np.isclose(stated, self.total, rtol=_ROUNDING, atol=0) & (self.size > 1)
+        return close
+
+
+class _Column:
+    """The marked rows' numbers, and the runs of other rows around them."""
+
+    def __init__(self, numbers: Floats, marked: cells.Mask) -> None:
+        terms = ~marked & (np.abs(numbers) < _SQUARABLE)
+        self.stated, self.others = numbers[marked], numbers[terms]
+        runs = np.cumsum(np.append(False, marked[:-1] & ~marked[1:]))
+        sums, sizes = (np.bincount(runs[terms], w, runs[-1] + 2) for w in (self.others, None))
+        self.above, self.below = (_Group(sums[r], sizes[r]) for r in runs[marked] + [[0], [1]])
+        self.whole = _Group(sums.sum(), len(self.others))
+
+
+def _summing(
+    wanted: Sequence[Any], marked: cells.Mask, test: Callable[[_Column], cells.Mask], least: int
+) -> list[int]:
+    """The marked rows that pass the test in most columns, and in `least` of them.
 
     A heading alone shows nothing, as "total loss" and "average" are also labels.
     """
-    if not marked.any():
-        return None
     filled, hits, novel = np.zeros((3, marked.sum()), int)
     for column in wanted:
         numerals = read_numerals(column)
-        hit = np.any([_adds_up(n, marked, headed) for n in numerals.values.values()], axis=0)
+        hit = np.any([test(_Column(n, marked)) for n in numerals.values.values()], axis=0)
         filled += ~numerals.missing[marked]
         hits += hit
         numbers = numerals.either()
         novel += hit & ~np.isin(numbers[marked], numbers[~marked])
-    found = 2 * hits > filled
+    found = (2 * hits > filled) & (hits >= least)
     # A few of many rows add up by chance, and so do the small numbers that other rows hold too.
     if 5 * found.sum() < np.count_nonzero(filled) or not novel[found].any():
-        return None
-    return int(np.flatnonzero(marked)[found.argmax()])
+        return []
+    rows: list[int] = np.flatnonzero(marked)[found].tolist()
+    return rows
 
 
-def _adds_up(numbers: Floats, marked: cells.Mask, headed: bool) -> cells.Mask:
-    """Which marked numbers are the sum, or the mean, of the run above them or of all the rest."""
-    terms, stated = ~marked & (np.abs(numbers) < _SQUARABLE), numbers[marked]
-    runs = np.cumsum(np.append(False, marked[:-1] & ~marked[1:]))
-    sums, counts = np.bincount(runs, np.where(terms, numbers, 0)), np.bincount(runs, terms)
-    whole, own = sums.sum(), runs[marked]
-    # These rows may be only one end of a long file, whose total is larger than theirs.
-    hit: cells.Mask = (stated > whole) & (headed and whole > 0 and terms.sum() > 100)
-    for total, count in (sums[own], counts[own]), (whole, counts.sum()):
-        close = np.isclose(stated, total, rtol=_ROUNDING, atol=0)
-        if headed and terms.any():
-            mean = total / np.maximum(count, 1)
-            # Either scale alone can be so wide that every row is close to the mean.
-            close |= np.abs(stated - mean) <= _ROUNDING * np.minimum(
-                abs(mean), numbers[terms].std()
-            )
-        hit |= close & (count > 1)
+def _follows(column: _Column) -> cells.Mask:
+    """Which numbers are the sum of the run above them, or of all the rest."""
+    return column.above.sums_to(column.stated) | column.whole.sums_to(column.stated)
+
+
+def _heads(may_sum: cells.Mask, outer: cells.Mask, column: _Column) -> cells.Mask:
+    """Which numbers under a heading are a sum or an average of other rows."""
+    stated, others, whole = column.stated, column.others, column.whole
+    if whole.size < 2:
+        return np.zeros(len(stated), bool)
+    beyond = outer & (stated > whole.total) & (whole.total > 0 and whole.size > 100)
+    hit: cells.Mask = may_sum & (_follows(column) | column.below.sums_to(stated) | beyond)
+    # The rating of a class called "average" is mid-scale too, but it is small or it recurs.
+    _, kinds, repeats = np.unique(stated, return_inverse=True, return_counts=True)
+    telling = (repeats[kinds] == 1) & ~np.isin(stated, range(-10, 11))
+    above = column.above.total / np.where(column.above.size > 1, column.above.size, np.nan)
+    for centre in above, others.mean(), np.median(others):
+        # Either scale alone can be so wide that every row is close to the centre.
+        hit |= telling & (abs(stated - centre) <= _ROUNDING * np.minimum(abs(centre), others.std()))
     return hit
 
 
@@ -108,7 +154,9 @@ def _closing(columns: Sequence[Any]) -> int | None:
             among_numbers = ordinary and all(map(looks_numeric, ordinary))
             beside_numbers = all(not cell or looks_numeric(cell) for cell in others)
             # "average" is also an ordinary label, so it needs more to show for it than "total".
-            odd = word not in earlier and beside_numbers and (total or not all(others))
+            among_ids = len(set(earlier)) == len(earlier) >= _NEAR
+            summary = any(others) and (among_ids or not all(others))
+            odd = word not in earlier and beside_numbers and (total or summary)
             if among_numbers or odd:
                 return row
         if any(others):
