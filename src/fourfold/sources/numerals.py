@@ -37,6 +37,11 @@ class Numerals:
     units: bool = False
     """Whether a number has a percent or currency sign."""
 
+    def distinct(self) -> list[Floats]:
+        """The values by each mark, or just once where the mark makes no difference."""
+        point, comma = self.values["."], self.values[","]
+        return [point] if point is comma else [point, comma]
+
     def either(self) -> Floats:
         """The values by whichever mark can read them."""
         point, comma = self.values["."], self.values[","]

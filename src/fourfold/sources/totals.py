@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ _AVERAGE = r"(?i).*(average|avg|mean|median|mittelwert)\W*"
 _ROUNDING = 0.01
 _SQUARABLE = 1e150
 _NEAR = 10  # rows from an end of the file
+_FEWEST_IDS = 10  # distinct cells that show a column to hold ids, not labels
 HEADING_COLUMNS = 3
 """Headings are sought this far into a row, as in "North,Total", and in its first filled cell."""
 
@@ -43,7 +44,7 @@ def refuse_totals(columns: Sequence[Any], part: Part, *, first: bool, last: bool
     """
     if len(part) < 2:
         return
-    if found := next(_totals(columns, list(part.columns.values())[:8], first, last), None):
+    if found := _find_total(columns, list(part.columns.values())[:8], first, last):
         row, at = found
         raise InputError(
             f"{part.where(row)}: {'the last' if last and row == len(part) - 1 else 'this'} row "
@@ -52,10 +53,10 @@ def refuse_totals(columns: Sequence[Any], part: Part, *, first: bool, last: bool
         )
 
 
-def _totals(
+def _find_total(
     columns: Sequence[Any], wanted: Sequence[Any], first: bool, last: bool
-) -> Iterator[tuple[int, int]]:
-    """The row of each total, and the column that names it."""
+) -> tuple[int, int] | None:
+    """The row of a total, and the column that names it."""
     starts = cells.first_filled(columns)
     # A total at one end of a long file also sums rows that are not among these.
     outer = np.zeros(len(starts), bool)
@@ -63,12 +64,15 @@ def _totals(
     for at in sorted({*np.unique(starts).tolist(), *range(min(HEADING_COLUMNS, len(columns)))}):
         headed = cells.matches(columns[at], _HEADING) & ((starts == at) | (at < HEADING_COLUMNS))
         if headed.any():
-            test = partial(_heads, ~cells.matches(columns[at], _AVERAGE)[headed], outer[headed])
-            yield from ((row, at) for row in _summing(wanted, headed, test, least=1))
-    if (indented := starts > starts.min()).any():
-        yield from ((row, starts[row]) for row in _summing(wanted, indented, _follows, least=2))
-    if last and (row := _closing(columns)) is not None:
-        yield row, starts[row]
+            headings = cells.take(columns[at], np.flatnonzero(headed))
+            test = partial(_heads, ~cells.matches(headings, _AVERAGE), outer[headed])
+            if (row := _summing(wanted, headed, test, least=1)) is not None:
+                return row, at
+    indented = starts > starts.min()
+    row = _summing(wanted, indented, _follows, least=2) if indented.any() else None
+    if row is None and last:
+        row = _closing(columns)
+    return None if row is None else (row, starts[row])
 
 
 class _Group(NamedTuple):
@@ -96,15 +100,15 @@ class _Column:
 
 def _summing(
     wanted: Sequence[Any], marked: cells.Mask, test: Callable[[_Column], cells.Mask], least: int
-) -> list[int]:
-    """The marked rows that pass the test in most columns, and in `least` of them.
+) -> int | None:
+    """The first marked row that passes the test in most columns, and in `least` of them.
 
     A heading alone shows nothing, as "total loss" and "average" are also labels.
     """
     filled, hits, novel = np.zeros((3, marked.sum()), int)
     for column in wanted:
         numerals = read_numerals(column)
-        hit = np.any([test(_Column(n, marked)) for n in numerals.values.values()], axis=0)
+        hit = np.any([test(_Column(n, marked)) for n in numerals.distinct()], axis=0)
         filled += ~numerals.missing[marked]
         hits += hit
         numbers = numerals.either()
@@ -112,9 +116,8 @@ def _summing(
     found = (2 * hits > filled) & (hits >= least)
     # A few of many rows add up by chance, and so do the small numbers that other rows hold too.
     if 5 * found.sum() < np.count_nonzero(filled) or not novel[found].any():
-        return []
-    rows: list[int] = np.flatnonzero(marked)[found].tolist()
-    return rows
+        return None
+    return int(np.flatnonzero(marked)[found.argmax()])
 
 
 def _follows(column: _Column) -> cells.Mask:
@@ -133,16 +136,17 @@ def _heads(may_sum: cells.Mask, outer: cells.Mask, column: _Column) -> cells.Mas
     _, kinds, repeats = np.unique(stated, return_inverse=True, return_counts=True)
     telling = (repeats[kinds] == 1) & ~np.isin(stated, range(-10, 11))
     above = column.above.total / np.where(column.above.size > 1, column.above.size, np.nan)
+    spread = others.std()
     for centre in above, others.mean(), np.median(others):
         # Either scale alone can be so wide that every row is close to the centre.
-        hit |= telling & (abs(stated - centre) <= _ROUNDING * np.minimum(abs(centre), others.std()))
+        hit |= telling & (abs(stated - centre) <= _ROUNDING * np.minimum(abs(centre), spread))
     return hit
 
 
 def _closing(columns: Sequence[Any]) -> int | None:
     """The last row, one-cell notes aside, if it is headed like a total whatever its numbers."""
     end = len(columns[0]) - 1
-    for row in range(end, max(end - 10, 0), -1):
+    for row in range(end, max(end - _NEAR, 0), -1):
         last = [column[row].as_py().strip() for column in columns]
         at = next((at for at, cell in enumerate(last) if cell), 0)
         word, others = folded(last[at]), last[at + 1 :]
@@ -154,7 +158,7 @@ def _closing(columns: Sequence[Any]) -> int | None:
             among_numbers = ordinary and all(map(looks_numeric, ordinary))
             beside_numbers = all(not cell or looks_numeric(cell) for cell in others)
             # "average" is also an ordinary label, so it needs more to show for it than "total".
-            among_ids = len(set(earlier)) == len(earlier) >= _NEAR
+            among_ids = len(set(earlier)) == len(earlier) >= _FEWEST_IDS
             summary = any(others) and (among_ids or not all(others))
             odd = word not in earlier and beside_numbers and (total or summary)
             if among_numbers or odd:
