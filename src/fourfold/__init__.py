@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from fourfold.errors import InputError
 
 if TYPE_CHECKING:
-    from fourfold.evaluation.evaluate import evaluate
-    from fourfold.evaluation.evaluator import Evaluator
-    from fourfold.evaluation.report import Report
+    from fourfold.api.evaluate import evaluate
+    from fourfold.api.evaluator import Evaluator
+    from fourfold.api.report import Report
 
 __all__ = ["Evaluator", "InputError", "Report", "__version__", "evaluate"]
 __version__ = "0.1.0"
@@ -25,7 +25,7 @@ def __getattr__(name: str) -> Any:
         return import_module("fourfold.metrics")
     if name not in ("evaluate", "Evaluator", "Report"):
         raise AttributeError(f"module 'fourfold' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"fourfold.evaluation.{name.lower()}"), name)
+    globals()[name] = getattr(import_module(f"fourfold.api.{name.lower()}"), name)
     return globals()[name]
 
 

@@ -107,15 +107,16 @@ def report(
 
     Exit status: 0 done, 1 a required rule is not met, 2 bad input or usage.
     """
-    from fourfold.evaluation.report import parse_rules
+    from fourfold.api.report import parse_rules
     from fourfold.kernels.arrays import compile_for_one_run
-    from fourfold.render import saving
+    from fourfold.render import SUFFIXES
+    from fourfold.storage.targets import check_target
 
     compile_for_one_run()
     parse_rules(require)
     inputs = [*_expanded(files), *filter(None, (flags["truth_file"], flags["cost_matrix"]))]
     for path in output or ():
-        saving.check_target(path, inputs, (*saving.SUFFIXES, STATE_SUFFIX))
+        check_target(path, inputs, (*SUFFIXES, STATE_SUFFIX))
     late = {name: flags[name] for name in ("confidence", "min_precision", "min_recall")}
     if any(map(_is_state, files)):
         state = _merged(_expanded(files), {k: v for k, v in flags.items() if k not in late})
@@ -146,7 +147,7 @@ def _number_or_column(text: str) -> float | str:
 
 
 def _tallied(files: list[str], flags: dict[str, Any]) -> Any:
-    from fourfold.evaluation.evaluate import tally_all
+    from fourfold.api.evaluate import tally_all
     from fourfold.sources.cost_table import read_cost_table
 
     fp, fn, table = (flags.pop(name) for name in ("cost_fp", "cost_fn", "cost_matrix"))
@@ -161,7 +162,7 @@ def _tallied(files: list[str], flags: dict[str, Any]) -> Any:
 
 
 def _merged(paths: list[str], settled: dict[str, Any]) -> Any:
-    from fourfold.evaluation.evaluator import Evaluator
+    from fourfold.api.evaluator import Evaluator
 
     if not all(map(_is_state, paths)):
         raise InputError("Saved states merge only with each other. Save the rest with -o x.tally.")
@@ -193,7 +194,7 @@ def _show(result: Any, format: str, full: bool) -> None:
 
 def explain(metric: str | None) -> int:
     """Say what a metric means and when it misleads, or help to choose one."""
-    from fourfold.evaluation.explaining import explanation, guide
+    from fourfold.api.explaining import explanation, guide
 
     _print(guide() if metric is None else explanation(metric))
     return DONE

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fourfold.inference.records import Measure, Slice
 from fourfold.render.data import to_csv, to_dict, to_json, to_table
+from fourfold.stats.results import Measure, Slice
 
 
 def with_slices(results, *slices):

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from fourfold.inference.records import Check, Finding
 from fourfold.render.markdown import to_markdown
+from fourfold.stats.results import Check, Finding
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 

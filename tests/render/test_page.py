@@ -8,8 +8,8 @@ import pytest
 
 import fourfold
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.wording import count, number, percent
 from fourfold.render.page import to_html, to_notebook
+from fourfold.text.formats import count, number, percent
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fourfold.inputs.coded import Coded
+from fourfold.columns.coded import Coded
 from fourfold.sources import Reread, Wanted, open_source
 
 FILES = Path(__file__).parent / "files"

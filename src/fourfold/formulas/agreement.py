@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.declare import ratio
+from fourfold.formulas.declaration import ratio
 from fourfold.formulas.thresholds import SLACK
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import bin_sums

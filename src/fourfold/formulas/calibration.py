@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declare import BINARY, metric, ratio
+from fourfold.formulas.declaration import BINARY, metric, ratio
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.ranking import Ranking, Side
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fourfold.formulas import calibration, labels, means, quantiles, ranking
-from fourfold.formulas.declare import DECLARED, Metric
+from fourfold.formulas.declaration import DECLARED, Metric
 
 _FAMILIES = [module.__name__ for module in (labels, ranking, means, quantiles, calibration)]
 

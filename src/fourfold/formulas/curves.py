@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.formulas import losses
-from fourfold.formulas.declare import ratio
+from fourfold.formulas.declaration import ratio
 from fourfold.formulas.ranking import roc_auc
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.compiler import arithmetic

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.declare import BINARY, CLASSES, MANY, SINGLE_LABEL, metric, ratio
+from fourfold.formulas.declaration import BINARY, CLASSES, MANY, SINGLE_LABEL, metric, ratio
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counts
 

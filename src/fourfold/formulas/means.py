@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.declare import CLASSES, REGRESSION, UNBOUNDED, metric, ratio
+from fourfold.formulas.declaration import CLASSES, REGRESSION, UNBOUNDED, metric, ratio
 from fourfold.tallies.sums import Means
 
 TOP_K = 5

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from fourfold.formulas.declare import REGRESSION, UNBOUNDED, metric
+from fourfold.formulas.declaration import REGRESSION, UNBOUNDED, metric
 from fourfold.formulas.thresholds import SLACK
 from fourfold.tallies.ranking import Side
 

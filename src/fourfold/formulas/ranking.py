@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declare import BINARY, CLASSES, metric, ratio
+from fourfold.formulas.declaration import BINARY, CLASSES, metric, ratio
 from fourfold.kernels.arrays import Array, add_up
 from fourfold.tallies.ranking import Ranking, Steps
 

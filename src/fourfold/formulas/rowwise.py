@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.declare import ratio
+from fourfold.formulas.declaration import ratio
 from fourfold.formulas.losses import surprise
 from fourfold.kernels.arrays import Array, cast, namespace
 from fourfold.kernels.summing import sum_across

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.columns.numbers import epsilon
 from fourfold.formulas import losses, rowwise
 from fourfold.formulas.means import top_k
-from fourfold.inputs.numbers import epsilon
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.moments import Term

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
+from fourfold.columns.arguments import read_labels
+from fourfold.columns.labels import label_list
+from fourfold.columns.options import check_choice, check_flag, check_number, is_nan
 from fourfold.errors import warn
 from fourfold.formulas import labels as formulas
 from fourfold.formulas.agreement import weighted_kappa
-from fourfold.inputs.arguments import read_labels
-from fourfold.inputs.labels import label_list
-from fourfold.inputs.options import check_choice, check_flag, check_number, is_nan
 from fourfold.metrics.conventions import Values, undefined
 from fourfold.tallies.confusion import tally_confusion
 from fourfold.tallies.counts import Counts, tally_counts, tally_hits

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fourfold.columns.arguments import read_labels
+from fourfold.columns.columns import Column
+from fourfold.columns.indicators import column_list
+from fourfold.columns.labels import check_comparable, label_list
+from fourfold.columns.options import check_choice, is_nan
+from fourfold.columns.scored import check_two_classes, positive_label
 from fourfold.errors import InputError, listed, quoted, warn
 from fourfold.formulas.agreement import negatives
 from fourfold.formulas.labels import Share
-from fourfold.inputs.arguments import read_labels
-from fourfold.inputs.columns import Column
-from fourfold.inputs.indicators import column_list
-from fourfold.inputs.labels import check_comparable, label_list
-from fourfold.inputs.options import check_choice, is_nan
-from fourfold.inputs.scored import check_two_classes, positive_label
 from fourfold.kernels.arrays import Array
 from fourfold.metrics.conventions import Label, Values, average_of, undefined
 from fourfold.tallies.counts import Counts, tally_counts

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from fourfold.inputs.arguments import read_scores
-from fourfold.inputs.columns import flat
-from fourfold.inputs.numbers import finite_extent, refuse_non_finite
-from fourfold.inputs.scored import check_two_classes, positive_label, read_classes
+from fourfold.columns.arguments import read_scores
+from fourfold.columns.columns import flat
+from fourfold.columns.numbers import finite_extent, refuse_non_finite
+from fourfold.columns.scored import check_two_classes, positive_label, read_classes
 from fourfold.kernels.arrays import Array
 from fourfold.metrics.conventions import Label, Values
 from fourfold.tallies.ranking import Ranking, rank

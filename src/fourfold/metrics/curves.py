@@ -12,18 +12,18 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from fourfold.columns.arguments import read_arguments, read_scores
+from fourfold.columns.coded import Coded
+from fourfold.columns.columns import flat
+from fourfold.columns.labels import example
+from fourfold.columns.numbers import as_numbers, finite_extent, refuse_non_finite
+from fourfold.columns.options import check_flag, check_number
+from fourfold.columns.precision import exact_dtype, wide_dtype
+from fourfold.columns.rows import refuse_gaps
 from fourfold.errors import InputError, warn
 from fourfold.formulas.curves import corners, from_origin, ks_distance, recall_changes, trapezoids
-from fourfold.formulas.declare import ratio
+from fourfold.formulas.declaration import ratio
 from fourfold.formulas.thresholds import reaching_precision, reaching_recall
-from fourfold.inputs.arguments import read_arguments, read_scores
-from fourfold.inputs.coded import Coded
-from fourfold.inputs.columns import flat
-from fourfold.inputs.labels import example
-from fourfold.inputs.numbers import as_numbers, finite_extent, refuse_non_finite
-from fourfold.inputs.options import check_flag, check_number
-from fourfold.inputs.precision import exact_dtype, wide_dtype
-from fourfold.inputs.rows import refuse_gaps
 from fourfold.kernels.arrays import Array
 from fourfold.metrics.binary import read_ranking
 from fourfold.metrics.conventions import Label, Values, undefined

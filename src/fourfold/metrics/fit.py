@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.columns.numbers import check_above
+from fourfold.columns.options import check_flag, check_number
 from fourfold.errors import InputError, quoted
 from fourfold.formulas import losses
 from fourfold.formulas.fit import (
@@ -20,8 +22,6 @@ from fourfold.formulas.fit import (
     mean_deviance,
     truth_spread,
 )
-from fourfold.inputs.numbers import check_above
-from fourfold.inputs.options import check_flag, check_number
 from fourfold.metrics.conventions import Values, undefined
 from fourfold.metrics.outputs import combined, one_output, residuals
 from fourfold.tallies.residuals import Residuals

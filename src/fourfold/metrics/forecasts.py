@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.errors import warn
-from fourfold.formulas import losses, rowwise
-from fourfold.inputs.columns import Column
-from fourfold.inputs.indicators import is_matrix, marks, same_matrices
-from fourfold.inputs.labels import label_list
-from fourfold.inputs.numbers import check_probabilities, epsilon, rows_sum_to_one
-from fourfold.inputs.scored import (
+from fourfold.columns.columns import Column
+from fourfold.columns.indicators import is_matrix, marks, same_matrices
+from fourfold.columns.labels import label_list
+from fourfold.columns.numbers import check_probabilities, epsilon, rows_sum_to_one
+from fourfold.columns.scored import (
     check_two_classes,
     positive_label,
     read_classes,
     scored_classes,
 )
+from fourfold.errors import warn
+from fourfold.formulas import losses, rowwise
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.kernels.counting import Span, count_margins
 from fourfold.kernels.summing import sum_blocks, sum_down, sum_rows, total_weight

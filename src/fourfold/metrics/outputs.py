@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.columns.arguments import read_quantities
+from fourfold.columns.columns import flat, read
+from fourfold.columns.headings import by_columns
+from fourfold.columns.numbers import as_weights
+from fourfold.columns.options import check_choice
 from fourfold.errors import InputError
-from fourfold.inputs.arguments import read_quantities
-from fourfold.inputs.columns import flat, read
-from fourfold.inputs.headings import by_columns
-from fourfold.inputs.numbers import as_weights
-from fourfold.inputs.options import check_choice
 from fourfold.metrics.conventions import Values, average_of
 from fourfold.tallies.residuals import Residuals
 

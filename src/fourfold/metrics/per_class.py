@@ -16,8 +16,8 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
+from fourfold.columns.options import check_number
 from fourfold.formulas.labels import f_share, overlap_share, precision_share, recall_share
-from fourfold.inputs.options import check_number
 from fourfold.metrics.averaging import Rate, select
 from fourfold.metrics.conventions import Label, Values
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.errors import warn
 from fourfold.formulas import losses
-from fourfold.formulas.declare import ratio
+from fourfold.formulas.declaration import ratio
 from fourfold.metrics.conventions import Values, undefined
 from fourfold.metrics.outputs import combined, residuals
 

@@ -11,14 +11,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fourfold.columns.arguments import read_scores
+from fourfold.columns.columns import flat
+from fourfold.columns.numbers import epsilon
+from fourfold.columns.options import check_count, check_flag
+from fourfold.columns.scored import positive_label
 from fourfold.errors import InputError, warn
 from fourfold.formulas.calibration import bin_scores, ece, even_edges
 from fourfold.formulas.fit import explained
-from fourfold.inputs.arguments import read_scores
-from fourfold.inputs.columns import flat
-from fourfold.inputs.numbers import epsilon
-from fourfold.inputs.options import check_count, check_flag
-from fourfold.inputs.scored import positive_label
 from fourfold.kernels.arrays import cast
 from fourfold.metrics.conventions import Label, Values, undefined
 from fourfold.metrics.forecasts import BY_LABELS, Forecasts, forecasts

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.columns.numbers import check_above
+from fourfold.columns.options import check_number
 from fourfold.formulas import losses
 from fourfold.formulas.fit import column_quantiles
-from fourfold.inputs.numbers import check_above
-from fourfold.inputs.options import check_number
 from fourfold.metrics.conventions import Values
 from fourfold.metrics.outputs import combined, one_output, residuals
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from fourfold.columns.arguments import read_labels
+from fourfold.columns.labels import typed_like
+from fourfold.columns.options import check_count, check_flag
 from fourfold.errors import InputError, listed, warn
-from fourfold.inputs.arguments import read_labels
-from fourfold.inputs.labels import typed_like
-from fourfold.inputs.options import check_count, check_flag
 from fourfold.metrics.averaging import Compared, check_zero_division
 from fourfold.metrics.conventions import Values
 from fourfold.metrics.per_class import F1, PRECISION, RECALL

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fourfold.inference.records import Results, Slice
+from fourfold.stats.results import Results, Slice
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from fourfold.inference.wording import clip, width
 from fourfold.render.content.blocks import Entry, Table
+from fourfold.text.formats import clip, width
 
 WIDTH = 80
 _GAP = 2

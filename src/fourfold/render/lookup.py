@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.formulas.declare import ratio
+from fourfold.formulas.declaration import ratio
 from fourfold.formulas.labels import f_share, precision_share, recall_share
-from fourfold.inference.records import Cell, Curve, Measure, Results, Slice, SliceSize
-from fourfold.inference.wording import exact, shown
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.stats.results import Cell, Curve, Measure, Results, Slice, SliceSize
 from fourfold.tallies.counts import Counts
+from fourfold.text.formats import exact, shown
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
 """The cells of a binary matrix, by truth and then prediction."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from fourfold.inference.records import Results
-from fourfold.inference.wording import printable
 from fourfold.render.content.blocks import COMMENT, Entry, Item, Section, Table
 from fourfold.render.content.sections import heading, sections
 from fourfold.render.lookup import Lookup
+from fourfold.stats.results import Results
+from fourfold.text.formats import printable
 
 # GitHub finds mentions, references, links, emoji and maths after it has undone any escapes.
 # Only code is exempt. Words end at the characters that would break a code span or a table.

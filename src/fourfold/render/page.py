@@ -7,12 +7,12 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.records import Results
-from fourfold.inference.wording import printable, shown
 from fourfold.render.content.blocks import PAGE, Section
 from fourfold.render.content.sections import heading, sections
 from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.slider import sliders
+from fourfold.stats.results import Results
+from fourfold.text.formats import printable, shown
 
 if TYPE_CHECKING:
     from jinja2 import Template

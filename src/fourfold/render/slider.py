@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.records import Curve
-from fourfold.inference.wording import count, exact, number, percent
 from fourfold.render.content.blocks import PAGE
 from fourfold.render.content.decisions import aim
 from fourfold.render.lookup import Lookup, rates
+from fourfold.stats.results import Curve
+from fourfold.text.formats import count, exact, number, percent
 
 _PAGE_STEPS = 3000
 """Shared between the models, to keep the page small."""

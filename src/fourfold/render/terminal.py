@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from fourfold.inference.records import Results
-from fourfold.inference.wording import printable, width
 from fourfold.render.content.blocks import FULL, SCREEN, Item, Section
 from fourfold.render.content.sections import sections
 from fourfold.render.grid import WIDTH, paint, table_lines
 from fourfold.render.lookup import Lookup
 from fourfold.render.text import wrap
+from fourfold.stats.results import Results
+from fourfold.text.formats import printable, width
 
 
 def _prose(texts: Iterable[str], tone: str, color: bool) -> list[str]:

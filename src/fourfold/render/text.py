@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fourfold.inference.records import Slice
-from fourfold.inference.wording import shown, take, width
+from fourfold.stats.results import Slice
+from fourfold.text.formats import shown, take, width
 
 
 def slice_name(part: Slice, most: int = 60) -> str:

@@ -18,7 +18,7 @@ from pyarrow._compute import (
     call_function,
 )
 
-from fourfold.inputs.arrow import from_arrow
+from fourfold.columns.arrow import from_arrow
 
 Mask = NDArray[np.bool_]
 

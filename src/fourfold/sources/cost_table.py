@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from fourfold.columns.columns import read
 from fourfold.errors import InputError
-from fourfold.inputs.columns import read
 from fourfold.sources.batch import Wanted
 from fourfold.sources.opening import open_source
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fourfold.columns.arrow import from_arrow
+from fourfold.columns.coded import Coded, join
 from fourfold.errors import InputError, InputTypeError, quoted
-from fourfold.inputs.arrow import from_arrow
-from fourfold.inputs.coded import Coded, join
 from fourfold.sources import cells
 from fourfold.sources.batch import Batch, Reread, Wanted
 from fourfold.sources.progress import Bar

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fourfold.columns.coded import Coded
 from fourfold.errors import InputError, quoted
-from fourfold.inputs.coded import Coded
 from fourfold.sources import cells
 from fourfold.sources.batch import Wanted
 from fourfold.sources.survey import EXACT, Evidence, Survey

@@ -13,8 +13,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fourfold.columns.arrow import unwrapped
 from fourfold.errors import InputError, listed
-from fourfold.inputs.arrow import unwrapped
 from fourfold.kernels.threads import thread_count
 
 T = TypeVar("T")

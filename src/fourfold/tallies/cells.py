@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fourfold.inputs.coded import Coded, join
-from fourfold.inputs.labels import compact
+from fourfold.columns.coded import Coded, join
+from fourfold.columns.labels import compact
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import Span, count_pairs
 from fourfold.kernels.sorting import gather, ordering, sort_all
-from fourfold.tallies.rows import Extras
+from fourfold.tallies.extras import Extras
 
 
 def _combined(columns: Sequence[Coded]) -> Span:

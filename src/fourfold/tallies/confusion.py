@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from fourfold.columns.coded import Coded
+from fourfold.columns.columns import Column
+from fourfold.columns.labels import check_comparable, positions
 from fourfold.errors import InputError, listed
-from fourfold.inputs.coded import Coded
-from fourfold.inputs.columns import Column
-from fourfold.inputs.labels import check_comparable, positions
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.kernels.counting import Span, count_pairs
 from fourfold.tallies.counts import tally_table

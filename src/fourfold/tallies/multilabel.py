@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.inputs.indicators import is_sparse, marks
+from fourfold.columns.indicators import is_sparse, marks
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import Span, bin_sums, count_marked, count_pairs
 from fourfold.kernels.sparse import row_sizes, shared_entries

@@ -17,9 +17,9 @@ from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sifting import Derived
 from fourfold.kernels.sorting import orderings, sort_all, split
 from fourfold.kernels.threads import each
+from fourfold.tallies.extras import Extras
 from fourfold.tallies.middle import middle
 from fourfold.tallies.ranking import Side
-from fourfold.tallies.rows import Extras
 from fourfold.tallies.sketch import Run, settle
 
 TRUTH = -1

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.inputs.numbers import refuse_non_finite
-from fourfold.inputs.precision import exact_dtype, wide_dtype
+from fourfold.columns.numbers import refuse_non_finite
+from fourfold.columns.precision import exact_dtype, wide_dtype
 from fourfold.kernels.arrays import Array, cast, namespace, to_host
 from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.summing import RowValue, sum_rows, total_weight

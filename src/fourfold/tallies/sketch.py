@@ -10,8 +10,8 @@ import numpy as np
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import ordering
+from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.ranking import Side
-from fourfold.tallies.rows import Extras, times
 
 FAN_IN = 4
 """Runs that were reduced equally often are reduced again in fours, so the error grows only with

@@ -11,7 +11,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.moments import Moments, Term, combined, describe
-from fourfold.tallies.rows import Extras
+from fourfold.tallies.extras import Extras
 
 POWERS = ("offset", "offset2", "offset3")
 """Powers of the truth's distance from an anchor, which merging keeps at the truth's mean."""

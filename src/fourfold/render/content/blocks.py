@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from fourfold.inference.records import Measure
-from fourfold.inference.wording import measured, number, percent
+from fourfold.stats.results import Measure
+from fourfold.text.formats import measured, number, percent
 
 Tone = Literal["", "good", "bad", "key"]
 

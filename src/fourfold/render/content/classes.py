@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.wording import count, percent, shown
 from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
 from fourfold.render.lookup import OUTCOMES, Lookup
+from fourfold.text.formats import count, percent, shown
 
 
 def _size_title(lookup: Lookup) -> str:

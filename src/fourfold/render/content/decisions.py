@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from fourfold.inference.records import Cost, Threshold
-from fourfold.inference.wording import UNDEFINED, exact, number, percent, shown, some
 from fourfold.render.content.blocks import Entry, Limits, Table, entries
 from fourfold.render.lookup import Lookup
+from fourfold.stats.results import Cost, Threshold
+from fourfold.text.formats import UNDEFINED, exact, number, percent, shown, some
 
 _HELD_OUT = "Chosen on other rows"
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.records import Difference
-from fourfold.inference.wording import measured, plural, shown
 from fourfold.render.content.blocks import Entry, Limits, Table, Tone, entries, estimate
 from fourfold.render.lookup import Lookup
+from fourfold.stats.results import Difference
+from fourfold.text.formats import measured, plural, shown
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
 _USUAL = ("accuracy", "f1", "f1_macro")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fourfold.inference.records import Check, Results
-from fourfold.inference.wording import printable, shown, some
 from fourfold.render.content.blocks import Item, Limits, Section, Table
 from fourfold.render.content.classes import class_tables, confusion_tables
 from fourfold.render.content.decisions import decision_tables
 from fourfold.render.content.metrics import comparison_tables, metric_tables
 from fourfold.render.content.slices import slice_tables
 from fourfold.render.lookup import Lookup
+from fourfold.stats.results import Check, Results
+from fourfold.text.formats import printable, shown, some
 
 
 def heading(results: Results) -> str:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.records import Slice, SliceSize
-from fourfold.inference.wording import count, shown
 from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
 from fourfold.render.lookup import Lookup
 from fourfold.render.text import slice_name
+from fourfold.stats.results import Slice, SliceSize
+from fourfold.text.formats import count, shown
 
 
 def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:

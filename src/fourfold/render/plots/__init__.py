@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fourfold.inference.records import Results
 from fourfold.render.lookup import Lookup
+from fourfold.stats.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fourfold.inference.wording import count, percent, shown, width
 from fourfold.render.content.blocks import PAGE
 from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.plots.style import Subject, frame
+from fourfold.text.formats import count, percent, shown, width
 
 _MOST = 10
 """The classes that are shown of a matrix too large to show whole."""

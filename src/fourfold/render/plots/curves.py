@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.formulas.declare import ratio
-from fourfold.inference.records import Curve
-from fourfold.inference.wording import measured, number, percent, shown
+from fourfold.formulas.declaration import ratio
 from fourfold.kernels.arrays import Array
 from fourfold.render.lookup import rates
 from fourfold.render.plots import style
 from fourfold.render.plots.style import COLORS, DASHES, GREY, Keys, Subject, guide
+from fourfold.stats.results import Curve
+from fourfold.text.formats import measured, number, percent, shown
 
 _CLASS_POINTS = 300
 """A dozen whole curves for each model would make a page megabytes long."""

@@ -13,12 +13,12 @@ from contextlib import contextmanager
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from fourfold.inference.wording import clip, printable, shown, width
 from fourfold.render.content.sections import heading
 from fourfold.render.lookup import Lookup
 from fourfold.render.plots.kinds import KINDS, Panel, panels
 from fourfold.render.plots.lettering import literal
 from fourfold.render.text import wrap
+from fourfold.text.formats import clip, printable, shown, width
 
 _OVERVIEW_PANELS = 6
 _STYLE = {

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, listed, quoted
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.records import Difference, Measure
-from fourfold.inference.wording import shown, title
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, Keys, Subject, guide
 from fourfold.render.text import slice_name
+from fourfold.stats.results import Difference, Measure
+from fourfold.text.formats import shown, title
 
 MOST_ROWS = 16
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}

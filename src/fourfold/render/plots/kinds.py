@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, listed, quoted
-from fourfold.inference.records import Results
-from fourfold.inference.wording import plural
 from fourfold.render.lookup import Lookup
 from fourfold.render.plots import confusion, curves, forest, regression, scores
 from fourfold.render.plots.lettering import literal
 from fourfold.render.plots.style import COLORS, Subject
+from fourfold.stats.results import Results
+from fourfold.text.formats import plural
 
 _CLASS_PANELS = 4
 """Each holds up to twelve curves, and a page has to stay small."""

@@ -10,11 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import SymmetricalLogLocator
 
 from fourfold.formulas.catalogue import METRICS
-from fourfold.inference.records import Scatter
-from fourfold.inference.wording import measured
 from fourfold.kernels.arrays import Array
 from fourfold.render.plots import style
 from fourfold.render.plots.style import MARKERS, Keys, Subject, guide
+from fourfold.stats.results import Scatter
+from fourfold.text.formats import measured
 
 
 def _scale(ax: Axes, axis: str, values: Array) -> str:

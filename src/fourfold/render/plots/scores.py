@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from fourfold.formulas.declare import ratio
-from fourfold.inference.wording import percent, shown
+from fourfold.formulas.declaration import ratio
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, RED, Keys, Subject, guide
+from fourfold.text.formats import percent, shown
 
 
 def calibration(ax: Axes, subject: Subject) -> None:

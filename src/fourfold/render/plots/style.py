@@ -12,9 +12,9 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from matplotlib.transforms import offset_copy
 
-from fourfold.inference.wording import shown, width
 from fourfold.render.lookup import Lookup
 from fourfold.render.text import wrap
+from fourfold.text.formats import shown, width
 
 Keys = list[tuple[Artist, str]]
 """The entries of a legend."""

@@ -1,0 +1,203 @@
+"""The same report, from rows that never sit in one place."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any, Self
+
+from fourfold.api.backlog import Backlog, bare_arrays
+from fourfold.api.options import TASKS, make_options, read_cost, report_options
+from fourfold.api.passes import Job, open_data, tally
+from fourfold.api.report import Report, Rules, parse_rules
+from fourfold.api.tallier import Tallier
+from fourfold.errors import InputError, listed
+from fourfold.stats.assembly import assemble
+from fourfold.tallies.state import CostMatrix, Options, State
+
+COLUMNS = ("truth", "pred", "score", "weight", "count", "by", "cluster", "cost")
+
+
+def _checked_defaults(defaults: dict[str, Any]) -> dict[str, Any]:
+    """What applies to every update can name columns, but cannot hold one batch's values."""
+    for name, value in defaults.items():
+        parts = (
+            value.values()
+            if isinstance(value, dict)
+            else value
+            if isinstance(value, (list, tuple))
+            else [value]
+        )
+        allowed = (str, float, CostMatrix) if name == "cost" else str
+        if value is not None and not all(isinstance(part, allowed) for part in parts):
+            raise InputError(f"Here {name}= takes column names. Pass a batch's values to update.")
+    return defaults
+
+
+class Evaluator:
+    """Tallies batches of rows, merges with others, and reports at any time.
+
+    It takes the options of `evaluate`, but `task` is needed: one batch cannot tell. `by`,
+    `weight`, `count`, `cluster` and `cost` given here apply to every update.
+
+    >>> state = Evaluator(task="binary")
+    >>> _ = state.update([0, 0], score=[0.1, 0.4]).update([1, 1], score=[0.35, 0.8])
+    >>> state.report()["roc_auc"].value
+    0.75
+    """
+
+    def __init__(
+        self,
+        task: str | None = None,
+        *,
+        positive: Any = None,
+        labels: Any = None,
+        threshold: float | None = None,
+        weight: str | None = None,
+        count: str | None = None,
+        by: Any = None,
+        cluster: str | None = None,
+        cost: Any = None,
+        confidence: float = 0.95,
+        missing: str = "raise",
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        require: Rules = None,
+        memory: int | None = None,
+    ) -> None:
+        if task is None:
+            raise InputError(
+                f"An Evaluator needs task=, as one batch cannot tell. Use {listed(TASKS)}."
+            )
+        targets = {"min_precision": min_precision, "min_recall": min_recall}
+        options = make_options(
+            task, positive, labels, threshold, missing, memory, confidence=confidence, **targets
+        )
+        names = {"weight": weight, "count": count, "by": by, "cluster": cluster}
+        self._start(Tallier(State(options)))
+        self._defaults = _checked_defaults(names | {"cost": read_cost(cost)})
+        self._defaults["require"] = [rule.text for rule in parse_rules(require)]
+
+    def _start(self, tallier: Tallier) -> Self:
+        self._tallier, self._backlog = tallier, Backlog()
+        self._defaults, self._inputs = dict[str, Any](), list[Any]()
+        return self
+
+    def _add(self, given: dict[str, Any], data: Any = None, **reading: Any) -> None:
+        columns = {name: self._defaults.get(name) for name in COLUMNS} | given
+        source, selection = open_data(data, columns, **reading)
+        ours = self._tallier
+        fresh = tally(Job(selection, ours.options, ours.layout, borrow=False), source)
+        ours.absorb(fresh, "This batch and the earlier ones")
+        self._inputs += source.paths if source else ()
+
+    def _caught_up(self) -> Tallier:
+        if waiting := self._backlog.joined():
+            self._add(waiting)
+            self._backlog = Backlog(waiting)
+        return self._tallier
+
+    @classmethod
+    def _of(cls, options: Options, data: Any, columns: dict[str, Any], **reading: Any) -> Self:
+        """Of one call's rows, which are not copied; the task may be left to them."""
+        source, selection = open_data(data, columns, **reading)
+        self = cls.__new__(cls)._start(tally(Job(selection, options, None, borrow=True), source))
+        self._inputs += source.paths if source else ()
+        return self
+
+    def update(
+        self,
+        truth: Any = None,
+        pred: Any = None,
+        *,
+        score: Any = None,
+        data: Any = None,
+        weight: Any = None,
+        count: Any = None,
+        by: Any = None,
+        cluster: Any = None,
+        cost: Any = None,
+        **reading: Any,
+    ) -> Self:
+        """Add a batch, given as `evaluate` takes it, and return this evaluator.
+
+        A refused batch changes nothing, and the caller may reuse its arrays afterwards.
+
+        >>> Evaluator("regression").update([1.0, 2.0], [1.5, 2.0]).report()["mae"].value
+        0.25
+        """
+        columns = truth, pred, score, weight, count, by, cluster, cost
+        given = {name: v for name, v in zip(COLUMNS, columns, strict=True) if v is not None}
+        arrays = bare_arrays(given) if data is None and not reading else None
+        if not (arrays and self._backlog.takes(arrays, self._tallier)):
+            self._caught_up()
+            self._add(given, data, **reading)
+            self._backlog = Backlog(arrays)
+        return self
+
+    def merge(self, *others: Evaluator) -> Self:
+        """Add the rows of other evaluators, which stay as they are, and return this one.
+
+        >>> monday = Evaluator("multiclass").update(["a", "b"], ["a", "a"])
+        >>> tuesday = Evaluator("multiclass").update(["c", "b"], ["c", "b"])
+        >>> monday.merge(tuesday).report()["accuracy"].value
+        0.75
+        """
+        merged = Tallier(self._caught_up().state())
+        for other in others:
+            if not isinstance(other, Evaluator):
+                raise TypeError(
+                    f"merge takes evaluators, not {type(other).__name__}; unpack a list with *."
+                )
+            merged.absorb(other._caught_up())
+        self._tallier = merged
+        self._inputs += [path for other in others for path in other._inputs]
+        return self
+
+    def report(
+        self,
+        *,
+        require: Rules = None,
+        confidence: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+    ) -> Report:
+        """The report of all rows so far. These options need no new pass over them.
+
+        >>> state = Evaluator("binary").update([0, 1, 1, 1], [0, 1, 1, 0])
+        >>> state.report(require="accuracy>=0.7", confidence=0.9).passed
+        True
+        """
+        rules = parse_rules(self._defaults.get("require")) + parse_rules(require)
+        state = self._caught_up().state()
+        changes = report_options(
+            confidence=confidence, min_precision=min_precision, min_recall=min_recall
+        )
+        state = replace(state, options=replace(state.options, **changes))
+        return Report(assemble(state), rules, list(self._inputs))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the state to a file, whole or not at all. docs/streams.md gives the format.
+
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "monday.tally")
+        ...     Evaluator("binary").update([0, 1], [0, 0]).save(path)
+        ...     Evaluator.load(path).report()["accuracy"].value
+        0.5
+        """
+        from fourfold.storage.container import encode
+        from fourfold.storage.targets import check_target, write_whole
+
+        check_target(path, self._inputs)
+        write_whole(path, encode(self._caught_up().state(), self._defaults))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read what `save` wrote, as its example shows. No code in the file can run."""
+        from fourfold.storage.container import decode
+
+        state, defaults = decode(path)
+        self = cls.__new__(cls)._start(Tallier(state))
+        self._defaults = defaults
+        return self

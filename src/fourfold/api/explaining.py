@@ -1,0 +1,94 @@
+"""`fourfold explain`: what a metric asks, from its declaration, with an example worked live."""
+
+from __future__ import annotations
+
+import math
+import re
+import textwrap
+from typing import Any
+
+from fourfold.api.evaluate import evaluate
+from fourfold.errors import InputError, quoted
+from fourfold.formulas.catalogue import ALIASES, METRICS, instead_of
+from fourfold.formulas.declaration import Metric
+from fourfold.text.formats import measured, number, title
+
+_WIDTH = 79
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "binary": {
+        "truth": [0, 0, 0, 0, 1, 1, 1, 1],
+        "pred": [0, 0, 0, 1, 0, 0, 1, 1],
+        "score": [0.1, 0.2, 0.4, 0.6, 0.3, 0.4, 0.7, 0.9],
+    },
+    "multiclass": {
+        "truth": ["a", "a", "b", "c"],
+        "pred": ["a", "b", "b", "a"],
+        "score": [[0.7, 0.2, 0.1], [0.4, 0.5, 0.1], [0.1, 0.8, 0.1], [0.5, 0.3, 0.2]],
+    },
+    "regression": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
+}
+_CHOICES = (
+    ("Classes of similar size", "accuracy, with the confusion matrix"),
+    ("A rare class", "precision, recall and f1; never accuracy alone"),
+    ("Many classes", "f1_macro or balanced_accuracy, with the weakest classes"),
+    ("No threshold chosen yet", "roc_auc; average_precision if positives are rare"),
+    ("Probabilities are used", "log_loss or brier, and ece"),
+    ("Mistakes have a price", "the cost itself: --cost-fp and --cost-fn"),
+    ("Quantities", "rmse if big misses matter most, else mae"),
+    ("A business reader", "mae with wape, not r2; bias if totals matter"),
+)
+
+
+def _entry(head: str, text: str, indent: int) -> str:
+    start = f"  {head:<{indent - 2}}"
+    return textwrap.fill(text, _WIDTH, initial_indent=start, subsequent_indent=" " * indent)
+
+
+def _worked(metric: Metric) -> list[str]:
+    task = metric.tasks[0]
+    unused = "score" if metric.tally == "counts" or task == "regression" else "pred"
+    columns = {name: values for name, values in _EXAMPLES[task].items() if name != unused}
+    found = evaluate(task=task, **columns)[metric.name]
+    result = f"{title(metric.name)} is {measured(metric.name, found.value)}"
+    if found.baseline is not None:
+        result += f"; a model that ignores its input gets {measured(metric.name, found.baseline)}"
+    lines = [
+        f"    {name:<7}{'  '.join(f'{v!s:>3}' for v in values)}" for name, values in columns.items()
+    ]
+    return ["  Example", *lines, _entry("", result + ".", 4)]
+
+
+def explanation(name: str) -> str:
+    """One metric, named as in a report, by its title, or as `fourfold.metrics` names it."""
+    key = re.sub(r"[\s-]+", "_", name.strip().lower()).removesuffix("_score")
+    titles = {metric.title.lower(): metric.name for metric in METRICS.values()}
+    metric = METRICS.get(ALIASES.get(key) or titles.get(name.lower(), key))
+    if metric is None:
+        raise InputError(f"There is no metric {quoted(name)}. {instead_of(key)}")
+    low, high = ("no limit" if math.isinf(end) else number(end) for end in metric.bounds)
+    best = {"high": "higher is better", "low": "lower is better", "zero": "0 is best"}[metric.best]
+    entries = {
+        "Formula": metric.formula,
+        "Range": f"{'any number' if low == high else f'{low} to {high}'}; {best}",
+        "Use when": metric.use,
+        "Misleads": metric.misleads,
+    }
+    head = [f"{metric.title} ({metric.name})", textwrap.fill(metric.meaning, _WIDTH), ""]
+    return "\n".join(
+        [*head, *(_entry(*entry, 12) for entry in entries.items()), "", *_worked(metric)]
+    )
+
+
+def guide() -> str:
+    """How to choose, then every metric in a line."""
+    return "\n".join(
+        [
+            "Which metric should I quote?",
+            *(_entry(*choice, 28) for choice in _CHOICES),
+            "",
+            "Always put it beside its baseline and interval, as `fourfold report` does.",
+            "",
+            "Metrics (`fourfold explain NAME` for more)",
+            *(_entry(metric.name, metric.meaning, 22) for metric in METRICS.values()),
+        ]
+    )

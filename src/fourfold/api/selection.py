@@ -1,0 +1,258 @@
+"""Which column plays which part."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, NoReturn
+
+from fourfold.api.options import read_cost
+from fourfold.columns.indicators import is_sparse
+from fourfold.columns.rows import column_names
+from fourfold.errors import InputError, listed, option, quoted
+from fourfold.sources import Wanted, find_column
+from fourfold.tallies.state import CostMatrix
+
+USUAL = {
+    "truth": ("y_true", "truth", "true_label", "actual", "label", "target", "obs"),
+    "pred": ("y_pred", "pred", "predicted", "prediction"),
+    "score": ("score", "proba", "probability"),
+}
+_UNNAMED = {"truth": "y_true", "pred": "y_pred", "by": "slice"}
+_READ_AS = {"truth": "labels", "pred": "labels", "by": "keys", "cluster": "ids"}
+
+
+class Role(NamedTuple):
+    part: str
+    """truth, pred, score, by, weight, count, cluster, cost_fp or cost_fn."""
+    owner: str = ""
+    """The model, or the slicing column."""
+
+
+TRUTH = Role("truth")
+
+
+class Given(NamedTuple):
+    """One argument: columns of the data, or the caller's own array."""
+
+    name: str
+    columns: tuple[str, ...] = ()
+    value: Any = None
+    headings: tuple[Any, ...] | None = None
+    """For a matrix whose columns have names: what each is called."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    given: Mapping[Role, Given]
+    cost: CostMatrix | dict[str, Any] | None = None
+    guessed: bool = False
+    """Whether the predictions and scores were found by their names."""
+    available: Sequence[str] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(r.owner for r in self.given if r.part in ("pred", "score")))
+
+    @property
+    def wanted(self) -> Wanted:
+        """A column with several parts is read for the most demanding."""
+        kinds: dict[str, str] = {}
+        for kind in ("labels", "numbers", "keys", "ids"):
+            for role, given in self.given.items():
+                if _READ_AS.get(role.part, "numbers") == kind:
+                    kinds = dict.fromkeys(given.columns, kind) | kinds
+        order = ("labels", "numbers", "keys", "ids")
+        return Wanted(*[tuple(sorted(n for n in kinds if kinds[n] == kind)) for kind in order])
+
+    def changed(self, moves: Mapping[Role, Role | None]) -> Selection:
+        """With some columns given another role, or none."""
+        moved = ((moves.get(role, role), given) for role, given in self.given.items())
+        return replace(self, given={role: given for role, given in moved if role})
+
+
+def names_in(*arguments: Any) -> list[str]:
+    """Every column name that the arguments may hold, to help find a file's header."""
+    names: list[str] = []
+    for argument in arguments:
+        if isinstance(argument, str):
+            names.append(argument)
+        elif isinstance(argument, Mapping):
+            names += names_in(*argument.values())
+        elif _are_names(argument):
+            names += argument
+    return names
+
+
+def _are_names(value: Any) -> bool:
+    return (
+        isinstance(value, (list, tuple)) and bool(value) and all(isinstance(v, str) for v in value)
+    )
+
+
+def _headings(value: Any) -> tuple[Any, ...] | None:
+    """A frame's column names, unless they are what pandas and Polars give unnamed columns."""
+    names = column_names(value)
+    if not names or [str(n).removeprefix("column_") for n in names] == list(
+        map(str, range(len(names)))
+    ):
+        return None
+    return tuple(name if isinstance(name, (str, int, float)) else str(name) for name in names)
+
+
+class _Resolver:
+    def __init__(self, columns: Sequence[str] | None) -> None:
+        self._columns = columns
+
+    def refuse(self, problem: str, remedy: str) -> NoReturn:
+        raise InputError(f"{problem}. The columns are {listed(self._columns or (), 30)}. {remedy}")
+
+    def _exact(self, part: str, name: str) -> str:
+        found = find_column(self._columns or (), name)
+        if found is None:
+            self.refuse(
+                f"There is no column {quoted(name)}", f"Pass one of them as {option(part)}."
+            )
+        return found
+
+    def _named(self, part: str, text: str) -> Given:
+        """One column, a pattern with `*`, or names between commas."""
+        if self._columns is None:
+            raise InputError(
+                f"{option(part, text)} names a column, but there is no {option('data')} to find "
+                "it in. Pass the data too, or the column's values."
+            )
+        if find_column(self._columns, text) is None and part in USUAL:
+            if "," in text:
+                return self.one(part, text.split(","))
+            pattern = re.compile("(.*)".join(map(re.escape, text.split("*"))), re.IGNORECASE)
+            matches = [match for name in self._columns if (match := pattern.fullmatch(name))]
+            if len(matches) > 1:
+                headings = tuple(m[1] if pattern.groups == 1 else m[0] for m in matches)
+                return Given(text, tuple(match[0] for match in matches), headings=headings)
+            text = matches[0][0] if matches else text
+        name = self._exact(part, text)
+        return Given(name, (name,))
+
+    def one(self, part: str, value: Any) -> Given:
+        if isinstance(value, str):
+            return self._named(part, value)
+        if self._columns is not None and _are_names(value):
+            names = tuple(self._exact(part, name) for name in value)
+            return Given(",".join(names), names, headings=names if len(names) > 1 else None)
+        name = None if is_sparse(value) else getattr(value, "name", None)
+        name = name if name and isinstance(name, str) else _UNNAMED.get(part, part)
+        return Given(name, (), value, _headings(value))
+
+    def several(self, part: str, value: Any) -> dict[str, Given]:
+        """Named columns, from a dict, a list of names, or one column."""
+        if value is None or (part == "by" and isinstance(value, (list, tuple)) and not value):
+            return {}
+        if isinstance(value, Mapping):
+            found = {str(key): self.one(part, column) for key, column in value.items()}
+            return {key: g if g.columns else g._replace(name=key) for key, g in found.items()}
+        many = self._columns is not None and _are_names(value)
+        if part == "by" and column_names(value):
+            return self.several(part, {name: value[name] for name in column_names(value) or ()})
+        if (
+            part == "by"
+            and isinstance(value, (list, tuple))
+            and value
+            and hasattr(value[0], "ndim")
+        ):
+            many = bool(value[0].ndim)
+        givens = [self.one(part, column) for column in (value if many else [value])]
+        names = [given.name for given in givens]
+        if names.count("slice") > 1:
+            names = [f"slice {n}" if name == "slice" else name for n, name in enumerate(names, 1)]
+        if len(set(names)) < len(names):
+            raise InputError(
+                f"{option(part)} repeats a name in {listed(names)}. Name each column once, or "
+                "pass a dict from names to columns."
+            )
+        return dict(zip(names, givens, strict=True))
+
+    def guess(self, part: str, taken: Iterable[str] = ()) -> str | None:
+        free = [name for name in self._columns or () if name not in taken]
+        found = [name for name in free if re.sub(r"[ .-]", "_", name.casefold()) in USUAL[part]]
+        if len(found) > 1:
+            self.refuse(
+                f"Any of {listed(found)} could be the {part}", f"Say which with {option(part)}."
+            )
+        return found[0] if found else None
+
+
+def refuse_no_model(selection: Selection) -> NoReturn:
+    if not selection.available:
+        raise InputError(f"There is nothing to score. Pass {option('pred')} or {option('score')}.")
+    _Resolver(selection.available).refuse(
+        "No column has a usual name for predictions or scores",
+        f"Name one with {option('pred')} or {option('score')}.",
+    )
+
+
+def _models(preds: dict[str, Given], scores: dict[str, Given], by_name: bool) -> dict[Role, Given]:
+    """Predictions and scores pair up in order, or by name if both are dicts that share names."""
+    if (
+        preds
+        and scores
+        and not (by_name and (len(preds) != len(scores) or set(preds) & set(scores)))
+    ):
+        if len(preds) != len(scores):
+            raise InputError(
+                f"There are {len(preds)} of {option('pred')} and {len(scores)} of "
+                f"{option('score')}, and they pair up in order. Give as many of each; scores "
+                "with a column per class are one pattern, such as 'proba_*'."
+            )
+        scores = dict(zip(preds, scores.values(), strict=True))
+    roles = {}
+    for model in {**preds, **scores}:
+        for part, found in (("pred", preds), ("score", scores)):
+            if model in found:
+                roles[Role(part, model)] = found[model]
+    return roles
+
+
+def select(
+    columns: Sequence[str] | None, truth: Any, pred: Any, score: Any, **others: Any
+) -> Selection:
+    """Resolve the arguments against the data's columns, guessing those that were left out."""
+    resolver, cost = _Resolver(columns), read_cost(others["cost"])
+    given = {Role("by", name): own for name, own in resolver.several("by", others["by"]).items()}
+    extras = {part: others[part] for part in ("weight", "count", "cluster")}
+    if isinstance(cost, dict):
+        extras |= {
+            f"cost_{key}": value for key, value in cost.items() if not isinstance(value, float)
+        }
+        cost = {key: value if isinstance(value, float) else None for key, value in cost.items()}
+    given |= {Role(part): resolver.one(part, v) for part, v in extras.items() if v is not None}
+    preds, scores = resolver.several("pred", pred), resolver.several("score", score)
+    if truth is None:
+        if columns is None:
+            raise InputError(
+                f"There is no truth. Pass its values, or {option('data')} that holds it."
+            )
+        truth = resolver.guess(
+            "truth", [n for g in (*preds.values(), *scores.values()) for n in g.columns]
+        )
+    if truth is None:
+        resolver.refuse(
+            "No column has a usual name for the truth", f"Name it with {option('truth')}."
+        )
+    given[TRUTH] = resolver.one("truth", truth)
+    guessed = columns is not None and pred is None and score is None
+    if guessed:
+        taken = [name for role, own in given.items() if role.part != "by" for name in own.columns]
+        preds, scores = (
+            resolver.several(part, resolver.guess(part, taken)) for part in ("pred", "score")
+        )
+    for own in (*preds.values(), *scores.values()):
+        if shared := set(own.columns) & set(given[TRUTH].columns):
+            raise InputError(
+                f"The column {listed(shared)} is both the truth and a prediction, which would "
+                "score perfectly. Name another column for one of them."
+            )
+    by_name = isinstance(pred, Mapping) and isinstance(score, Mapping)
+    return Selection(given | _models(preds, scores, by_name), cost, guessed, columns or ())

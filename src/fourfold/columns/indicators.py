@@ -1,0 +1,77 @@
+"""Multilabel input: matrices of 0 and 1 with a column per label, dense or sparse."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fourfold.columns.columns import Column, shape_of
+from fourfold.columns.labels import label_list
+from fourfold.columns.numbers import as_numbers
+from fourfold.columns.rows import refuse_gaps, refuse_rows
+from fourfold.errors import InputError, InputTypeError, quoted
+from fourfold.kernels.arrays import Array, to_host
+from fourfold.kernels.summing import extent
+
+_REMEDY = "A multilabel matrix holds only 0 and 1; pass class labels as one column."
+
+
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def is_matrix(column: Column) -> bool:
+    """Whether there are several values per row."""
+    return shape_of(column)[1:] not in ((), (1,))
+
+
+def read_sparse(value: Any, name: str) -> Any:
+    """The matrix in compressed rows that store each 1 once, and nothing else."""
+    if not is_matrix(value):
+        raise InputTypeError(
+            f"{name} is sparse with one column, but sparse input is for multilabel matrices. "
+            f"Pass {name}.toarray()."
+        )
+    matrix = value.tocsr()
+    if not matrix.nnz or (matrix.has_canonical_format and extent(matrix.data) == (1, 1)):
+        return matrix
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if (other := matrix.data != 1).any():
+        raise InputError(f"{name} stores {quoted(matrix.data[other.argmax()])}. {_REMEDY}")
+    return matrix
+
+
+def same_matrices(**columns: Column) -> list[Array]:
+    """Matrices of numbers with one shape, on the host."""
+    shapes = {name: shape_of(column) for name, column in columns.items()}
+    if len(set(shapes.values())) > 1 or any(len(shape) != 2 for shape in shapes.values()):
+        found = " and ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
+        raise InputError(f"{found}. Give each a row per sample and the same columns.")
+    return [c if is_sparse(c) else to_host(as_numbers(c, name)) for name, c in columns.items()]
+
+
+def marks(matrix: Array, name: str, rows: slice = slice(None)) -> Array:
+    """Some rows of a multilabel matrix as checked booleans, with the rows on the last axis."""
+    if is_sparse(matrix):
+        return matrix[rows].toarray().T != 0
+    block = matrix[rows]
+    marked = block != 0
+    if block.dtype.kind != "b" and np.count_nonzero(block == 1) != np.count_nonzero(marked):
+        refuse_gaps(matrix, name)
+        refuse_rows(matrix, (matrix != 0) & (matrix != 1), name, "a value besides 0 and 1", _REMEDY)
+    return np.ascontiguousarray(marked.T)
+
+
+def column_list(labels: Any, width: int) -> list[int]:
+    """The columns that `labels=` picks from a multilabel matrix."""
+    picked = label_list(labels)
+    for label in picked:
+        if label not in range(width):
+            raise InputError(
+                f"labels lists {quoted(label)}, but the labels of a multilabel matrix are its "
+                f"column numbers. Use 0 to {width - 1}."
+            )
+    return [int(label) for label in picked]

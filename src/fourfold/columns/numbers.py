@@ -1,0 +1,118 @@
+"""Columns of quantities, scores, probabilities and weights."""
+
+from __future__ import annotations
+
+import math
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from fourfold.columns.coded import Coded
+from fourfold.columns.columns import Column
+from fourfold.columns.precision import wide_dtype
+from fourfold.columns.rows import refuse_gaps, refuse_labels, refuse_rows
+from fourfold.errors import InputError, InputTypeError
+from fourfold.kernels.arrays import Array, cast, kind, namespace, to_host
+from fourfold.kernels.summing import extent, over_blocks, sum_across
+
+
+def _is_real(value: Any) -> bool:
+    return value is None or (isinstance(value, Number) and not isinstance(value, complex))
+
+
+def as_numbers(column: Column, name: str) -> Array:
+    """A column's numbers, with NaN for gaps. Text is refused, even text that spells a number."""
+    if not isinstance(column, Coded):
+        return column
+    try:
+        remedy = "Convert the column to numbers first."
+        refuse_labels(column, lambda v: not _is_real(v), name, "a value that is no number", remedy)
+    except InputError as error:
+        raise InputTypeError(*error.args) from None
+    values = [v if v is not None and _is_real(v) else math.nan for v in column.labels]
+    if all(type(value) is int and abs(value) < 2**63 for value in values):
+        return np.array(values, np.int64)[column.codes]
+    huge = any(type(value) is int and abs(value) > 2**53 for value in values)
+    return np.array(values, wide_dtype() if huge else np.float64)[column.codes]
+
+
+def refuse_non_finite(values: Array, name: str) -> None:
+    """Raise for NaN or infinity. This reads every row: call it once a cheaper test has failed."""
+    values = to_host(values)
+    refuse_gaps(values, name)
+    refuse_rows(values, np.isinf(values), name, "an infinite value", "Fix or remove those rows.")
+
+
+def finite_extent(values: Array, name: str) -> tuple[Any, Any]:
+    """The least and greatest value, which must be finite."""
+    low, high = extent(values)
+    if not (math.isfinite(low) and math.isfinite(high)):
+        refuse_non_finite(values, name)
+    return low, high
+
+
+def check_probabilities(values: Array, name: str) -> None:
+    """Refuse values outside 0 to 1."""
+    low, high = finite_extent(values, name)
+    if low < 0 or high > 1:
+        values = to_host(values)
+        remedy = "Pass probabilities, not logits or percentages."
+        refuse_rows(values, (values < 0) | (values > 1), name, "a value outside 0 to 1", remedy)
+
+
+def check_not_negative(values: Array, name: str) -> Any:
+    """Refuse negative values, and return the greatest."""
+    low, high = finite_extent(values, name)
+    if low < 0:
+        values = to_host(values)
+        refuse_rows(values, values < 0, name, "a negative value", "Use 0 or more.")
+    return high
+
+
+def as_weights(column: Column, name: str, keep_scale: bool = False) -> Array:
+    """Checked float64 weights.
+
+    Tiny or huge ones are scaled by a power of two, which changes no average, unless the caller
+    reports their totals and sets `keep_scale`.
+    """
+    weight = cast(as_numbers(column, name), "float64")
+    high = check_not_negative(weight, name)
+    if high == 0:
+        raise InputError(f"{name} is 0 in every row, so nothing counts. Give some row a weight.")
+    if keep_scale or 1e-30 < high < 1e30:
+        return weight
+    half = 2.0 ** (-math.frexp(high)[1] // 2)  # in two steps, as one could overflow
+    return weight * half * half
+
+
+def check_above(values: Array, name: str, limit: float, why: str, or_equal: bool = False) -> None:
+    """Refuse values that a formula with logarithms or powers cannot take."""
+    low, _ = finite_extent(values, name)
+    if low < limit or (low == limit and not or_equal):
+        values = to_host(values)
+        bad = values < limit if or_equal else values <= limit
+        fault = f"a value below {limit:g}" if or_equal else f"a value of {limit:g} or less"
+        refuse_rows(values, bad, name, fault, f"{why} is undefined there: fix those rows.")
+
+
+def epsilon(values: Array) -> float:
+    """The rounding step at 1 of the dtype that these probabilities came in."""
+    if kind(values) != "f":
+        return 2.0**-52
+    return max(float(namespace(values).finfo(values.dtype).eps), 2.0**-52)
+
+
+def rows_sum_to_one(matrix: Array, slack: float) -> bool:
+    """Whether each row of a probability matrix is a whole distribution."""
+
+    def furthest(block: Array) -> Any:
+        low, high = extent(sum_across(cast(block, "float64")))
+        return max(1 - low, high - 1)
+
+    gap = max(over_blocks(furthest, matrix))
+    if gap <= slack or gap > 2**-7:
+        return bool(gap <= slack)
+    # bfloat16 arrives widened to float32, but its empty low bits show how coarse it is.
+    head = np.array(to_host(matrix[: min(matrix.shape[0], 100), :]))
+    return bool(head.dtype == np.float32 and not (head.view(np.uint32) & 0xFFFF).any())

@@ -1,0 +1,156 @@
+"""Checks on rows: that columns line up, and which row is at fault when one does not pass."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+import numpy as np
+
+from fourfold.columns.coded import Coded
+from fourfold.columns.columns import Column, library, shape_of
+from fourfold.errors import InputError, quoted
+from fourfold.kernels.arrays import Array, namespace, on_device, plain, to_host
+
+_where: ContextVar[Callable[[int], str]] = ContextVar("where", default="row {:,}".format)
+
+
+def place(row: int) -> str:
+    """A row, as its owner would find it."""
+    return _where.get()(row)
+
+
+@contextmanager
+def rows_named(where: Callable[[int], str]) -> Iterator[None]:
+    """Let errors name rows by file and line, in place of their position from 0."""
+    token = _where.set(where)
+    try:
+        yield
+    finally:
+        _where.reset(token)
+
+
+def _per_row(marks: Array) -> Array:
+    return marks if marks.ndim == 1 else marks.reshape(len(marks), -1).any(axis=1)
+
+
+def refuse_rows(column: Column, bad: Array, name: str, fault: str, remedy: str) -> None:
+    """Raise if any value is marked, saying how many rows and showing the first."""
+    bad = to_host(bad)
+    if not bad.any():
+        return
+    first = np.unravel_index(bad.argmax(), bad.shape)
+    coded = isinstance(column, Coded)
+    value = column.labels[column.codes[first]] if coded else to_host(column)[first]
+    raise InputError(
+        f"{name} has {fault} in {_per_row(bad).sum():,} of {len(bad):,} rows "
+        f"(first: {quoted(value)} at {place(int(first[0]))}). {remedy}"
+    )
+
+
+def refuse_labels(
+    column: Coded, is_bad: Callable[[Any], bool], name: str, fault: str, remedy: str
+) -> None:
+    """Raise if any row holds a label that fails a test."""
+    bad = [is_bad(label) for label in column.labels]
+    if any(bad):
+        refuse_rows(column, np.array(bad)[column.codes], name, fault, remedy)
+
+
+def gaps(column: Column) -> Array | None:
+    """Per row, whether a value is missing; None where no row has a gap."""
+    if isinstance(column, Coded):
+        if None not in column.labels:
+            return None
+        marks = column.codes == column.labels.index(None)
+    elif column.dtype.kind == "f":
+        marks = np.isnan(column)
+    else:
+        return None
+    return _per_row(marks) if marks.any() else None
+
+
+def gap_error(marks: Array, name: str, remedy: str) -> InputError:
+    return InputError(
+        f"{name} has no value in {marks.sum():,} of {len(marks):,} rows "
+        f"(first: {place(int(marks.argmax()))}). {remedy}"
+    )
+
+
+def refuse_gaps(column: Column, name: str) -> None:
+    """Raise if any value is missing."""
+    marks = gaps(column if isinstance(column, Coded) else to_host(column))
+    if marks is not None:
+        raise gap_error(marks, name, "Fill or remove those rows.")
+
+
+def _refuse_empty(name: str) -> NoReturn:
+    raise InputError(f"{name} is empty, so there is nothing to score. Pass at least one row.")
+
+
+def same_rows(columns: Mapping[str, Column], allow_empty: bool = False) -> int:
+    """The number of rows that all the columns have."""
+    rows, first = -1, ""
+    for name, column in columns.items():
+        shape = column.shape if type(column) is np.ndarray else shape_of(column)
+        if rows < 0:
+            rows, first = shape[0], name
+        elif shape[0] != rows:
+            raise InputError(
+                f"{first} has {rows:,} rows but {name} has {shape[0]:,}. "
+                "Pass one value of each for every row."
+            )
+        if 0 in shape and not (allow_empty and not rows):
+            _refuse_empty(name)
+    return int(rows)
+
+
+def _reordered(one: Any, other: Any) -> bool:
+    if len(one) != len(other) or one.equals(other):
+        return False
+    if one.dtype.kind in "iu" and other.dtype.kind in "iu":
+        return bool(np.array_equal(np.sort(one.to_numpy()), np.sort(other.to_numpy())))
+    counts = [index.value_counts(dropna=False).to_dict() for index in (one, other)]
+    return bool(counts[0] == counts[1])
+
+
+def check_order(values: Mapping[str, Any]) -> None:
+    """Refuse pandas objects whose indexes hold the same values in different orders."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None:
+        return
+    indexed = (pandas.Series, pandas.DataFrame)
+    indexes = [(name, value.index) for name, value in values.items() if isinstance(value, indexed)]
+    for position, (name, index) in enumerate(indexes):
+        for earlier, other in indexes[:position]:
+            if _reordered(other, index):
+                raise InputError(
+                    f"{earlier} and {name} have the same index values in a different order, so "
+                    f"rows could pair up either way. Pass {name}.loc[{earlier}.index] to pair "
+                    f"them by index, or {name}.to_numpy() to pair them by position."
+                )
+
+
+def column_names(value: Any) -> list[Any] | None:
+    """The names of a data frame's columns; None for any other container."""
+    if isinstance(value, (np.ndarray, list)) or not hasattr(type(value), "columns"):
+        return None
+    home = library(value)
+    return list(value.column_names if home == "pyarrow" else value.columns) if home else None
+
+
+def same_device(columns: Mapping[str, Column]) -> dict[str, Column]:
+    """The columns on the GPU that holds one of them, or on the host if any holds text."""
+    away = [c for c in columns.values() if not isinstance(c, Coded) and on_device(c)]
+    if not away:
+        return dict(columns)
+    if any(isinstance(column, Coded) for column in columns.values()):
+        return {name: c if isinstance(c, Coded) else to_host(c) for name, c in columns.items()}
+    xp, device = namespace(away[0]), away[0].device
+    return {  # host columns are copied because PyTorch cannot borrow read-only memory
+        name: xp.asarray(c if on_device(c) else plain(c).copy(), device=device)
+        for name, c in columns.items()
+    }

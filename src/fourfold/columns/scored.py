@@ -1,0 +1,127 @@
+"""The true classes beside scores: which is positive, and which column scores which."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.columns.coded import Coded
+from fourfold.columns.columns import Column, shape_of
+from fourfold.columns.headings import named_classes
+from fourfold.columns.labels import (
+    as_labels,
+    check_comparable,
+    encode,
+    label_list,
+    positions,
+    refuse_fractions,
+)
+from fourfold.columns.rows import column_names
+from fourfold.errors import InputError, listed, quoted
+from fourfold.kernels.arrays import Array, cast, kind, namespace, on_device, to_host
+from fourfold.kernels.counting import all_whole
+from fourfold.kernels.summing import extent
+
+
+class Classes(NamedTuple):
+    """A column of labels, left as it is if it holds at most two neighbouring numbers."""
+
+    column: Column
+    labels: list[Any]
+    """The labels that rows hold, sorted."""
+
+    def keyed(self, label: Any) -> tuple[Array, Any]:
+        """An array, and the value that it holds on the rows of one label."""
+        keys = self.column.codes if isinstance(self.column, Coded) else self.column
+        if label not in self.labels:
+            return keys != keys, True
+        known = self.labels if keys is self.column else self.column.labels
+        position = known.index(label)
+        return keys, known[position] if keys is self.column else position
+
+    def indicator(self, label: Any) -> Array:
+        """Per row, 1 if it holds the label and else 0."""
+        keys, key = self.keyed(label)
+        ready = keys is self.column and key == 1 and self.labels in ([0, 1], [1])
+        return keys if ready else keys == key
+
+    def codes(self, order: Sequence[Any]) -> Array:
+        """Per row, where its label stands in `order`, which lists them all."""
+        if isinstance(self.column, Coded) or not on_device(self.column):
+            return positions(encode(self.column, "y_true"), order)
+        xp, device = namespace(self.column), self.column.device
+        known = xp.asarray([int(label) for label in self.labels], device=device)
+        moves = xp.asarray([order.index(label) for label in self.labels], device=device)
+        return xp.take(moves, xp.searchsorted(known, cast(self.column, "int64")))
+
+
+def read_classes(column: Column, name: str = "y_true") -> Classes:
+    """Check a column of labels and find its classes."""
+    column = as_labels(column, name)
+    if not isinstance(column, Coded):
+        if not all_whole(column):
+            refuse_fractions(**{name: column})
+        low, high = extent(column)
+        if high - low <= 1:
+            ends = [low] if low == high else [low, high]
+            return Classes(column, list(map(bool, ends)) if kind(column) == "b" else ends)
+        if on_device(column):
+            found = to_host(namespace(column).unique_values(column))
+            return Classes(column, np.sort(found).tolist())
+        column = encode(column, name)
+    return Classes(column, sorted(column.used()))
+
+
+def check_two_classes(labels: Sequence[Any], remedy: str) -> None:
+    if len(labels) > 2:
+        raise InputError(
+            f"There are {len(labels):,} classes ({listed(labels)}) where two are needed. {remedy}"
+        )
+
+
+def positive_label(labels: Sequence[Any], pos_label: Any) -> Any:
+    """The positive class. It may be absent only beside a single class, which is then negative."""
+    if pos_label is None:
+        if not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
+            raise InputError(
+                f"y_true holds {listed(labels)}, which does not say which class is positive. "
+                "Pass pos_label=."
+            )
+        return 1
+    if pos_label in labels:
+        return labels[labels.index(pos_label)]  # a tensor equals its label, but hashes otherwise
+    if len(labels) > 1:
+        raise InputError(
+            f"pos_label={quoted(pos_label)} is none of the classes ({listed(labels)}). "
+            "Pass one of them."
+        )
+    check_comparable(y_true=labels[0], pos_label=pos_label)
+    return pos_label
+
+
+def scored_classes(classes: Classes, value: Any, score: Array, labels: Any, name: str) -> list[Any]:
+    """The class of each column of `score`, read from `value`. One column counts as two."""
+    order = classes.labels if labels is None else label_list(labels)
+    if labels is not None and (unlisted := set(classes.labels).difference(order)):
+        raise InputError(
+            f"y_true holds {listed(sorted(unlisted))}, which labels does not list. "
+            "List every class."
+        )
+    shape = shape_of(score)
+    if len(shape) > 2 or len(order) != (2 if len(shape) == 1 else shape[1]):
+        source = "y_true holds" if labels is None else "labels lists"
+        raise InputError(
+            f"{name} has shape {shape}, but {source} {len(order):,} "
+            f"class{'es' * (len(order) > 1)} ({listed(order)}). Pass one column per class, and "
+            "list all classes in labels= if y_true lacks some."
+        )
+    if len(shape) == 2 and (named := named_classes(column_names(value), order, name)):
+        return named
+    if labels is not None and order != sorted(order):
+        raise InputError(
+            f"labels ({listed(order)}) is not sorted, so {name} could follow either order. Sort "
+            f"labels and arrange {name} to match, or pass a frame with columns named after them."
+        )
+    return order

@@ -1,1 +1,0 @@
-"""Intervals, baselines, comparisons, thresholds and findings."""

@@ -1,0 +1,1 @@
+"""Numbers only: estimators, intervals, comparisons, slices, costs and result records."""

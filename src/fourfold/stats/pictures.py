@@ -1,0 +1,104 @@
+"""The few thousand numbers that every picture is drawn from, however many rows there are."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fourfold.formulas.calibration import Bins, bin_scores, even_edges
+from fourfold.kernels.arrays import Array
+from fourfold.stats.costs import Priced
+from fourfold.stats.results import Curve, Histogram, Reliability, Scatter
+from fourfold.stats.subject import Subject
+from fourfold.tallies.ranking import Ranking, Side
+
+_POINTS = 300  # per class: no curve then strays by more than 1/300 of an axis
+_WEAKEST = 12
+
+
+def _spread(side: Side) -> Array:
+    """Scores at even steps of mass, and ever closer towards the top, where precision moves most."""
+    rows = len(side)
+    if rows <= 2 * _POINTS:
+        return side.score
+    even = side.holding(np.arange(_POINTS + 1) * (side.total / _POINTS))
+    top = rows - (rows ** (np.arange(_POINTS // 2) / (_POINTS // 2))).astype(np.intp)
+    return np.concatenate([side.score[:1], even, side.score[top]])
+
+
+def _curve(
+    name: str, label: Any, ranking: Ranking, marks: Iterable[float], costs: Priced | None
+) -> Curve:
+    scores = np.concatenate([_spread(ranking.pos), _spread(ranking.neg)])
+    thresholds = np.unique(np.concatenate([scores, [math.inf, *marks]]))[::-1]
+    cuts = thresholds.astype(scores.dtype)  # as NumPy compares a threshold with narrow floats
+    tp, fp = ranking.pos.mass_at_least(cuts), ranking.neg.mass_at_least(cuts)
+    return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None)
+
+
+def curves(
+    subject: Subject, marks: Iterable[float | None], costs: Priced | None
+) -> Iterator[Curve]:
+    """`marks` are thresholds that the report names."""
+    setting, ranked = subject.setting, subject.ranked
+    assert ranked
+    named = [mark for mark in (setting.threshold(subject.model), *marks) if mark is not None]
+    if setting.task == "binary":
+        if setting.probabilities[subject.model]:
+            named += (np.arange(101) / 100).tolist()
+        yield _curve(subject.name, setting.positive, ranked.only.ranking, named, costs)
+        return
+    for column in sorted(sorted(ranked.per_column, key=ranked.per_column.__getitem__)[:_WEAKEST]):
+        ranking = ranked.sorted(column).ranking
+        yield _curve(subject.name, setting.columns[column], ranking, named, None)
+
+
+def histogram(subject: Subject) -> Histogram:
+    assert subject.ranked
+    ranking = subject.ranked.only.ranking
+    low, high = min(ranking.ends), max(ranking.ends)
+    edges = np.linspace(low, high, 41) if low < high else np.array([low - 0.5, low + 0.5])
+    cuts = np.concatenate([[-math.inf], edges[1:-1], [math.inf]])
+    positives, negatives = (-np.diff(s.mass_at_least(cuts)) for s in (ranking.pos, ranking.neg))
+    return Histogram(subject.name, edges, positives, negatives)
+
+
+def _well_filled(bins: Bins, squares: Array) -> list[int]:
+    """Where to start each run of neighbouring ranges, so that all runs are about equally sure."""
+    doubt = np.nan_to_num(bins.expected * (1 - bins.expected / bins.mass))
+    needs = np.array(
+        [doubt.sum() / 10, max(bins.mass.sum() / 200, 10 * squares.sum() / bins.mass.sum())]
+    )
+    running = np.column_stack([doubt, bins.mass]).cumsum(axis=0)
+    starts, used = [0], np.zeros(2)
+    for end, held in enumerate(running[:-1], 1):
+        if (held - used >= needs).all() and (running[-1] - held >= needs / 2).all():
+            starts.append(end)
+            used = held
+    return starts
+
+
+def reliability(subject: Subject) -> Reliability:
+    """Ranges follow the scores, so that a rare class is not a single point."""
+    assert subject.ranked
+    classed = subject.ranked.only
+    sides = [run.score for run in classed.runs if len(run.score)]
+    marks = [score[np.arange(1, 12) * len(score) // 12] for score in sides]
+    edges = np.unique(np.concatenate([*marks, even_edges()]))
+    bins = squared = bin_scores(classed.ranking, edges)
+    if subject.setting.layout.weight is not None:
+        squared = bin_scores(Ranking(classed.runs[0].squares, classed.runs[1].squares), edges)
+    starts = _well_filled(bins, squared.mass)
+    mass, observed, expected, squares = np.add.reduceat([*bins, squared.mass], starts, axis=1)
+    low, high = subject.setting.level.wilson(observed / mass, mass * mass / squares)
+    return Reliability(subject.name, mass, expected / mass, observed / mass, low, high)
+
+
+def scatters(subjects: list[Subject]) -> list[Scatter]:
+    reading = subjects[0].rows.reading
+    assert reading
+    rows = reading.shown()
+    return [Scatter(s.name, rows.truth.copy(), np.array(rows.scores[s.model])) for s in subjects]
