@@ -90,7 +90,7 @@ def test_a_slice_that_is_text_in_one_batch_is_one_slice():
     for part in parts:
         part.report()
     slices = parts[0].merge(parts[1]).report().results.slices
-    assert [(size.slice.value, size.rows) for size in slices] == [("1", 2), ("2", 1), ("x", 1)]
+    assert [(size.slice[0].value, size.rows) for size in slices] == [("1", 2), ("2", 1), ("x", 1)]
 
 
 def test_a_truth_of_one_class():
@@ -124,7 +124,7 @@ def test_true_classes_outside_the_labels_are_disclosed():
 def test_months_and_several_bare_arrays_as_slices():
     months = pd.Series(pd.period_range("2020", periods=2, freq="M").repeat(100))
     slices = evaluate(Y, HARD, by=[months, Y]).results.slices
-    assert [size.slice.value for size in slices] == ["2020-01", "2020-02", 0, 1]
+    assert [size.slice[0].value for size in slices] == ["2020-01", "2020-02", 0, 1]
 
 
 def test_rules_do_not_pass_by_a_slip():

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pytest
 
 from fourfold.render.data import to_csv, to_dict, to_json, to_table
-from fourfold.stats.results import Measure, Slice
+from fourfold.stats.results import Measure
+from fourfold.tallies.slice_key import Slice
 
 
 def with_slices(results, *slices):
@@ -54,7 +55,9 @@ def test_values_become_plain_and_finite(worked):
 
 
 def test_slices_that_json_lacks_become_text(worked):
-    results = with_slices(worked, Slice("day", datetime.date(2024, 1, 2)), Slice("x", math.inf))
+    results = with_slices(
+        worked, Slice([("day", datetime.date(2024, 1, 2))]), Slice([("x", math.inf)])
+    )
     assert [row["slice"] for row in to_dict(results)["metrics"]] == [
         {"day": "2024-01-02"},
         {"x": "inf"},
@@ -67,7 +70,9 @@ def test_table_holds_the_metric_rows(digits):
 
 def test_table_keeps_the_type_of_each_slice_column(worked):
     table = to_table(
-        with_slices(worked, None, Slice("site", 1), Slice("sex", "F"), Slice("sex", None))
+        with_slices(
+            worked, None, Slice([("site", 1)]), Slice([("sex", "F")]), Slice([("sex", None)])
+        )
     )
     assert table["slice"].type == pa.struct({"site": pa.int64(), "sex": pa.string()})
     assert table["by"].to_pylist() == [None, "site", "sex", "sex"]
@@ -76,13 +81,13 @@ def test_table_keeps_the_type_of_each_slice_column(worked):
 
 @pytest.mark.parametrize("other", ["a", 2**70])
 def test_table_falls_back_to_text_for_a_mixed_column(worked, other):
-    table = to_table(with_slices(worked, Slice("id", 1), Slice("id", other)))
+    table = to_table(with_slices(worked, Slice([("id", 1)]), Slice([("id", other)])))
     assert table["slice"].to_pylist() == [{"id": "1"}, {"id": str(other)}]
 
 
 def test_csv_defuses_formulas_and_leaves_numbers(worked):
     texts = ["=1+1", "+1", "-1+2", "@SUM(A1)", " =1", "\t1"]
-    results = with_slices(worked, *(Slice("=c", value) for value in [*texts, -1, 'a,"b"\rc']))
+    results = with_slices(worked, *(Slice([("=c", value)]) for value in [*texts, -1, 'a,"b"\rc']))
     rows = list(csv.DictReader(io.StringIO(to_csv(results), newline="")))
     assert [row["slice"] for row in rows] == [*("'" + text for text in texts), "-1", 'a,"b"\rc']
     assert {(row["by"], row["value"], row["low"]) for row in rows} == {("'=c", "0.5", "")}

@@ -188,7 +188,7 @@ class TestSlices:
         report = evaluate(
             y, (y + wrong) % 3, task=task, by=group, **{extra: columns[extra]} if extra else {}
         )
-        assert [s.slice.value for s in report.results.slices if s.weak] == [7]
+        assert [s.slice[0].value for s in report.results.slices if s.weak] == [7]
 
     def test_healthy_slices_rarely_raise_an_alarm(self):
         random, alarms = np.random.default_rng(0), 0

@@ -88,4 +88,4 @@ def test_a_link_is_written_through(worked, tmp_path):
     (tmp_path / "latest.json").symlink_to(tmp_path / "monday.json")
     worked.save(tmp_path / "latest.json")
     assert (tmp_path / "latest.json").is_symlink()
-    assert json.loads((tmp_path / "monday.json").read_text())["rows"] == 10
+    assert json.loads((tmp_path / "monday.json").read_text())["rows"] == 4

@@ -45,7 +45,8 @@ def _entry(head: str, text: str, indent: int) -> str:
 
 
 def _worked(metric: Metric) -> list[str]:
-    task = metric.tasks[0]
+    many = metric.name.endswith(("macro", "weighted")) or "class scores" in metric.needs
+    task = "regression" if "quantities" in metric.needs else "multiclass" if many else "binary"
     unused = "score" if metric.tally == "counts" or task == "regression" else "pred"
     columns = {name: values for name, values in _EXAMPLES[task].items() if name != unused}
     found = evaluate(task=task, **columns)[metric.name]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from fourfold.errors import listed, quoted
 from fourfold.stats import gate
-from fourfold.stats.results import Check, Finding, Measure, Results, Slice
+from fourfold.stats.results import Check, Finding, Measure, Results
+from fourfold.tallies.slice_key import Slice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -94,7 +95,7 @@ class Report:
         models = [own.name for own in self.results.models]
         if model not in models and (model is not None or len(models) > 1):
             raise KeyError(f"Name one of the models {listed(models)}: report[metric, model].")
-        key = Slice(*next(iter(slice.items()))) if slice else None
+        key = Slice(slice.items()) if slice else None
         wanted = (model or models[0], label, key)
         rows = [row for row in self.results.metrics if (row.model, row.label, row.slice) == wanted]
         for row in rows:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declaration import BINARY, metric, ratio
+from fourfold.formulas.declaration import metric, ratio
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.ranking import Ranking, Side
 
@@ -47,7 +47,7 @@ def bin_scores(ranking: Ranking, edges: Array) -> Bins:
 
 @metric(
     title="Calibration error",
-    tasks=BINARY,
+    needs=("probabilities", "positive"),
     tally="calibration",
     best="low",
     rate=True,

@@ -15,6 +15,11 @@ METRICS: dict[str, Metric] = {
 ALIASES = {"auc": "roc_auc", "ap": "average_precision", "sensitivity": "recall", "r²": "r2"}
 
 
+def find(name: str) -> Metric | None:
+    """The metric that goes by a name."""
+    return METRICS.get(name)
+
+
 def instead_of(name: str) -> str:
     """The remedy for a name that no metric has."""
     from difflib import get_close_matches

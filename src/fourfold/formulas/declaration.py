@@ -4,39 +4,47 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from fourfold.kernels.lazy import lazy
+
 F = TypeVar("F", bound=Callable[..., Any])
 
-BINARY = ("binary",)
-MANY = ("multiclass", "multilabel")
-SINGLE_LABEL = ("binary", "multiclass")
-CLASSES = ("binary", *MANY)
-REGRESSION = ("regression",)
+Need = Literal[
+    "labels", "one label", "positive", "ranking", "probabilities", "class scores", "quantities"
+]
+"""What a model must offer for a metric to apply: predicted labels, just one per row, a positive
+class, scores that order the rows, probabilities, a score per class, or predicted quantities."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Metric:
-    """One number in a report."""
+class Description:
+    """What a report keeps of a metric. It holds no code, so that any report pickles."""
 
     name: str
-    compute: Callable[[Any], Any]
+    title: str
     meaning: str
     """What it asks, in one sentence: the docstring of its formula."""
-    title: str
-    tasks: tuple[str, ...]
+    needs: tuple[Need, ...]
+    best: Literal["high", "low", "zero"] = "high"
+    bounds: tuple[float, float] = (0.0, 1.0)
+    rate: bool = False
+    """Whether people read it as a percentage."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(Description):
+    """One number in a report."""
+
+    compute: Callable[[Any], Any]
     tally: Literal["counts", "ranking", "calibration", "means", "errors"]
     """What `compute`, `baseline` and `support` receive."""
     formula: str
     use: str
     misleads: str
-    best: Literal["high", "low", "zero"] = "high"
-    bounds: tuple[float, float] = (0.0, 1.0)
-    rate: bool = False
-    """Whether people read it as a percentage."""
     baseline: Callable[[Any], Any] | None = None
     """What a model that ignores its input scores."""
     share: Callable[[Any], tuple[Any, Any]] | None = None
@@ -50,6 +58,10 @@ class Metric:
     """For a ranking metric: how far off it can be, given the slack in each class's mass."""
     loss: str | None = None
     """For a rising function of one mean loss: the name of that loss."""
+
+    @lazy
+    def description(self) -> Description:
+        return Description(**{item.name: getattr(self, item.name) for item in fields(Description)})
 
 
 DECLARED: list[Metric] = []

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.declaration import BINARY, CLASSES, MANY, SINGLE_LABEL, metric, ratio
+from fourfold.formulas.declaration import metric, ratio
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counts
 
@@ -111,7 +111,7 @@ def _agreement_support(counts: Counts) -> Any:
 
 @metric(
     title="Accuracy",
-    tasks=CLASSES,
+    needs=("labels",),
     tally="counts",
     rate=True,
     share=_hits,
@@ -127,7 +127,7 @@ def accuracy(counts: Counts) -> Any:
 
 @metric(
     title="Balanced accuracy",
-    tasks=SINGLE_LABEL,
+    needs=("labels", "one label"),
     tally="counts",
     rate=True,
     support=_class_support,
@@ -143,7 +143,7 @@ def balanced_accuracy(counts: Counts) -> Any:
 
 @metric(
     title="Precision",
-    tasks=BINARY,
+    needs=("labels", "positive"),
     tally="counts",
     rate=True,
     share=_of(POSITIVE, precision_share),
@@ -159,7 +159,7 @@ def precision(counts: Counts) -> Any:
 
 @metric(
     title="Recall",
-    tasks=BINARY,
+    needs=("labels", "positive"),
     tally="counts",
     rate=True,
     share=_of(POSITIVE, recall_share),
@@ -174,7 +174,7 @@ def recall(counts: Counts) -> Any:
 
 @metric(
     title="Specificity",
-    tasks=BINARY,
+    needs=("labels", "positive"),
     tally="counts",
     rate=True,
     share=_of(CLASS, recall_share),
@@ -189,7 +189,7 @@ def specificity(counts: Counts) -> Any:
 
 @metric(
     title="Neg. predictive value",
-    tasks=BINARY,
+    needs=("labels", "positive"),
     tally="counts",
     rate=True,
     share=_of(CLASS, precision_share),
@@ -208,7 +208,7 @@ def _f1_of_overlap(overlap: Any) -> Any:
 
 @metric(
     title="F1",
-    tasks=BINARY,
+    needs=("labels", "positive"),
     tally="counts",
     rate=True,
     share=_of(POSITIVE, overlap_share),
@@ -224,7 +224,7 @@ def f1(counts: Counts) -> Any:
 
 
 _OVER_CLASSES: dict[str, Any] = {
-    "tasks": MANY,
+    "needs": ("labels",),
     "tally": "counts",
     "rate": True,
     "support": _class_support,
@@ -280,7 +280,7 @@ def f1_weighted(counts: Counts) -> Any:
 
 
 _AGREEMENT: dict[str, Any] = {
-    "tasks": SINGLE_LABEL,
+    "needs": ("labels", "one label"),
     "tally": "counts",
     "bounds": (-1.0, 1.0),
     "support": _agreement_support,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.declaration import CLASSES, REGRESSION, UNBOUNDED, metric, ratio
+from fourfold.formulas.declaration import UNBOUNDED, metric, ratio
 from fourfold.tallies.sums import Means
 
 TOP_K = 5
@@ -39,7 +39,7 @@ def _impurity(means: Means) -> Any:
 
 @metric(
     title="Log loss",
-    tasks=CLASSES,
+    needs=("probabilities",),
     tally="means",
     best="low",
     bounds=UNBOUNDED,
@@ -56,7 +56,7 @@ def log_loss(means: Means) -> Any:
 
 @metric(
     title="Brier score",
-    tasks=CLASSES,
+    needs=("probabilities",),
     tally="means",
     best="low",
     bounds=(0.0, 2.0),
@@ -73,7 +73,7 @@ def brier(means: Means) -> Any:
 
 @metric(
     title="Top-k accuracy",
-    tasks=("multiclass",),
+    needs=("class scores",),
     tally="means",
     rate=True,
     formula="share of rows whose true class is among the k highest scores; "
@@ -86,7 +86,12 @@ def top_k_accuracy(means: Means) -> Any:
     return means["listed"]
 
 
-_ERROR: dict[str, Any] = {"tasks": REGRESSION, "tally": "means", "best": "low", "bounds": UNBOUNDED}
+_ERROR: dict[str, Any] = {
+    "needs": ("quantities",),
+    "tally": "means",
+    "best": "low",
+    "bounds": UNBOUNDED,
+}
 
 
 @metric(
@@ -119,7 +124,7 @@ def rmse(means: Means) -> Any:
 
 @metric(
     title="R²",
-    tasks=REGRESSION,
+    needs=("quantities",),
     tally="means",
     bounds=(-math.inf, 1.0),
     baseline=lambda means: 0.0,
@@ -146,7 +151,7 @@ def max_error(means: Means) -> Any:
 
 @metric(
     title="Bias",
-    tasks=REGRESSION,
+    needs=("quantities",),
     tally="means",
     best="zero",
     bounds=(-math.inf, math.inf),

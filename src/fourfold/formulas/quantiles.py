@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from fourfold.formulas.declaration import REGRESSION, UNBOUNDED, metric
+from fourfold.formulas.declaration import UNBOUNDED, metric
 from fourfold.formulas.thresholds import SLACK
 from fourfold.tallies.ranking import Side
 
@@ -28,7 +28,7 @@ def quantile(values: Side, share: float) -> float:
 
 @metric(
     title="Median error",
-    tasks=REGRESSION,
+    needs=("quantities",),
     tally="errors",
     best="low",
     bounds=UNBOUNDED,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declaration import BINARY, CLASSES, metric, ratio
+from fourfold.formulas.declaration import metric, ratio
 from fourfold.kernels.arrays import Array, add_up
 from fourfold.tallies.ranking import Ranking, Steps
 
@@ -51,7 +51,7 @@ def _auc_influence(ranking: Ranking, steps: Steps, auc: float) -> Influence:
 
 @metric(
     title="ROC AUC",
-    tasks=CLASSES,
+    needs=("ranking",),
     tally="ranking",
     influence=_auc_influence,
     error_bound=lambda ranking, pos, neg, _: pos / ranking.pos.total + neg / ranking.neg.total,
@@ -104,7 +104,7 @@ def _precision_bound(ranking: Ranking, pos_slack: float, neg_slack: float, value
 
 @metric(
     title="Average precision",
-    tasks=BINARY,
+    needs=("ranking", "positive"),
     tally="ranking",
     influence=_precision_influence,
     error_bound=_precision_bound,

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fourfold.stats.results import Results, Slice
+from fourfold.stats.results import Results
+from fourfold.tallies.slice_key import Slice
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -32,6 +33,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         return _plain(float(value) if value.dtype.kind == "f" else value.item())
     if isinstance(value, Slice):
+        value = value[0]
         # As null, an infinite value would pass for the slice of missing ones.
         infinite = isinstance(value.value, float) and math.isinf(value.value)
         return {str(value.column): str(value.value) if infinite else _plain(value.value)}

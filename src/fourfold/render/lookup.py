@@ -12,8 +12,9 @@ from fourfold.formulas.declaration import ratio
 from fourfold.formulas.labels import f_share, precision_share, recall_share
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.stats.results import Cell, Curve, Measure, Results, Slice, SliceSize
+from fourfold.stats.results import Cell, Curve, Measure, Results, SliceSize
 from fourfold.tallies.counts import Counts
+from fourfold.tallies.slice_key import Slice
 from fourfold.text.formats import exact, shown
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from fourfold.stats.results import Slice
+from fourfold.tallies.slice_key import Slice
 from fourfold.text.formats import shown, take, width
 
 
 def slice_name(part: Slice, most: int = 60) -> str:
-    column = shown(part.column, most // 2)
-    return f"{column} = {shown(part.value, most - 3 - width(column))}"
+    column = shown(part[0].column, most // 2)
+    return f"{column} = {shown(part[0].value, most - 3 - width(column))}"
 
 
 def wrap(text: str, room: int) -> list[str]:

@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 
 from fourfold.errors import InputError, option
+from fourfold.formulas.catalogue import METRICS
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import each
 from fourfold.stats import findings, pictures, slices
 from fourfold.stats.comparisons import above_baseline, differences
 from fourfold.stats.confusion import Confusion
 from fourfold.stats.costs import standing_cost
-from fourfold.stats.results import Measure, Model, Results, Slice, SliceSize, known
+from fourfold.stats.results import Measure, Model, Results, SliceSize, known
 from fourfold.stats.setting import RARER, Setting, settle
 from fourfold.stats.subject import RowSet, Subject
 from fourfold.stats.thresholds import priced, thresholds
+from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State
 from fourfold.text import summary as prose
 
@@ -71,24 +73,24 @@ def _sliced(
 ) -> tuple[list[Measure], list[SliceSize], list[slices.Trial]]:
     def order(key: Slice) -> tuple[Any, ...]:
         return (
-            setting.layout.by.index(key.column),
-            key.value is None,
-            str(type(key.value) is str),
-            key.value,
+            setting.layout.by.index(key[0].column),
+            key[0].value is None,
+            str(type(key[0].value) is str),
+            key[0].value,
         )
 
     measures, sizes, tried = list[Measure](), list[SliceSize](), list[slices.Trial]()
 
     def examine(key: Slice) -> tuple[list[Measure], list[slices.Trial], SliceSize]:
-        parts = RowSet(setting, state.summaries[key], whole=False).subjects()
+        parts = RowSet(setting, state.summaries[key[0]], whole=False).subjects()
         positives = int(parts[0].tallied.row_counts.actual[1]) if setting.task == "binary" else None
         return (
             [row for part in parts for row in _measures(part, key)],
             [t for pair in zip(parts, subjects, strict=True) for t in slices.trials(key, *pair)],
-            SliceSize(key, state.summaries[key].rows, positives, ()),
+            SliceSize(key, state.summaries[key[0]].rows, positives, ()),
         )
 
-    keys = sorted((Slice(*key) for key in state.summaries if key is not None), key=order)
+    keys = sorted((Slice([key]) for key in state.summaries if key is not None), key=order)
     # Threads pay only where sorting, not Python, takes a slice's time.
     heavy = keys and (ranks := state.summaries[None].ranks) and ranks.nbytes > len(keys) << 18
     for rows, trials, size in each(examine, keys) if heavy else map(examine, keys):
@@ -182,6 +184,13 @@ def assemble(state: State) -> Results:
         confidence=state.options.confidence,
         weighted=layout.weight is not None,
         headline=headline,
+        about={
+            n: m.description for n, m in METRICS.items() if any(n in s.estimates for s in subjects)
+        },
+        telling={
+            "binary": ("recall", "specificity", "accuracy", "precision"),
+            "regression": ("bias", "wape"),
+        }.get(setting.task, ("accuracy", "f1_macro")),
         metrics=[
             *(row for subject in subjects for row in _measures(subject, None)),
             *(row for subject in subjects for row in _class_measures(subject)),

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.formulas.catalogue import METRICS, instead_of
-from fourfold.formulas.declaration import BINARY
 from fourfold.stats.results import Check, Measure, Results
 from fourfold.text.formats import measured, shown, title
 
@@ -94,7 +93,7 @@ def _measures(results: Results, rule: Rule, name: str) -> list[Measure]:
             f"The rule {quoted(rule.text)} needs a value that this report does not have for "
             f"every model. Use one of: {', '.join(shared)}; or one class, as in 'recall[cat]>=0.9'."
         )
-    if results.positive_guessed and rule.label is None and METRICS[name].tasks == BINARY:
+    if results.positive_guessed and rule.label is None and "positive" in METRICS[name].needs:
         raise InputError(
             f"The rule {quoted(rule.text)} depends on which of {listed(results.labels)} is the "
             f"positive class, and the rarer one could change between runs. Say which: "

@@ -7,23 +7,18 @@ column's type. Counts are whole numbers unless rows have weights, when they are 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from fourfold.formulas.declaration import Description
 from fourfold.kernels.arrays import Array
+from fourfold.tallies.slice_key import Slice
 
 
 def known(value: Any) -> float | None:
     """A number as records hold it."""
     return float(value) if math.isfinite(value) else None
-
-
-class Slice(NamedTuple):
-    """The rows that hold one value, None for a missing one, in one column."""
-
-    column: str
-    value: Any
 
 
 class Model(NamedTuple):
@@ -193,11 +188,16 @@ class Results:
     labels: Sequence[Any]
     """The classes in order; in a binary report the negative one is first."""
     positive: Any
+    """None unless there are two classes, one of which is sought."""
     confidence: float
     weighted: bool
     headline: str
     """The metric on which comparisons and gates decide."""
+    about: Mapping[str, Description]
+    """The metrics of this report, in the order in which it shows them."""
     metrics: Sequence[Measure]
+    telling: Sequence[str] = ()
+    """The few metrics besides the headline one that say most, overall and on slices."""
     setup: Sequence[str] = ()
     """Short sentences on what was read and assumed: task, columns, positive class, threshold."""
     conclusion: str = ""

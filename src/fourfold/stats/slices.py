@@ -10,8 +10,8 @@ from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import ratio
 from fourfold.stats.distributions import fisher_tail, holm, upper_tail
 from fourfold.stats.intervals import Estimate
-from fourfold.stats.results import Slice
 from fourfold.stats.subject import Subject
+from fourfold.tallies.slice_key import Slice
 
 FALSE_ALARMS = 0.05
 """At most this share of reports on an even-handed model name a weak slice."""

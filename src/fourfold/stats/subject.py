@@ -103,7 +103,13 @@ class Subject:
 
     def _estimator(self, metric: Metric) -> Any:
         task, probabilities = self.setting.task, self.setting.probabilities[self.model]
-        if task not in metric.tasks:
+        offers = {"labels", "ranking", "probabilities"} | {
+            "binary": {"one label", "positive"},
+            "multiclass": {"one label", "class scores"},
+        }.get(task, set())
+        if task == "binary" and metric.name.endswith(("macro", "weighted")):
+            return None
+        if not ({"quantities"} if task == "regression" else offers).issuperset(metric.needs):
             return None
         if metric.tally == "counts":
             # A multilabel row is right only if all its labels are, which its cells record.

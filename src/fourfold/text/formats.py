@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from fourfold.formulas.catalogue import METRICS
+from fourfold.formulas.declaration import Description
 
 UNDEFINED = "undefined"
 
@@ -45,12 +46,12 @@ def count(value: float) -> str:
     return f"{value:,.0f}" if value < 1e15 and value == round(value) else number(value)
 
 
-def measured(metric: str, value: float | None) -> str:
+def measured(metric: Description | str, value: float | None) -> str:
     """A metric's value as people read it."""
-    declared = METRICS[metric]
+    declared = METRICS[metric] if isinstance(metric, str) else metric
     if declared.rate or value is None:
         return percent(value)
-    if "regression" in declared.tasks and declared.best != "high":
+    if "quantities" in declared.needs and declared.best != "high":
         return number(value)
     return f"{value + 0:,.3f}" if value == 0 or 0.0005 <= abs(value) < 1e6 else number(value, 2)
 
@@ -60,9 +61,9 @@ def exact(threshold: float) -> str:
     return repr(float(threshold)).removesuffix(".0")
 
 
-def title(metric: str) -> str:
+def title(metric: Description | str) -> str:
     """A metric's title inside a sentence."""
-    name = METRICS[metric].title
+    name = (METRICS[metric] if isinstance(metric, str) else metric).title
     return name[0].lower() + name[1:] if name.split()[0] in _COMMON_WORDS else name
 
 

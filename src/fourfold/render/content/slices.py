@@ -6,7 +6,8 @@ from fourfold.formulas.catalogue import METRICS
 from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
 from fourfold.render.lookup import Lookup
 from fourfold.render.text import slice_name
-from fourfold.stats.results import Slice, SliceSize
+from fourfold.stats.results import SliceSize
+from fourfold.tallies.slice_key import Slice
 from fourfold.text.formats import count, shown
 
 
@@ -23,7 +24,7 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     metrics = _metrics(lookup, model, limits)
     with_interval = metrics[:1] if limits.terse else metrics
     sizes = lookup.slices([model], most)
-    columns = list(dict.fromkeys(size.slice.column for size in results.slices))
+    columns = list(dict.fromkeys(size.slice[0].column for size in results.slices))
     binary = sizes[0].positives is not None
 
     def numbers(part: Slice | None) -> list[Entry]:
@@ -31,7 +32,7 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
         return [estimate(found.get(metric), metric in with_interval) for metric in metrics]
 
     def row(size: SliceSize) -> list[Entry]:
-        label = shown(size.slice.value) if len(columns) == 1 else slice_name(size.slice)
+        label = shown(size.slice[0].value) if len(columns) == 1 else slice_name(size.slice)
         return [
             Entry(label, "weak", "bad") if model in size.weak else Entry(label),
             *(Entry(count(rows)) for rows in (size.rows, size.positives) if rows is not None),
@@ -41,7 +42,7 @@ def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     overall = [Entry("All rows", tone="key"), Entry(count(results.rows))]
     header = entries(shown(columns[0]) if len(columns) == 1 else "Slice", "Rows")
     if binary:
-        positives = sum(s.positives or 0 for s in results.slices if s.slice.column == columns[0])
+        positives = sum(s.positives or 0 for s in results.slices if s.slice[0].column == columns[0])
         overall.append(Entry(count(positives)))
         header.append(Entry("Pos." if limits.terse else "Positives"))
     header += [Entry(METRICS[metric].title, lookup.interval) for metric in metrics]

@@ -31,7 +31,7 @@ def weakest(weak: Sequence[Trial]) -> Said:
     for position, trial in enumerate(surest[:_NAMED], 1):
         write = number if trial.fault == "MAE" else percent
         message = (
-            f"Where {shown(trial.slice.column)} is {shown(trial.slice.value)} "
+            f"Where {shown(trial.slice[0].column)} is {shown(trial.slice[0].value)} "
             f"({plural(trial.rows, 'row')}), the {trial.fault} is {write(trial.inside)} against "
             f"{write(trial.outside)} elsewhere. {_step(trial, weak)}"
         )
