@@ -10,10 +10,10 @@ import pyarrow as pa
 import pytest
 
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import read
-from fourfold.columns.labels import as_labels, encode
+from fourfold.columns.containers import read
+from fourfold.columns.label_codes import as_labels, encode
 from fourfold.columns.numbers import as_numbers, as_weights
-from fourfold.columns.rows import gaps
+from fourfold.columns.row_checks import gaps
 from fourfold.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("both_forms")

@@ -5,8 +5,8 @@ import pytest
 import samples
 
 from fourfold import evaluate
-from fourfold.formulas.fit import column_quantiles
 from fourfold.kernels.sifting import Derived
+from fourfold.metrics.fit import column_quantiles
 from fourfold.tallies import middle, ranks
 
 ROWS = 300_001

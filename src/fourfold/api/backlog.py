@@ -15,7 +15,7 @@ from fourfold.api.checking import amounts, quantities, weight_unit
 from fourfold.api.scores import checked_score
 from fourfold.api.selection import Role
 from fourfold.api.tallier import Tallier
-from fourfold.columns.columns import library, read
+from fourfold.columns.containers import library, read
 from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import BLOCK, CHUNK

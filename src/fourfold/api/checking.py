@@ -17,11 +17,11 @@ from fourfold.api.scores import multilabel_columns, score_columns
 from fourfold.api.selection import TRUTH, Role, Selection
 from fourfold.columns.classes import tidy
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column, distinct, flat
+from fourfold.columns.containers import Column, distinct, flat
 from fourfold.columns.indicators import is_matrix, is_sparse
-from fourfold.columns.labels import as_labels, check_comparable, encode, example
+from fourfold.columns.label_codes import as_labels, check_comparable, encode, example
 from fourfold.columns.numbers import as_numbers, check_not_negative, finite_extent
-from fourfold.columns.rows import gap_error, gaps, refuse_gaps, refuse_rows, rows_named
+from fourfold.columns.row_checks import gap_error, gaps, refuse_gaps, refuse_rows, rows_named
 from fourfold.errors import InputError, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import block_of

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from fourfold.api.selection import Role, Selection
-from fourfold.columns.columns import Column, library, read, shape_of, stack
+from fourfold.columns.containers import Column, library, read, shape_of, stack
 from fourfold.columns.indicators import is_sparse, read_sparse
-from fourfold.columns.rows import check_order, same_rows
+from fourfold.columns.row_checks import check_order, same_rows
 from fourfold.errors import InputError
 from fourfold.sources import Batch
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from fourfold.columns.classes import tidy
-from fourfold.columns.columns import read
-from fourfold.columns.labels import label_list
+from fourfold.columns.containers import read
+from fourfold.columns.label_codes import label_list
 from fourfold.columns.numbers import as_numbers, check_not_negative
-from fourfold.columns.options import check_choice, check_count, check_number
-from fourfold.columns.rows import column_names
+from fourfold.columns.parameters import check_choice, check_count, check_number
+from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.tallies.state import MEMORY, CostMatrix, Options
 

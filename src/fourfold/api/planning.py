@@ -15,9 +15,9 @@ from fourfold.api.loading import Loaded
 from fourfold.api.selection import TRUTH, Given, Role, Selection
 from fourfold.columns.classes import is_positive, spelling, tidy, usual_pair
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column, distinct
+from fourfold.columns.containers import Column, distinct
 from fourfold.columns.indicators import is_matrix
-from fourfold.columns.labels import encode
+from fourfold.columns.label_codes import encode
 from fourfold.errors import InputError, listed, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole

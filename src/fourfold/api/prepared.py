@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold.api.selection import Role
 from fourfold.columns.coded import Coded, join
-from fourfold.columns.columns import Column
+from fourfold.columns.containers import Column
 from fourfold.columns.indicators import is_sparse
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy

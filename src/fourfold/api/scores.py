@@ -11,12 +11,12 @@ from fourfold.api.prepared import TARGET
 from fourfold.api.selection import TRUTH, Given, Role, Selection
 from fourfold.columns import classes as naming
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column, shape_of
+from fourfold.columns.containers import Column, shape_of
 from fourfold.columns.headings import permutation
 from fourfold.columns.indicators import is_sparse, marks, same_matrices
-from fourfold.columns.labels import positions
+from fourfold.columns.label_codes import positions
 from fourfold.columns.numbers import as_numbers, finite_extent, rows_sum_to_one
-from fourfold.columns.rows import column_names, refuse_labels, refuse_rows
+from fourfold.columns.row_checks import column_names, refuse_labels, refuse_rows
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.state import Layout, Options

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from fourfold.api.options import read_cost
 from fourfold.columns.indicators import is_sparse
-from fourfold.columns.rows import column_names
+from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.sources import Wanted, find_column
 from fourfold.tallies.state import CostMatrix

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import date, time, timedelta
+from typing import Any, TypeAlias
 
 import numpy as np
+
+from fourfold.kernels.arrays import Array
+
+Label: TypeAlias = str | int | float | bytes | date | time | timedelta | None
+"""One value of a column, as plain Python holds it. `None` marks a gap."""
 
 _HEAD = 1 << 14  # rows that nearly always show every label
 
@@ -15,32 +21,33 @@ _HEAD = 1 << 14  # rows that nearly always show every label
 class Coded:
     """Row `i` holds `labels[codes[i]]`.
 
-    Labels are distinct Python values in no particular order, and some may be unused. `None`
-    stands for a missing value.
+    Labels are distinct, and some may be unused.
     """
 
-    codes: Any
-    labels: Sequence[Any]
+    codes: Array
+    labels: Sequence[Label]
+    ordered: bool = False
+    """Whether the labels stand in an order of their own, as an ordered categorical's do."""
 
     def __len__(self) -> int:
         return int(self.codes.shape[0])
 
     def __getitem__(self, rows: Any) -> Coded:
-        return Coded(self.codes[rows], self.labels)
+        return Coded(self.codes[rows], self.labels, self.ordered)
 
-    def tolist(self) -> list[Any]:
+    def tolist(self) -> list[Label]:
         """Each row's label, as an array's method of this name would give it."""
         return [self.labels[code] for code in self.codes.tolist()]
 
-    def renamed(self, names: Iterable[Any]) -> Coded:
+    def renamed(self, names: Iterable[Label]) -> Coded:
         """Give each label a new name. Labels that receive the same name become one."""
-        index: dict[Any, int] = {}
+        index: dict[Label, int] = {}
         moves = [index.setdefault(name, len(index)) for name in names]
         if len(index) == len(moves):
-            return Coded(self.codes, list(index))
-        return Coded(np.array(moves, np.int32).take(self.codes), list(index))
+            return Coded(self.codes, list(index), self.ordered)
+        return Coded(np.array(moves, np.int32).take(self.codes), list(index), self.ordered)
 
-    def used(self) -> list[Any]:
+    def used(self) -> list[Label]:
         """The labels that at least one row holds."""
         seen = np.zeros(len(self.labels), bool)
         seen[self.codes[:_HEAD]] = True
@@ -52,12 +59,22 @@ class Coded:
                 seen[unseen] = [code in self.codes for code in unseen]
         return [self.labels[code] for code in seen.nonzero()[0].tolist()]
 
+    def in_order(self) -> list[Label]:
+        """The labels that rows hold: in their own order if they have one, and else sorted."""
+        return self.used() if self.ordered else sorted_labels(self.used())
+
+
+def sorted_labels(labels: Iterable[Label]) -> list[Label]:
+    """Labels of one kind in rising order, with a gap last."""
+    labels = list(labels)
+    return [*sorted(label for label in labels if label is not None), *[None] * (None in labels)]
+
 
 def join(parts: Sequence[Coded]) -> Coded:
     """One column from its consecutive parts."""
     if len(parts) == 1:
         return parts[0]
-    index: dict[Any, int] = {}
+    index: dict[Label, int] = {}
     moves = [[index.setdefault(label, len(index)) for label in part.labels] for part in parts]
     codes = np.empty(sum(map(len, parts)), np.uint8 if len(index) <= 256 else np.int32)
     start = 0

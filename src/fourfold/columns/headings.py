@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourfold.columns.classes import column_classes
-from fourfold.columns.columns import Column
-from fourfold.columns.rows import column_names
+from fourfold.columns.containers import Column
+from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed
 from fourfold.kernels.arrays import to_host
 

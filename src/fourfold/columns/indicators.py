@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.columns.columns import Column, shape_of
-from fourfold.columns.labels import label_list
+from fourfold.columns.containers import Column, shape_of
+from fourfold.columns.label_codes import label_list
 from fourfold.columns.numbers import as_numbers
-from fourfold.columns.rows import refuse_gaps, refuse_rows
+from fourfold.columns.row_checks import refuse_gaps, refuse_rows
 from fourfold.errors import InputError, InputTypeError, quoted
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.kernels.summing import extent

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column
+from fourfold.columns.containers import Column
 from fourfold.columns.precision import wide_dtype
-from fourfold.columns.rows import refuse_gaps, refuse_labels, refuse_rows
+from fourfold.columns.row_checks import refuse_gaps, refuse_labels, refuse_rows
 from fourfold.errors import InputError, InputTypeError
 from fourfold.kernels.arrays import Array, cast, kind, namespace, to_host
 from fourfold.kernels.summing import extent, over_blocks, sum_across

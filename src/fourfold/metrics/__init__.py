@@ -10,17 +10,7 @@ from fourfold.metrics.accuracy import (
     zero_one_loss,
 )
 from fourfold.metrics.areas import average_precision_score, roc_auc_score
-from fourfold.metrics.curves import (
-    auc,
-    confusion_matrix_at_thresholds,
-    det_curve,
-    ks_statistic,
-    metric_at_thresholds,
-    precision_at_recall,
-    precision_recall_curve,
-    recall_at_precision,
-    roc_curve,
-)
+from fourfold.metrics.class_table import classification_report
 from fourfold.metrics.fit import (
     d2_absolute_error_score,
     d2_pinball_score,
@@ -37,6 +27,20 @@ from fourfold.metrics.matrices import (
     expected_cost,
     multilabel_confusion_matrix,
 )
+from fourfold.metrics.misses import (
+    max_error,
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_error,
+    mean_pinball_loss,
+    mean_squared_error,
+    mean_squared_log_error,
+    median_absolute_error,
+    root_mean_squared_error,
+    root_mean_squared_log_error,
+    symmetric_mean_absolute_percentage_error,
+    weighted_absolute_percentage_error,
+)
 from fourfold.metrics.per_class import (
     f1_score,
     fbeta_score,
@@ -47,11 +51,6 @@ from fourfold.metrics.per_class import (
     recall_score,
     specificity_score,
 )
-from fourfold.metrics.percentages import (
-    mean_absolute_percentage_error,
-    symmetric_mean_absolute_percentage_error,
-    weighted_absolute_percentage_error,
-)
 from fourfold.metrics.probabilities import (
     brier_score_loss,
     d2_brier_score,
@@ -59,18 +58,6 @@ from fourfold.metrics.probabilities import (
     expected_calibration_error,
     log_loss,
 )
-from fourfold.metrics.regression import (
-    max_error,
-    mean_absolute_error,
-    mean_error,
-    mean_pinball_loss,
-    mean_squared_error,
-    mean_squared_log_error,
-    median_absolute_error,
-    root_mean_squared_error,
-    root_mean_squared_log_error,
-)
-from fourfold.metrics.report import classification_report
 from fourfold.metrics.retrieval import (
     coverage_error,
     dcg_score,
@@ -79,6 +66,17 @@ from fourfold.metrics.retrieval import (
     label_ranking_loss,
     ndcg_score,
     top_k_accuracy_score,
+)
+from fourfold.metrics.threshold_curves import (
+    auc,
+    confusion_matrix_at_thresholds,
+    det_curve,
+    ks_statistic,
+    metric_at_thresholds,
+    precision_at_recall,
+    precision_recall_curve,
+    recall_at_precision,
+    roc_curve,
 )
 
 __all__ = [

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 
-from fourfold.columns.arguments import read_labels
-from fourfold.columns.labels import label_list
-from fourfold.columns.options import check_choice, check_flag, check_number, is_nan
+from fourfold.columns.label_codes import label_list
+from fourfold.columns.parameters import check_choice, check_flag, check_number, is_nan
 from fourfold.errors import warn
 from fourfold.formulas import labels as formulas
 from fourfold.formulas.agreement import weighted_kappa
+from fourfold.metrics.arguments import read_labels
 from fourfold.metrics.conventions import Values, undefined
+from fourfold.metrics.multilabel_counts import tally_exact_rows, tally_labels
 from fourfold.tallies.confusion import tally_confusion
 from fourfold.tallies.counts import Counts, tally_counts, tally_hits
-from fourfold.tallies.multilabel import tally_exact_rows, tally_labels
 
 
 def _right_and_wrong(

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.columns.arguments import read_scores
-from fourfold.columns.columns import Column
+from fourfold.columns.containers import Column
 from fourfold.columns.indicators import is_matrix, marks, same_matrices
 from fourfold.columns.numbers import epsilon, finite_extent, rows_sum_to_one
-from fourfold.columns.options import check_choice, check_number
-from fourfold.columns.scored import positive_label, read_classes, scored_classes
+from fourfold.columns.parameters import check_choice, check_number
+from fourfold.columns.score_columns import positive_label, read_classes, scored_classes
 from fourfold.errors import InputError, quoted, warn
 from fourfold.formulas import ranking as formulas
 from fourfold.formulas import rowwise
 from fourfold.formulas.curves import one_vs_one_auc, partial_roc_auc
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.kernels.summing import over_blocks
-from fourfold.metrics.binary import checked_rank
+from fourfold.metrics.arguments import read_scores
 from fourfold.metrics.conventions import Label, Values, average_of, undefined
+from fourfold.metrics.threshold_curves import checked_rank
 from fourfold.tallies.ranking import Ranking, rank
 from fourfold.tallies.row_ranks import RowRanks, rank_rows
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.columns.arguments import has_integer_weights, read_labels
-from fourfold.columns.columns import read
+from fourfold.columns.containers import read
 from fourfold.columns.headings import by_classes
-from fourfold.columns.labels import label_list
+from fourfold.columns.label_codes import label_list
 from fourfold.columns.numbers import as_numbers, finite_extent
-from fourfold.columns.options import check_choice, check_flag, check_number, is_nan
-from fourfold.columns.scored import check_two_classes
+from fourfold.columns.parameters import check_choice, check_flag, check_number, is_nan
+from fourfold.columns.score_columns import check_two_classes
 from fourfold.errors import InputError, listed, quoted, warn
 from fourfold.formulas.agreement import likelihood_ratios, two_by_two
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import sum_down, total_weight
-from fourfold.metrics.averaging import Compared
+from fourfold.metrics.arguments import has_integer_weights, read_labels
 from fourfold.metrics.conventions import Values, undefined
+from fourfold.metrics.per_class import Compared
 from fourfold.tallies.confusion import tally_confusion, tally_matrix
 
 

@@ -12,14 +12,161 @@ These functions share their options:
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from fourfold.columns.options import check_number
-from fourfold.formulas.labels import f_share, overlap_share, precision_share, recall_share
-from fourfold.metrics.averaging import Rate, select
-from fourfold.metrics.conventions import Label, Values
+import numpy as np
+
+from fourfold.columns.containers import Column
+from fourfold.columns.indicators import column_list
+from fourfold.columns.label_codes import check_comparable, label_list
+from fourfold.columns.parameters import check_choice, check_number, is_nan
+from fourfold.columns.score_columns import check_two_classes, positive_label
+from fourfold.errors import InputError, listed, quoted, warn
+from fourfold.formulas.agreement import negatives
+from fourfold.formulas.labels import Share, f_share, overlap_share, precision_share, recall_share
+from fourfold.kernels.arrays import Array
+from fourfold.metrics.arguments import read_labels
+from fourfold.metrics.conventions import Label, Values, average_of, undefined
+from fourfold.metrics.multilabel_counts import tally_labels, tally_rows
+from fourfold.tallies.counts import Counts, tally_counts
+
+_AVERAGES = 'Pass average="macro", "micro", "weighted" or None.'
+
+
+class Rate(NamedTuple):
+    """A per-label share, its name in `warn_for`, and why it can have no denominator."""
+
+    name: str
+    share: Share
+    empty: str
+    of_absence: bool = False
+    """Whether the share is taken of the rows outside each label."""
+
+
+class Selection(NamedTuple):
+    """The counts that an average runs over."""
+
+    counts: Counts
+    labels: Sequence[Any] | None
+    """None where rows take the place of labels."""
+    weight: Array | None = None
+    """The weight of each of those rows."""
+    pair: tuple[Sequence[Any], Counts] | None = None
+    """The labels and counts of all classes, if there are just two."""
+
+    def absence(self) -> Counts:
+        """The counts of each label's absence. Beside one other class they need no subtraction."""
+        if self.pair and self.labels and set(self.labels) <= set(self.pair[0]):
+            return self.pair[1].of(self.pair[0][::-1], self.labels)
+        return negatives(self.counts)
+
+    def only(self, labels: Values, multilabel: bool) -> Selection:
+        """The caller's choice of labels, if there is one."""
+        if labels is None or self.labels is None:
+            return self
+        wanted = column_list(labels, len(self.labels)) if multilabel else label_list(labels)
+        check_comparable(y_true=self.labels[0], labels=wanted[0])
+        return self.of(wanted)
+
+    def of(self, wanted: Sequence[Any]) -> Selection:
+        return Selection(self.counts.of(self.labels or (), wanted), wanted, None, self.pair)
+
+    def rate(self, rate: Rate, average: str | None, zero_division: Any, warns: bool = True) -> Any:
+        """The rate of each label, or their average."""
+        top, bottom = rate.share(self.absence() if rate.of_absence else self.counts)
+        if average == "micro":
+            top, bottom = top.sum(keepdims=True), bottom.sum(keepdims=True)
+        weights = self.counts.actual if average == "weighted" else self.weight
+        if np.count_nonzero(bottom) == len(bottom):
+            values = top / bottom
+        else:
+            empty = bottom == 0
+            fill = 0.0 if zero_division == "warn" else float(zero_division)
+            values = np.where(empty, fill, top / np.where(empty, 1, bottom))
+            if warns and zero_division == "warn":
+                self._warn(rate, empty)
+            if average and is_nan(fill) and not empty.all():
+                values, weights = values[~empty], None if weights is None else weights[~empty]
+        if average is None:
+            return values
+        return values.item() if len(values) == 1 else average_of(values, weights)
+
+    def _warn(self, rate: Rate, empty: Array) -> None:
+        if self.labels is None:
+            where = f"{empty.sum():,} of {len(empty):,} rows"
+        else:
+            slots = range(len(self.labels)) if empty.all() else empty.nonzero()[0]
+            where = f"label {listed(self.labels[slot] for slot in slots)}"
+        remedy = "Choose that value with zero_division=."
+        undefined(f"{rate.name.capitalize()} for {where}", rate.empty, 0.0, remedy)
+
+
+class Compared(NamedTuple):
+    """True and predicted labels, as `read_labels` gives them."""
+
+    truth: Column
+    pred: Column
+    weight: Array | None
+    multilabel: bool
+
+    def per_label(self, labels: Values) -> Selection:
+        if self.multilabel:
+            counts = tally_labels(self.truth, self.pred, self.weight)
+            return Selection(counts, range(self.truth.shape[1])).only(labels, True)
+        present, counts = both = tally_counts(self.truth, self.pred, self.weight)
+        return Selection(counts, present, None, both if len(present) == 2 else None).only(
+            labels, False
+        )
+
+    def per_row(self, labels: Values) -> Selection:
+        if not self.multilabel:
+            raise InputError(
+                "A figure per sample needs multilabel matrices, but y_true holds one label a "
+                "row. Leave out samplewise=, or choose another average."
+            )
+        columns = None if labels is None else column_list(labels, self.truth.shape[1])
+        return Selection(tally_rows(self.truth, self.pred, columns), None, self.weight)
+
+    def positive(self, pos_label: Label) -> Selection:
+        if self.multilabel:
+            raise InputError(f'average="binary" does not fit multilabel matrices. {_AVERAGES}')
+        everything = self.per_label(None)
+        present = everything.labels or ()
+        check_two_classes(present, _AVERAGES)
+        return everything.of([positive_label(present, pos_label)])
+
+
+def check_zero_division(zero_division: Any) -> None:
+    if not is_nan(zero_division):
+        check_choice("zero_division", zero_division, "warn", 0, 1, np.nan)
+
+
+def select(
+    y_true: Values,
+    y_pred: Values,
+    labels: Values,
+    pos_label: Label,
+    average: str | None,
+    sample_weight: Values,
+    zero_division: Any,
+    keep_scale: bool = False,
+) -> Selection:
+    """Check the options that the per-class scores share, and count what they ask for."""
+    check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
+    check_zero_division(zero_division)
+    rows = Compared(*read_labels(y_true, y_pred, sample_weight, keep_scale))
+    if average == "binary":
+        return rows.positive(pos_label)
+    if pos_label not in (None, 1):
+        warn(
+            f"pos_label={quoted(pos_label)} has no effect with average={average!r}. To score one "
+            f"class, pass labels=[{quoted(pos_label)}].",
+            UserWarning,
+        )
+    return rows.per_row(labels) if average == "samples" else rows.per_label(labels)
+
 
 _ABSENT = "nothing is either true or predicted there"
 PRECISION = Rate("precision", precision_share, "nothing is predicted there")

@@ -6,19 +6,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fourfold.columns.arguments import read_arguments, read_scores
 from fourfold.columns.indicators import marks, same_matrices
 from fourfold.columns.numbers import check_not_negative, finite_extent
-from fourfold.columns.options import check_count, check_flag, check_number
+from fourfold.columns.parameters import check_count, check_flag, check_number
 from fourfold.columns.precision import exact_dtype
-from fourfold.columns.scored import read_classes, scored_classes
+from fourfold.columns.score_columns import read_classes, scored_classes
 from fourfold.errors import InputError, warn
 from fourfold.formulas import losses, rowwise
 from fourfold.kernels.arrays import Array, add_up
 from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.kernels.threads import each_block
+from fourfold.metrics.arguments import read_arguments, read_scores
 from fourfold.metrics.conventions import Values, undefined
-from fourfold.tallies.residuals import Residuals
+from fourfold.metrics.residuals import Residuals
 from fourfold.tallies.row_ranks import rank_rows
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fourfold.columns.columns import read
+from fourfold.columns.containers import read
 from fourfold.errors import InputError
 from fourfold.sources.batch import Wanted
 from fourfold.sources.opening import open_source

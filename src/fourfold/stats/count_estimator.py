@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.columns.coded import Coded
-from fourfold.columns.labels import positions
+from fourfold.columns.label_codes import positions
 from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import Metric, ratio
 from fourfold.formulas.labels import PER_CLASS, Share

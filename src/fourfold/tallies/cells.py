@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fourfold.columns.coded import Coded, join
-from fourfold.columns.labels import compact
+from fourfold.columns.label_codes import compact
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import Span, count_pairs
 from fourfold.kernels.sorting import gather, ordering, sort_all

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column
-from fourfold.columns.labels import check_comparable, positions
+from fourfold.columns.containers import Column
+from fourfold.columns.label_codes import check_comparable, positions
 from fourfold.errors import InputError, listed
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.kernels.counting import Span, count_pairs

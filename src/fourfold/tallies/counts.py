@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column
-from fourfold.columns.labels import refuse_fractions, shared_codes, shared_spans
+from fourfold.columns.containers import Column
+from fourfold.columns.label_codes import refuse_fractions, shared_codes, shared_spans
 from fourfold.kernels.arrays import Array, is_large, to_host
 from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs, slots_of
 from fourfold.kernels.sorting import gather

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column, distinct, flat, read
+from fourfold.columns.containers import Column, distinct, flat, read
 from fourfold.columns.numbers import refuse_non_finite
-from fourfold.columns.rows import refuse_gaps, refuse_labels, refuse_rows
+from fourfold.columns.row_checks import refuse_gaps, refuse_labels, refuse_rows
 from fourfold.errors import InputError, InputTypeError, listed, quoted
 from fourfold.kernels.arrays import Array, cast, is_large, kind, on_device, to_host
 from fourfold.kernels.counting import Span, all_whole, whole

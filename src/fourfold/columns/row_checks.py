@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column, library, shape_of
+from fourfold.columns.containers import Column, library, shape_of
 from fourfold.errors import InputError, quoted
 from fourfold.kernels.arrays import Array, namespace, on_device, plain, to_host
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,13 +15,24 @@ from fourfold.columns.arrow import distinct_rows, from_arrow
 from fourfold.columns.coded import Coded, join
 from fourfold.columns.precision import exact_dtype
 from fourfold.errors import InputError, InputTypeError
-from fourfold.kernels.arrays import Array, is_long, kind, to_host
+from fourfold.kernels.arrays import AnyArray, Array, Sparse, is_long, kind, to_host
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each, spans
 from fourfold.kernels.unboxing import unbox
 
-Column: TypeAlias = Any
-"""An array of booleans or real numbers, or a `Coded`."""
+Column: TypeAlias = Array | Coded
+"""Booleans or real numbers on the host, or anything else as codes."""
+AnyColumn: TypeAlias = AnyArray | Coded
+"""A column whose numbers may be on a device."""
+ColumnT = TypeVar("ColumnT", Column, AnyColumn)
+
+
+class _Convertible(Protocol):
+    def __array__(self) -> Any: ...
+
+
+Values: TypeAlias = Sequence[Any] | _Convertible | AnyArray | Sparse | Coded
+"""What a caller passes: a list, array, series, frame or tensor with one entry per row."""
 
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from fourfold.columns.arguments import read_labels
-from fourfold.columns.labels import typed_like
-from fourfold.columns.options import check_count, check_flag
+from fourfold.columns.label_codes import typed_like
+from fourfold.columns.parameters import check_count, check_flag
 from fourfold.errors import InputError, listed, warn
-from fourfold.metrics.averaging import Compared, check_zero_division
+from fourfold.metrics.arguments import read_labels
 from fourfold.metrics.conventions import Values
-from fourfold.metrics.per_class import F1, PRECISION, RECALL
+from fourfold.metrics.per_class import F1, PRECISION, RECALL, Compared, check_zero_division
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
 _RATES = (PRECISION, RECALL, F1)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.columns.columns import Column, flat, read, shape_of
+from fourfold.columns.containers import Column, flat, read, shape_of
 from fourfold.columns.headings import match_frames
 from fourfold.columns.indicators import is_matrix, is_sparse, read_sparse, same_matrices
-from fourfold.columns.labels import as_labels
+from fourfold.columns.label_codes import as_labels
 from fourfold.columns.numbers import as_numbers, as_weights
-from fourfold.columns.rows import check_order, same_device, same_rows
+from fourfold.columns.row_checks import check_order, same_device, same_rows
 from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array, kind, to_host
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.columns.coded import Coded
-from fourfold.columns.columns import Column, shape_of
+from fourfold.columns.containers import Column, shape_of
 from fourfold.columns.headings import named_classes
-from fourfold.columns.labels import (
+from fourfold.columns.label_codes import (
     as_labels,
     check_comparable,
     encode,
@@ -18,7 +18,7 @@ from fourfold.columns.labels import (
     positions,
     refuse_fractions,
 )
-from fourfold.columns.rows import column_names
+from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, quoted
 from fourfold.kernels.arrays import Array, cast, kind, namespace, on_device, to_host
 from fourfold.kernels.counting import all_whole

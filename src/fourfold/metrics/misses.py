@@ -6,16 +6,19 @@ a weight per column.
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from fourfold.columns.numbers import check_above
-from fourfold.columns.options import check_number
+from fourfold.columns.parameters import check_number
+from fourfold.errors import warn
 from fourfold.formulas import losses
-from fourfold.formulas.fit import column_quantiles
-from fourfold.metrics.conventions import Values
-from fourfold.metrics.outputs import combined, one_output, residuals
+from fourfold.formulas.declaration import ratio
+from fourfold.metrics.conventions import Values, undefined
+from fourfold.metrics.fit import column_quantiles
+from fourfold.metrics.residuals import combined, one_output, residuals
 
 
 def _squared_logs(y_true: Values, y_pred: Values, sample_weight: Values) -> Any:
@@ -163,3 +166,62 @@ def max_error(y_true: Values, y_pred: Values) -> float:
     7.0
     """
     return float(one_output(y_true, y_pred, None).largest_miss()[0])
+
+
+def mean_absolute_percentage_error(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    sample_weight: Values = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """The mean of |miss| / |truth|. A true value of 0 makes it huge and meaningless.
+
+    >>> mean_absolute_percentage_error([100, 200], [150, 200])
+    0.25
+    """
+    rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
+    zeros, mean = rows.means(losses.zero_truth, losses.relative, constant=sys.float_info.epsilon)
+    if zeros.any():
+        warn(
+            "y_true holds 0, and no miss is a percentage of 0, so this MAPE means nothing. "
+            "Use WAPE: weighted_absolute_percentage_error."
+        )
+    return combined(mean, multioutput, y_true)
+
+
+def weighted_absolute_percentage_error(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    sample_weight: Values = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """WAPE: the total |miss| over the total |truth|, which allows true values of 0.
+
+    >>> weighted_absolute_percentage_error([0, 100, 300], [20, 100, 220])
+    0.25
+    """
+    rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
+    miss, size = rows.means(losses.absolute, losses.size)
+    if not np.all(size):
+        undefined("WAPE", "every true value is 0", remedy="Use mean_absolute_error.")
+    return combined(ratio(miss, size), multioutput, y_true)
+
+
+def symmetric_mean_absolute_percentage_error(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    sample_weight: Values = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """sMAPE: the mean of 2 |miss| / (|truth| + |prediction|), from 0 to 2; 0 against 0 is 0.
+
+    >>> symmetric_mean_absolute_percentage_error([0, 100], [0, 300])
+    0.5
+    """
+    rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
+    return combined(
+        rows.means(losses.symmetric, constant=sys.float_info.min)[0], multioutput, y_true
+    )
