@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.thresholds import SLACK
+from fourfold.formulas.operating_points import SLACK
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import bin_sums
 from fourfold.kernels.summing import sum_down

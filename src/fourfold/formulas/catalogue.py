@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from fourfold.formulas import calibration, labels, means, quantiles, ranking
+from fourfold.formulas import calibration, label_metrics, mean_metrics, quantiles, rank_metrics
 from fourfold.formulas.declaration import DECLARED, Metric
 
-_FAMILIES = [module.__name__ for module in (labels, ranking, means, quantiles, calibration)]
+_FAMILIES = [
+    m.__name__ for m in (label_metrics, rank_metrics, mean_metrics, quantiles, calibration)
+]
 
 METRICS: dict[str, Metric] = {
     metric.name: metric

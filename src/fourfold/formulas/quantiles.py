@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from fourfold.formulas.declaration import UNBOUNDED, metric
-from fourfold.formulas.thresholds import SLACK
+from fourfold.formulas.operating_points import SLACK
 from fourfold.tallies.ranking import Side
 
 

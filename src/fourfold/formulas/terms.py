@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold.columns.numbers import epsilon
 from fourfold.formulas import losses, rowwise
-from fourfold.formulas.means import top_k
+from fourfold.formulas.mean_metrics import top_k
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.moments import Term

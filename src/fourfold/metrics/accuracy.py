@@ -7,7 +7,7 @@ import math
 from fourfold.columns.label_codes import label_list
 from fourfold.columns.parameters import check_choice, check_flag, check_number, is_nan
 from fourfold.errors import warn
-from fourfold.formulas import labels as formulas
+from fourfold.formulas import label_metrics as formulas
 from fourfold.formulas.agreement import weighted_kappa
 from fourfold.metrics.arguments import read_labels
 from fourfold.metrics.conventions import Values, undefined

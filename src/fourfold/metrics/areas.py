@@ -15,9 +15,9 @@ from fourfold.columns.numbers import epsilon, finite_extent, rows_sum_to_one
 from fourfold.columns.parameters import check_choice, check_number
 from fourfold.columns.score_columns import positive_label, read_classes, scored_classes
 from fourfold.errors import InputError, quoted, warn
-from fourfold.formulas import ranking as formulas
+from fourfold.formulas import rank_metrics as formulas
 from fourfold.formulas import rowwise
-from fourfold.formulas.curves import one_vs_one_auc, partial_roc_auc
+from fourfold.formulas.curve_geometry import one_vs_one_auc, partial_roc_auc
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.kernels.summing import over_blocks
 from fourfold.metrics.arguments import read_scores

@@ -15,8 +15,8 @@ from fourfold.columns.numbers import check_above
 from fourfold.columns.parameters import check_flag, check_number
 from fourfold.errors import InputError, quoted
 from fourfold.formulas import losses
+from fourfold.formulas.operating_points import SLACK
 from fourfold.formulas.quantiles import quantile
-from fourfold.formulas.thresholds import SLACK
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.sifting import Derived
 from fourfold.kernels.sorting import settle

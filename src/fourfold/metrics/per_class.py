@@ -25,7 +25,13 @@ from fourfold.columns.parameters import check_choice, check_number, is_nan
 from fourfold.columns.score_columns import check_two_classes, positive_label
 from fourfold.errors import InputError, listed, quoted, warn
 from fourfold.formulas.agreement import negatives
-from fourfold.formulas.labels import Share, f_share, overlap_share, precision_share, recall_share
+from fourfold.formulas.label_metrics import (
+    Share,
+    f_share,
+    overlap_share,
+    precision_share,
+    recall_share,
+)
 from fourfold.kernels.arrays import Array
 from fourfold.metrics.arguments import read_labels
 from fourfold.metrics.conventions import Label, Values, average_of, undefined

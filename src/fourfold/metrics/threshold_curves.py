@@ -21,9 +21,15 @@ from fourfold.columns.precision import exact_dtype, wide_dtype
 from fourfold.columns.row_checks import refuse_gaps
 from fourfold.columns.score_columns import check_two_classes, positive_label, read_classes
 from fourfold.errors import InputError, warn
-from fourfold.formulas.curves import corners, from_origin, ks_distance, recall_changes, trapezoids
+from fourfold.formulas.curve_geometry import (
+    corners,
+    from_origin,
+    ks_distance,
+    recall_changes,
+    trapezoids,
+)
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.thresholds import reaching_precision, reaching_recall
+from fourfold.formulas.operating_points import reaching_precision, reaching_recall
 from fourfold.kernels.arrays import Array
 from fourfold.metrics.arguments import read_arguments, read_scores
 from fourfold.metrics.conventions import Label, Values, undefined

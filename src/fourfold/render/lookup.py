@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.labels import f_share, precision_share, recall_share
+from fourfold.formulas.label_metrics import f_share, precision_share, recall_share
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.stats.results import Cell, Curve, Measure, Results, SliceSize

@@ -11,12 +11,12 @@ import numpy as np
 from fourfold.columns.coded import Coded
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.stats.count_estimator import Labelled, MultiLabelled
+from fourfold.stats.count_estimator import CountEstimator, MultilabelEstimator
 from fourfold.stats.results import Cell
 from fourfold.stats.subject import Subject
 
 
-def _per_label(own: MultiLabelled) -> tuple[Array, ...]:
+def _per_label(own: MultilabelEstimator) -> tuple[Array, ...]:
     hits, actual, predicted, total = own.counts[:4]
     cells = [total - actual - predicted + hits, predicted - hits, actual - hits, hits]
     outcome = np.arange(4 * len(hits)) % 4
@@ -24,7 +24,7 @@ def _per_label(own: MultiLabelled) -> tuple[Array, ...]:
     return outcome >> 1, outcome & 1, mass, np.array(own.labels, object).repeat(4)
 
 
-def _per_pair(own: Labelled, binary: bool) -> tuple[Array, ...]:
+def _per_pair(own: CountEstimator, binary: bool) -> tuple[Array, ...]:
     size = len(own.labels)
     table = own.cells.over(truth=Coded(own.truth, range(size)), pred=Coded(own.pred, range(size)))
     truth, pred = (np.array(axis.labels)[axis.codes] for axis in table.axes.values())
@@ -46,7 +46,7 @@ class Confusion(Sequence[Cell]):
             if own := subject.labelled:
                 binary = subject.setting.task == "binary"
                 truth, pred, mass, *label = (
-                    _per_pair(own, binary) if isinstance(own, Labelled) else _per_label(own)
+                    _per_pair(own, binary) if isinstance(own, CountEstimator) else _per_label(own)
                 )
                 self._models[subject.name] = (
                     truth,

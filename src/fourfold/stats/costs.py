@@ -10,12 +10,12 @@ import numpy as np
 
 from fourfold.columns.classes import column_classes
 from fourfold.errors import InputError, listed, option
-from fourfold.formulas.thresholds import cheapest
+from fourfold.formulas.operating_points import cheapest
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.sorting import ordering, sort_all
 from fourfold.stats.intervals import Level
 from fourfold.stats.noise import row_variance
-from fourfold.stats.rank_estimator import Classed
+from fourfold.stats.rank_estimator import SortedColumn
 from fourfold.stats.results import Cost
 from fourfold.stats.subject import Subject
 from fourfold.tallies.extras import Extras, times
@@ -117,7 +117,7 @@ def _canonical(run: Run, cost: Array | None) -> tuple[Extras, Array | None]:
 class Priced:
     """Sorted scores in which each row weighs what getting it wrong would cost."""
 
-    def __init__(self, classed: Classed, price: Prices) -> None:
+    def __init__(self, classed: SortedColumn, price: Prices) -> None:
         runs, self._steps = classed.runs, classed.ranking.walked  # prices move no score
         self._runs, self._prices, self._base = runs, (price.fn, price.fp), price.base
         self._costs = runs[0].extras.cost_fn, runs[1].extras.cost_fp

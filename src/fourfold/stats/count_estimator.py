@@ -12,7 +12,7 @@ from fourfold.columns.coded import Coded
 from fourfold.columns.label_codes import positions
 from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import Metric, ratio
-from fourfold.formulas.labels import PER_CLASS, Share
+from fourfold.formulas.label_metrics import PER_CLASS, Share
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.lazy import lazy
@@ -143,7 +143,7 @@ class _Margins:
         return Gap(float(self.level.between_blocks(ours - theirs)))
 
 
-class Labelled(_Margins):
+class CountEstimator(_Margins):
     """One label per row. `labels` lists the classes first, then any strays."""
 
     def __init__(self, cells: Cells, labels: Sequence[Any], role: Array, level: Level) -> None:
@@ -187,7 +187,7 @@ class Labelled(_Margins):
             return super()._variance(compute, value)
         return self._spread(self._influence(compute, value, self.counts, self.pred))
 
-    def gap(self, metric: Metric, first: Labelled) -> Gap:
+    def gap(self, metric: Metric, first: CountEstimator) -> Gap:
         """Against the first model, whose predictions these cells also hold."""
         if self.clustered:
             return super().gap(metric, first)
@@ -205,10 +205,10 @@ class Labelled(_Margins):
         return Gap(self._spread(ours - theirs))
 
 
-class MultiLabelled(_Margins):
+class MultilabelEstimator(_Margins):
     """Several labels per row. They are not independent, so averages over them use blocks."""
 
-    def __init__(self, outcomes: Cells, labels: Sequence[Any], rows: Labelled) -> None:
+    def __init__(self, outcomes: Cells, labels: Sequence[Any], rows: CountEstimator) -> None:
         self.cells, self.labels, self.level = outcomes, labels, rows.level
         self.clustered, self.total = rows.clustered, rows.counts.total
         label, outcome = outcomes.axes["label"], outcomes.axes["outcome"]

@@ -16,7 +16,7 @@ from fourfold.tallies.sums import FIRST, Means
 _ROUNDING = 1e-14
 
 
-class Averaged:
+class MeanEstimator:
     """Any smooth function of the means gets its variance from their covariance."""
 
     def __init__(self, means: Means, level: Level) -> None:
@@ -181,7 +181,7 @@ class Averaged:
             variance += _ROUNDING * float(slopes * self._covariance.diagonal() @ slopes)
         return variance
 
-    def gap(self, metric: Metric, first: Averaged) -> Gap:
+    def gap(self, metric: Metric, first: MeanEstimator) -> Gap:
         """Against the first model, whose per-row values these sums also hold: a paired t test."""
         variance = self._gap_variance(self.slopes(metric) - self.slopes(metric, first=True))
         p_value = NAN

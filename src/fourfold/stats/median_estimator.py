@@ -17,7 +17,7 @@ from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.moments import Term
 from fourfold.kernels.summing import sum_rows
 from fourfold.stats.intervals import NAN, Estimate, Gap, Level
-from fourfold.stats.mean_estimator import Averaged
+from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.noise import widened
 from fourfold.tallies.ranks import TRUTH, Reading
 from fourfold.tallies.sums import Means, Sums
@@ -40,21 +40,21 @@ def _beyond(xp: Any, truth: Any, pred: Any, median: Any) -> Any:
     return (0.5 * xp.sign(abs(pred - truth) - median),)
 
 
-class Medians:
+class MedianEstimator:
     """Woodruff's interval: limits on the share of errors below the median, read off as errors."""
 
-    def __init__(self, reading: Reading, model: int, means: Averaged, level: Level) -> None:
+    def __init__(self, reading: Reading, model: int, means: MeanEstimator, level: Level) -> None:
         self._reading, self._model, self._means, self._level = reading, model, means, level
         self._side, self._slack = reading.around_median(model)
         self._median = quantile(self._side, 0.5)
         self._per_share = NAN
 
-    def _variance(self, models: Sequence[Medians], slopes: Sequence[float]) -> float:
+    def _variance(self, models: Sequence[MedianEstimator], slopes: Sequence[float]) -> float:
         """Of a weighted sum of some models' shares of errors above their medians."""
         rows = self._reading.rows
         terms = [Term((str(m._model),), _beyond, rows.scores[m._model], m._median) for m in models]
         sums = Sums.build(terms, rows.truth, rows.extras, is_large(rows.truth))
-        return Averaged(Means.of(sums), self._level).variance(np.array(slopes))
+        return MeanEstimator(Means.of(sums), self._level).variance(np.array(slopes))
 
     def estimate(self, metric: Metric) -> Estimate:
         side, rows = self._side, self._means.rows
@@ -80,7 +80,7 @@ class Medians:
     def baseline(self, metric: Metric) -> float:
         return NAN
 
-    def gap(self, metric: Metric, first: Medians) -> Gap | None:
+    def gap(self, metric: Metric, first: MedianEstimator) -> Gap | None:
         """Against the first model, row by row. None once rows can no longer be paired."""
         if not self._reading.exact:
             return None

@@ -10,8 +10,8 @@ import numpy as np
 
 from fourfold.formulas.calibration import bin_scores, even_edges
 from fourfold.formulas.declaration import Metric
-from fourfold.formulas.labels import mean_support
-from fourfold.formulas.ranking import Influence
+from fourfold.formulas.label_metrics import mean_support
+from fourfold.formulas.rank_metrics import Influence
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import add_at
@@ -43,7 +43,7 @@ def _power_sums(mass: Array, values: Array) -> Array:
     return np.array([mass.sum(), weighted.sum(), np.einsum("i,i", weighted, values)])
 
 
-class Classed:
+class SortedColumn:
     """One score column, sorted for one class against the rest."""
 
     def __init__(self, runs: Sequence[Run], origins: Sequence[Array]) -> None:
@@ -119,7 +119,7 @@ class Classed:
         )
 
 
-class Ranked:
+class RankEstimator:
     """A score, averaged over its columns where there is one per class.
 
     Many columns are sorted one at a time, so that only one is ever held in sorted form.
@@ -136,15 +136,15 @@ class Ranked:
         self.per_column: dict[int, float] = {}
         """The last metric's value in each column that has rows of both kinds."""
 
-    def sorted(self, column: int, traced: bool = False) -> Classed:
-        return Classed(*self._reading.sort(self._model, column, traced))
+    def sorted(self, column: int, traced: bool = False) -> SortedColumn:
+        return SortedColumn(*self._reading.sort(self._model, column, traced))
 
     @lazy
-    def only(self) -> Classed:
+    def only(self) -> SortedColumn:
         """The one column of a binary model."""
         return self.sorted(self.columns[0], self._traced)
 
-    def _tally(self, metric: Metric, classed: Classed) -> Any:
+    def _tally(self, metric: Metric, classed: SortedColumn) -> Any:
         calibration = metric.tally == "calibration"
         return bin_scores(classed.ranking, even_edges()) if calibration else classed.ranking
 
@@ -189,7 +189,7 @@ class Ranked:
         """Of a metric that has been estimated."""
         return self._baselines.get(metric.name, NAN)
 
-    def gap(self, metric: Metric, first: Ranked) -> Gap | None:
+    def gap(self, metric: Metric, first: RankEstimator) -> Gap | None:
         """Against the first model, row by row. None once rows can no longer be paired."""
         if metric.name not in self._influences or metric.name not in first._influences:
             return None

@@ -12,11 +12,11 @@ from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import Metric
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.stats.count_estimator import Labelled, MultiLabelled
+from fourfold.stats.count_estimator import CountEstimator, MultilabelEstimator
 from fourfold.stats.intervals import Estimate
-from fourfold.stats.mean_estimator import Averaged
-from fourfold.stats.median_estimator import Medians, around_median
-from fourfold.stats.rank_estimator import Ranked
+from fourfold.stats.mean_estimator import MeanEstimator
+from fourfold.stats.median_estimator import MedianEstimator, around_median
+from fourfold.stats.rank_estimator import RankEstimator
 from fourfold.stats.setting import Setting
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.counts import CLASS, POSITIVE, STRAY
@@ -33,7 +33,7 @@ class Subject:
         self.name = rows.setting.layout.models[model].name
 
     @lazy
-    def tallied(self) -> Labelled:
+    def tallied(self) -> CountEstimator:
         """The cells as labels. Without a threshold, only their truth means anything."""
         setting, cells = self.setting, self.rows.summary.cells[self.model]
         assert cells is not None
@@ -51,19 +51,19 @@ class Subject:
             role[1] = POSITIVE
         elif setting.options.labels is None and len(present) < len(classes):
             role *= np.fromiter(map(set(present).__contains__, labels), bool, len(labels))
-        return Labelled(Cells(axes, cells.totals), labels, role, setting.level)
+        return CountEstimator(Cells(axes, cells.totals), labels, role, setting.level)
 
     @lazy
-    def per_label(self) -> Labelled | MultiLabelled:
+    def per_label(self) -> CountEstimator | MultilabelEstimator:
         outcomes = self.rows.summary.outcomes[self.model]
         return (
-            MultiLabelled(outcomes, self.setting.classes, self.tallied)
+            MultilabelEstimator(outcomes, self.setting.classes, self.tallied)
             if outcomes
             else self.tallied
         )
 
     @property
-    def labelled(self) -> Labelled | MultiLabelled | None:
+    def labelled(self) -> CountEstimator | MultilabelEstimator | None:
         return self.per_label if self.setting.has_labels(self.model) else None
 
     @lazy
@@ -75,7 +75,7 @@ class Subject:
         return shares[None, : max(2, np.flatnonzero(shares)[-1] + 1)]
 
     @lazy
-    def averaged(self) -> Averaged | None:
+    def averaged(self) -> MeanEstimator | None:
         sums = self.rows.summary.sums[self.model]
         if sums is None:
             return None
@@ -83,10 +83,10 @@ class Subject:
             means = Means.of(sums, median_miss=self.rows.median[1])
         else:
             means = Means.of(sums, shares=self._shares)
-        return Averaged(means, self.setting.level)
+        return MeanEstimator(means, self.setting.level)
 
     @lazy
-    def ranked(self) -> Ranked | None:
+    def ranked(self) -> RankEstimator | None:
         setting = self.setting
         if setting.layout.models[self.model].score is None or self.rows.reading is None:
             return None
@@ -94,12 +94,14 @@ class Subject:
         if not columns:
             classes = set(setting.classes)
             columns = [at for at, label in enumerate(setting.columns) if label in classes]
-        return Ranked(self.rows.reading, self.model, columns, self.rows.paired, setting.level)
+        return RankEstimator(
+            self.rows.reading, self.model, columns, self.rows.paired, setting.level
+        )
 
     @lazy
-    def _medians(self) -> Medians:
+    def _medians(self) -> MedianEstimator:
         assert self.rows.reading and self.averaged
-        return Medians(self.rows.reading, self.model, self.averaged, self.setting.level)
+        return MedianEstimator(self.rows.reading, self.model, self.averaged, self.setting.level)
 
     def _estimator(self, metric: Metric) -> Any:
         task, probabilities = self.setting.task, self.setting.probabilities[self.model]

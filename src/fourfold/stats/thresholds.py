@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.thresholds import SLACK, best_f1, reaching_precision, reaching_recall
+from fourfold.formulas.operating_points import SLACK, best_f1, reaching_precision, reaching_recall
 from fourfold.stats.costs import Priced, prices
 from fourfold.stats.results import Threshold, known
 from fourfold.stats.subject import Subject

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 
 from fourfold.errors import option
-from fourfold.formulas.means import top_k
+from fourfold.formulas.mean_metrics import top_k
 from fourfold.stats.results import Cost, Difference, Results, Threshold, known
 from fourfold.stats.setting import Setting
 from fourfold.stats.subject import Subject

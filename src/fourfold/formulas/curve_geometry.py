@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.formulas import losses
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.ranking import roc_auc
+from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.sorting import gather, sort_all
