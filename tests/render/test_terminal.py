@@ -208,7 +208,7 @@ def test_a_multilabel_report_lists_its_weakest_label_first(tags):
 
 def test_importing_the_formats_loads_no_heavy_library():
     code = (
-        "import sys; from fourfold.render import data, markdown, page, plots, terminal;"
+        "import sys; from fourfold.render import exports, markdown, page, plots, terminal;"
         "print([m for m in ('rich', 'matplotlib', 'jinja2', 'pyarrow') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -9,7 +9,7 @@ SUFFIXES = (".html", ".json", ".md", ".csv", ".png", ".svg", ".txt")
 
 def rendered(results: Results, suffix: str) -> bytes:
     """The report in the format that a file ending names."""
-    from fourfold.render import data, markdown, page, plots, terminal
+    from fourfold.render import exports, markdown, page, plots, terminal
 
     if suffix in (".png", ".svg"):
         return plots.overview(results, suffix[1:])
@@ -17,8 +17,8 @@ def rendered(results: Results, suffix: str) -> bytes:
         return (terminal.to_text(results, full=True) + "\n").encode()
     write = {
         ".html": page.to_html,
-        ".json": data.to_json,
+        ".json": exports.to_json,
         ".md": markdown.to_markdown,
-        ".csv": data.to_csv,
+        ".csv": exports.to_csv,
     }[suffix]
     return write(results).encode("utf-8", "backslashreplace")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from fourfold.columns.coded import Label
 from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import ratio
 from fourfold.formulas.label_metrics import f_share, precision_share, recall_share
@@ -19,24 +20,20 @@ from fourfold.text.formats import exact, shown
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
 """The cells of a binary matrix, by truth and then prediction."""
-_TELLING = {
-    "binary": ("recall", "specificity", "accuracy", "precision"),
-    "regression": ("bias", "wape"),
-    "multiclass": ("accuracy", "f1_macro"),
-    "multilabel": ("accuracy", "f1_macro"),
-}
+RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+"""The titles of what a threshold trades. Scores have these even if no predictions were made."""
 
 
 class Matrix(NamedTuple):
     """A confusion matrix. A last column gathers the predictions of labels that have no row."""
 
-    labels: list[Any]
+    labels: list[Label]
     counts: list[list[float]]
     rest: str = ""
     """What that column is called. Not "other", which is often a class."""
 
     @property
-    def columns(self) -> list[Any]:
+    def columns(self) -> list[Label]:
         return [*self.labels, self.rest][: len(self.counts[0])]
 
     @property
@@ -56,15 +53,19 @@ class Lookup:
     def __init__(self, results: Results) -> None:
         self.results = results
         self.models = {model.name: model for model in results.models}
+        self.about = {**results.about, **{n: METRICS[n].description for n in RATES}}
+        self.binary = results.positive is not None
         self.several = len(self.models) > 1
         self.level = f"{100 * results.confidence:g}%"
         self.interval = f"{self.level} interval"
-        self._measures: dict[tuple[str, Any, Slice | None], dict[str, Measure]] = defaultdict(dict)
+        self._measures: dict[tuple[str, Label, Slice | None], dict[str, Measure]] = defaultdict(
+            dict
+        )
         for row in results.metrics:
             self._measures[row.model, row.label, row.slice][row.metric] = row
 
     def measures(
-        self, model: str, label: Any = None, part: Slice | None = None
+        self, model: str, label: Label = None, part: Slice | None = None
     ) -> dict[str, Measure]:
         """A model's metrics by name: overall, for a class, or on a slice."""
         return self._measures.get((model, label, part), {})
@@ -78,7 +79,7 @@ class Lookup:
             found = self.measures(model).get(headline)
             if found is None or found.value is None:
                 return math.inf
-            return -found.value if METRICS[headline].best == "high" else found.value
+            return -found.value if self.about[headline].best == "high" else found.value
 
         kept = {*models[:1], *sorted(models[1:], key=shortfall)[: most - 1]}
         return [model for model in models if model in kept]
@@ -102,8 +103,13 @@ class Lookup:
         return dict(found)
 
     @lazy
-    def class_sizes(self) -> dict[Any, float]:
-        sizes: dict[Any, float] = defaultdict(float)
+    def per_label(self) -> bool:
+        """Whether a row can have several labels, each of which has a matrix of its own."""
+        return any(cells[0].label is not None for cells in self.cells.values())
+
+    @lazy
+    def class_sizes(self) -> dict[Label, float]:
+        sizes: dict[Label, float] = defaultdict(float)
         for cell in next(iter(self.cells.values()), []):
             if cell.label is None:
                 sizes[cell.truth] += cell.count
@@ -111,7 +117,7 @@ class Lookup:
                 sizes[cell.label] += cell.count * cell.truth
         return sizes
 
-    def matrix(self, model: str, labels: Sequence[Any]) -> Matrix:
+    def matrix(self, model: str, labels: Sequence[Label]) -> Matrix:
         slots = {label: slot for slot, label in enumerate(labels)}
         counts = [[0.0] * (len(slots) + 1) for _ in slots]
         for cell in self.cells[model]:
@@ -122,7 +128,7 @@ class Lookup:
         whole = len(labels) == len(self.results.labels)
         return Matrix(list(labels), counts, "(no class)" if whole else "(the rest)")
 
-    def label_matrices(self, model: str, labels: Sequence[Any]) -> list[Matrix]:
+    def label_matrices(self, model: str, labels: Sequence[Label]) -> list[Matrix]:
         """The binary matrix of each of some labels of a multilabel model."""
         found = {label: Matrix([0, 1], [[0.0, 0.0], [0.0, 0.0]]) for label in labels}
         for cell in self.cells[model]:
@@ -135,10 +141,10 @@ class Lookup:
         wrong = [cell for cell in self.cells[model] if cell.truth != cell.pred]
         return sorted(wrong, key=lambda cell: -cell.count)
 
-    def weakest_classes(self, *models: str) -> list[Any]:
+    def weakest_classes(self, *models: str) -> list[Label]:
         """The classes by rising F1, averaged over the models."""
 
-        def f1(model: str, label: Any) -> float:
+        def f1(model: str, label: Label) -> float:
             found = self.measures(model, label).get("f1")
             return math.inf if found is None or found.value is None else found.value
 
@@ -149,7 +155,7 @@ class Lookup:
         found = [self.measures(model, part=size.slice) for size in self.results.slices]
         return [
             metric
-            for metric in _TELLING[self.results.task]
+            for metric in self.results.telling
             if metric != self.results.headline
             and len({part[metric].value for part in found if metric in part}) > 1
         ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from fourfold.render.content.blocks import COMMENT, Entry, Item, Section, Table
+from fourfold.render.content.blocks import COMMENT, Entry, Grid, Item, Section
 from fourfold.render.content.sections import heading, sections
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
@@ -42,7 +42,7 @@ def _cell(entry: Entry) -> str:
     return f"{text} ({_inline(entry.aside)})" if entry.aside else text
 
 
-def _table(table: Table) -> str:
+def _table(table: Grid) -> str:
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(cells)} |"
 

@@ -6,7 +6,6 @@ import html
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from fourfold.formulas.catalogue import METRICS
 from fourfold.render.content.blocks import PAGE, Section
 from fourfold.render.content.sections import heading, sections
 from fourfold.render.lookup import OUTCOMES, Lookup
@@ -71,7 +70,6 @@ def to_html(results: Results) -> str:
     lookup = Lookup(results)
     found = {section.name: section for section in (*sections(lookup, PAGE), *_ONLY_PLOTS)}
     parts = [(found[key], _pictures(lookup, key)) for key in _PLOTS if key in found]
-    reported = {row.metric for row in results.metrics}
     return _template().render(
         heading=heading(results),
         results=results,
@@ -79,7 +77,6 @@ def to_html(results: Results) -> str:
         parts=[(s, pictures) for s, pictures in parts if s.items or s.tables or pictures],
         sliders=sliders(lookup),
         outcomes=OUTCOMES,
-        meanings={m.title: m.meaning for m in METRICS.values() if m.name in reported},
     )
 
 

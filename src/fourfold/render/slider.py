@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.catalogue import METRICS
 from fourfold.render.content.blocks import PAGE
-from fourfold.render.content.decisions import aim
-from fourfold.render.lookup import Lookup, rates
+from fourfold.render.content.decision_tables import aim
+from fourfold.render.lookup import RATES, Lookup, rates
 from fourfold.stats.results import Curve
 from fourfold.text.formats import count, exact, number, percent
 
@@ -51,7 +50,7 @@ def _slider(lookup: Lookup, curve: Curve, most: int) -> Slider:
     tp, fp, positives, negatives = curve.tp[points], curve.fp[points], curve.tp[-1], curve.fp[-1]
     cells = {"tp": tp, "fp": fp, "fn": positives - tp, "tn": negatives - fp}
     shares = {metric: values[points] for metric, values in rates(curve).items()}
-    readings = {metric: METRICS[metric].title for metric in shares} | {"flagged": "Flagged"}
+    readings = RATES | {"flagged": "Flagged"}
     shares["flagged"] = (tp + fp) / (positives + negatives)
     steps = {"threshold": [exact(value) for value in curve.thresholds[points]]}
     steps |= {key: [count(size) for size in sizes.tolist()] for key, sizes in cells.items()}
@@ -65,6 +64,6 @@ def _slider(lookup: Lookup, curve: Curve, most: int) -> Slider:
 
 def sliders(lookup: Lookup) -> list[Slider]:
     """A slider for each model with binary scores."""
-    curves = {c.model: c for c in lookup.results.curves if lookup.results.task == "binary"}
+    curves = {c.model: c for c in lookup.results.curves if lookup.binary}
     models = lookup.leading(PAGE.models, curves)
     return [_slider(lookup, curves[model], _PAGE_STEPS // len(models)) for model in models]

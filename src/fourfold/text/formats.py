@@ -6,10 +6,10 @@ import math
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
 
 from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import Description
+from fourfold.tallies.slice_key import Slice
 
 UNDEFINED = "undefined"
 
@@ -67,7 +67,7 @@ def title(metric: Description | str) -> str:
     return name[0].lower() + name[1:] if name.split()[0] in _COMMON_WORDS else name
 
 
-def printable(value: Any) -> str:
+def printable(value: object) -> str:
     """All of a text on one line, with control characters written out."""
     text = "(missing)" if value is None else str(value)
     if text.isprintable():
@@ -106,13 +106,13 @@ def clip(text: str, most: int) -> str:
     return f"{head}…{tail}"
 
 
-def shown(label: Any, most: int = 60) -> str:
+def shown(label: object, most: int = 60) -> str:
     """A label, model or column. Quotes show up one that is empty or has spaces at its ends."""
     text = printable(label)
     return clip(text if text and text == text.strip() else f'"{text}"', most)
 
 
-def some(labels: Sequence[Any], most: int = 3) -> str:
+def some(labels: Sequence[object], most: int = 3) -> str:
     """A few labels as a phrase."""
     names = [shown(label) for label in labels[:most]]
     if len(labels) > most:
@@ -123,3 +123,24 @@ def some(labels: Sequence[Any], most: int = 3) -> str:
 def plural(amount: float, noun: str) -> str:
     """An amount and its noun."""
     return f"{count(amount)} {noun}{'' if amount == 1 else 'es' if noun[-1] == 's' else 's'}"
+
+
+def slice_name(key: Slice, most: int = 60) -> str:
+    """A slice's conditions, which share the room."""
+    room = most // len(key)
+    named = ((shown(column, room // 2), value) for column, value in key)
+    return ", ".join(f"{name} = {shown(value, room - 3 - width(name))}" for name, value in named)
+
+
+def wrap(text: str, room: int) -> list[str]:
+    """Break a printable text into lines, inside a word only if it is longer than a line."""
+    lines = [""]
+    for word in text.split(" "):
+        joined = f"{lines[-1]} {word}" if lines[-1] else word
+        if width(joined) <= room:
+            lines[-1] = joined
+            continue
+        while word:
+            lines.append(take(word, room))
+            word = word[len(lines[-1]) :]
+    return [line for line in lines if line]

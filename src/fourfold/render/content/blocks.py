@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Measure
 from fourfold.text.formats import measured, number, percent
 
@@ -21,9 +22,11 @@ class Entry(NamedTuple):
     tone: Tone = ""
     shade: float | None = None
     """In a confusion matrix, the cell's share of its row."""
+    meaning: str = ""
+    """What a metric's title stands for."""
 
 
-class Table(NamedTuple):
+class Grid(NamedTuple):
     title: str
     header: Sequence[Entry]
     rows: Sequence[Sequence[Entry]]
@@ -46,7 +49,7 @@ class Section(NamedTuple):
     name: str
     title: str
     items: Sequence[Item] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[Grid] = ()
     paragraphs: Sequence[str] = ()
 
 
@@ -92,14 +95,16 @@ def share_of(limit: int, tables: int, least: int = 5) -> int:
     return max(limit // max(tables, 1), least)
 
 
-def estimate(measure: Measure | None, interval: bool = True, tone: Tone = "") -> Entry:
+def estimate(
+    lookup: Lookup, measure: Measure | None, interval: bool = True, tone: Tone = ""
+) -> Entry:
     """A metric's value, with its error bound if it has one, and its interval."""
     if measure is None:
         return Entry("")
-    metric, low, high = measure.metric, measure.low, measure.high
+    metric, low, high = lookup.about[measure.metric], measure.low, measure.high
     text = measured(metric, measure.value)
     if measure.bound:
-        text += " ±" + (percent(measure.bound) if "%" in text else number(measure.bound, 2))
+        text += " ±" + (percent(measure.bound) if metric.rate else number(measure.bound, 2))
     if not interval or low is None or high is None:
         return Entry(text, tone=tone)
     return Entry(text, f"{measured(metric, low)} to {measured(metric, high)}", tone)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fourfold.render.content.blocks import Item, Limits, Section, Table
-from fourfold.render.content.classes import class_tables, confusion_tables
-from fourfold.render.content.decisions import decision_tables
-from fourfold.render.content.metrics import comparison_tables, metric_tables
-from fourfold.render.content.slices import slice_tables
+from fourfold.render.content.blocks import Grid, Item, Limits, Section
+from fourfold.render.content.class_tables import class_tables, confusion_tables
+from fourfold.render.content.decision_tables import decision_tables
+from fourfold.render.content.metric_tables import comparison_tables, metric_tables
+from fourfold.render.content.slice_tables import slice_tables
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Check, Results
 from fourfold.text.formats import printable, shown, some
@@ -49,7 +49,7 @@ def _check(lookup: Lookup, check: Check) -> Item:
     return Item(text, "PASS", "good") if check.passed else Item(text, "FAIL", "bad")
 
 
-def _without_idle_asides(table: Table) -> Table:
+def _without_idle_asides(table: Grid) -> Grid:
     """A header announces an interval only over a column that has some."""
     header = [
         head if any(row[index].aside for row in table.rows) else head._replace(aside="")
@@ -62,7 +62,7 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
     """All that follows the setup and the conclusion, without the sections that would be empty."""
     results = lookup.results
 
-    def tabled(key: str, title: str, tables: list[Table], *paragraphs: str) -> Section:
+    def tabled(key: str, title: str, tables: list[Grid], *paragraphs: str) -> Section:
         filled = [_without_idle_asides(table) for table in tables if table.rows]
         return Section(key, title, (), filled, [printable(text) for text in paragraphs if text])
 

@@ -16,9 +16,8 @@ from matplotlib.figure import Figure
 from fourfold.render.content.sections import heading
 from fourfold.render.lookup import Lookup
 from fourfold.render.plots.kinds import KINDS, Panel, panels
-from fourfold.render.plots.lettering import literal
-from fourfold.render.text import wrap
-from fourfold.text.formats import clip, printable, shown, width
+from fourfold.render.plots.style import literal
+from fourfold.text.formats import clip, printable, shown, width, wrap
 
 _OVERVIEW_PANELS = 6
 _STYLE = {
@@ -33,10 +32,10 @@ _SETTINGS = threading.Lock()
 
 def size(panel: Panel) -> tuple[float, float]:
     """The inches that a panel needs, with room for its labels and legend."""
-    labels = panel.subject.lookup.results.labels
+    labels = panel.scene.lookup.results.labels
     if panel.kind == "confusion" and len(labels) > 6:
         return (6.4, 5.6) if max(width(shown(label)) for label in labels) > 10 else (5.2, 4.8)
-    crowd = 0 if panel.kind == "comparison" else max(0, len(panel.subject.models) - 2)
+    crowd = 0 if panel.kind == "comparison" else max(0, len(panel.scene.models) - 2)
     return 5.2, 5.0 if panel.by_class else 4.4 + 0.35 * crowd
 
 

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, listed, quoted
-from fourfold.formulas.catalogue import METRICS
+from fourfold.formulas.declaration import Description
 from fourfold.render.plots import style
-from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, Keys, Subject, guide
-from fourfold.render.text import slice_name
+from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, Keys, Scene, guide
 from fourfold.stats.results import Difference, Measure
-from fourfold.text.formats import shown, title
+from fourfold.text.formats import shown, slice_name, title
 
 MOST_ROWS = 16
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}
@@ -36,62 +34,62 @@ def _rows(ax: Axes, labels: list[str], rates: bool) -> None:
     (style.percentages if rates else style.quantities)(ax.xaxis)
 
 
-def _chosen(subject: Subject, available: list[str]) -> str:
-    headline = subject.lookup.results.headline
-    metric = subject.metric or (headline if headline in available else available[0])
+def _chosen(scene: Scene, available: list[str]) -> str:
+    headline = scene.lookup.results.headline
+    metric = scene.metric or (headline if headline in available else available[0])
     if metric not in available:
         known = listed(available, len(available))
         raise InputError(f"This plot has no metric {quoted(metric)}. Choose from {known}.")
     return metric
 
 
-def _axis_title(metric: str) -> str:
+def _axis_title(metric: Description) -> str:
     best = {"high": "higher is better", "low": "lower is better", "zero": "0 is best"}
-    return f"{METRICS[metric].title} ({best[METRICS[metric].best]})"
+    return f"{metric.title} ({best[metric.best]})"
 
 
-def slices(ax: Axes, subject: Subject) -> None:
-    lookup, models = subject.lookup, subject.models
+def slices(ax: Axes, scene: Scene) -> None:
+    lookup, models = scene.lookup, scene.models
     sizes = lookup.slices(models, min(MOST_ROWS, 3 * MOST_ROWS // len(models)))
-    metric = _chosen(subject, list(lookup.measures(models[0], part=sizes[0].slice)))
+    metric = _chosen(scene, list(lookup.measures(models[0], part=sizes[0].slice)))
     keys: Keys = []
     for index, model in enumerate(models):
-        color, shift = subject.color(model), (index - (len(models) - 1) / 2) * 0.6 / len(models)
+        color, shift = scene.color(model), (index - (len(models) - 1) / 2) * 0.6 / len(models)
         found = [lookup.measures(model, part=size.slice).get(metric) for size in sizes]
         marks = [
             _whisker(ax, y + shift, m, color, MARKERS[index]) for y, m in enumerate(found) if m
         ]
-        keys += [(mark, subject.named(model)) for mark in marks[:1]]
+        keys += [(mark, scene.named(model)) for mark in marks[:1]]
         overall = lookup.measures(model).get(metric)
         if overall and overall.value is not None:
             ax.axvline(overall.value, **guide(color=color))
     total = len(lookup.results.slices)
-    heading = f"{METRICS[metric].title} by slice" + f" ({len(sizes)} of {total:,})" * (
+    heading = f"{lookup.about[metric].title} by slice" + f" ({len(sizes)} of {total:,})" * (
         len(sizes) < total
     )
     detail = f"{lookup.level} intervals; dashed: all rows"
-    style.frame(ax, heading, detail, _axis_title(metric), "", grid="x")
+    style.frame(ax, heading, detail, _axis_title(lookup.about[metric]), "", grid="x")
     weak = [bool(set(size.weak).intersection(models)) for size in sizes]
     labels = [slice_name(s.slice, 26) + " (weak)" * w for s, w in zip(sizes, weak, strict=True)]
-    _rows(ax, labels, METRICS[metric].rate)
+    _rows(ax, labels, lookup.about[metric].rate)
     for y in range(sum(weak)):
         ax.axhspan(y - 0.5, y + 0.5, color=RED, alpha=0.08, linewidth=0)
     style.legend(ax, keys if lookup.several else [])
 
 
-def _scale_of(metric: str) -> Any:
+def _scale_of(declared: Description) -> object:
     """Metrics that agree in this can share an axis: bounded ones, or those in the same unit."""
-    declared = METRICS[metric]
     return math.isfinite(sum(declared.bounds)) or (declared.rate, declared.best)
 
 
-def comparison(ax: Axes, subject: Subject) -> None:
-    lookup = subject.lookup
-    differences = [row for row in subject.own(lookup.results.differences) if row.value is not None]
-    metric = _chosen(subject, list(dict.fromkeys(row.metric for row in differences)))
+def comparison(ax: Axes, scene: Scene) -> None:
+    lookup = scene.lookup
+    differences = [row for row in scene.own(lookup.results.differences) if row.value is not None]
+    metric = _chosen(scene, list(dict.fromkeys(row.metric for row in differences)))
     models = list(dict.fromkeys(row.model for row in differences))
-    rows = [row for row in differences if _scale_of(row.metric) == _scale_of(metric)]
-    alone = subject.metric is not None or len(models) > 1
+    scale = _scale_of(lookup.about[metric])
+    rows = [row for row in differences if _scale_of(lookup.about[row.metric]) == scale]
+    alone = scene.metric is not None or len(models) > 1
     if alone:
         rows = [row for row in rows if row.metric == metric]
     rows.sort(key=lambda row: row.metric != metric)
@@ -99,10 +97,14 @@ def comparison(ax: Axes, subject: Subject) -> None:
         row.verdict: _whisker(ax, y, row, *_VERDICTS[row.verdict]) for y, row in enumerate(rows)
     }
     ax.axvline(0, **guide())
-    labels = [shown(row.model, 26) if alone else METRICS[row.metric].title for row in rows]
+    labels = [shown(row.model, 26) if alone else lookup.about[row.metric].title for row in rows]
     who = shown(models[0], 20) if len(models) == 1 else "Each model"
-    points = alone and METRICS[metric].rate
-    across = "Difference" + f" in {title(metric)}" * alone + " (percentage points)" * points
+    points = alone and lookup.about[metric].rate
+    across = (
+        "Difference"
+        + f" in {title(lookup.about[metric])}" * alone
+        + " (percentage points)" * points
+    )
     heading = f"{who} minus {shown(rows[0].against, 20)}"
     style.frame(ax, heading, f"{lookup.level} intervals", across, "", grid="x")
     _rows(ax, labels, points)

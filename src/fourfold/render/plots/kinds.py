@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, listed, quoted
 from fourfold.render.lookup import Lookup
-from fourfold.render.plots import confusion, curves, forest, regression, scores
-from fourfold.render.plots.lettering import literal
-from fourfold.render.plots.style import COLORS, Subject
-from fourfold.stats.results import Results
+from fourfold.render.plots import forest, heatmap, reliability, scatters, tradeoffs
+from fourfold.render.plots.style import COLORS, Owned, Scene, literal
+from fourfold.stats.results import Curve, Results
 from fourfold.text.formats import plural
 
 _CLASS_PANELS = 4
@@ -20,51 +19,51 @@ _CLASS_PANELS = 4
 
 
 class Kind(NamedTuple):
-    draw: Callable[[Axes, Subject], None]
-    records: Callable[[Results], Iterable[Any]]
+    draw: Callable[[Axes, Scene], None]
+    records: Callable[[Results], Iterable[Owned]]
     """What it draws. It applies to the models that have some."""
     needs: str
     caption: str
 
 
-def _binary_curves(results: Results) -> Iterable[Any]:
-    return results.curves if results.task == "binary" else ()
+def _binary_curves(results: Results) -> Iterable[Curve]:
+    return results.curves if results.positive is not None else ()
 
 
 # In order of preference, for the default plot and for the overview.
 KINDS = {
     "confusion": Kind(
-        confusion.confusion,
+        heatmap.confusion,
         lambda results: results.confusion,
         "predicted classes",
         "Colour shows each cell's share of its actual class, so that a rare class stands out too.",
     ),
     "predicted": Kind(
-        regression.predicted,
+        scatters.predicted,
         lambda results: results.scatters,
         "a regression",
         "Each dot is a row. Dots under the line were predicted too low.",
     ),
     "residuals": Kind(
-        regression.residuals,
+        scatters.residuals,
         lambda results: results.scatters,
         "a regression",
         "Dots above the line were predicted too low. A slope or a fan is a pattern in the misses.",
     ),
     "roc": Kind(
-        curves.roc,
+        tradeoffs.roc,
         lambda results: results.curves,
         "scores",
         "Positives found against false alarms, at every threshold. Top left is best.",
     ),
     "precision_recall": Kind(
-        curves.precision_recall,
+        tradeoffs.precision_recall,
         lambda results: results.curves,
         "scores",
         "How often a flag is right, as more of the positives are found. Top right is best.",
     ),
     "cost": Kind(
-        curves.cost,
+        tradeoffs.cost,
         lambda results: [curve for curve in _binary_curves(results) if curve.cost is not None],
         "binary scores and costs",
         "The total cost at each threshold. A model pays off where it is under both grey lines.",
@@ -82,19 +81,19 @@ KINDS = {
         "A weak slice has clearly more of some kind of mistake. Long lines mean few rows.",
     ),
     "calibration": Kind(
-        scores.calibration,
+        reliability.calibration,
         lambda results: results.reliability,
         "binary probabilities",
         "If the probabilities mean what they say, the band covers the dashed line.",
     ),
     "threshold": Kind(
-        curves.threshold,
+        tradeoffs.threshold,
         _binary_curves,
         "binary scores",
         "Raising the threshold flags fewer rows: recall falls, and precision usually rises.",
     ),
     "scores": Kind(
-        scores.scores,
+        reliability.scores,
         lambda results: results.histograms,
         "binary scores",
         "The less the two classes share the same scores, the better a threshold can part them.",
@@ -106,30 +105,29 @@ class Panel(NamedTuple):
     """One kind of plot, of some models."""
 
     kind: str
-    subject: Subject
+    scene: Scene
     left_out: int = 0
     """The models for which there was no room."""
 
     def on(self, metric: str | None) -> Panel:
-        return self._replace(subject=self.subject._replace(metric=metric))
+        return self._replace(scene=self.scene._replace(metric=metric))
 
     @property
     def by_class(self) -> bool:
         """Whether it has a line for each class, which leaves no room for a second model."""
-        binary = self.subject.lookup.results.task == "binary"
-        return not binary and self.kind in ("roc", "precision_recall")
+        return not self.scene.lookup.binary and self.kind in ("roc", "precision_recall")
 
     def draw(self, ax: Axes) -> None:
-        KINDS[self.kind].draw(ax, self.subject)
+        KINDS[self.kind].draw(ax, self.scene)
         if self.left_out and (legend := ax.get_legend()):
             legend.set_title(f"{plural(self.left_out, 'weaker model')} not shown")
             legend.get_title().set_fontsize(9)
         literal(ax)
 
 
-def _unlike_scales(subject: Subject) -> bool:
+def _unlike_scales(scene: Scene) -> bool:
     """Whether one model's scores would shrink to a sliver beside another's."""
-    edges = [histogram.edges for histogram in subject.own(subject.lookup.results.histograms)]
+    edges = [histogram.edges for histogram in scene.own(scene.lookup.results.histograms)]
     whole = max(each[-1] for each in edges) - min(each[0] for each in edges)
     return any(each[-1] - each[0] < whole / 8 for each in edges)
 
@@ -142,17 +140,17 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
     models = lookup.leading(most, drawn)
     if not models:
         return []
-    overlay = Panel(kind, Subject(lookup, models), len(drawn) - len(models))
+    overlay = Panel(kind, Scene(lookup, models), len(drawn) - len(models))
     if overlay.by_class:
         models = lookup.leading(_CLASS_PANELS, drawn)
     if (
         kind == "confusion"
         or overlay.by_class
-        or (kind == "scores" and _unlike_scales(overlay.subject))
+        or (kind == "scores" and _unlike_scales(overlay.scene))
     ):
-        return [Panel(kind, Subject(lookup, [name])) for name in models]
+        return [Panel(kind, Scene(lookup, [name])) for name in models]
     # A binary slice is weak for its misses or false alarms, which the headline metric may hide.
-    weak = lookup.results.task == "binary" and any(size.weak for size in lookup.results.slices)
+    weak = lookup.binary and any(size.weak for size in lookup.results.slices)
     further = lookup.telling(models[0])[:3] if kind == "slices" and weak else []
     return [overlay, *(overlay.on(metric) for metric in further)]
 

@@ -1,20 +1,24 @@
-"""The colours, titles, legends and scales that all plots share."""
+"""The colours, titles, legends, scales and fonts that all plots share."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from matplotlib.transforms import offset_copy
 
 from fourfold.render.lookup import Lookup
-from fourfold.render.text import wrap
-from fourfold.text.formats import shown, width
+from fourfold.text.formats import shown, width, wrap
 
 Keys = list[tuple[Artist, str]]
 """The entries of a legend."""
@@ -32,7 +36,17 @@ def guide(**changes: Any) -> dict[str, Any]:
     return {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 1, "zorder": 1.5} | changes
 
 
-class Subject(NamedTuple):
+class Owned(Protocol):
+    """A record of one model."""
+
+    @property
+    def model(self) -> str: ...
+
+
+R = TypeVar("R", bound=Owned)
+
+
+class Scene(NamedTuple):
     """What a plot is asked to show."""
 
     lookup: Lookup
@@ -45,7 +59,7 @@ class Subject(NamedTuple):
         order = order if set(order).issuperset(self.models) else list(self.models)
         return COLORS[order.index(model)]
 
-    def own(self, records: Sequence[Any]) -> list[Any]:
+    def own(self, records: Iterable[R]) -> list[R]:
         """The records of these models."""
         return [record for record in records if record.model in self.models]
 
@@ -79,9 +93,9 @@ def quantities(*axes: Axis) -> None:
         axis.set_minor_formatter(NullFormatter())
 
 
-def in_use(ax: Axes, subject: Subject) -> Keys:
+def in_use(ax: Axes, scene: Scene) -> Keys:
     """Mark the thresholds at which the models' predictions were made."""
-    used = {subject.lookup.models[model].threshold for model in subject.models}
+    used = {scene.lookup.models[model].threshold for model in scene.models}
     marks = [
         ax.axvline(at, color=GREY, lw=3, alpha=0.35, zorder=1) for at in used if at is not None
     ]
@@ -116,3 +130,46 @@ def legend(ax: Axes, keys: Keys) -> None:
     box = ax.legend([artist for artist, _ in keys], ["-"] * len(keys), fontsize=9, **place)
     for label, (_, text) in zip(box.get_texts(), keys, strict=True):
         label.set_text(text)
+
+
+# Unicode reserves these, and XML refuses them.
+_ILLEGAL = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
+
+
+def _has(path: str, character: str) -> bool:
+    with suppress(OSError, RuntimeError):
+        return bool(FT2Font(path).get_char_index(ord(character)))
+    return False
+
+
+@cache
+def _family_with(character: str) -> str | None:
+    """An installed font that can draw a character, sans-serif if there is a choice."""
+    fonts = [
+        font
+        for font in font_manager.fontManager.ttflist
+        # The last resort "has" every character, as a box.
+        if font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
+    ]
+    fonts.sort(key=lambda font: ("Sans" not in font.name, "Mono" in font.name, font.name))
+    return next((font.name for font in fonts if _has(font.fname, character)), None)
+
+
+def _families(families: Iterable[str], text: str) -> list[str]:
+    """The given font families, and as many more as the text needs."""
+    chosen = list(families)
+    for character in dict.fromkeys(c for c in text if not c.isascii()):
+        fonts = (font_manager.FontProperties(family=[family]) for family in chosen)
+        if not any(_has(font_manager.findfont(font), character) for font in fonts):
+            chosen.extend(filter(None, [_family_with(character)]))
+    return chosen
+
+
+def literal(artist: Artist) -> None:
+    """Stop dollar signs from being read as mathematics, in everything that an artist holds."""
+    for text in artist.findobj(Text):
+        text.set_parse_math(False)
+        text.set_usetex(False)
+        if not text.get_text().isascii():
+            text.set_text(text.get_text().translate(_ILLEGAL))
+            text.set_fontfamily(_families(text.get_fontfamily(), text.get_text()))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fourfold.formulas.catalogue import METRICS
-from fourfold.render.content.blocks import Entry, Limits, Table, Tone, entries, estimate
+from fourfold.formulas.declaration import Description
+from fourfold.render.content.blocks import Entry, Grid, Limits, Tone, entries, estimate
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Difference
 from fourfold.text.formats import measured, plural, shown
@@ -13,21 +13,21 @@ _USUAL = ("accuracy", "f1", "f1_macro")
 """Readers look for these differences even where they only echo the headline metric."""
 
 
-def metric_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     models = lookup.leading(limits.models)
     columns = [lookup.measures(model) for model in models]
     intervals = limits.intervals(models)
     rows = []
-    for metric, declared in METRICS.items():
+    for metric, declared in lookup.about.items():
         found = [column.get(metric) for column in columns]
         if any(found):
             tone: Tone = "key" if metric == lookup.results.headline else ""
             baseline = next((m.baseline for m in found if m and m.baseline is not None), None)
             rows.append(
                 [
-                    Entry(declared.title, tone=tone),
-                    *(estimate(measure, intervals, tone) for measure in found),
-                    Entry("" if baseline is None else measured(metric, baseline)),
+                    Entry(declared.title, tone=tone, meaning=declared.meaning),
+                    *(estimate(lookup, measure, intervals, tone) for measure in found),
+                    Entry("" if baseline is None else measured(declared, baseline)),
                 ]
             )
     heads = [
@@ -38,33 +38,34 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Table]:
         notes.append(f"Intervals are left out; {limits.hint}.")
     if any(measure.bound for column in columns for measure in column.values()):
         notes.append("± is the most that summarising so many rows can have moved a value.")
-    return [Table("", [Entry("Metric"), *heads, Entry("Baseline")], rows, 1, notes, "metrics")]
+    return [Grid("", [Entry("Metric"), *heads, Entry("Baseline")], rows, 1, notes, "metrics")]
 
 
-def _signed(metric: str, value: float | None) -> str:
+def _signed(metric: Description, value: float | None) -> str:
     return ("+" if value and value > 0 else "") + measured(metric, value)
 
 
-def _difference(row: Difference) -> list[Entry]:
+def _difference(lookup: Lookup, row: Difference) -> list[Entry]:
+    metric = lookup.about[row.metric]
     interval = chance = ""
     if row.low is not None and row.high is not None:
-        interval = f"{_signed(row.metric, row.low)} to {_signed(row.metric, row.high)}"
+        interval = f"{_signed(metric, row.low)} to {_signed(metric, row.high)}"
     if row.p_value is not None:
         chance = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
     return [
-        Entry(METRICS[row.metric].title),
-        Entry(_signed(row.metric, row.value).replace("%", " pt"), interval.replace("%", "")),
+        Entry(metric.title),
+        Entry(_signed(metric, row.value).replace("%", " pt"), interval.replace("%", "")),
         Entry(chance),
         Entry(row.verdict, tone=_TONES[row.verdict]),
     ]
 
 
-def comparison_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+def comparison_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     """A row per model on the headline metric, the clear differences that it hides, and the rest."""
     differences, headline = lookup.results.differences, lookup.results.headline
     if not differences:
         return []
-    order = list(METRICS)
+    order = list(lookup.about)
     verdicts = {row.model: row.verdict for row in differences if row.metric == headline}
 
     def echoes(row: Difference) -> bool:
@@ -106,6 +107,6 @@ def comparison_tables(lookup: Lookup, limits: Limits) -> list[Table]:
     first = shown(differences[0].against, 30)
     if len(lookup.models) == 2:
         title = f"{shown(differences[0].model, 30)} against {first}"
-        return [Table(title, header, [_difference(row) for row in kept], 1, notes)]
-    rows = [[Entry(shown(row.model)), *_difference(row)] for row in kept]
-    return [Table(f"Each model against {first}", [Entry("Model"), *header], rows, 2, notes)]
+        return [Grid(title, header, [_difference(lookup, row) for row in kept], 1, notes)]
+    rows = [[Entry(shown(row.model)), *_difference(lookup, row)] for row in kept]
+    return [Grid(f"Each model against {first}", [Entry("Model"), *header], rows, 2, notes)]

@@ -9,12 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import ratio
 from fourfold.kernels.arrays import Array
-from fourfold.render.lookup import rates
+from fourfold.render.lookup import RATES, rates
 from fourfold.render.plots import style
-from fourfold.render.plots.style import COLORS, DASHES, GREY, Keys, Subject, guide
+from fourfold.render.plots.style import COLORS, DASHES, GREY, Keys, Scene, guide
 from fourfold.stats.results import Curve
 from fourfold.text.formats import measured, number, percent, shown
 
@@ -23,28 +22,33 @@ _CLASS_POINTS = 300
 _DOT: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 7, "mec": "white"}
 
 
-def _positive(subject: Subject) -> str:
-    return f"positive class {shown(subject.lookup.results.positive, 28)}"
+def _positive(scene: Scene) -> str:
+    return f"positive class {shown(scene.lookup.results.positive, 28)}"
 
 
-def _operating_point(subject: Subject, model: str) -> Curve | None:
+def _operating_point(scene: Scene, model: str) -> Curve | None:
     """A binary model's own predictions, as the first point of a curve."""
-    lookup = subject.lookup
+    lookup = scene.lookup
     if model not in lookup.cells:
         return None
     negatives, positives = lookup.matrix(model, lookup.results.labels).counts
     tp, fp = (np.array([row[1], sum(row)]) for row in (positives, negatives))
-    return Curve(model, lookup.results.positive, None, tp, fp, None)
+    return Curve(model, lookup.results.positive, np.array([]), tp, fp, None)
 
 
 def _trace(
-    ax: Axes, subject: Subject, place: Callable[[Curve], tuple[Array, Array]], area: str, how: str
+    ax: Axes,
+    scene: Scene,
+    place: Callable[[Curve], tuple[Array, Array]],
+    area: str,
+    short: str,
+    how: str,
 ) -> tuple[Keys, str]:
     """Draw a line per model, or per class of one model. Returns the legend and the subtitle."""
-    lookup = subject.lookup
-    curves = subject.own(lookup.results.curves)
+    lookup = scene.lookup
+    curves = scene.own(lookup.results.curves)
     keys: Keys = []
-    if lookup.results.task != "binary":
+    if not lookup.binary:
         for index, curve in enumerate(curves):
             color, dashes = COLORS[index % len(COLORS)], DASHES[index // len(COLORS) % len(DASHES)]
             kept = np.unique(np.linspace(0, len(curve.tp) - 1, _CLASS_POINTS).astype(int))
@@ -56,18 +60,17 @@ def _trace(
         return keys, lookup.of(f"{which} against the rest", curves[0].model)
     points = False
     for curve in curves:
-        color, found = subject.color(curve.model), lookup.measures(curve.model).get(area)
+        color, found = scene.color(curve.model), lookup.measures(curve.model).get(area)
         [line] = ax.plot(*place(curve), color=color, linewidth=1.8, drawstyle=how)
-        short = "AUC" if area == "roc_auc" else "AP"
-        detail = f"{short} {measured(area, found.value)}" if found else ""
-        keys.append((line, subject.named(curve.model, detail)))
-        if point := _operating_point(subject, curve.model):
+        detail = f"{short} {measured(lookup.about[area], found.value)}" if found else ""
+        keys.append((line, scene.named(curve.model, detail)))
+        if point := _operating_point(scene, curve.model):
             x, y = (side[0] for side in place(point))
             ax.plot(x, y, color=color, zorder=4, clip_on=False, **_DOT)
             points |= bool(np.isfinite(x + y))
     if points:
         keys.append((Line2D([], [], color=GREY, **_DOT), "as predicted"))
-    return keys, _positive(subject)
+    return keys, _positive(scene)
 
 
 def _unit_square(ax: Axes) -> None:
@@ -75,31 +78,31 @@ def _unit_square(ax: Axes) -> None:
     style.percentages(ax.xaxis, ax.yaxis)
 
 
-def roc(ax: Axes, subject: Subject) -> None:
+def roc(ax: Axes, scene: Scene) -> None:
     def place(curve: Curve) -> tuple[Array, Array]:
         return ratio(curve.fp, curve.fp[-1]), rates(curve)["recall"]
 
-    keys, detail = _trace(ax, subject, place, "roc_auc", "default")
+    keys, detail = _trace(ax, scene, place, "roc_auc", "AUC", "default")
     keys.append((ax.plot([0, 1], [0, 1], **guide())[0], "chance"))
     style.frame(ax, "ROC curve", detail, "False positive rate", "True positive rate (recall)")
     _unit_square(ax)
     style.legend(ax, keys)
 
 
-def precision_recall(ax: Axes, subject: Subject) -> None:
+def precision_recall(ax: Axes, scene: Scene) -> None:
     def place(curve: Curve) -> tuple[Array, Array]:
         found = rates(curve)
         precision = found["precision"]
-        if curve.thresholds is not None:
+        if len(curve.thresholds):
             # Until a row is flagged there is no precision; the line starts level with the first.
             first = np.isfinite(precision).argmax()
             precision[:first] = precision[first]
         return found["recall"], precision
 
-    keys, detail = _trace(ax, subject, place, "average_precision", "steps-pre")
-    curves = subject.own(subject.lookup.results.curves)
+    keys, detail = _trace(ax, scene, place, "average_precision", "AP", "steps-pre")
+    curves = scene.own(scene.lookup.results.curves)
     shares = [float(rates(curve)["precision"][-1]) for curve in curves]
-    if subject.lookup.results.task == "binary":
+    if scene.lookup.binary:
         keys.append((ax.axhline(shares[0], **guide()), f"chance ({percent(shares[0])})"))
     else:
         keys.append((ax.axhline(float(np.mean(shares)), **guide()), "chance (mean)"))
@@ -120,45 +123,44 @@ def _threshold_axis(ax: Axes, curves: list[Curve]) -> str:
     return "Threshold (log scale)" if crowded else "Threshold"
 
 
-def threshold(ax: Axes, subject: Subject) -> None:
-    curves = subject.own(subject.lookup.results.curves)
+def threshold(ax: Axes, scene: Scene) -> None:
+    curves = scene.own(scene.lookup.results.curves)
     alone = len(curves) == 1
     keys: Keys = []
     for index, (metric, dashes) in enumerate(
         zip(("f1", "precision", "recall"), DASHES, strict=True)
     ):
         for curve in curves:
-            color = COLORS[index] if alone else subject.color(curve.model)
+            color = COLORS[index] if alone else scene.color(curve.model)
             x, y = curve.thresholds[1:], rates(curve)[metric][1:]
             [line] = ax.plot(x, y, color=color, linestyle=dashes, drawstyle="steps-post")
-        keys.append(
-            (line if alone else Line2D([], [], color=GREY, ls=dashes), METRICS[metric].title)
-        )
+        keys.append((line if alone else Line2D([], [], color=GREY, ls=dashes), RATES[metric]))
     if not alone:
-        keys += [(Line2D([], [], color=subject.color(m)), subject.named(m)) for m in subject.models]
+        keys += [(Line2D([], [], color=scene.color(m)), scene.named(m)) for m in scene.models]
     title = "Precision, recall and F1"
-    title = subject.lookup.of(title, curves[0].model) if alone else title
-    keys += style.in_use(ax, subject)
-    style.frame(ax, title, _positive(subject), _threshold_axis(ax, curves), "")
+    title = scene.lookup.of(title, curves[0].model) if alone else title
+    keys += style.in_use(ax, scene)
+    style.frame(ax, title, _positive(scene), _threshold_axis(ax, curves), "")
     ax.set_ylim(-0.02, 1.02)
     style.percentages(ax.yaxis)
     style.legend(ax, keys)
 
 
-def cost(ax: Axes, subject: Subject) -> None:
-    curves = subject.own(subject.lookup.results.curves)
+def cost(ax: Axes, scene: Scene) -> None:
+    curves = scene.own(scene.lookup.results.curves)
     keys: Keys = []
     for curve in curves:
-        color, best = subject.color(curve.model), int(np.argmin(curve.cost))
+        assert curve.cost is not None
+        color, best = scene.color(curve.model), int(np.argmin(curve.cost))
         [line] = ax.plot(curve.thresholds[1:], curve.cost[1:], color=color, drawstyle="steps-post")
         if best:
             ax.plot(curve.thresholds[best], curve.cost[best], color=color, zorder=4, **_DOT)
-        keys.append((line, subject.named(curve.model, f"lowest {number(curve.cost[best])}")))
-    none, every = curves[0].cost[[0, -1]]
+        keys.append((line, scene.named(curve.model, f"lowest {number(curve.cost[best])}")))
+        none, every = curve.cost[[0, -1]]
     keys.append((ax.axhline(none, **guide()), f"flag none ({number(none)})"))
     keys.append((ax.axhline(every, **guide(linestyle=":")), f"flag all ({number(every)})"))
     across = _threshold_axis(ax, curves)
-    style.frame(ax, "Cost of mistakes", _positive(subject), across, "Total cost")
+    style.frame(ax, "Cost of mistakes", _positive(scene), across, "Total cost")
     ax.set_ylim(bottom=0)
     style.quantities(ax.yaxis)
     style.legend(ax, keys)

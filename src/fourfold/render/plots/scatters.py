@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import SymmetricalLogLocator
 
-from fourfold.formulas.catalogue import METRICS
 from fourfold.kernels.arrays import Array
 from fourfold.render.plots import style
-from fourfold.render.plots.style import MARKERS, Keys, Subject, guide
+from fourfold.render.plots.style import MARKERS, Keys, Scene, guide
 from fourfold.stats.results import Scatter
 from fourfold.text.formats import measured
 
@@ -39,19 +38,19 @@ def _scale(ax: Axes, axis: str, values: Array) -> str:
 
 
 def _dots(
-    ax: Axes, subject: Subject, place: Callable[[Scatter], tuple[Array, Array]]
+    ax: Axes, scene: Scene, place: Callable[[Scatter], tuple[Array, Array]]
 ) -> tuple[Keys, str, Array, Array]:
     """Draw each model's rows. Returns the legend, the subtitle, and all the coordinates."""
-    lookup = subject.lookup
-    scatters, headline = subject.own(lookup.results.scatters), lookup.results.headline
+    lookup = scene.lookup
+    scatters, headline = scene.own(lookup.results.scatters), lookup.results.headline
     keys: Keys = []
     for scatter, marker in zip(scatters, MARKERS, strict=False):
-        color, few = subject.color(scatter.model), len(scatter.actual) < 300
+        color, few = scene.color(scatter.model), len(scatter.actual) < 300
         # As vectors, thousands of dots would make a page megabytes long.
         alpha, size = (0.7, 5) if few else (0.3, 3)
         ax.plot(*place(scatter), marker, c=color, ms=size, mew=0, alpha=alpha, rasterized=not few)
-        error = measured(headline, lookup.measures(scatter.model)[headline].value)
-        text = subject.named(scatter.model, f"{METRICS[headline].title} {error}")
+        error = measured(lookup.about[headline], lookup.measures(scatter.model)[headline].value)
+        text = scene.named(scatter.model, f"{lookup.about[headline].title} {error}")
         keys.append((Line2D([], [], marker=marker, linestyle="", color=color), text))
     sampled = len(scatters[0].actual) < lookup.results.rows
     detail = "a sample of rows, and the largest misses" if sampled else ""
@@ -59,8 +58,8 @@ def _dots(
     return keys, detail, x, y
 
 
-def predicted(ax: Axes, subject: Subject) -> None:
-    keys, detail, x, y = _dots(ax, subject, lambda rows: (rows.actual, rows.predicted))
+def predicted(ax: Axes, scene: Scene) -> None:
+    keys, detail, x, y = _dots(ax, scene, lambda rows: (rows.actual, rows.predicted))
     both = np.concatenate([x, y])
     ends = [both.min(), both.max()]
     keys.append((ax.plot(ends, ends, **guide(zorder=3))[0], "perfect"))
@@ -69,8 +68,8 @@ def predicted(ax: Axes, subject: Subject) -> None:
     style.legend(ax, keys)
 
 
-def residuals(ax: Axes, subject: Subject) -> None:
-    keys, detail, x, y = _dots(ax, subject, lambda s: (s.predicted, s.actual - s.predicted))
+def residuals(ax: Axes, scene: Scene) -> None:
+    keys, detail, x, y = _dots(ax, scene, lambda s: (s.predicted, s.actual - s.predicted))
     keys.append((ax.axhline(0, **guide(zorder=3)), "no error"))
     across, up = "Predicted" + _scale(ax, "x", x), "Actual - predicted" + _scale(ax, "y", y)
     style.frame(ax, "Residuals", detail, across, up)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from fourfold.formulas.catalogue import METRICS
-from fourfold.render.content.blocks import Entry, Limits, Table, entries, estimate, share_of
+from fourfold.render.content.blocks import Entry, Grid, Limits, entries, estimate, share_of
 from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.text.formats import count, percent, shown
 
@@ -12,7 +11,7 @@ def _size_title(lookup: Lookup) -> str:
     return "Weight" if lookup.results.weighted else "Rows"
 
 
-def _binary(lookup: Lookup, model: str) -> Table:
+def _binary(lookup: Lookup, model: str) -> Grid:
     matrix = lookup.matrix(model, lookup.results.labels)
     header = entries("", *(f"Predicted {shown(label)}" for label in matrix.columns))
     rows = []
@@ -26,10 +25,10 @@ def _binary(lookup: Lookup, model: str) -> Table:
                 *(Entry(count(size), outcome, shade=share) for size, share, outcome in cells),
             ]
         )
-    return Table(f"{lookup.of('Confusion matrix', model)} ({lookup.decision(model)})", header, rows)
+    return Grid(f"{lookup.of('Confusion matrix', model)} ({lookup.decision(model)})", header, rows)
 
 
-def _square(lookup: Lookup, model: str) -> Table:
+def _square(lookup: Lookup, model: str) -> Grid:
     matrix = lookup.matrix(model, lookup.results.labels)
     rows = [
         [
@@ -39,10 +38,10 @@ def _square(lookup: Lookup, model: str) -> Table:
         for label, counts, shares in zip(matrix.labels, matrix.counts, matrix.shares, strict=True)
     ]
     header = entries("Actual \\ Predicted", *map(shown, matrix.columns))
-    return Table(lookup.of("Confusion matrix", model), header, rows, kind="matrix")
+    return Grid(lookup.of("Confusion matrix", model), header, rows, kind="matrix")
 
 
-def _commonest(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
+def _commonest(lookup: Lookup, model: str, most: int, limits: Limits) -> Grid:
     wrong = lookup.confusions(model)
     rows = []
     for cell in wrong[:most]:
@@ -50,10 +49,10 @@ def _commonest(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
         rows.append(entries(shown(cell.truth), shown(cell.pred), count(cell.count), percent(share)))
     header = entries("Actual", "Predicted", _size_title(lookup), "Of actual")
     notes = limits.cut(len(rows), len(wrong), "confusions")
-    return Table(lookup.of("Commonest confusions", model), header, rows, 2, notes)
+    return Grid(lookup.of("Commonest confusions", model), header, rows, 2, notes)
 
 
-def _per_label(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
+def _per_label(lookup: Lookup, model: str, most: int, limits: Limits) -> Grid:
     labels = lookup.weakest_classes(model)[:most]
     rows = [
         entries(shown(label), *(count(size) for row in matrix.counts for size in row))
@@ -61,41 +60,44 @@ def _per_label(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
     ]
     header = entries("Label", *(outcome.capitalize() for row in OUTCOMES for outcome in row))
     notes = limits.cut(len(rows), len(lookup.results.labels), "labels")
-    return Table(lookup.of("Outcomes, weakest label first", model), header, rows, 1, notes)
+    return Grid(lookup.of("Outcomes, weakest label first", model), header, rows, 1, notes)
 
 
-def confusion_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+def confusion_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     results = lookup.results
     models = lookup.leading(limits.models, lookup.cells)
     most = share_of(limits.confusions, len(models))
-    if results.task == "binary":
+    if lookup.binary:
         return [_binary(lookup, model) for model in models]
-    if results.task == "multilabel":
+    if lookup.per_label:
         return [_per_label(lookup, model, most, limits) for model in models]
     if len(results.labels) <= limits.matrix:
         return [_square(lookup, model) for model in models]
     return [_commonest(lookup, model, most, limits) for model in models]
 
 
-def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Table:
+def _classes(lookup: Lookup, model: str, most: int, limits: Limits) -> Grid:
     labels, title = lookup.results.labels, "Each class"
     if len(labels) > limits.matrix:
         labels, title = lookup.weakest_classes(model)[:most], "Classes, lowest F1 first"
     metrics = list(lookup.measures(model, labels[0]))
     with_interval = metrics[-1:] if limits.terse else metrics
     header = entries("Class", _size_title(lookup)) + [
-        Entry(METRICS[metric].title, lookup.interval) for metric in metrics
+        Entry(lookup.about[metric].title, lookup.interval) for metric in metrics
     ]
     rows = [
         entries(shown(label), count(lookup.class_sizes[label]))
-        + [estimate(lookup.measures(model, label).get(m), m in with_interval) for m in metrics]
+        + [
+            estimate(lookup, lookup.measures(model, label).get(m), m in with_interval)
+            for m in metrics
+        ]
         for label in labels
     ]
     notes = limits.cut(len(rows), len(lookup.results.labels), "classes")
-    return Table(lookup.of(title, model), header, rows, 1, notes)
+    return Grid(lookup.of(title, model), header, rows, 1, notes)
 
 
-def _side_by_side(lookup: Lookup, models: list[str], limits: Limits) -> Table:
+def _side_by_side(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
     labels, title = lookup.results.labels, "F1 of each class"
     if len(labels) > limits.matrix:
         labels = lookup.weakest_classes(*models)[: limits.classes]
@@ -104,15 +106,18 @@ def _side_by_side(lookup: Lookup, models: list[str], limits: Limits) -> Table:
     header += [Entry(shown(model), lookup.interval) for model in models]
     rows = [
         entries(shown(label), count(lookup.class_sizes[label]))
-        + [estimate(lookup.measures(m, label).get("f1"), limits.intervals(models)) for m in models]
+        + [
+            estimate(lookup, lookup.measures(m, label).get("f1"), limits.intervals(models))
+            for m in models
+        ]
         for label in labels
     ]
     notes = limits.cut(len(rows), len(lookup.results.labels), "classes")
-    return Table(title, header, rows, 1, notes)
+    return Grid(title, header, rows, 1, notes)
 
 
-def class_tables(lookup: Lookup, limits: Limits) -> list[Table]:
-    if limits.terse and lookup.several and lookup.results.task == "binary":
+def class_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
+    if limits.terse and lookup.several and lookup.binary:
         return []  # two classes add little to the matrices
     models = lookup.leading(limits.models, lookup.cells)
     if limits.terse and len(models) > 1:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fourfold.render.data import to_csv, to_dict, to_json, to_table
+from fourfold.render.exports import to_csv, to_dict, to_json, to_table
 from fourfold.stats.results import Measure
 from fourfold.tallies.slice_key import Slice
 

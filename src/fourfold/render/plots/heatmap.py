@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fourfold.columns.coded import Label
 from fourfold.render.content.blocks import PAGE
 from fourfold.render.lookup import OUTCOMES, Lookup
-from fourfold.render.plots.style import Subject, frame
+from fourfold.render.plots.style import Scene, frame
 from fourfold.text.formats import count, percent, shown, width
 
 _MOST = 10
 """The classes that are shown of a matrix too large to show whole."""
 
 
-def _most_confused(lookup: Lookup, model: str) -> list[Any]:
+def _most_confused(lookup: Lookup, model: str) -> list[Label]:
     classes = set(lookup.results.labels)
     pairs = ((cell.truth, cell.pred) for cell in lookup.confusions(model))
     ranked = dict.fromkeys(chain(*pairs, lookup.results.labels))
@@ -74,10 +75,10 @@ def _per_label(ax: Axes, lookup: Lookup, model: str) -> None:
     _heatmap(ax, [shown(label, 22) for label in labels], columns, shares, texts)
 
 
-def confusion(ax: Axes, subject: Subject) -> None:
-    lookup, model = subject.lookup, subject.models[0]
+def confusion(ax: Axes, scene: Scene) -> None:
+    lookup, model = scene.lookup, scene.models[0]
     results = lookup.results
-    if results.task == "multilabel":
+    if lookup.per_label:
         return _per_label(ax, lookup, model)
     labels, detail = results.labels, ""
     if len(labels) > PAGE.matrix:
@@ -85,7 +86,7 @@ def confusion(ax: Axes, subject: Subject) -> None:
         detail = f"the {len(labels)} most confused of {len(results.labels):,} classes"
     matrix = lookup.matrix(model, labels)
     texts = [list(map(_brief, *row)) for row in zip(matrix.counts, matrix.shares, strict=True)]
-    if results.task == "binary":
+    if lookup.binary:
         detail = lookup.decision(model)
         for y, (counts, shares) in enumerate(zip(matrix.counts, matrix.shares, strict=True)):
             for x, outcome in enumerate(OUTCOMES[y]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from fourfold.render.content.blocks import Entry, Limits, Table, entries
+from fourfold.render.content.blocks import Entry, Grid, Limits, entries
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Cost, Threshold
 from fourfold.text.formats import UNDEFINED, exact, number, percent, shown, some
@@ -38,17 +38,17 @@ def _threshold(row: Threshold, priced: bool) -> list[Entry]:
     ]
 
 
-def _thresholds(title: str, rows: list[Threshold]) -> Table:
+def _thresholds(title: str, rows: list[Threshold]) -> Grid:
     priced = any(row.cost is not None for row in rows)
     header = entries("Aim", "Threshold", "Flagged", "Precision", "Recall", "F1")
-    return Table(
+    return Grid(
         title,
         [*header, Entry("Cost")] if priced else header,
         [_threshold(row, priced) for row in rows],
     )
 
 
-def _side_by_side(rows: list[Threshold], limits: Limits) -> Table:
+def _side_by_side(rows: list[Threshold], limits: Limits) -> Grid:
     """The thresholds that were asked for, with the models that share an aim together."""
     aims = list(dict.fromkeys(map(aim, rows)))
     asked = [row for row in rows if row.rule != "trade-off"]
@@ -79,7 +79,7 @@ def _total(cost: float | None, low: float | None = None, high: float | None = No
     return Entry("" if cost is None else number(cost), interval)
 
 
-def _costs(lookup: Lookup, models: list[str]) -> Table:
+def _costs(lookup: Lookup, models: list[str]) -> Grid:
     cheapest = {row.model: row for row in lookup.results.thresholds if row.rule == "cost"}
     costs = [cost for cost in lookup.results.costs if cost.model in models]
     rows: dict[str, list[Entry]] = {}
@@ -100,13 +100,14 @@ def _costs(lookup: Lookup, models: list[str]) -> Table:
         Entry(shown(cost.model) if lookup.several else "Total", lookup.interval) for cost in costs
     ]
     filled = [[Entry(title), *row] for title, row in rows.items() if any(e.text for e in row)]
-    note = f'"{_HELD_OUT}" is what to expect of the cheapest threshold on new data.'
-    notes = [note for row in filled if row[0].text == _HELD_OUT]
+    notes = []
+    if any(row.held_out_cost is not None for row in cheapest.values()):
+        notes.append(f'"{_HELD_OUT}" is what to expect of the cheapest threshold on new data.')
     notes += _no_saving(costs, cheapest, lookup.several)
-    return Table("", [Entry("Cost of mistakes"), *heads], filled, 1, notes)
+    return Grid("", [Entry("Cost of mistakes"), *heads], filled, 1, notes)
 
 
-def decision_tables(lookup: Lookup, limits: Limits) -> list[Table]:
+def decision_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     models = lookup.leading(limits.models)
     rows = [row for row in lookup.results.thresholds if row.model in models]
     if limits.terse and lookup.several:
