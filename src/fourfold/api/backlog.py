@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.api.checking import amounts, quantities, weight_unit
-from fourfold.api.scores import checked_score
-from fourfold.api.selection import Role
+from fourfold.api.checking import amounts, weight_unit
 from fourfold.api.tallier import Tallier
 from fourfold.columns.containers import library, read
 from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import BLOCK, CHUNK
+from fourfold.tasks.batch import Role
+from fourfold.tasks.regression import quantities
+from fourfold.tasks.scores import checked_score
 
 Form = tuple[Any, ...]
 

@@ -10,24 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.api.loading import Loaded, by_name
+from fourfold.api.loading import Loaded
 from fourfold.api.options import check_cost
-from fourfold.api.prepared import TARGET, Prepared
-from fourfold.api.scores import multilabel_columns, score_columns
-from fourfold.api.selection import TRUTH, Role, Selection
+from fourfold.api.selection import Selection
 from fourfold.columns.classes import tidy
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column, distinct, flat
-from fourfold.columns.indicators import is_matrix, is_sparse
-from fourfold.columns.label_codes import as_labels, check_comparable, encode, example
-from fourfold.columns.numbers import as_numbers, check_not_negative, finite_extent
+from fourfold.columns.indicators import is_sparse
+from fourfold.columns.label_codes import encode
+from fourfold.columns.numbers import as_numbers, check_not_negative
 from fourfold.columns.row_checks import gap_error, gaps, refuse_gaps, refuse_rows, rows_named
 from fourfold.errors import InputError, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import block_of
 from fourfold.kernels.summing import extent
-from fourfold.stats.setting import LARGEST_QUANTITY
 from fourfold.tallies.state import Layout, ModelColumns, Options
+from fourfold.tasks import TASKS
+from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Role
 
 _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
 _EXTRAS = ("count", "weight", "cost_fp", "cost_fn")
@@ -49,26 +48,6 @@ def complete_rows(columns: Mapping[Role, Column]) -> Array | None:
     found = (_gaps(column) for role, column in columns.items() if role.part != "by")
     lost = [marks for marks in found if marks is not None]
     return np.flatnonzero(~np.any(lost, axis=0)) if lost else None
-
-
-def _classes(column: Column, name: str) -> Coded:
-    coded = encode(as_labels(column, name), name)
-    if isinstance(coded.labels, range) or all(type(x) in (str, int, bool) for x in coded.labels):
-        return coded
-    return coded.renamed(int(label) for label in coded.labels)
-
-
-def quantities(column: Column, name: str) -> Array:
-    if is_matrix(column):
-        raise InputError(f"{name} has several columns. Make a report for one target at a time.")
-    values = as_numbers(column, name)
-    limit = 2**53 if values.dtype.kind in "iu" else LARGEST_QUANTITY
-    if max(map(abs, finite_extent(values, name))) > limit:
-        remedy = "Subtract a common offset from truth and predictions, or use a larger unit."
-        refuse_rows(
-            values, (values > limit) | (values < -limit), name, f"a size above {limit:.3g}", remedy
-        )
-    return values.astype(np.float64, copy=False)
 
 
 def _slice_values(column: Column, name: str) -> Coded:
@@ -165,15 +144,7 @@ def _checked(
             columns[role] = amounts(column, role.part, name)
         elif role.part in ("by", "cluster"):
             columns[role] = (_slice_values if role.part == "by" else _blocks)(column, name)
-        elif role.part != "score" and options.task != "multilabel":
-            columns[role] = (quantities if options.task == "regression" else _classes)(column, name)
-    if options.task not in ("regression", "multilabel"):
-        labelled = [TRUTH, *(role for role in columns if role.part == "pred")]
-        check_comparable(**by_name(selection, {role: example(columns[role]) for role in labelled}))
-    if options.task == "multilabel":
-        found = multilabel_columns(selection, raw, options)
-    else:
-        found = score_columns(selection, raw, columns[TRUTH], options, earlier)
+    found = TASKS[options.task].check(Offered(selection.given, raw, options, earlier))
     columns |= found.columns
     matrices = [
         role.owner for role, c in found.columns.items() if role.part == "score" and c.ndim == 2
@@ -191,7 +162,7 @@ def _checked(
 
 
 def _is_answer(role: Role, options: Options) -> bool:
-    return role.part == "pred" and options.task not in ("regression", "multilabel")
+    return role.part == "pred" and TASKS[options.task].has_answers
 
 
 def _gap_error(
@@ -221,7 +192,7 @@ def _blanked(answers: Coded, blank: Array) -> Coded:
 
 def prepare(
     selection: Selection, batch: Loaded, options: Options, earlier: Layout | None
-) -> Prepared:
+) -> Checked:
     """Raise for any bad row, so that nothing can fail once tallying starts."""
     raw, where = {role: tidied(column) for role, column in batch.columns.items()}, batch.where
     answers = [role for role in raw if options.missing == "wrong" and _is_answer(role, options)]
@@ -230,7 +201,7 @@ def prepare(
     kept = complete_rows(raw) if options.missing == "drop" else None
     rows = batch.rows if kept is None else len(kept)
     if not rows:
-        return Prepared({}, 0, None, dropped=batch.rows)
+        return Checked({}, 0, None, dropped=batch.rows)
     if kept is not None:
         raw, where = (
             {role: c[kept] for role, c in raw.items()},
@@ -242,4 +213,4 @@ def prepare(
         except InputError as error:  # a gap fails some check, but has a remedy of its own
             raise _gap_error(selection, raw, options) or error from None
     columns |= {role: _blanked(columns[role], blank) for role, blank in blanks.items()}
-    return Prepared(columns, rows, layout, batch.rows - rows, unbounded=unbounded).weighing()
+    return Checked(columns, rows, layout, batch.rows - rows, unbounded=unbounded).weighing()

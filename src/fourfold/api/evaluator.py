@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any, Self
 
 from fourfold.api.backlog import Backlog, bare_arrays
-from fourfold.api.options import TASKS, make_options, read_cost, report_options
+from fourfold.api.options import TASK_NAMES, make_options, read_cost, report_options
 from fourfold.api.passes import Job, open_data, tally
 from fourfold.api.report import Report, Rules, parse_rules
 from fourfold.api.tallier import Tallier
 from fourfold.errors import InputError, listed
-from fourfold.stats.assembly import assemble
 from fourfold.tallies.state import CostMatrix, Options, State
+from fourfold.tasks.assembly import assemble
+from fourfold.text.sentences import worded
 
 COLUMNS = ("truth", "pred", "score", "weight", "count", "by", "cluster", "cost")
 
@@ -67,7 +68,7 @@ class Evaluator:
     ) -> None:
         if task is None:
             raise InputError(
-                f"An Evaluator needs task=, as one batch cannot tell. Use {listed(TASKS)}."
+                f"An Evaluator needs task=, as one batch cannot tell. Use {listed(TASK_NAMES)}."
             )
         targets = {"min_precision": min_precision, "min_recall": min_recall}
         options = make_options(
@@ -174,7 +175,7 @@ class Evaluator:
             confidence=confidence, min_precision=min_precision, min_recall=min_recall
         )
         state = replace(state, options=replace(state.options, **changes))
-        return Report(assemble(state), rules, list(self._inputs))
+        return Report(worded(assemble(state)), rules, list(self._inputs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state to a file, whole or not at all. docs/streams.md gives the format.

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from fourfold.api.selection import Role, Selection
+from fourfold.api.selection import Selection
 from fourfold.columns.containers import Column, library, read, shape_of, stack
 from fourfold.columns.indicators import is_sparse, read_sparse
 from fourfold.columns.row_checks import check_order, same_rows
 from fourfold.errors import InputError
 from fourfold.sources import Batch
+from fourfold.tasks.batch import Role, by_name
 
 _TIMES = re.compile("datetime64|timedelta64|period|interval")
 
@@ -56,14 +57,14 @@ def load(selection: Selection, batches: Iterable[Batch]) -> Iterator[Loaded]:
             values = {
                 r: batch.columns[g.columns[0]] if g.columns else g.value for r, g in given.items()
             }
-            check_order(by_name(selection, values))
+            check_order(by_name(given, values))
         columns = {}
         for role, own in given.items():
             if own.columns:
                 parts = [_column(batch.columns[name], role, name) for name in own.columns]
                 columns[role] = parts[0] if len(parts) == 1 else stack(parts)
         whole = not columns
-        rows = same_rows(by_name(selection, columns or arrays), allow_empty=True)
+        rows = same_rows(by_name(given, columns or arrays), allow_empty=True)
         for role, array in arrays.items():
             if shape_of(array)[0] < start + rows:
                 _refuse_length(given[role].name, shape_of(array)[0])
@@ -74,11 +75,3 @@ def load(selection: Selection, batches: Iterable[Batch]) -> Iterator[Loaded]:
     for role, array in arrays.items():
         if shape_of(array)[0] != start:
             _refuse_length(given[role].name, shape_of(array)[0])
-
-
-def by_name(selection: Selection, columns: dict[Role, Any]) -> dict[str, Any]:
-    """Keyed for messages, by role where two arguments share a name."""
-    named = {selection.given[role].name: column for role, column in columns.items()}
-    if len(named) == len(columns):
-        return named
-    return {" ".join(filter(None, role)): column for role, column in columns.items()}

@@ -18,8 +18,9 @@ from fourfold.columns.parameters import check_choice, check_count, check_number
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.tallies.state import MEMORY, CostMatrix, Options
+from fourfold.tasks import NAMED
 
-TASKS = ("binary", "multiclass", "multilabel", "regression")
+TASK_NAMES = tuple(task.name for task in NAMED)
 _LARGEST, _DEAREST = sys.float_info.max, 1e200
 
 
@@ -50,14 +51,14 @@ def make_options(
     **for_report: float | None,
 ) -> Options:
     if task is not None:
-        check_choice("task", task, *TASKS)
+        check_choice("task", task, *TASK_NAMES)
     check_choice("missing", missing, "raise", "drop", "wrong")
     if isinstance(positive, np.generic):
         positive = positive.item()
     if not isinstance(positive, (str, int, float, type(None))):
         raise InputError(f"{option('positive', quoted(positive))} is no label. Name one class.")
     return Options(
-        task=task,
+        task=task or "undecided",
         positive=tidy(positive),
         labels=None if labels is None else tuple(label_list([tidy(x) for x in label_list(labels)])),
         threshold=None
@@ -67,28 +68,6 @@ def make_options(
         memory=MEMORY if memory is None else check_count("memory", memory),
         **report_options(**for_report),
     )
-
-
-def check_fits_task(options: Options, **columns: Any) -> None:
-    """Refuse what a regression or a multilabel report would otherwise ignore."""
-    unused = {
-        "regression": (
-            "positive",
-            "labels",
-            "threshold",
-            "min_precision",
-            "min_recall",
-            "score",
-            "cost",
-        ),
-        "multilabel": ("positive", "min_precision", "min_recall", "cost"),
-    }
-    for name in unused.get(str(options.task), ()):
-        if columns.get(name, getattr(options, name, None)) is not None:
-            raise InputError(
-                f"{option(name)} does not apply to a {options.task} report. Leave it out, or "
-                f"pass {option('task')} if the task is another."
-            )
 
 
 def check_cost(largest: float, name: str) -> None:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from fourfold.api.checking import prepare
 from fourfold.api.loading import NO_DATA, load
-from fourfold.api.options import check_fits_task
 from fourfold.api.planning import Evidence, Plan, decide, with_class_columns
 from fourfold.api.selection import USUAL, Selection, names_in, refuse_no_model, select
 from fourfold.api.tallier import Tallier
@@ -19,6 +18,7 @@ from fourfold.kernels.threads import one_thread
 from fourfold.sources import Batch, Reread, find_column, join_truth, open_source
 from fourfold.sources.engines import Spread, spread_frame
 from fourfold.tallies.state import Layout, Options, State
+from fourfold.tasks import TASKS
 
 _USUAL = tuple(name for names in USUAL.values() for name in names)
 
@@ -71,7 +71,7 @@ class Job:
         if not selection.models:
             refuse_no_model(selection)
         scores = next((role for role in selection.given if role.part == "score"), None)
-        check_fits_task(options, score=scores, cost=selection.cost)
+        TASKS[plan.task].check_options(options, score=scores, cost=selection.cost)
         return Tallier(State(options))
 
 

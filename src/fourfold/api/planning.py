@@ -12,17 +12,19 @@ import numpy as np
 
 from fourfold.api.checking import complete_rows, tidied
 from fourfold.api.loading import Loaded
-from fourfold.api.selection import TRUTH, Given, Role, Selection
+from fourfold.api.selection import Selection
 from fourfold.columns.classes import is_positive, spelling, tidy, usual_pair
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column, distinct
 from fourfold.columns.indicators import is_matrix
 from fourfold.columns.label_codes import encode
 from fourfold.errors import InputError, listed, option
+from fourfold.facts import Fact, fact
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import over_blocks
-from fourfold.tallies.state import Layout, Options
+from fourfold.tallies.state import Layout, Options, TaskName
+from fourfold.tasks.batch import TRUTH, Given, Role
 from fourfold.text.formats import shown
 
 _HEAD = 256  # rows, which nearly always show a fraction if there is one
@@ -110,7 +112,7 @@ class Evidence:
         ):
             return found
         most = max(2, len(selection.available) * selection.guessed)
-        undecided = options.task is None and any(fact == "fractions" for _, fact in facts)
+        undecided = options.task == "undecided" and any(kind == "fractions" for _, kind in facts)
         if (selection.guessed or undecided) and len(self.truth) <= most:
             found |= Evidence(truth=_labels(batch.columns[TRUTH], most))
         lone = _guessed_score(selection)
@@ -132,7 +134,7 @@ def _guessed_score(selection: Selection) -> Role | None:
 
 @dataclass(frozen=True)
 class Plan:
-    task: str | None
+    task: TaskName
     as_scores: frozenset[str] = frozenset()
     """The models whose "predictions" are scores."""
     left_out: str = ""
@@ -149,11 +151,16 @@ class Plan:
             moves[Role("score", "")] = Role("score", preds[0] if preds else "scores")
         return moves
 
-    def notes(self, selection: Selection) -> tuple[str, ...]:
+    def notes(self, selection: Selection) -> tuple[Fact, ...]:
         lone = _guessed_score(selection)
         if not (lone and self.left_out):
             return ()
-        return (f"The column {shown(selection.given[lone].name)} is left out: {self.left_out}.",)
+        return (
+            fact(
+                "remark",
+                text=f"The column {shown(selection.given[lone].name)} is left out: {self.left_out}.",
+            ),
+        )
 
 
 def with_class_columns(selection: Selection, columns: tuple[str, ...]) -> Selection:
@@ -165,7 +172,7 @@ def with_class_columns(selection: Selection, columns: tuple[str, ...]) -> Select
     return replace(selection, given={**selection.given, Role("score", ""): given})
 
 
-def _task(evidence: Evidence, selection: Selection) -> str | None:
+def _task(evidence: Evidence, selection: Selection) -> TaskName:
     if evidence.has(TRUTH, "fractions"):
         return "regression"
     if evidence.has(TRUTH, "matrix"):
@@ -173,9 +180,9 @@ def _task(evidence: Evidence, selection: Selection) -> str | None:
     preds = [Role("pred", model) for model in selection.models]
     fractions = any(evidence.has(p, "fractions") and not evidence.has(p, "matrix") for p in preds)
     if not fractions or evidence.has(TRUTH, "text"):
-        return None
+        return "undecided"
     binary = len(evidence.truth) == 2 or all(usual_pair(label) for label in evidence.truth)
-    return None if binary and len(evidence.truth) <= 2 else "regression"
+    return "undecided" if binary and len(evidence.truth) <= 2 else "regression"
 
 
 def _class_columns(classes: frozenset[Any], columns: Sequence[str]) -> tuple[str, ...]:
@@ -214,7 +221,8 @@ def decide(
     evidence: Evidence, selection: Selection, options: Options, layout: Layout | None
 ) -> Plan:
     """`layout` is that of earlier batches, whose reading of the predictions stands."""
-    task, lone = options.task or _task(evidence, selection), _guessed_score(selection)
+    task = _task(evidence, selection) if options.task == "undecided" else options.task
+    lone = _guessed_score(selection)
     if task == "regression":
         return Plan(task, left_out="a regression has no scores" if lone else "")
     scored = {model.name for model in layout.models if model.pred is None} if layout else set()

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from fourfold.api import rules as gate
 from fourfold.errors import listed, quoted
-from fourfold.stats import gate
 from fourfold.stats.results import Check, Finding, Measure, Results
 from fourfold.tallies.slice_key import Slice
 

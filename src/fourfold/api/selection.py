@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from fourfold.api.options import read_cost
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, option, quoted
+from fourfold.facts import Fact
 from fourfold.sources import Wanted, find_column
 from fourfold.tallies.state import CostMatrix
+from fourfold.tasks.batch import TRUTH, Given, Role
 
 USUAL = {
     "truth": ("y_true", "truth", "true_label", "actual", "label", "target", "obs"),
@@ -23,26 +25,6 @@ _UNNAMED = {"truth": "y_true", "pred": "y_pred", "by": "slice"}
 _READ_AS = {"truth": "labels", "pred": "labels", "by": "keys", "cluster": "ids"}
 
 
-class Role(NamedTuple):
-    part: str
-    """truth, pred, score, by, weight, count, cluster, cost_fp or cost_fn."""
-    owner: str = ""
-    """The model, or the slicing column."""
-
-
-TRUTH = Role("truth")
-
-
-class Given(NamedTuple):
-    """One argument: columns of the data, or the caller's own array."""
-
-    name: str
-    columns: tuple[str, ...] = ()
-    value: Any = None
-    headings: tuple[Any, ...] | None = None
-    """For a matrix whose columns have names: what each is called."""
-
-
 @dataclass(frozen=True)
 class Selection:
     given: Mapping[Role, Given]
@@ -50,7 +32,7 @@ class Selection:
     guessed: bool = False
     """Whether the predictions and scores were found by their names."""
     available: Sequence[str] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Fact, ...] = ()
 
     @property
     def models(self) -> list[str]:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from fourfold.api.prepared import Prepared
-from fourfold.api.selection import TRUTH, Role
-from fourfold.api.summarising import summarise
 from fourfold.columns.coded import Coded
 from fourfold.errors import InputError, listed, option
-from fourfold.stats.setting import predicts_from_scores
-from fourfold.tallies.state import Layout, Options, State, check_same, shared_options
+from fourfold.tallies.state import Layout, Options, State, check_same
+from fourfold.tasks import TASKS
+from fourfold.tasks.batch import TRUTH, Checked, Role
+from fourfold.tasks.tallying import summarise
+from fourfold.tasks.undecided import shared_options
 
 MOST_LABELS = 200_000
 """Different values in a column of labels."""
@@ -24,17 +24,10 @@ Seen = Mapping[Role, set[Any]]
 
 
 def _seen_in(state: State) -> dict[Role, set[Any]]:
-    seen: dict[Role, set[Any]] = {}
-    for column, value in filter(None, state.summaries):
-        seen.setdefault(Role("by", column), set()).add(value)
-    if state.layout and None in state.summaries and state.options.task != "multilabel":
-        for at, cells in enumerate(state.summaries[None].cells):
-            if cells:
-                seen[TRUTH] = set(cells.axes["truth"].labels)
-                if not predicts_from_scores(state.options, state.layout, at):
-                    seen[Role("pred", state.layout.models[at].name)] = set(
-                        cells.axes["pred"].labels
-                    )
+    seen = TASKS[state.options.task].labels_in(state) if state.summaries else {}
+    for key in state.summaries:
+        for column, value in key:
+            seen.setdefault(Role("by", column), set()).add(value)
     return seen
 
 
@@ -61,21 +54,15 @@ def _check_values(
             f"{name} holds both text and numbers ({listed(old, 2)}, then {listed(new, 2)}). "
             "Give every batch labels of one type."
         )
-    lone = [model.score for model in layout.models if model.score and not model.matrix]
-    if role == TRUTH and total > 2 and (lone or options.task == "binary"):
-        cause = f"One column of scores ({lone[0]})" if lone else option("task", "binary")
-        raise InputError(
-            f"{cause} needs two classes, but {name} holds {listed(sorted(old | new))}. For more, "
-            f"pass {option('task', 'multiclass')} with labels, or a score for each class, as in "
-            f"{option('score', 'proba_*')} or {option('score', 'a,b,c')}."
-        )
+    if role == TRUTH:
+        TASKS[options.task].check_classes(old | new, layout)
 
 
 class Tallier:
     """Whatever raises does so before anything has changed."""
 
     def __init__(self, state: State) -> None:
-        self._state, self._waiting, self._values = state, list[Prepared](), 0
+        self._state, self._waiting, self._values = state, list[Checked](), 0
         self.options, self.layout, self._seen = state.options, state.layout, _seen_in(state)
 
     def _admit(self, layout: Layout | None, seen: Seen, what: str) -> None:
@@ -95,7 +82,7 @@ class Tallier:
         """Whether a column has held each of these labels before."""
         return role in self._seen and self._seen[role].issuperset(values)
 
-    def add(self, batch: Prepared) -> None:
+    def add(self, batch: Checked) -> None:
         """Take rows that nobody will change."""
         seen = {role: set(c.used()) for role, c in batch.columns.items() if isinstance(c, Coded)}
         self._admit(batch.layout, seen, "This batch and the earlier ones")
@@ -107,10 +94,10 @@ class Tallier:
         self._admit(other.layout, other._seen, what)
         waiting, self.options = list(other._waiting), options
         if other._state.layout or other._state.dropped or other._state.weightless:
-            self._state = State.merge([self._state, other._state])
+            self._state = State.merge([self._state, other._state], options)
         self._wait(waiting)
 
-    def _wait(self, batches: list[Prepared]) -> None:
+    def _wait(self, batches: list[Checked]) -> None:
         for batch in batches:
             values, last = batch.values, self._waiting[-1:]
             if values >= _ENOUGH // 4 or (last and last[0].narrow != batch.narrow):
@@ -123,6 +110,10 @@ class Tallier:
     def state(self) -> State:
         """With every row tallied."""
         if self._waiting:
-            fresh = summarise(Prepared.join(self._waiting), self.options)
-            self._state, self._waiting, self._values = State.merge([self._state, fresh]), [], 0
+            fresh = summarise(TASKS[self.options.task], Checked.join(self._waiting), self.options)
+            self._state, self._waiting, self._values = (
+                State.merge([self._state, fresh], self.options),
+                [],
+                0,
+            )
         return replace(self._state, options=self.options)

@@ -1,4 +1,4 @@
-"""The cells of every model's confusion matrix."""
+"""What each model does class by class: its rates, and the cells of its confusion matrix."""
 
 from __future__ import annotations
 
@@ -12,8 +12,28 @@ from fourfold.columns.coded import Coded
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.stats.count_estimator import CountEstimator, MultilabelEstimator
-from fourfold.stats.results import Cell
-from fourfold.stats.subject import Subject
+from fourfold.stats.results import Cell, Measure
+from fourfold.stats.subject import Classifier
+
+
+def _listed(values: Array) -> list[float | None]:
+    return [value if value == value else None for value in values.tolist()]
+
+
+def class_measures(subject: Classifier) -> Iterator[Measure]:
+    if subject.labelled is None:
+        return
+    ends = {
+        name: (
+            _listed(e.value),
+            _listed(np.minimum(e.low, e.value)),
+            _listed(np.maximum(e.high, e.value)),
+        )
+        for name, e in subject.labelled.per_class().items()
+    }
+    for at, label in enumerate(subject.setting.classes):
+        for name, (value, low, high) in ends.items():
+            yield Measure(subject.name, name, label, None, value[at], low[at], high[at], None)
 
 
 def _per_label(own: MultilabelEstimator) -> tuple[Array, ...]:
@@ -40,11 +60,11 @@ def _per_pair(own: CountEstimator, binary: bool) -> tuple[Array, ...]:
 class Confusion(Sequence[Cell]):
     """Held as columns until it is read, since many classes can make a million records."""
 
-    def __init__(self, subjects: Sequence[Subject]) -> None:
+    def __init__(self, subjects: Sequence[Classifier]) -> None:
         self._models = {}
         for subject in subjects:
             if own := subject.labelled:
-                binary = subject.setting.task == "binary"
+                binary = subject.setting.positive is not None
                 truth, pred, mass, *label = (
                     _per_pair(own, binary) if isinstance(own, CountEstimator) else _per_label(own)
                 )

@@ -17,7 +17,7 @@ from fourfold.stats.intervals import Level
 from fourfold.stats.noise import row_variance
 from fourfold.stats.rank_estimator import SortedColumn
 from fourfold.stats.results import Cost
-from fourfold.stats.subject import Subject
+from fourfold.stats.subject import Classifier
 from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.ranking import Ranking, Side
 from fourfold.tallies.sketch import Run
@@ -43,11 +43,11 @@ def _matrix(cost: CostMatrix, classes: Sequence[Any]) -> Array:
     return costs
 
 
-def _ordered_matrix(subject: Subject, cost: CostMatrix) -> Array:
+def _ordered_matrix(subject: Classifier, cost: CostMatrix) -> Array:
     """The costs by the report's true classes, then its predicted ones."""
     setting, own = subject.setting, subject.tallied
     classes = list(own.labels[: max(len(setting.classes), own.truth.max() + 1)])
-    turned = setting.task == "binary" and _listed_backwards(classes, setting.options.labels)
+    turned = setting.positive is not None and _listed_backwards(classes, setting.options.labels)
     return _matrix(cost, classes[::-1])[::-1, ::-1] if turned else _matrix(cost, classes)
 
 
@@ -65,10 +65,10 @@ class Prices(NamedTuple):
     """The total that would be paid without any mistake."""
 
 
-def prices(subject: Subject) -> Prices | None:
+def prices(subject: Classifier) -> Prices | None:
     """None unless there are two classes, and no mistake is cheaper than the right answer."""
     cost = subject.setting.layout.cost
-    if cost is None or subject.setting.task != "binary":
+    if cost is None or subject.setting.positive is None:
         return None
     if isinstance(cost, CostMatrix):
         (tn, fp), (fn, tp) = _ordered_matrix(subject, cost).tolist()
@@ -77,7 +77,7 @@ def prices(subject: Subject) -> Prices | None:
     return Prices(*(1.0 if isinstance(price, str) else price for price in cost))
 
 
-def standing_cost(subject: Subject) -> Cost:
+def standing_cost(subject: Classifier) -> Cost:
     """The cost of the predictions as they stand. An answer that is no class is a mistake."""
     cost, own = subject.setting.layout.cost, subject.tallied
     cells, known = own.cells, subject.labelled is not None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from fourfold.formulas.calibration import Bins, bin_scores, even_edges
 from fourfold.kernels.arrays import Array
 from fourfold.stats.costs import Priced
 from fourfold.stats.results import Curve, Histogram, Reliability, Scatter
-from fourfold.stats.subject import Subject
+from fourfold.stats.subject import Classifier, Subject
 from fourfold.tallies.ranking import Ranking, Side
 
 _POINTS = 300  # per class: no curve then strays by more than 1/300 of an axis
@@ -39,24 +39,27 @@ def _curve(
     return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None)
 
 
-def curves(
-    subject: Subject, marks: Iterable[float | None], costs: Priced | None
-) -> Iterator[Curve]:
-    """`marks` are thresholds that the report names."""
-    setting, ranked = subject.setting, subject.ranked
+def curve(subject: Classifier, marks: Iterable[float | None], costs: Priced | None) -> Curve:
+    """Of the positive class. `marks` are thresholds that the report names."""
+    assert subject.ranked
+    named = [mark for mark in (subject.output.threshold, *marks) if mark is not None]
+    if "probabilities" in subject.output.offers:
+        named += (np.arange(101) / 100).tolist()
+    ranking = subject.ranked.only.ranking
+    return _curve(subject.name, subject.setting.positive, ranking, named, costs)
+
+
+def class_curves(subject: Classifier) -> Iterator[Curve]:
+    """Of the classes that are ranked worst."""
+    ranked, threshold = subject.ranked, subject.output.threshold
     assert ranked
-    named = [mark for mark in (setting.threshold(subject.model), *marks) if mark is not None]
-    if setting.task == "binary":
-        if setting.probabilities[subject.model]:
-            named += (np.arange(101) / 100).tolist()
-        yield _curve(subject.name, setting.positive, ranked.only.ranking, named, costs)
-        return
+    named = [] if threshold is None else [threshold]
     for column in sorted(sorted(ranked.per_column, key=ranked.per_column.__getitem__)[:_WEAKEST]):
         ranking = ranked.sorted(column).ranking
-        yield _curve(subject.name, setting.columns[column], ranking, named, None)
+        yield _curve(subject.name, subject.setting.columns[column], ranking, named, None)
 
 
-def histogram(subject: Subject) -> Histogram:
+def histogram(subject: Classifier) -> Histogram:
     assert subject.ranked
     ranking = subject.ranked.only.ranking
     low, high = min(ranking.ends), max(ranking.ends)
@@ -81,7 +84,7 @@ def _well_filled(bins: Bins, squares: Array) -> list[int]:
     return starts
 
 
-def reliability(subject: Subject) -> Reliability:
+def reliability(subject: Classifier) -> Reliability:
     """Ranges follow the scores, so that a rare class is not a single point."""
     assert subject.ranked
     classed = subject.ranked.only
@@ -97,7 +100,7 @@ def reliability(subject: Subject) -> Reliability:
     return Reliability(subject.name, mass, expected / mass, observed / mass, low, high)
 
 
-def scatters(subjects: list[Subject]) -> list[Scatter]:
+def scatters(subjects: Sequence[Subject]) -> list[Scatter]:
     reading = subjects[0].rows.reading
     assert reading
     rows = reading.shown()

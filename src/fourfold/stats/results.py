@@ -9,14 +9,20 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from fourfold.columns.coded import Label
+from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.slice_key import Slice
+from fourfold.tallies.state import TaskName
+
+SURE = 0.001
+"""A remark that chance could raise needs this p-value, so that healthy models get none."""
 
 
-def known(value: Any) -> float | None:
+def known(value: float) -> float | None:
     """A number as records hold it."""
     return float(value) if math.isfinite(value) else None
 
@@ -35,7 +41,7 @@ class Measure(NamedTuple):
 
     model: str
     metric: str
-    label: Any
+    label: Label
     slice: Slice | None
     value: float | None
     low: float | None
@@ -44,15 +50,21 @@ class Measure(NamedTuple):
     bound: float | None = None
     """Past the memory budget, how far off the value can be. The interval includes it."""
 
+    def is_ahead(self, about: Description) -> bool:
+        """Whether the value is on the better side of the baseline, if only by luck."""
+        if self.value is None or self.baseline is None:
+            return False
+        return self.value > self.baseline if about.best == "high" else self.value < self.baseline
+
 
 class Cell(NamedTuple):
     """A cell of a confusion matrix. Binary matrices list all four, others the non-empty ones."""
 
     model: str
-    truth: Any
-    pred: Any
+    truth: Label
+    pred: Label
     count: float  # type: ignore[assignment]
-    label: Any = None
+    label: Label = None
     """In a multilabel report, whose matrix this is; truth and pred are then 0 or 1."""
 
 
@@ -103,7 +115,7 @@ class Cost(NamedTuple):
     flag_all: float | None
     constant: float | None = None
     """With a cost matrix: the total for the cheapest single answer, `constant_label`."""
-    constant_label: Any = None
+    constant_label: Label = None
 
 
 class SliceSize(NamedTuple):
@@ -141,7 +153,7 @@ class Curve(NamedTuple):
     """
 
     model: str
-    label: Any
+    label: Label
     """The positive class. A multiclass report has curves for its twelve weakest classes."""
     thresholds: Array
     tp: Array
@@ -179,15 +191,15 @@ class Scatter(NamedTuple):
 
 @dataclass(frozen=True)
 class Results:
-    task: Literal["binary", "multiclass", "multilabel", "regression"]
+    task: TaskName
     rows: int
     dropped: int
     """Rows left out for a missing value."""
     truth: str
     models: Sequence[Model]
-    labels: Sequence[Any]
+    labels: Sequence[Label]
     """The classes in order; in a binary report the negative one is first."""
-    positive: Any
+    positive: Label
     """None unless there are two classes, one of which is sought."""
     confidence: float
     weighted: bool
@@ -218,3 +230,15 @@ class Results:
     reliability: Sequence[Reliability] = ()
     histograms: Sequence[Histogram] = ()
     scatters: Sequence[Scatter] = ()
+
+
+class Draft(NamedTuple):
+    """A report's numbers, and the facts that are yet to be put into words."""
+
+    results: Results
+    setup: Sequence[Fact]
+    findings: Sequence[tuple[str | None, Fact]]
+    """Each with its model, unless it is about the data."""
+    practice: Mapping[str, Fact | None]
+    """Per model, what it does in the reader's own terms."""
+    advice: Fact

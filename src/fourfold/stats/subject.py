@@ -1,14 +1,14 @@
-"""One model on one set of rows: each declared metric that applies, from the tally it needs."""
+"""One model on one set of rows: each metric that applies, from the estimator of its tally."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.catalogue import METRICS
+from fourfold.columns.coded import sorted_labels
 from fourfold.formulas.declaration import Metric
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
@@ -17,144 +17,192 @@ from fourfold.stats.intervals import Estimate
 from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.median_estimator import MedianEstimator, around_median
 from fourfold.stats.rank_estimator import RankEstimator
+from fourfold.stats.results import Measure, known
 from fourfold.stats.setting import Setting
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.counts import CLASS, POSITIVE, STRAY
 from fourfold.tallies.ranks import Reading
+from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import Summary
 from fourfold.tallies.sums import Means
 
 
+class RowSet:
+    """All rows or one slice of them, with what its models share."""
+
+    def __init__(self, setting: Setting, summary: Summary, key: Slice = WHOLE) -> None:
+        self.setting, self.summary, self.key = setting, summary, key
+        models = setting.layout.models
+        self.paired = not key and sum(model.score is not None for model in models) > 1
+        clustered = setting.layout.cluster is not None
+        self.reading = Reading(summary.ranks, clustered) if summary.ranks else None
+
+    @lazy
+    def median(self) -> tuple[float, float]:
+        """The median of true quantities, and their mean distance from it."""
+        assert self.reading
+        return around_median(self.reading)
+
+
 class Subject:
-    """Each kind of estimator is None where the model lacks what it needs."""
+    """A kind of model says which estimator serves which metric. All else follows."""
+
+    beaten: Collection[str] = ()
+    """On all rows: the metrics on which its lead over the baseline is more than noise."""
 
     def __init__(self, rows: RowSet, model: int) -> None:
         self.rows, self.model, self.setting = rows, model, rows.setting
         self.name = rows.setting.layout.models[model].name
+        self.output = rows.setting.outputs[model]
+
+    def estimator(self, metric: Metric) -> Any:
+        raise NotImplementedError
+
+    @property
+    def blocks(self) -> int:
+        """How many blocks of clusters hold rows."""
+        raise NotImplementedError
+
+    @lazy
+    def estimators(self) -> dict[str, Any]:
+        """What estimates each metric that applies."""
+        metrics, offers = self.setting.metrics.values(), self.output.offers
+        return {m.name: self.estimator(m) for m in metrics if offers.issuperset(m.needs)}
+
+    @lazy
+    def estimates(self) -> dict[str, Estimate]:
+        metrics = self.setting.metrics
+        return {name: own.estimate(metrics[name]) for name, own in self.estimators.items()}
+
+    def _baseline(self, metric: Metric) -> float:
+        return float(self.estimators[metric.name].baseline(metric))
+
+    @lazy
+    def baselines(self) -> dict[str, float]:
+        return {name: self._baseline(self.setting.metrics[name]) for name in self.estimates}
+
+    @lazy
+    def measures(self) -> dict[str, Measure]:
+        """The estimates as a report holds them."""
+        measures, key = {}, self.rows.key or None
+        for name, found in self.estimates.items():
+            value, low, high, baseline = map(known, (*found[:3], self.baselines[name]))
+            if value is not None and low is not None and high is not None:
+                low, high = min(low, value), max(high, value)  # rounding may put an end inside
+            else:
+                low = high = None
+            measures[name] = Measure(
+                self.name, name, None, key, value, low, high, baseline, found.bound or None
+            )
+        return measures
+
+
+class Forecaster(Subject):
+    """A model that predicts a quantity."""
+
+    @lazy
+    def averaged(self) -> MeanEstimator:
+        sums = self.rows.summary.sums[self.model]
+        assert sums
+        return MeanEstimator(Means.of(sums, median_miss=self.rows.median[1]), self.setting.level)
+
+    @lazy
+    def _medians(self) -> MedianEstimator:
+        assert self.rows.reading
+        return MedianEstimator(self.rows.reading, self.model, self.averaged, self.setting.level)
+
+    def estimator(self, metric: Metric) -> Any:
+        return self._medians if metric.tally == "errors" else self.averaged
+
+    @property
+    def blocks(self) -> int:
+        return self.averaged.blocks
+
+    labelled = None
+
+
+class Classifier(Subject):
+    """A model that gives each row a class. An estimator is None if it lacks what that needs."""
 
     @lazy
     def tallied(self) -> CountEstimator:
         """The cells as labels. Without a threshold, only their truth means anything."""
         setting, cells = self.setting, self.rows.summary.cells[self.model]
         assert cells is not None
-        axes = dict(cells.axes)
-        for name, model in (("pred", self.model), ("first", 0)):
-            if name in axes:
-                axes[name] = setting.predictions(model, axes[name])
-        classes = [True] if setting.task == "multilabel" else setting.classes
-        present = axes["truth"].labels
-        labels = list(
-            dict.fromkeys([*classes, *sorted(present), *sorted(axes["pred"].labels, key=str)])
-        )
+        axes, classes = dict(cells.axes), setting.classes
+        for name, answers in (("pred", self.output.answers), ("first", setting.outputs[0].answers)):
+            if name in axes and answers is not None:
+                axes[name] = axes[name].renamed(answers[code] for code in axes[name].labels)
+        present, answered = axes["truth"].labels, sorted(axes["pred"].labels, key=str)
+        labels = list(dict.fromkeys([*classes, *sorted_labels(present), *answered]))
         role = np.where(np.arange(len(labels)) < len(classes), CLASS, STRAY)
-        if setting.task == "binary":
+        if setting.positive is not None:
             role[1] = POSITIVE
         elif setting.options.labels is None and len(present) < len(classes):
             role *= np.fromiter(map(set(present).__contains__, labels), bool, len(labels))
         return CountEstimator(Cells(axes, cells.totals), labels, role, setting.level)
 
-    @lazy
+    @property
     def per_label(self) -> CountEstimator | MultilabelEstimator:
-        outcomes = self.rows.summary.outcomes[self.model]
-        return (
-            MultilabelEstimator(outcomes, self.setting.classes, self.tallied)
-            if outcomes
-            else self.tallied
-        )
+        return self.tallied
 
     @property
     def labelled(self) -> CountEstimator | MultilabelEstimator | None:
-        return self.per_label if self.setting.has_labels(self.model) else None
+        return self.per_label if "labels" in self.output.offers else None
 
-    @lazy
     def _shares(self) -> Array:
-        counts = self.per_label.counts
-        shares = counts.actual / counts.total
-        if self.setting.task == "multilabel":
-            return np.column_stack([1 - shares, shares])
+        shares = self.tallied.counts.actual / self.tallied.counts.total
         return shares[None, : max(2, np.flatnonzero(shares)[-1] + 1)]
 
     @lazy
     def averaged(self) -> MeanEstimator | None:
         sums = self.rows.summary.sums[self.model]
-        if sums is None:
-            return None
-        if self.setting.task == "regression":
-            means = Means.of(sums, median_miss=self.rows.median[1])
-        else:
-            means = Means.of(sums, shares=self._shares)
-        return MeanEstimator(means, self.setting.level)
+        return sums and MeanEstimator(Means.of(sums, shares=self._shares()), self.setting.level)
 
     @lazy
     def ranked(self) -> RankEstimator | None:
         setting = self.setting
-        if setting.layout.models[self.model].score is None or self.rows.reading is None:
+        if "ranking" not in self.output.offers or self.rows.reading is None:
             return None
-        columns: Sequence[int] = [setting.positive_column] if setting.task == "binary" else []
-        if not columns:
-            classes = set(setting.classes)
-            columns = [at for at, label in enumerate(setting.columns) if label in classes]
-        return RankEstimator(
-            self.rows.reading, self.model, columns, self.rows.paired, setting.level
-        )
+        sought = set(setting.classes if setting.positive is None else [setting.positive])
+        columns = [at for at, label in enumerate(setting.columns) if label in sought]
+        return RankEstimator(self.rows.reading, self.model, columns, self.rows.paired, setting.level)
 
-    @lazy
-    def _medians(self) -> MedianEstimator:
-        assert self.rows.reading and self.averaged
-        return MedianEstimator(self.rows.reading, self.model, self.averaged, self.setting.level)
-
-    def _estimator(self, metric: Metric) -> Any:
-        task, probabilities = self.setting.task, self.setting.probabilities[self.model]
-        offers = {"labels", "ranking", "probabilities"} | {
-            "binary": {"one label", "positive"},
-            "multiclass": {"one label", "class scores"},
-        }.get(task, set())
-        if task == "binary" and metric.name.endswith(("macro", "weighted")):
-            return None
-        if not ({"quantities"} if task == "regression" else offers).issuperset(metric.needs):
-            return None
+    def estimator(self, metric: Metric) -> Any:
         if metric.tally == "counts":
-            # A multilabel row is right only if all its labels are, which its cells record.
-            return self.labelled and (self.tallied if metric.share else self.labelled)
-        if metric.tally == "means":
-            needs_probabilities = task != "regression" and metric.loss is not None
-            return self.averaged if probabilities or not needs_probabilities else None
-        if metric.tally == "errors":
-            return self._medians
-        return self.ranked if probabilities or metric.tally == "ranking" else None
+            # A row of several labels is right only if all of them are, which its cells record.
+            return self.tallied if metric.share else self.per_label
+        return self.averaged if metric.tally == "means" else self.ranked
+
+    @property
+    def blocks(self) -> int:
+        return len(self.tallied.cells.axes["block"].labels)
+
+
+class Tagger(Classifier):
+    """A model that gives each row any number of labels."""
 
     @lazy
-    def estimators(self) -> dict[str, Any]:
-        """What estimates each metric that applies."""
-        return {name: own for name, m in METRICS.items() if (own := self._estimator(m))}
+    def tallied(self) -> CountEstimator:
+        """Whether each row is wholly right."""
+        cells = self.rows.summary.cells[self.model]
+        assert cells is not None
+        return CountEstimator(cells, [True, False], np.array([CLASS, STRAY]), self.setting.level)
 
     @lazy
-    def estimates(self) -> dict[str, Estimate]:
-        return {name: own.estimate(METRICS[name]) for name, own in self.estimators.items()}
+    def _outcomes(self) -> MultilabelEstimator:
+        outcomes = self.rows.summary.outcomes[self.model]
+        assert outcomes
+        return MultilabelEstimator(outcomes, self.setting.classes, self.tallied)
 
-    @lazy
-    def baselines(self) -> dict[str, float]:
-        found = {name: self.estimators[name].baseline(METRICS[name]) for name in self.estimates}
-        if self.setting.task == "multilabel" and "accuracy" in found:
-            found["accuracy"] = math.nan  # the commonest set of labels is not tallied
-        return found
+    @property
+    def per_label(self) -> MultilabelEstimator:
+        return self._outcomes
 
+    def _shares(self) -> Array:
+        shares = self._outcomes.counts.actual / self._outcomes.counts.total
+        return np.column_stack([1 - shares, shares])
 
-class RowSet:
-    """All rows or one slice of them, with a `Subject` per model."""
-
-    def __init__(self, setting: Setting, summary: Summary, whole: bool) -> None:
-        self.setting, self.summary = setting, summary
-        models = setting.layout.models
-        self.paired = whole and sum(model.score is not None for model in models) > 1
-        clustered = setting.layout.cluster is not None
-        self.reading = Reading(summary.ranks, clustered) if summary.ranks else None
-
-    def subjects(self) -> list[Subject]:
-        return [Subject(self, model) for model in range(len(self.setting.layout.models))]
-
-    @lazy
-    def median(self) -> tuple[float, float]:
-        """A regression's median truth, and the truth's mean distance from it."""
-        assert self.reading
-        return around_median(self.reading)
+    def _baseline(self, metric: Metric) -> float:
+        whole_rows = self.estimators[metric.name] is self.tallied
+        return math.nan if whole_rows else super()._baseline(metric)  # no set of labels is tallied

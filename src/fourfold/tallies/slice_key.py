@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-Value = str | int | float | None
+from fourfold.columns.coded import Label
 
 
 class Condition(NamedTuple):
     """The rows that hold one value in one column. None stands for a missing value."""
 
     column: str
-    value: Value
+    value: Label
 
 
 class Slice(tuple[Condition, ...]):
@@ -20,7 +20,7 @@ class Slice(tuple[Condition, ...]):
 
     __slots__ = ()
 
-    def __new__(cls, conditions: Iterable[tuple[str, Value]] = ()) -> Self:
+    def __new__(cls, conditions: Iterable[tuple[str, Label]] = ()) -> Self:
         return super().__new__(cls, (Condition(*condition) for condition in conditions))
 
     @property

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
+from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option, quoted
+from fourfold.facts import Fact
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.ranks import Ranks
+from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.sums import Sums
 
 T = TypeVar("T", Cells, Sums, Ranks)
+
+TaskName = Literal["undecided", "binary", "multiclass", "multilabel", "regression"]
+"""An undecided task has one class per row: binary or multiclass, as all rows together say."""
 
 MEMORY = 2 << 30
 """Bytes of scores that are kept whole: 238 million rows of one unweighted binary model."""
@@ -20,13 +26,13 @@ _POINTS, _MOST_POINTS, _FEWEST_POINTS = 1 << 21, 1 << 18, 1 << 8
 
 @dataclass(frozen=True)
 class Options:
-    """The choices that are not columns. A task of None is binary or multiclass, as the data say."""
+    """The choices that are not columns."""
 
-    task: str | None = None
-    positive: Any = None
-    labels: tuple[Any, ...] | None = None
+    task: TaskName = "undecided"
+    positive: Label = None
+    labels: tuple[Label, ...] | None = None
     threshold: float | None = None
-    missing: str = "raise"
+    missing: Literal["raise", "drop", "wrong"] = "raise"
     confidence: float = 0.95
     min_precision: float | None = None
     min_recall: float | None = None
@@ -41,6 +47,10 @@ class ModelColumns:
     matrix: bool = False
     """Whether the score has a column per class."""
 
+    def decides_by_score(self, options: Options) -> bool:
+        """Scores decide where no predictions are given, or where a threshold is."""
+        return self.score is not None and (self.pred is None or options.threshold is not None)
+
     def __str__(self) -> str:
         score = self.score and f"{'a matrix of ' * self.matrix}scores {quoted(self.score)}"
         return " with ".join(
@@ -53,8 +63,8 @@ class CostMatrix:
     """Costs by true class, then predicted class. Without names it follows the classes' order."""
 
     costs: tuple[tuple[float, ...], ...]
-    actual: tuple[Any, ...] | None = None
-    predicted: tuple[Any, ...] | None = None
+    actual: tuple[Label, ...] | None = None
+    predicted: tuple[Label, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ class Layout:
 
     truth: str = field(compare=False)
     models: tuple[ModelColumns, ...]
-    classes: tuple[Any, ...] = ()
+    classes: tuple[Label, ...] = ()
     """What the columns of a matrix stand for: labels, or names that spell them."""
     named: bool = False
     """Whether the caller named those columns, or they were taken to follow the sorted classes."""
@@ -73,10 +83,15 @@ class Layout:
     cluster: str | None = None
     cost: tuple[float | str, float | str] | CostMatrix | None = None
     """The cost of a false positive and of a false negative, each a number or a column's name."""
-    notes: tuple[str, ...] = field(default=(), compare=False)
+    notes: tuple[Fact, ...] = field(default=(), compare=False)
     """What was decided about the columns and should be said."""
     weight_unit: float = 1.0
     """Extreme weights are divided by this power of two, so that their squares exist."""
+
+    @property
+    def lone_scores(self) -> list[str]:
+        """The scores that are one column."""
+        return [m.score for m in self.models if m.score is not None and not m.matrix]
 
 
 def _merged(parts: Sequence[T | None]) -> T | None:
@@ -137,22 +152,12 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
         )
 
 
-def shared_options(parts: Sequence[Options]) -> Options:
-    """The options of states that are to merge. A task left to the data fits either it can be."""
-    named = next((part for part in parts if part.task in ("binary", "multiclass")), parts[0])
-    for part in parts:
-        if part.task is None and named.task in ("binary", "multiclass"):
-            part = replace(part, task=named.task)
-        check_same(named, part, "The states to merge")
-    return named
-
-
 @dataclass(frozen=True)
 class State:
     options: Options
     layout: Layout | None = None
-    summaries: Mapping[tuple[str, Any] | None, Summary] = field(default_factory=dict)
-    """Keyed by (column, value) for a slice, and by None for all rows."""
+    summaries: Mapping[Slice, Summary] = field(default_factory=dict)
+    """Of all rows and of each slice."""
     dropped: int = 0
     """Rows left out for a missing value."""
     weightless: int = 0
@@ -160,19 +165,32 @@ class State:
     unbounded: tuple[str, ...] = ()
     """The models with a score outside 0 to 1."""
 
+    @property
+    def columns(self) -> Layout:
+        """The layout of a state that holds rows."""
+        if self.layout is None or WHOLE not in self.summaries:
+            cause = "The input is empty"
+            if self.dropped or self.weightless:
+                cause = "Every row has " + ("a missing value" if self.dropped else "a weight of 0")
+            raise InputError(f"{cause}, so there is nothing to score. Pass at least one full row.")
+        return self.layout
+
+    @property
+    def whole(self) -> Summary:
+        return self.summaries[WHOLE]
+
     @classmethod
-    def merge(cls, parts: Sequence[State]) -> State:
+    def merge(cls, parts: Sequence[State], options: Options) -> State:
+        """Of states whose options and layouts have been found to agree."""
         layouts = [part.layout for part in parts if part.layout]
-        options = shared_options([part.options for part in parts])
-        for layout in layouts:
-            check_same(layouts[0], layout, "The states to merge")
-        groups: dict[tuple[str, Any] | None, list[Summary]] = {}
-        keys = [key for part in parts for key in part.summaries if key]
-        texts = {column for column, value in keys if isinstance(value, str)}
+        groups: dict[Slice, list[Summary]] = {}
+        conditions = (condition for part in parts for key in part.summaries for condition in key)
+        texts = {column for column, value in conditions if isinstance(value, str)}
         for part in parts:
             for key, summary in part.summaries.items():
-                if key and key[0] in texts and key[1] is not None:
-                    key = key[0], str(key[1])  # one file's 1 is another's "1", as among its "x"
+                if any(column in texts and type(value) is not str for column, value in key):
+                    # One file's 1 is another's "1", as among its "x".
+                    key = Slice((c, str(v) if c in texts and v is not None else v) for c, v in key)
                 groups.setdefault(key, []).append(summary)
         merged = cls(
             options,
@@ -192,12 +210,12 @@ class State:
         reduced = any(own.runs for own in ranks.values())
         budget = self.options.memory // (8 if reduced else 1)
         if sum(own.nbytes for own in ranks.values()) <= budget and not any(
-            len(runs) > 64 for runs in ranks[None].runs.values()
+            len(runs) > 64 for runs in ranks[WHOLE].runs.values()
         ):
             return self
-        columns, summaries = ranks[None].columns, {}
+        columns, summaries = ranks[WHOLE].columns, {}
         for key, summary in self.summaries.items():
-            share = _POINTS // columns // (1 if key is None else len(ranks) - 1)
+            share = _POINTS // columns // (len(ranks) - 1 if key else 1)
             points = max(_FEWEST_POINTS, min(_MOST_POINTS, share))
             summaries[key] = replace(summary, ranks=ranks[key].reduced(points))
         return replace(self, summaries=summaries)

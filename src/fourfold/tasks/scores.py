@@ -1,37 +1,28 @@
-"""Scores and label matrices, with their columns matched to the classes."""
+"""Scores, with their columns matched to the classes."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fourfold.api.prepared import TARGET
-from fourfold.api.selection import TRUTH, Given, Role, Selection
 from fourfold.columns import classes as naming
 from fourfold.columns.coded import Coded
-from fourfold.columns.containers import Column, shape_of
+from fourfold.columns.containers import Column
 from fourfold.columns.headings import permutation
-from fourfold.columns.indicators import is_sparse, marks, same_matrices
 from fourfold.columns.label_codes import positions
 from fourfold.columns.numbers import as_numbers, finite_extent, rows_sum_to_one
-from fourfold.columns.row_checks import column_names, refuse_labels, refuse_rows
+from fourfold.columns.row_checks import refuse_labels, refuse_rows
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.state import Layout, Options
+from fourfold.tasks.batch import TARGET, TRUTH, Given, Offered, Outputs, Role
 
 _ROUNDING = 1e-6  # a float32 softmax can land this far outside 0 to 1
 
 
-class Scored(NamedTuple):
-    columns: dict[Role, Array]
-    classes: Sequence[Any] = ()
-    named: bool = False
-    unbounded: tuple[str, ...] = ()
-
-
-def _floats(column: Column, name: str) -> tuple[Array, bool]:
+def bounded_floats(column: Column, name: str) -> tuple[Array, bool]:
     """Checked scores, and whether all lie between 0 and 1."""
     values = as_numbers(column, name)
     if values.ndim > 2:
@@ -48,8 +39,8 @@ def _floats(column: Column, name: str) -> tuple[Array, bool]:
 
 
 def checked_score(column: Column, name: str) -> tuple[Array, bool]:
-    """As `_floats`, for one column or one per class."""
-    score, bounded = _floats(column, name)
+    """As `bounded_floats`, for one column or one per class."""
+    score, bounded = bounded_floats(column, name)
     if score.shape[1:] > (1,):
         _check_distribution(score, name, bounded)
     return score, bounded
@@ -93,7 +84,7 @@ def _bare_classes(
     return classes
 
 
-def _reordered(matrix: Array, given: Given, wanted: Sequence[Any]) -> Array:
+def reordered(matrix: Array, given: Given, wanted: Sequence[Any]) -> Array:
     """The columns of a named matrix in the order of `wanted`."""
     if given.headings is None or tuple(wanted) == given.headings:
         return matrix
@@ -135,7 +126,7 @@ def _matched(
         if given.headings is None:
             own = _bare_classes(truth, scores[role].shape[1], options, earlier, given.name)
             classes, given = classes or list(own), given._replace(headings=tuple(own))
-        scores[role] = _reordered(scores[role], given, classes)
+        scores[role] = reordered(scores[role], given, classes)
     return classes, named is not None
 
 
@@ -150,26 +141,24 @@ def _true_columns(truth: Coded, classes: Sequence[Any], name: str) -> Array:
     return positions(truth, columns).astype(np.uint8 if len(columns) < 256 else np.int32)
 
 
-def score_columns(
-    selection: Selection,
-    raw: Mapping[Role, Column],
-    truth: Column,
-    options: Options,
-    earlier: Layout | None,
-) -> Scored:
-    """Each model's scores, and per row the column of its true class."""
-    givens = {role: given for role, given in selection.given.items() if role.part == "score"}
+def score_columns(batch: Offered, truth: Coded, may_be_binary: bool) -> Outputs:
+    """Each model's scores, and per row the column of its true class.
+
+    Where the task may be binary, two columns are cut down to that of the positive class.
+    """
+    options = batch.options
+    givens = {role: given for role, given in batch.given.items() if role.part == "score"}
     if not givens:
-        return Scored({})
+        return Outputs({})
     scores, unbounded = {}, tuple[str, ...]()
     for role, given in givens.items():
-        scores[role], bounded = checked_score(raw[role], given.name)
+        scores[role], bounded = checked_score(batch.columns[role], given.name)
         unbounded += () if bounded else (role.owner,)
-    classes, named = _matched(givens, scores, truth, options, earlier)
+    classes, named = _matched(givens, scores, truth, options, batch.earlier)
     lone = [givens[role].name for role, score in scores.items() if score.ndim == 1]
     if classes:
-        target = _true_columns(truth, classes, selection.given[TRUTH].name)
-        two = len(classes) == 2 and options.task != "multiclass"
+        target = _true_columns(truth, classes, batch.given[TRUTH].name)
+        two = len(classes) == 2 and may_be_binary
         positive = naming.evident_positive(classes, options.positive, lone) if two else None
         if positive is None and lone:
             raise InputError(
@@ -177,40 +166,9 @@ def score_columns(
                 f"Give every model the same kind, or pass {option('positive')} for two classes."
             )
         if positive is None:
-            return Scored({**scores, TARGET: target}, classes, named, unbounded)
+            return Outputs({**scores, TARGET: target}, classes, named, unbounded)
         at = classes.index(positive)
         scores = {role: s[:, at] if s.ndim == 2 else s for role, s in scores.items()}
     claims = truth.renamed(naming.is_positive(x, options.positive, lone) for x in truth.labels)
     target = positions(claims, [False, True]).astype(np.uint8, copy=False)
-    return Scored({**scores, TARGET: target}, classes, named, unbounded)
-
-
-def multilabel_columns(
-    selection: Selection, raw: Mapping[Role, Column], options: Options
-) -> Scored:
-    """The truth, predictions and scores as matrices with the same columns."""
-    roles = [TRUTH, *(role for role in raw if role.part in ("pred", "score"))]
-    givens = [selection.given[role] for role in roles]
-    names = [" ".join(filter(None, role)) for role in roles]
-    matrices = same_matrices(**{name: raw[role] for name, role in zip(names, roles, strict=True)})
-    width = shape_of(matrices[0])[1]
-    classes = givens[0].headings or options.labels or range(width)
-    if len(classes) != width or (givens[0].headings and options.labels):
-        raise InputError(
-            f"For a multilabel truth, {option('labels')} names each of its {width} columns, if "
-            "they have no names of their own. Give that many, or leave it out."
-        )
-    dense = not all(map(is_sparse, matrices))
-    columns, unbounded = {}, []
-    for role, given, matrix in zip(roles, givens, matrices, strict=True):
-        own = column_names(given.value) or given.headings or ()
-        if set(map(str, own)) == set(map(str, classes)):  # also pandas' numbers, once reordered
-            matrix = _reordered(matrix, given._replace(headings=tuple(own)), classes)
-        elif not isinstance(classes, range):
-            matrix = _reordered(matrix, given, classes)
-        if role.part == "score":
-            columns[role], bounded = _floats(matrix, given.name)
-            unbounded += [role.owner] * (not bounded)
-        else:
-            columns[role] = marks(matrix, given.name).T if dense else matrix
-    return Scored({**columns, TARGET: columns[TRUTH]}, classes, True, tuple(unbounded))
+    return Outputs({**scores, TARGET: target}, classes, named, unbounded)

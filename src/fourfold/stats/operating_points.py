@@ -13,14 +13,14 @@ from fourfold.formulas.declaration import ratio
 from fourfold.formulas.operating_points import SLACK, best_f1, reaching_precision, reaching_recall
 from fourfold.stats.costs import Priced, prices
 from fourfold.stats.results import Threshold, known
-from fourfold.stats.subject import Subject
+from fourfold.stats.subject import Classifier
 from fourfold.tallies.ranking import Ranking
 
 TRADE_OFF = (0.25, 0.5, 0.75, 0.9)
 """The recalls of the short table."""
 
 
-def priced(subject: Subject) -> Priced | None:
+def priced(subject: Classifier) -> Priced | None:
     price = prices(subject)
     return Priced(subject.ranked.only, price) if price and subject.ranked else None
 
@@ -37,7 +37,7 @@ def _rounded(ranking: Ranking, threshold: float) -> float:
     return threshold
 
 
-def thresholds(subject: Subject, costs: Priced | None) -> Iterator[Threshold]:
+def thresholds(subject: Classifier, costs: Priced | None) -> Iterator[Threshold]:
     """For a binary model with scores."""
     assert subject.ranked
     ranking, options = subject.ranked.only.ranking, subject.setting.options

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from fourfold.formulas.catalogue import METRICS
+from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import ratio
 from fourfold.stats.distributions import fisher_tail, holm, upper_tail
 from fourfold.stats.intervals import Estimate
-from fourfold.stats.subject import Subject
+from fourfold.stats.subject import Classifier, Forecaster, Subject
 from fourfold.tallies.slice_key import Slice
 
 FALSE_ALARMS = 0.05
@@ -20,7 +20,9 @@ FEWEST_ROWS = 10
 LEAST_EXCESS = 1.1
 """On huge data any difference is significant; one under a tenth is not worth a finding."""
 
-_FAULTS = {"accuracy": "error rate", "recall": "miss rate", "specificity": "false-alarm rate"}
+Fault = Literal["errors", "misses", "alarms", "size"]
+_FAULTS: dict[str, Fault] = {"accuracy": "errors", "recall": "misses", "specificity": "alarms"}
+_NAMED = 3
 
 
 class Trial(NamedTuple):
@@ -29,7 +31,7 @@ class Trial(NamedTuple):
     model: str
     slice: Slice
     rows: int
-    fault: str
+    fault: Fault
     inside: float
     outside: float
     p_value: float
@@ -45,16 +47,16 @@ def _worth(estimate: Estimate) -> float:
     )
 
 
-def _rate_trials(part: Subject, whole: Subject) -> Iterator[tuple[str, float, float, float]]:
+def rate_trials(part: Classifier, whole: Classifier) -> Iterator[Trial]:
+    if part.labelled is None:
+        return
     exact = not (part.tallied.weighted or part.tallied.clustered)
     for name, fault in _FAULTS.items():
-        ours, overall, share = (
-            part.estimates.get(name),
-            whole.estimates.get(name),
-            METRICS[name].share,
-        )
-        if not (ours and overall and share) or math.isnan(ours.variance):
+        ours, overall = part.estimates.get(name), whole.estimates.get(name)
+        if not (ours and overall) or math.isnan(ours.variance):
             continue
+        share = part.setting.metrics[name].share
+        assert share
         (right, mass), (all_right, all_mass) = (
             share(part.tallied.counts),
             share(whole.tallied.counts),
@@ -69,17 +71,12 @@ def _rate_trials(part: Subject, whole: Subject) -> Iterator[tuple[str, float, fl
             others = kept * overall.support * (1 - mass / all_mass)
         rows, others = round(rows), round(others)
         bad = round(inside * rows) if exact else math.floor(inside * rows + 1e-9)
-        yield (
-            fault,
-            inside,
-            outside,
-            fisher_tail(bad, rows, bad + round(outside * others), rows + others),
-        )
+        p_value = fisher_tail(bad, rows, bad + round(outside * others), rows + others)
+        yield Trial(*_where(part), fault, inside, outside, p_value, _rare_shares(part, whole))
 
 
-def _loss_trials(part: Subject, whole: Subject) -> Iterator[tuple[str, float, float, float]]:
+def loss_trials(part: Forecaster, whole: Forecaster) -> Iterator[Trial]:
     """Welch's test on the absolute error."""
-    assert part.averaged and whole.averaged
     rows, others = part.averaged.rows, whole.averaged.rows - part.averaged.rows
     share = part.averaged.means.sums.by_mass.mass / whole.averaged.means.sums.by_mass.mass
     ours, overall = part.estimates["mae"], whole.estimates["mae"]
@@ -95,11 +92,11 @@ def _loss_trials(part: Subject, whole: Subject) -> Iterator[tuple[str, float, fl
     freedom = ratio(variance**2, ours.variance**2 / freedoms[0] + noise**2 / freedoms[1])
     p_value = upper_tail(ours.value - outside, variance, freedom)
     if not math.isnan(p_value):
-        yield "MAE", ours.value, outside, p_value
+        yield Trial(*_where(part), "size", ours.value, outside, p_value)
 
 
-def _rare_shares(part: Subject, whole: Subject) -> tuple[float, float] | None:
-    if part.setting.task != "binary":
+def _rare_shares(part: Classifier, whole: Classifier) -> tuple[float, float] | None:
+    if part.setting.positive is None:
         return None
     ours, overall = part.tallied.counts, whole.tallied.counts
     rare = overall.actual[:2].argmin()
@@ -107,16 +104,23 @@ def _rare_shares(part: Subject, whole: Subject) -> tuple[float, float] | None:
     return ours.actual[rare] / ours.total, outside
 
 
-def trials(key: Slice, part: Subject, whole: Subject) -> list[Trial]:
-    if part.setting.task == "regression":
-        found = _loss_trials(part, whole)
-    else:
-        found = _rate_trials(part, whole) if part.labelled else iter(())
-    rows, shares = part.rows.summary.rows, _rare_shares(part, whole)
-    return [Trial(part.name, key, rows, *trial, shares) for trial in found]
+def _where(part: Subject) -> tuple[str, Slice, int]:
+    return part.name, part.rows.key, part.rows.summary.rows
 
 
 def weak(tried: Sequence[Trial]) -> list[Trial]:
     """The trials that stand after allowing for how many there were, the surest first."""
     rejected = [tried[at] for at in holm([trial.p_value for trial in tried], FALSE_ALARMS)]
     return [trial for trial in rejected if trial.inside >= LEAST_EXCESS * trial.outside]
+
+
+def weakest(weak: Sequence[Trial]) -> Iterator[Fact]:
+    """The surest few of one model; the table of slices marks them all."""
+    surest = list({trial.slice: trial for trial in reversed(weak)}.values())
+    surest.sort(key=lambda trial: trial.p_value)
+    for position, trial in enumerate(surest[:_NAMED], 1):
+        # An error rate also rises with the share of the harder class, which is not the model's.
+        alone = {other.fault for other in weak if other.slice == trial.slice} == {"errors"}
+        inside, outside = trial.rare_shares or (0, 0)
+        more = len(surest) - _NAMED if position == _NAMED else 0
+        yield fact("weak-slice", trial=trial, harder=alone and inside > 1.25 * outside, more=more)

@@ -1,0 +1,152 @@
+"""What a bare number hides, where it holds for more than one task."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from fourfold.columns.coded import Label
+from fourfold.facts import Fact, fact
+from fourfold.kernels.arrays import Array
+from fourfold.stats.distributions import chi_square_tail
+from fourfold.stats.results import SURE
+from fourfold.stats.subject import Classifier, Subject
+
+FEW_IN_CLASS, FEW_ROWS, FEW_CLUSTERS = 10, 30, 20
+
+
+def few_rows(subject: Subject) -> Iterator[Fact]:
+    if subject.rows.summary.rows < FEW_ROWS:
+        yield fact("few-rows", rows=subject.rows.summary.rows, enough=FEW_ROWS)
+
+
+def few_clusters(subject: Subject) -> Iterator[Fact]:
+    if subject.setting.layout.cluster is not None and subject.blocks < FEW_CLUSTERS:
+        yield fact("few-rows:clusters", clusters=subject.blocks)
+
+
+def few_in_class(subject: Classifier) -> Iterator[Fact]:
+    classes = subject.setting.classes
+    rows = subject.per_label.row_counts.actual[: len(classes)]
+    if few := [classes[at] for at in np.flatnonzero(rows < FEW_IN_CLASS).tolist()]:
+        yield fact("few-rows:classes", classes=few, fewest=rows.min(), enough=FEW_IN_CLASS)
+
+
+def _is_imbalanced(shares: Array, rows: int) -> bool:
+    """Whether the commonest class has four times the rows of the rarest, and stands out."""
+    if len(shares) > 2:
+        shares = shares[shares > 0]
+        # With a few rows per class, chance alone spreads the sizes that far.
+        surplus = rows * ((shares - shares.mean()) ** 2).sum() / shares.mean()
+        uneven = len(shares) > 1 and chi_square_tail(surplus, len(shares) - 1) < SURE
+        if not uneven or shares.max() < 1.5 * shares.mean():
+            return False
+    return bool(shares.max() >= 4 * shares.min())
+
+
+def imbalanced(subject: Classifier) -> Iterator[Fact]:
+    counts, classes = subject.tallied.counts, subject.setting.classes
+    shares = counts.actual[: len(classes)] / counts.total
+    if _is_imbalanced(shares, subject.rows.summary.rows):
+        most = int(shares.argmax())
+        least = int(np.where((shares > 0) | (len(classes) == 2), shares, 2).argmin())
+        common, rare = ((classes[at], shares[at]) for at in (most, least))
+        yield fact("imbalanced", common=common, rare=rare)
+
+
+def not_beaten(
+    subject: Subject, name: str, rival: Fact, uses: Mapping[str, Fact] | None = None
+) -> Iterator[Fact]:
+    """`uses` say what the model is still good for, if it beats its baseline on another metric."""
+    if name in subject.beaten or math.isnan(subject.baselines.get(name, math.nan)):
+        return
+    measure, about = subject.measures[name], subject.setting.metrics[name].description
+    if measure.low is None and measure.is_ahead(about):
+        return  # the lead cannot be tested either way
+    use = next((use for other, use in (uses or {}).items() if other in subject.beaten), None)
+    yield fact("no-better-than-baseline", about=about, measure=measure, rival=rival, use=use)
+
+
+def commonest_answer(subject: Classifier) -> Fact:
+    own = subject.tallied
+    return fact("rival:answer", label=own.labels[own.counts.actual.argmax()])
+
+
+def no_better_order(subject: Classifier) -> Iterator[Fact]:
+    return not_beaten(subject, "roc_auc", fact("rival:order"))
+
+
+def never_predicted(subject: Classifier) -> Iterator[Fact]:
+    own, size = subject.labelled, len(subject.setting.classes)
+    if own is None:
+        return
+    never = np.flatnonzero((own.counts.actual[:size] > 0) & (own.counts.predicted[:size] == 0))
+    if never.size:
+        movable = subject.setting.positive is not None and subject.ranked is not None
+        yield fact(
+            "class-never-predicted",
+            classes=[own.labels[at] for at in never.tolist()],
+            rows=own.row_counts.actual[never].sum(),
+            threshold=subject.output.threshold,
+            move=("lower" if never[0] else "higher") if movable else None,
+        )
+
+
+def unanswered(subject: Classifier) -> Iterator[Fact]:
+    own = subject.labelled
+    if own is not None and None in own.labels:
+        at = own.labels.index(None)
+        share = own.counts.predicted[at] / own.counts.total
+        yield fact("no-answer", rows=own.row_counts.predicted[at], share=share)
+
+
+def _letters(label: object) -> str:
+    return re.sub(r"[\W_]+", "", str(label).casefold())
+
+
+def _spellings(classes: Sequence[Label]) -> dict[str, str]:
+    """The classes by their bare letters, except those such as A+ and A- that share them."""
+    texts = [label for label in classes if isinstance(label, str)]
+    uses = Counter(map(_letters, texts))
+    return {key: label for label in texts if (key := _letters(label)) and uses[key] == 1}
+
+
+def unknown(subject: Classifier) -> Iterator[Fact]:
+    own, classes = subject.labelled, subject.setting.classes
+    if own is None:
+        return
+    rows = own.row_counts
+    strays = len(classes) + np.flatnonzero(rows.actual[len(classes) :] == 0)
+    strays = strays[[own.labels[at] is not None for at in strays.tolist()]]
+    if not strays.size:
+        return
+    strays = strays[np.argsort(-rows.predicted[strays], kind="stable")]
+    spelled = _spellings(classes)
+    near = [at for at in strays.tolist() if _letters(own.labels[at]) in spelled]
+    yield fact(
+        "unknown-labels",
+        labels=[own.labels[at] for at in strays.tolist()],
+        rows=rows.predicted[strays].sum(),
+        share=own.counts.predicted[strays].sum() / own.counts.total,
+        near_rows=rows.predicted[near].sum(),
+        near=(own.labels[near[0]], spelled[_letters(own.labels[near[0]])]) if near else None,
+    )
+
+
+def is_inverted(subject: Subject) -> bool:
+    return "roc_auc" in subject.estimates and bool(subject.estimates["roc_auc"].high < 0.5)
+
+
+def inverted(subject: Classifier) -> Iterator[Fact]:
+    if is_inverted(subject):
+        setting = subject.setting
+        yield fact(
+            "inverted-score",
+            about=setting.metrics["roc_auc"].description,
+            measure=subject.measures["roc_auc"],
+            negative=None if setting.positive is None else setting.classes[0],
+        )

@@ -1,0 +1,113 @@
+"""From a state to every number in its report, and the facts that it will put into words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, option
+from fourfold.facts import Fact, fact
+from fourfold.stats import weak_slices
+from fourfold.stats.comparisons import above_baseline, differences
+from fourfold.stats.results import Draft, Model, Results
+from fourfold.stats.setting import Setting
+from fourfold.stats.subject import RowSet, Subject
+from fourfold.tallies.state import State
+from fourfold.tasks import TASKS
+from fourfold.tasks.slices import examine
+from fourfold.tasks.task import Task
+
+_TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
+_TOTALS |= {"flag_all", "constant", "tp", "fp", "mass", "positives", "negatives"}
+
+
+def _headline(task: Task[Any], subjects: Sequence[Subject]) -> str:
+    shared = (name for name in task.headlines if all(name in own.estimates for own in subjects))
+    return next(shared, task.headlines[0])
+
+
+def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Fact]:
+    """What was read and assumed."""
+    rows = state.whole.rows + state.weightless
+    yield fact("read", task=task.kind(setting), rows=rows, layout=setting.layout)
+    yield from task.assumptions(setting, state)
+    yield from setting.layout.notes
+    if state.dropped:
+        yield fact("dropped", rows=state.dropped)
+    if state.whole.ranks and state.whole.ranks.runs:
+        yield fact("reduced")
+
+
+def _in_given_weights(results: Results, unit: float) -> Results:
+    """Undo the scaling of extreme weights in every total."""
+
+    def scaled(row: Any) -> Any:
+        totals = {name: getattr(row, name) for name in _TOTALS.intersection(row._fields)}
+        return row._replace(**{name: v * unit for name, v in totals.items() if v is not None})
+
+    names = ("confusion", "thresholds", "costs", "curves", "reliability", "histograms")
+    changes: dict[str, Any] = {
+        name: [scaled(row) for row in getattr(results, name)] for name in names
+    }
+    for row in changes["costs"]:
+        if math.inf in row[1:5]:
+            raise InputError(
+                f"With these weights the total cost is too large for a float. Scale down "
+                f"{option('weight')} or {option('cost')}."
+            )
+    return replace(results, **changes)
+
+
+@np.errstate(all="ignore")  # undefined values are NaN on purpose, until they become None
+def assemble(state: State) -> Draft:
+    task, setting = TASKS[state.options.task].settle(state)
+    layout, rows = setting.layout, RowSet(setting, state.whole)
+    subjects = [task.subject(rows, model) for model in range(len(layout.models))]
+    first = subjects[0]
+    for subject in subjects:
+        subject.beaten = above_baseline(subject)
+    slices = examine(task, state, subjects)
+    of_data = [found for look in task.data_findings for found in look(first)]
+    findings: list[tuple[str | None, Fact]] = [(None, found) for found in of_data]
+    for subject in subjects:
+        own = [found for look in task.findings for found in look(subject)]
+        own += weak_slices.weakest([t for t in slices.weak if t.model == subject.name])
+        findings += [(subject.name, found) for found in own]
+    results = Results(
+        task=task.name,
+        rows=state.whole.rows + state.weightless,
+        dropped=state.dropped,
+        truth=layout.truth,
+        models=[
+            Model(model.name, model.pred, model.score, output.threshold)
+            for model, output in zip(layout.models, setting.outputs, strict=True)
+        ],
+        labels=list(setting.classes),
+        positive=setting.positive,
+        positive_guessed=setting.reason == "rarer",
+        confidence=state.options.confidence,
+        weighted=layout.weight is not None,
+        headline=_headline(task, subjects),
+        about={
+            name: metric.description
+            for name, metric in setting.metrics.items()
+            if any(name in subject.estimates for subject in subjects)
+        },
+        telling=task.telling,
+        metrics=[*(row for own in subjects for row in own.measures.values()), *slices.measures],
+        differences=[gap for subject in subjects[1:] for gap in differences(subject, first)],
+        slices=slices.sizes,
+        above_baseline={(own.name, name) for own in subjects for name in own.beaten},
+    )
+    results = task.completed(results, subjects)
+    return Draft(
+        results if layout.weight_unit == 1 else _in_given_weights(results, layout.weight_unit),
+        setup=list(_setup(task, setting, state)),
+        findings=findings,
+        practice={subject.name: task.in_practice(subject) for subject in subjects},
+        advice=task.advice(first, {found.code: found for found in of_data}),
+    )

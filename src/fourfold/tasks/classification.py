@@ -1,0 +1,274 @@
+"""What the tasks with classes share, and what those with one class per row do."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from fourfold.columns import classes as naming
+from fourfold.columns.coded import Coded, Label, sorted_labels
+from fourfold.columns.containers import Column
+from fourfold.columns.label_codes import as_labels, check_comparable, encode, example
+from fourfold.errors import InputError, listed, option
+from fourfold.facts import Fact, fact
+from fourfold.formulas.declaration import Need
+from fourfold.formulas.terms import score_term
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.summing import over_blocks
+from fourfold.stats import pictures
+from fourfold.stats.confusion import Confusion, class_measures
+from fourfold.stats.costs import standing_cost
+from fourfold.stats.results import Results
+from fourfold.stats.setting import Setting
+from fourfold.stats.subject import Classifier, RowSet
+from fourfold.stats.weak_slices import Trial, rate_trials
+from fourfold.tallies.cells import Cells
+from fourfold.tallies.ranks import Ranks, Rows
+from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
+from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
+from fourfold.tasks.scores import score_columns
+from fourfold.tasks.tallying import cells_per_model, sums_per_model
+from fourfold.tasks.task import Task
+
+DEFAULT_THRESHOLD = 0.5
+
+
+def flags(score: Array, options: Options) -> Array:
+    return score >= (DEFAULT_THRESHOLD if options.threshold is None else options.threshold)
+
+
+def threshold_of(model: ModelColumns, state: State) -> float | None:
+    """The score at which a model's predictions are made, if they are made that way."""
+    options = state.options
+    if not model.decides_by_score(options):
+        return None
+    usual = options.threshold is None and model.name not in state.unbounded
+    return DEFAULT_THRESHOLD if usual else options.threshold
+
+
+def offers_of(model: ModelColumns, state: State, decides: bool, *more: Need) -> frozenset[Need]:
+    """`decides` says whether its scores give predictions."""
+    found: dict[Need, bool] = {
+        "labels": decides or not model.decides_by_score(state.options),
+        "ranking": model.score is not None,
+        "probabilities": model.score is not None and model.name not in state.unbounded,
+    }
+    return frozenset([*more, *(need for need, met in found.items() if met)])
+
+
+class Classification(Task[Classifier]):
+    """Predictions of classes, as labels or as scores."""
+
+    def _summary(
+        self,
+        rows: Checked,
+        paired: bool,
+        cells: Sequence[Cells],
+        outcomes: Sequence[Cells | None],
+    ) -> Summary:
+        """With what the scores add to the counts."""
+        target, scores = rows.optional(TARGET), rows.per_model("score")
+        if target is None or all(score is None for score in scores):
+            return Summary(rows.counted, cells, outcomes, (None,) * len(scores), None)
+        sums = sums_per_model(rows, target, scores, score_term, paired)
+        ranks = Ranks((Rows(target, tuple(scores), rows.extras),))
+        return Summary(rows.counted, cells, outcomes, sums, ranks)
+
+    def _setting(self, state: State, outputs: Any, **classes: Any) -> Setting:
+        if all(model.score is None for model in state.columns.models):
+            for name in ("threshold", "min_precision", "min_recall"):
+                if getattr(state.options, name) is not None:
+                    raise InputError(
+                        f"{option(name)} needs scores. Pass {option('score')} as well."
+                    )
+        return super()._setting(state, outputs, **classes)
+
+    def subject(self, rows: RowSet, model: int) -> Classifier:
+        return Classifier(rows, model)
+
+    def trials(self, part: Classifier, whole: Classifier) -> Iterable[Trial]:
+        return rate_trials(part, whole)
+
+    def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+        overall = [row for row in results.metrics if not row.slice]
+        per_class = [row for subject in subjects for row in class_measures(subject)]
+        priced = subjects if subjects[0].setting.layout.cost else ()
+        results = replace(
+            results,
+            metrics=[*overall, *per_class, *results.metrics[len(overall) :]],
+            confusion=Confusion(subjects),
+            costs=[standing_cost(subject) for subject in priced],
+        )
+        return self._with_scores(results, [subject for subject in subjects if subject.ranked])
+
+    def _with_scores(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+        return replace(results, curves=[c for own in subjects for c in pictures.class_curves(own)])
+
+    def assumptions(self, setting: Setting, state: State) -> Iterator[Fact]:
+        pairs = list(zip(setting.layout.models, setting.outputs, strict=True))
+        for model, output in pairs:
+            if output.threshold is not None:
+                yield fact("flagged", threshold=output.threshold, replaced=bool(model.pred))
+        raw = [(m.score, own) for m, own in pairs if m.score and "probabilities" not in own.offers]
+        if raw:
+            yield fact("raw-scores", columns=[name for name, _ in raw])
+        if any("labels" not in own.offers for _, own in raw):
+            yield fact("no-threshold")
+
+
+class Classes(NamedTuple):
+    """What all rows say of the classes."""
+
+    seen: Sequence[Label]
+    """In the truth."""
+    reported: Sequence[Label]
+    columns: Sequence[Label]
+    """Of a score matrix."""
+
+    @property
+    def two(self) -> bool:
+        pair = len(self.reported) == 2 and set(self.seen) <= set(self.reported)
+        return pair and len(self.columns) <= 2
+
+
+def _labels(column: Column, name: str) -> Coded:
+    coded = encode(as_labels(column, name), name)
+    if isinstance(coded.labels, range) or all(type(x) in (str, int, bool) for x in coded.labels):
+        return coded
+    return coded.renamed(int(label) for label in coded.labels)
+
+
+def _numbered(name: Label) -> Label:
+    return int(name) if isinstance(name, str) and re.fullmatch(r"-?\d+", name) else name
+
+
+def _listed_classes(asked: Sequence[Label], seen: Sequence[Label]) -> list[Label]:
+    """The caller's classes, typed as the truth is."""
+    if isinstance(seen[0], str):
+        classes: list[Label] = [str(label) for label in asked]
+    else:
+        spelled = {naming.spelling(label): label for label in seen}
+        classes = [spelled.get(naming.spelling(label), _numbered(label)) for label in asked]
+    if set(seen).isdisjoint(classes):
+        raise InputError(
+            f"{option('labels')} lists {listed(asked)}, but the truth holds {listed(seen)}. "
+            "List classes as the truth spells them."
+        )
+    return classes
+
+
+def given_answers(state: State) -> Iterator[tuple[str, Cells]]:
+    """The column and the cells of each model whose predictions were not made from scores."""
+    for model, cells in zip(state.columns.models, state.whole.cells, strict=True):
+        if cells and not model.decides_by_score(state.options):
+            yield str(model.pred), cells
+
+
+class SingleLabel(Classification):
+    """Each row belongs to one class."""
+
+    has_answers = True
+    may_be_binary: ClassVar[bool] = True
+    surely_binary: ClassVar[bool] = False
+
+    def check(self, batch: Offered) -> Outputs:
+        roles = [TRUTH, *batch.playing("pred")]
+        labels = {role: _labels(batch.columns[role], batch.given[role].name) for role in roles}
+        check_comparable(**by_name(batch.given, {r: example(own) for r, own in labels.items()}))
+        scored = score_columns(batch, labels[TRUTH], self.may_be_binary)
+        return scored._replace(columns={**labels, **scored.columns})
+
+    def check_classes(self, classes: Collection[Label], layout: Layout) -> None:
+        lone = layout.lone_scores
+        if len(classes) > 2 and (lone or self.surely_binary):
+            cause = f"One column of scores ({lone[0]})" if lone else option("task", self.name)
+            raise InputError(
+                f"{cause} needs two classes, but {layout.truth} holds "
+                f"{listed(sorted_labels(classes))}. For more, pass {option('task', 'multiclass')} "
+                f"with labels, or a score for each class, as in {option('score', 'proba_*')} or "
+                f"{option('score', 'a,b,c')}."
+            )
+
+    def labels_in(self, state: State) -> dict[Role, set[Label]]:
+        seen = {}
+        for model, cells in zip(state.columns.models, state.whole.cells, strict=True):
+            assert cells
+            seen[TRUTH] = set(cells.axes["truth"].labels)
+            if not model.decides_by_score(state.options):
+                seen[Role("pred", model.name)] = set(cells.axes["pred"].labels)
+        return seen
+
+    def _answers(self, rows: Checked, model: ModelColumns, options: Options) -> Coded:
+        """Given labels; or from scores, the best column or a bit for each that is flagged."""
+        if not model.decides_by_score(options):
+            return rows.labels(Role("pred", model.name))
+        score = rows.numbers(Role("score", model.name))
+        if score.ndim == 1:
+            return Coded(flags(score, options).view(np.uint8), (0, 2))
+        if score.shape[1] == 2 and self.may_be_binary:
+            return Coded(flags(score, options) @ np.array([1, 2], np.uint8), range(4))
+        best = np.concatenate(over_blocks(lambda block: block.argmax(axis=1), score))
+        return Coded(best, range(score.shape[1]))
+
+    def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
+        answers = [self._answers(rows, model, options) for model in rows.models]
+        cells = cells_per_model(rows, rows.labels(TRUTH), answers, paired)
+        return self._summary(rows, paired, cells, (None,) * len(cells))
+
+    def _both_classes(self, only: Label, columns: Sequence[Label], state: State) -> list[Label]:
+        """For a truth that happens to hold one class, if anything says what the other is."""
+        if len(columns) == 2:
+            return sorted_labels(columns)
+        predicted = (x for _, cells in given_answers(state) for x in cells.axes["pred"].labels)
+        asked, answers = state.options.positive, set(predicted) - {only, None}
+        for pair in filter(None, map(naming.usual_pair, (*answers, only))):
+            if only in pair and (asked is None or any(naming.same_class(x, asked) for x in pair)):
+                return list(pair)
+        if asked is not None and naming.spelling(asked) != naming.spelling(only):
+            return [only, str(asked) if isinstance(only, str) else _numbered(asked)]
+        # A label that is only predicted is a class only where the caller says that there are two.
+        two = self.surely_binary or asked is not None
+        return sorted_labels([only, *answers]) if two and len(answers) == 1 else [only]
+
+    def classes(self, state: State) -> Classes:
+        layout, asked, cells = state.columns, state.options.labels, state.whole.cells[0]
+        assert cells
+        seen = sorted_labels(cells.axes["truth"].labels)
+        classes = seen if asked is None else _listed_classes(asked, seen)
+        columns = naming.column_classes(layout.classes, list(dict.fromkeys([*classes, *seen])))
+        columns = columns if isinstance(seen[0], str) else [_numbered(name) for name in columns]
+        if len(classes) == 1 and self.may_be_binary:
+            classes = self._both_classes(classes[0], columns, state)
+        if columns and not layout.named and len(columns) != len(classes):
+            raise InputError(
+                f"The score has {len(columns)} columns, but {layout.truth} has {len(classes)} "
+                f"classes ({listed(classes)}). Pass {option('labels')} with one class for each "
+                "column."
+            )
+        found = Classes(seen, classes, columns)
+        if not found.two and (self.surely_binary or layout.lone_scores):
+            raise InputError(
+                f"{'A lone score' if layout.lone_scores else 'A binary report'} needs two classes, "
+                f"but {layout.truth} holds {listed(seen)}. Pass {option('labels')} with both."
+            )
+        return found
+
+    def settle(self, state: State) -> tuple[Task[Classifier], Setting]:
+        return self, self.with_classes(state, self.classes(state))
+
+    @abstractmethod
+    def with_classes(self, state: State, classes: Classes) -> Setting:
+        """The setting, once the classes are known."""
+
+    def advice(self, subject: Classifier, found: Mapping[str, Fact]) -> Fact:
+        if subject.labelled is None:
+            return fact("quote:ranking")
+        two = subject.setting.positive is not None
+        if "imbalanced" in found:
+            return fact("quote:imbalanced", two=two, ranked=subject.ranked is not None)
+        return fact("quote:accuracy", two=two)

@@ -1,0 +1,75 @@
+"""One of any number of classes per row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fourfold.columns.coded import sorted_labels
+from fourfold.errors import InputError, listed, option
+from fourfold.facts import Fact, fact
+from fourfold.formulas.mean_metrics import top_k
+from fourfold.stats import findings
+from fourfold.stats.setting import Output, Setting
+from fourfold.stats.subject import Classifier
+from fourfold.tallies.state import ModelColumns, State
+from fourfold.tasks.classification import Classes, SingleLabel, offers_of
+
+
+def no_better_than_one_answer(subject: Classifier) -> Iterator[Fact]:
+    uses = {"balanced_accuracy": fact("use:recalls")}
+    return findings.not_beaten(subject, "accuracy", findings.commonest_answer(subject), uses)
+
+
+class Multiclass(SingleLabel):
+    name = "multiclass"
+    may_be_binary = False
+    options = ("labels", "score", "cost")
+    metrics = (
+        *("accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro"),
+        *("f1_weighted", "mcc", "kappa", "roc_auc", "log_loss", "brier", "top_k_accuracy"),
+    )
+    headlines = ("roc_auc", "balanced_accuracy")
+    telling = ("accuracy", "f1_macro")
+    data_findings = (findings.imbalanced, findings.few_in_class, findings.few_clusters)
+    findings = (
+        no_better_than_one_answer,
+        findings.no_better_order,
+        findings.never_predicted,
+        findings.unanswered,
+        findings.unknown,
+        findings.inverted,
+    )
+
+    def with_classes(self, state: State, classes: Classes) -> Setting:
+        for name in ("positive", "threshold", "min_precision", "min_recall"):
+            if getattr(state.options, name) is not None:
+                raise InputError(
+                    f"{option(name)} applies to a binary report, but this one has the classes "
+                    f"{listed(classes.reported)}. Leave it out, or make the truth two classes."
+                )
+
+        def output(model: ModelColumns) -> Output:
+            offers = offers_of(model, state, True, "one label")
+            answers = classes.columns if model.decides_by_score(state.options) else None
+            return Output(offers | {"class scores"} if model.score else offers, None, answers)
+
+        outputs = [output(model) for model in state.columns.models]
+        return self._setting(state, outputs, classes=classes.reported, columns=classes.columns)
+
+    def kind(self, setting: Setting) -> Fact:
+        return fact("task:multiclass", classes=len(setting.classes))
+
+    def assumptions(self, setting: Setting, state: State) -> Iterator[Fact]:
+        for output in setting.outputs:
+            if output.answers is not None:
+                yield fact("highest-score")
+            if "class scores" in output.offers:
+                yield fact("top-k", k=top_k(len(setting.columns)))
+        yield from super().assumptions(setting, state)
+        cells = state.whole.cells[0]
+        assert cells
+        if others := set(cells.axes["truth"].labels).difference(setting.classes):
+            yield fact("unlisted-classes", classes=sorted_labels(others))
+
+    def in_practice(self, subject: Classifier) -> Fact:
+        return fact("practice:right", share=subject.estimates["accuracy"].value)

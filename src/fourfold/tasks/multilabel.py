@@ -1,0 +1,123 @@
+"""Any number of labels per row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fourfold.columns.coded import Coded
+from fourfold.columns.containers import Column, shape_of
+from fourfold.columns.indicators import is_sparse, marks, same_matrices
+from fourfold.columns.row_checks import column_names
+from fourfold.errors import InputError, option
+from fourfold.facts import Fact, fact
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.grouping import BLOCKS, block_of
+from fourfold.stats import findings
+from fourfold.stats.count_estimator import FALSE_ALARM, MISSED
+from fourfold.stats.setting import Output, Setting
+from fourfold.stats.subject import Classifier, RowSet, Tagger
+from fourfold.tallies.cells import Cells
+from fourfold.tallies.state import ModelColumns, Options, State, Summary
+from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role
+from fourfold.tasks.classification import Classification, flags, offers_of, threshold_of
+from fourfold.tasks.scores import bounded_floats, reordered
+from fourfold.tasks.tallying import cells_per_model
+
+
+def _outcomes(rows: Checked, pred: Array, blocks: Array) -> tuple[Coded, Cells]:
+    """Whether each row is wholly right, and the table of what happened to each label.
+
+    True negatives are implied, except in the first column, so that every block appears.
+    """
+    truth = rows.numbers(TRUTH)
+    size, width = truth.shape
+    outcome: Any = truth.astype(np.uint8) * 2 + pred.astype(np.uint8)
+    if is_sparse(outcome):
+        first = np.full(size, 4, np.uint8), np.zeros(size, np.int32), np.arange(size + 1)
+        cells = (outcome + type(outcome)(first, shape=outcome.shape)).tocoo()
+        row, label, values = cells.row, cells.col, cells.data & 3
+    else:
+        outcome = np.ascontiguousarray(outcome)
+        outcome[:, 0] += 4
+        places = np.flatnonzero(outcome != 0)
+        (row, label), values = np.divmod(places, width), outcome.take(places) & 3
+    right = np.ones(size, np.uint8)
+    right[row[(values == FALSE_ALARM) | (values == MISSED)]] = 0
+    axes = {"label": Coded(label, range(width)), "outcome": Coded(values, range(4))}
+    axes["block"] = Coded(blocks[row], range(BLOCKS))
+    return Coded(right, (False, True)), Cells.build(axes, rows.extras(row))
+
+
+class Multilabel(Classification):
+    name = "multilabel"
+    options = ("labels", "threshold", "score")
+    metrics = (
+        *("accuracy", "precision_macro", "recall_macro", "f1_macro", "f1_weighted"),
+        *("roc_auc", "log_loss", "brier"),
+    )
+    headlines = ("roc_auc", "f1_macro")
+    telling = ("accuracy", "f1_macro")
+    data_findings = (findings.few_in_class, findings.few_clusters)
+    findings = (findings.no_better_order, findings.never_predicted, findings.inverted)
+
+    def check(self, batch: Offered) -> Outputs:
+        """The truth, predictions and scores as matrices with the same columns."""
+        roles, asked = [TRUTH, *batch.playing("pred", "score")], batch.options.labels
+        matrices = same_matrices(**{" ".join(filter(None, r)): batch.columns[r] for r in roles})
+        width, headings = shape_of(matrices[0])[1], batch.given[TRUTH].headings
+        classes = headings or asked or range(width)
+        if len(classes) != width or (headings and asked):
+            raise InputError(
+                f"For a multilabel truth, {option('labels')} names each of its {width} columns, "
+                "if they have no names of their own. Give that many, or leave it out."
+            )
+        dense = not all(map(is_sparse, matrices))
+        columns, unbounded = dict[Role, Column](), []
+        for role, matrix in zip(roles, matrices, strict=True):
+            given = batch.given[role]
+            own = column_names(given.value) or given.headings or ()
+            if set(map(str, own)) == set(map(str, classes)):  # also pandas' numbers, reordered
+                matrix = reordered(matrix, given._replace(headings=tuple(own)), classes)
+            elif not isinstance(classes, range):
+                matrix = reordered(matrix, given, classes)
+            if role.part == "score":
+                columns[role], bounded = bounded_floats(matrix, given.name)
+                unbounded += [role.owner] * (not bounded)
+            else:
+                columns[role] = marks(matrix, given.name).T if dense else matrix
+        return Outputs({**columns, TARGET: columns[TRUTH]}, classes, True, tuple(unbounded))
+
+    def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
+        def tags(model: ModelColumns) -> Array:
+            if model.decides_by_score(options):
+                return flags(rows.numbers(Role("score", model.name)), options)
+            return rows.numbers(Role("pred", model.name))
+
+        blocks = block_of(np.arange(rows.rows)) if rows.extras.block is None else rows.extras.block
+        right, outcomes = zip(*[_outcomes(rows, tags(m), blocks) for m in rows.models], strict=True)
+        cells = cells_per_model(rows, Coded(np.zeros(rows.rows, np.uint8), (True,)), right, paired)
+        return self._summary(rows, paired, cells, outcomes)
+
+    def settle(self, state: State) -> tuple[Multilabel, Setting]:
+        def output(model: ModelColumns) -> Output:
+            threshold = threshold_of(model, state)
+            return Output(offers_of(model, state, threshold is not None), threshold)
+
+        outputs, labels = [output(model) for model in state.columns.models], state.columns.classes
+        return self, self._setting(state, outputs, classes=labels, columns=labels)
+
+    def subject(self, rows: RowSet, model: int) -> Tagger:
+        return Tagger(rows, model)
+
+    def kind(self, setting: Setting) -> Fact:
+        return fact("task:multilabel", labels=len(setting.classes))
+
+    def in_practice(self, subject: Classifier) -> Fact | None:
+        accuracy = subject.estimates.get("accuracy")
+        return accuracy and fact("practice:wholly-right", share=accuracy.value)
+
+    def advice(self, subject: Classifier, found: Mapping[str, Fact]) -> Fact:
+        return fact("quote:ranking" if subject.labelled is None else "quote:labels")

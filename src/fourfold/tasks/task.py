@@ -1,0 +1,116 @@
+"""What every task must say about itself."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from fourfold.columns.coded import Label
+from fourfold.errors import InputError, option
+from fourfold.facts import Fact
+from fourfold.formulas.catalogue import find
+from fourfold.formulas.declaration import Metric
+from fourfold.stats.intervals import Level
+from fourfold.stats.results import Results
+from fourfold.stats.setting import Output, Setting
+from fourfold.stats.subject import RowSet, Subject
+from fourfold.stats.weak_slices import Trial
+from fourfold.tallies.state import Layout, Options, State, Summary, TaskName
+from fourfold.tasks.batch import Checked, Offered, Outputs, Role
+
+S = TypeVar("S", bound=Subject)
+
+_OPTIONAL = ("positive", "labels", "threshold", "min_precision", "min_recall", "score", "cost")
+
+
+class Task(ABC, Generic[S]):
+    """A kind of prediction, from checking its columns to what its report remarks on.
+
+    `check` and `tally` see one batch. The rest see the tallies of all rows.
+    """
+
+    name: ClassVar[TaskName]
+    options: ClassVar[Collection[str]] = ()
+    """Those that it takes, of the options that not every task does."""
+    metrics: ClassVar[Sequence[str]]
+    """What a report holds by default. Each applies to the models that offer what it needs."""
+    headlines: ClassVar[Sequence[str]]
+    """The first of these that every model has is the headline metric."""
+    telling: ClassVar[Sequence[str]] = ()
+    has_answers: ClassVar[bool] = False
+    """Whether a prediction is one label, so that a blank one can count as a wrong one."""
+    findings: Sequence[Callable[[S], Iterable[Fact]]] = ()
+    """Each looks at one model."""
+    data_findings: Sequence[Callable[[S], Iterable[Fact]]] = ()
+    """Each looks at the rows themselves, through the first model."""
+
+    def check_options(self, options: Options, **columns: object) -> None:
+        """Refuse what a report would otherwise ignore."""
+        for name in _OPTIONAL:
+            given = columns.get(name, getattr(options, name, None))
+            if given is not None and name not in self.options:
+                raise self._does_not_apply(name)
+
+    def _does_not_apply(self, name: str) -> InputError:
+        return InputError(
+            f"{option(name)} does not apply to a {self.name} report. Leave it out, or "
+            f"pass {option('task')} if the task is another."
+        )
+
+    def chosen(self, options: Options) -> dict[str, Metric]:
+        """The metrics to tally and report."""
+        return {name: metric for name in self.metrics if (metric := find(name))}
+
+    @abstractmethod
+    def check(self, batch: Offered) -> Outputs:
+        """The truth and the models' columns, in the form in which they are tallied."""
+
+    def check_classes(self, classes: Collection[Label], layout: Layout) -> None:
+        """Refuse the true labels of all batches so far, if they cannot be this task's."""
+        return
+
+    def labels_in(self, state: State) -> dict[Role, set[Label]]:
+        """The labels that the truth and the predictions have held."""
+        return {}
+
+    @abstractmethod
+    def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
+        """With `paired`, a later model's tallies also hold the first model's."""
+
+    @abstractmethod
+    def settle(self, state: State) -> tuple[Task[Any], Setting]:
+        """Run the checks that need all rows, and say what they show, the task included."""
+
+    def _setting(self, state: State, outputs: Sequence[Output], **classes: Any) -> Setting:
+        options = state.options
+        level, metrics = Level(options.confidence), self.chosen(options)
+        return Setting(options, state.columns, level, metrics, outputs, **classes)
+
+    @abstractmethod
+    def subject(self, rows: RowSet, model: int) -> S:
+        """One model on all rows or on a slice."""
+
+    def trials(self, part: S, whole: S) -> Iterable[Trial]:
+        """The ways in which a model could be at fault on a slice, each with its test."""
+        return ()
+
+    def completed(self, results: Results, subjects: Sequence[S]) -> Results:
+        """With the tables and pictures that only this task has."""
+        return results
+
+    @abstractmethod
+    def kind(self, setting: Setting) -> Fact:
+        """What a report calls the task."""
+
+    def assumptions(self, setting: Setting, state: State) -> Iterable[Fact]:
+        """What a reader must know of how the columns were understood."""
+        return ()
+
+    def in_practice(self, subject: S) -> Fact | None:
+        """What a model does, in the reader's own terms."""
+        return None
+
+    @abstractmethod
+    def advice(self, subject: S, found: Mapping[str, Fact]) -> Fact:
+        """Which metric to quote, given the findings about the data."""

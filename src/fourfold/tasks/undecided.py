@@ -1,0 +1,45 @@
+"""One class per row, where the caller named no task: all rows together say which it is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fourfold.facts import Fact
+from fourfold.stats.setting import Setting
+from fourfold.tallies.state import Options, State, check_same
+from fourfold.tasks.binary import Binary
+from fourfold.tasks.classification import Classes, SingleLabel, given_answers
+from fourfold.tasks.multiclass import Multiclass
+from fourfold.tasks.plausibility import check_are_classes
+
+
+class Undecided(SingleLabel):
+    name = "undecided"
+    options = Binary.options
+    metrics = tuple(dict.fromkeys([*Binary.metrics, *Multiclass.metrics]))
+
+    def settle(self, state: State) -> tuple[SingleLabel, Setting]:
+        if state.options.labels is None:
+            for name, cells in given_answers(state):
+                check_are_classes(cells, state.columns.truth, name)
+        classes = self.classes(state)
+        task = Binary() if classes.two else Multiclass()
+        return task, task.with_classes(state, classes)
+
+    def with_classes(self, state: State, classes: Classes) -> Setting:
+        raise AssertionError("an undecided task settles as another")
+
+    def kind(self, setting: Setting) -> Fact:
+        raise AssertionError("an undecided task settles as another")
+
+
+def shared_options(parts: Sequence[Options]) -> Options:
+    """The options of states that are to merge. An undecided task fits either that it can be."""
+    either = (Binary.name, Multiclass.name)
+    named = next((part for part in parts if part.task in either), parts[0])
+    for part in parts:
+        if part.task == Undecided.name and named.task in either:
+            part = replace(part, task=named.task)
+        check_same(named, part, "The states to merge")
+    return named
