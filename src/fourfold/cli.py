@@ -176,7 +176,7 @@ def _merged(paths: list[str], settled: dict[str, Any]) -> Any:
 
 def _show(result: Any, format: str, full: bool) -> None:
     if format == "json":
-        from fourfold.render.data import to_json
+        from fourfold.render.exports import to_json
 
         text = to_json(result.results)
         for check in result.results.checks:

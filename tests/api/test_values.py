@@ -14,6 +14,7 @@ from sklearn import metrics as sk
 
 from fourfold import evaluate
 from fourfold.formulas.catalogue import METRICS
+from fourfold.tasks import TASKS
 
 
 def overall(report):
@@ -181,7 +182,7 @@ class TestInvariants:
     def test_every_declared_metric_is_reported(self, task):
         make, arguments = SETUPS[task]
         report = evaluate("y", data=make(), **arguments)
-        assert set(overall(report)) == set(report.results.about)
+        assert set(overall(report)) == set(TASKS[task].metrics)
         for row in report.results.metrics:
             least, most = METRICS[row.metric].bounds
             assert (row.low is None) == (row.metric in ("ece", "max_error"))

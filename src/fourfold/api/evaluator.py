@@ -187,7 +187,7 @@ class Evaluator:
         ...     Evaluator.load(path).report()["accuracy"].value
         0.5
         """
-        from fourfold.storage.container import encode
+        from fourfold.storage.states import encode
         from fourfold.storage.targets import check_target, write_whole
 
         check_target(path, self._inputs)
@@ -196,7 +196,7 @@ class Evaluator:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote, as its example shows. No code in the file can run."""
-        from fourfold.storage.container import decode
+        from fourfold.storage.states import decode
 
         state, defaults = decode(path)
         self = cls.__new__(cls)._start(Tallier(state))

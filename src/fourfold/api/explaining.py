@@ -50,9 +50,9 @@ def _worked(metric: Metric) -> list[str]:
     unused = "score" if metric.tally == "counts" or task == "regression" else "pred"
     columns = {name: values for name, values in _EXAMPLES[task].items() if name != unused}
     found = evaluate(task=task, **columns)[metric.name]
-    result = f"{title(metric.name)} is {measured(metric.name, found.value)}"
+    result = f"{title(metric)} is {measured(metric, found.value)}"
     if found.baseline is not None:
-        result += f"; a model that ignores its input gets {measured(metric.name, found.baseline)}"
+        result += f"; a model that ignores its input gets {measured(metric, found.baseline)}"
     lines = [
         f"    {name:<7}{'  '.join(f'{v!s:>3}' for v in values)}" for name, values in columns.items()
     ]

@@ -124,7 +124,7 @@ class Report:
         >>> evaluate([0, 1, 1], [0, 1, 0]).to_dict()["labels"]
         [0, 1]
         """
-        from fourfold.render.data import to_dict
+        from fourfold.render.exports import to_dict
 
         return to_dict(self.results)
 
@@ -135,7 +135,7 @@ class Report:
         >>> evaluate([0, 1, 1], [0, 1, 0]).table().column_names
         ['model', 'metric', 'label', 'slice', 'value', 'low', 'high', 'baseline']
         """
-        from fourfold.render.data import to_table
+        from fourfold.render.exports import to_table
 
         return to_table(self.results)
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.formulas.catalogue import METRICS, instead_of
+from fourfold.formulas.catalogue import find, instead_of
+from fourfold.formulas.declaration import Description
 from fourfold.stats.results import Check, Measure, Results
 from fourfold.text.formats import measured, shown, title
 
@@ -54,11 +55,13 @@ def _parsed(text: str) -> Rule:
             "'roc_auc.low>=0.75', 'beats-baseline' or 'no-regression', in quotes in a shell."
         )
     name = match["metric"] and match["metric"].lower()
-    if name and name not in METRICS:
+    metric = find(name) if name else None
+    if name and metric is None:
         raise InputError(f"The rule {quoted(text)} names no known metric. {instead_of(name)}")
     if match.re is _NAMED:
         return Rule(text, match["kind"].lower(), name)
-    metric, limit = METRICS[name], float(match["limit"]) / (100 if match["percent"] else 1)
+    assert metric
+    limit = float(match["limit"]) / (100 if match["percent"] else 1)
     least, most = metric.bounds
     if match["percent"] and not metric.rate and most > 1:
         raise InputError(
@@ -93,7 +96,7 @@ def _measures(results: Results, rule: Rule, name: str) -> list[Measure]:
             f"The rule {quoted(rule.text)} needs a value that this report does not have for "
             f"every model. Use one of: {', '.join(shared)}; or one class, as in 'recall[cat]>=0.9'."
         )
-    if results.positive_guessed and rule.label is None and "positive" in METRICS[name].needs:
+    if results.positive_guessed and rule.label is None and "positive" in results.about[name].needs:
         raise InputError(
             f"The rule {quoted(rule.text)} depends on which of {listed(results.labels)} is the "
             f"positive class, and the rarer one could change between runs. Say which: "
@@ -102,22 +105,19 @@ def _measures(results: Results, rule: Rule, name: str) -> list[Measure]:
     return rows
 
 
-def _limited(rule: Rule, row: Measure) -> Check:
+def _limited(rule: Rule, row: Measure, about: Description) -> Check:
     value, name = getattr(row, rule.part), row.metric
     # `bias<5` is not meant to let a bias of -100 through.
     by_size = (
-        METRICS[name].best == "zero"
-        and rule.part == "value"
-        and rule.kind[0] == "<"
-        and rule.limit > 0
+        about.best == "zero" and rule.part == "value" and rule.kind[0] == "<" and rule.limit > 0
     )
     value = abs(value) if by_size and value is not None else value
     level = value is not None and abs(value - rule.limit) <= _ROUNDING * abs(rule.limit)
     passed = value is not None and _COMPARE[rule.kind](rule.limit if level else value, rule.limit)
-    ours, limit = measured(name, value), measured(name, rule.limit)
+    ours, limit = measured(about, value), measured(about, rule.limit)
     if ours == limit and not level:  # rounding would hide the reason
         ours, limit = f"{value:.10g}", f"{rule.limit:.10g}"
-    what = title(name) if row.label is None else f"{title(name)} of class {shown(row.label)}"
+    what = title(about) if row.label is None else f"{title(about)} of class {shown(row.label)}"
     what = what if rule.part == "value" else f"the {rule.part} end of {what}"
     message = f"{'the size of ' * by_size}{what} is {ours}; the limit is {limit}"
     return Check(rule.text, row.model, name, value, rule.limit, passed, message)
@@ -125,9 +125,9 @@ def _limited(rule: Rule, row: Measure) -> Check:
 
 def _checks(results: Results, rule: Rule) -> Iterator[Check]:
     name = rule.metric or results.headline
-    rows = _measures(results, rule, name)
+    rows, about = _measures(results, rule, name), results.about[name]
     if rule.kind in _COMPARE:
-        yield from (_limited(rule, row) for row in rows)
+        yield from (_limited(rule, row, about) for row in rows)
     elif rule.kind == "beats-baseline":
         for row in rows:
             if row.baseline is None and row.value is not None:
@@ -137,9 +137,9 @@ def _checks(results: Results, rule: Rule) -> Iterator[Check]:
                 )
             passed = (row.model, name) in results.above_baseline
             message = (
-                f"{title(name)} is {measured(name, row.value)}, "
+                f"{title(about)} is {measured(about, row.value)}, "
                 f"{'' if passed else 'not '}clearly better than the baseline, "
-                f"{measured(name, row.baseline)}"
+                f"{measured(about, row.baseline)}"
             )
             yield Check(rule.text, row.model, name, row.value, row.baseline, passed, message)
     elif len(rows) == 1:
@@ -160,8 +160,8 @@ def _checks(results: Results, rule: Rule) -> Iterator[Check]:
                     else f"clearly {gap.verdict}"
                 )
             message = (
-                f"{title(name)} is {measured(name, row.value)} against "
-                f"{measured(name, rows[0].value)} for {shown(rows[0].model)}, {verdict}"
+                f"{title(about)} is {measured(about, row.value)} against "
+                f"{measured(about, rows[0].value)} for {shown(rows[0].model)}, {verdict}"
             )
             passed = bool(gap and tested and gap.verdict != "worse")
             yield Check(rule.text, row.model, name, row.value, rows[0].value, passed, message)

@@ -166,7 +166,9 @@ class Classifier(Subject):
             return None
         sought = set(setting.classes if setting.positive is None else [setting.positive])
         columns = [at for at, label in enumerate(setting.columns) if label in sought]
-        return RankEstimator(self.rows.reading, self.model, columns, self.rows.paired, setting.level)
+        return RankEstimator(
+            self.rows.reading, self.model, columns, self.rows.paired, setting.level
+        )
 
     def estimator(self, metric: Metric) -> Any:
         if metric.tally == "counts":

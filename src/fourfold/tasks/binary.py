@@ -13,10 +13,10 @@ from fourfold.errors import InputError, option, quoted
 from fourfold.facts import Fact, fact
 from fourfold.stats import findings, pictures
 from fourfold.stats.calibration import miscalibrated
-from fourfold.stats.operating_points import priced, thresholds
 from fourfold.stats.results import Curve, Results, Threshold
 from fourfold.stats.setting import Output, Reason, Setting
 from fourfold.stats.subject import Classifier
+from fourfold.stats.thresholds import priced, thresholds
 from fourfold.tallies.state import CostMatrix, ModelColumns, State
 from fourfold.tasks.classification import Classes, SingleLabel, offers_of, threshold_of
 

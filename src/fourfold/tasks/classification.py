@@ -17,6 +17,7 @@ from fourfold.columns.label_codes import as_labels, check_comparable, encode, ex
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Need
+from fourfold.formulas.label_metrics import PER_CLASS
 from fourfold.formulas.terms import score_term
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import over_blocks
@@ -33,7 +34,7 @@ from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
 from fourfold.tasks.scores import score_columns
 from fourfold.tasks.tallying import cells_per_model, sums_per_model
-from fourfold.tasks.task import Task
+from fourfold.tasks.task import Task, metric
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -101,6 +102,10 @@ class Classification(Task[Classifier]):
         results = replace(
             results,
             metrics=[*overall, *per_class, *results.metrics[len(overall) :]],
+            about={
+                **results.about,
+                **{name: metric(name).description for name in PER_CLASS if per_class},
+            },
             confusion=Confusion(subjects),
             costs=[standing_cost(subject) for subject in priced],
         )

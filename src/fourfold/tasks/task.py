@@ -24,6 +24,12 @@ S = TypeVar("S", bound=Subject)
 _OPTIONAL = ("positive", "labels", "threshold", "min_precision", "min_recall", "score", "cost")
 
 
+def metric(name: str) -> Metric:
+    found = find(name)
+    assert found, name
+    return found
+
+
 class Task(ABC, Generic[S]):
     """A kind of prediction, from checking its columns to what its report remarks on.
 
@@ -60,7 +66,7 @@ class Task(ABC, Generic[S]):
 
     def chosen(self, options: Options) -> dict[str, Metric]:
         """The metrics to tally and report."""
-        return {name: metric for name in self.metrics if (metric := find(name))}
+        return {name: metric(name) for name in self.metrics}
 
     @abstractmethod
     def check(self, batch: Offered) -> Outputs:

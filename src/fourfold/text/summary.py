@@ -36,7 +36,8 @@ def _accuracy(two: bool) -> str:
 @wording("quote:imbalanced")
 def _imbalanced(two: bool, ranked: bool) -> str:
     which = "precision, recall, F1 or ROC AUC" if ranked else "precision, recall or F1"
-    return f"The classes are imbalanced, so quote {'' if two else 'macro '}{which}, never accuracy alone."
+    which = which if two else f"macro {which}"
+    return f"The classes are imbalanced, so quote {which}, never accuracy alone."
 
 
 @wording("practice:misses")

@@ -1,0 +1,145 @@
+"""Version 2 of the `.tally` format: every record, with the names that it has in a file.
+
+Once a version is released its names and forms are fixed. A change needs a new version, and a
+module like `version_1` that brings this one up to it.
+"""
+
+from __future__ import annotations
+
+from fourfold.columns.coded import Coded
+from fourfold.facts import Fact
+from fourfold.kernels.moments import Moments
+from fourfold.storage.forms import (
+    ARRAY,
+    FLAG,
+    LABEL,
+    NUMBER,
+    TEXT,
+    WHOLE,
+    either,
+    many,
+    maybe,
+    one_of,
+    pairs,
+    record,
+    row,
+)
+from fourfold.tallies.cells import Cells
+from fourfold.tallies.extras import Extras
+from fourfold.tallies.ranks import Ranks, Rows, Sample
+from fourfold.tallies.sketch import Run
+from fourfold.tallies.slice_key import Slice
+from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options, State, Summary
+from fourfold.tallies.sums import Sums
+from fourfold.tasks import TASKS
+
+VERSION = 2
+
+_NAME, _LABELS, _COLUMN = maybe(TEXT), many(LABEL), maybe(ARRAY)
+
+_OPTIONS = record(
+    "Options",
+    Options,
+    {
+        "task": one_of(*TASKS),
+        "positive": LABEL,
+        "labels": maybe(_LABELS),
+        "threshold": maybe(NUMBER),
+        "missing": one_of("raise", "drop", "wrong"),
+        "confidence": NUMBER,
+        "min_precision": maybe(NUMBER),
+        "min_recall": maybe(NUMBER),
+        "memory": WHOLE,
+    },
+)
+_MODEL = record(
+    "ModelColumns", ModelColumns, {"name": TEXT, "pred": _NAME, "score": _NAME, "matrix": FLAG}
+)
+_COST_MATRIX = record(
+    "CostMatrix",
+    CostMatrix,
+    {"costs": many(many(NUMBER)), "actual": maybe(_LABELS), "predicted": maybe(_LABELS)},
+)
+_PRICE = either(NUMBER, TEXT)
+_FACT = record("Fact", Fact, {"code": TEXT, "numbers": pairs(TEXT, either(LABEL, _LABELS))})
+_LAYOUT = record(
+    "Layout",
+    Layout,
+    {
+        "truth": TEXT,
+        "models": many(_MODEL),
+        "classes": _LABELS,
+        "named": FLAG,
+        "by": many(TEXT),
+        "weight": _NAME,
+        "count": _NAME,
+        "cluster": _NAME,
+        "cost": maybe(either(_COST_MATRIX, row(_PRICE, _PRICE))),
+        "notes": many(_FACT),
+        "weight_unit": NUMBER,
+    },
+)
+
+_CODED = record("Coded", Coded, {"codes": ARRAY, "labels": _LABELS, "ordered": FLAG})
+_CELLS = record("Cells", Cells, {"axes": pairs(TEXT, _CODED), "totals": pairs(TEXT, ARRAY)})
+_MOMENTS = record(
+    "Moments", Moments, {"mass": NUMBER, "mean": ARRAY, "products": ARRAY, "cubes": ARRAY}
+)
+_SUMS = record(
+    "Sums",
+    Sums,
+    {
+        "names": many(TEXT),
+        "by_mass": _MOMENTS,
+        "by_square": maybe(_MOMENTS),
+        "low": ARRAY,
+        "high": ARRAY,
+        "blocks": maybe(ARRAY),
+        "anchor": NUMBER,
+    },
+)
+_EXTRAS = record(
+    "Extras",
+    Extras,
+    {"count": _COLUMN, "weight": _COLUMN, "block": _COLUMN, "cost_fp": _COLUMN, "cost_fn": _COLUMN},
+)
+_ROWS = record("Rows", Rows, {"truth": ARRAY, "scores": many(_COLUMN), "extras": _EXTRAS})
+_RUN = record("Run", Run, {"score": ARRAY, "extras": _EXTRAS, "slack": NUMBER, "level": WHOLE})
+_SAMPLE = record("Sample", Sample, {"rows": WHOLE, "even": _ROWS, "worst": _ROWS})
+_RANKS = record(
+    "Ranks",
+    Ranks,
+    {
+        "chunks": many(_ROWS),
+        "runs": pairs(row(WHOLE, WHOLE, WHOLE), many(_RUN)),
+        "sample": maybe(_SAMPLE),
+    },
+)
+_SUMMARY = record(
+    "Summary",
+    Summary,
+    {
+        "rows": WHOLE,
+        "cells": many(maybe(_CELLS)),
+        "outcomes": many(maybe(_CELLS)),
+        "sums": many(maybe(_SUMS)),
+        "ranks": maybe(_RANKS),
+    },
+)
+
+_STATE = record(
+    "State",
+    State,
+    {
+        "options": _OPTIONS,
+        "layout": maybe(_LAYOUT),
+        "summaries": pairs(many(row(TEXT, LABEL), Slice), _SUMMARY),
+        "dropped": WHOLE,
+        "weightless": WHOLE,
+        "unbounded": many(TEXT),
+    },
+)
+_DEFAULT = either(LABEL, _COST_MATRIX, pairs(LABEL, LABEL), _LABELS)
+
+FILE = row(_STATE, pairs(TEXT, _DEFAULT))
+"""A state, and the columns and rules that its evaluator applies to every update."""
