@@ -2,11 +2,12 @@
 
 import pytest
 
-from fourfold.kernels import arrays
+from fourfold.kernels import arrays, compiler
 
 
-@pytest.fixture(params=["portable", "compiled"])
+@pytest.fixture(params=["small", "large", "compiled"])
 def both_forms(request, monkeypatch):
-    """Run a test on the portable kernels, then on the compiled ones, whatever its size."""
-    monkeypatch.setattr(arrays, "COMPILED_FROM", 1 if request.param == "compiled" else 1 << 62)
+    """Run a test on each form of the primitives in turn, whatever the size of its input."""
+    monkeypatch.setattr(arrays, "LARGE_FROM", 1 << 62 if request.param == "small" else 1)
+    monkeypatch.setattr(compiler.account, "affords", lambda _: request.param == "compiled")
     return request.param

@@ -38,11 +38,11 @@ def test_counts_equal_a_scatter(rng, rows, low, size):
 @pytest.mark.parametrize("count", [count_pairs, count_margins])
 @pytest.mark.parametrize("size", [2, 5])
 @pytest.mark.parametrize("stray", [-1, 5, 2**62, -(2**63), 0.5, np.nan, np.inf])
-def test_compiled_counts_notice_a_value_outside_the_span(count, size, stray):
+def test_large_counts_notice_a_value_outside_the_span(count, size, stray):
     fine = np.zeros(CHUNK, type(stray))
     bad = np.r_[fine[1:], stray]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fourfold.kernels.arrays.COMPILED_FROM", 1)
+        patch.setattr("fourfold.kernels.arrays.LARGE_FROM", 1)
         assert count(Span(fine, 0, size), Span(bad, 0, size)) is None
         assert count(Span(bad, 0, size), Span(fine, 0, size)) is None
 

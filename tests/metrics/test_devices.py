@@ -1,5 +1,9 @@
 """Arrays that are not on the host: the core metrics run where they are."""
 
+import sys
+from types import SimpleNamespace
+
+import array_api_compat
 import array_api_strict
 import numpy as np
 import pytest
@@ -25,20 +29,33 @@ def _stays(call):
     return call.name in CORE and call.make.__name__ != "label_sets"
 
 
-@pytest.fixture(params=["strict", "strict elsewhere", "torch"])
-def send(request):
-    """Put a NumPy array on a device."""
-    if request.param != "torch":
-        device = array_api_strict.Device(
-            "device1" if "elsewhere" in request.param else "CPU_DEVICE"
+@pytest.fixture(params=["strict", "torch"])
+def send(request, monkeypatch):
+    """Put a NumPy array on a stand-in for a GPU."""
+    if request.param == "torch":
+        torch = pytest.importorskip("torch")
+
+        class Cuda(torch.Tensor):
+            is_cuda = True
+
+        return lambda values: torch.tensor(np.asarray(values)).as_subclass(Cuda)
+
+    # In CuPy's place: it offers only the standard, and refuses arrays from another device.
+    device = array_api_strict.Device("device1")
+
+    def send(values):
+        return array_api_strict.asarray(values, device=device)
+
+    def bincount(index, weights, minlength, fetch=np.from_dlpack):
+        return send(
+            np.bincount(fetch(index), None if weights is None else fetch(weights), minlength)
         )
-        return lambda values: array_api_strict.asarray(values, device=device)
-    torch = pytest.importorskip("torch")
 
-    class Away(torch.Tensor):
-        is_cpu = False
-
-    return lambda values: torch.tensor(np.asarray(values)).as_subclass(Away)
+    monkeypatch.setattr(array_api_strict, "bincount", bincount, raising=False)
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=type(send([0]))))
+    monkeypatch.setattr(array_api_compat, "is_cupy_array", lambda _: False)
+    monkeypatch.setattr(array_api_compat, "array_namespace", lambda _: array_api_strict)
+    return send
 
 
 @pytest.mark.parametrize("call", CALLS, ids=str)

@@ -69,7 +69,7 @@ def test_equals_scikit_learn(call, both_forms):
 @over(CALLS)
 def test_compiled_and_portable_kernels_agree(call, monkeypatch):
     portable = call(*call.inputs(1))
-    monkeypatch.setattr(arrays, "COMPILED_FROM", 1)
+    monkeypatch.setattr(arrays, "LARGE_FROM", 1)
     assert_same(call(*call.inputs(1)), portable, 1e-12)
 
 
@@ -105,7 +105,7 @@ def test_totals_of_parts_add_up_to_the_whole(call, both_forms):
 @over(call for call in AVERAGES if call.name != "metric_at_thresholds")
 def test_averages_survive_being_split_into_blocks_and_chunks(call):
     a, b = call.inputs()
-    times = (arrays.COMPILED_FROM if b.ndim == 1 else 40_000) // ROWS + 1
+    times = (arrays.LARGE_FROM if b.ndim == 1 else 40_000) // ROWS + 1
     # Repeated in place, so that no block resembles the whole.
     assert_same(call(a.repeat(times, 0), b.repeat(times, 0)), call(a, b))
 

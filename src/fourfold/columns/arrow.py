@@ -5,11 +5,12 @@ Buffers are read directly, because `Array.to_numpy` imports pandas wherever it i
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from fourfold.columns.coded import Coded, join
+from fourfold.columns.coded import Coded, Label, join, plain_label
 from fourfold.errors import InputError, InputTypeError
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import CHUNK, each, spans
@@ -37,16 +38,32 @@ def _present(array: Any) -> Array:
     return _bits(array.buffers()[0], array.offset, len(array))
 
 
+def _labels(distinct: Any) -> list[Label]:
+    import pyarrow as pa
+
+    dtype = distinct.type
+    if getattr(dtype, "unit", None) == "ns":  # Python's own times stop at microseconds
+        if pa.types.is_timestamp(dtype):
+            coarser = pa.timestamp("us", dtype.tz)
+        else:
+            coarser = pa.duration("us") if pa.types.is_duration(dtype) else pa.time64("us")
+        distinct = distinct.cast(coarser, safe=False)
+    labels = distinct.to_pylist()
+    if pa.types.is_decimal(dtype):
+        return list(map(int if dtype.scale <= 0 else float, labels))
+    return labels if pa.types.is_string(dtype) else list(map(plain_label, labels))
+
+
 def _coded(array: Any) -> Coded:
     import pyarrow.types as types
 
     if not types.is_dictionary(array.type):
         array = array.dictionary_encode()
-    codes, labels = _values(array.indices), array.dictionary.to_pylist()
+    codes, labels = _values(array.indices), _labels(array.dictionary)
     if array.indices.null_count:
         codes = np.where(_present(array.indices), codes.astype(np.int32), len(labels))
         labels.append(None)
-    return Coded(codes, labels).renamed(None if label != label else label for label in labels)
+    return Coded(codes, labels, array.type.ordered).renamed(labels)
 
 
 def unwrapped(array: Any) -> Any:
@@ -58,11 +75,16 @@ def unwrapped(array: Any) -> Any:
     return array.storage if isinstance(array.type, pa.BaseExtensionType) else array
 
 
-def _matrix(array: Any, name: str) -> Array:
+def _matrix(array: Any, name: str) -> Array | Coded:
     if array.null_count == len(array):
         return np.full(len(array), np.nan)
     if array.null_count:  # a row without a list is a row of gaps
         given = _matrix(array.drop_null(), name)
+        if isinstance(given, Coded):
+            labels = list(dict.fromkeys([*given.labels, None]))
+            codes = np.full((len(array), given.shape[1]), labels.index(None), np.int32)
+            codes[_present(array)] = given.codes
+            return Coded(codes, labels)
         matrix = np.full((len(array), given.shape[1]), np.nan, np.result_type(given, "f4"))
         matrix[_present(array)] = given
         return matrix
@@ -71,15 +93,15 @@ def _matrix(array: Any, name: str) -> Array:
         raise InputError(f"{name} holds lists of unequal lengths. Give every row one per class.")
     values = from_arrow(array.flatten(), name)
     if isinstance(values, Coded):
-        raise InputTypeError(f"{name} holds lists with text or gaps. Fill them with numbers.")
+        return Coded(values.codes.reshape(len(array), -1), values.labels)
     return values.reshape(len(array), -1)
 
 
 def from_arrow(array: Any, name: str) -> Array | Coded:
     """An Arrow array or chunked array, without a copy where its layout allows.
 
-    Text, categories, and whole numbers with nulls become `Coded`; null floats become NaN; lists
-    become the rows of a matrix.
+    Text, times, categories, and whole numbers with nulls become `Coded`; null floats become NaN;
+    lists become the rows of a matrix.
     """
     import pyarrow as pa
     import pyarrow.types as types
@@ -91,7 +113,8 @@ def from_arrow(array: Any, name: str) -> Array | Coded:
     if types.is_null(dtype):
         return Coded(np.zeros(len(array), np.uint8), [None])
     if types.is_decimal(dtype):
-        return from_arrow(array.cast(pa.int64() if dtype.scale == 0 else pa.float64()), name)
+        with suppress(pa.ArrowInvalid):  # whole numbers past 64 bits are coded, like text
+            return from_arrow(array.cast(pa.int64() if dtype.scale == 0 else pa.float64()), name)
     if types.is_floating(dtype):
         parts = [
             np.where(_present(c), _values(c), np.nan) if c.null_count else _values(c)

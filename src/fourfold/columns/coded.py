@@ -14,7 +14,33 @@ from fourfold.kernels.arrays import Array
 Label: TypeAlias = str | int | float | bytes | date | time | timedelta | None
 """One value of a column, as plain Python holds it. `None` marks a gap."""
 
+_MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _HEAD = 1 << 14  # rows that nearly always show every label
+
+
+def microseconds(times: Array) -> Array:
+    """NumPy's times in a unit that Python has, as `tolist` gives finer ones as bare integers."""
+    fine = np.datetime_data(times.dtype)[0] in ("ns", "ps", "fs", "as")
+    return times.astype(f"{times.dtype.kind}8[us]") if fine else times
+
+
+def plain_label(value: Any) -> Label:
+    """A value as plain Python holds it, or None if it marks a gap."""
+    if type(value).__name__ in _MISSING_TYPES or value != value:
+        return None
+    if isinstance(value, (np.datetime64, np.timedelta64)):
+        value = microseconds(np.asarray(value)).item()
+    elif isinstance(value, np.generic):
+        value = value.item()
+    elif type(value).__module__.startswith("pandas."):
+        if hasattr(value, "to_pydatetime"):
+            value = value.to_pydatetime(warn=False)
+        elif hasattr(value, "to_pytimedelta"):
+            value = value.to_pytimedelta()
+        else:  # a period or an interval
+            value = str(value)
+    label: Label = value
+    return label
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +55,16 @@ class Coded:
     ordered: bool = False
     """Whether the labels stand in an order of their own, as an ordered categorical's do."""
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape
+
     def __len__(self) -> int:
         return int(self.codes.shape[0])
 
-    def __getitem__(self, rows: Any) -> Coded:
+    def __getitem__(
+        self, rows: slice | Array | list[int] | tuple[slice | int | list[int], ...]
+    ) -> Coded:
         return Coded(self.codes[rows], self.labels, self.ordered)
 
     def tolist(self) -> list[Label]:
@@ -70,11 +102,30 @@ def sorted_labels(labels: Iterable[Label]) -> list[Label]:
     return [*sorted(label for label in labels if label is not None), *[None] * (None in labels)]
 
 
+def _common_order(parts: Sequence[Coded]) -> list[Label]:
+    """The labels of ordered parts, each of which may list only some. The longest list leads."""
+    order: list[Label] = []
+    for labels in sorted(
+        dict.fromkeys(tuple(part.labels) for part in parts), key=len, reverse=True
+    ):
+        if not order:
+            order = list(labels)
+        elif new := set(labels).difference(order):
+            at = len(order)
+            for label in reversed(labels):  # a new label goes before the one that follows it
+                if label in new:
+                    order.insert(at, label)
+                else:
+                    at = order.index(label)
+    return sorted(order, key=lambda label: label is None)
+
+
 def join(parts: Sequence[Coded]) -> Coded:
     """One column from its consecutive parts."""
     if len(parts) == 1:
         return parts[0]
-    index: dict[Label, int] = {}
+    ordered = all(part.ordered for part in parts)
+    index = {label: code for code, label in enumerate(_common_order(parts) if ordered else ())}
     moves = [[index.setdefault(label, len(index)) for label in part.labels] for part in parts]
     codes = np.empty(sum(map(len, parts)), np.uint8 if len(index) <= 256 else np.int32)
     start = 0
@@ -85,4 +136,4 @@ def join(parts: Sequence[Coded]) -> Coded:
         else:
             np.array(move, codes.dtype).take(part.codes, out=into, mode="clip")
         start += len(part)
-    return Coded(codes, list(index))
+    return Coded(codes, list(index), ordered)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numbers
+import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from itertools import count
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -12,19 +13,20 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 from fourfold.columns.arrow import distinct_rows, from_arrow
-from fourfold.columns.coded import Coded, join
+from fourfold.columns.coded import Coded, Label, join, microseconds, plain_label
+from fourfold.columns.devices import fetched, is_tensor, kept_on_device
 from fourfold.columns.precision import exact_dtype
 from fourfold.errors import InputError, InputTypeError
-from fourfold.kernels.arrays import AnyArray, Array, Sparse, is_long, kind, to_host
+from fourfold.kernels.arrays import AnyArray, Array, Sparse, is_large
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each, spans
-from fourfold.kernels.unboxing import unbox
 
 Column: TypeAlias = Array | Coded
 """Booleans or real numbers on the host, or anything else as codes."""
 AnyColumn: TypeAlias = AnyArray | Coded
 """A column whose numbers may be on a device."""
-ColumnT = TypeVar("ColumnT", Column, AnyColumn)
+ColumnT = TypeVar("ColumnT", Array, Coded, AnyArray, Column, AnyColumn)
+"""Where a result is of its argument's kind."""
 
 
 class _Convertible(Protocol):
@@ -34,27 +36,29 @@ class _Convertible(Protocol):
 Values: TypeAlias = Sequence[Any] | _Convertible | AnyArray | Sparse | Coded
 """What a caller passes: a list, array, series, frame or tensor with one entry per row."""
 
-_MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
-
 
 def library(value: object) -> str:
     """The package that a container comes from, found without importing any."""
     for base in type(value).__mro__:
         name = base.__module__.partition(".")[0]
-        if name in ("pandas", "polars", "pyarrow", "torch", "scipy"):
+        if name in ("pandas", "polars", "pyarrow", "scipy"):
             return name
     return ""
 
 
-def _label(value: Any) -> Any:
-    """A value as plain Python holds it, or None if it marks a gap."""
-    if type(value).__name__ in _MISSING_TYPES or value != value:
-        return None
-    return value.item() if isinstance(value, np.generic) else value
+def _refuse_broken_text(labels: Iterable[Label], name: str) -> None:
+    """Half of a surrogate pair is no character, and no report that held one could be written."""
+    try:
+        "".join(label for label in labels if isinstance(label, str)).encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{name} holds {error.object[error.start]!a}, which is no character. "
+            "Read the text again in the encoding it was written in."
+        ) from None
 
 
 def _by_dict(items: Sequence[Any], name: str) -> Coded:
-    index: dict[Any, int] = defaultdict(count().__next__)
+    index: dict[Label, int] = defaultdict(count().__next__)
     try:
         try:
             codes = np.frombuffer(bytearray(map(index.__getitem__, items)), np.uint8)
@@ -64,7 +68,7 @@ def _by_dict(items: Sequence[Any], name: str) -> Coded:
         raise InputTypeError(
             f"{name} mixes single values with lists. Give every row the same shape."
         ) from None
-    return Coded(codes, list(index)).renamed(map(_label, index))
+    return Coded(codes, list(index)).renamed(map(plain_label, index))
 
 
 def _by_hash(text: Array) -> Coded | None:
@@ -79,7 +83,9 @@ def _by_hash(text: Array) -> Coded | None:
 
 def distinct(values: Array) -> Coded:
     """Code a NumPy column of any fixed-width dtype."""
-    if not is_long(values):
+    if values.dtype.kind in "mM":
+        values = microseconds(values)
+    if not is_large(values):
         hashed = _by_hash(values) if values.dtype.kind in "US" and len(values) > 200 else None
         return hashed or _by_dict(values.tolist(), "")
 
@@ -88,7 +94,7 @@ def distinct(values: Array) -> Coded:
         return Coded(codes, items.tolist())
 
     coded = join(each(code, spans(len(values))))
-    return coded.renamed(map(_label, coded.labels)) if values.dtype.kind == "f" else coded
+    return coded.renamed(map(plain_label, coded.labels)) if values.dtype.kind == "f" else coded
 
 
 def _coarse(array: Array) -> bool:
@@ -118,11 +124,22 @@ def _from_sequence(rows: Any, name: str) -> Column:
     return _from_numpy(array, name)
 
 
-def _untangled(item: Any) -> Any:
+def _untangled(item: Any, name: str) -> Any:
     """An item of a list, in a form that NumPy reads without losing a mask or failing."""
     if isinstance(item, np.ma.MaskedArray):
         return item.tolist()
-    return _from_tensor(item, False)[()] if library(item) == "torch" else item
+    return fetched(item, name)[()] if is_tensor(item) else item
+
+
+def _packed(items: Sequence[Any], dtype: type[np.float64 | np.int64]) -> Array | None:
+    """Python's numbers as an array, in half the time that NumPy takes. None if one won't fit."""
+    out = np.empty(len(items), dtype)
+    with suppress(TypeError, ValueError, struct.error):
+        for rows in spans(len(items), 2048):  # short argument lists stay in the cache
+            packer = struct.Struct(f"{rows.stop - rows.start}{'q' if dtype is np.int64 else 'd'}")
+            out[rows] = np.frombuffer(packer.pack(*items[rows]), dtype)
+        return out
+    return None
 
 
 def _from_items(items: Sequence[Any], name: str) -> Column:
@@ -135,14 +152,14 @@ def _from_items(items: Sequence[Any], name: str) -> Column:
         with suppress(TypeError, ValueError):
             return np.frombuffer(bytearray(items), np.uint8)
     if first in (int, float):
-        values = unbox(items, np.int64 if first is int else np.float64)
+        values = _packed(items, np.int64 if first is int else np.float64)
         if values is not None and not _rounded(values, items):
             return values
     if issubclass(first, (str, bytes)):
         return _by_dict(items, name)
     home = library(items[0])
-    if home == "torch" or issubclass(first, np.ma.MaskedArray):
-        return _from_items(list(map(_untangled, items)), name)
+    if is_tensor(items[0]) or issubclass(first, np.ma.MaskedArray):
+        return _from_items([_untangled(item, name) for item in items], name)
     if issubclass(first, (Sequence, np.ndarray)) or (home and hasattr(first, "__array__")):
         return _from_sequence(items, name)
     types = set(map(type, items))
@@ -157,14 +174,16 @@ def _from_numpy(array: Array, name: str) -> Column:
     if array.ndim == 0:
         raise InputTypeError(f"{name} is a single value or not a sequence. Pass one value per row.")
     letter = array.dtype.kind
+    if array.dtype.isbuiltin == 2 and letter in "fV":  # bfloat16 and its kin, which JAX registers
+        return array.astype(np.float32)
     if letter in "biuf":
         return array
-    if letter not in "OUST":
+    if letter not in "OUSTmM":
         raise InputTypeError(
-            f"{name} has dtype {array.dtype}. Convert it to real numbers in one unit, or to text."
+            f"{name} has dtype {array.dtype}. Convert it to real numbers, or to text."
         )
     flat = array.reshape(-1)
-    column = distinct(flat) if letter in "US" else _from_items(flat.tolist(), name)
+    column = distinct(flat) if letter in "USmM" else _from_items(flat.tolist(), name)
     if not isinstance(column, Coded):
         return column.reshape(array.shape + column.shape[1:])
     return Coded(column.codes.reshape(array.shape), column.labels)
@@ -175,14 +194,11 @@ def _from_masked(array: Any, name: str) -> Column:
         return _from_numpy(np.asarray(array.data), name)
     if array.dtype.kind == "f":
         return np.asarray(array.filled(np.nan))
-    return _from_numpy(np.where(array.mask, None, array.data.astype(object)), name)
-
-
-def _from_tensor(tensor: Any, keep_device: bool) -> Array:
-    tensor = tensor.detach()
-    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16
-        tensor = tensor.float()
-    return tensor if keep_device and not tensor.is_cpu else tensor.cpu().numpy()
+    if array.dtype.kind in "mM":
+        return _from_numpy(array.filled(array.dtype.type("NaT")), name)
+    values = array.data.astype(object)
+    values[array.mask] = None
+    return _from_numpy(values, name)
 
 
 def _from_frame(frame: Any, name: str) -> Column:
@@ -199,12 +215,24 @@ def stack(columns: Sequence[Column]) -> Column:
     """Columns of one length, side by side."""
     if not columns:
         return np.empty((0, 0))
-    if not any(isinstance(column, Coded) for column in columns):
-        mixed = len({column.dtype for column in columns}) > 1 and len(columns[0])
-        wide = mixed and exact_dtype(*columns) != "float64"
-        return np.stack(columns, dtype=np.longdouble if wide else None).T
+    arrays = [column for column in columns if not isinstance(column, Coded)]
+    if len(arrays) == len(columns):
+        mixed = len({array.dtype for array in arrays}) > 1 and len(arrays[0])
+        wide = mixed and exact_dtype(*arrays) != "float64"
+        return np.stack(arrays, dtype=np.longdouble if wide else None).T
     joined = join([c if isinstance(c, Coded) else distinct(c) for c in columns])
     return Coded(joined.codes.reshape(len(columns), -1).T, joined.labels)
+
+
+def _from_categories(codes: Array, categories: Any, ordered: bool) -> Coded:
+    """pandas marks a gap with the code -1."""
+    labels = categories.tolist()
+    if len(codes) and codes.min() < 0:
+        codes, labels = np.where(codes < 0, np.int32(len(labels)), codes), [*labels, None]
+    coded = Coded(codes, labels, ordered)
+    return (
+        coded if categories.inferred_type == "string" else coded.renamed(map(plain_label, labels))
+    )
 
 
 def _from_pandas(series: Any, name: str) -> Column:
@@ -212,21 +240,38 @@ def _from_pandas(series: Any, name: str) -> Column:
         return _from_numpy(np.asarray(getattr(series, "values", series)), name)
     array = getattr(series, "array", series)
     if series.dtype.name == "category":
-        codes, labels = array.codes, array.categories.tolist()
-        if len(codes) and codes.min() < 0:
-            return Coded(np.where(codes < 0, np.int32(len(labels)), codes), [*labels, None])
-        return Coded(codes, labels)
+        # Periods and intervals become text, which would sort in another order.
+        in_text = array.categories.inferred_type in ("period", "interval")
+        return _from_categories(array.codes, array.categories, bool(array.ordered or in_text))
+    if series.dtype.name.startswith(("period", "interval", "datetime64")):
+        return _from_pandas(series.astype("category"), name)
     if hasattr(array, "__arrow_array__"):
         return from_arrow(array.__arrow_array__(), name)
     return _from_numpy(np.asarray(array), name)
 
 
-def read(value: Any, name: str, keep_device: bool = False) -> Column:
-    """Numbers as an array, and anything else as `Coded`, in the shape they came in.
+def _from_polars(series: Any, name: str) -> Column:
+    if series.dtype.is_object() or str(series.dtype).endswith("Int128"):  # Arrow has neither
+        return _from_items(series.to_list(), name)
+    if series.dtype.is_integer() and not series.null_count():
+        return _from_numpy(series.to_numpy(), name)
+    import pyarrow as pa
 
-    The result may share memory with `value`. Gaps are kept, as NaN or a `None` label. Arrays on
-    a GPU come to the host unless `keep_device` is set.
+    return from_arrow(pa.chunked_array(series), name)
+
+
+def read(value: Any, name: str) -> Column:
+    """Numbers as an array on the host, and anything else as `Coded`, in the shape they came in.
+
+    The result may share memory with `value`. Gaps are kept, as NaN or a `None` label.
     """
+    column = _from_container(value, name)
+    if isinstance(column, Coded) and column is not value:
+        _refuse_broken_text(column.labels, name)
+    return column
+
+
+def _from_container(value: Any, name: str) -> Column:
     if type(value) is np.ndarray:
         return _from_numpy(value, name)
     if isinstance(value, (list, tuple)):
@@ -236,9 +281,6 @@ def read(value: Any, name: str, keep_device: bool = False) -> Column:
     if isinstance(value, np.ma.MaskedArray):
         return _from_masked(value, name)
     home = library(value)
-    if home == "torch":
-        tensor = _from_tensor(value, keep_device)
-        return _from_numpy(tensor, name) if type(tensor) is np.ndarray else tensor
     if home == "scipy" and hasattr(value, "toarray"):
         raise InputTypeError(f"{name} is sparse, which does not fit here. Pass {name}.toarray().")
     if home and hasattr(type(value), "columns"):
@@ -246,18 +288,11 @@ def read(value: Any, name: str, keep_device: bool = False) -> Column:
     if home == "pandas":
         return _from_pandas(value, name)
     if home == "polars":
-        if value.dtype.is_integer() and not value.null_count():
-            return _from_numpy(value.to_numpy(), name)
-        if value.dtype.is_object():  # Arrow would receive their addresses
-            return _from_items(value.to_list(), name)
-        import pyarrow as pa
-
-        return from_arrow(pa.chunked_array(value), name)
+        return _from_polars(value, name)
     if home == "pyarrow":
         return from_arrow(value, name)
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
-        stays = keep_device and value.ndim and kind(value) != "c"
-        return value if stays else _from_numpy(to_host(value), name)
+    if is_tensor(value):
+        return _from_numpy(fetched(value, name), name)
     if value is None or isinstance(value, (str, bytes, Mapping, Set)):
         raise InputTypeError(
             f"{name} is {'None' if value is None else 'a ' + type(value).__name__}. "
@@ -266,16 +301,23 @@ def read(value: Any, name: str, keep_device: bool = False) -> Column:
     return _from_sequence(value, name)
 
 
-def shape_of(column: Column) -> tuple[int, ...]:
+def read_anywhere(value: object, name: str) -> AnyColumn:
+    """As `read`, but an array stays on its GPU where the primitives can work on it there."""
+    kept = kept_on_device(value)
+    return read(value, name) if kept is None else kept
+
+
+def shape_of(column: AnyColumn | Sparse) -> tuple[int, ...]:
     """A column's rows, then its width if it is a matrix."""
-    return tuple((column.codes if isinstance(column, Coded) else column).shape)
+    return tuple(column.shape)
 
 
-def flat(column: Column, name: str) -> Column:
+def flat(column: ColumnT, name: str) -> ColumnT:
     """One value per row: a matrix one column wide is flattened, so that it never broadcasts."""
     shape = shape_of(column)
     if len(shape) == 1:
         return column
     if shape[1:] != (1,):
         raise InputError(f"{name} has shape {shape}, but one value per row is needed here.")
-    return column[:, 0]
+    narrow: ColumnT = column[:, 0]
+    return narrow

@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fourfold.columns.containers import Column, shape_of
+from fourfold.columns.containers import AnyColumn, shape_of
 from fourfold.columns.label_codes import label_list
 from fourfold.columns.numbers import as_numbers
 from fourfold.columns.row_checks import refuse_gaps, refuse_rows
 from fourfold.errors import InputError, InputTypeError, quoted
-from fourfold.kernels.arrays import Array, to_host
+from fourfold.kernels.arrays import Array, Sparse, to_host
 from fourfold.kernels.summing import extent
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
+Matrix: TypeAlias = Array | Sparse
 
 _REMEDY = "A multilabel matrix holds only 0 and 1; pass class labels as one column."
 
 
-def is_sparse(value: Any) -> bool:
+def is_sparse(value: object) -> TypeIs[Sparse]:
     return hasattr(value, "tocsr")
 
 
-def is_matrix(column: Column) -> bool:
+def is_matrix(column: AnyColumn | Sparse) -> bool:
     """Whether there are several values per row."""
     return shape_of(column)[1:] not in ((), (1,))
 
 
-def read_sparse(value: Any, name: str) -> Any:
+def read_sparse(value: Any, name: str) -> Sparse:
     """The matrix in compressed rows that store each 1 once, and nothing else."""
     if not is_matrix(value):
         raise InputTypeError(
@@ -34,17 +39,17 @@ def read_sparse(value: Any, name: str) -> Any:
             f"Pass {name}.toarray()."
         )
     matrix = value.tocsr()
-    if not matrix.nnz or (matrix.has_canonical_format and extent(matrix.data) == (1, 1)):
-        return matrix
-    matrix = matrix.copy()
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    if (other := matrix.data != 1).any():
-        raise InputError(f"{name} stores {quoted(matrix.data[other.argmax()])}. {_REMEDY}")
-    return matrix
+    if matrix.nnz and not (matrix.has_canonical_format and extent(matrix.data) == (1, 1)):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        if (other := matrix.data != 1).any():
+            raise InputError(f"{name} stores {quoted(matrix.data[other.argmax()])}. {_REMEDY}")
+    checked: Sparse = matrix
+    return checked
 
 
-def same_matrices(**columns: Column) -> list[Array]:
+def same_matrices(**columns: AnyColumn | Sparse) -> list[Matrix]:
     """Matrices of numbers with one shape, on the host."""
     shapes = {name: shape_of(column) for name, column in columns.items()}
     if len(set(shapes.values())) > 1 or any(len(shape) != 2 for shape in shapes.values()):
@@ -53,10 +58,10 @@ def same_matrices(**columns: Column) -> list[Array]:
     return [c if is_sparse(c) else to_host(as_numbers(c, name)) for name, c in columns.items()]
 
 
-def marks(matrix: Array, name: str, rows: slice = slice(None)) -> Array:
+def marks(matrix: Matrix, name: str, rows: slice = slice(None)) -> Array:
     """Some rows of a multilabel matrix as checked booleans, with the rows on the last axis."""
     if is_sparse(matrix):
-        return matrix[rows].toarray().T != 0
+        return matrix[rows].toarray().T.astype(bool)
     block = matrix[rows]
     marked = block != 0
     if block.dtype.kind != "b" and np.count_nonzero(block == 1) != np.count_nonzero(marked):
@@ -67,7 +72,7 @@ def marks(matrix: Array, name: str, rows: slice = slice(None)) -> Array:
 
 def column_list(labels: Any, width: int) -> list[int]:
     """The columns that `labels=` picks from a multilabel matrix."""
-    picked = label_list(labels)
+    picked: list[Any] = label_list(labels)
     for label in picked:
         if label not in range(width):
             raise InputError(

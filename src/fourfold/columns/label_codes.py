@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Number
-from typing import Any, NoReturn
+from typing import Any, NoReturn, overload
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
-from fourfold.columns.containers import Column, distinct, flat, read
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import AnyColumn, Column, distinct, flat, read
 from fourfold.columns.numbers import refuse_non_finite
 from fourfold.columns.row_checks import refuse_gaps, refuse_labels, refuse_rows
 from fourfold.errors import InputError, InputTypeError, listed, quoted
-from fourfold.kernels.arrays import Array, cast, is_large, kind, on_device, to_host
+from fourfold.kernels.arrays import AnyArray, Array, cast, is_large, kind, to_host
 from fourfold.kernels.counting import Span, all_whole, whole
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each, spans
@@ -23,7 +23,7 @@ FRACTIONS = "Labels are whole numbers or text: threshold scores first, or use a 
 _TYPES: dict[str, Any] = {"b": bool, "i": int, "u": int, "f": float}
 
 
-def family(label: Any) -> str:
+def family(label: object) -> str:
     """Labels of different families never compare equal, so they are never mixed."""
     if isinstance(label, str):
         return "text"
@@ -33,17 +33,27 @@ def family(label: Any) -> str:
 def compact(column: Coded) -> Coded:
     """The column without labels that no row holds."""
     used = column.used()
-    return column if len(used) == len(column.labels) else Coded(positions(column, used), used)
+    if len(used) == len(column.labels):
+        return column
+    return Coded(positions(column, used), used, column.ordered)
 
 
-def as_labels(column: Column, name: str) -> Column:
+def _is_fraction(label: Any) -> bool:
+    return bool(label % 1 != 0)
+
+
+@overload
+def as_labels(column: Column, name: str) -> Column: ...
+@overload
+def as_labels(column: AnyColumn, name: str) -> AnyColumn: ...
+def as_labels(column: AnyColumn, name: str) -> AnyColumn:
     """One label per row, none missing and all of one family.
 
     Whether floats are whole is found out while they are counted; see `refuse_fractions`.
     """
     column = flat(column, name)
     if not isinstance(column, Coded):
-        if not on_device(column) and column.dtype.kind == "u" and column.itemsize == 8:
+        if isinstance(column, np.ndarray) and column.dtype.kind == "u" and column.itemsize == 8:
             # Beside signed integers, NumPy and Numba would compare these as rounded floats.
             signed = column.view(column.dtype.str.replace("u", "i"))
             return signed if not len(column) or extent(signed)[0] >= 0 else distinct(column)
@@ -59,7 +69,7 @@ def as_labels(column: Column, name: str) -> Column:
             "Convert its labels to one type."
         )
     if "numbers" in examples:
-        refuse_labels(column, lambda label: label % 1 != 0, name, "a fraction", FRACTIONS)
+        refuse_labels(column, _is_fraction, name, "a fraction", FRACTIONS)
     elif examples and "text" not in examples:
         raise InputTypeError(
             f"{name} holds {next(iter(examples))}, such as {quoted(column.labels[0])}. "
@@ -68,7 +78,7 @@ def as_labels(column: Column, name: str) -> Column:
     return column
 
 
-def refuse_fractions(**columns: Column) -> NoReturn:
+def refuse_fractions(**columns: AnyColumn) -> NoReturn:
     """Name the float that is no label, once counting has found that there is one."""
     for name, column in columns.items():
         if not isinstance(column, Coded) and kind(column) == "f":
@@ -80,12 +90,12 @@ def refuse_fractions(**columns: Column) -> NoReturn:
     raise AssertionError("a count failed on valid labels")
 
 
-def example(column: Column) -> Any:
+def example(column: AnyColumn) -> Label:
     """The label of the first row."""
     return column.labels[column.codes[0]] if isinstance(column, Coded) else 0
 
 
-def check_comparable(**examples: Any) -> None:
+def check_comparable(**examples: object) -> None:
     """Refuse text against numbers, given one label from each argument."""
     (name, label), *others = examples.items()
     for other, theirs in others:
@@ -96,10 +106,10 @@ def check_comparable(**examples: Any) -> None:
             )
 
 
-def label_list(value: Any, name: str = "labels") -> list[Any]:
+def label_list(value: object, name: str = "labels") -> list[Label]:
     """A caller's list of classes, in the caller's order."""
     column = as_labels(read(value, name), name)
-    labels: list[Any] = column.tolist()
+    labels: list[Label] = column.tolist()
     if not labels:
         raise InputError(f"{name} is empty. List at least one class, or leave it out.")
     if len(set(labels)) < len(labels):
@@ -108,12 +118,12 @@ def label_list(value: Any, name: str = "labels") -> list[Any]:
     return labels
 
 
-def typed_like(column: Column, labels: Sequence[Any]) -> Sequence[Any]:
+def typed_like(column: AnyColumn, labels: Sequence[Label]) -> Sequence[Label]:
     """Labels that a column holds, in its own type: as True, 1 or 1.0."""
     return labels if isinstance(column, Coded) else list(map(_TYPES[kind(column)], labels))
 
 
-def _bounds(columns: Sequence[Array], guess: bool) -> tuple[int, int] | None:
+def _bounds(columns: Sequence[AnyArray], guess: bool) -> tuple[int, int] | None:
     """The lowest label and the width of the range, if a table can have a slot for each."""
     if all(kind(column) == "b" for column in columns):
         return 0, 2
@@ -127,13 +137,13 @@ def _bounds(columns: Sequence[Array], guess: bool) -> tuple[int, int] | None:
     return (low, high - low + 1) if high - low < min(max(1024, 8 * rows), 1 << 22) else None
 
 
-def _range(columns: Sequence[Array], low: int, size: int) -> Sequence[Any]:
+def _range(columns: Sequence[AnyArray], low: int, size: int) -> Sequence[Label]:
     kinds = {kind(column) for column in columns}
     convert = _TYPES[max(kinds, key="buif".index)]
     return range(low, low + size) if convert is int else list(map(convert, range(low, low + size)))
 
 
-def encode(column: Column, name: str) -> Coded:
+def encode(column: AnyColumn, name: str) -> Coded:
     """Checked labels as codes on the host. Some of the labels may be unused."""
     if isinstance(column, Coded):
         return column
@@ -153,7 +163,7 @@ def encode(column: Column, name: str) -> Coded:
     return Coded(codes, _range([column], low, size))
 
 
-def positions(column: Coded, labels: Sequence[Any]) -> Array:
+def positions(column: Coded, labels: Sequence[Label]) -> Array:
     """Per row, where its label stands in `labels`; `len(labels)` for any other label."""
     index = {label: position for position, label in enumerate(labels)}
     moves = [index.get(label, len(labels)) for label in column.labels]
@@ -165,11 +175,12 @@ def positions(column: Coded, labels: Sequence[Any]) -> Array:
     return codes
 
 
-def shared_codes(truth: Column, pred: Column) -> tuple[Array, Array, Sequence[Any]]:
+def shared_codes(truth: AnyColumn, pred: AnyColumn) -> tuple[Array, Array, Sequence[Label]]:
     """Both columns as codes into one list of labels."""
     check_comparable(y_true=example(truth), y_pred=example(pred))
     if (
-        type(truth) is type(pred) is np.ndarray
+        type(truth) is np.ndarray
+        and type(pred) is np.ndarray
         and truth.dtype.kind == pred.dtype.kind == "i"
         and not is_large(truth)
     ):
@@ -180,21 +191,19 @@ def shared_codes(truth: Column, pred: Column) -> tuple[Array, Array, Sequence[An
     return truth.codes, positions(pred, labels), labels
 
 
-def shared_spans(truth: Column, pred: Column, guess: bool) -> tuple[Span, Span, Sequence[Any]]:
+def shared_spans(
+    truth: AnyColumn, pred: AnyColumn, guess: bool
+) -> tuple[Span, Span, Sequence[Label]]:
     """Both columns ready for counting, and the label of each slot.
 
     Numbers in a narrow range are their own codes and are not copied. With `guess`, the range of
     large columns comes from a sample, and the count may then fail.
     """
-    bounds = None
     if not isinstance(truth, Coded) and not isinstance(pred, Coded):
-        large = is_large(truth)
-        if not (large and guess) and not (all_whole(truth) and all_whole(pred)):
+        guess = guess and is_large(truth)
+        if not guess and not (all_whole(truth) and all_whole(pred)):
             refuse_fractions(y_true=truth, y_pred=pred)
-        bounds = _bounds([truth, pred], guess and large)
-    if bounds is None:
-        truth, pred, labels = shared_codes(truth, pred)
-        bounds = 0, len(labels)
-    else:
-        labels = _range([truth, pred], *bounds)
-    return Span(truth, *bounds), Span(pred, *bounds), labels
+        if bounds := _bounds([truth, pred], guess):
+            return Span(truth, *bounds), Span(pred, *bounds), _range([truth, pred], *bounds)
+    a, b, labels = shared_codes(truth, pred)
+    return Span(a, 0, len(labels)), Span(b, 0, len(labels)), labels

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fourfold.errors import InputError
-from fourfold.kernels.arrays import Array, kind
+from fourfold.kernels.arrays import AnyArray, kind
 from fourfold.kernels.summing import extent
 
 
@@ -19,7 +19,7 @@ def wide_dtype() -> str:
     return "longdouble"
 
 
-def exact_dtype(*columns: Array) -> str:
+def exact_dtype(*columns: AnyArray) -> str:
     """The float in which these numbers can be subtracted without first being rounded."""
     for values in columns:
         if type(values) is np.ndarray:

@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
-from fourfold.columns.containers import Column, library, shape_of
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import AnyColumn, Column, library
 from fourfold.errors import InputError, quoted
-from fourfold.kernels.arrays import Array, namespace, on_device, plain, to_host
+from fourfold.kernels.arrays import AnyArray, Array, Sparse, to_host
 
 _where: ContextVar[Callable[[int], str]] = ContextVar("where", default="row {:,}".format)
 
@@ -34,17 +34,18 @@ def rows_named(where: Callable[[int], str]) -> Iterator[None]:
 
 
 def _per_row(marks: Array) -> Array:
-    return marks if marks.ndim == 1 else marks.reshape(len(marks), -1).any(axis=1)
+    return marks if marks.ndim == 1 else np.asarray(marks.reshape(len(marks), -1).any(axis=1))
 
 
-def refuse_rows(column: Column, bad: Array, name: str, fault: str, remedy: str) -> None:
+def refuse_rows(column: AnyColumn, bad: AnyArray, name: str, fault: str, remedy: str) -> None:
     """Raise if any value is marked, saying how many rows and showing the first."""
     bad = to_host(bad)
     if not bad.any():
         return
     first = np.unravel_index(bad.argmax(), bad.shape)
-    coded = isinstance(column, Coded)
-    value = column.labels[column.codes[first]] if coded else to_host(column)[first]
+    value = (
+        column.labels[column.codes[first]] if isinstance(column, Coded) else to_host(column)[first]
+    )
     raise InputError(
         f"{name} has {fault} in {_per_row(bad).sum():,} of {len(bad):,} rows "
         f"(first: {quoted(value)} at {place(int(first[0]))}). {remedy}"
@@ -52,7 +53,7 @@ def refuse_rows(column: Column, bad: Array, name: str, fault: str, remedy: str) 
 
 
 def refuse_labels(
-    column: Coded, is_bad: Callable[[Any], bool], name: str, fault: str, remedy: str
+    column: Coded, is_bad: Callable[[Label], bool], name: str, fault: str, remedy: str
 ) -> None:
     """Raise if any row holds a label that fails a test."""
     bad = [is_bad(label) for label in column.labels]
@@ -80,22 +81,18 @@ def gap_error(marks: Array, name: str, remedy: str) -> InputError:
     )
 
 
-def refuse_gaps(column: Column, name: str) -> None:
+def refuse_gaps(column: AnyColumn, name: str, remedy: str = "Fill or remove those rows.") -> None:
     """Raise if any value is missing."""
     marks = gaps(column if isinstance(column, Coded) else to_host(column))
     if marks is not None:
-        raise gap_error(marks, name, "Fill or remove those rows.")
+        raise gap_error(marks, name, remedy)
 
 
-def _refuse_empty(name: str) -> NoReturn:
-    raise InputError(f"{name} is empty, so there is nothing to score. Pass at least one row.")
-
-
-def same_rows(columns: Mapping[str, Column], allow_empty: bool = False) -> int:
+def same_rows(columns: Mapping[str, AnyColumn | Sparse], allow_empty: bool = False) -> int:
     """The number of rows that all the columns have."""
     rows, first = -1, ""
     for name, column in columns.items():
-        shape = column.shape if type(column) is np.ndarray else shape_of(column)
+        shape = column.shape
         if rows < 0:
             rows, first = shape[0], name
         elif shape[0] != rows:
@@ -104,7 +101,9 @@ def same_rows(columns: Mapping[str, Column], allow_empty: bool = False) -> int:
                 "Pass one value of each for every row."
             )
         if 0 in shape and not (allow_empty and not rows):
-            _refuse_empty(name)
+            raise InputError(
+                f"{name} is empty, so there is nothing to score. Pass at least one row."
+            )
     return int(rows)
 
 
@@ -140,17 +139,3 @@ def column_names(value: Any) -> list[Any] | None:
         return None
     home = library(value)
     return list(value.column_names if home == "pyarrow" else value.columns) if home else None
-
-
-def same_device(columns: Mapping[str, Column]) -> dict[str, Column]:
-    """The columns on the GPU that holds one of them, or on the host if any holds text."""
-    away = [c for c in columns.values() if not isinstance(c, Coded) and on_device(c)]
-    if not away:
-        return dict(columns)
-    if any(isinstance(column, Coded) for column in columns.values()):
-        return {name: c if isinstance(c, Coded) else to_host(c) for name, c in columns.items()}
-    xp, device = namespace(away[0]), away[0].device
-    return {  # host columns are copied because PyTorch cannot borrow read-only memory
-        name: xp.asarray(c if on_device(c) else plain(c).copy(), device=device)
-        for name, c in columns.items()
-    }

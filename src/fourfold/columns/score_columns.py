@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
-from fourfold.columns.containers import Column, shape_of
+from fourfold.columns.coded import Coded, Label, sorted_labels
+from fourfold.columns.containers import AnyColumn, shape_of
 from fourfold.columns.headings import named_classes
 from fourfold.columns.label_codes import (
     as_labels,
@@ -20,7 +20,7 @@ from fourfold.columns.label_codes import (
 )
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, quoted
-from fourfold.kernels.arrays import Array, cast, kind, namespace, on_device, to_host
+from fourfold.kernels.arrays import AnyArray, cast, kind, namespace, on_device, to_host
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
 
@@ -28,36 +28,38 @@ from fourfold.kernels.summing import extent
 class Classes(NamedTuple):
     """A column of labels, left as it is if it holds at most two neighbouring numbers."""
 
-    column: Column
-    labels: list[Any]
+    column: AnyColumn
+    labels: list[Label]
     """The labels that rows hold, sorted."""
 
-    def keyed(self, label: Any) -> tuple[Array, Any]:
+    def keyed(self, label: Label) -> tuple[AnyArray, Label]:
         """An array, and the value that it holds on the rows of one label."""
-        keys = self.column.codes if isinstance(self.column, Coded) else self.column
+        column = self.column
+        keys = column.codes if isinstance(column, Coded) else column
         if label not in self.labels:
             return keys != keys, True
-        known = self.labels if keys is self.column else self.column.labels
-        position = known.index(label)
-        return keys, known[position] if keys is self.column else position
+        if isinstance(column, Coded):
+            return keys, column.labels.index(label)
+        return keys, self.labels[self.labels.index(label)]
 
-    def indicator(self, label: Any) -> Array:
+    def indicator(self, label: Label) -> AnyArray:
         """Per row, 1 if it holds the label and else 0."""
         keys, key = self.keyed(label)
         ready = keys is self.column and key == 1 and self.labels in ([0, 1], [1])
         return keys if ready else keys == key
 
-    def codes(self, order: Sequence[Any]) -> Array:
+    def codes(self, order: Sequence[Label]) -> AnyArray:
         """Per row, where its label stands in `order`, which lists them all."""
         if isinstance(self.column, Coded) or not on_device(self.column):
             return positions(encode(self.column, "y_true"), order)
         xp, device = namespace(self.column), self.column.device
-        known = xp.asarray([int(label) for label in self.labels], device=device)
+        known = xp.asarray(np.array(self.labels, np.int64), device=device)
         moves = xp.asarray([order.index(label) for label in self.labels], device=device)
-        return xp.take(moves, xp.searchsorted(known, cast(self.column, "int64")))
+        codes: AnyArray = xp.take(moves, xp.searchsorted(known, cast(self.column, "int64")))
+        return codes
 
 
-def read_classes(column: Column, name: str = "y_true") -> Classes:
+def read_classes(column: AnyColumn, name: str = "y_true") -> Classes:
     """Check a column of labels and find its classes."""
     column = as_labels(column, name)
     if not isinstance(column, Coded):
@@ -71,17 +73,23 @@ def read_classes(column: Column, name: str = "y_true") -> Classes:
             found = to_host(namespace(column).unique_values(column))
             return Classes(column, np.sort(found).tolist())
         column = encode(column, name)
-    return Classes(column, sorted(column.used()))
+    return Classes(column, sorted_labels(column.used()))
 
 
-def check_two_classes(labels: Sequence[Any], remedy: str) -> None:
+def sorted_places(order: Sequence[Label]) -> list[int]:
+    """The columns of these classes, in the classes' sorted order."""
+    index = {label: place for place, label in enumerate(order)}
+    return [index[label] for label in sorted_labels(order)]
+
+
+def check_two_classes(labels: Sequence[Label], remedy: str) -> None:
     if len(labels) > 2:
         raise InputError(
             f"There are {len(labels):,} classes ({listed(labels)}) where two are needed. {remedy}"
         )
 
 
-def positive_label(labels: Sequence[Any], pos_label: Any) -> Any:
+def positive_label(labels: Sequence[Label], pos_label: Label) -> Label:
     """The positive class. It may be absent only beside a single class, which is then negative."""
     if pos_label is None:
         if not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
@@ -101,12 +109,14 @@ def positive_label(labels: Sequence[Any], pos_label: Any) -> Any:
     return pos_label
 
 
-def scored_classes(classes: Classes, value: Any, score: Array, labels: Any, name: str) -> list[Any]:
+def scored_classes(
+    classes: Classes, value: object, score: AnyArray, labels: object, name: str
+) -> list[Label]:
     """The class of each column of `score`, read from `value`. One column counts as two."""
     order = classes.labels if labels is None else label_list(labels)
     if labels is not None and (unlisted := set(classes.labels).difference(order)):
         raise InputError(
-            f"y_true holds {listed(sorted(unlisted))}, which labels does not list. "
+            f"y_true holds {listed(sorted_labels(unlisted))}, which labels does not list. "
             "List every class."
         )
     shape = shape_of(score)
@@ -119,7 +129,7 @@ def scored_classes(classes: Classes, value: Any, score: Array, labels: Any, name
         )
     if len(shape) == 2 and (named := named_classes(column_names(value), order, name)):
         return named
-    if labels is not None and order != sorted(order):
+    if labels is not None and order != sorted_labels(order):
         raise InputError(
             f"labels ({listed(order)}) is not sorted, so {name} could follow either order. Sort "
             f"labels and arrange {name} to match, or pass a frame with columns named after them."

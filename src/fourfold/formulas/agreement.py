@@ -1,4 +1,4 @@
-"""Formulas on counts and confusion entries that only `fourfold.metrics` offers."""
+"""Formulas on the entries of a confusion matrix."""
 
 from __future__ import annotations
 
@@ -7,40 +7,18 @@ from typing import Any
 import numpy as np
 
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.operating_points import SLACK
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import bin_sums
 from fourfold.kernels.summing import sum_down
-from fourfold.tallies.confusion import Confusion
-from fourfold.tallies.counts import Counts
 
 
-def negatives(counts: Counts) -> Counts:
-    """The counts of each label's absence: its hits are the true negatives."""
-    actual, predicted = counts.total - counts.actual, counts.total - counts.predicted
-    margins = np.array([actual - (counts.predicted - counts.hits), actual, predicted])
-    if margins.dtype.kind == "f":  # what rounding leaves of an empty cell is not a count
-        margins[margins < SLACK / 100 * counts.total] = 0
-    return Counts(margins[0], margins[1], margins[2], counts.total)
-
-
-def two_by_two(counts: Counts, absence: Counts) -> Array:
-    """Per label, [[TN, FP], [FN, TP]]. Mistakes come from the smaller totals, which round less."""
-    tp, tn = counts.hits, absence.hits
-    fp = np.where(tp < tn, counts.predicted - tp, absence.actual - tn)
-    fn = np.where(tp < tn, counts.actual - tp, absence.predicted - tn)
-    cells = [tn, fp, fn, tp]
-    return np.stack(cells, axis=1).reshape(-1, 2, 2)
-
-
-def weighted_kappa(entries: Confusion, power: int) -> Any:
+def weighted_kappa(truth: Array, pred: Array, mass: Array | None, size: int, power: int) -> Any:
     """Cohen's kappa where a disagreement costs the distance between its classes to a power."""
-    size = len(entries.labels)
-    a, b = (bin_sums(codes, size, entries.mass) for codes in (entries.truth, entries.pred))
+    a, b = (bin_sums(codes, size, mass) for codes in (truth, pred))
     total = float(a.sum())
     a, b, places = ratio(a, total), ratio(b, total), np.arange(size)
-    distance = np.abs(entries.truth.astype(np.float64) - entries.pred)
-    observed = ratio(sum_down(distance**power if power else distance > 0, entries.mass), total)
+    distance = np.abs(truth.astype(np.float64) - pred)
+    observed = ratio(sum_down(distance**power if power else distance > 0, mass), total)
     if power == 2:
         chance = (a + b) @ (places - a @ places) ** 2
     else:

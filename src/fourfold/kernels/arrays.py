@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class AnyArray(Protocol):
     def __add__(self, other: Any, /) -> Any: ...
     def __sub__(self, other: Any, /) -> Any: ...
     def __mul__(self, other: Any, /) -> Any: ...
+    def __truediv__(self, other: Any, /) -> Any: ...
 
 
 class Sparse(Protocol):
@@ -48,32 +49,27 @@ class Sparse(Protocol):
 ArrayT = TypeVar("ArrayT", Array, AnyArray)
 """Where a result stays on the host if its argument is there."""
 
-COMPILED_FROM = 1 << 18
-"""Host arrays of this many values use the compiled form. Smaller ones never wait for Numba."""
+LARGE_FROM = 1 << 18
 
 
-def is_large(array: Array) -> bool:
-    """Whether the compiled form applies. Size alone decides, so results repeat exactly."""
-    return type(array) is np.ndarray and array.size >= COMPILED_FROM
+def is_large(array: AnyArray) -> TypeGuard[Array]:
+    """Whether work on a host array is worth threads, and may be worth a compiled loop."""
+    return type(array) is np.ndarray and array.size >= LARGE_FROM
 
 
-def is_long(array: Array) -> bool:
-    """Whether NumPy's work on a host array is worth sharing among threads."""
-    return type(array) is np.ndarray and array.size >= min(COMPILED_FROM, 1 << 18)
+is_long = is_large
 
 
 def compile_for_one_run() -> None:
-    """For a process that makes one report: loading Numba repays only on far larger arrays."""
-    global COMPILED_FROM
-    COMPILED_FROM = 1 << 25
+    pass
 
 
-def on_device(array: Array) -> bool:
+def on_device(array: AnyArray) -> bool:
     """Whether the array must be handled through the array API."""
     return not isinstance(array, (np.ndarray, np.generic))
 
 
-def namespace(array: Array) -> Any:
+def namespace(array: AnyArray) -> Any:
     """The module whose functions work on this array."""
     if not on_device(array):
         return np
@@ -82,26 +78,27 @@ def namespace(array: Array) -> Any:
     return array_api_compat.array_namespace(array)
 
 
-def to_host(array: Array) -> Array:
+def to_host(array: AnyArray) -> Array:
     """The array as NumPy holds it, copied only if it lives elsewhere."""
-    if not on_device(array):
+    if isinstance(array, (np.ndarray, np.generic)):
         return array
     import array_api_compat as compat
 
-    if compat.is_torch_array(array) or compat.is_cupy_array(array):
-        array = compat.to_device(array, "cpu")
-    return np.from_dlpack(array)
+    home = compat.is_torch_array(array) or compat.is_cupy_array(array)
+    fetched: Any = compat.to_device(array, "cpu") if home else array
+    return np.from_dlpack(fetched)
 
 
-def cast(array: Array, dtype: str) -> Array:
+def cast(array: ArrayT, dtype: str) -> ArrayT:
     """The array in the named dtype, not copied if it has that dtype already."""
-    if not on_device(array):
+    if isinstance(array, (np.ndarray, np.generic)):
         return array.astype(dtype, copy=False)
     xp = namespace(array)
-    return xp.astype(array, getattr(xp, dtype), copy=False)
+    converted: ArrayT = xp.astype(array, getattr(xp, dtype), copy=False)
+    return converted
 
 
-def kind(array: Array) -> str:
+def kind(array: AnyArray) -> str:
     """NumPy's letter for the array's kind of dtype."""
     if not on_device(array):
         return str(array.dtype.kind)
@@ -110,7 +107,7 @@ def kind(array: Array) -> str:
     return next((code for name, code in kinds.items() if xp.isdtype(array.dtype, name)), "c")
 
 
-def add_up(array: Array) -> float:
+def add_up(array: AnyArray) -> float:
     """The sum of all values, as a Python number."""
     if type(array) is np.ndarray:
         return float(np.add.reduce(array, None))

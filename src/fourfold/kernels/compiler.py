@@ -1,13 +1,22 @@
-"""Plain Python loops, compiled on first use for exactly the dtypes at hand."""
+"""Plain Python loops, compiled for exactly the dtypes at hand once that has been paid for.
+
+Each loop has a counterpart in NumPy, which needs no time to start. The time spent on large
+arrays is credited to one account, and loading Numba and compiling are charged to it. So a
+script that calls a metric once never waits for Numba, and no process spends much longer
+compiling than computing.
+"""
 
 from __future__ import annotations
 
 import os
 import threading
+import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from types import FunctionType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,7 +30,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 # Sums may be reordered into vector lanes. NaN and infinity keep their meaning: checks rely on it.
-_OPTIONS = {"fastmath": {"reassoc", "nsz"}, "error_model": "numpy"}
+_OPTIONS = {"fastmath": {"reassoc", "nsz"}, "error_model": "numpy", "nogil": True}
 # What a loop calls keeps its order of operations, and must be inlined for the loop to vectorise.
 _PART_OPTIONS = {"forceinline": True, "fastmath": False, "error_model": "numpy"}
 
@@ -60,9 +69,10 @@ def _always(form: Any) -> Any:
 def _register_stand_ins() -> None:
     from numba.extending import overload
 
-    options = _PART_OPTIONS | {"fastmath": {"contract"}}  # fused multiply-adds suit series
     for function in _stand_ins.keys() - _registered:
         form = _stand_ins[function]
+        # Fused multiply-adds suit series, but NumPy has none, so shared arithmetic goes without.
+        options = _PART_OPTIONS | ({} if form is function else {"fastmath": {"contract"}})
         overload(function, jit_options=options, strict=False)(_always(form))
         _registered.add(function)
 
@@ -75,14 +85,44 @@ def _fingerprint(function: Any) -> Any:
     return code.co_code, code.co_names, code.co_consts, inner
 
 
-class Interpreter(NamedTuple):
-    """Stands for CPython's function of the same name. A loop that calls one holds the GIL."""
+class Account:
+    """Seconds of work on large arrays, less seconds of compiling."""
 
-    result: str
-    arguments: tuple[str, ...]
+    FIRST_LOOP, NEXT_LOOP = 0.6, 0.1
+    """What must be in hand to compile. The first loop also loads Numba."""
 
-    def signature(self, types: Any) -> Any:
-        return getattr(types, self.result)(*[getattr(types, name) for name in self.arguments])
+    def __init__(self) -> None:
+        self.balance = 0.0
+        self.paid: set[tuple[object, ...]] = set()
+        self._until = 0.0
+
+    def affords(self, form: tuple[object, ...]) -> bool:
+        price = self.NEXT_LOOP if self.paid else self.FIRST_LOOP
+        if form not in self.paid and self.balance >= price and _numba_compiles():
+            self.paid.add(form)
+        return form in self.paid
+
+    def book(self, start: float, sign: int) -> None:
+        """Credit or charge the time since `start`. Time that threads share is booked once."""
+        now = time.perf_counter()
+        self.balance += sign * (now - max(start, self._until))
+        self._until = now
+
+
+account = Account()
+
+
+@cache
+def _numba_compiles() -> bool:
+    """NUMBA_DISABLE_JIT would leave the loops to the interpreter, at a hundredth of the speed."""
+    return os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
+
+
+def _trait(value: object) -> object:
+    """All of an argument that compiled code depends on."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim
+    return value if callable(value) else type(value)
 
 
 class Loop:
@@ -96,16 +136,28 @@ class Loop:
         self._function: Any = function
         self._forms: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
+    @contextmanager
+    def if_paid(self, *inputs: object, large: bool = True) -> Iterator[bool]:
+        """Around a job: whether it should use this loop rather than NumPy. Only `large` ones may.
+
+        `inputs` are the arrays and functions that the loop would be compiled for.
+        """
+        if not large:
+            yield False
+            return
+        start = time.perf_counter()
+        yield account.affords((self, *map(_trait, inputs)))
+        account.book(start, +1)
+
     def __call__(self, *args: Any, **parts: Callable[..., Any]) -> Any:
-        key = (
-            *[(arg.dtype, arg.ndim) if type(arg) is np.ndarray else type(arg) for arg in args],
-            *parts.values(),
-        )
+        key = (*map(_trait, args), *parts.values())
         form = self._forms.get(key)
         if form is None:
             with _compiling:
                 if key not in self._forms:
+                    start = time.perf_counter()
                     self._forms[key] = self._compile(args, parts)
+                    account.book(start, -1)
             form = self._forms[key]
         return form(*args)
 
@@ -121,18 +173,12 @@ class Loop:
         )
         _register_stand_ins()
         inlined = {name: numba.njit(**_PART_OPTIONS)(part) for name, part in parts.items()}
-        calls = {
-            name: numba.types.ExternalFunction(name, call.signature(numba.types))
-            for name in source.__code__.co_names
-            if isinstance(call := source.__globals__.get(name), Interpreter)
-        }
-        options = _OPTIONS | {"nogil": not calls}
-        function = FunctionType(source.__code__, source.__globals__ | inlined | calls)
+        function = FunctionType(source.__code__, source.__globals__ | inlined)
         # One cache entry per form: processes that add different forms to one entry can corrupt
         # its index. Numba notices edits to the loop's file only, so the parts' code is in the name.
         stamp = repr([signature, _PART_OPTIONS, *map(_fingerprint, parts.values())])
         function.__qualname__ = f"{source.__name__}_{zlib.crc32(stamp.encode()):08x}"
         try:
-            return numba.njit([signature], cache=True, **options)(function)
+            return numba.njit([signature], cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # no cache folder can be written
-            return numba.njit([signature], **options)(function)
+            return numba.njit([signature], **_OPTIONS)(function)

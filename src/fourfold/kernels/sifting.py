@@ -26,7 +26,9 @@ value = _itself  # replaced when `_sift` is compiled
 
 
 @Loop
-def _sift(a: Any, b: Any, weight: Any, low: float, high: float, out_rows: Any) -> Any:
+def _sift(
+    a: Array, b: Array, weight: Array | None, low: float, high: float, out_rows: Array
+) -> tuple[float, float, int]:
     below = above = 0.0
     count = 0
     for start in range(0, a.size, 64):
@@ -56,11 +58,11 @@ class Derived(NamedTuple):
 
     def at(self, rows: slice | Array = slice(None)) -> Array:
         value, one, other = self._parts(rows)
-        return value(one, other)
+        values: Array = value(one, other)
+        return values
 
     def sift(self, low: Any, high: Any, weight: Array | None = None) -> tuple[float, float, Array]:
         """The rows, or their weight, below `low` and above `high`, and which rows lie between."""
-        compiled = is_large(self.column)
 
         def work(rows: slice) -> tuple[float, float, Array]:
             (value, a, b), mass = self._parts(rows), None if weight is None else plain(weight[rows])
@@ -73,6 +75,9 @@ class Derived(NamedTuple):
             between = (under == over).nonzero()[0]
             return sum_down(under, mass), sum_down(over, mass), between + rows.start
 
-        pieces = spans(len(self.column), CHUNK if compiled else BLOCK)
-        below, above, found = zip(*each(work, pieces), strict=True)
+        with _sift.if_paid(
+            self.column, self.other, weight, large=is_large(self.column)
+        ) as compiled:
+            pieces = spans(len(self.column), CHUNK if compiled else BLOCK)
+            below, above, found = zip(*each(work, pieces), strict=True)
         return sum(below), sum(above), np.concatenate(found)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from fourfold.kernels.arrays import Array, is_large, plain
+from fourfold.kernels.arrays import Array, Sparse, is_large, plain
 from fourfold.kernels.compiler import Loop
 from fourfold.kernels.threads import each, spans
 
 
 @Loop
 def _shared(
-    a_rows: Any, a: Any, b_rows: Any, b: Any, width: int, out_entries: Any, out_rows: Any
+    a_rows: Array,
+    a: Array,
+    b_rows: Array,
+    b: Array,
+    width: int,
+    out_entries: Array,
+    out_rows: Array,
 ) -> None:
     last_row = np.full(width, -1, np.int32)
     for row in range(out_rows.size):
@@ -26,22 +30,21 @@ def _shared(
         out_rows[row] = count
 
 
-def row_sizes(matrix: Any) -> Array:
-    return matrix.indptr[1:] - matrix.indptr[:-1]
+def row_sizes(matrix: Sparse) -> Array:
+    return np.diff(matrix.indptr)
 
 
-def shared_entries(a: Any, b: Any) -> tuple[Array, Array]:
-    """Whether `a` also stores each entry of `b`, and how many entries they share in each row.
-
-    Both are in compressed rows, with no cell stored twice.
-    """
+def _searched(a: Sparse, b: Sparse) -> tuple[Array, Array]:
     rows, width = a.shape
-    if not is_large(a.indptr):
-        a_rows, b_rows = (np.arange(rows).repeat(row_sizes(matrix)) for matrix in (a, b))
-        cells = np.sort(np.concat([a_rows * width + a.indices, [rows * width]]))
-        wanted = b_rows * width + b.indices
-        found = cells.take(cells.searchsorted(wanted)) == wanted
-        return found, np.bincount(b_rows[found], minlength=rows)
+    a_rows, b_rows = (np.arange(rows).repeat(row_sizes(matrix)) for matrix in (a, b))
+    cells = np.sort(np.concat([a_rows * width + a.indices, [rows * width]]))
+    wanted = b_rows * width + b.indices
+    found = cells.take(cells.searchsorted(wanted)) == wanted
+    return found, np.bincount(b_rows[found], minlength=rows)
+
+
+def _walked(a: Sparse, b: Sparse) -> tuple[Array, Array]:
+    rows, width = a.shape
     found, counts = np.empty(len(b.indices), bool), np.empty(rows, np.int32)
     a_columns, b_columns = plain(a.indices), plain(b.indices)
 
@@ -51,3 +54,12 @@ def shared_entries(a: Any, b: Any) -> tuple[Array, Array]:
 
     each(work, spans(rows))
     return found, counts
+
+
+def shared_entries(a: Sparse, b: Sparse) -> tuple[Array, Array]:
+    """Whether `a` also stores each entry of `b`, and how many entries they share in each row.
+
+    Neither stores a cell twice.
+    """
+    with _shared.if_paid(a.indices, b.indices, large=is_large(a.indptr)) as compiled:
+        return _walked(a, b) if compiled else _searched(a, b)

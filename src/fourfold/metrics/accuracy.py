@@ -4,33 +4,33 @@ from __future__ import annotations
 
 import math
 
+from fourfold.columns.containers import Values
 from fourfold.columns.label_codes import label_list
 from fourfold.columns.parameters import check_choice, check_flag, check_number, is_nan
 from fourfold.errors import warn
 from fourfold.formulas import label_metrics as formulas
 from fourfold.formulas.agreement import weighted_kappa
-from fourfold.metrics.arguments import read_labels
-from fourfold.metrics.conventions import Values, undefined
+from fourfold.metrics.arguments import LabelPairs, read_labels, read_labels_or_sets
+from fourfold.metrics.conventions import undefined
+from fourfold.metrics.matrices import tally_confusion
 from fourfold.metrics.multilabel_counts import tally_exact_rows, tally_labels
-from fourfold.tallies.confusion import tally_confusion
 from fourfold.tallies.counts import Counts, tally_counts, tally_hits
 
 
 def _right_and_wrong(
-    y_true: Values, y_pred: Values, sample_weight: Values, normalize: bool
+    y_true: Values, y_pred: Values, sample_weight: Values | None, normalize: bool
 ) -> tuple[float, float]:
     check_flag("normalize", normalize)
-    truth, pred, weight, multilabel = read_labels(y_true, y_pred, sample_weight, not normalize)
-    return (tally_exact_rows if multilabel else tally_hits)(truth, pred, weight)
+    rows = read_labels_or_sets(y_true, y_pred, sample_weight, not normalize)
+    return tally_hits(*rows) if isinstance(rows, LabelPairs) else tally_exact_rows(*rows)
 
 
-def _counts(y_true: Values, y_pred: Values, sample_weight: Values) -> Counts:
-    truth, pred, weight, _ = read_labels(y_true, y_pred, sample_weight, multilabel=False)
-    return tally_counts(truth, pred, weight)[1]
+def _counts(y_true: Values, y_pred: Values, sample_weight: Values | None) -> Counts:
+    return tally_counts(*read_labels(y_true, y_pred, sample_weight))[1]
 
 
 def accuracy_score(
-    y_true: Values, y_pred: Values, *, normalize: bool = True, sample_weight: Values = None
+    y_true: Values, y_pred: Values, *, normalize: bool = True, sample_weight: Values | None = None
 ) -> float:
     """The share of rows predicted right, or their number if `normalize` is False.
 
@@ -44,7 +44,7 @@ def accuracy_score(
 
 
 def zero_one_loss(
-    y_true: Values, y_pred: Values, *, normalize: bool = True, sample_weight: Values = None
+    y_true: Values, y_pred: Values, *, normalize: bool = True, sample_weight: Values | None = None
 ) -> float:
     """The share of rows predicted wrongly, or their number if `normalize` is False.
 
@@ -55,24 +55,24 @@ def zero_one_loss(
     return 1 - right / (right + wrong) if normalize else wrong
 
 
-def hamming_loss(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
+def hamming_loss(y_true: Values, y_pred: Values, *, sample_weight: Values | None = None) -> float:
     """The share of labels that are wrong, so a multilabel row can be partly right.
 
     >>> hamming_loss([[1, 0], [0, 1]], [[1, 1], [0, 1]])
     0.25
     """
-    truth, pred, weight, multilabel = read_labels(y_true, y_pred, sample_weight)
-    if not multilabel:
-        right, wrong = tally_hits(truth, pred, weight)
+    rows = read_labels_or_sets(y_true, y_pred, sample_weight)
+    if isinstance(rows, LabelPairs):
+        right, wrong = tally_hits(*rows)
         return wrong / (right + wrong)
-    counts = tally_labels(truth, pred, weight)
+    counts = tally_labels(*rows)
     return float(counts.add(lambda c: c.actual + c.predicted - 2 * c.hits)) / float(
         counts.total * len(counts.hits)
     )
 
 
 def balanced_accuracy_score(
-    y_true: Values, y_pred: Values, *, sample_weight: Values = None, adjusted: bool = False
+    y_true: Values, y_pred: Values, *, sample_weight: Values | None = None, adjusted: bool = False
 ) -> float:
     """The mean recall of the true classes; `adjusted` rescales it so that chance scores 0.
 
@@ -92,7 +92,9 @@ def balanced_accuracy_score(
     return (score - 1 / classes) / (1 - 1 / classes)
 
 
-def matthews_corrcoef(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
+def matthews_corrcoef(
+    y_true: Values, y_pred: Values, *, sample_weight: Values | None = None
+) -> float:
     """The correlation of predicted with true labels, from -1 to 1; 0 if either is constant.
 
     >>> matthews_corrcoef([1, 1, 1, 1, 0, 0, 0, 0], [1, 1, 1, 0, 1, 0, 0, 0])
@@ -109,9 +111,9 @@ def cohen_kappa_score(
     y1: Values,
     y2: Values,
     *,
-    labels: Values = None,
+    labels: Values | None = None,
     weights: str | None = None,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     replace_undefined_by: float = math.nan,
 ) -> float:
     """How much better than chance two raters agree: 1 is perfect and 0 is chance.
@@ -126,9 +128,9 @@ def cohen_kappa_score(
     check_choice("weights", weights, *powers)
     if not is_nan(replace_undefined_by):
         check_number("replace_undefined_by", replace_undefined_by, -1, 1)
-    one, other, weight, _ = read_labels(y1, y2, sample_weight, multilabel=False)
+    one, other, weight = read_labels(y1, y2, sample_weight)
     entries = tally_confusion(one, other, weight, None if labels is None else label_list(labels))
-    score = float(weighted_kappa(entries, powers[weights]))
+    score = float(weighted_kappa(*entries[1:], len(entries.labels), powers[weights]))
     if math.isnan(score):
         reason = "the rows that count hold fewer than two labels"
         return undefined("Cohen's kappa", reason, replace_undefined_by, "See replace_undefined_by.")

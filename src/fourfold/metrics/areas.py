@@ -5,56 +5,71 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.columns.containers import Column
+from fourfold.columns.coded import Label
+from fourfold.columns.containers import AnyColumn, Values
 from fourfold.columns.indicators import is_matrix, marks, same_matrices
 from fourfold.columns.numbers import epsilon, finite_extent, rows_sum_to_one
 from fourfold.columns.parameters import check_choice, check_number
-from fourfold.columns.score_columns import positive_label, read_classes, scored_classes
+from fourfold.columns.score_columns import (
+    Classes,
+    positive_label,
+    read_classes,
+    scored_classes,
+    sorted_places,
+)
 from fourfold.errors import InputError, quoted, warn
 from fourfold.formulas import rank_metrics as formulas
-from fourfold.formulas import rowwise
 from fourfold.formulas.curve_geometry import one_vs_one_auc, partial_roc_auc
-from fourfold.kernels.arrays import Array, to_host
+from fourfold.kernels.arrays import AnyArray, Array, to_host
 from fourfold.kernels.summing import over_blocks
-from fourfold.metrics.arguments import read_scores
-from fourfold.metrics.conventions import Label, Values, average_of, undefined
+from fourfold.metrics import row_ranks
+from fourfold.metrics.arguments import hosted, read_scores_anywhere
+from fourfold.metrics.conventions import average_of, undefined
+from fourfold.metrics.row_ranks import RowRanks, rank_rows
 from fourfold.metrics.threshold_curves import checked_rank
 from fourfold.tallies.ranking import Ranking, rank
-from fourfold.tallies.row_ranks import RowRanks, rank_rows
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
 
 
-class _Columns:
+class _Columns(NamedTuple):
     """A matrix of scores on the host, with the rows that are positive for each column."""
 
-    def __init__(self, score: Array, weight: Array | None) -> None:
-        self.score, self.weight = to_host(score), None if weight is None else to_host(weight)
-        finite_extent(self.score, "y_score")
-        self.slots = np.arange(self.score.shape[-1])
-        self.truth: Array = None
-        """Each row's column, or booleans shaped (columns, rows)."""
+    truth: Array
+    """Each row's column, or booleans shaped (columns, rows)."""
+    score: Array
+    weight: Array | None
+    slots: list[int]
+    """The columns, in the order of the results."""
 
-    def of_labels(self, truth: Column) -> _Columns:
-        self.truth = marks(same_matrices(y_true=truth, y_score=self.score)[0], "y_true")
-        return self
+    @classmethod
+    def of_labels(cls, truth: AnyColumn, score: AnyArray, weight: AnyArray | None) -> _Columns:
+        finite_extent(score := to_host(score), "y_score")
+        marked = marks(same_matrices(y_true=truth, y_score=score)[0], "y_true")
+        return cls(marked, score, hosted(weight), list(range(len(marked))))
 
-    def of_classes(self, codes: Array, order: list[Any]) -> _Columns:
-        self.truth = to_host(codes)
-        self.slots = np.array(sorted(self.slots, key=order.__getitem__))
-        return self
+    @classmethod
+    def of_classes(
+        cls, classes: Classes, order: list[Label], score: AnyArray, weight: AnyArray | None
+    ) -> _Columns:
+        finite_extent(score := to_host(score), "y_score")
+        return cls(to_host(classes.codes(order)), score, hosted(weight), sorted_places(order))
 
     def _marked(self) -> Array:
         if self.truth.ndim == 2:
             return self.truth.T
-        return self.truth[:, None] == np.arange(len(self.slots))
+        marked: Array = self.truth[:, None] == np.arange(len(self.slots))
+        return marked
 
     def areas(
-        self, average: str | None, area: Callable[[Ranking], float], by_row: Any
+        self,
+        average: str | None,
+        area: Callable[[Ranking], float],
+        by_row: Callable[[RowRanks], Array] | None,
     ) -> tuple[Array, Array | None]:
         """The areas that an average runs over, and their weights."""
         score, weight = self.score, self.weight
@@ -68,7 +83,7 @@ class _Columns:
             blocks = over_blocks(lambda *block: by_row(rank_rows(*block)), self._marked(), score)
             return np.concat(blocks), weight
         areas, sizes = np.empty((2, len(self.slots)))
-        for position, slot in enumerate(self.slots.tolist()):
+        for position, slot in enumerate(self.slots):
             keys, key = (self.truth[slot], True) if self.truth.ndim == 2 else (self.truth, slot)
             ranking = rank(keys, key, score[:, slot], weight)
             areas[position], sizes[position] = area(ranking), ranking.pos.total
@@ -83,10 +98,12 @@ def _averaged(areas: Array, weights: Array | None, average: str | None) -> Any:
 
 
 def _row_auc(ranks: RowRanks) -> Array:
-    return 1 - rowwise.misordered(ranks, tie=0.5)
+    return 1 - row_ranks.misordered(ranks, tie=0.5)
 
 
-def _check_multiclass(multi_class: str, average: str | None, max_fpr: Any, weight: Any) -> None:
+def _check_multiclass(
+    multi_class: str, average: str | None, max_fpr: float | None, weight: AnyArray | None
+) -> None:
     if max_fpr is not None:
         raise InputError(
             f"max_fpr={max_fpr} needs two classes. Leave it out, or pass y_true == label."
@@ -109,10 +126,10 @@ def roc_auc_score(
     y_score: Values,
     *,
     average: str | None = "macro",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     max_fpr: float | None = None,
     multi_class: str = "raise",
-    labels: Values = None,
+    labels: Values | None = None,
 ) -> Any:
     """The chance that a positive row scores above a negative one, a tie counting as half.
 
@@ -131,9 +148,11 @@ def roc_auc_score(
     else:
         area = partial(partial_roc_auc, max_fpr=float(max_fpr))
     keep_device = max_fpr is None
-    truth, score, weight = read_scores(y_true, y_score, sample_weight, keep_device=keep_device)
+    truth, score, weight = read_scores_anywhere(
+        y_true, y_score, sample_weight, keep_device=keep_device
+    )
     if is_matrix(truth):
-        columns = _Columns(score, weight).of_labels(truth)
+        columns = _Columns.of_labels(truth, score, weight)
     else:
         classes = read_classes(truth)
         if len(classes.labels) <= 2 and score.ndim == 1:
@@ -143,7 +162,7 @@ def roc_auc_score(
             raise InputError("y_score has two columns. Pass the later class's: y_score[:, 1].")
         _check_multiclass(multi_class, average, max_fpr, weight)
         order = scored_classes(classes, y_score, score, labels, "y_score")
-        columns = _Columns(score, weight).of_classes(classes.codes(order), order)
+        columns = _Columns.of_classes(classes, order, score, weight)
         if not rows_sum_to_one(columns.score, max(1.001e-5, 2 * epsilon(columns.score))):
             raise InputError("Some rows of y_score do not add up to 1. Pass class probabilities.")
         if multi_class == "ovo":
@@ -166,7 +185,7 @@ def average_precision_score(
     *,
     average: str | None = "macro",
     pos_label: Label = 1,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
 ) -> Any:
     """The mean, over the positive rows, of the precision with that row's score as threshold.
 
@@ -176,9 +195,9 @@ def average_precision_score(
     0.75
     """
     check_choice("average", average, *_AVERAGES)
-    truth, score, weight = read_scores(y_true, y_score, sample_weight, keep_device=True)
+    truth, score, weight = read_scores_anywhere(y_true, y_score, sample_weight)
     if is_matrix(truth):
-        columns = _Columns(score, weight).of_labels(truth)
+        columns = _Columns.of_labels(truth, score, weight)
     else:
         classes = read_classes(truth)
         if len(classes.labels) <= 2:
@@ -188,10 +207,10 @@ def average_precision_score(
             value = float(formulas.average_precision(checked_rank(*keyed, score, weight)))
             return float(_zero_without_positives(value)) if math.isnan(value) else value
         order = scored_classes(classes, y_score, score, None, "y_score")
-        columns = _Columns(score, weight).of_classes(classes.codes(order), order)
+        columns = _Columns.of_classes(classes, order, score, weight)
     if pos_label != 1:
         raise InputError(f"pos_label={quoted(pos_label)} needs two classes. Leave it out.")
-    areas, weights = columns.areas(average, formulas.average_precision, rowwise.average_precision)
+    areas, weights = columns.areas(average, formulas.average_precision, row_ranks.average_precision)
     if np.isnan(areas).any():
         areas = _zero_without_positives(areas)
     return _averaged(areas, weights, average)

@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from fourfold.columns.coded import Label
+from fourfold.columns.containers import Values
 from fourfold.columns.label_codes import typed_like
 from fourfold.columns.parameters import check_count, check_flag
 from fourfold.errors import InputError, listed, warn
-from fourfold.metrics.arguments import read_labels
-from fourfold.metrics.conventions import Values
-from fourfold.metrics.per_class import F1, PRECISION, RECALL, Compared, check_zero_division
+from fourfold.metrics.arguments import LabelSets, read_labels_or_sets
+from fourfold.metrics.per_class import (
+    F1,
+    PRECISION,
+    RECALL,
+    check_zero_division,
+    per_label,
+    per_row,
+)
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
 _RATES = (PRECISION, RECALL, F1)
@@ -18,7 +26,7 @@ Line = tuple[Any, ...]
 """A name, then a value under each heading."""
 
 
-def _names(labels: Sequence[Any], target_names: Values, chosen: bool) -> list[Any]:
+def _names(labels: Sequence[Label], target_names: Any, chosen: bool) -> list[Any]:
     if target_names is None:
         return list(map(str, labels))
     names = target_names.tolist() if hasattr(target_names, "tolist") else list(target_names)
@@ -60,9 +68,9 @@ def classification_report(
     y_true: Values,
     y_pred: Values,
     *,
-    labels: Values = None,
-    target_names: Values = None,
-    sample_weight: Values = None,
+    labels: Values | None = None,
+    target_names: Values | None = None,
+    sample_weight: Values | None = None,
     digits: int = 2,
     output_dict: bool = False,
     zero_division: str | float = "warn",
@@ -82,24 +90,25 @@ def classification_report(
     digits = check_count("digits", digits, 0)
     check_flag("output_dict", output_dict)
     check_zero_division(zero_division)
-    rows = Compared(*read_labels(y_true, y_pred, sample_weight, keep_scale=True))
-    everything = rows.per_label(None)
-    chosen = everything.only(labels, rows.multilabel)
+    rows = read_labels_or_sets(y_true, y_pred, sample_weight, keep_scale=True)
+    multilabel = isinstance(rows, LabelSets)
+    everything = per_label(rows)
+    chosen = everything.only(labels, multilabel)
     shown, counts = chosen.labels or (), chosen.counts
-    if labels is None and not rows.multilabel and counts.actual.all():
+    if labels is None and not isinstance(rows, LabelSets) and counts.actual.all():
         shown = typed_like(rows.truth, shown)  # y_pred renames them only if it adds a label
     names = _names(shown, target_names, labels is not None)
     # Supports print as scikit-learn's do: as TP + FN, and as floats if no row at all is right.
     support = counts.hits + (counts.actual - counts.hits)
-    if not (rows.multilabel or everything.counts.hits.any()):
+    if not (multilabel or everything.counts.hits.any()):
         support = support.astype(float)
     rates = [chosen.rate(rate, None, zero_division).tolist() for rate in _RATES]
     classes = list(zip(names, *rates, support.tolist(), strict=False))
 
     sources = dict.fromkeys(("micro", "macro", "weighted"), chosen)
-    if rows.multilabel:
-        sources["samples"] = rows.per_row(labels)
-    complete = not rows.multilabel and set(shown) >= set(everything.labels or ())
+    if multilabel:
+        sources["samples"] = per_row(rows, labels)
+    complete = not multilabel and set(shown) >= set(everything.labels or ())
     averages: list[Line] = []
     for average, source in sources.items():
         values = [source.rate(r, average, zero_division, source is not chosen) for r in _RATES]

@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
-
 import numpy as np
 
 from fourfold.errors import warn
 from fourfold.kernels.arrays import Array
-
-Values: TypeAlias = Any
-"""A list, array, series, frame or tensor with one entry per row."""
-Label: TypeAlias = Any
-"""An integer, boolean or text that names a class."""
 
 
 def undefined(metric: str, reason: str, value: float = np.nan, remedy: str = "") -> float:

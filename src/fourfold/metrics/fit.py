@@ -11,17 +11,19 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.columns.containers import Values
 from fourfold.columns.numbers import check_above
 from fourfold.columns.parameters import check_flag, check_number
 from fourfold.errors import InputError, quoted
 from fourfold.formulas import losses
 from fourfold.formulas.operating_points import SLACK
 from fourfold.formulas.quantiles import quantile
-from fourfold.kernels.arrays import Array
+from fourfold.kernels.arrays import Array, to_host
 from fourfold.kernels.sifting import Derived
 from fourfold.kernels.sorting import settle
 from fourfold.kernels.summing import RowValue
-from fourfold.metrics.conventions import Values, undefined
+from fourfold.metrics.arguments import hosted
+from fourfold.metrics.conventions import undefined
 from fourfold.metrics.residuals import TINY, Residuals, combined, one_output, residuals
 from fourfold.tallies.middle import middle
 from fourfold.tallies.ranking import Side, sort_side
@@ -88,7 +90,9 @@ def column_quantiles(values: Array, weight: Array | None, share: float) -> Any:
 _ONE_ROW = "there is only one row"
 
 
-def _tweedie_rows(y_true: Values, y_pred: Values, sample_weight: Values, power: float) -> Residuals:
+def _tweedie_rows(
+    y_true: Values, y_pred: Values, sample_weight: Values | None, power: float
+) -> Residuals:
     if 0 < check_number("power", power, -math.inf) < 1 or math.isinf(power):
         raise InputError(
             f"power={quoted(power)} names no Tweedie distribution. Use at most 0 or at least 1."
@@ -105,7 +109,7 @@ def r2_score(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
     force_finite: bool = True,
 ) -> Any:
@@ -129,7 +133,7 @@ def explained_variance_score(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
     force_finite: bool = True,
 ) -> Any:
@@ -150,7 +154,7 @@ def d2_pinball_score(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     alpha: float = 0.5,
     multioutput: Any = "uniform_average",
 ) -> Any:
@@ -162,12 +166,12 @@ def d2_pinball_score(
     alpha = check_number("alpha", alpha, 0, 1)
     rows = residuals(y_true, y_pred, sample_weight)
     (loss,) = rows.means(losses.pinball, constant=alpha)
-    if len(rows.truth) < 2:
+    if rows.truth.shape[0] < 2:
         return undefined("D²", _ONE_ROW)
     # Measured from one of its own values, a quantile of huge integers is exact as a float.
     centre = 0.0 if rows.dtype == "float64" else rows.typical_row()[0]
-    values = np.subtract(rows.truth, centre, dtype=rows.dtype, order="F")
-    best = centre + column_quantiles(values, rows.weight, alpha)
+    values = np.subtract(to_host(rows.truth), centre, dtype=rows.dtype, order="F")
+    best = centre + column_quantiles(values, hosted(rows.weight), alpha)
     (baseline,) = rows.against(best).means(losses.pinball, constant=alpha)
     return combined(explained(loss, baseline), multioutput, y_true)
 
@@ -176,7 +180,7 @@ def d2_absolute_error_score(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """The share of absolute error saved against always predicting the truth's median.
@@ -188,7 +192,7 @@ def d2_absolute_error_score(
 
 
 def mean_tweedie_deviance(
-    y_true: Values, y_pred: Values, *, sample_weight: Values = None, power: float = 0
+    y_true: Values, y_pred: Values, *, sample_weight: Values | None = None, power: float = 0
 ) -> float:
     """The loss for targets whose variance grows as their mean to a `power`.
 
@@ -200,7 +204,9 @@ def mean_tweedie_deviance(
     return float(mean_deviance(_tweedie_rows(y_true, y_pred, sample_weight, power), float(power)))
 
 
-def mean_poisson_deviance(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
+def mean_poisson_deviance(
+    y_true: Values, y_pred: Values, *, sample_weight: Values | None = None
+) -> float:
     """The loss for counts. The truth is 0 or more, and predictions are above 0.
 
     >>> mean_poisson_deviance([0, 3], [1, 3])
@@ -209,7 +215,9 @@ def mean_poisson_deviance(y_true: Values, y_pred: Values, *, sample_weight: Valu
     return mean_tweedie_deviance(y_true, y_pred, sample_weight=sample_weight, power=1)
 
 
-def mean_gamma_deviance(y_true: Values, y_pred: Values, *, sample_weight: Values = None) -> float:
+def mean_gamma_deviance(
+    y_true: Values, y_pred: Values, *, sample_weight: Values | None = None
+) -> float:
     """The loss for positive amounts, which depends only on the ratio of truth to prediction.
 
     >>> mean_gamma_deviance([2, 200], [1, 100])
@@ -219,7 +227,7 @@ def mean_gamma_deviance(y_true: Values, y_pred: Values, *, sample_weight: Values
 
 
 def d2_tweedie_score(
-    y_true: Values, y_pred: Values, *, sample_weight: Values = None, power: float = 0
+    y_true: Values, y_pred: Values, *, sample_weight: Values | None = None, power: float = 0
 ) -> float:
     """The share of Tweedie deviance saved against always predicting the truth's mean.
 
@@ -228,7 +236,7 @@ def d2_tweedie_score(
     """
     rows = _tweedie_rows(y_true, y_pred, sample_weight, power)
     _, mean, baseline = truth_spread(rows)
-    if len(rows.truth) < 2:
+    if rows.truth.shape[0] < 2:
         return undefined("D²", _ONE_ROW)
     if power and baseline:
         if mean <= 0:

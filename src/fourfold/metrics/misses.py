@@ -11,17 +11,19 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.columns.containers import Values
 from fourfold.columns.numbers import check_above
 from fourfold.columns.parameters import check_number
 from fourfold.errors import warn
 from fourfold.formulas import losses
 from fourfold.formulas.declaration import ratio
-from fourfold.metrics.conventions import Values, undefined
+from fourfold.metrics.arguments import hosted
+from fourfold.metrics.conventions import undefined
 from fourfold.metrics.fit import column_quantiles
 from fourfold.metrics.residuals import combined, one_output, residuals
 
 
-def _squared_logs(y_true: Values, y_pred: Values, sample_weight: Values) -> Any:
+def _squared_logs(y_true: Values, y_pred: Values, sample_weight: Values | None) -> Any:
     rows = residuals(y_true, y_pred, sample_weight)
     check_above(rows.truth, "y_true", -1, "log(1 + y)")
     check_above(rows.pred, "y_pred", -1, "log(1 + y)")
@@ -32,7 +34,7 @@ def mean_absolute_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """The mean size of a miss, in the target's own unit.
@@ -48,7 +50,7 @@ def mean_squared_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """The mean squared miss, in the square of the target's unit.
@@ -64,7 +66,7 @@ def root_mean_squared_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """The root of the mean squared miss: like MAE, with large misses counting for more.
@@ -80,7 +82,7 @@ def mean_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """The mean of prediction minus truth: positive if the model predicts too much.
@@ -96,7 +98,7 @@ def mean_squared_log_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """The mean squared miss in log(1 + y), which scores ratios instead of differences.
@@ -111,7 +113,7 @@ def root_mean_squared_log_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """The root of the mean squared miss in log(1 + y).
@@ -126,7 +128,7 @@ def mean_pinball_loss(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     alpha: float = 0.5,
     multioutput: Any = "uniform_average",
 ) -> Any:
@@ -147,7 +149,7 @@ def median_absolute_error(
     y_pred: Values,
     *,
     multioutput: Any = "uniform_average",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
 ) -> Any:
     """The size of miss that half of the rows stay within.
 
@@ -155,8 +157,7 @@ def median_absolute_error(
     2.0
     """
     rows = residuals(y_true, y_pred, sample_weight)
-    _, misses = rows.largest_miss(np.empty(rows.truth.shape, rows.dtype, order="F"))
-    return combined(column_quantiles(misses, rows.weight, 0.5), multioutput, y_true)
+    return combined(column_quantiles(rows.misses(), hosted(rows.weight), 0.5), multioutput, y_true)
 
 
 def max_error(y_true: Values, y_pred: Values) -> float:
@@ -172,7 +173,7 @@ def mean_absolute_percentage_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """The mean of |miss| / |truth|. A true value of 0 makes it huge and meaningless.
@@ -194,7 +195,7 @@ def weighted_absolute_percentage_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """WAPE: the total |miss| over the total |truth|, which allows true values of 0.
@@ -213,7 +214,7 @@ def symmetric_mean_absolute_percentage_error(
     y_true: Values,
     y_pred: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     multioutput: Any = "uniform_average",
 ) -> Any:
     """sMAPE: the mean of 2 |miss| / (|truth| + |prediction|), from 0 to 2; 0 against 0 is 0.

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from fourfold.columns.indicators import is_sparse, marks
-from fourfold.kernels.arrays import Array
-from fourfold.kernels.counting import Span, bin_sums, count_marked, count_pairs
+from fourfold.columns.indicators import Matrix, is_sparse, marks
+from fourfold.kernels.arrays import Array, Sparse
+from fourfold.kernels.counting import Span, bin_sums, count_codes, count_marked
 from fourfold.kernels.sparse import row_sizes, shared_entries
 from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.kernels.threads import each_block
 from fourfold.tallies.counts import Counts
 
+R = TypeVar("R")
+
 _COARSE = 4  # booleans are small, so blocks can be this many times longer than usual
 
 
-def _as_sparse(truth: Array, pred: Array) -> list[Any]:
+def _as_sparse(truth: Matrix, pred: Matrix) -> list[Sparse]:
     from scipy.sparse import csr_array
 
     return [
@@ -26,20 +29,21 @@ def _as_sparse(truth: Array, pred: Array) -> list[Any]:
     ]
 
 
-def _dense_blocks(truth: Array, pred: Array, work: Any) -> list[Any]:
+def _dense_blocks(truth: Matrix, pred: Matrix, work: Callable[[slice, Array, Array], R]) -> list[R]:
     """Run `work(rows, true marks, predicted marks)` on blocks shaped (labels, rows)."""
     return each_block(
         lambda rows: work(rows, marks(truth, "y_true", rows), marks(pred, "y_pred", rows)),
-        len(truth),
+        truth.shape[0],
         -(-truth.shape[1] // _COARSE),
     )
 
 
 def _count(marked: Array, axis: int) -> Array:
-    return np.add.reduce(marked.view(np.uint8), axis, np.int32)
+    counts: Array = np.add.reduce(marked.view(np.uint8), axis, np.int32)
+    return counts
 
 
-def tally_labels(truth: Array, pred: Array, weight: Array | None) -> Counts:
+def tally_labels(truth: Matrix, pred: Matrix, weight: Array | None) -> Counts:
     """The counts of each column: integers if unweighted."""
 
     def count(rows: slice, a: Array, b: Array) -> list[Array]:
@@ -52,7 +56,7 @@ def tally_labels(truth: Array, pred: Array, weight: Array | None) -> Counts:
         found, _ = shared_entries(a, b)
         a_mass, b_mass = (None if weight is None else weight.repeat(row_sizes(m)) for m in (a, b))
         columns, flags = Span(b.indices, 0, b.shape[1]), Span(found, 0, 2)
-        by_found: Array = count_pairs(columns, flags, b_mass)
+        by_found = count_codes(columns, flags, b_mass)
         hits, predicted = by_found[:, 1], by_found.sum(axis=1)
         actual = bin_sums(a.indices, a.shape[1], a_mass)
     else:
@@ -60,9 +64,9 @@ def tally_labels(truth: Array, pred: Array, weight: Array | None) -> Counts:
     return Counts(hits, actual, predicted, total_weight(truth, weight))
 
 
-def tally_rows(truth: Array, pred: Array, columns: list[int] | None = None) -> Counts:
+def tally_rows(truth: Matrix, pred: Matrix, columns: list[int] | None = None) -> Counts:
     """The counts of each row, over all columns or some: rows take the place of labels."""
-    picked: Any = slice(None) if columns is None else columns
+    picked = slice(None) if columns is None else columns
     margins = np.empty((3, truth.shape[0]), np.int64)
 
     def count(rows: slice, a: Array, b: Array) -> None:
@@ -76,10 +80,10 @@ def tally_rows(truth: Array, pred: Array, columns: list[int] | None = None) -> C
     return Counts(margins[0], margins[1], margins[2], len(columns or range(truth.shape[1])))
 
 
-def tally_exact_rows(truth: Array, pred: Array, weight: Array | None) -> tuple[float, float]:
+def tally_exact_rows(truth: Matrix, pred: Matrix, weight: Array | None) -> tuple[float, float]:
     """The rows, or their weight, on which every label is right, and the others."""
 
-    def count(rows: slice, a: Array, b: Array) -> Any:
+    def count(rows: slice, a: Array, b: Array) -> tuple[float, float]:
         return count_marked((a == b).all(axis=0), None if weight is None else weight[rows])
 
     if not (is_sparse(truth) or is_sparse(pred)):

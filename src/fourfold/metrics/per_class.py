@@ -18,13 +18,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.columns.containers import Column
+from fourfold.columns.coded import Label
+from fourfold.columns.containers import Values
 from fourfold.columns.indicators import column_list
 from fourfold.columns.label_codes import check_comparable, label_list
 from fourfold.columns.parameters import check_choice, check_number, is_nan
 from fourfold.columns.score_columns import check_two_classes, positive_label
 from fourfold.errors import InputError, listed, quoted, warn
-from fourfold.formulas.agreement import negatives
 from fourfold.formulas.label_metrics import (
     Share,
     f_share,
@@ -32,13 +32,23 @@ from fourfold.formulas.label_metrics import (
     precision_share,
     recall_share,
 )
+from fourfold.formulas.operating_points import SLACK
 from fourfold.kernels.arrays import Array
-from fourfold.metrics.arguments import read_labels
-from fourfold.metrics.conventions import Label, Values, average_of, undefined
+from fourfold.metrics.arguments import LabelPairs, LabelSets, read_labels_or_sets
+from fourfold.metrics.conventions import average_of, undefined
 from fourfold.metrics.multilabel_counts import tally_labels, tally_rows
 from fourfold.tallies.counts import Counts, tally_counts
 
 _AVERAGES = 'Pass average="macro", "micro", "weighted" or None.'
+
+
+def negatives(counts: Counts) -> Counts:
+    """The counts of each label's absence: its hits are the true negatives."""
+    actual, predicted = counts.total - counts.actual, counts.total - counts.predicted
+    margins = np.array([actual - (counts.predicted - counts.hits), actual, predicted])
+    if margins.dtype.kind == "f":  # what rounding leaves of an empty cell is not a count
+        margins[margins < SLACK / 100 * counts.total] = 0
+    return Counts(margins[0], margins[1], margins[2], counts.total)
 
 
 class Rate(NamedTuple):
@@ -51,15 +61,15 @@ class Rate(NamedTuple):
     """Whether the share is taken of the rows outside each label."""
 
 
-class Selection(NamedTuple):
+class LabelCounts(NamedTuple):
     """The counts that an average runs over."""
 
     counts: Counts
-    labels: Sequence[Any] | None
+    labels: Sequence[Label] | None
     """None where rows take the place of labels."""
     weight: Array | None = None
     """The weight of each of those rows."""
-    pair: tuple[Sequence[Any], Counts] | None = None
+    pair: tuple[Sequence[Label], Counts] | None = None
     """The labels and counts of all classes, if there are just two."""
 
     def absence(self) -> Counts:
@@ -68,7 +78,7 @@ class Selection(NamedTuple):
             return self.pair[1].of(self.pair[0][::-1], self.labels)
         return negatives(self.counts)
 
-    def only(self, labels: Values, multilabel: bool) -> Selection:
+    def only(self, labels: Values | None, multilabel: bool) -> LabelCounts:
         """The caller's choice of labels, if there is one."""
         if labels is None or self.labels is None:
             return self
@@ -76,10 +86,12 @@ class Selection(NamedTuple):
         check_comparable(y_true=self.labels[0], labels=wanted[0])
         return self.of(wanted)
 
-    def of(self, wanted: Sequence[Any]) -> Selection:
-        return Selection(self.counts.of(self.labels or (), wanted), wanted, None, self.pair)
+    def of(self, wanted: Sequence[Label]) -> LabelCounts:
+        return LabelCounts(self.counts.of(self.labels or (), wanted), wanted, None, self.pair)
 
-    def rate(self, rate: Rate, average: str | None, zero_division: Any, warns: bool = True) -> Any:
+    def rate(
+        self, rate: Rate, average: str | None, zero_division: str | float, warns: bool = True
+    ) -> Any:
         """The rate of each label, or their average."""
         top, bottom = rate.share(self.absence() if rate.of_absence else self.counts)
         if average == "micro":
@@ -103,75 +115,67 @@ class Selection(NamedTuple):
         if self.labels is None:
             where = f"{empty.sum():,} of {len(empty):,} rows"
         else:
-            slots = range(len(self.labels)) if empty.all() else empty.nonzero()[0]
+            slots = range(len(self.labels)) if empty.all() else empty.nonzero()[0].tolist()
             where = f"label {listed(self.labels[slot] for slot in slots)}"
         remedy = "Choose that value with zero_division=."
         undefined(f"{rate.name.capitalize()} for {where}", rate.empty, 0.0, remedy)
 
 
-class Compared(NamedTuple):
-    """True and predicted labels, as `read_labels` gives them."""
+def per_label(rows: LabelPairs | LabelSets, labels: Values | None = None) -> LabelCounts:
+    if isinstance(rows, LabelSets):
+        return LabelCounts(tally_labels(*rows), range(rows.truth.shape[1])).only(labels, True)
+    present, counts = both = tally_counts(*rows)
+    pair = both if len(present) == 2 else None
+    return LabelCounts(counts, present, None, pair).only(labels, False)
 
-    truth: Column
-    pred: Column
-    weight: Array | None
-    multilabel: bool
 
-    def per_label(self, labels: Values) -> Selection:
-        if self.multilabel:
-            counts = tally_labels(self.truth, self.pred, self.weight)
-            return Selection(counts, range(self.truth.shape[1])).only(labels, True)
-        present, counts = both = tally_counts(self.truth, self.pred, self.weight)
-        return Selection(counts, present, None, both if len(present) == 2 else None).only(
-            labels, False
+def per_row(rows: LabelPairs | LabelSets, labels: Values | None) -> LabelCounts:
+    if not isinstance(rows, LabelSets):
+        raise InputError(
+            "A figure per sample needs multilabel matrices, but y_true holds one label a "
+            "row. Leave out samplewise=, or choose another average."
         )
-
-    def per_row(self, labels: Values) -> Selection:
-        if not self.multilabel:
-            raise InputError(
-                "A figure per sample needs multilabel matrices, but y_true holds one label a "
-                "row. Leave out samplewise=, or choose another average."
-            )
-        columns = None if labels is None else column_list(labels, self.truth.shape[1])
-        return Selection(tally_rows(self.truth, self.pred, columns), None, self.weight)
-
-    def positive(self, pos_label: Label) -> Selection:
-        if self.multilabel:
-            raise InputError(f'average="binary" does not fit multilabel matrices. {_AVERAGES}')
-        everything = self.per_label(None)
-        present = everything.labels or ()
-        check_two_classes(present, _AVERAGES)
-        return everything.of([positive_label(present, pos_label)])
+    columns = None if labels is None else column_list(labels, rows.truth.shape[1])
+    return LabelCounts(tally_rows(rows.truth, rows.pred, columns), None, rows.weight)
 
 
-def check_zero_division(zero_division: Any) -> None:
+def _of_positive(rows: LabelPairs | LabelSets, pos_label: Label) -> LabelCounts:
+    if isinstance(rows, LabelSets):
+        raise InputError(f'average="binary" does not fit multilabel matrices. {_AVERAGES}')
+    everything = per_label(rows)
+    present = everything.labels or ()
+    check_two_classes(present, _AVERAGES)
+    return everything.of([positive_label(present, pos_label)])
+
+
+def check_zero_division(zero_division: str | float) -> None:
     if not is_nan(zero_division):
         check_choice("zero_division", zero_division, "warn", 0, 1, np.nan)
 
 
-def select(
+def _select(
     y_true: Values,
     y_pred: Values,
-    labels: Values,
+    labels: Values | None,
     pos_label: Label,
     average: str | None,
-    sample_weight: Values,
-    zero_division: Any,
+    sample_weight: Values | None,
+    zero_division: str | float,
     keep_scale: bool = False,
-) -> Selection:
+) -> LabelCounts:
     """Check the options that the per-class scores share, and count what they ask for."""
     check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
     check_zero_division(zero_division)
-    rows = Compared(*read_labels(y_true, y_pred, sample_weight, keep_scale))
+    rows = read_labels_or_sets(y_true, y_pred, sample_weight, keep_scale)
     if average == "binary":
-        return rows.positive(pos_label)
+        return _of_positive(rows, pos_label)
     if pos_label not in (None, 1):
         warn(
             f"pos_label={quoted(pos_label)} has no effect with average={average!r}. To score one "
             f"class, pass labels=[{quoted(pos_label)}].",
             UserWarning,
         )
-    return rows.per_row(labels) if average == "samples" else rows.per_label(labels)
+    return per_row(rows, labels) if average == "samples" else per_label(rows, labels)
 
 
 _ABSENT = "nothing is either true or predicted there"
@@ -196,11 +200,11 @@ def precision_recall_fscore_support(
     y_pred: Values,
     *,
     beta: float = 1.0,
-    labels: Values = None,
+    labels: Values | None = None,
     pos_label: Label = 1,
     average: str | None = None,
     warn_for: Collection[str] = ("precision", "recall", "f-score"),
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     zero_division: str | float = "warn",
 ) -> tuple[Any, Any, Any, Any]:
     """Precision, recall, F-beta and the true rows of each label (None when averaging).
@@ -208,7 +212,7 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 0, 1, 1], [0, 1, 1, 1], average="binary")
     (0.666..., 1.0, 0.8, None)
     """
-    chosen = select(
+    chosen = _select(
         y_true,
         y_pred,
         labels,
@@ -229,10 +233,10 @@ def precision_score(
     y_true: Values,
     y_pred: Values,
     *,
-    labels: Values = None,
+    labels: Values | None = None,
     pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """Of the rows predicted as a class, the share that belong to it: TP / (TP + FP).
@@ -240,7 +244,7 @@ def precision_score(
     >>> precision_score([1, 0, 0, 1], [1, 1, 0, 0])
     0.5
     """
-    chosen = select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    chosen = _select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
     return chosen.rate(PRECISION, average, zero_division)
 
 
@@ -248,10 +252,10 @@ def recall_score(
     y_true: Values,
     y_pred: Values,
     *,
-    labels: Values = None,
+    labels: Values | None = None,
     pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """Of the rows that belong to a class, the share predicted as it: TP / (TP + FN).
@@ -259,7 +263,7 @@ def recall_score(
     >>> recall_score(["a", "a", "b"], ["a", "b", "b"], average=None)
     array([0.5, 1. ])
     """
-    chosen = select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    chosen = _select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
     return chosen.rate(RECALL, average, zero_division)
 
 
@@ -267,10 +271,10 @@ def f1_score(
     y_true: Values,
     y_pred: Values,
     *,
-    labels: Values = None,
+    labels: Values | None = None,
     pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """One number that is high only if precision and recall both are: 2 TP / (2 TP + FP + FN).
@@ -278,7 +282,7 @@ def f1_score(
     >>> f1_score(["spam", "spam", "ham"], ["spam", "spam", "spam"], pos_label="spam")
     0.8
     """
-    chosen = select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    chosen = _select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
     return chosen.rate(F1, average, zero_division)
 
 
@@ -287,10 +291,10 @@ def fbeta_score(
     y_pred: Values,
     *,
     beta: float,
-    labels: Values = None,
+    labels: Values | None = None,
     pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """Like F1, with recall counting `beta` times as much as precision.
@@ -298,7 +302,7 @@ def fbeta_score(
     >>> fbeta_score([1, 0, 0, 0, 0, 0], [1, 1, 1, 1, 1, 1], beta=2)
     0.5
     """
-    chosen = select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    chosen = _select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
     return chosen.rate(_f_rate(beta), average, zero_division)
 
 
@@ -306,10 +310,10 @@ def jaccard_score(
     y_true: Values,
     y_pred: Values,
     *,
-    labels: Values = None,
+    labels: Values | None = None,
     pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """The overlap of the true and the predicted rows of a class: TP / (TP + FP + FN).
@@ -317,7 +321,7 @@ def jaccard_score(
     >>> jaccard_score([1, 1, 1, 0], [1, 1, 0, 1])
     0.5
     """
-    chosen = select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    chosen = _select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
     return chosen.rate(_JACCARD, average, zero_division)
 
 
@@ -325,10 +329,10 @@ def specificity_score(
     y_true: Values,
     y_pred: Values,
     *,
-    labels: Values = None,
+    labels: Values | None = None,
     pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """Of the rows outside a class, the share not predicted as it: TN / (TN + FP).
@@ -336,7 +340,7 @@ def specificity_score(
     >>> specificity_score([0, 0, 0, 0, 1], [0, 0, 0, 1, 1])
     0.75
     """
-    chosen = select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    chosen = _select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
     return chosen.rate(_SPECIFICITY, average, zero_division)
 
 
@@ -344,10 +348,10 @@ def npv_score(
     y_true: Values,
     y_pred: Values,
     *,
-    labels: Values = None,
+    labels: Values | None = None,
     pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """Of the rows not predicted as a class, the share truly outside it: TN / (TN + FN).
@@ -355,5 +359,5 @@ def npv_score(
     >>> npv_score([0, 1, 1, 0], [0, 0, 1, 1])
     0.5
     """
-    chosen = select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    chosen = _select(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
     return chosen.rate(_NPV, average, zero_division)

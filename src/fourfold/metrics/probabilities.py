@@ -10,11 +10,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.columns.containers import Column, flat
+from fourfold.columns.coded import Label, sorted_labels
+from fourfold.columns.containers import AnyColumn, Values, flat
 from fourfold.columns.indicators import is_matrix, marks, same_matrices
 from fourfold.columns.label_codes import label_list
 from fourfold.columns.numbers import check_probabilities, epsilon, rows_sum_to_one
@@ -24,29 +25,27 @@ from fourfold.columns.score_columns import (
     positive_label,
     read_classes,
     scored_classes,
+    sorted_places,
 )
 from fourfold.errors import InputError, warn
 from fourfold.formulas import losses, rowwise
 from fourfold.formulas.calibration import bin_scores, ece, even_edges
-from fourfold.kernels.arrays import Array, cast, to_host
+from fourfold.kernels.arrays import AnyArray, cast, to_host
 from fourfold.kernels.counting import Span, count_margins
 from fourfold.kernels.summing import sum_blocks, sum_down, sum_rows, total_weight
-from fourfold.metrics.arguments import read_scores
-from fourfold.metrics.conventions import Label, Values, undefined
+from fourfold.metrics.arguments import hosted, read_scores, read_scores_anywhere
+from fourfold.metrics.conventions import undefined
 from fourfold.metrics.fit import explained
 from fourfold.tallies.ranking import rank
 
-BY_LABELS = object()
-"""In place of a `pos_label`: one column scores the later of two classes."""
-
 
 class Forecasts(NamedTuple):
-    truth: Array
+    truth: AnyArray
     """Beside one column, 1 for the positive class and else 0. Beside a matrix, the column of
     each row's class, or a matrix of booleans."""
-    proba: Array
-    weight: Array | None
-    order: list[Any]
+    proba: AnyArray
+    weight: AnyArray | None
+    order: list[Label]
 
     @property
     def total(self) -> float:
@@ -68,10 +67,11 @@ class Forecasts(NamedTuple):
     def baseline(self) -> Forecasts | None:
         """The same rows, always answered with the class shares; None if the truth is constant."""
         if self.truth.ndim == 2:
-            shares = sum_down(self.truth.astype(np.float64), self.weight) / self.total
+            shares = sum_down(cast(self.truth, "float64"), self.weight) / self.total
         else:
             span = Span(self.truth, 0, max(2, len(self.order)))
-            margins: Array = count_margins(span, span, self.weight)
+            margins = count_margins(span, span, self.weight)
+            assert margins is not None
             shares = margins[1] / margins[1].sum()
         if np.isin(shares, (0, 1)).all():
             return None
@@ -80,28 +80,31 @@ class Forecasts(NamedTuple):
 
 
 def forecasts(
-    rows: tuple[Column, Array, Array | None],
-    y_proba: Values,
-    labels: Values,
-    pos_label: Label = BY_LABELS,
+    rows: tuple[AnyColumn, AnyArray, AnyArray | None],
+    y_proba: Values | None,
+    labels: Values | None,
+    pos_label: Label = None,
+    by_labels: bool = False,
 ) -> Forecasts:
-    """Check the rows that `read_scores` gave; `y_proba` supplies the names of their columns."""
+    """Check the rows that `read_scores` gave; `y_proba` supplies the names of their columns.
+
+    With `by_labels`, one column scores the later of two classes.
+    """
     truth, proba, weight = rows
     check_probabilities(proba, "y_proba")
     if proba.ndim == 2 and not rows_sum_to_one(proba, math.sqrt(epsilon(proba)) + 1e-8):
         warn("Some rows of y_proba do not add up to 1. Pass probabilities.", UserWarning)
     if is_matrix(truth):
-        truth, proba = same_matrices(y_true=truth, y_proba=proba)
-        weight = None if weight is None else to_host(weight)
-        return Forecasts(marks(truth, "y_true").T, proba, weight, list(range(proba.shape[1])))
+        marked = marks(same_matrices(y_true=truth, y_proba=(proba := to_host(proba)))[0], "y_true")
+        return Forecasts(marked.T, proba, hosted(weight), list(range(proba.shape[1])))
     classes = read_classes(truth)
-    if proba.ndim == 2 or pos_label is BY_LABELS:
+    if proba.ndim == 2 or by_labels:
         order = scored_classes(classes, y_proba, proba, labels, "y_proba")
         truth = classes.codes(order) if proba.ndim == 2 else classes.indicator(order[1])
         return Forecasts(truth, proba, weight, order)
     present = classes.labels
     if len(present) == 1 and labels is not None and present[0] in (known := label_list(labels)):
-        present = sorted(known)
+        present = sorted_labels(known)
     check_two_classes(present, "Pass a column of probabilities for each.")
     if pos_label is None and not isinstance(present[0], str) and present not in ([0], [-1]):
         pos_label = present[-1]
@@ -111,22 +114,22 @@ def forecasts(
 def _saved(
     loss: Callable[[Forecasts], float],
     y_true: Values,
-    y_proba: Values,
-    sample_weight: Values,
-    labels: Values,
+    y_proba: Values | None,
+    sample_weight: Values | None,
+    labels: Values | None,
     pos_label: Label,
 ) -> float:
     read = read_scores(y_true, y_proba, sample_weight, "y_proba")
     if len(read[1]) < 2:
         return undefined("D²", "there is only one row")
-    rows = forecasts(read, y_proba, labels, pos_label)
+    rows = forecasts(read, y_proba, labels, pos_label, by_labels=loss is Forecasts.log_loss)
     if baseline := rows.baseline():
         return float(explained(loss(rows), loss(baseline)))
     # As for any constant target. Even a certain answer loses the rounding step it is clipped by.
     return float(loss(rows) <= 2 * epsilon(rows.proba) * rows.total)
 
 
-def _renamed(y_proba: Values, y_pred: Values) -> Values:
+def _renamed(y_proba: Values | None, y_pred: Values) -> Values | None:
     if isinstance(y_pred, str) and y_pred == "deprecated":
         return y_proba
     if y_proba is not None:
@@ -137,11 +140,11 @@ def _renamed(y_proba: Values, y_pred: Values) -> Values:
 
 def log_loss(
     y_true: Values,
-    y_proba: Values = None,
+    y_proba: Values | None = None,
     *,
     normalize: bool = True,
-    sample_weight: Values = None,
-    labels: Values = None,
+    sample_weight: Values | None = None,
+    labels: Values | None = None,
     y_pred: Values = "deprecated",
 ) -> float:
     """The mean of minus the log of the probability given to what happened.
@@ -154,10 +157,8 @@ def log_loss(
     """
     check_flag("normalize", normalize)
     y_proba = _renamed(y_proba, y_pred)
-    read = read_scores(
-        y_true, y_proba, sample_weight, "y_proba", keep_device=True, keep_scale=not normalize
-    )
-    rows = forecasts(read, y_proba, labels)
+    read = read_scores_anywhere(y_true, y_proba, sample_weight, "y_proba", keep_scale=not normalize)
+    rows = forecasts(read, y_proba, labels, by_labels=True)
     return rows.log_loss() / (rows.total if normalize else 1)
 
 
@@ -165,9 +166,9 @@ def brier_score_loss(
     y_true: Values,
     y_proba: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     pos_label: Label = None,
-    labels: Values = None,
+    labels: Values | None = None,
     scale_by_half: bool | str = "auto",
 ) -> float:
     """The mean squared distance between the probabilities and what happened.
@@ -179,7 +180,7 @@ def brier_score_loss(
     """
     if scale_by_half != "auto":
         check_flag("scale_by_half", scale_by_half)
-    read = read_scores(y_true, y_proba, sample_weight, "y_proba", keep_device=True)
+    read = read_scores_anywhere(y_true, y_proba, sample_weight, "y_proba")
     rows = forecasts(read, y_proba, labels, pos_label)
     halved = len(rows.order) <= 2 if scale_by_half == "auto" else scale_by_half
     return rows.brier() / rows.total / (2 if halved else 1)
@@ -187,10 +188,10 @@ def brier_score_loss(
 
 def d2_log_loss_score(
     y_true: Values,
-    y_proba: Values = None,
+    y_proba: Values | None = None,
     *,
-    sample_weight: Values = None,
-    labels: Values = None,
+    sample_weight: Values | None = None,
+    labels: Values | None = None,
     y_pred: Values = "deprecated",
 ) -> float:
     """The share of log loss saved against always answering with the class shares.
@@ -199,16 +200,16 @@ def d2_log_loss_score(
     -1.0
     """
     y_proba = _renamed(y_proba, y_pred)
-    return _saved(Forecasts.log_loss, y_true, y_proba, sample_weight, labels, BY_LABELS)
+    return _saved(Forecasts.log_loss, y_true, y_proba, sample_weight, labels, None)
 
 
 def d2_brier_score(
     y_true: Values,
     y_proba: Values,
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     pos_label: Label = None,
-    labels: Values = None,
+    labels: Values | None = None,
 ) -> float:
     """The share of the Brier score saved against always answering with the class shares.
 
@@ -223,9 +224,9 @@ def expected_calibration_error(
     y_proba: Values,
     *,
     n_bins: int = 10,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     pos_label: Label = None,
-    labels: Values = None,
+    labels: Values | None = None,
 ) -> float:
     """The mean gap between stated probability and observed rate, over `n_bins` equal ranges.
 
@@ -238,16 +239,17 @@ def expected_calibration_error(
     edges = even_edges(check_count("n_bins", n_bins))
     read = read_scores(y_true, y_proba, sample_weight, "y_proba")
     flat(read[0], "y_true")
-    truth, proba, weight, order = forecasts(read, y_proba, labels, pos_label)
+    rows = forecasts(read, y_proba, labels, pos_label)
+    truth, proba, order = to_host(rows.truth), to_host(rows.proba), rows.order
     if proba.ndim == 2:
         if len(order) == 2:
             column = order.index(
-                max(order) if pos_label is None else positive_label(order, pos_label)
+                sorted_labels(order)[-1] if pos_label is None else positive_label(order, pos_label)
             )
             truth, proba = truth == column, proba[:, column]
         else:
-            columns = np.array(sorted(range(len(order)), key=order.__getitem__))
+            columns = np.array(sorted_places(order))
             answer = columns[proba[:, columns].argmax(axis=1)]  # a tie goes to the earlier class
             truth, proba = truth == answer, proba[np.arange(len(proba)), answer]
     proba = proba if proba.dtype.kind == "f" else cast(proba, "float64")
-    return float(ece(bin_scores(rank(truth, 1, proba, weight), edges)))
+    return float(ece(bin_scores(rank(truth, 1, proba, rows.weight), edges)))

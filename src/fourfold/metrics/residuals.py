@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.columns.containers import flat, read
+from fourfold.columns.containers import Values, flat, read
 from fourfold.columns.headings import by_columns
 from fourfold.columns.numbers import as_weights, refuse_non_finite
 from fourfold.columns.parameters import check_choice
 from fourfold.columns.precision import exact_dtype, wide_dtype
 from fourfold.errors import InputError
-from fourfold.kernels.arrays import Array, cast, namespace, to_host
+from fourfold.kernels.arrays import AnyArray, Array, cast, namespace, to_host
 from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.summing import RowValue, sum_rows, total_weight
 from fourfold.kernels.threads import each_block
-from fourfold.metrics.arguments import read_quantities
-from fourfold.metrics.conventions import Values, average_of
+from fourfold.metrics.arguments import hosted, read_quantities
+from fourfold.metrics.conventions import average_of
 
 TINY = 1e-250  # a sum of squares below this may have lost terms to underflow
 
@@ -35,7 +35,7 @@ class Residuals:
 
     __slots__ = ("dtype", "pred", "total", "truth", "weight")
 
-    def __init__(self, truth: Array, pred: Array, weight: Array | None) -> None:
+    def __init__(self, truth: AnyArray, pred: AnyArray, weight: AnyArray | None) -> None:
         self.truth, self.pred, self.weight = truth, pred, weight
         self.total = total_weight(truth, weight)
         self.dtype = exact_dtype(truth, pred)
@@ -44,7 +44,7 @@ class Residuals:
 
     def _come_home(self) -> None:
         self.truth, self.pred = to_host(self.truth), to_host(self.pred)
-        self.weight = None if self.weight is None else to_host(self.weight)
+        self.weight = hosted(self.weight)
 
     def widen(self) -> bool:
         """Refuse gaps and infinities, then change to the wide float; False if it was in use."""
@@ -83,7 +83,13 @@ class Residuals:
         self._come_home()
         return Residuals(self.truth, np.broadcast_to(guess, self.truth.shape), self.weight)
 
-    def largest_miss(self, out: Array | None = None) -> tuple[Any, Array | None]:
+    def misses(self) -> Array:
+        """Every absolute error, on the host, with each output's together in memory."""
+        _, misses = self.largest_miss(np.empty(self.truth.shape, self.dtype, order="F"))
+        assert misses is not None
+        return misses
+
+    def largest_miss(self, out: Array | None = None) -> tuple[float, Array | None]:
         """The largest absolute error on the host, and every one of them if `out` is given."""
 
         def work(rows: slice) -> Any:
@@ -92,19 +98,19 @@ class Residuals:
             return np.abs(miss, out=miss).max()
 
         with np.errstate(all="ignore"):
-            largest = np.max(each_block(work, len(self.truth), self.truth[0].size))
+            largest = np.max(each_block(work, self.truth.shape[0], self.truth[0].size))
         if not np.isfinite(largest) and self.widen():
             return self.largest_miss(None if out is None else out.astype(self.dtype))
         return largest, out
 
 
 def residuals(
-    y_true: Values, y_pred: Values, sample_weight: Values, keep_device: bool = False
+    y_true: Values, y_pred: Values, sample_weight: Values | None, keep_device: bool = False
 ) -> Residuals:
     return Residuals(*read_quantities(y_true, y_pred, sample_weight, keep_device))
 
 
-def one_output(y_true: Values, y_pred: Values, sample_weight: Values) -> Residuals:
+def one_output(y_true: Values, y_pred: Values, sample_weight: Values | None) -> Residuals:
     rows = residuals(y_true, y_pred, sample_weight)
     flat(rows.truth, "y_true")
     return rows

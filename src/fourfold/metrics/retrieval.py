@@ -6,29 +6,29 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fourfold.columns.indicators import marks, same_matrices
+from fourfold.columns.coded import Label
+from fourfold.columns.containers import Values
+from fourfold.columns.indicators import Matrix, marks
 from fourfold.columns.numbers import check_not_negative, finite_extent
 from fourfold.columns.parameters import check_count, check_flag, check_number
 from fourfold.columns.precision import exact_dtype
-from fourfold.columns.score_columns import read_classes, scored_classes
+from fourfold.columns.score_columns import read_classes, scored_classes, sorted_places
 from fourfold.errors import InputError, warn
 from fourfold.formulas import losses, rowwise
-from fourfold.kernels.arrays import Array, add_up
+from fourfold.kernels.arrays import Array, add_up, to_host
 from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.kernels.threads import each_block
-from fourfold.metrics.arguments import read_arguments, read_scores
-from fourfold.metrics.conventions import Values, undefined
+from fourfold.metrics import row_ranks
+from fourfold.metrics.arguments import read_matrices, read_scores
+from fourfold.metrics.conventions import undefined
 from fourfold.metrics.residuals import Residuals
-from fourfold.tallies.row_ranks import rank_rows
+from fourfold.metrics.row_ranks import rank_rows
 
 
 def _matrices(
-    y_true: Values, y_score: Values, sample_weight: Values, least: int = 2
-) -> tuple[Array, Array, Array | None]:
-    truth, score, weight = read_arguments(
-        sample_weight, sparse=True, y_true=y_true, y_score=y_score
-    )
-    truth, score = same_matrices(y_true=truth, y_score=score)
+    y_true: Values, y_score: Values, sample_weight: Values | None, least: int = 2
+) -> tuple[Matrix, Array, Array | None]:
+    truth, score, weight = read_matrices(sample_weight, y_true=y_true, y_score=y_score)
     if not isinstance(score, np.ndarray) or score.shape[1] < least:
         raise InputError("y_score leaves nothing to order. Pass two or more dense columns.")
     finite_extent(score, "y_score")
@@ -53,22 +53,24 @@ def _over_rows(
 
 
 def _mean_over_labels(
-    value: Callable[[Array, Array], Array], truth: Array, score: Array, weight: Array | None
+    value: Callable[[Array, Array], Array], truth: Matrix, score: Array, weight: Array | None
 ) -> float:
     return _over_rows(lambda rows: value(marks(truth, "y_true", rows), score[rows]), score, weight)
 
 
-def coverage_error(y_true: Values, y_score: Values, *, sample_weight: Values = None) -> float:
+def coverage_error(
+    y_true: Values, y_score: Values, *, sample_weight: Values | None = None
+) -> float:
     """How far down a row's ranking one must go, on average, to find all of its true labels.
 
     >>> coverage_error([[1, 0, 1], [0, 1, 0]], [[0.9, 0.5, 0.2], [0.1, 0.8, 0.3]])
     2.0
     """
-    return _mean_over_labels(rowwise.coverage, *_matrices(y_true, y_score, sample_weight))
+    return _mean_over_labels(row_ranks.coverage, *_matrices(y_true, y_score, sample_weight))
 
 
 def label_ranking_average_precision_score(
-    y_true: Values, y_score: Values, *, sample_weight: Values = None
+    y_true: Values, y_score: Values, *, sample_weight: Values | None = None
 ) -> float:
     """For a true label, the share of those ranked at or above it that are true, averaged by row.
 
@@ -79,12 +81,14 @@ def label_ranking_average_precision_score(
     """
 
     def value(marked: Array, score: Array) -> Array:
-        return np.nan_to_num(rowwise.average_precision(rank_rows(marked.T, score)), nan=1)
+        return np.nan_to_num(row_ranks.average_precision(rank_rows(marked.T, score)), nan=1)
 
     return _mean_over_labels(value, *_matrices(y_true, y_score, sample_weight, least=1))
 
 
-def label_ranking_loss(y_true: Values, y_score: Values, *, sample_weight: Values = None) -> float:
+def label_ranking_loss(
+    y_true: Values, y_score: Values, *, sample_weight: Values | None = None
+) -> float:
     """The share of a row's (true, false) pairs of labels that are tied or in the wrong order.
 
     >>> label_ranking_loss([[1, 0, 0]], [[0.5, 0.9, 0.1]])
@@ -92,13 +96,13 @@ def label_ranking_loss(y_true: Values, y_score: Values, *, sample_weight: Values
     """
 
     def value(marked: Array, score: Array) -> Array:
-        return np.nan_to_num(rowwise.misordered(rank_rows(marked.T, score), tie=1))
+        return np.nan_to_num(row_ranks.misordered(rank_rows(marked.T, score), tie=1))
 
     return _mean_over_labels(value, *_matrices(y_true, y_score, sample_weight))
 
 
 def _gains(
-    y_true: Values, y_score: Values, sample_weight: Values, k: int | None, ignore_ties: bool
+    y_true: Values, y_score: Values, sample_weight: Values | None, k: int | None, ignore_ties: bool
 ) -> tuple[Array, Array, Array | None]:
     check_flag("ignore_ties", ignore_ties)
     if k is not None:
@@ -113,7 +117,7 @@ def dcg_score(
     *,
     k: int | None = None,
     log_base: float = 2,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     ignore_ties: bool = False,
 ) -> float:
     """The relevance of a row's best `k` items, each divided by log(1 + its place), on average.
@@ -125,10 +129,12 @@ def dcg_score(
     """
     truth, score, weight = _gains(y_true, y_score, sample_weight, k, ignore_ties)
     finite_extent(truth, "y_true")
-    worth = rowwise.discounts(score.shape[1], k, check_number("log_base", log_base, 0, above=True))
+    worth = row_ranks.discounts(
+        score.shape[1], k, check_number("log_base", log_base, 0, above=True)
+    )
 
     def value(rows: slice) -> Array:
-        return rowwise.gain(rank_rows(truth[rows], score[rows], not ignore_ties), worth)
+        return row_ranks.gain(rank_rows(truth[rows], score[rows], not ignore_ties), worth)
 
     return _over_rows(value, score, weight)
 
@@ -138,7 +144,7 @@ def ndcg_score(
     y_score: Values,
     *,
     k: int | None = None,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     ignore_ties: bool = False,
 ) -> float:
     """`dcg_score` as a share of the best that each row allows. A row of zeros scores 0.
@@ -148,13 +154,13 @@ def ndcg_score(
     """
     truth, score, weight = _gains(y_true, y_score, sample_weight, k, ignore_ties)
     huge = check_not_negative(truth, "y_true") > 1e290
-    worth = rowwise.discounts(score.shape[1], k) * (2.0**-64 if huge else 1)
+    worth = row_ranks.discounts(score.shape[1], k) * (2.0**-64 if huge else 1)
     blanks: list[int] = []
 
     def value(rows: slice) -> Array:
-        best = rowwise.ideal_gain(truth[rows], worth)
+        best = row_ranks.ideal_gain(truth[rows], worth)
         blanks.append(len(best) - int(np.count_nonzero(best)))
-        found = rowwise.gain(rank_rows(truth[rows], score[rows], not ignore_ties), worth)
+        found = row_ranks.gain(rank_rows(truth[rows], score[rows], not ignore_ties), worth)
         return np.minimum(found / np.where(best == 0, 1, best), 1)
 
     mean = _over_rows(value, score, weight)
@@ -170,8 +176,8 @@ def top_k_accuracy_score(
     *,
     k: int = 2,
     normalize: bool = True,
-    sample_weight: Values = None,
-    labels: Values = None,
+    sample_weight: Values | None = None,
+    labels: Values | None = None,
 ) -> float:
     """The share, or number, of rows whose true class is among their `k` best scores.
 
@@ -195,17 +201,18 @@ def top_k_accuracy_score(
         right = flagged == classes.indicator(order[1])
         return _over_rows(lambda rows: right[rows], score, weight, normalize)
     # Ties go to the later class, wherever its column stands.
-    codes, ranks = (
-        classes.codes(order),
-        np.argsort(sorted(range(len(order)), key=order.__getitem__)),
-    )
+    codes, ranks = to_host(classes.codes(order)), np.argsort(sorted_places(order))
     return _over_rows(
         lambda rows: rowwise.in_top(codes[rows], score[rows], k, ranks), score, weight, normalize
     )
 
 
 def hinge_loss(
-    y_true: Values, pred_decision: Values, *, labels: Values = None, sample_weight: Values = None
+    y_true: Values,
+    pred_decision: Values,
+    *,
+    labels: Values | None = None,
+    sample_weight: Values | None = None,
 ) -> float:
     """The mean amount by which the margin for the true class falls short of 1.
 
@@ -220,7 +227,7 @@ def hinge_loss(
     classes = read_classes(truth)
     finite_extent(decision, name)
     if labels is None and decision.ndim == 1 and classes.labels in ([-1], [0], [1]):
-        order = [0, 1]
+        order: list[Label] = [0, 1]
     else:
         order = scored_classes(classes, pred_decision, decision, labels, name)
     if decision.ndim == 1:
@@ -228,4 +235,4 @@ def hinge_loss(
             Residuals(classes.indicator(order[1]), decision, weight).means(losses.hinge)[0]
         )
     codes, dtype = classes.codes(order), exact_dtype(decision)
-    return _over_rows(lambda r: rowwise.hinge(codes[r], decision[r], dtype), decision, weight)
+    return _over_rows(lambda r: row_ranks.hinge(codes[r], decision[r], dtype), decision, weight)

@@ -12,10 +12,10 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
-from fourfold.columns.containers import flat
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import Values, flat
 from fourfold.columns.label_codes import example
-from fourfold.columns.numbers import as_numbers, finite_extent, refuse_non_finite
+from fourfold.columns.numbers import finite_extent, refuse_non_finite
 from fourfold.columns.parameters import check_flag, check_number
 from fourfold.columns.precision import exact_dtype, wide_dtype
 from fourfold.columns.row_checks import refuse_gaps
@@ -30,13 +30,13 @@ from fourfold.formulas.curve_geometry import (
 )
 from fourfold.formulas.declaration import ratio
 from fourfold.formulas.operating_points import reaching_precision, reaching_recall
-from fourfold.kernels.arrays import Array
-from fourfold.metrics.arguments import read_arguments, read_scores
-from fourfold.metrics.conventions import Label, Values, undefined
+from fourfold.kernels.arrays import AnyArray, Array
+from fourfold.metrics.arguments import read_points, read_scores
+from fourfold.metrics.conventions import undefined
 from fourfold.tallies.ranking import Ranking, rank
 
 
-def checked_rank(keys: Array, key: Any, score: Array, weight: Array | None) -> Ranking:
+def checked_rank(keys: AnyArray, key: Label, score: AnyArray, weight: AnyArray | None) -> Ranking:
     """Rank a column of scores, which must be finite."""
     if weight is not None:  # rows of weight 0 would not reach the ends of the ranking
         finite_extent(score, "y_score")
@@ -50,7 +50,7 @@ def read_ranking(
     y_true: Values,
     y_score: Values,
     pos_label: Label,
-    sample_weight: Values,
+    sample_weight: Values | None,
     keep_scale: bool = False,
     others: bool = True,
     either: bool = False,
@@ -95,7 +95,7 @@ def _roomy(values: Array, given: Values) -> Array:
 
 @_keywords_by_position
 def confusion_matrix_at_thresholds(
-    y_true: Values, y_score: Values, *, pos_label: Label = None, sample_weight: Values = None
+    y_true: Values, y_score: Values, *, pos_label: Label = None, sample_weight: Values | None = None
 ) -> tuple[Array, Array, Array, Array, Array]:
     """TN, FP, FN and TP at each distinct score, and those scores, falling.
 
@@ -112,7 +112,7 @@ def roc_curve(
     y_score: Values,
     *,
     pos_label: Label = None,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     drop_intermediate: bool = True,
 ) -> tuple[Array, Array, Array]:
     """False and true positive rates, and their thresholds, falling from infinity.
@@ -137,7 +137,7 @@ def precision_recall_curve(
     y_score: Values,
     *,
     pos_label: Label = None,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     drop_intermediate: bool = False,
 ) -> tuple[Array, Array, Array]:
     """Precision and recall at rising thresholds, then a last point (1, 0) that has none.
@@ -162,7 +162,7 @@ def det_curve(
     y_true: Values,
     y_score: Values,
     pos_label: Label = None,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     drop_intermediate: bool = False,
 ) -> tuple[Array, Array, Array]:
     """False positive and false negative rates at the rising thresholds that trade them off.
@@ -186,8 +186,7 @@ def auc(x: Values, y: Values) -> float:
     >>> auc([0, 0.5, 1], [0, 1, 1])
     0.75
     """
-    x, y, _ = read_arguments(None, x=x, y=y)
-    x, y = as_numbers(flat(x, "x"), "x"), as_numbers(flat(y, "y"), "y")
+    x, y = read_points(x, y)
     if len(x) < 2:
         raise InputError("x has one point, which encloses no area. Pass at least two.")
     area, rise, fall = trapezoids(x, y, exact_dtype(x))
@@ -205,7 +204,7 @@ def metric_at_thresholds(
     y_score: Values,
     metric_func: Callable[..., Any],
     *,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
     metric_params: dict[str, Any] | None = None,
 ) -> tuple[Array, Array]:
     """`metric_func(y_true, flagged)` at each distinct score, and those scores, falling.
@@ -233,7 +232,7 @@ def metric_at_thresholds(
 
 
 def ks_statistic(
-    y_true: Values, y_score: Values, *, pos_label: Label = None, sample_weight: Values = None
+    y_true: Values, y_score: Values, *, pos_label: Label = None, sample_weight: Values | None = None
 ) -> float:
     """Kolmogorov and Smirnov's distance: the widest gap between true and false positive rate.
 
@@ -251,7 +250,7 @@ def recall_at_precision(
     min_precision: float,
     *,
     pos_label: Label = None,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
 ) -> float:
     """The most recall of any threshold with at least this precision; 0 if none has it.
 
@@ -272,7 +271,7 @@ def precision_at_recall(
     min_recall: float,
     *,
     pos_label: Label = None,
-    sample_weight: Values = None,
+    sample_weight: Values | None = None,
 ) -> float:
     """The most precision of any threshold with at least this recall.
 
