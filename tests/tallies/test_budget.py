@@ -5,7 +5,7 @@ import pytest
 import samples
 
 from fourfold import Evaluator, evaluate
-from fourfold.tallies import state as states
+from fourfold.tallies import budget
 
 SHAPES = {
     "spread": lambda s, random: s,
@@ -32,7 +32,7 @@ def scores(rows, shape="spread"):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_bound_holds_even_for_a_coarse_sketch(shape, weighted, monkeypatch):
-    monkeypatch.setattr(states, "_MOST_POINTS", 256)
+    monkeypatch.setattr(budget, "_MOST_POINTS", 256)
     truth, score, random = scores(40_000, shape)
     order = score.argsort() if weighted else np.arange(len(score))
     columns = {"truth": truth, "score": score} | (
@@ -59,16 +59,16 @@ def test_auc_stays_within_1e_4_in_a_tight_cluster():
 
 
 def test_memory_follows_the_logarithm_of_the_rows(monkeypatch):
-    monkeypatch.setattr(states, "_MOST_POINTS", 256)
+    monkeypatch.setattr(budget, "_MOST_POINTS", 256)
     truth, score, _ = scores(255 * 2000)
     batches = [{"truth": truth[i::255], "score": score[i::255]} for i in range(255)]
-    ranks = streamed("binary", batches)._caught_up().state().summaries[None].ranks
+    ranks = streamed("binary", batches)._caught_up().state().whole.ranks
     assert not ranks.chunks
     assert max(sum(len(run.score) for run in runs) for runs in ranks.runs.values()) <= 12 * 512
 
 
 def test_medians_and_comparisons_go_on_past_the_budget(monkeypatch):
-    monkeypatch.setattr(states, "_MOST_POINTS", 256)
+    monkeypatch.setattr(budget, "_MOST_POINTS", 256)
     data = samples.regression(20_000)
     arguments = {"truth": "y", "pred": ["a", "b"], "by": "site"}
     batches = [arguments | {"data": samples.take(data, slice(i, None, 5))} for i in range(5)]

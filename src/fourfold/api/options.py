@@ -17,7 +17,8 @@ from fourfold.columns.numbers import as_numbers, check_not_negative
 from fourfold.columns.parameters import check_choice, check_count, check_number
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.tallies.state import MEMORY, CostMatrix, Options
+from fourfold.tallies.budget import MEMORY
+from fourfold.tallies.state import CostMatrix, Options
 from fourfold.tasks import NAMED
 
 TASK_NAMES = tuple(task.name for task in NAMED)

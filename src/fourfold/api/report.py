@@ -57,7 +57,8 @@ class Report:
         rules: Sequence[gate.Rule] = (),
         inputs: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
-        self.results = replace(results, checks=gate.check(results, rules)) if rules else results
+        files = list(dict.fromkeys(map(os.path.basename, map(os.fspath, inputs))))
+        self.results = replace(results, checks=gate.check(results, rules), files=files)
         """Every record of the report, as named tuples."""
         self._inputs = inputs
 

@@ -29,6 +29,21 @@ def _spread(side: Side) -> Array:
     return np.concatenate([side.score[:1], even, side.score[top]])
 
 
+def _below(side: Side, cuts: Array) -> Array:
+    if not len(side):
+        return np.full_like(cuts, -math.inf)
+    at = side.score.searchsorted(cuts)
+    return np.where(at > 0, side.score[at - 1], -math.inf)
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    """Up to a thousand thresholds that a reader might type."""
+    if not 1e-9 < high - low < 1e15:
+        return []
+    digits = 3 - math.ceil(math.log10(high - low))
+    return list(np.arange(round(low, digits), high, 10.0**-digits).round(digits).tolist())
+
+
 def _curve(
     name: str, label: Any, ranking: Ranking, marks: Iterable[float], costs: Priced | None
 ) -> Curve:
@@ -36,16 +51,18 @@ def _curve(
     thresholds = np.unique(np.concatenate([scores, [math.inf, *marks]]))[::-1]
     cuts = thresholds.astype(scores.dtype)  # as NumPy compares a threshold with narrow floats
     tp, fp = ranking.pos.mass_at_least(cuts), ranking.neg.mass_at_least(cuts)
-    return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None)
+    below = np.maximum(_below(ranking.pos, cuts), _below(ranking.neg, cuts))
+    return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None, below)
 
 
 def curve(subject: Classifier, marks: Iterable[float | None], costs: Priced | None) -> Curve:
     """Of the positive class. `marks` are thresholds that the report names."""
     assert subject.ranked
     named = [mark for mark in (subject.output.threshold, *marks) if mark is not None]
+    ranking = subject.ranked.only.ranking
+    named += _round_numbers(min(ranking.ends), max(ranking.ends))
     if "probabilities" in subject.output.offers:
         named += (np.arange(101) / 100).tolist()
-    ranking = subject.ranked.only.ranking
     return _curve(subject.name, subject.setting.positive, ranking, named, costs)
 
 

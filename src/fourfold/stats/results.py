@@ -159,6 +159,8 @@ class Curve(NamedTuple):
     tp: Array
     fp: Array
     cost: Array | None
+    below: Array | None = None
+    """The next lower score at each threshold: any number above it flags the same rows."""
 
 
 class Reliability(NamedTuple):
@@ -212,7 +214,11 @@ class Results:
     """The few metrics besides the headline one that say most, overall and on slices."""
     setup: Sequence[str] = ()
     """Short sentences on what was read and assumed: task, columns, positive class, threshold."""
+    answer: str = ""
+    """The first sentence of the conclusion, in plain words."""
     conclusion: str = ""
+    leader: str | None = None
+    """Of several models, the one that the conclusion recommends."""
     advice: str = ""
     """Which metric to quote, and why."""
     findings: Sequence[Finding] = ()
@@ -224,6 +230,12 @@ class Results:
     checks: Sequence[Check] = ()
     above_baseline: Collection[tuple[str, str]] = ()
     """Each (model, metric) whose lead over its baseline is more than noise."""
+    files: Sequence[str] = ()
+    """The names of the files that were read, without their folders."""
+    ordered: bool = False
+    """Whether the classes have an order."""
+    class_metric: str = "f1"
+    """The metric by which classes are called weak."""
     positive_guessed: bool = False
     """Whether the positive class is merely the rarer one."""
     curves: Sequence[Curve] = ()

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option, quoted
 from fourfold.facts import Fact
+from fourfold.tallies.budget import MEMORY, within_budget
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.ranks import Ranks
 from fourfold.tallies.slice_key import WHOLE, Slice
@@ -18,10 +19,6 @@ T = TypeVar("T", Cells, Sums, Ranks)
 
 TaskName = Literal["undecided", "binary", "multiclass", "multilabel", "regression"]
 """An undecided task has one class per row: binary or multiclass, as all rows together say."""
-
-MEMORY = 2 << 30
-"""Bytes of scores that are kept whole: 238 million rows of one unweighted binary model."""
-_POINTS, _MOST_POINTS, _FEWEST_POINTS = 1 << 21, 1 << 18, 1 << 8
 
 
 @dataclass(frozen=True)
@@ -204,18 +201,8 @@ class State:
 
     def _within_budget(self) -> State:
         ranks = {key: summary.ranks for key, summary in self.summaries.items() if summary.ranks}
-        if not ranks:
+        kept = within_budget(ranks, self.options.memory)
+        if kept is ranks:
             return self
-        # Once anything is reduced, whole rows buy no exactness, so fewer are kept.
-        reduced = any(own.runs for own in ranks.values())
-        budget = self.options.memory // (8 if reduced else 1)
-        if sum(own.nbytes for own in ranks.values()) <= budget and not any(
-            len(runs) > 64 for runs in ranks[WHOLE].runs.values()
-        ):
-            return self
-        columns, summaries = ranks[WHOLE].columns, {}
-        for key, summary in self.summaries.items():
-            share = _POINTS // columns // (len(ranks) - 1 if key else 1)
-            points = max(_FEWEST_POINTS, min(_MOST_POINTS, share))
-            summaries[key] = replace(summary, ranks=ranks[key].reduced(points))
+        summaries = {key: replace(own, ranks=kept[key]) for key, own in self.summaries.items()}
         return replace(self, summaries=summaries)

@@ -65,7 +65,7 @@ class Binary(SingleLabel):
         *("mcc", "kappa", "roc_auc", "average_precision", "log_loss", "brier", "ece"),
     )
     headlines = ("roc_auc", "balanced_accuracy")
-    telling = ("recall", "specificity", "accuracy", "precision")
+    telling = ("recall", "precision", "accuracy", "specificity", "f1")
     data_findings = (findings.imbalanced, findings.few_in_class, findings.few_clusters)
     findings = (
         no_better_than_one_answer,

@@ -9,7 +9,6 @@ from fourfold.errors import listed, quoted
 from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description
 from fourfold.stats.results import Measure
-from fourfold.stats.weak_slices import Trial
 from fourfold.text.formats import count, exact, measured, number, percent, plural, shown, some
 from fourfold.text.phrasebook import phrases, quote, wording, words
 
@@ -145,15 +144,6 @@ def _inverted(about: Description, measure: Measure, negative: Label) -> str:
     )
 
 
-@wording("miscalibrated")
-def _miscalibrated(error: float, expected: float, observed: float) -> str:
-    return (
-        f"The probabilities are off by {percent(error)} on average (ECE): rows given about "
-        f"{percent(expected)} are positive {percent(observed)} of the time. Calibrate them before "
-        "reading them as chances."
-    )
-
-
 @wording("outliers-dominate")
 def _outliers(mae: float, rmse: float, worst: float) -> str:
     return (
@@ -169,27 +159,4 @@ def _biased(bias: float, share: float | None) -> str:
     return (
         f"Predictions are {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average"
         f"{total}. Correct for that before adding them up."
-    )
-
-
-@wording("weak-slice")
-def _weak_slice(trial: Trial, harder: bool, more: int) -> str:
-    fault = {
-        "errors": "error rate",
-        "misses": "miss rate",
-        "alarms": "false-alarm rate",
-        "size": "MAE",
-    }[trial.fault]
-    write = number if trial.fault == "size" else percent
-    where = " and ".join(f"{shown(column)} is {shown(value)}" for column, value in trial.slice)
-    step = "Look at those rows."
-    if harder and trial.rare_shares:
-        inside, outside = map(percent, trial.rare_shares)
-        step = (
-            f"The rarer class is commoner there ({inside} against {outside}): compare recall too."
-        )
-    return (
-        f"Where {where} ({plural(trial.rows, 'row')}), the {fault} is {write(trial.inside)} "
-        f"against {write(trial.outside)} elsewhere. {step}"
-        + (f" Also weak: {plural(more, 'more slice')}." if more else "")
     )
