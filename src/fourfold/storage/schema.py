@@ -44,16 +44,23 @@ _OPTIONS = record(
         "task": one_of(*TASKS),
         "positive": LABEL,
         "labels": maybe(_LABELS),
-        "threshold": maybe(NUMBER),
+        "threshold": maybe(either(NUMBER, pairs(TEXT, NUMBER))),
         "missing": one_of("raise", "drop", "wrong"),
         "confidence": NUMBER,
         "min_precision": maybe(NUMBER),
         "min_recall": maybe(NUMBER),
         "memory": WHOLE,
+        "ignore": _LABELS,
+        "normalize": many(TEXT),
+        "split": _NAME,
+        "metrics": maybe(many(TEXT)),
+        "required": many(TEXT),
     },
 )
 _MODEL = record(
-    "ModelColumns", ModelColumns, {"name": TEXT, "pred": _NAME, "score": _NAME, "matrix": FLAG}
+    "ModelColumns",
+    ModelColumns,
+    {"name": TEXT, "pred": _NAME, "score": _NAME, "matrix": FLAG, "logits": FLAG},
 )
 _COST_MATRIX = record(
     "CostMatrix",
@@ -76,6 +83,8 @@ _LAYOUT = record(
         "cluster": _NAME,
         "cost": maybe(either(_COST_MATRIX, row(_PRICE, _PRICE))),
         "notes": many(_FACT),
+        "order": _LABELS,
+        "masks": FLAG,
         "weight_unit": NUMBER,
     },
 )
@@ -137,6 +146,7 @@ _STATE = record(
         "dropped": WHOLE,
         "weightless": WHOLE,
         "unbounded": many(TEXT),
+        "ignored": WHOLE,
     },
 )
 _DEFAULT = either(LABEL, _COST_MATRIX, pairs(LABEL, LABEL), _LABELS)

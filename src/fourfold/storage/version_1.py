@@ -5,6 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 _ADDED: dict[str, dict[str, object]] = {
+    "Options": {"ignore": [], "normalize": [], "split": None, "metrics": None, "required": []},
+    "ModelColumns": {"logits": False},
+    "Layout": {"order": [], "masks": False},
+    "State": {"ignored": 0},
     "Coded": {"ordered": False},
 }
 """Per record, the fields that it lacks, and what they would have held."""

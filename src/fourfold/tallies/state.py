@@ -17,7 +17,9 @@ from fourfold.tallies.sums import Sums
 
 T = TypeVar("T", Cells, Sums, Ranks)
 
-TaskName = Literal["undecided", "binary", "multiclass", "multilabel", "regression"]
+TaskName = Literal[
+    "undecided", "binary", "multiclass", "ordinal", "multilabel", "regression", "grade"
+]
 """An undecided task has one class per row: binary or multiclass, as all rows together say."""
 
 
@@ -28,12 +30,26 @@ class Options:
     task: TaskName = "undecided"
     positive: Label = None
     labels: tuple[Label, ...] | None = None
-    threshold: float | None = None
+    threshold: float | Mapping[str, float] | None = None
+    """For every model, or by a model's name."""
     missing: Literal["raise", "drop", "wrong"] = "raise"
     confidence: float = 0.95
     min_precision: float | None = None
     min_recall: float | None = None
     memory: int = MEMORY
+    ignore: tuple[Label, ...] = ()
+    """True labels that mark rows which do not count, such as padding."""
+    normalize: tuple[str, ...] = ()
+    split: str | None = None
+    metrics: tuple[str, ...] | None = None
+    """In place of the task's own."""
+    required: tuple[str, ...] = field(default=(), compare=False)
+    """The metrics that rules name, which join the others."""
+    declared: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """The caller's own metrics by name. They are code, so they are never saved."""
+
+    def threshold_of(self, model: str) -> float | None:
+        return self.threshold.get(model) if isinstance(self.threshold, Mapping) else self.threshold
 
 
 @dataclass(frozen=True)
@@ -43,13 +59,20 @@ class ModelColumns:
     score: str | None
     matrix: bool = False
     """Whether the score has a column per class."""
+    logits: bool = False
+    """Whether the score is what a sigmoid or a softmax would turn into probabilities."""
 
     def decides_by_score(self, options: Options) -> bool:
         """Scores decide where no predictions are given, or where a threshold is."""
-        return self.score is not None and (self.pred is None or options.threshold is not None)
+        return self.score is not None and (
+            self.pred is None or options.threshold_of(self.name) is not None
+        )
 
     def __str__(self) -> str:
-        score = self.score and f"{'a matrix of ' * self.matrix}scores {quoted(self.score)}"
+        score = (
+            self.score
+            and f"{'a matrix of ' * self.matrix}{'logits' if self.logits else 'scores'} {quoted(self.score)}"
+        )
         return " with ".join(
             filter(None, [self.pred and f"predictions {quoted(self.pred)}", score])
         )
@@ -82,6 +105,10 @@ class Layout:
     """The cost of a false positive and of a false negative, each a number or a column's name."""
     notes: tuple[Fact, ...] = field(default=(), compare=False)
     """What was decided about the columns and should be said."""
+    order: tuple[Label, ...] = ()
+    """The categories of an ordered truth, in their order."""
+    masks: bool = False
+    """Whether the rows are the pixels of images."""
     weight_unit: float = 1.0
     """Extreme weights are divided by this power of two, so that their squares exist."""
 
@@ -160,7 +187,9 @@ class State:
     weightless: int = 0
     """Rows of weight 0, which no tally holds."""
     unbounded: tuple[str, ...] = ()
-    """The models with a score outside 0 to 1."""
+    """The models whose scores are no probabilities."""
+    ignored: int = 0
+    """Rows left out for a true label in `Options.ignore`."""
 
     @property
     def columns(self) -> Layout:
@@ -169,6 +198,8 @@ class State:
             cause = "The input is empty"
             if self.dropped or self.weightless:
                 cause = "Every row has " + ("a missing value" if self.dropped else "a weight of 0")
+            if self.ignored:
+                cause = f"Every row has a truth in {option('ignore')}"
             raise InputError(f"{cause}, so there is nothing to score. Pass at least one full row.")
         return self.layout
 
@@ -196,6 +227,7 @@ class State:
             sum(part.dropped for part in parts),
             sum(part.weightless for part in parts),
             tuple(sorted({model for part in parts for model in part.unbounded})),
+            sum(part.ignored for part in parts),
         )
         return merged._within_budget()
 

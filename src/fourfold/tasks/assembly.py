@@ -38,6 +38,8 @@ def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Fact]:
     yield from setting.layout.notes
     if state.dropped:
         yield fact("dropped", rows=state.dropped)
+    if state.ignored:
+        yield fact("ignored", rows=state.ignored, labels=state.options.ignore)
     if state.whole.ranks and state.whole.ranks.runs:
         yield fact("reduced")
 

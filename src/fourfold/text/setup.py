@@ -90,6 +90,11 @@ def _dropped(rows: int) -> str:
     return f"Left out for a missing value: {plural(rows, 'more row')}."
 
 
+@wording("ignored")
+def _ignored(rows: int, labels: Sequence[Label]) -> str:
+    return f"Left out for a truth of {' or '.join(map(shown, labels))}: {plural(rows, 'more row')}."
+
+
 @wording("remark")
 def _remark(text: str) -> str:
     """A note that a saved state of version 1 holds in words."""
