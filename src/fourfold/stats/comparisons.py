@@ -17,7 +17,7 @@ from fourfold.stats.intervals import Gap
 from fourfold.stats.noise import row_variance
 from fourfold.stats.results import Difference, known
 from fourfold.stats.subject import Subject
-from fourfold.tallies.ranks import Rows
+from fourfold.tallies.kept_scores import ScoredRows
 
 
 def _nearer_zero(metric: Metric, subject: Subject, first: Subject) -> int:
@@ -77,7 +77,7 @@ def _lead_squared(xp: Any, truth: Any, pred: Any, median: Any) -> Any:
     return lead * lead
 
 
-def _lead_variance(subject: Subject, rows: Rows, median: float, mean: float) -> float:
+def _lead_variance(subject: Subject, rows: ScoredRows, median: float, mean: float) -> float:
     """Of the total lead over all rows."""
     truth, pred, extras = rows.truth, rows.scores[subject.model], rows.extras
     assert pred is not None

@@ -19,11 +19,11 @@ from fourfold.kernels.summing import sum_rows
 from fourfold.stats.intervals import NAN, Estimate, Gap, Level
 from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.noise import widened
-from fourfold.tallies.ranks import TRUTH, Reading
+from fourfold.tallies.kept_scores import TRUTH, JoinedScores
 from fourfold.tallies.sums import Means, Sums
 
 
-def around_median(reading: Reading) -> tuple[float, float]:
+def around_median(reading: JoinedScores) -> tuple[float, float]:
     """The truth's median, and the truth's mean distance from it."""
     side = reading.around_median(TRUTH)[0]
     median = quantile(side, 0.5)
@@ -43,7 +43,9 @@ def _beyond(xp: Any, truth: Any, pred: Any, median: Any) -> Any:
 class MedianEstimator:
     """Woodruff's interval: limits on the share of errors below the median, read off as errors."""
 
-    def __init__(self, reading: Reading, model: int, means: MeanEstimator, level: Level) -> None:
+    def __init__(
+        self, reading: JoinedScores, model: int, means: MeanEstimator, level: Level
+    ) -> None:
         self._reading, self._model, self._means, self._level = reading, model, means, level
         self._side, self._slack = reading.around_median(model)
         self._median = quantile(self._side, 0.5)

@@ -18,8 +18,8 @@ from fourfold.kernels.sorting import add_at
 from fourfold.kernels.threads import each
 from fourfold.stats.intervals import NAN, Estimate, Gap, Level
 from fourfold.stats.noise import row_variance, widened
+from fourfold.tallies.kept_scores import JoinedScores
 from fourfold.tallies.ranking import Ranking, Side, Steps
-from fourfold.tallies.ranks import Reading
 from fourfold.tallies.sketch import Run
 
 
@@ -126,7 +126,7 @@ class RankEstimator:
     """
 
     def __init__(
-        self, reading: Reading, model: int, columns: Sequence[int], paired: bool, level: Level
+        self, reading: JoinedScores, model: int, columns: Sequence[int], paired: bool, level: Level
     ) -> None:
         self._reading, self._model, self.columns, self._level = reading, model, columns, level
         self._clustered = reading.clustered

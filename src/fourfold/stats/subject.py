@@ -21,7 +21,7 @@ from fourfold.stats.results import Measure, known
 from fourfold.stats.setting import Setting
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.counts import CLASS, POSITIVE, STRAY
-from fourfold.tallies.ranks import Reading
+from fourfold.tallies.kept_scores import JoinedScores
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import Summary
 from fourfold.tallies.sums import Means
@@ -35,7 +35,7 @@ class RowSet:
         models = setting.layout.models
         self.paired = not key and sum(model.score is not None for model in models) > 1
         clustered = setting.layout.cluster is not None
-        self.reading = Reading(summary.ranks, clustered) if summary.ranks else None
+        self.reading = JoinedScores(summary.ranks, clustered) if summary.ranks else None
 
     @lazy
     def median(self) -> tuple[float, float]:

@@ -26,7 +26,7 @@ from fourfold.storage.forms import (
 )
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.extras import Extras
-from fourfold.tallies.ranks import Ranks, Rows, Sample
+from fourfold.tallies.kept_scores import KeptScores, ScatterSample, ScoredRows
 from fourfold.tallies.sketch import Run
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options, State, Summary
@@ -112,12 +112,12 @@ _EXTRAS = record(
     Extras,
     {"count": _COLUMN, "weight": _COLUMN, "block": _COLUMN, "cost_fp": _COLUMN, "cost_fn": _COLUMN},
 )
-_ROWS = record("Rows", Rows, {"truth": ARRAY, "scores": many(_COLUMN), "extras": _EXTRAS})
+_ROWS = record("Rows", ScoredRows, {"truth": ARRAY, "scores": many(_COLUMN), "extras": _EXTRAS})
 _RUN = record("Run", Run, {"score": ARRAY, "extras": _EXTRAS, "slack": NUMBER, "level": WHOLE})
-_SAMPLE = record("Sample", Sample, {"rows": WHOLE, "even": _ROWS, "worst": _ROWS})
+_SAMPLE = record("Sample", ScatterSample, {"rows": WHOLE, "even": _ROWS, "worst": _ROWS})
 _RANKS = record(
     "Ranks",
-    Ranks,
+    KeptScores,
     {
         "chunks": many(_ROWS),
         "runs": pairs(row(WHOLE, WHOLE, WHOLE), many(_RUN)),

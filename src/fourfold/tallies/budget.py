@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fourfold.tallies.ranks import Ranks
+from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.slice_key import WHOLE, Slice
 
 MEMORY = 2 << 30
@@ -12,7 +12,7 @@ MEMORY = 2 << 30
 _POINTS, _MOST_POINTS, _FEWEST_POINTS = 1 << 21, 1 << 18, 1 << 8
 
 
-def within_budget(ranks: Mapping[Slice, Ranks], memory: int) -> Mapping[Slice, Ranks]:
+def within_budget(ranks: Mapping[Slice, KeptScores], memory: int) -> Mapping[Slice, KeptScores]:
     """The very mapping, if it fits."""
     if not ranks:
         return ranks

@@ -11,11 +11,11 @@ from fourfold.errors import InputError, option, quoted
 from fourfold.facts import Fact
 from fourfold.tallies.budget import MEMORY, within_budget
 from fourfold.tallies.cells import Cells
-from fourfold.tallies.ranks import Ranks
+from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.sums import Sums
 
-T = TypeVar("T", Cells, Sums, Ranks)
+T = TypeVar("T", Cells, Sums, KeptScores)
 
 TaskName = Literal[
     "undecided", "binary", "multiclass", "ordinal", "multilabel", "regression", "grade"
@@ -136,7 +136,7 @@ class Summary:
     outcomes: Sequence[Cells | None]
     """For multilabel rows: hits, misses and false alarms per label."""
     sums: Sequence[Sums | None]
-    ranks: Ranks | None
+    ranks: KeptScores | None
 
     @classmethod
     def merge(cls, parts: Sequence[Summary]) -> Summary:

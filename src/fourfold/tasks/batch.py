@@ -30,7 +30,7 @@ class Role(NamedTuple):
 
 TRUTH = Role("truth")
 TARGET = Role("target")
-"""The truth as scores see it: see `Rows.truth`."""
+"""The truth as scores see it: see `ScoredRows.truth`."""
 
 
 class Given(NamedTuple):

@@ -29,7 +29,7 @@ from fourfold.stats.setting import Setting
 from fourfold.stats.subject import Classifier, RowSet
 from fourfold.stats.weak_slices import Trial, rate_trials
 from fourfold.tallies.cells import Cells
-from fourfold.tallies.ranks import Ranks, Rows
+from fourfold.tallies.kept_scores import KeptScores, ScoredRows
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
 from fourfold.tasks.scores import score_columns
@@ -77,7 +77,7 @@ class Classification(Task[Classifier]):
         if target is None or all(score is None for score in scores):
             return Summary(rows.counted, cells, outcomes, (None,) * len(scores), None)
         sums = sums_per_model(rows, target, scores, score_term, paired)
-        ranks = Ranks((Rows(target, tuple(scores), rows.extras),))
+        ranks = KeptScores((ScoredRows(target, tuple(scores), rows.extras),))
         return Summary(rows.counted, cells, outcomes, sums, ranks)
 
     def _setting(self, state: State, outputs: Any, **classes: Any) -> Setting:

@@ -26,7 +26,7 @@ from fourfold.stats.results import SURE, Results, known
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Forecaster, RowSet
 from fourfold.stats.weak_slices import Trial, loss_trials
-from fourfold.tallies.ranks import Ranks, Rows
+from fourfold.tallies.kept_scores import KeptScores, ScoredRows
 from fourfold.tallies.state import Options, State, Summary
 from fourfold.tasks.batch import TRUTH, Checked, Offered, Outputs
 from fourfold.tasks.tallying import sums_per_model
@@ -108,7 +108,7 @@ class Regression(Task[Forecaster]):
         anchor, none = _anchor(truth, rows.extras.mass), (None,) * len(preds)
         shared = [truth_term(truth, anchor)]
         sums = sums_per_model(rows, truth, preds, error_term, paired, shared, anchor)
-        ranks = Ranks((Rows(truth, tuple(preds), rows.extras),))
+        ranks = KeptScores((ScoredRows(truth, tuple(preds), rows.extras),))
         return Summary(rows.counted, none, none, sums, ranks)
 
     def settle(self, state: State) -> tuple[Regression, Setting]:

@@ -1,4 +1,4 @@
-"""Ranks: the scores that ranking metrics, thresholds and medians need.
+"""The scores that ranking metrics, thresholds and medians need, kept row by row.
 
 Within the memory budget the rows are kept side by side, so that models can be compared row by
 row. Past it, each score column continues as a few reduced runs.
@@ -30,7 +30,7 @@ _REDUCED_AT_ONCE = 1 << 24  # scores; bounds the working memory of a reduction
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScoredRows:
     """Rows as they came."""
 
     truth: Array
@@ -41,7 +41,7 @@ class Rows:
     extras: Extras
 
     @classmethod
-    def join(cls, parts: Sequence[Rows]) -> Rows:
+    def join(cls, parts: Sequence[ScoredRows]) -> ScoredRows:
         if len(parts) == 1:
             return parts[0]
         scores = zip(*[part.scores for part in parts], strict=True)
@@ -92,13 +92,13 @@ class Rows:
         runs = [Run(score, self.extras.gathered(rows)) for score, rows in found]
         return runs, [rows for _, rows in found] if traced else []
 
-    def thinned(self, size: int) -> Rows:
+    def thinned(self, size: int) -> ScoredRows:
         """A seeded sample of the rows, in their order."""
         if len(self.truth) <= size:
-            return Rows(self.truth, self.scores, Extras())
+            return ScoredRows(self.truth, self.scores, Extras())
         return self._only(np.sort(np.random.default_rng(0).choice(len(self.truth), size, False)))
 
-    def worst(self, size: int) -> Rows:
+    def worst(self, size: int) -> ScoredRows:
         """The rows of a regression on which some model misses most."""
         picks = [self._worst(model, size) for model in range(len(self.scores))]
         return self._only(np.unique(np.concatenate(picks)))
@@ -110,49 +110,49 @@ class Rows:
         rows = misses.sift(thin[-size:][0], np.inf)[2]
         return rows[misses.at(rows).argpartition(-min(size, len(rows)))[-size:]]
 
-    def _only(self, rows: Array) -> Rows:
+    def _only(self, rows: Array) -> ScoredRows:
         scores = tuple(None if score is None else score[rows] for score in self.scores)
-        return Rows(self.truth[rows], scores, Extras())
+        return ScoredRows(self.truth[rows], scores, Extras())
 
 
 @dataclass(frozen=True)
-class Sample:
+class ScatterSample:
     """An even sample of a regression's rows, and its worst ones."""
 
     rows: int
-    even: Rows
-    worst: Rows
+    even: ScoredRows
+    worst: ScoredRows
 
     @classmethod
-    def of(cls, rows: Rows) -> Sample:
+    def of(cls, rows: ScoredRows) -> ScatterSample:
         return cls(len(rows.truth), rows.thinned(SAMPLE), rows.worst(SAMPLE // 100))
 
     @classmethod
-    def merge(cls, parts: Sequence[Sample]) -> Sample:
+    def merge(cls, parts: Sequence[ScatterSample]) -> ScatterSample:
         if len(parts) == 1:
             return parts[0]
         rows = sum(part.rows for part in parts)
         even = [part.even.thinned(round(SAMPLE * part.rows / rows)) for part in parts]
-        worst = Rows.join([part.worst for part in parts]).worst(SAMPLE // 100)
-        return cls(rows, Rows.join(even), worst)
+        worst = ScoredRows.join([part.worst for part in parts]).worst(SAMPLE // 100)
+        return cls(rows, ScoredRows.join(even), worst)
 
 
 @dataclass(frozen=True)
-class Ranks:
-    chunks: Sequence[Rows]
+class KeptScores:
+    chunks: Sequence[ScoredRows]
     runs: Mapping[tuple[int, int, int], Sequence[Run]] = field(default_factory=dict)
     """Per model, column and side, what is left of the rows that no longer fit."""
-    sample: Sample | None = None
+    sample: ScatterSample | None = None
 
     @classmethod
-    def merge(cls, parts: Sequence[Ranks]) -> Ranks:
+    def merge(cls, parts: Sequence[KeptScores]) -> KeptScores:
         runs: dict[tuple[int, int, int], Sequence[Run]] = {}
         for part in parts:
             for key, own in part.runs.items():
                 runs[key] = (*runs.get(key, ()), *own)
         samples = [part.sample for part in parts if part.sample]
         chunks = tuple(chunk for part in parts for chunk in part.chunks)
-        return cls(chunks, runs, Sample.merge(samples) if samples else None)
+        return cls(chunks, runs, ScatterSample.merge(samples) if samples else None)
 
     @property
     def nbytes(self) -> int:
@@ -165,39 +165,41 @@ class Ranks:
             return len({key[:2] for key in self.runs})
         return len(list(self.chunks[0].columns()))
 
-    def reduced(self, points: int) -> Ranks:
+    def reduced(self, points: int) -> KeptScores:
         """With every whole row folded into the runs."""
-        parts, group, size = [Ranks((), self.runs, self.sample)], [], 0
+        parts, group, size = [KeptScores((), self.runs, self.sample)], [], 0
         for position, chunk in enumerate(self.chunks, 1):
             group.append(chunk)
             size += len(chunk.truth) * self.columns
             if size >= _REDUCED_AT_ONCE or position == len(self.chunks):
-                rows, group, size = Rows.join(group), [], 0
+                rows, group, size = ScoredRows.join(group), [], 0
                 runs = {
                     (*column, side): [run.reduced(points)]
                     for column in rows.columns()
                     for side, run in enumerate(rows.sort(*column, traced=False)[0])
                 }
-                parts.append(Ranks((), runs, Sample.of(rows) if rows.quantities else None))
-        merged = Ranks.merge(parts)
+                parts.append(
+                    KeptScores((), runs, ScatterSample.of(rows) if rows.quantities else None)
+                )
+        merged = KeptScores.merge(parts)
         settled = {key: settle(runs, points) for key, runs in merged.runs.items()}
-        return Ranks((), settled, merged.sample)
+        return KeptScores((), settled, merged.sample)
 
 
-class Reading:
-    """One report's use of `Ranks`, which joins the chunks once for all models."""
+class JoinedScores:
+    """One report's use of `KeptScores`, which joins the chunks once for all models."""
 
-    def __init__(self, ranks: Ranks, clustered: bool) -> None:
+    def __init__(self, ranks: KeptScores, clustered: bool) -> None:
         self._ranks, self.clustered = ranks, clustered
         self.exact = not ranks.runs
 
     @lazy
-    def rows(self) -> Rows:
+    def rows(self) -> ScoredRows:
         """The rows that are still whole."""
-        return Rows.join(self._ranks.chunks)
+        return ScoredRows.join(self._ranks.chunks)
 
     def sort(self, model: int, column: int, traced: bool) -> tuple[list[Run], list[Array]]:
-        """As `Rows.sort`, over all rows. Reduced rows cannot be traced."""
+        """As `ScoredRows.sort`, over all rows. Reduced rows cannot be traced."""
         if self.exact:
             return self.rows.sort(model, column, traced)
         whole = self.rows.sort(model, column, False)[0] if self._ranks.chunks else []
@@ -220,11 +222,13 @@ class Reading:
         run = self.sort(model, 1, traced=False)[0][0]
         return run.side, run.slack
 
-    def shown(self) -> Rows:
+    def shown(self) -> ScoredRows:
         """A regression's rows for a picture: all of them, or an even sample and the worst."""
         if self.exact and len(self.rows.truth) <= SAMPLE:
             return self.rows
         parts = [self._ranks.sample] if self._ranks.sample else []
-        sample = Sample.merge([*parts, Sample.of(self.rows)] if self._ranks.chunks else parts)
+        sample = ScatterSample.merge(
+            [*parts, ScatterSample.of(self.rows)] if self._ranks.chunks else parts
+        )
         whole = len(sample.even.truth) == sample.rows
-        return sample.even if whole else Rows.join([sample.even, sample.worst])
+        return sample.even if whole else ScoredRows.join([sample.even, sample.worst])
