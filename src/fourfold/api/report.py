@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from fourfold.api import rules as gate
+from fourfold.columns.coded import Label
 from fourfold.errors import listed, quoted
+from fourfold.formulas.catalogue import find
 from fourfold.stats.results import Check, Finding, Measure, Results
-from fourfold.tallies.slice_key import Slice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Key = str | tuple[str, str]
 Rules = str | Iterable[str] | None
 
 
@@ -42,6 +45,32 @@ class Gate(tuple[Check, ...]):
         )
 
 
+class Value(float):
+    """A metric's value, or NaN if it has none, with the fields of its record as attributes."""
+
+    __slots__ = ("_record",)
+    _record: Measure
+
+    def __new__(cls, record: Measure) -> Self:
+        self = super().__new__(cls, math.nan if record.value is None else record.value)
+        self._record = record
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._record, name)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Measure]]:
+        return type(self), (self._record,)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *Measure._fields]
+
+    def __repr__(self) -> str:
+        return repr(self._record)
+
+    __str__ = float.__repr__
+
+
 class Report:
     """Metrics, intervals, findings and pictures. It holds no rows, and it pickles.
 
@@ -49,6 +78,8 @@ class Report:
     >>> report = evaluate([0, 0, 0, 0, 0, 1, 1, 1, 1, 1], [0, 1, 0, 0, 0, 1, 0, 1, 1, 1])
     >>> report["f1"].value, report["accuracy"].baseline
     (0.8, 0.5)
+    >>> f"{report['f1']:.0%}", report["f1"] > 0.75, "f1" in report, dict(report)["recall"] + 0
+    ('80%', True, True, 0.8)
     """
 
     def __init__(
@@ -72,18 +103,72 @@ class Report:
         """Whether every rule given as `require` is met."""
         return all(check.passed for check in self.results.checks)
 
-    def __getitem__(self, key: str | tuple[str, str]) -> Measure:
+    def _overall(self) -> Iterator[Measure]:
+        return (row for row in self.results.metrics if row.label is None and not row.slice)
+
+    def _name(self, metric: str) -> str:
+        """The report's own name for a metric that has several."""
+        found = None if metric in self.results.about else find(metric)
+        return found.name if found else metric
+
+    def __getitem__(self, key: Key) -> Value:
         """`report["f1"]`, or `report["f1", "new"]` with several models."""
+        if not isinstance(key, (str, tuple)):
+            raise KeyError(f"A report is indexed by a metric's name, not by {quoted(key)}.")
         return self.get(key) if isinstance(key, str) else self.get(*key)
+
+    def keys(self) -> list[Key]:
+        """The metrics; with several models, each paired with a model's name.
+
+        >>> from fourfold import evaluate
+        >>> evaluate([1.5, 2.5], {"old": [1, 2], "new": [2, 2]}).keys()[0]
+        ('mae', 'old')
+        """
+        several = len(self.results.models) > 1
+        return [(row.metric, row.model) if several else row.metric for row in self._overall()]
+
+    def items(self) -> list[tuple[Key, Value]]:
+        """Each key with its value.
+
+        >>> from fourfold import evaluate
+        >>> {name: value + 0 for name, value in evaluate([1.5, 2.5], [1, 2]).items()}["mae"]
+        0.5
+        """
+        return list(zip(self.keys(), map(Value, self._overall()), strict=True))
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self.keys())
+
+    def __len__(self) -> int:
+        return len(self.keys())
+
+    def __contains__(self, key: object) -> bool:
+        metric, *model = key if isinstance(key, tuple) and key else (key,)
+        name = self._name(metric) if isinstance(metric, str) else None
+        return any(row.metric == name and model in ([], [row.model]) for row in self._overall())
+
+    def scalars(self, prefix: str = "") -> dict[str, float]:
+        """Plain floats for a logger. An undefined value is NaN, so that its key never goes.
+
+        With several models the keys are like `new/accuracy`.
+
+        >>> from fourfold import evaluate
+        >>> evaluate([0, 1, 1, 1], [0, 1, 1, 0]).scalars(prefix="val/")["val/accuracy"]
+        0.75
+        """
+        return {
+            prefix + (key if isinstance(key, str) else f"{key[1]}/{key[0]}"): float(value)
+            for key, value in self.items()
+        }
 
     def get(
         self,
         metric: str,
         model: str | None = None,
         *,
-        label: Any = None,
-        slice: dict[str, Any] | None = None,
-    ) -> Measure:
+        label: Label = None,
+        slice: Mapping[str, Label] | None = None,
+    ) -> Value:
         """One metric, overall, for one class or on one slice.
 
         >>> from fourfold import evaluate
@@ -96,12 +181,13 @@ class Report:
         models = [own.name for own in self.results.models]
         if model not in models and (model is not None or len(models) > 1):
             raise KeyError(f"Name one of the models {listed(models)}: report[metric, model].")
-        key = Slice(slice.items()) if slice else None
-        wanted = (model or models[0], label, key)
-        rows = [row for row in self.results.metrics if (row.model, row.label, row.slice) == wanted]
+        wanted, name = (model or models[0], label, dict(slice or ())), self._name(metric)
+        rows = [
+            r for r in self.results.metrics if (r.model, r.label, dict(r.slice or ())) == wanted
+        ]
         for row in rows:
-            if row.metric == metric:
-                return row
+            if row.metric == name:
+                return Value(row)
         known = ", ".join(row.metric for row in rows) or "no metric for that label or slice"
         raise KeyError(f"This report has no {quoted(metric)} there. It has {known}.")
 
