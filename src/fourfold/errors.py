@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterable
 from contextvars import ContextVar
+from functools import cache
 from types import FrameType
 
 # Set by the command, so that one message can name either `--missing drop` or `missing="drop"`.
@@ -50,10 +51,25 @@ def listed(values: Iterable[object], most: int = 6) -> str:
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
+@cache
+def _also(theirs: type[Warning]) -> type[Warning]:
+    """Our warning as a kind of scikit-learn's too, so that a filter on either applies."""
+
+    def reduce(self: Warning) -> tuple[type[Warning], tuple[object, ...]]:
+        return UndefinedMetricWarning, self.args  # pickle finds classes by name
+
+    members = {"__module__": __name__, "__reduce__": reduce}
+    return type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), members)
+
+
 def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
     """Warn at the caller's line, however deep inside fourfold the cause was found."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("fourfold."):
         frame, level = frame.f_back, level + 1
+    # Whoever has set a filter on scikit-learn's warning has imported it.
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
+    if theirs and category is UndefinedMetricWarning:
+        category = _also(theirs)
     warnings.warn(message, category, stacklevel=level)

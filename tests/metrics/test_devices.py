@@ -1,6 +1,10 @@
 """Arrays that are not on the host: the core metrics run where they are."""
 
+import os
+import subprocess
 import sys
+import textwrap
+from functools import partial
 from types import SimpleNamespace
 
 import array_api_compat
@@ -123,3 +127,85 @@ def test_a_softmax_in_bfloat16_counts_as_probabilities():
     proba = logits.softmax(dim=1).bfloat16()
     assert_same(m.log_loss(truth, proba), m.log_loss(truth, logits.softmax(dim=1)), 1e-2)
     assert 0.3 < m.roc_auc_score(truth, proba, multi_class="ovr") < 0.7
+
+
+def test_a_softmax_in_half_precision_counts_as_its_numpy_copy():
+    torch = pytest.importorskip("torch")
+    truth = np.arange(ROWS) % 3
+    proba = torch.tensor(np.random.default_rng(0).normal(0, 9, (ROWS, 3))).softmax(dim=1).half()
+    for metric in m.log_loss, partial(m.roc_auc_score, multi_class="ovr"):
+        assert metric(truth, proba) == metric(truth, proba.numpy())
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "uint32", "uint64", ">i4", "longdouble"])
+def test_host_labels_of_any_dtype_meet_a_device_array(send, dtype):
+    truth, guess = np.array([0, 1, 1, 0], dtype), send(np.array([0, 1, 0, 0]))
+    assert (m.accuracy_score(truth, guess), m.recall_score(truth, guess)) == (0.75, 0.5)
+    assert (m.roc_auc_score(truth, guess), m.mean_absolute_error(truth, guess)) == (0.75, 0.25)
+
+
+def _refusing(torch, refuses, **flags):
+    """Makes tensors that raise on some operations until they have come to the host."""
+
+    def dispatch(cls, function, types, args=(), kwargs=None):
+        if refuses(function.__name__, [*args, *(kwargs or {}).values()]):
+            raise TypeError(f"{function.__name__} is not available here")
+        return super(cls, cls).__torch_function__(function, types, args, kwargs or {})
+
+    away = type("Away", (torch.Tensor,), {"__torch_function__": classmethod(dispatch), **flags})
+    return lambda values: torch.tensor(values).as_subclass(away)
+
+
+@pytest.mark.parametrize("call", list(filter(_stays, CALLS)), ids=str)
+def test_a_device_without_float64_gives_the_host_s_numbers(call):
+    torch = pytest.importorskip("torch")
+    send = _refusing(torch, lambda _, args: any(a is torch.float64 for a in args), is_cpu=False)
+    a, b = (c.astype("f4") if c.dtype.kind == "f" else c for c in call.inputs())
+    assert_same(call(send(a), send(b)), call(a, b))
+
+
+def test_weights_work_in_deterministic_mode(monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: True)
+    send = _refusing(torch, lambda name, _: name in ("bincount", "cumsum"), is_cuda=True)
+    truth, guess, weight = map(send, ([0, 1, 1], [0, 1, 0], [1.0, 3.0, 1.0]))
+    assert m.recall_score(truth, guess, sample_weight=weight) == 0.75
+    assert m.roc_auc_score(truth, guess, sample_weight=weight) == 0.875
+
+
+def test_jax_rounds_no_other_argument():
+    jnp = pytest.importorskip("jax.numpy")
+    assert m.roc_auc_score(jnp.array([0, 1]), np.array([1 - 2e-9, 1 - 1e-9])) == 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float8_e5m2"])
+def test_jax_floats_work_whole_as_lists_and_through_numpy(dtype):
+    jnp = pytest.importorskip("jax.numpy")
+    score = jnp.array([0.25, 0.5, 0.75], dtype)
+    for given in score, list(score), np.asarray(score), list(np.asarray(score)):
+        assert m.brier_score_loss(jnp.array([0, 1, 1]), given) == 0.125
+
+
+def test_a_sharded_jax_array_is_gathered():
+    jax = pytest.importorskip("jax")
+    code = """
+        import jax, numpy as np
+        from fourfold.metrics import mean_absolute_error
+        mesh = jax.sharding.Mesh(jax.devices("cpu"), "rows")
+        layout = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("rows"))
+        values = jax.device_put(np.arange(4.0), layout)
+        print(len(values.devices()), mean_absolute_error(np.zeros(4), values))
+    """
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": "2"}
+    assert subprocess.check_output(command, env=env, text=True).split() == ["2", "1.5"]
+    with pytest.raises(InputError, match="outside any compiled function"):
+        jax.jit(lambda values: m.mean_absolute_error([0, 1], values))(np.zeros(2))
+
+
+def test_an_array_that_offers_only_dlpack_is_read():
+    class Foreign:
+        def __dlpack__(self, **options):
+            return np.array([0, 1, 1]).__dlpack__(**options)
+
+    assert m.accuracy_score(Foreign(), [0, 1, 0]) == 2 / 3

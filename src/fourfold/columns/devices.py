@@ -7,8 +7,7 @@ need. JAX would cut the other arguments to 32 bits, and Apple's GPUs have no flo
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,10 +32,14 @@ def _is_from(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def _is_tensorflow(value: object) -> bool:
+    return _is_from(value, "tensorflow", "Tensor") or _is_from(value, "tensorflow", "Variable")
+
+
 def is_tensor(value: object) -> bool:
     """Whether this is the array of a framework other than NumPy."""
     return not isinstance(value, (np.ndarray, np.generic)) and (
-        hasattr(type(value), "__dlpack__") or _is_from(value, "tensorflow", "Tensor")
+        hasattr(type(value), "__dlpack__") or _is_tensorflow(value)
     )
 
 
@@ -47,47 +50,35 @@ def _detached(tensor: Any) -> Any:
     return tensor.detach().float() if odd else tensor.detach()
 
 
-def _by_numpy(value: Any) -> Array:
-    array = np.asarray(value)
-    if array.dtype.kind != "O":
-        return array
-    return np.strings.decode(array.astype(bytes), "utf-8")  # TensorFlow holds text as bytes
-
-
-# DLPack comes second because TensorFlow aborts the process when asked for text that way.
-_WAYS: tuple[Callable[[Any], Array], ...] = (
-    _by_numpy,
-    np.from_dlpack,
-    lambda value: np.from_dlpack(value, device="cpu"),
-    lambda value: np.array(value.tolist(), np.float32),  # MLX's bfloat16
-)
-
-
-def fetched(value: Any, name: str) -> Array:
-    """A framework's array on the host, without a copy if it is there already."""
-    ways = _WAYS
+def _fetch(value: Any) -> Array:
     if _is_from(value, "torch", "Tensor"):
-        ways = (lambda tensor: _detached(tensor).numpy(force=True),)
-    elif _is_from(value, "cupy", "ndarray"):
-        ways = (to_host,)
-    elif not hasattr(value, "__array__") and not _has_buffer(value):
-        ways = ways[1:]
-    failures = []
-    for way in ways:
-        try:
-            return way(value)
-        except (TypeError, ValueError, RuntimeError, BufferError, AttributeError) as error:
-            failures.append(str(error).partition("\n")[0][:200])
-    raise InputTypeError(
-        f"{name} is a {type(value).__name__} whose values cannot be read ({failures[0]}). "
-        "Pass a dense array that holds real numbers, from outside any compiled function."
-    )
+        return np.asarray(_detached(value).numpy(force=True))
+    if _is_tensorflow(value):  # it holds text as bytes, and aborts if asked for those by DLPack
+        array = np.asarray(value.numpy())
+        return (
+            np.strings.decode(array.astype(bytes), "utf-8") if array.dtype.kind in "OS" else array
+        )
+    if _is_from(value, "mlx.core", "array"):  # it has no way to hand over bfloat16
+        mlx = sys.modules["mlx.core"]
+        return np.asarray(value.astype(mlx.float32) if value.dtype == mlx.bfloat16 else value)
+    if _is_from(value, "jax", "Array"):  # DLPack takes neither shards nor bfloat16
+        return np.asarray(value)
+    try:
+        return to_host(value)
+    except (RuntimeError, BufferError):  # it is not in the host's memory
+        return np.from_dlpack(value, device="cpu")
 
 
-def _has_buffer(value: Any) -> bool:
-    with suppress(TypeError, ValueError, BufferError), memoryview(value):
-        return True
-    return False
+def fetched(value: object, name: str) -> Array:
+    """A framework's array on the host, without a copy if it is there already."""
+    try:
+        return _fetch(value)
+    except (TypeError, ValueError, RuntimeError, BufferError, AttributeError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise InputTypeError(
+            f"The values of {name} cannot be read ({reason}). Pass a dense array of numbers, "
+            "from outside any compiled function."
+        ) from None
 
 
 def _computable(array: ArrayT) -> ArrayT:

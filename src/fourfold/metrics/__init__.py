@@ -1,4 +1,7 @@
-"""scikit-learn's prediction metrics under the same names and signatures, and ten more."""
+"""scikit-learn's prediction metrics under the same names and signatures, and ten more.
+
+Its other names, such as `make_scorer` and `ConfusionMatrixDisplay`, are forwarded to it.
+"""
 
 from fourfold.errors import UndefinedMetricWarning
 from fourfold.metrics.accuracy import (
@@ -21,6 +24,7 @@ from fourfold.metrics.fit import (
     mean_tweedie_deviance,
     r2_score,
 )
+from fourfold.metrics.forwarding import forwarded as __getattr__  # noqa: F401
 from fourfold.metrics.matrices import (
     class_likelihood_ratios,
     confusion_matrix,
