@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, TypeVar
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class Wanted:
     """Slices, each typed on its own."""
     ids: tuple[str, ...] = ()
     """Clusters: any number of distinct values, which only need to compare equal."""
+    labels_are: Literal["classes", "amounts"] | None = None
+    """What the caller has said of the labels. A class is never parsed as an amount."""
+    listed: tuple[str, ...] = ()
+    """Classes that the caller has listed, which are not missing values even if spelled `N/A`."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -37,6 +43,8 @@ class Batch:
     columns: Mapping[str, Any]
     where: Callable[[int], str]
     """Names a row of this batch as its owner would find it: `preds.csv, line 412`."""
+    files: Sequence[tuple[str, int]] = ()
+    """If there are several files: which ones these rows are from, and how many from each."""
 
 
 class Reread(Exception):
@@ -53,6 +61,18 @@ class Source(Protocol):
     @property
     def paths(self) -> Sequence[Path]:
         """The files behind the table, which no output may replace."""
+
+    @property
+    def distributed(self) -> bool:
+        """Whether the rows lie on the workers of Dask or Spark."""
+
+    def fold(
+        self,
+        wanted: Wanted,
+        work: Callable[[Iterable[Batch]], R],
+        merge: Callable[[Sequence[R]], R],
+    ) -> R:
+        """Run `work` on each partition's batches, and `merge` until one result is left."""
 
     def batches(self, wanted: Wanted) -> Generator[Batch]:
         """Yield every row once, from the start. May raise `Reread`."""

@@ -32,6 +32,7 @@ class Spread:
     """A frame whose rows lie on workers."""
 
     paths: Sequence[Path] = ()
+    distributed = True
 
     def __init__(self, frame: Any) -> None:
         self._frame, self._keys = frame, by_name(frame.columns)

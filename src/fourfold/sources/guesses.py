@@ -92,7 +92,7 @@ class _Attempt(Generic[E, P, R]):
 
 def settle(guess: Guess[B, E, P, R], read: Pass[B, P]) -> R:
     """The result of the work under the plan that all rows support."""
-    first = read(None, partial(_attempt, guess), partial(_merged, guess))
+    first: _Attempt[E, P, R] = read(None, partial(_attempt, guess), partial(_merged, guess))
     plan = guess.decide(first.seen)
     if first.outcome is None or first.plan != plan:
         del first  # Its tally may be as large as the one to come.

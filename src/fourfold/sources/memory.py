@@ -14,6 +14,7 @@ class MemorySource:
     """Columns that the input layer can take without help."""
 
     paths: tuple[Path, ...] = ()
+    distributed = False
 
     def __init__(self, data: Any) -> None:
         self._data, self._keys = data, by_name(data)
@@ -21,6 +22,9 @@ class MemorySource:
 
     def column(self, name: str) -> Any:
         return self._data[self._keys[name]]
+
+    def fold(self, wanted: Wanted, work: Any, merge: Any) -> Any:
+        return work(self.batches(wanted))
 
     def batches(self, wanted: Wanted) -> Generator[Batch]:
         yield Batch({name: self.column(name) for name in wanted.names}, "row {:,}".format)

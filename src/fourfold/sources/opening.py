@@ -8,6 +8,7 @@ from typing import Any
 
 from fourfold.errors import InputError, option
 from fourfold.sources.batch import Source
+from fourfold.sources.engines import spread_frame
 from fourfold.sources.header import Hints
 from fourfold.sources.memory import MemorySource
 
@@ -36,6 +37,9 @@ def open_source(
     for name, value in ("sheet", sheet), ("encoding", encoding):
         if value is not None:
             raise InputError(f"{option(name)} is for files, and the data is not one. Leave it out.")
+    spread: Any = spread_frame(data)
+    if spread:
+        return spread  # type: ignore[no-any-return]
     bases = {(base.__module__.partition(".")[0], base.__name__) for base in type(data).__mro__}
     if isinstance(data, Mapping) or ("pandas", "DataFrame") in bases:
         return MemorySource(data)

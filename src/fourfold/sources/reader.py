@@ -50,6 +50,16 @@ class TableSource:
         self.paths = table.paths
         self._settled: dict[Wanted, dict[str, Reading]] = {}
 
+    distributed = False
+
+    def fold(self, wanted: Wanted, work: Any, merge: Any) -> Any:
+        while True:
+            try:
+                with closing(self.batches(wanted)) as batches:
+                    return work(batches)
+            except Reread:
+                pass
+
     def batches(self, wanted: Wanted) -> Generator[Batch]:
         held: list[Part] = []
         rows = 0
