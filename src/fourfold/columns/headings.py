@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourfold.columns.classes import column_classes
-from fourfold.columns.containers import Column
+from fourfold.columns.coded import Label
+from fourfold.columns.containers import AnyColumn
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed
-from fourfold.kernels.arrays import to_host
+from fourfold.kernels.arrays import Array
 
 
-def _refuse_moved(names: Sequence[Any], wanted: Sequence[Any], name: str, other: str) -> None:
+def _refuse_moved(names: Sequence[Label], wanted: Sequence[Label], name: str, other: str) -> None:
     """Names that match only in part may pair by position, unless that contradicts a match."""
     known = set(wanted)
     if any(ours != theirs and ours in known for ours, theirs in zip(names, wanted, strict=False)):
@@ -23,7 +24,7 @@ def _refuse_moved(names: Sequence[Any], wanted: Sequence[Any], name: str, other:
         )
 
 
-def permutation(names: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None:
+def permutation(names: Sequence[Label], wanted: Sequence[Label]) -> list[int] | None:
     """Where each wanted name stands, if the two hold the same names once each."""
     index = {name: position for position, name in enumerate(names)}
     if len(index) == len(names) == len(wanted) and index.keys() == set(wanted):
@@ -31,7 +32,9 @@ def permutation(names: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None
     return None
 
 
-def _order(names: Sequence[Any], wanted: Sequence[Any], name: str, other: str) -> list[int] | None:
+def _order(
+    names: Sequence[Label], wanted: Sequence[Label], name: str, other: str
+) -> list[int] | None:
     """Where each wanted name stands; None to pair by position."""
     names, wanted = list(map(str, names)), list(map(str, wanted))
     if len(names) != len(wanted) or names == wanted:
@@ -42,7 +45,7 @@ def _order(names: Sequence[Any], wanted: Sequence[Any], name: str, other: str) -
     return order
 
 
-def match_frames(values: Mapping[str, Any], columns: dict[str, Column]) -> None:
+def match_frames(values: Mapping[str, object], columns: dict[str, AnyColumn]) -> None:
     """Put the columns of later frames in the order of the first frame's."""
     frames = [(name, names) for name, value in values.items() if (names := column_names(value))]
     for name, names in frames[1:]:
@@ -50,14 +53,16 @@ def match_frames(values: Mapping[str, Any], columns: dict[str, Column]) -> None:
             columns[name] = columns[name][:, order]
 
 
-def by_columns(value: Any, column: Column, y_true: Any, name: str) -> Column:
+def by_columns(value: Any, column: Array, y_true: object, name: str) -> Array:
     """A value per column of `y_true`, by name if it came as a pandas series."""
     names = column_names(y_true) if hasattr(value, "iloc") else None
     order = _order(list(value.index), names, name, "y_true") if names else None
     return column[order] if order else column
 
 
-def named_classes(names: Any, classes: Sequence[Any], name: str) -> list[Any] | None:
+def named_classes(
+    names: Sequence[Label] | None, classes: Sequence[Label], name: str
+) -> list[Label] | None:
     """The class that each heading names, as `cat` or `proba_cat`; None if they name none."""
     if names is None or len(names) != len(classes):
         return None
@@ -71,12 +76,12 @@ def named_classes(names: Any, classes: Sequence[Any], name: str) -> list[Any] | 
     return None
 
 
-def by_classes(value: Any, matrix: Column, classes: Sequence[Any], name: str) -> Column:
+def by_classes(value: Any, matrix: Array, classes: Sequence[Label], name: str) -> Array:
     """A class-by-class table in the order of `classes`, by its row and column names if it can."""
     names = column_names(value)
     index = list(value.index) if names and hasattr(value, "iloc") else None
     across = named_classes(names, classes, name)
     for axis, named in enumerate([named_classes(index, classes, name) or across, across]):
-        if named:
-            matrix = to_host(matrix).take(permutation(named, classes), axis)
+        if named and (order := permutation(named, classes)):
+            matrix = matrix.take(order, axis)
     return matrix

@@ -14,13 +14,6 @@ from fourfold.columns.containers import AnyColumn, Values
 from fourfold.columns.indicators import is_matrix, marks, same_matrices
 from fourfold.columns.numbers import epsilon, finite_extent, rows_sum_to_one
 from fourfold.columns.parameters import check_choice, check_number
-from fourfold.columns.score_columns import (
-    Classes,
-    positive_label,
-    read_classes,
-    scored_classes,
-    sorted_places,
-)
 from fourfold.errors import InputError, quoted, warn
 from fourfold.formulas import rank_metrics as formulas
 from fourfold.formulas.curve_geometry import one_vs_one_auc, partial_roc_auc
@@ -31,6 +24,13 @@ from fourfold.metrics.arguments import hosted, read_scores_anywhere
 from fourfold.metrics.conventions import average_of, undefined
 from fourfold.metrics.row_ranks import RowRanks, rank_rows
 from fourfold.metrics.threshold_curves import checked_rank
+from fourfold.metrics.true_classes import (
+    Classes,
+    positive_label,
+    read_classes,
+    scored_classes,
+    sorted_places,
+)
 from fourfold.tallies.ranking import Ranking, rank
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)

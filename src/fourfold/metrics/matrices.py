@@ -13,7 +13,6 @@ from fourfold.columns.headings import by_classes
 from fourfold.columns.label_codes import check_comparable, label_list, positions
 from fourfold.columns.numbers import as_numbers, finite_extent
 from fourfold.columns.parameters import check_choice, check_flag, check_number, is_nan
-from fourfold.columns.score_columns import check_two_classes
 from fourfold.errors import InputError, listed, quoted, warn
 from fourfold.formulas.agreement import likelihood_ratios
 from fourfold.kernels.arrays import AnyArray, Array
@@ -22,6 +21,7 @@ from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.metrics.arguments import has_integer_weights, hosted, read_labels, read_labels_or_sets
 from fourfold.metrics.conventions import undefined
 from fourfold.metrics.per_class import per_label, per_row
+from fourfold.metrics.true_classes import check_two_classes
 from fourfold.tallies.counts import Counts, tally_table
 
 MOST_CLASSES = 25_000

@@ -23,7 +23,6 @@ from fourfold.columns.containers import Values
 from fourfold.columns.indicators import column_list
 from fourfold.columns.label_codes import check_comparable, label_list
 from fourfold.columns.parameters import check_choice, check_number, is_nan
-from fourfold.columns.score_columns import check_two_classes, positive_label
 from fourfold.errors import InputError, listed, quoted, warn
 from fourfold.formulas.label_metrics import (
     Share,
@@ -37,6 +36,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.metrics.arguments import LabelPairs, LabelSets, read_labels_or_sets
 from fourfold.metrics.conventions import average_of, undefined
 from fourfold.metrics.multilabel_counts import tally_labels, tally_rows
+from fourfold.metrics.true_classes import check_two_classes, positive_label
 from fourfold.tallies.counts import Counts, tally_counts
 
 _AVERAGES = 'Pass average="macro", "micro", "weighted" or None.'

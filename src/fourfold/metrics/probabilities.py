@@ -20,13 +20,6 @@ from fourfold.columns.indicators import is_matrix, marks, same_matrices
 from fourfold.columns.label_codes import label_list
 from fourfold.columns.numbers import check_probabilities, epsilon, rows_sum_to_one
 from fourfold.columns.parameters import check_count, check_flag
-from fourfold.columns.score_columns import (
-    check_two_classes,
-    positive_label,
-    read_classes,
-    scored_classes,
-    sorted_places,
-)
 from fourfold.errors import InputError, warn
 from fourfold.formulas import losses, rowwise
 from fourfold.formulas.calibration import bin_scores, ece, even_edges
@@ -36,6 +29,13 @@ from fourfold.kernels.summing import sum_blocks, sum_down, sum_rows, total_weigh
 from fourfold.metrics.arguments import hosted, read_scores, read_scores_anywhere
 from fourfold.metrics.conventions import undefined
 from fourfold.metrics.fit import explained
+from fourfold.metrics.true_classes import (
+    check_two_classes,
+    positive_label,
+    read_classes,
+    scored_classes,
+    sorted_places,
+)
 from fourfold.tallies.ranking import rank
 
 

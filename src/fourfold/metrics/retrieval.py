@@ -12,10 +12,10 @@ from fourfold.columns.indicators import Matrix, marks
 from fourfold.columns.numbers import check_not_negative, finite_extent
 from fourfold.columns.parameters import check_count, check_flag, check_number
 from fourfold.columns.precision import exact_dtype
-from fourfold.columns.score_columns import read_classes, scored_classes, sorted_places
 from fourfold.errors import InputError, warn
-from fourfold.formulas import losses, rowwise
-from fourfold.kernels.arrays import Array, add_up, to_host
+from fourfold.formulas import losses
+from fourfold.kernels.arrays import Array, add_up
+from fourfold.kernels.score_rows import places
 from fourfold.kernels.summing import sum_down, total_weight
 from fourfold.kernels.threads import each_block
 from fourfold.metrics import row_ranks
@@ -23,6 +23,7 @@ from fourfold.metrics.arguments import read_matrices, read_scores
 from fourfold.metrics.conventions import undefined
 from fourfold.metrics.residuals import Residuals
 from fourfold.metrics.row_ranks import rank_rows
+from fourfold.metrics.true_classes import read_classes, scored_classes, sorted_places
 
 
 def _matrices(
@@ -199,12 +200,9 @@ def top_k_accuracy_score(
     if score.ndim == 1:
         flagged = score > (0.5 if low >= 0 and high <= 1 else 0)
         right = flagged == classes.indicator(order[1])
-        return _over_rows(lambda rows: right[rows], score, weight, normalize)
-    # Ties go to the later class, wherever its column stands.
-    codes, ranks = to_host(classes.codes(order)), np.argsort(sorted_places(order))
-    return _over_rows(
-        lambda rows: rowwise.in_top(codes[rows], score[rows], k, ranks), score, weight, normalize
-    )
+    else:  # ties go to the later class, wherever its column stands
+        right = places(classes.codes(order), score, np.argsort(sorted_places(order))) < k
+    return _over_rows(lambda rows: right[rows], right, weight, normalize)
 
 
 def hinge_loss(

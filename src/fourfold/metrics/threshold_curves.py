@@ -19,7 +19,6 @@ from fourfold.columns.numbers import finite_extent, refuse_non_finite
 from fourfold.columns.parameters import check_flag, check_number
 from fourfold.columns.precision import exact_dtype, wide_dtype
 from fourfold.columns.row_checks import refuse_gaps
-from fourfold.columns.score_columns import check_two_classes, positive_label, read_classes
 from fourfold.errors import InputError, warn
 from fourfold.formulas.curve_geometry import (
     corners,
@@ -33,6 +32,7 @@ from fourfold.formulas.operating_points import reaching_precision, reaching_reca
 from fourfold.kernels.arrays import AnyArray, Array
 from fourfold.metrics.arguments import read_points, read_scores
 from fourfold.metrics.conventions import undefined
+from fourfold.metrics.true_classes import check_two_classes, positive_label, read_classes
 from fourfold.tallies.ranking import Ranking, rank
 
 

@@ -1,0 +1,142 @@
+"""What each row of a matrix of class scores says: its best class, the true one's place, its loss.
+
+`truth` holds each row's true column. A matrix on a device is worked on there, and only values
+per row come to the host. NumPy's own loops run near the speed of memory here, so none is compiled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fourfold.kernels.arrays import AnyArray, Array, cast, namespace, on_device, to_host
+from fourfold.kernels.threads import BLOCK, each, spans
+
+R = TypeVar("R")
+
+_NARROW = 64  # NumPy is slow along rows shorter than this, so such blocks are transposed first
+_TILE = 512  # rows and columns of a piece of a transpose
+
+
+def _over_columns(work: Callable[[slice, Any], R], matrix: AnyArray, size: int) -> list[R]:
+    """Run `work(rows, scores)` on blocks of about `size` scores, shaped (classes, rows)."""
+    rows, width = matrix.shape
+
+    def run(part: slice) -> R:
+        block = matrix[part, :].T
+        return work(part, np.ascontiguousarray(block) if narrow else block)
+
+    narrow = width < _NARROW and not on_device(matrix)
+    if on_device(matrix):  # long pieces keep a GPU busy, and still bound its temporaries
+        return list(map(run, spans(rows, max(1, (1 << 25) // width))))
+    return each(run, spans(rows, max(1, size // width)))
+
+
+def _joined(parts: list[AnyArray], dtype: type[np.generic]) -> Array:
+    return np.concat([np.empty(0, dtype), *map(to_host, parts)], dtype=dtype, casting="unsafe")
+
+
+def _count(marks: Any) -> Any:
+    """The marks in each column."""
+    if on_device(marks):
+        return namespace(marks).count_nonzero(marks, axis=0)
+    return np.add.reduce(marks.view(np.uint8), 0, np.min_scalar_type(len(marks)))
+
+
+def _true_cells(truth: AnyArray, scores: AnyArray) -> tuple[Any, Any]:
+    xp = namespace(scores)
+    columns = xp.asarray(cast(truth, "int64"), device=scores.device)
+    return columns, xp.arange(scores.shape[1], device=scores.device)
+
+
+def best_columns(matrix: AnyArray) -> Array:
+    """Per row, the column of the highest score; of equal ones, the first. No score is NaN."""
+    width = matrix.shape[1]
+
+    def work(_: slice, scores: Any) -> Any:
+        if on_device(scores) or width >= _NARROW:
+            return namespace(scores).argmax(scores.T, axis=1)
+        from_end = np.arange(width - 1, -1, -1, dtype=np.uint8)[:, None]
+        return width - 1 - ((scores == scores.max(axis=0)).view(np.uint8) * from_end).max(axis=0)
+
+    return _joined(_over_columns(work, matrix, 8 * BLOCK), np.uint8 if width <= 256 else np.int32)
+
+
+def places(truth: AnyArray, matrix: AnyArray, ranks: Array | None = None) -> Array:
+    """Per row, how many classes stand ahead of the true one.
+
+    Of equal scores the later column does, or the one with the higher of `ranks`.
+    """
+    order = np.arange(matrix.shape[1]) if ranks is None else ranks
+
+    def work(rows: slice, scores: Any) -> Any:
+        xp, cells = namespace(scores), _true_cells(truth[rows], scores)
+        own = scores[cells]
+        ahead, level = scores > own, scores == own
+        if xp.count_nonzero(level) > own.shape[0]:
+            ranked = xp.asarray(order, dtype=xp.int32, device=scores.device)
+            ahead |= level & (ranked[:, None] > ranked[cells[0]])
+        return _count(ahead)
+
+    return _joined(_over_columns(work, matrix, 8 * BLOCK), np.int32)
+
+
+class Softmax(NamedTuple):
+    """Per row. The losses come from the logits, so they need no clipping."""
+
+    log_loss: Array
+    brier: Array
+    """Summed over the classes."""
+    proba: Array | None
+
+
+def _totals(odds: Any) -> Any:
+    """Each column's sum, in an order that no other row affects, so that equal rows stay tied."""
+    if on_device(odds):
+        return namespace(odds).sum(odds, axis=0)
+    return sum(odds) if len(odds) < _NARROW else np.einsum("ij->i", np.ascontiguousarray(odds.T))
+
+
+def softmax(logits: AnyArray, truth: AnyArray, keep: type[np.floating] | None = None) -> Softmax:
+    """Computed in float64. The probabilities are kept if a dtype is given."""
+    proba = None if keep is None else np.empty(logits.shape, keep)
+
+    def work(rows: slice, scores: Any) -> tuple[Any, Any]:
+        xp, cells = namespace(scores), _true_cells(truth[rows], scores)
+        odds = xp.astype(scores, xp.float64)
+        odds -= cast(xp.max(scores, axis=0), "float64")
+        lag = -odds[cells]
+        odds = xp.exp(odds) if on_device(odds) else np.exp(odds, out=odds)
+        # The wrong classes are added up apart, so that a near-certain row keeps its tiny losses.
+        own, odds[cells] = odds[cells], 0.0
+        if on_device(odds):
+            wrong, squares = xp.sum(odds, axis=0), xp.sum(odds * odds, axis=0)
+        else:
+            wrong, squares = np.einsum("ij->j", odds), np.einsum("ij,ij->j", odds, odds)
+        total = own + wrong
+        if proba is not None:
+            odds[cells] = own
+            odds /= _totals(odds)
+            proba[rows] = to_host(odds).T
+        return lag + xp.log1p(wrong + (own - 1)), (squares + wrong * wrong) / (total * total)
+
+    parts = _over_columns(work, logits, 2 * BLOCK)
+    log_loss, brier = (_joined([part[i] for part in parts], np.float64) for i in (0, 1))
+    return Softmax(log_loss, brier, proba)
+
+
+def transposed(matrix: Array) -> Array:
+    """The transpose in C order, copied in pieces that stay in the cache if it is not so already."""
+    if matrix.flags.f_contiguous:
+        return matrix.T
+    out = np.empty(matrix.shape[::-1], matrix.dtype)
+    height = max(_TILE, 4 * BLOCK // matrix.shape[1])
+
+    def work(rows: slice) -> None:
+        for columns in spans(matrix.shape[1], _TILE):
+            out[columns, rows] = matrix[rows, columns].T
+
+    each(work, spans(len(matrix), height))
+    return out
