@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks import command, functions, headline, kinds, reports
-from benchmarks.harness import markdown, measure, worst_first
+from benchmarks.harness import markdown, measure, summary, worst_first
 
 SUITES = (headline.cases, functions.cases, kinds.cases, reports.cases, command.cases)
 """Each takes a number of rows and yields the cases that apply at that size."""
@@ -29,7 +29,7 @@ def main() -> int:
                 if re.search(options.filter, case.name):
                     print(f"{case.name}, {case.rows:,} rows", file=sys.stderr)
                     results.append(measure(case))
-    print(markdown(results))
+    print(markdown(results), summary(results), sep="\n\n")
     if options.json:
         records = [asdict(r) | {"ratio": r.ratio, "missed": r.missed} for r in worst_first(results)]
         options.json.write_text(json.dumps(records, indent=1) + "\n")

@@ -6,11 +6,13 @@ import math
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+from fourfold.kernels.compiler import account
 
 Call = Callable[..., Any]
 
@@ -49,6 +51,10 @@ class Case:
     peer_target: float | None = None
     """How many times faster than the fastest peer."""
     agree: Callable[[Any, Any], bool] = same_answer
+
+    @property
+    def title(self) -> str:
+        return self.name.removesuffix(" (headline)")
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,8 @@ def best_time(call: Call, inputs: Sequence[Any], least_runs: int = 1) -> tuple[f
 
 
 def measure(case: Case) -> Result:
+    """Repeated calls. Loops compile at once here; `first_calls` times the way to that state."""
+    account.balance = math.inf
     inputs = case.inputs()
     calls = {"ours": case.ours, "scikit-learn": case.reference, **case.peers, "floor": case.floor}
     times: dict[str, float] = {}
@@ -115,13 +123,13 @@ def worst_first(results: Sequence[Result]) -> list[Result]:
     return sorted(results, key=lambda result: result.ratio or math.inf)
 
 
-def _ms(seconds: float | None) -> str:
+def milliseconds(seconds: float | None) -> str:
     if seconds is None:
         return ""
     return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
 
 
-def _times(ratio: float | None, target: float | None) -> str:
+def times_faster(ratio: float | None, target: float | None) -> str:
     if ratio is None:
         return ""
     text = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.1f}"
@@ -130,21 +138,31 @@ def _times(ratio: float | None, target: float | None) -> str:
     return f"**{text}** (misses {target:g})" if ratio < target else f"{text} ({target:g})"
 
 
+def table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    """Markdown, with names on the left and figures on the right."""
+    rule = ["---", *["--:"] * (len(heads) - 1)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *lines))
+
+
 def markdown(results: Sequence[Result]) -> str:
-    """A table with the worst ratio first, then a summary."""
-    lines = [
-        "| Case | Rows | ms | scikit-learn ms | Times faster (target) "
-        "| Fastest peer, ms | Times faster (target) | Floor ms |",
-        "|---|--:|--:|--:|--:|---|--:|--:|",
-    ]
+    """A table with the worst ratio first, without the columns that no case fills."""
+    heads = ["Case", "Rows", "ms", "scikit-learn ms", "Times faster (target)"]
+    lines = [[*heads, "Fastest peer, ms", "Times faster (target)", "Floor ms"]]
     for r in worst_first(results):
         peer = min(r.peers, key=r.peers.__getitem__, default=None)
-        name = r.name + (f" **disagrees with {', '.join(r.disagree)}**" if r.disagree else "")
-        cells = [name, f"{r.rows:,}", _ms(r.ours), _ms(r.reference), _times(r.ratio, r.target)]
-        cells += [f"{peer} {_ms(r.peers[peer])}" if peer else ""]
-        cells += [_times(r.peer_ratio, r.peer_target), _ms(r.floor)]
-        lines.append(f"| {' | '.join(cells)} |")
-    lines += ["", f"{sum(r.missed for r in results)} of {len(results)} cases miss a target."]
+        name = r.name.removesuffix(" (headline)")
+        name += f" **disagrees with {', '.join(r.disagree)}**" if r.disagree else ""
+        cells = [name, f"{r.rows:,}", milliseconds(r.ours), milliseconds(r.reference)]
+        cells += [times_faster(r.ratio, r.target)]
+        cells += [f"{peer} {milliseconds(r.peers[peer])}" if peer else ""]
+        lines.append([*cells, times_faster(r.peer_ratio, r.peer_target), milliseconds(r.floor)])
+    filled = [column for column in zip(*lines, strict=True) if any(column[1:])]
+    heads, *lines = zip(*filled, strict=True) if filled else [heads]
+    return table(heads, lines)
+
+
+def summary(results: Sequence[Result]) -> str:
+    lines = [f"{sum(r.missed for r in results)} of {len(results)} cases miss a target."]
     if ratios := [r.ratio for r in results if r.ratio and r.rows <= 1_000_000]:
         mean = statistics.geometric_mean(ratios)
         lines.append(f"Geometric mean up to 1M rows: {mean:.1f} times scikit-learn.")

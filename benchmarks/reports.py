@@ -100,7 +100,7 @@ def _tensors(rows):
     return torch.tensor(truth), torch.tensor(score, dtype=torch.float32)
 
 
-def _evaluate_cases(rows: int) -> Iterator[Case]:
+def evaluate_cases(rows: int) -> Iterator[Case]:
     def scored(*extra):
         return lambda: (*data.scores(rows), *(make() for make in extra))
 
@@ -218,7 +218,7 @@ def _written(suffix, report):
 
 
 def cases(rows: int) -> Iterator[Case]:
-    yield from _evaluate_cases(rows)
+    yield from evaluate_cases(rows)
     yield from _goal_cases(rows)
 
     def report():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -75,27 +74,6 @@ def memory():
         print(f"labels only, {few} MB at 10M and {many} MB at 100M")
 
 
-FIRST = """
-import time, numpy as np
-from fourfold import evaluate
-from fourfold.metrics import *
-s = np.random.default_rng(0).random(10**6)
-y, start = (s > 0.5) * 1, time.perf_counter()
-{}
-print(time.perf_counter() - start)
-"""
-
-
-def first_call():
-    """The first large call after an install, which compiles."""
-    calls = "f1_score(y, y)", "roc_auc_score(y, s)", "r2_score(s, s)"
-    for call in (*calls, "evaluate(y, y)", "evaluate(y, score=s)", "evaluate(s, s * s)"):
-        with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
-            cold, cached = (float(python("-c", FIRST.format(call))) for _ in range(2))
-        print(f"{call}: {cold:.1f} s, and {cached:.2f} s in later processes")
-    del os.environ["NUMBA_CACHE_DIR"]
-
-
 def billion():
     """One billion rows through an Evaluator."""
     print(python("-c", BILLION + PEAK), end="")
@@ -138,7 +116,7 @@ def spark():
     print(f"fourfold {fast:.1f} s, MLlib {slow:.1f} s: {slow / fast:.1f} times faster")
 
 
-PARTS = {part.__name__: part for part in (growth, memory, first_call, billion, spark)}
+PARTS = {part.__name__: part for part in (growth, memory, billion, spark)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:
