@@ -12,7 +12,6 @@ from samples import EXAMPLES
 from fourfold import cli, evaluate
 from fourfold.errors import ON_COMMAND_LINE
 from fourfold.formulas.catalogue import METRICS
-from fourfold.kernels import arrays
 
 CLAIMS = EXAMPLES / "randhie_big_claim_binary.csv"
 
@@ -21,7 +20,6 @@ CLAIMS = EXAMPLES / "randhie_big_claim_binary.csv"
 def run(monkeypatch, capsys, tmp_path):
     """Run the command in a scratch folder; gives its status, output and errors."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(arrays, "COMPILED_FROM", arrays.COMPILED_FROM)  # the command sets these
     monkeypatch.setattr(cli, "gc", Mock())
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
 

@@ -108,11 +108,9 @@ def report(
     Exit status: 0 done, 1 a required rule is not met, 2 bad input or usage.
     """
     from fourfold.api.report import parse_rules
-    from fourfold.kernels.arrays import compile_for_one_run
     from fourfold.render import SUFFIXES
     from fourfold.storage.targets import check_target
 
-    compile_for_one_run()
     parse_rules(require)
     inputs = [*_expanded(files), *filter(None, (flags["truth_file"], flags["cost_matrix"]))]
     for path in output or ():

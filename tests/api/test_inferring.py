@@ -8,7 +8,7 @@ import samples
 from pytest import approx
 
 from fourfold import InputError, evaluate
-from fourfold.api import passes
+from fourfold.api import ingestion
 from fourfold.sources import Batch
 
 SCORE = [0.1, 0.4, 0.35, 0.8]
@@ -138,15 +138,14 @@ def test_a_guessed_confidence_is_left_out_and_the_report_says_so(truth):
 
 
 class TwoBatches:
-    paths = ()
+    paths, distributed = (), False
 
     def __init__(self, data):
         self.data, self.columns = data, list(data)
 
-    def batches(self, wanted):
-        names = [name for kind in vars(wanted).values() for name in kind]
-        for rows in slice(2), slice(2, None):
-            yield Batch({name: self.data[name][rows] for name in names}, str)
+    def fold(self, wanted, work, merge):
+        halves = slice(2), slice(2, None)
+        return work(Batch({n: self.data[n][rows] for n in wanted.names}, str) for rows in halves)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +161,7 @@ class TwoBatches:
 )
 def test_late_rows_decide_as_much_as_early_ones(data, monkeypatch):
     whole = evaluate(data=data)
-    monkeypatch.setattr(passes, "open_source", lambda data, **_: TwoBatches(data))
+    monkeypatch.setattr(ingestion, "open_source", lambda data, **_: TwoBatches(data))
     samples.assert_same(evaluate(data=data), whole)
 
 

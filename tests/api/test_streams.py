@@ -33,7 +33,7 @@ def test_any_split_in_any_order_gives_the_whole(task, cuts, extra, draw):
             parts.append(Evaluator(task, **options))
         parts[-1].update("y", data=take(data, slice(start, stop)), **arguments)
         if draw.draw(st.booleans()):
-            parts[-1]._caught_up().state()  # tally now, where a small batch would wait
+            parts[-1]._accumulator.state()  # tally now, where a small batch would wait
     merged = parts[0].merge(*[pickle.loads(pickle.dumps(part)) for part in parts[1:]])
     by_position = task == "multilabel" and "cluster" not in extra
     noisy = ("low", "high", "p_value", "verdict") if by_position else ()

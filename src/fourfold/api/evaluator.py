@@ -6,11 +6,13 @@ import os
 from dataclasses import replace
 from typing import Any, Self
 
-from fourfold.api.backlog import Backlog, bare_arrays
+import numpy as np
+
+from fourfold.api.accumulator import Accumulator, merged
+from fourfold.api.ingestion import ingest, open_data
 from fourfold.api.options import TASK_NAMES, make_options, read_cost, report_options
-from fourfold.api.passes import Job, open_data, tally
 from fourfold.api.report import Report, Rules, parse_rules
-from fourfold.api.tallier import Tallier
+from fourfold.columns.devices import is_tensor
 from fourfold.errors import InputError, listed
 from fourfold.tallies.state import CostMatrix, Options, State
 from fourfold.tasks.assembly import assemble
@@ -75,34 +77,20 @@ class Evaluator:
             task, positive, labels, threshold, missing, memory, confidence=confidence, **targets
         )
         names = {"weight": weight, "count": count, "by": by, "cluster": cluster}
-        self._start(Tallier(State(options)))
+        self._start(Accumulator(State(options)))
         self._defaults = _checked_defaults(names | {"cost": read_cost(cost)})
         self._defaults["require"] = [rule.text for rule in parse_rules(require)]
 
-    def _start(self, tallier: Tallier) -> Self:
-        self._tallier, self._backlog = tallier, Backlog()
+    def _start(self, accumulator: Accumulator) -> Self:
+        self._accumulator, self._bare = accumulator, False
         self._defaults, self._inputs = dict[str, Any](), list[Any]()
         return self
-
-    def _add(self, given: dict[str, Any], data: Any = None, **reading: Any) -> None:
-        columns = {name: self._defaults.get(name) for name in COLUMNS} | given
-        source, selection = open_data(data, columns, **reading)
-        ours = self._tallier
-        fresh = tally(Job(selection, ours.options, ours.layout, borrow=False), source)
-        ours.absorb(fresh, "This batch and the earlier ones")
-        self._inputs += source.paths if source else ()
-
-    def _caught_up(self) -> Tallier:
-        if waiting := self._backlog.joined():
-            self._add(waiting)
-            self._backlog = Backlog(waiting)
-        return self._tallier
 
     @classmethod
     def _of(cls, options: Options, data: Any, columns: dict[str, Any], **reading: Any) -> Self:
         """Of one call's rows, which are not copied; the task may be left to them."""
-        source, selection = open_data(data, columns, **reading)
-        self = cls.__new__(cls)._start(tally(Job(selection, options, None, borrow=True), source))
+        source, roles = open_data(data, columns, **reading)
+        self = cls.__new__(cls)._start(ingest(source, roles, options))
         self._inputs += source.paths if source else ()
         return self
 
@@ -129,11 +117,15 @@ class Evaluator:
         """
         columns = truth, pred, score, weight, count, by, cluster, cost
         given = {name: v for name, v in zip(COLUMNS, columns, strict=True) if v is not None}
-        arrays = bare_arrays(given) if data is None and not reading else None
-        if not (arrays and self._backlog.takes(arrays, self._tallier)):
-            self._caught_up()
-            self._add(given, data, **reading)
-            self._backlog = Backlog(arrays)
+        ours, alone = self._accumulator, data is None and not reading
+        if alone and self._bare and ours.takes_unchecked(given):
+            return self
+        defaults = {name: self._defaults.get(name) for name in COLUMNS}
+        source, roles = open_data(data, defaults | given, **reading)
+        fresh = ingest(source, roles, ours.options, ours.layout, streaming=True)
+        ours.absorb([fresh], "This batch and the earlier ones")
+        self._inputs += source.paths if source else ()
+        self._bare = alone and all(type(v) is np.ndarray or is_tensor(v) for v in given.values())
         return self
 
     def merge(self, *others: Evaluator) -> Self:
@@ -144,14 +136,12 @@ class Evaluator:
         >>> monday.merge(tuesday).report()["accuracy"].value
         0.75
         """
-        merged = Tallier(self._caught_up().state())
         for other in others:
             if not isinstance(other, Evaluator):
                 raise TypeError(
                     f"merge takes evaluators, not {type(other).__name__}; unpack a list with *."
                 )
-            merged.absorb(other._caught_up())
-        self._tallier = merged
+        self._accumulator = merged([own._accumulator for own in (self, *others)])
         self._inputs += [path for other in others for path in other._inputs]
         return self
 
@@ -170,7 +160,7 @@ class Evaluator:
         True
         """
         rules = parse_rules(self._defaults.get("require")) + parse_rules(require)
-        state = self._caught_up().state()
+        state = self._accumulator.state()
         changes = report_options(
             confidence=confidence, min_precision=min_precision, min_recall=min_recall
         )
@@ -191,7 +181,7 @@ class Evaluator:
         from fourfold.storage.targets import check_target, write_whole
 
         check_target(path, self._inputs)
-        write_whole(path, encode(self._caught_up().state(), self._defaults))
+        write_whole(path, encode(self._accumulator.state(), self._defaults))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -199,6 +189,6 @@ class Evaluator:
         from fourfold.storage.states import decode
 
         state, defaults = decode(path)
-        self = cls.__new__(cls)._start(Tallier(state))
+        self = cls.__new__(cls)._start(Accumulator(state))
         self._defaults = defaults
         return self

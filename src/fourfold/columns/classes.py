@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
+from fourfold.columns.coded import Coded
+from fourfold.columns.containers import Column
 from fourfold.errors import InputError, option, quoted
 
 _PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))
@@ -21,6 +23,11 @@ def tidy(label: Any) -> Any:
     if isinstance(label, str):
         return unicodedata.normalize("NFC", label.strip()) or None
     return label
+
+
+def tidied(column: Column) -> Column:
+    """With each text label trimmed, so that an empty one shows as a gap."""
+    return column.renamed(map(tidy, column.labels)) if isinstance(column, Coded) else column
 
 
 def spelling(label: Any) -> str:

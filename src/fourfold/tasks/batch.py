@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -11,10 +12,13 @@ import numpy as np
 from fourfold.columns.coded import Coded, Label, join
 from fourfold.columns.containers import Column
 from fourfold.columns.indicators import is_sparse
+from fourfold.columns.row_checks import gaps
+from fourfold.facts import Fact
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.kernels.summing import extent
 from fourfold.tallies.extras import Extras, times
-from fourfold.tallies.state import Layout, ModelColumns, Options
+from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options
 
 Part = Literal[
     "truth", "target", "pred", "score", "by", "weight", "count", "cluster", "cost_fp", "cost_fn"
@@ -41,6 +45,81 @@ class Given(NamedTuple):
     value: Any = None
     headings: tuple[Label, ...] | None = None
     """For a matrix whose columns have names: what each is called."""
+    argument: str = ""
+    """The keyword that it came under."""
+
+    @property
+    def logits(self) -> bool:
+        return self.argument == "logits"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which column plays which part."""
+
+    given: Mapping[Role, Given]
+    cost: CostMatrix | Mapping[str, float | None] | None = None
+    """None stands for a column."""
+    guessed: bool = False
+    """Whether the predictions and scores were found by their names."""
+    available: Sequence[str] = ()
+    """All of the data's columns."""
+    notes: tuple[Fact, ...] = ()
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(r.owner for r in self.given if r.part in ("pred", "score")))
+
+
+def copied(values: Array) -> Array:
+    return values.copy()
+
+
+def _moved(columns: Mapping[Role, Column], move: Callable[[Array], Array]) -> dict[Role, Column]:
+    return {
+        role: replace(c, codes=move(c.codes)) if isinstance(c, Coded) else move(c)
+        for role, c in columns.items()
+    }
+
+
+class Loaded(NamedTuple):
+    """Columns of one length, read but not yet checked."""
+
+    columns: Mapping[Role, Column]
+    rows: int
+    where: Callable[[int], str] = "row {:,}".format
+
+    @property
+    def values(self) -> int:
+        """How much it holds."""
+        return sum(c.codes.size if isinstance(c, Coded) else c.size for c in self.columns.values())
+
+    def copy(self) -> Loaded:
+        return Loaded(_moved(self.columns, copied), self.rows)
+
+    def only(self, rows: Array) -> Loaded:
+        """The rows at some positions, which messages still name as before."""
+        picked = _moved(self.columns, lambda column: column[rows])
+        return Loaded(picked, len(rows), lambda row: self.where(int(rows[row])))
+
+    def complete(self, *parts: Part) -> Loaded:
+        """Without the rows that lack a value in one of these parts. Labels must be tidy."""
+        found = (missing_rows(c) for role, c in self.columns.items() if role.part in parts)
+        lost = [marks for marks in found if marks is not None]
+        return self.only(np.flatnonzero(~np.any(lost, axis=0))) if lost else self
+
+    @staticmethod
+    def join(parts: Sequence[Loaded]) -> Loaded:
+        columns = {role: _joined([p.columns[role] for p in parts]) for role in parts[0].columns}
+        return Loaded(columns, sum(part.rows for part in parts))
+
+
+def missing_rows(column: Column) -> Array | None:
+    """Per row, whether a value is missing; None where none is."""
+    if isinstance(column, Coded):
+        return gaps(column)
+    floats = not is_sparse(column) and column.dtype.kind == "f"
+    return gaps(column) if floats and math.isnan(extent(column)[0]) else None
 
 
 class Offered(NamedTuple):
@@ -93,6 +172,7 @@ class Checked:
     layout: Layout | None
     dropped: int = 0
     weightless: int = 0
+    ignored: int = 0
     unbounded: tuple[str, ...] = ()
     compiled: bool = False
     """Whether these rows, or those that they were cut from, are worth a compiled loop."""
@@ -129,23 +209,9 @@ class Checked:
         """How many rows these stand for."""
         return self.rows if self.extras.count is None else int(self.extras.count.sum())
 
-    @property
-    def values(self) -> int:
-        """How much it holds."""
-        return sum(len(c) if isinstance(c, Coded) else c.size for c in self.columns.values())
-
-    @property
-    def narrow(self) -> list[Role]:
-        """Its float32 scores, which a threshold and log loss treat at that precision."""
-        return [r for r in self.columns if r.part == "score" and self.numbers(r).itemsize == 4]
-
     def moved(self, move: Callable[[Array], Array], rows: int) -> Checked:
         """With every column's rows copied, picked or rearranged alike."""
-        columns = {
-            role: replace(c, codes=move(c.codes)) if isinstance(c, Coded) else move(c)
-            for role, c in self.columns.items()
-        }
-        return replace(self, columns=columns, rows=rows)
+        return replace(self, columns=_moved(self.columns, move), rows=rows)
 
     def between(self, start: int, stop: int) -> Checked:
         return self.moved(lambda column: column[start:stop], stop - start)
@@ -158,21 +224,5 @@ class Checked:
         kept = np.flatnonzero(mass)
         weightless = int(np.sum(times(mass == 0, self.extras.count)))
         if not len(kept):
-            return Checked({}, 0, None, self.dropped, weightless)
+            return Checked({}, 0, None, self.dropped, weightless, self.ignored)
         return replace(self.moved(lambda column: column[kept], len(kept)), weightless=weightless)
-
-    @classmethod
-    def join(cls, parts: Sequence[Checked]) -> Checked:
-        if len(parts) == 1:
-            return parts[0]
-        full = [part for part in parts if part.rows]
-        return cls(
-            {role: _joined([p.columns[role] for p in full]) for role in full[0].columns}
-            if full
-            else {},
-            sum(part.rows for part in parts),
-            next((part.layout for part in parts if part.layout), None),
-            sum(part.dropped for part in parts),
-            sum(part.weightless for part in parts),
-            tuple({model for part in parts for model in part.unbounded}),
-        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fourfold.stats.results import Draft, Finding, Results
-from fourfold.text import calibration, findings, setup, slices, summary  # noqa: F401  (they fill the phrasebook)
+from fourfold.text import calibration, findings, readings, setup, slices, summary  # noqa: F401  (they fill the phrasebook)
 from fourfold.text.phrasebook import words
 
 

@@ -4,55 +4,34 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from fourfold.api.options import read_cost
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.facts import Fact
 from fourfold.sources import Wanted, find_column
-from fourfold.tallies.state import CostMatrix
-from fourfold.tasks.batch import TRUTH, Given, Role
+from fourfold.tasks.batch import TRUTH, Given, Part, Role, Roles
 
 USUAL = {
     "truth": ("y_true", "truth", "true_label", "actual", "label", "target", "obs"),
     "pred": ("y_pred", "pred", "predicted", "prediction"),
     "score": ("score", "proba", "probability"),
 }
+_EXTRAS: tuple[Part, ...] = ("weight", "count", "cluster")
+_COSTS: tuple[tuple[str, Part], ...] = (("fp", "cost_fp"), ("fn", "cost_fn"))
 _UNNAMED = {"truth": "y_true", "pred": "y_pred", "by": "slice"}
 _READ_AS = {"truth": "labels", "pred": "labels", "by": "keys", "cluster": "ids"}
 
 
-@dataclass(frozen=True)
-class Selection:
-    given: Mapping[Role, Given]
-    cost: CostMatrix | dict[str, Any] | None = None
-    guessed: bool = False
-    """Whether the predictions and scores were found by their names."""
-    available: Sequence[str] = ()
-    notes: tuple[Fact, ...] = ()
-
-    @property
-    def models(self) -> list[str]:
-        return list(dict.fromkeys(r.owner for r in self.given if r.part in ("pred", "score")))
-
-    @property
-    def wanted(self) -> Wanted:
-        """A column with several parts is read for the most demanding."""
-        kinds: dict[str, str] = {}
-        for kind in ("labels", "numbers", "keys", "ids"):
-            for role, given in self.given.items():
-                if _READ_AS.get(role.part, "numbers") == kind:
-                    kinds = dict.fromkeys(given.columns, kind) | kinds
-        order = ("labels", "numbers", "keys", "ids")
-        return Wanted(*[tuple(sorted(n for n in kinds if kinds[n] == kind)) for kind in order])
-
-    def changed(self, moves: Mapping[Role, Role | None]) -> Selection:
-        """With some columns given another role, or none."""
-        moved = ((moves.get(role, role), given) for role, given in self.given.items())
-        return replace(self, given={role: given for role, given in moved if role})
+def wanted(roles: Roles) -> Wanted:
+    """The columns to read. One with several parts is read for the most demanding."""
+    order, kinds = ("labels", "numbers", "keys", "ids"), dict[str, str]()
+    for kind in order:
+        for role, given in roles.given.items():
+            if _READ_AS.get(role.part, "numbers") == kind:
+                kinds = dict.fromkeys(given.columns, kind) | kinds
+    return Wanted(*[tuple(sorted(n for n in kinds if kinds[n] == kind)) for kind in order])
 
 
 def names_in(*arguments: Any) -> list[str]:
@@ -119,6 +98,9 @@ class _Resolver:
         return Given(name, (name,))
 
     def one(self, part: str, value: Any) -> Given:
+        return self._one(part, value)._replace(argument=part)
+
+    def _one(self, part: str, value: Any) -> Given:
         if isinstance(value, str):
             return self._named(part, value)
         if self._columns is not None and _are_names(value):
@@ -166,10 +148,10 @@ class _Resolver:
         return found[0] if found else None
 
 
-def refuse_no_model(selection: Selection) -> NoReturn:
-    if not selection.available:
+def refuse_no_model(roles: Roles) -> NoReturn:
+    if not roles.available:
         raise InputError(f"There is nothing to score. Pass {option('pred')} or {option('score')}.")
-    _Resolver(selection.available).refuse(
+    _Resolver(roles.available).refuse(
         "No column has a usual name for predictions or scores",
         f"Name one with {option('pred')} or {option('score')}.",
     )
@@ -189,25 +171,24 @@ def _models(preds: dict[str, Given], scores: dict[str, Given], by_name: bool) ->
                 "with a column per class are one pattern, such as 'proba_*'."
             )
         scores = dict(zip(preds, scores.values(), strict=True))
-    roles = {}
-    for model in {**preds, **scores}:
-        for part, found in (("pred", preds), ("score", scores)):
-            if model in found:
-                roles[Role(part, model)] = found[model]
-    return roles
+    parts: dict[Part, dict[str, Given]] = {"pred": preds, "score": scores}
+    return {
+        Role(part, model): found[model]
+        for model in {**preds, **scores}
+        for part, found in parts.items()
+        if model in found
+    }
 
 
 def select(
     columns: Sequence[str] | None, truth: Any, pred: Any, score: Any, **others: Any
-) -> Selection:
+) -> Roles:
     """Resolve the arguments against the data's columns, guessing those that were left out."""
     resolver, cost = _Resolver(columns), read_cost(others["cost"])
     given = {Role("by", name): own for name, own in resolver.several("by", others["by"]).items()}
-    extras = {part: others[part] for part in ("weight", "count", "cluster")}
+    extras: dict[Part, Any] = {part: others[part] for part in _EXTRAS}
     if isinstance(cost, dict):
-        extras |= {
-            f"cost_{key}": value for key, value in cost.items() if not isinstance(value, float)
-        }
+        extras |= {part: cost[key] for key, part in _COSTS if not isinstance(cost[key], float)}
         cost = {key: value if isinstance(value, float) else None for key, value in cost.items()}
     given |= {Role(part): resolver.one(part, v) for part, v in extras.items() if v is not None}
     preds, scores = resolver.several("pred", pred), resolver.several("score", score)
@@ -237,4 +218,4 @@ def select(
                 "score perfectly. Name another column for one of them."
             )
     by_name = isinstance(pred, Mapping) and isinstance(score, Mapping)
-    return Selection(given | _models(preds, scores, by_name), cost, guessed, columns or ())
+    return Roles(given | _models(preds, scores, by_name), cost, guessed, columns or ())

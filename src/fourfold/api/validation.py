@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,44 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.api.loading import Loaded
 from fourfold.api.options import check_cost
-from fourfold.api.selection import Selection
-from fourfold.columns.classes import tidy
+from fourfold.columns.classes import tidied
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column, distinct, flat
-from fourfold.columns.indicators import is_sparse
 from fourfold.columns.label_codes import encode
-from fourfold.columns.numbers import as_numbers, check_not_negative
-from fourfold.columns.row_checks import gap_error, gaps, refuse_gaps, refuse_rows, rows_named
+from fourfold.columns.numbers import as_numbers, check_not_negative, weight_unit
+from fourfold.columns.row_checks import gap_error, refuse_gaps, refuse_rows, rows_named
 from fourfold.errors import InputError, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import block_of
 from fourfold.kernels.summing import extent
 from fourfold.tallies.state import Layout, ModelColumns, Options
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Role
+from fourfold.tasks.batch import TRUTH, Checked, Loaded, Offered, Role, Roles, missing_rows
 
 _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
 _EXTRAS = ("count", "weight", "cost_fp", "cost_fn")
-
-
-def tidied(column: Column) -> Column:
-    """With each text label trimmed, so that an empty one shows as a gap."""
-    return column.renamed(map(tidy, column.labels)) if isinstance(column, Coded) else column
-
-
-def _gaps(column: Column) -> Array | None:
-    floats = not isinstance(column, Coded) and not is_sparse(column) and column.dtype.kind == "f"
-    suspect = math.isnan(extent(column)[0]) if floats else isinstance(column, Coded)
-    return gaps(column) if suspect else None
-
-
-def complete_rows(columns: Mapping[Role, Column]) -> Array | None:
-    """Of tidied columns, the rows with every value; None if all have. A slice may be missing."""
-    found = (_gaps(column) for role, column in columns.items() if role.part != "by")
-    lost = [marks for marks in found if marks is not None]
-    return np.flatnonzero(~np.any(lost, axis=0)) if lost else None
 
 
 def _slice_values(column: Column, name: str) -> Coded:
@@ -81,7 +59,7 @@ def _blocks(column: Column, name: str) -> Array:
     return block_of(np.array([_id(label) for label in column.labels], np.int64))[column.codes]
 
 
-def amounts(column: Column, part: str, name: str) -> Array:
+def _amounts(column: Column, part: str, name: str) -> Array:
     values = as_numbers(flat(column, name), name).astype(np.float64, copy=False)
     high = check_not_negative(values, name)
     if part.startswith("cost"):
@@ -94,11 +72,10 @@ def amounts(column: Column, part: str, name: str) -> Array:
     return values
 
 
-def weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
+def _weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
     """What weights are divided by, so that their squares and products exist."""
     high = float(weight.max())
-    unit = 1.0 if high == 0 or 1e-50 < high < 1e50 else 2.0 ** (64 * (math.frexp(high)[1] // 64))
-    unit = earlier.weight_unit if earlier else max(unit, 2.0**-1024)
+    unit = earlier.weight_unit if earlier else weight_unit(high)
     if high > min(1e60 * unit, 1e280):
         raise InputError(
             f"{name} reaches {high:.3g}, which is too extreme or too far from the first weights. "
@@ -107,57 +84,53 @@ def weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
     return unit
 
 
-def _layout(
-    selection: Selection, matrices: Sequence[str], classes: Sequence[Any], named: bool
-) -> Layout:
+def _layout(roles: Roles, matrices: Sequence[str], classes: Sequence[Any], named: bool) -> Layout:
     def name(part: str, owner: str = "") -> str | None:
-        given = selection.given.get(Role(part, owner))
+        given = roles.given.get(Role(part, owner))
         return given and given.name
 
-    cost: Any = selection.cost
-    if isinstance(cost, dict):
+    cost: Any = roles.cost
+    if isinstance(cost, Mapping):
         cost = tuple(name(f"cost_{key}") or cost[key] for key in ("fp", "fn"))
     return Layout(
-        truth=selection.given[TRUTH].name,
+        truth=roles.given[TRUTH].name,
         models=tuple(
-            ModelColumns(m, name("pred", m), name("score", m), m in matrices)
-            for m in selection.models
+            ModelColumns(m, name("pred", m), name("score", m), m in matrices) for m in roles.models
         ),
         classes=tuple(classes),
         named=named,
-        by=tuple(role.owner for role in selection.given if role.part == "by"),
+        by=tuple(role.owner for role in roles.given if role.part == "by"),
         weight=name("weight"),
         count=name("count"),
         cluster=name("cluster"),
         cost=cost,
-        notes=selection.notes,
+        notes=roles.notes,
     )
 
 
 def _checked(
-    selection: Selection, raw: Mapping[Role, Column], options: Options, earlier: Layout | None
+    roles: Roles, raw: Mapping[Role, Column], options: Options, earlier: Layout | None
 ) -> tuple[dict[Role, Column], Layout, tuple[str, ...]]:
     columns: dict[Role, Column] = {}
     for role, column in raw.items():
-        name = selection.given[role].name
+        name = roles.given[role].name
         if role.part in _EXTRAS:
-            columns[role] = amounts(column, role.part, name)
+            columns[role] = _amounts(column, role.part, name)
         elif role.part in ("by", "cluster"):
             columns[role] = (_slice_values if role.part == "by" else _blocks)(column, name)
-    found = TASKS[options.task].check(Offered(selection.given, raw, options, earlier))
+    found = TASKS[options.task].check(Offered(roles.given, raw, options, earlier))
     columns |= found.columns
     matrices = [
         role.owner for role, c in found.columns.items() if role.part == "score" and c.ndim == 2
     ]
-    layout = _layout(selection, matrices, found.classes, found.named)
+    layout = _layout(roles, matrices, found.classes, found.named)
     if (weight := columns.get(Role("weight"))) is not None:
-        unit = weight_unit(weight, earlier, str(layout.weight))
+        unit = _weight_unit(weight, earlier, str(layout.weight))
         if unit != 1:
             weight, layout = weight / unit, replace(layout, weight_unit=unit)
         columns[Role("weight")] = (
             weight * (weight >= _LIGHTEST) if weight.min() < _LIGHTEST else weight
         )
-    assert TARGET in columns or not any(model.score for model in layout.models)
     return columns, layout, found.unbounded
 
 
@@ -165,15 +138,13 @@ def _is_answer(role: Role, options: Options) -> bool:
     return role.part == "pred" and TASKS[options.task].has_answers
 
 
-def _gap_error(
-    selection: Selection, columns: Mapping[Role, Column], options: Options
-) -> InputError | None:
+def _gap_error(roles: Roles, columns: Mapping[Role, Column], options: Options) -> InputError | None:
     for role, column in {TRUTH: columns[TRUTH], **columns}.items():
         remedy = f"Fill them, or pass {option('missing', 'drop')}."
         if _is_answer(role, options):
             remedy += f" If the model gave no answer there, pass {option('missing', 'wrong')}."
-        if role.part != "by" and (marks := _gaps(column)) is not None:
-            return gap_error(marks, selection.given[role].name, remedy)
+        if role.part != "by" and (marks := missing_rows(column)) is not None:
+            return gap_error(marks, roles.given[role].name, remedy)
     return None
 
 
@@ -190,27 +161,22 @@ def _blanked(answers: Coded, blank: Array) -> Coded:
     return Coded(codes, [*answers.labels, None])
 
 
-def prepare(
-    selection: Selection, batch: Loaded, options: Options, earlier: Layout | None
-) -> Checked:
+def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | None) -> Checked:
     """Raise for any bad row, so that nothing can fail once tallying starts."""
-    raw, where = {role: tidied(column) for role, column in batch.columns.items()}, batch.where
+    raw = {role: tidied(column) for role, column in batch.columns.items()}
     answers = [role for role in raw if options.missing == "wrong" and _is_answer(role, options)]
-    blanks = {role: blank for role in answers if (blank := _gaps(raw[role])) is not None}
+    blanks = {role: blank for role in answers if (blank := missing_rows(raw[role])) is not None}
     raw |= {role: _filled(raw[role], blank, raw[TRUTH]) for role, blank in blanks.items()}
-    kept = complete_rows(raw) if options.missing == "drop" else None
-    rows = batch.rows if kept is None else len(kept)
-    if not rows:
+    kept = batch._replace(columns=raw)
+    if options.missing == "drop":
+        kept = kept.complete(*{role.part for role in raw} - {"by"})
+    if not kept.rows:
         return Checked({}, 0, None, dropped=batch.rows)
-    if kept is not None:
-        raw, where = (
-            {role: c[kept] for role, c in raw.items()},
-            lambda row: batch.where(int(kept[row])),
-        )
-    with rows_named(where):
+    raw, rows = dict(kept.columns), kept.rows
+    with rows_named(kept.where):
         try:
-            columns, layout, unbounded = _checked(selection, raw, options, earlier)
+            columns, layout, unbounded = _checked(roles, raw, options, earlier)
         except InputError as error:  # a gap fails some check, but has a remedy of its own
-            raise _gap_error(selection, raw, options) or error from None
+            raise _gap_error(roles, raw, options) or error from None
     columns |= {role: _blanked(columns[role], blank) for role, blank in blanks.items()}
     return Checked(columns, rows, layout, batch.rows - rows, unbounded=unbounded).weighing()

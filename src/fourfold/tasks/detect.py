@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fourfold.api.checking import complete_rows, tidied
-from fourfold.api.loading import Loaded
-from fourfold.api.selection import Selection
-from fourfold.columns.classes import is_positive, spelling, tidy, usual_pair
+from fourfold.columns.classes import is_positive, spelling, tidied, tidy, usual_pair
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column, distinct
 from fourfold.columns.indicators import is_matrix
@@ -24,8 +21,9 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import over_blocks
 from fourfold.tallies.state import Layout, Options, TaskName
-from fourfold.tasks.batch import TRUTH, Given, Role
-from fourfold.text.formats import shown
+from fourfold.tasks.batch import TRUTH, Given, Loaded, Role, Roles
+
+T = TypeVar("T")
 
 _HEAD = 256  # rows, which nearly always show a fraction if there is one
 _CLASS_PREFIX = re.compile(r"\.?(?:p|prob|proba|probability|score|pred)[_. ]", re.IGNORECASE)
@@ -57,15 +55,12 @@ def _labels(column: Column, most: int) -> frozenset[Any]:
 
 def _labelled_rows(batch: Loaded) -> Loaded:
     """Without the rows that are sure to be dropped, which should decide nothing."""
-    labels = {r: tidied(c) for r, c in batch.columns.items() if r.part in ("truth", "pred")}
-    kept = complete_rows(labels)
-    if kept is None:
-        return batch
-    return Loaded({role: c[kept] for role, c in batch.columns.items()}, len(kept), batch.where)
+    columns = {role: tidied(column) for role, column in batch.columns.items()}
+    return batch._replace(columns=columns).complete("truth", "pred")
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Clues:
     """What the rows so far have shown. Later rows only add to it."""
 
     facts: frozenset[tuple[Role, str]] = frozenset()
@@ -74,8 +69,8 @@ class Evidence:
     predicted: frozenset[Any] = frozenset()
     lowest_score: float = math.inf
 
-    def __or__(self, other: Evidence) -> Evidence:
-        return Evidence(
+    def __or__(self, other: Clues) -> Clues:
+        return Clues(
             self.facts | other.facts,
             self.truth | other.truth,
             self.predicted | other.predicted,
@@ -85,7 +80,7 @@ class Evidence:
     def has(self, role: Role, fact: str) -> bool:
         return (role, fact) in self.facts
 
-    def with_batch(self, selection: Selection, batch: Loaded, options: Options) -> Evidence:
+    def with_batch(self, roles: Roles, batch: Loaded, options: Options) -> Clues:
         """Only what a decision could still depend on is looked at."""
         if options.missing == "drop":
             batch = _labelled_rows(batch)
@@ -111,25 +106,25 @@ class Evidence:
             or found.has(TRUTH, "matrix")
         ):
             return found
-        most = max(2, len(selection.available) * selection.guessed)
+        most = max(2, len(roles.available) * roles.guessed)
         undecided = options.task == "undecided" and any(kind == "fractions" for _, kind in facts)
-        if (selection.guessed or undecided) and len(self.truth) <= most:
-            found |= Evidence(truth=_labels(batch.columns[TRUTH], most))
-        lone = _guessed_score(selection)
+        if (roles.guessed or undecided) and len(self.truth) <= most:
+            found |= Clues(truth=_labels(batch.columns[TRUTH], most))
+        lone = _guessed_score(roles)
         if lone and is_matrix(batch.columns[lone]):
-            found |= Evidence(frozenset({(lone, "matrix")}))
+            found |= Clues(frozenset({(lone, "matrix")}))
         elif lone and len(found.truth) <= 2 and self.lowest_score >= 0.5:
             score, pred = batch.columns[lone], batch.columns.get(Role("pred", lone.owner))
             usable = pred is not None and not is_matrix(pred) and not isinstance(score, Coded)
             lowest = float(np.fmin.reduce(score)) if usable else -math.inf
             predicted = _labels(pred, 2) if lowest >= 0.5 else frozenset()
-            found |= Evidence(predicted=predicted, lowest_score=lowest)
+            found |= Clues(predicted=predicted, lowest_score=lowest)
         return found
 
 
-def _guessed_score(selection: Selection) -> Role | None:
-    lone = (role for role, g in selection.given.items() if role.part == "score" and not g.headings)
-    return next(lone, None) if selection.guessed else None
+def _guessed_score(roles: Roles) -> Role | None:
+    lone = (role for role, g in roles.given.items() if role.part == "score" and not g.headings)
+    return next(lone, None) if roles.guessed else None
 
 
 @dataclass(frozen=True)
@@ -141,48 +136,54 @@ class Plan:
     """Why a guessed score is not used."""
     class_columns: tuple[str, ...] = ()
 
-    def moves(self, selection: Selection) -> dict[Role, Role | None]:
+    def moves(self, roles: Roles) -> dict[Role, Role | None]:
         """The new role of each column that was read in another."""
         moves: dict[Role, Role | None] = {Role("pred", m): Role("score", m) for m in self.as_scores}
-        if self.left_out and (lone := _guessed_score(selection)):
+        if self.left_out and (lone := _guessed_score(roles)):
             moves[lone] = None
         if self.class_columns:
-            preds = [role.owner for role in selection.given if role.part == "pred"]
+            preds = [role.owner for role in roles.given if role.part == "pred"]
             moves[Role("score", "")] = Role("score", preds[0] if preds else "scores")
         return moves
 
-    def notes(self, selection: Selection) -> tuple[Fact, ...]:
-        lone = _guessed_score(selection)
+    def notes(self, roles: Roles) -> tuple[Fact, ...]:
+        lone = _guessed_score(roles)
         if not (lone and self.left_out):
             return ()
-        return (
-            fact(
-                "remark",
-                text=f"The column {shown(selection.given[lone].name)} is left out: {self.left_out}.",
-            ),
-        )
+        return (fact(f"left-out:{self.left_out}", column=roles.given[lone].name),)
+
+    def applied(self, roles: Roles) -> Roles:
+        """The roles that the columns turn out to have."""
+        moves, read = self.moves(roles), with_class_columns(roles, self.class_columns)
+        return replace(read, given=moved(read.given, moves), notes=self.notes(roles))
 
 
-def with_class_columns(selection: Selection, columns: tuple[str, ...]) -> Selection:
-    """The selection, and columns named after the classes as a score of no model yet."""
+def moved(by_role: Mapping[Role, T], moves: Mapping[Role, Role | None]) -> dict[Role, T]:
+    """With some columns in another role, or in none."""
+    found = ((moves.get(role, role), column) for role, column in by_role.items())
+    return {role: column for role, column in found if role}
+
+
+def with_class_columns(roles: Roles, columns: tuple[str, ...]) -> Roles:
+    """The roles, and columns named after the classes as a score of no model yet."""
     if not columns:
-        return selection
+        return roles
     prefix = _CLASS_PREFIX.match(columns[0])
     given = Given(f"{prefix[0]}*" if prefix else ",".join(columns), columns, headings=columns)
-    return replace(selection, given={**selection.given, Role("score", ""): given})
+    return replace(roles, given={**roles.given, Role("score", ""): given})
 
 
-def _task(evidence: Evidence, selection: Selection) -> TaskName:
-    if evidence.has(TRUTH, "fractions"):
+def _task(clues: Clues, roles: Roles) -> TaskName:
+    if clues.has(TRUTH, "fractions"):
         return "regression"
-    if evidence.has(TRUTH, "matrix"):
+    if clues.has(TRUTH, "matrix"):
         return "multilabel"
-    preds = [Role("pred", model) for model in selection.models]
-    fractions = any(evidence.has(p, "fractions") and not evidence.has(p, "matrix") for p in preds)
-    if not fractions or evidence.has(TRUTH, "text"):
+    preds = [Role("pred", model) for model in roles.models]
+    fractions = any(clues.has(p, "fractions") and not clues.has(p, "matrix") for p in preds)
+    if not fractions or clues.has(TRUTH, "text"):
         return "undecided"
-    binary = len(evidence.truth) == 2 or all(usual_pair(label) for label in evidence.truth)
-    return "undecided" if binary and len(evidence.truth) <= 2 else "regression"
+    binary = len(clues.truth) == 2 or all(usual_pair(label) for label in clues.truth)
+    return "undecided" if binary and len(clues.truth) <= 2 else "regression"
 
 
 def _class_columns(classes: frozenset[Any], columns: Sequence[str]) -> tuple[str, ...]:
@@ -203,47 +204,39 @@ def _class_columns(classes: frozenset[Any], columns: Sequence[str]) -> tuple[str
     return found[0] if found else ()
 
 
-def _why_left_out(evidence: Evidence, options: Options) -> str:
+def _why_left_out(clues: Clues, options: Options) -> str:
     """Why a guessed score is the confidence in the predicted class, if it is."""
-    if len(evidence.truth) > 2:
-        sign = "there are more than two classes"
-    elif evidence.lowest_score >= 0.5 and (
-        len(evidence.predicted) > 1
-        or not all(is_positive(label, options.positive, ()) for label in evidence.predicted)
-    ):
-        sign = f"it never falls under 0.5 ({option('score')} uses it anyway)"
-    else:
-        return ""
-    return f"it is taken for the confidence in the predicted class, as {sign}"
+    if len(clues.truth) > 2:
+        return "classes"
+    negatives = len(clues.predicted) > 1 or not all(
+        is_positive(label, options.positive, ()) for label in clues.predicted
+    )
+    return "floor" if clues.lowest_score >= 0.5 and negatives else ""
 
 
-def decide(
-    evidence: Evidence, selection: Selection, options: Options, layout: Layout | None
-) -> Plan:
+def decide(clues: Clues, roles: Roles, options: Options, layout: Layout | None) -> Plan:
     """`layout` is that of earlier batches, whose reading of the predictions stands."""
-    task = _task(evidence, selection) if options.task == "undecided" else options.task
-    lone = _guessed_score(selection)
+    task = _task(clues, roles) if options.task == "undecided" else options.task
+    lone = _guessed_score(roles)
     if task == "regression":
-        return Plan(task, left_out="a regression has no scores" if lone else "")
+        return Plan(task, left_out="regression" if lone else "")
     scored = {model.name for model in layout.models if model.pred is None} if layout else set()
     as_scores = set()
-    for model in selection.models:
+    for model in roles.models:
         pred = Role("pred", model)
-        wider = evidence.has(pred, "matrix") and task != "multilabel"
+        wider = clues.has(pred, "matrix") and task != "multilabel"
         if (
-            pred in selection.given
-            and Role("score", model) not in selection.given
+            pred in roles.given
+            and Role("score", model) not in roles.given
             and (
-                wider
-                or model in scored
-                or (evidence.has(pred, "fractions") and task != "multiclass")
+                wider or model in scored or (clues.has(pred, "fractions") and task != "multiclass")
             )
         ):
             as_scores.add(model)
     left_out, columns = "", tuple[str, ...]()
-    if lone and not evidence.has(lone, "matrix"):
-        left_out = _why_left_out(evidence, options)
-    if selection.guessed and not as_scores and (left_out or not lone):
-        taken = {name for given in selection.given.values() for name in given.columns}
-        columns = _class_columns(evidence.truth, [n for n in selection.available if n not in taken])
+    if lone and not clues.has(lone, "matrix"):
+        left_out = _why_left_out(clues, options)
+    if roles.guessed and not as_scores and (left_out or not lone):
+        taken = {name for given in roles.given.values() for name in given.columns}
+        columns = _class_columns(clues.truth, [n for n in roles.available if n not in taken])
     return Plan(task, frozenset(as_scores), left_out, columns)

@@ -1,0 +1,249 @@
+"""Batches in, one state out. A stream's small batches wait until they can be tallied at speed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.api.validation import validated
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import Column
+from fourfold.columns.devices import fetched, is_tensor
+from fourfold.columns.row_checks import column_names
+from fourfold.errors import InputError, listed, option
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.counting import all_whole
+from fourfold.kernels.summing import extent
+from fourfold.tallies.state import Layout, Options, State, check_same
+from fourfold.tasks import TASKS
+from fourfold.tasks.batch import TRUTH, Checked, Loaded, Role, Roles, copied
+from fourfold.tasks.tallying import summarise
+from fourfold.tasks.undecided import shared_options
+
+MOST_LABELS = 200_000
+"""Different values in a column of labels."""
+MOST_SLICES = 2_000
+"""Different values in a column of slices."""
+_ENOUGH = 1 << 20  # values to tally at once
+_SMALL = _ENOUGH // 4
+
+Seen = Mapping[Role, set[Label]]
+
+
+def _seen_in(state: State) -> dict[Role, set[Label]]:
+    seen = TASKS[state.options.task].labels_in(state) if state.summaries else {}
+    for key in state.summaries:
+        for column, value in key:
+            seen.setdefault(Role("by", column), set()).add(value)
+    return seen
+
+
+def _check_values(
+    role: Role, old: set[Label], new: set[Label], options: Options, layout: Layout
+) -> None:
+    """Refuse ids, and labels that earlier ones rule out."""
+    name, total = role.owner or layout.truth, len(old) + len(new)
+    if role.part == "by":
+        if total > MOST_SLICES:
+            raise InputError(
+                f"{name} has over {MOST_SLICES:,} different values, the limit for "
+                f"{option('by')}. Group them first; an id belongs in {option('cluster')}."
+            )
+        return
+    if total > MOST_LABELS:
+        raise InputError(
+            f"{name} has over {MOST_LABELS:,} different values, the limit for labels. If it is "
+            f"an id, name another column; for quantities, pass {option('task', 'regression')}."
+        )
+    ours, theirs = (next((x for x in labels if x is not None), None) for labels in (old, new))
+    if None not in (ours, theirs) and isinstance(ours, str) != isinstance(theirs, str):
+        raise InputError(
+            f"{name} holds both text and numbers ({listed(old, 2)}, then {listed(new, 2)}). "
+            "Give every batch labels of one type."
+        )
+    if role == TRUTH:
+        TASKS[options.task].check_classes(old | new, layout)
+
+
+class _Reach(NamedTuple):
+    """How far some numbers go, in every respect that a check on numbers looks at."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    fractions: bool = False
+    lowest_sum: float = math.inf
+    highest_sum: float = -math.inf
+
+    @classmethod
+    def of(cls, values: Array) -> _Reach:
+        sums = extent(values.sum(axis=1)) if values.ndim > 1 else (0, 0)
+        return cls(*extent(values), not all_whole(values), *sums)
+
+    def __or__(self, other: _Reach) -> _Reach:
+        ends = (min, max, max, min, max)
+        return _Reach(*[end(*pair) for end, *pair in zip(ends, self, other, strict=True)])
+
+    def covers(self, values: Array) -> bool:
+        low, high = extent(values)
+        if not (self.low <= low and high <= self.high and (self.fractions or all_whole(values))):
+            return False
+        low, high = extent(values.sum(axis=1)) if values.ndim > 1 else (0, 0)
+        return bool(self.lowest_sum <= low and high <= self.highest_sum)
+
+
+class _Backlog:
+    """Batches of one form that have passed the checks, as they were before them."""
+
+    def __init__(self, roles: Roles) -> None:
+        self.roles, self.batches, self.values = roles, list[Loaded](), 0
+        self.reach: dict[Role, _Reach] = {}
+        """Of each column that was checked as numbers, over the batches that lost no row."""
+
+    def extend(self, batches: Sequence[Loaded], reach: Mapping[Role, _Reach]) -> None:
+        self.batches += batches
+        self.values += sum(batch.values for batch in batches)
+        self.reach |= {role: own | self.reach.get(role, own) for role, own in reach.items()}
+
+
+def _form(roles: Roles, batch: Loaded) -> Hashable:
+    """What batches must share to be laid end to end."""
+
+    def holds(column: Column) -> Hashable:
+        return None if isinstance(column, Coded) else (type(column), column.dtype)
+
+    return tuple(
+        (role, roles.given[role].headings, holds(column), column.shape[1:])
+        for role, column in batch.columns.items()
+    )
+
+
+def _without_rows(roles: Roles) -> Roles:
+    given = {
+        role: own._replace(value=own.value[:0] if column_names(own.value) else None)
+        for role, own in roles.given.items()
+    }
+    return replace(roles, given=given)
+
+
+class Accumulator:
+    """A state that grows. Whatever raises does so before anything has changed."""
+
+    def __init__(self, state: State, earlier: Layout | None = None) -> None:
+        self._state, self._seen = state, _seen_in(state)
+        self.options, self.layout = state.options, state.layout or earlier
+        self._backlogs: dict[Hashable, _Backlog] = {}
+        self._latest: _Backlog | None = None
+
+    def _admit(self, layout: Layout | None, seen: Seen, what: str) -> None:
+        if layout is None:
+            return
+        if self.layout:
+            check_same(self.layout, layout, what)
+        fresh = {role: values - self._seen.get(role, set()) for role, values in seen.items()}
+        for role, new in fresh.items():
+            if new:
+                _check_values(role, self._seen.get(role, set()), new, self.options, layout)
+        self.layout = self.layout or layout
+        for role, new in fresh.items():
+            self._seen.setdefault(role, set()).update(new)
+
+    def _tally(self, batches: Sequence[Checked]) -> None:
+        task = TASKS[self.options.task]
+        states = [summarise(task, rows, self.options) for rows in batches]
+        self._state = State.merge([self._state, *states], self.options)
+
+    def add(self, roles: Roles, batch: Loaded, streaming: bool) -> None:
+        """Check a batch and take it. While `streaming`, its arrays may change afterwards."""
+        rows = validated(roles, batch, self.options, self.layout)
+        seen = {role: set(c.used()) for role, c in rows.columns.items() if isinstance(c, Coded)}
+        self._admit(rows.layout, seen, "This batch and the earlier ones")
+        if not streaming or batch.values >= _SMALL:
+            self._tally([rows.moved(copied, rows.rows) if streaming else rows])
+            return
+        reach = {
+            role: _Reach.of(column)
+            for role, column in batch.columns.items()
+            if rows.rows == batch.rows and role not in seen and type(column) is np.ndarray
+        }
+        self._wait(_form(roles, batch), _without_rows(roles), [batch.copy()], reach)
+
+    def _wait(
+        self, form: Hashable, roles: Roles, batches: Sequence[Loaded], reach: Mapping[Role, _Reach]
+    ) -> None:
+        self._latest = self._backlogs.setdefault(form, _Backlog(roles))
+        self._latest.extend(batches, reach)
+        if sum(backlog.values for backlog in self._backlogs.values()) >= _ENOUGH:
+            self.state()
+
+    def takes_unchecked(self, arguments: Mapping[str, object]) -> bool:
+        """Take arrays like the last batch's, if they hold nothing that the checks have not passed.
+
+        Working out what columns are costs far more than a training loop's few rows do.
+        """
+        backlog = self._latest
+        if backlog is None or backlog.values >= _ENOUGH:
+            return False
+        columns, rows, size = dict[Role, Column](), 0, 0
+        for role, like in backlog.batches[-1].columns.items():
+            values = arguments.get(backlog.roles.given[role].argument)
+            if type(values) is not np.ndarray:
+                if not is_tensor(values):
+                    return False
+                values = fetched(values, role.part)
+            if values.shape[1:] == (1,):
+                values = values[:, 0]
+            rows = rows or (len(values) if values.ndim else 0)
+            if type(like) is not np.ndarray or values.dtype != like.dtype:
+                return False
+            if values.shape != (rows, *like.shape[1:]) or not 0 < values.size < _SMALL:
+                return False
+            if (reach := backlog.reach.get(role)) is None:
+                known = role in self._seen and self._seen[role].issuperset(values.ravel().tolist())
+            else:  # any whole number will do as an id
+                known = (role.part == "cluster" and like.dtype.kind != "f") or reach.covers(values)
+            if not known:
+                return False
+            columns[role] = values.copy()
+            size += values.size
+        if len(columns) < len(arguments):
+            return False
+        backlog.batches.append(Loaded(columns, rows))
+        backlog.values += size
+        return True
+
+    def absorb(self, others: Sequence[Accumulator], what: str) -> None:
+        """Take over the rows of others, which keep them too. Only for one is it all or nothing."""
+        options = shared_options([self.options, *(other.options for other in others)])
+        for other in others:
+            self._admit(other.layout, other._seen, what)
+        self.options, self._latest = options, None
+        if states := [o._state for o in others if o._state != State(o._state.options)]:
+            self._state = State.merge([self._state, *states], options)
+        for other in others:
+            for form, backlog in other._backlogs.items():
+                self._wait(form, backlog.roles, backlog.batches, backlog.reach)
+
+    def state(self) -> State:
+        """With every row tallied."""
+        if self._backlogs:
+            self._tally(
+                [
+                    validated(own.roles, Loaded.join(own.batches), self.options, self.layout)
+                    for own in self._backlogs.values()
+                ]
+            )
+            self._backlogs, self._latest = {}, None
+        return replace(self._state, options=self.options)
+
+
+def merged(parts: Sequence[Accumulator], what: str = "The states to merge") -> Accumulator:
+    """The rows of all the parts, which keep them too."""
+    for part in parts:
+        part.state()  # under its own options, which the merge may narrow
+    whole = Accumulator(State(parts[0].options))
+    whole.absorb(parts, what)
+    return whole
