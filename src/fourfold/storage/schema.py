@@ -147,6 +147,7 @@ _STATE = record(
         "weightless": WHOLE,
         "unbounded": many(TEXT),
         "ignored": WHOLE,
+        "blanks": pairs(TEXT, row(WHOLE, WHOLE)),
     },
 )
 _DEFAULT = either(LABEL, _COST_MATRIX, pairs(LABEL, LABEL), _LABELS)

@@ -176,6 +176,15 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
         )
 
 
+def added_blanks(parts: Sequence[Mapping[str, tuple[int, int]]]) -> dict[str, tuple[int, int]]:
+    total: dict[str, tuple[int, int]] = {}
+    for part in parts:
+        for model, (own, shared) in part.items():
+            before = total.get(model, (0, 0))
+            total[model] = before[0] + own, before[1] + shared
+    return total
+
+
 @dataclass(frozen=True)
 class State:
     options: Options
@@ -190,6 +199,8 @@ class State:
     """The models whose scores are no probabilities."""
     ignored: int = 0
     """Rows left out for a true label in `Options.ignore`."""
+    blanks: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """Per model, the dropped rows that it left blank, and those that the first model did too."""
 
     @property
     def columns(self) -> Layout:
@@ -228,6 +239,7 @@ class State:
             sum(part.weightless for part in parts),
             tuple(sorted({model for part in parts for model in part.unbounded})),
             sum(part.ignored for part in parts),
+            added_blanks([part.blanks for part in parts]),
         )
         return merged._within_budget()
 
