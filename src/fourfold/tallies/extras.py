@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 
@@ -52,6 +52,12 @@ class Extras(NamedTuple):
         return times(self.mass, self.weight)
 
 
-def times(one: Array | None, other: Array | None) -> Any:
+@overload
+def times(one: Array, other: Array | None) -> Array: ...
+@overload
+def times(one: Array | None, other: Array) -> Array: ...
+@overload
+def times(one: Array | None, other: Array | None) -> Array | None: ...
+def times(one: Array | None, other: Array | None) -> Array | None:
     """The product of two columns, where None is 1 on every row."""
     return other if one is None else one if other is None else one * other

@@ -18,6 +18,12 @@ FAN_IN = 4
 the logarithm of the rows."""
 
 
+def expit(logits: Array) -> Array:
+    """The probabilities that logits stand for."""
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-logits.astype(np.float64)))
+
+
 @dataclass(frozen=True)
 class Run:
     """The rising scores of one class, with each row's extras in the same order."""
@@ -42,6 +48,10 @@ class Run:
         """How many equally weighted rows would be as informative (Kish's number)."""
         squares = self.squares.total
         return self.side.total**2 / squares if squares else 0.0
+
+    def as_probabilities(self) -> Run:
+        """Of a run of logits. Rounding in the exponential must not disturb the order."""
+        return replace(self, score=np.maximum.accumulate(expit(self.score)))
 
     @classmethod
     def interleave(cls, runs: Sequence[Run]) -> Run:
