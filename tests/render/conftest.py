@@ -74,6 +74,20 @@ def thousand():
 
 
 @pytest.fixture(scope="session")
+def six():
+    """Six models with long names, of which "xl" is the best."""
+    random = np.random.default_rng(0)
+    truth = random.integers(0, 2, 2000)
+    skills = {"small": 2, "base": 1, "large": 3, "xl": 6, "wide": 4, "deep": 5}
+    scores = {
+        f"acme-research/gradient-boosted-trees-{size}-tuned-2024": 1
+        / (1 + np.exp(random.normal(0.22 * skill * (1 - 2 * truth))))
+        for size, skill in skills.items()
+    }
+    return fourfold.evaluate(truth, score=scores).results
+
+
+@pytest.fixture(scope="session")
 def tags():
     random = np.random.default_rng(1)
     truth = random.random((200, 3)) < 0.4

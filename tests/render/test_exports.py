@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fourfold.render.exports import to_csv, to_dict, to_json, to_table
+from fourfold.errors import InputError
+from fourfold.render.exports import to_csv, to_dict, to_json, to_pandas, to_table
 from fourfold.stats.results import Measure
 from fourfold.tallies.slice_key import Slice
 
@@ -91,3 +92,37 @@ def test_csv_defuses_formulas_and_leaves_numbers(worked):
     rows = list(csv.DictReader(io.StringIO(to_csv(results), newline="")))
     assert [row["slice"] for row in rows] == [*("'" + text for text in texts), "-1", 'a,"b"\rc']
     assert {(row["by"], row["value"], row["low"]) for row in rows} == {("'=c", "0.5", "")}
+
+
+def test_a_crossed_slice_has_a_key_for_each_column(worked):
+    results = with_slices(worked, Slice([("race", "Asian"), ("age", 30)]))
+    assert to_dict(results)["metrics"][0]["slice"] == {"race": "Asian", "age": 30}
+    [row] = to_table(results).to_pylist()
+    assert (row["by"], row["slice"]) == ("race+age", {"race": "Asian", "age": 30})
+    [row] = csv.DictReader(io.StringIO(to_csv(results)))
+    assert (row["by"], row["slice"]) == ("race+age", "Asian+30")
+
+
+@pytest.mark.parametrize("report", ["claims", "spend", "tags", "awkward"])
+def test_every_list_of_the_json_is_a_table_and_a_frame(report, request):
+    results = request.getfixturevalue(report)
+    lists = {key: rows for key, rows in to_dict(results).items() if isinstance(rows, list)}
+    assert {"metrics", "differences", "slices", "checks", "labels"} <= set(lists)
+    for name, rows in lists.items():
+        table, frame = to_table(results, name), to_pandas(results, name)
+        assert len(table) == len(frame) == len(rows)
+        assert not frame.map(lambda cell: isinstance(cell, (dict, list, np.ndarray))).any(axis=None)
+        keys = {key for row in rows if isinstance(row, dict) for key in row}
+        assert keys <= set(table.column_names) <= set(frame.columns)
+
+
+def test_a_frame_pivots(claims):
+    frame = to_pandas(claims).query("by == 'health' and metric == 'accuracy'")
+    pivot = frame.pivot_table(index="slice", columns="model", values="value")
+    assert pivot.loc["poor", "score_a"] == pytest.approx(81 / 95)
+
+
+def test_an_empty_list_keeps_its_columns_and_an_unknown_one_names_the_others(worked):
+    assert to_pandas(worked, "differences")["p_value"].dtype == float
+    with pytest.raises(InputError, match=r"no table 'difs'. Choose from .*'differences'"):
+        to_table(worked, "difs")

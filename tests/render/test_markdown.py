@@ -1,9 +1,11 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
+import fourfold
 from fourfold.render.markdown import to_markdown
 from fourfold.stats.results import Check, Finding
 
@@ -21,7 +23,8 @@ def read(children):
 
 def test_checks_and_metrics_are_open_and_details_are_folded(claims):
     check = Check("f1>=0.8", "score_a", "f1", 0.0, 0.8, False, "F1 is 0.")
-    shown, folded = to_markdown(replace(claims, checks=[check])).split("<details>", 1)
+    markdown = to_markdown(replace(claims, checks=[check]))
+    shown, folded = markdown.split("<details><summary>Costs", 1)
     assert "- **FAIL** f1>=0.8 for score_a: F1 is 0." in shown
     assert "| Accuracy | 97.2% (96.8% to 97.6%) |" in shown
     assert "| Actual 1 | 190 (false negatives) | 0 (true positives) |" in folded
@@ -64,3 +67,13 @@ def test_a_sentence_stays_as_written_with_live_words_in_code(worked, text):
 
 def test_a_thousand_classes_fit_in_a_comment(thousand):
     assert len(to_markdown(thousand)) < 10_000
+
+
+def test_the_most_crowded_report_fits_in_a_comment():
+    random = np.random.default_rng(0)
+    names = np.array([f"{k} {'<*>' * 19}" for k in range(12)])
+    data = {key: random.choice(names, 1500) for key in ["y", *"abcdefgh", *"uvw"]}
+    report = fourfold.evaluate("y", list("abcdefgh"), by=list("uvw"), data=data)
+    markdown = to_markdown(report.results)
+    assert 20_000 < len(markdown) <= 65_536
+    assert markdown.count("<details>") == markdown.count("</details>")

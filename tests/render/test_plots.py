@@ -69,7 +69,7 @@ def test_the_heatmap_is_coloured_by_row_share(claims):
 def test_a_large_heatmap_shows_the_most_confused_classes(thousand):
     ax = plot(thousand)
     assert texts(ax.get_yticklabels())[:2] == ["66", "68"]
-    assert texts(ax.get_xticklabels())[-1] == "(the rest)"
+    assert texts(ax.get_xticklabels())[-1] == "(the\nrest)"
     assert np.sum(ax.collections[0].get_array(), axis=1).tolist() == pytest.approx([1] * 10)
 
 
@@ -101,7 +101,11 @@ def test_the_precision_recall_steps_add_up_to_average_precision(one_model):
 
 def test_the_cost_plot_marks_the_cheapest_threshold(claims):
     ax = plot(claims, "cost", model="score_a")
-    assert keys(ax) == ["score_a (lowest 30,555)", "flag none (543,452)", "flag all (33,295)"]
+    assert keys(ax) == [
+        "score_a (lowest on these rows 30,555)",
+        "flagging none (543,452)",
+        "flagging all (33,295)",
+    ]
     assert ax.lines[1].get_xydata()[0].tolist() == pytest.approx([0.00485, 30555])
 
 
@@ -142,7 +146,7 @@ def test_labels_stay_literal_whatever_the_callers_settings(awkward_scores):
 
 def test_the_svg_overview_holds_labels_as_text_and_never_varies(awkward):
     svg = overview(awkward, "svg")
-    words = set(ElementTree.fromstring(svg).itertext())
+    words = set(" ".join(ElementTree.fromstring(svg).itertext()).split())
     assert {"<b>bold</b>", "$\\x{$", "汉字标签"} <= words
     assert overview(awkward, "svg") == svg
     assert not pyplot.get_fignums()

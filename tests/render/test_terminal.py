@@ -47,7 +47,7 @@ def test_a_binary_matrix_names_its_axes_and_cells(worked):
 def test_metrics_stand_beside_interval_and_baseline(one_model):
     found = rows(to_text(one_model))
     assert "Accuracy 97.2% 96.8% to 97.6% 97.2%" in found
-    assert "Precision undefined 2.8%" in found
+    assert "Precision undefined 2.8%" in rows(to_text(one_model, full=True))
     assert any(re.fullmatch(r"ROC AUC 0\.744 0\.7\d\d to 0\.7\d\d 0\.500", row) for row in found)
 
 
@@ -57,8 +57,8 @@ def test_sections_come_in_reading_order_with_checks_last(claims):
         Check("beats-baseline", "score_b", "roc_auc", 0.7, 0.5, True, "It does."),
     ]
     text = to_text(replace(claims, checks=checks))
-    starts = ["Binary", "On ROC AUC", "Findings", "Metric ", "Confusion", "score_b against"]
-    places = [("\n\n" + text).index("\n\n" + start) for start in [*starts, "Thresholds", "Slices"]]
+    starts = [claims.conclusion[:20], "Binary", "Findings", "Cost of", "Metric "]
+    places = [("\n\n" + text).index("\n\n" + start) for start in [*starts, "By site", "Confusion"]]
     assert places == sorted(places)
     assert text.splitlines()[-2:] == [
         "FAIL f1>=0.8 for score_a: F1 is 0.",
@@ -66,17 +66,17 @@ def test_sections_come_in_reading_order_with_checks_last(claims):
     ]
 
 
-def test_one_model_takes_about_a_screen(one_model, digits):
-    assert len(to_text(one_model).splitlines()) <= 55
-    assert len(to_text(digits).splitlines()) <= 55
+def test_one_model_takes_about_a_screen_and_a_half(one_model, digits):
+    assert len(to_text(one_model).splitlines()) <= 42
+    assert len(to_text(digits).splitlines()) <= 42
 
 
-def test_a_thousand_classes_show_the_worst_in_80_lines(thousand):
+def test_a_thousand_classes_show_the_worst_in_40_lines(thousand):
     found = rows(to_text(thousand))
-    assert len(found) <= 80
+    assert len(found) <= 40
     assert found[found.index("Actual Predicted Rows Of actual") + 1] == "66 68 30 100.0%"
     assert found[found.index("Classes, lowest F1 first") + 2].startswith("66 30 ")
-    assert "12 of 1,000 classes shown; --full shows all." in found
+    assert re.fullmatch(r"--full adds .* 995 classes.*", found[-1])
     assert "--full" not in to_text(thousand, full=True)
 
 
@@ -87,23 +87,13 @@ def test_costs_stand_beside_doing_without_a_model(claims):
     assert "Flagging none 543,452 543,452" in found
 
 
-def test_a_saving_that_new_data_would_undo_is_called_out(claims):
-    def text(held_out):
-        thresholds = [row._replace(held_out_cost=held_out[row.model]) for row in claims.thresholds]
-        return to_text(replace(claims, thresholds=thresholds))
-
-    note = "Expect score_b to save nothing over flagging all."
-    assert note in text({"score_a": 33_000, "score_b": 34_000})
-    assert "save nothing" not in text({"score_a": 33_000, "score_b": 33_000})
-
-
 def test_several_models_share_one_table_of_thresholds(claims):
     found = rows(to_text(claims))
     start = found.index("Thresholds")
     assert [row.split()[:2] for row in found[start + 2 : start + 6]] == [
         [model, aim] for aim in ("Lowest", "Best") for model in ("score_a", "score_b")
     ]
-    assert found[start + 6] == "4 of 12 thresholds shown; --full shows all."
+    assert found[start + 6] == ""
     assert to_text(claims, full=True).count("Recall 90%+") == 2
 
 
@@ -114,22 +104,53 @@ def test_three_models_stand_side_by_side():
     preds = {m: (truth + (random.random(2000) < share)) % 20 for m, share in noise.items()}
     report = fourfold.evaluate(truth, preds, task="multiclass")
     found = rows(to_text(report.results))
-    assert "Metric a b c Baseline" in found
+    assert [row.split()[0] for row in found if re.match(r"\w+ (.best. )?[\d.]+% ", row)][:4] == [
+        "c",
+        "b",
+        "a",
+        "Baseline",
+    ]
     label, _, *cells = found[found.index("Class Rows a b c") + 1].split()
     assert cells == [f"{report.get('f1', m, label=int(label)).value:.1%}" for m in noise]
-    assert found[-1] == "10 other differences would say the same; --full shows all."
 
 
 def test_differences_that_contradict_the_headline_come_first(spend):
     found = rows(to_text(spend))
     start = found.index("pred_b against pred_a") + 2
     assert [row.split()[0] for row in found[start : start + 4]] == ["MAE", "RMSE", "R²", "Bias"]
-    assert found[start + 4] == "2 other differences would say the same; --full shows all."
 
 
-def test_findings_of_a_kind_stand_together(claims):
-    found = [row for row in rows(to_text(claims)) if row.startswith("* ")]
-    assert [row[:19] for row in found[1:3]] == ["* score_a: Accuracy", "* score_b: Accuracy"]
+def test_a_finding_that_models_share_is_said_once(claims):
+    findings = [Finding("biased", model, "Biased.") for model in ("score_a", "score_b")]
+    text = to_text(replace(claims, findings=findings))
+    assert "Findings\n* score_a and score_b: Biased.\n\n" in text
+
+
+def test_the_worst_slice_is_shown_though_it_is_small_and_not_weak():
+    shop = np.repeat(np.arange(40), [100] * 39 + [4])
+    truth = np.arange(len(shop)) % 2
+    pred = truth ^ (np.arange(len(shop)) % 100 < np.where(shop == 39, 1, 20))
+    found = rows(to_text(fourfold.evaluate(truth, pred, by={"shop": shop}).results))
+    assert any(row.startswith("39 4 ") for row in found)
+
+
+def test_a_name_is_not_cut_to_make_room_for_its_mark():
+    race = np.repeat(["African-American", "Native American", "Other"], 400)
+    truth = np.arange(1200) % 2
+    score = np.where(race == race[0], 0.5, truth) + np.random.default_rng(0).normal(0, 0.2, 1200)
+    report = fourfold.evaluate(truth, score=score.clip(0, 1), by={"race": race, "half": race == ""})
+    assert "\nAfrican-American (weak) " in to_text(report.results)
+
+
+def test_the_full_report_has_every_invented_label_whole_with_its_count():
+    answers = [f"I would say that it is most likely class number {k}" for k in range(30)]
+    essay = "word " * 40 + "end"
+    pred = ["a", "b", essay] + [answer for k, answer in enumerate(answers) for _ in range(k + 1)]
+    results = fourfold.evaluate((["a", "b", "c"] * 200)[: len(pred)], pred).results
+    found = rows(text := to_text(results, full=True))
+    assert {f"{answer} {k + 1}" for k, answer in enumerate(answers)} <= set(found)
+    table = text[text.index("Answers that are no class") :]
+    assert table.count("word") == 40 and "…" not in table
 
 
 def test_a_weak_slice_comes_first_however_many_there_are():
@@ -140,36 +161,25 @@ def test_a_weak_slice_comes_first_however_many_there_are():
         "y", "p", by="shop", data={"y": truth, "p": pred, "shop": shop}
     ).results
     found = rows(to_text(results))
-    assert found[found.index("Slices") + 2].startswith("33 (weak) 100 ")
-    assert found[-1].startswith("12 of 40 slices")
+    assert found[found.index("By shop") + 2].startswith("33 (weak) 100 ")
+    assert "28 slices" in found[-1]
     assert "\n39 " in to_text(results, full=True)
 
 
-def test_many_models_are_cut_short_but_all_compared():
-    random = np.random.default_rng(0)
-    truth = random.integers(0, 2, 300)
-    preds = {
-        f"m{index}": truth ^ (random.random(300) < 0.05 * index) for index in (6, 7, 5, 1, 2, 3, 4)
-    }
-    results = fourfold.evaluate(truth, preds).results
-    found = rows(to_text(results))
-    assert "4 of 7 models (the first, then the best) shown; --full shows all." in found
-    assert [row.split()[2] for row in found if row.startswith("Confusion")] == [
-        "m6",
-        "m1",
-        "m2",
-        "m3",
-    ]
-    assert any(
-        re.fullmatch(r"m4 Balanced accuracy \+\d.* pt .* (better|unclear)", row) for row in found
-    )
-    assert "Confusion matrix: m7" in to_text(results, full=True)
+def test_of_many_models_the_best_comes_first_and_has_the_details(six):
+    found = rows(to_text(six))
+    start = next(at for at, row in enumerate(found) if row.startswith("Model ROC AUC"))
+    names = [row.split()[0].strip("…").split("-")[0] for row in found[start + 1 : start + 8]]
+    assert names == ["xl", "deep", "wide", "large", "small", "base", "Baseline"]
+    [matrix] = [row for row in found if row.startswith("Confusion")]
+    assert "xl" in matrix
+    assert to_text(six, full=True).count("Confusion matrix") == 6
 
 
 def test_many_findings_of_one_kind_do_not_hide_another(worked):
     findings = [Finding("weak-slice", None, f"Slice {index}.") for index in range(9)]
     text = to_text(replace(worked, findings=[*findings, Finding("biased", None, "Biased.")]))
-    assert "* Biased.\n8 of 10 findings shown" in text
+    assert "* Slice 3.\n* Biased.\n" in text and "--full adds 5 findings" in text
 
 
 def test_a_bound_is_shown(one_model):

@@ -1,4 +1,4 @@
-"""The report for programs and spreadsheets: JSON, an Arrow table and CSV."""
+"""The report for programs and spreadsheets: JSON, Arrow and pandas tables, and CSV."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import csv
 import io
 import json
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import numpy as np
 
-from fourfold.stats.results import Results
+from fourfold.errors import InputError, listed, quoted
+from fourfold.stats.results import Curve, Histogram, Reliability, Results, Scatter
 from fourfold.tallies.slice_key import Slice
 
 if TYPE_CHECKING:
@@ -19,10 +21,28 @@ if TYPE_CHECKING:
 
 SCHEMA = 1
 
-_FACTS = ("task", "rows", "dropped", "truth", "labels", "positive", "confidence", "weighted")
-_WORDS = ("headline", "setup", "conclusion", "advice")
-_RECORDS = ("models", "metrics", "confusion", "differences", "thresholds", "costs", "slices")
-_NUMBERS = ("value", "low", "high", "baseline")
+_WORDS = ("conclusion", "answer", "leader", "advice", "headline", "setup")
+_FACTS = (
+    "task",
+    "rows",
+    "dropped",
+    "truth",
+    "files",
+    "labels",
+    "positive",
+    "confidence",
+    "weighted",
+)
+_PICTURES = (Curve, Reliability, Histogram, Scatter)
+
+
+@cache
+def _records() -> dict[str, Any]:
+    """The kind of record in each of a report's lists, but for those behind its pictures."""
+    items = {key: (*get_args(hint), None)[0] for key, hint in get_type_hints(Results).items()}
+    return {
+        k: item for k, item in items.items() if hasattr(item, "_fields") and item not in _PICTURES
+    }
 
 
 def _plain(value: Any) -> Any:
@@ -41,19 +61,23 @@ def _plain(value: Any) -> Any:
             for key, field in zip(value._fields, value, strict=True)
             if field is not None or key not in value._field_defaults
         }
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, (Sequence, np.ndarray)) and not isinstance(value, (str, bytes)):
         return [_plain(item) for item in value]
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
+def _member(results: Results, key: str) -> Any:
+    found = _plain(getattr(results, key))
+    # Only the tables want the negative class first; here "positive" says which is which.
+    return sorted(found) if key == "labels" and results.positive is not None else found
+
+
 def to_dict(results: Results) -> dict[str, Any]:
     """Everything but the pictures' data, in the types that JSON has."""
-    keys = (*_FACTS, *_WORDS, *_RECORDS, "findings", "checks")
-    found: dict[str, Any] = {"schema": SCHEMA} | {
-        key: _plain(getattr(results, key)) for key in keys
-    }
-    # Only the tables want the negative class first; here "positive" says which is which.
-    return found if results.positive is None else found | {"labels": sorted(found["labels"])}
+    keys = (*_WORDS, *_FACTS, *_records())
+    return {"schema": SCHEMA} | {key: _member(results, key) for key in keys}
 
 
 def to_json(results: Results) -> str:
@@ -78,30 +102,77 @@ def _typed(values: list[Any]) -> pa.Array:
         return pa.array([None if value is None else str(value) for value in values])
 
 
-def to_table(results: Results) -> pa.Table:
-    """The metric rows. `slice` is a struct with a field per column, and `by` says which is set."""
+def _joined(values: Collection[Any]) -> Any:
+    """A slice's value, or a crossed one's values as one text."""
+    if len(values) <= 1:
+        return next(iter(values), None)
+    return "+".join("" if value is None else str(value) for value in values)
+
+
+def _columns(results: Results, name: str) -> dict[str, list[Any]]:
+    """One of the JSON's lists, by column. Beside a slice, `by` names its columns."""
+    plain = [key for key in (*_WORDS, *_FACTS) if isinstance(_member(results, key), list)]
+    if name in plain:
+        return {name: _member(results, name)}
+    if name not in _records():
+        known = [*_records(), *plain]
+        raise InputError(f"There is no table {quoted(name)}. Choose from {listed(known, 99)}.")
+    rows, columns = _member(results, name), dict[str, list[Any]]()
+    for key in _records()[name]._fields:
+        columns[key] = [row.get(key) for row in rows]
+        if key == "slice":
+            columns["by"] = ["+".join(part or ()) or None for part in columns[key]]
+    return columns
+
+
+def _arrow(name: str, columns: dict[str, list[Any]]) -> pa.Table:
+    """Numbers keep their type even where all of them are missing."""
     import pyarrow as pa
 
-    rows = _plain(results.metrics)
-    columns = {key: _typed([row[key] for row in rows]) for key in ("model", "metric", "label")}
-    parts = [row["slice"] or {} for row in rows]
-    names = list(dict.fromkeys(name for part in parts for name in part))
-    columns["slice"] = pa.nulls(len(rows))
-    if names:
-        fields = [_typed([part.get(name) for part in parts]) for name in names]
-        overall = pa.array([not part for part in parts])
-        columns["slice"] = pa.StructArray.from_arrays(fields, names, mask=overall)
-        columns["by"] = pa.array(["+".join(part) or None for part in parts])
-    for key in (*_NUMBERS, "bound") if any("bound" in row for row in rows) else _NUMBERS:
-        columns[key] = pa.array([row.get(key) for row in rows], pa.float64())
-    return pa.table(columns)
+    hints = get_type_hints(_records()[name]) if name in _records() else {}
+    arrays = {key: _typed(values) for key, values in columns.items()}
+    for key, array in arrays.items():
+        if hints.get(key) in (float, float | None) and array.null_count == len(array):
+            arrays[key] = array.cast(pa.float64())
+    return pa.table(arrays)
 
 
-def _joined(values: list[Any]) -> Any:
-    """A slice's value, or a crossed one's values as one text."""
-    if len(values) == 1:
-        return values[0]
-    return "+".join("" if value is None else str(value) for value in values)
+def to_table(results: Results, name: str = "metrics") -> pa.Table:
+    """One of the JSON's lists. `slice` is a struct, in which each column keeps its type."""
+    import pyarrow as pa
+
+    columns = _columns(results, name)
+    parts = [part or {} for part in columns.get("slice", ())]
+    names = list(dict.fromkeys(column for part in parts for column in part))
+    optional = {"by", *getattr(_records().get(name), "_field_defaults", ())}
+    for key in optional:
+        if all(value is None for value in columns.get(key, [0])):
+            del columns[key]
+    if not names:
+        return _arrow(name, columns)
+    table = _arrow(name, columns | {"slice": [None] * len(parts)})
+    fields = [_typed([part.get(column) for part in parts]) for column in names]
+    slices = pa.StructArray.from_arrays(fields, names, mask=pa.array([not p for p in parts]))
+    return table.set_column(list(columns).index("slice"), "slice", slices)
+
+
+def _flat(results: Results, name: str) -> dict[str, list[Any]]:
+    """Columns with one plain value to a cell."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return ", ".join(value)
+        return json.dumps(value) if isinstance(value, (list, dict)) else value
+
+    columns = _columns(results, name)
+    if "slice" in columns:
+        columns["slice"] = [_joined((part or {}).values()) for part in columns["slice"]]
+    return {key: list(map(cell, values)) for key, values in columns.items()}
+
+
+def to_pandas(results: Results, name: str = "metrics") -> Any:
+    """One of the JSON's lists as a `pandas.DataFrame`, whose columns do not depend on the data."""
+    return _arrow(name, _flat(results, name)).to_pandas(integer_object_nulls=True)
 
 
 def _inert(value: Any) -> Any:
@@ -117,10 +188,7 @@ def to_csv(results: Results) -> str:
     """The metric rows, with a slice's column under `by` and its value under `slice`."""
     text = io.StringIO()
     writer = csv.writer(text)
-    keys = ("model", "metric", "label", "slice", "by", *_NUMBERS, "bound")
-    writer.writerow(keys)
-    for row in _plain(results.metrics):
-        if part := row["slice"]:
-            row["by"], row["slice"] = "+".join(part), _joined(list(part.values()))
-        writer.writerow(_inert(row.get(key)) for key in keys)
+    columns = _flat(results, "metrics")
+    writer.writerow(columns)
+    writer.writerows(map(_inert, row) for row in zip(*columns.values(), strict=True))
     return text.getvalue()

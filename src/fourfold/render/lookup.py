@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from fourfold.columns.coded import Label
-from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import ratio
 from fourfold.formulas.label_metrics import f_share, precision_share, recall_share
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.stats.results import Cell, Curve, Measure, Results, SliceSize
+from fourfold.stats.results import Cell, Curve, Measure, Results, SliceSize, Threshold
 from fourfold.tallies.counts import Counts
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.formats import exact, shown
+from fourfold.text.formats import exact, shortened, shown
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
 """The cells of a binary matrix, by truth and then prediction."""
@@ -53,8 +53,9 @@ class Lookup:
     def __init__(self, results: Results) -> None:
         self.results = results
         self.models = {model.name: model for model in results.models}
-        self.about = {**results.about, **{n: METRICS[n].description for n in RATES}}
+        self.about = results.about
         self.binary = results.positive is not None
+        self._names: dict[int, dict[str, str]] = {}
         self.several = len(self.models) > 1
         self.level = f"{100 * results.confidence:g}%"
         self.interval = f"{self.level} interval"
@@ -70,23 +71,64 @@ class Lookup:
         """A model's metrics by name: overall, for a class, or on a slice."""
         return self._measures.get((model, label, part), {})
 
+    def ranked(self, models: Iterable[str]) -> list[str]:
+        """The model to choose, if there is one, and then the best on the headline metric."""
+        leader = self.results.leader
+        return sorted(models, key=lambda model: (model != leader, self.shortfall(model)))
+
+    def shortfall(self, model: str, part: Slice | None = None) -> float:
+        """A number that is lower the better a model does on the headline metric."""
+        found = self.measures(model, part=part).get(self.results.headline)
+        if found is None or found.value is None:
+            return math.inf
+        ways = {"high": -found.value, "low": found.value, "zero": abs(found.value)}
+        return ways[self.about[found.metric].best]
+
     def leading(self, most: int, among: Collection[str] | None = None) -> list[str]:
         """As many models as there is room for: the one to beat, and the best of the others."""
-        headline = self.results.headline
         models = [model for model in self.models if among is None or model in among]
-
-        def shortfall(model: str) -> float:
-            found = self.measures(model).get(headline)
-            if found is None or found.value is None:
-                return math.inf
-            return -found.value if self.about[headline].best == "high" else found.value
-
-        kept = {*models[:1], *sorted(models[1:], key=shortfall)[: most - 1]}
+        kept = {*models[:1], *self.ranked(models[1:])[: most - 1]}
         return [model for model in models if model in kept]
+
+    def featured(self, models: Sequence[str]) -> Sequence[str]:
+        """The models whose own tables and pictures are in view: a pair, or the best of more."""
+        return models if len(models) <= 2 else self.ranked(models)[:1]
+
+    def short(self, model: str, most: int = 32) -> str:
+        """A model's name, cut so that it differs from the others'."""
+        if most not in self._names:
+            names = shortened([shown(name, sys.maxsize) for name in self.models], most)
+            self._names[most] = dict(zip(self.models, names, strict=True))
+        return self._names[most][model]
 
     def of(self, subject: str, model: str) -> str:
         """A heading, which names its model if there are several."""
-        return f"{subject}: {shown(model, 30)}" if self.several else subject
+        return f"{subject}: {self.short(model)}" if self.several else subject
+
+    @lazy
+    def overall(self) -> list[str]:
+        """The metrics that some model has over all rows."""
+        return [m for m in self.about if any(m in self.measures(model) for model in self.models)]
+
+    @lazy
+    def key_metrics(self) -> list[str]:
+        """The headline metric, and then the telling ones that have a value."""
+        valued = {
+            metric
+            for model in self.models
+            for metric, measure in self.measures(model).items()
+            if measure.value is not None or metric == self.results.headline
+        }
+        wanted = dict.fromkeys([self.results.headline, *self.results.telling])
+        return [metric for metric in wanted if metric in valued]
+
+    def baseline(self, metric: str) -> float | None:
+        found = (self.measures(model).get(metric) for model in self.models)
+        return next((m.baseline for m in found if m and m.baseline is not None), None)
+
+    @lazy
+    def cheapest(self) -> dict[str, Threshold]:
+        return {row.model: row for row in self.results.thresholds if row.rule == "cost"}
 
     def decision(self, model: str) -> str:
         """The positive class and the threshold behind a binary model's predictions."""
@@ -114,7 +156,7 @@ class Lookup:
             if cell.label is None:
                 sizes[cell.truth] += cell.count
             else:
-                sizes[cell.label] += cell.count * cell.truth
+                sizes[cell.label] += cell.count * bool(cell.truth)
         return sizes
 
     def matrix(self, model: str, labels: Sequence[Label]) -> Matrix:
@@ -133,7 +175,7 @@ class Lookup:
         found = {label: Matrix([0, 1], [[0.0, 0.0], [0.0, 0.0]]) for label in labels}
         for cell in self.cells[model]:
             if cell.label in found:
-                found[cell.label].counts[int(cell.truth)][int(cell.pred)] = cell.count
+                found[cell.label].counts[bool(cell.truth)][bool(cell.pred)] = cell.count
         return list(found.values())
 
     def confusions(self, model: str) -> list[Cell]:
@@ -142,13 +184,13 @@ class Lookup:
         return sorted(wrong, key=lambda cell: -cell.count)
 
     def weakest_classes(self, *models: str) -> list[Label]:
-        """The classes by rising F1, averaged over the models."""
+        """The classes from the worst, on average over the models."""
 
-        def f1(model: str, label: Label) -> float:
-            found = self.measures(model, label).get("f1")
+        def score(model: str, label: Label) -> float:
+            found = self.measures(model, label).get(self.results.class_metric)
             return math.inf if found is None or found.value is None else found.value
 
-        return sorted(self.results.labels, key=lambda label: sum(f1(m, label) for m in models))
+        return sorted(self.results.labels, key=lambda label: sum(score(m, label) for m in models))
 
     def telling(self, model: str) -> list[str]:
         """A few metrics besides the headline one that show how slices differ."""
@@ -160,9 +202,24 @@ class Lookup:
             and len({part[metric].value for part in found if metric in part}) > 1
         ]
 
-    def slices(self, models: Sequence[str], most: int) -> list[SliceSize]:
-        """The slices where one of the models is weak, then as many of the largest as fit."""
-        sizes = self.results.slices
+    @lazy
+    def slicings(self) -> list[list[SliceSize]]:
+        """The slices of each column, or crossing of columns."""
+        found: dict[tuple[str, ...], list[SliceSize]] = defaultdict(list)
+        for size in self.results.slices:
+            found[size.slice.columns].append(size)
+        return list(found.values())
+
+    def notable(
+        self, sizes: Sequence[SliceSize], models: Sequence[str], most: int
+    ) -> list[SliceSize]:
+        """As many slices as fit: each model's worst, the weak ones, and then the largest."""
         sound = {size.slice: not set(size.weak).intersection(models) for size in sizes}
-        kept = set(sorted(sizes, key=lambda size: (sound[size.slice], -size.rows))[:most])
-        return sorted((size for size in sizes if size in kept), key=lambda size: sound[size.slice])
+        worst: set[Slice] = set()
+        for model in models:
+            judged = {size.slice: self.shortfall(model, size.slice) for size in sizes}
+            ranked = sorted((k for k in judged if judged[k] < math.inf), key=judged.__getitem__)
+            worst.update(ranked[-1:], [key for key in ranked if not sound[key]][-1:])
+        ranks = sorted(sizes, key=lambda s: (s.slice not in worst, sound[s.slice], -s.rows))
+        kept = {size.slice for size in ranks[: max(most, len(worst))]}
+        return sorted((s for s in sizes if s.slice in kept), key=lambda size: sound[size.slice])

@@ -5,11 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from fourfold.render.content.blocks import COMMENT, Entry, Grid, Item, Section
+from fourfold.render.content.blocks import (
+    COMMENT,
+    Entry,
+    Grid,
+    Item,
+    Limits,
+    Row,
+    Section,
+    fitted,
+    further,
+    no_room,
+)
 from fourfold.render.content.sections import heading, sections
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
 from fourfold.text.formats import printable
+
+_COMMENT_SIZE = 65_536
+_OPEN = ("checks", "findings", "metrics", "comparison")
 
 # GitHub finds mentions, references, links, emoji and maths after it has undone any escapes.
 # Only code is exempt. Words end at the characters that would break a code span or a table.
@@ -42,42 +56,61 @@ def _cell(entry: Entry) -> str:
     return f"{text} ({_inline(entry.aside)})" if entry.aside else text
 
 
-def _table(table: Grid) -> str:
+def _table(table: Grid, rows: Sequence[Row]) -> str:
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    rule = ["---" if index < table.keys else "---:" for index in range(len(table.header))]
-    header, *rows = ([_cell(entry) for entry in row] for row in (table.header, *table.rows))
-    return "\n".join(map(line, (header, rule, *rows)))
+    left = {*range(table.keys), *table.words}
+    rule = ["---" if index in left else "---:" for index in range(len(table.header))]
+    header, *body = ([_cell(entry) for entry in row] for row in (table.header, *rows))
+    return "\n".join(map(line, (header, rule, *body)))
 
 
-def _item(item: Item) -> str:
-    return f"- **{item.tag}** {_inline(item.text)}" if item.tag else f"- {_paragraph(item.text)}"
+def _items(items: Sequence[Item]) -> str:
+    return "\n".join(
+        f"- **{item.tag}** {_inline(item.text)}" if item.tag else f"- {_paragraph(item.text)}"
+        for item in items
+    )
+
+
+def _folded(summary: str, *blocks: str) -> list[str]:
+    """GitHub reads no Markdown in a summary, so it never holds users' text."""
+    return [f"<details><summary>{summary}</summary>", *blocks, "</details>"]
 
 
 def _blocks(section: Section) -> Iterator[str]:
-    yield f"### {section.title}"
-    yield "\n".join(map(_item, section.items))
+    yield _items(section.items)
+    if section.more:
+        yield from _folded(further(len(section.more), section.noun), _items(section.more))
+    yield no_room(section.absent, section.noun)
     for table in section.tables:
         if table.title not in ("", section.title):
             yield f"#### {_inline(table.title)}"
-        yield _table(table)
+        yield _table(table, table.rows or table.more)
+        if table.rows and table.more:
+            yield from _folded(further(len(table.more), table.noun), _table(table, table.more))
         yield from map(_paragraph, table.notes)
+        yield no_room(table.absent, table.noun)
     yield from map(_paragraph, section.paragraphs)
 
 
 def to_markdown(results: Results) -> str:
-    """The conclusion, checks, findings, metrics and comparison, with the rest folded away."""
-    blocks = [
-        f"## {_inline(heading(results))}",
-        _paragraph(results.conclusion),
-        _paragraph(" ".join(results.setup)),
-    ]
-    found = {section.name: section for section in sections(Lookup(results), COMMENT)}
-    for key in ("checks", "findings", "metrics", "comparison"):
-        if key in found:
-            blocks.extend(_blocks(found.pop(key)))
-    for section in found.values():
-        _, *body = _blocks(section)
-        blocks += [f"<details><summary>{section.title}</summary>", *body, "</details>"]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    """What decides stands open and the rest is folded, within the size of a GitHub comment."""
+    lookup = Lookup(results)
+
+    def write(limits: Limits) -> str:
+        blocks = [
+            f"## {_inline(heading(results))}",
+            _paragraph(results.conclusion),
+            _paragraph(" ".join(results.setup)),
+        ]
+        found = sections(lookup, limits)
+        for section in found:
+            if section.name in _OPEN:
+                blocks += [f"### {section.title}", *_blocks(section)]
+        for section in found:
+            if section.name not in _OPEN:
+                blocks += _folded(section.title, *_blocks(section))
+        return "\n\n".join(filter(None, blocks)) + "\n"
+
+    return fitted(write, COMMENT, _COMMENT_SIZE)

@@ -6,36 +6,48 @@ import html
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from fourfold.render.content.blocks import PAGE, Section
-from fourfold.render.content.sections import heading, sections
+from fourfold.render.content.blocks import PAGE, Grid, Limits, Section, fitted, further, no_room
+from fourfold.render.content.metric_tables import key_figures
+from fourfold.render.content.sections import heading, sections, tidy
 from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.slider import sliders
+from fourfold.render.terminal import to_text
 from fourfold.stats.results import Results
-from fourfold.text.formats import printable, shown
+from fourfold.text.formats import printable, shown, some
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
-# The page's sections in order, and the plots that each shows.
-_PLOTS = {
-    "checks": (),
-    "findings": (),
-    "metrics": (),
-    "comparison": ("comparison",),
-    "confusion": ("confusion",),
-    "misses": ("predicted", "residuals"),
-    "scores": ("roc", "precision_recall", "scores", "calibration"),
-    "decisions": ("threshold", "cost"),
-    "slices": ("slices",),
-    "classes": (),
-}
+_SIZE = 999_000
 _ONLY_PLOTS = (Section("misses", "The misses"), Section("scores", "The scores"))
 
 
 class _Picture(NamedTuple):
     kind: str
+    title: str
     svg: str
+    points: float
+    """The width below which its text is too small to read."""
     caption: str
+    secondary: bool
+
+
+def _contents(pictures: list[_Picture], tables: list[Grid]) -> str:
+    """What a fold holds."""
+    titles = [picture.title for picture in pictures] + [table.title for table in tables]
+    if len(titles) <= 2:
+        return "; ".join(titles)
+    parts = {"plot": len(pictures), "table": len(tables)}
+    return some([further(amount, noun) for noun, amount in parts.items() if amount])
+
+
+def _beside(section: Section, pictures: list[_Picture]) -> Section:
+    """A matrix is folded away where a picture of it is in view."""
+    drawn = any(not picture.secondary for picture in pictures)
+    tables = [
+        t.folded(drawn and t.unfolded().rows[0][-1].shade is not None) for t in section.tables
+    ]
+    return section._replace(tables=tables)
 
 
 @cache
@@ -49,41 +61,65 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shown=shown, printable=printable)
+    environment.filters.update(shown=shown, printable=printable, further=further, no_room=no_room)
+    environment.filters.update(contents=_contents)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")
 
 
-def _pictures(lookup: Lookup, section: str) -> list[_Picture]:
-    from fourfold.render.plots.figures import inline_svg
-    from fourfold.render.plots.kinds import KINDS, panels
+def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
+    """The pictures of each section. The one that matters most is the opening's."""
+    from fourfold.render.plots.figures import inline_svg, size
+    from fourfold.render.plots.kinds import KINDS, chief, panels
 
-    return [
-        _Picture(kind, inline_svg(panel, f"{kind}{index}"), "" if index else KINDS[kind].caption)
-        for kind in _PLOTS[section]
-        for index, panel in enumerate(panels(lookup, kind))
-    ]
+    found: dict[str, list[_Picture]] = {}
+    first = chief(lookup)
+    for name, kind in KINDS.items():
+        for index, panel in enumerate(panels(lookup, name)):
+            opening = panel == first
+            title, svg = inline_svg(panel, f"{name}{index}")
+            secondary = not opening and (kind.secondary or panel.secondary)
+            picture = _Picture(name, title, svg, 72 * size(panel)[0], kind.caption, secondary)
+            found.setdefault("opening" if opening else kind.section, []).append(picture)
+    return found
 
 
-def to_html(results: Results) -> str:
-    """A whole page. Only its threshold slider needs JavaScript."""
+def to_html(results: Results, *, framed: bool = False) -> str:
+    """A whole page. Only its slider, and the searching and sorting of tables, need JavaScript."""
     lookup = Lookup(results)
-    found = {section.name: section for section in (*sections(lookup, PAGE), *_ONLY_PLOTS)}
-    parts = [(found[key], _pictures(lookup, key)) for key in _PLOTS if key in found]
-    return _template().render(
-        heading=heading(results),
-        results=results,
-        lookup=lookup,
-        parts=[(s, pictures) for s, pictures in parts if s.items or s.tables or pictures],
-        sliders=sliders(lookup),
-        outcomes=OUTCOMES,
-    )
+    pictures, explorers = _pictures(lookup), sliders(lookup)
+
+    models = lookup.leading(PAGE.models)
+
+    def write(limits: Limits) -> str:
+        found = [*sections(lookup, limits), *(s for s in _ONLY_PLOTS if s.name in pictures)]
+        return _template().render(
+            heading=heading(results),
+            reasons=results.conclusion.removeprefix(results.answer),
+            results=results,
+            lookup=lookup,
+            models=len(models),
+            cut=[whole for model in models if (whole := shown(model, 500)) != lookup.short(model)],
+            figures=tidy(key_figures(lookup, limits), limits),
+            sections=[_beside(section, pictures.get(section.name, [])) for section in found],
+            pictures=pictures,
+            sliders=explorers,
+            outcomes=OUTCOMES,
+            framed=framed,
+        )
+
+    return fitted(write, PAGE, _SIZE)
 
 
 def to_notebook(results: Results) -> str:
-    """The page in a frame, which keeps its styles, ids and script apart from the notebook's."""
+    """The page in a frame, which keeps its styles, ids and script apart from the notebook's.
+
+    An untrusted notebook strips the frame, which uncovers the text after it.
+    """
     return (
-        f'<iframe title="fourfold report" sandbox="allow-scripts" '
-        f'style="width:100%;height:720px;border:1px solid #d1d5db;resize:vertical" '
-        f'srcdoc="{html.escape(to_html(results))}"></iframe>'
+        "<style>iframe.fourfold-report + pre { display: none }</style>"
+        '<iframe class="fourfold-report" title="fourfold report" sandbox="allow-scripts" '
+        'style="width:100%;height:720px;border:1px solid #d1d5db;resize:vertical" '
+        f'srcdoc="{html.escape(to_html(results, framed=True))}"></iframe>'
+        f"<pre>{html.escape(to_text(results))}</pre>"
     )

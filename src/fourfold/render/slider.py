@@ -6,18 +6,26 @@ Every number is worded here, so that the page's script holds no arithmetic to di
 from __future__ import annotations
 
 import math
+from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.render.content.blocks import PAGE
-from fourfold.render.content.decision_tables import aim
+from fourfold.render.content.decision_tables import aim, written
 from fourfold.render.lookup import RATES, Lookup, rates
 from fourfold.stats.results import Curve
 from fourfold.text.formats import count, exact, number, percent
 
-_PAGE_STEPS = 3000
+_PAGE_STEPS = 2800
 """Shared between the models, to keep the page small."""
+
+
+class Stop(NamedTuple):
+    """One of the report's own thresholds."""
+
+    title: str
+    threshold: str
 
 
 class Slider(NamedTuple):
@@ -25,45 +33,69 @@ class Slider(NamedTuple):
     readings: dict[str, str]
     """The title of each number that is shown beside the matrix."""
     steps: dict[str, list[str]]
-    """The text of each field at each step, by rising threshold."""
-    stops: dict[str, int]
-    """The steps of the report's own thresholds. The slider starts at the first."""
+    """The text of each field at each step, by rising threshold. Any threshold that is more than
+    a step's `above` and no more than its `upto` flags the same rows."""
+    stops: list[Stop]
+    start: str
 
 
-def _marked(lookup: Lookup, curve: Curve) -> list[tuple[str, int]]:
-    """The report's own thresholds, and the points of the curve that they fall on."""
-    marks = [("As reported", lookup.models[curve.model].threshold)]
-    marks += [(aim(r), r.threshold) for r in lookup.results.thresholds if r.model == curve.model]
-    return [
-        (title, max(1, int((curve.thresholds >= value).sum()) - 1))
-        for title, value in marks
-        if value is not None
-    ]
+def _stops(lookup: Lookup, curve: Curve) -> list[Stop]:
+    used = lookup.models[curve.model].threshold
+    own = (row for row in lookup.results.thresholds if row.model == curve.model)
+    stops = [Stop(aim(row), written(row)) for row in own if row.threshold is not None]
+    return stops if used is None else [Stop("As reported", exact(used)), *stops]
+
+
+def _shortest(above: str, upto: str) -> str:
+    """The number with the fewest digits in a range."""
+    if not math.isfinite(float(upto)):
+        return exact(math.floor(float(above)) + max(1, abs(math.floor(float(above))) // 8))
+    for digits in range(1, 17):
+        short = float(Context(digits, ROUND_FLOOR).create_decimal(upto))
+        if short > float(above):
+            return exact(short)
+    return upto
 
 
 def _slider(lookup: Lookup, curve: Curve, most: int) -> Slider:
-    marks = _marked(lookup, curve)
-    # The first point, infinity, is no threshold that anyone could use.
-    last = len(curve.thresholds) - 1
-    even = np.linspace(1, last, min(most, last)).round().astype(int).tolist()
-    points = sorted({*even, *(point for _, point in marks)}, reverse=True)
+    assert curve.below is not None
+    # Thresholds that flag the same rows are one step, so that every step changes something.
+    _, firsts = np.unique(curve.below, return_index=True)
+    # As text, a narrow float is the number that a reader would type for it.
+    above = [str(score) for score in curve.below[firsts]]
+    upto = [str(score) for score in curve.thresholds[firsts].astype(curve.below.dtype)]
+    stops = _stops(lookup, curve)
+    ends = np.array(above, float)
+    marked = [int(ends.searchsorted(float(stop.threshold))) - 1 for stop in stops]
+    labels = list(map(_shortest, above, upto))
+    for at, stop in reversed(list(zip(marked, stops, strict=True))):
+        labels[at] = stop.threshold
+    # Where steps have to go, the round thresholds that readers type stay.
+    rounder = sorted(range(len(labels)), key=lambda at: len(labels[at]))
+    even = np.linspace(0, len(labels) - 1, most // 2).round().astype(int).tolist()
+    kept = sorted({*(rounder if len(labels) <= most else rounder[: most // 2]), *even, *marked})
+    points = firsts[kept]
     tp, fp, positives, negatives = curve.tp[points], curve.fp[points], curve.tp[-1], curve.fp[-1]
     cells = {"tp": tp, "fp": fp, "fn": positives - tp, "tn": negatives - fp}
     shares = {metric: values[points] for metric, values in rates(curve).items()}
-    readings = RATES | {"flagged": "Flagged"}
     shares["flagged"] = (tp + fp) / (positives + negatives)
-    steps = {"threshold": [exact(value) for value in curve.thresholds[points]]}
+    readings = RATES | {"flagged": "Flagged"}
+    texts = {"threshold": labels, "above": above, "upto": upto}
+    steps = {key: [own[at] for at in kept] for key, own in texts.items()}
     steps |= {key: [count(size) for size in sizes.tolist()] for key, sizes in cells.items()}
     for key, values in shares.items():
         steps[key] = [percent(None if math.isnan(share) else share) for share in values.tolist()]
     if curve.cost is not None:
-        readings["cost"] = "Cost"
+        readings["cost"] = "Cost on these rows"
         steps["cost"] = [number(total) for total in curve.cost[points].tolist()]
-    return Slider(curve.model, readings, steps, {title: points.index(at) for title, at in marks})
+    # At either end of the slider, a key press would do nothing.
+    inner = (stop for at, stop in zip(marked, stops, strict=True) if 0 < at < len(labels) - 1)
+    start = next((stop.threshold for stop in inner), labels[kept[len(kept) // 2]])
+    return Slider(curve.model, readings, steps, stops, start)
 
 
 def sliders(lookup: Lookup) -> list[Slider]:
-    """A slider for each model with binary scores."""
-    curves = {c.model: c for c in lookup.results.curves if lookup.binary}
-    models = lookup.leading(PAGE.models, curves)
+    """A slider for each model with binary scores, the best model's first."""
+    curves = {curve.model: curve for curve in lookup.results.curves if lookup.binary}
+    models = lookup.ranked(lookup.leading(PAGE.models, curves))
     return [_slider(lookup, curves[model], _PAGE_STEPS // len(models)) for model in models]

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from string import ascii_uppercase
 
-from fourfold.render.content.blocks import FULL, SCREEN, Entry, Grid, Item, Section
+from fourfold.render.content.blocks import FULL, SCREEN, Entry, Grid, Item, Section, further
 from fourfold.render.content.sections import sections
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
-from fourfold.text.formats import clip, printable, width, wrap
+from fourfold.text.formats import clip, plural, printable, shortened, some, width, wrap
 
 WIDTH = 80
 _GAP = 2
 _LONG_NAME = 30
-_SHORT_NAME, _CUT_NAME = 24, 16
+_SHORT_NAME, _CUT_NAME = 24, 18
 """A short name is never cut. A longer one is cut this far before its table is split."""
 
 _STYLES = {"key": "1", "quiet": "2", "good": "1;32", "bad": "1;31"}
@@ -50,7 +52,9 @@ class _Strip:
         self.lead = max(widest, head if self.head.aside else 0)
         if self.named:
             self.wanted = max(head, *(width(cell.text + _mark(cell)) for cell in self.cells))
-            self.least = self.wanted if self.wanted <= _SHORT_NAME else _CUT_NAME
+            mark = max(len(_mark(cell)) for cell in self.cells)
+            self.least = self.wanted if max(head, widest) <= _SHORT_NAME else _CUT_NAME + mark
+            self.least = min(self.least, self.wanted)
         else:
             asides = self.aside and _GAP + max(self.aside, width(self.head.aside))
             self.wanted = max(head, self.lead + asides)
@@ -66,16 +70,30 @@ class _Strip:
         rest = self.room - width(text)
         return text, _pad(" " * gap + aside if gap + width(aside) <= rest else "", rest, True)
 
-    def heading(self) -> str:
+    def heading(self, text: str) -> str:
         if self.aside:
-            return "".join(self._pair(self.head.text, self.head.aside))
-        return _pad(self.head.text, self.room, self.named)
+            return "".join(self._pair(text, self.head.aside))
+        return _pad(text, self.room, self.named)
 
-    def line(self, index: int, color: bool) -> str:
-        cell = self.cells[index]
-        if self.named:
-            text = clip(cell.text, self.room - len(_mark(cell))) + _mark(cell)
-            return _paint(text, cell.tone, color) + " " * (self.room - width(text))
+    def lines(self, color: bool, whole: bool) -> list[list[str]]:
+        """The lines of each cell. A name that does not fit is shortened, or wrapped if `whole`."""
+        if not self.named:
+            return [[self._figure(cell, color)] for cell in self.cells]
+        if whole:
+            texts = [wrap(cell.text + _mark(cell), self.room) or [""] for cell in self.cells]
+        else:
+            room = max(self.room - max(len(_mark(cell)) for cell in self.cells), 8)
+            names = shortened([cell.text for cell in self.cells], room)
+            fits = all(width(cell.text + _mark(cell)) <= self.room for cell in self.cells)
+            texts = [
+                [(c.text if fits else n) + _mark(c)] for n, c in zip(names, self.cells, strict=True)
+            ]
+        return [
+            [_paint(line, cell.tone, color) + " " * (self.room - width(line)) for line in lines]
+            for cell, lines in zip(self.cells, texts, strict=True)
+        ]
+
+    def _figure(self, cell: Entry, color: bool) -> str:
         if not self.aside:
             return _paint(_pad(cell.text, self.room, False), cell.tone, color, cell.shade)
         value, aside = self._pair(cell.text, cell.aside)
@@ -116,7 +134,13 @@ def _split(table: Grid, columns: list[_Strip], gap: int) -> list[list[_Strip]]:
     return [[*keys, *group, *tail] for group in groups]
 
 
-def _lines(columns: list[_Strip], gap: int, color: bool) -> list[str]:
+def _head(column: _Strip, columns: list[_Strip]) -> str:
+    """A column's heading, cut so that it differs from those beside it."""
+    texts = shortened([other.head.text for other in columns], max(column.room, 8))
+    return column.heading(texts[columns.index(column)])
+
+
+def _lines(columns: list[_Strip], gap: int, color: bool, whole: bool) -> list[str]:
     for column in columns:
         column.room = column.wanted
     while sum(column.room + gap for column in columns) - gap > WIDTH:
@@ -126,20 +150,24 @@ def _lines(columns: list[_Strip], gap: int, color: bool) -> list[str]:
         spaced = [] if widest.room > _LONG_NAME else [column for column in loose if column.aside]
         for column in spaced or [widest]:
             column.room -= 1
-    lines = [_paint((" " * gap).join(c.heading() for c in columns).rstrip(), "key", color)]
-    for index in range(len(columns[0].cells)):
-        lines.append((" " * gap).join(column.line(index, color) for column in columns).rstrip())
+    space = " " * gap
+    heads = [_head(column, columns) for column in columns]
+    lines = [_paint(space.join(heads).rstrip(), "key", color)]
+    for cells in zip(*(column.lines(color, whole) for column in columns), strict=True):
+        for parts in zip_longest(*cells):
+            padded = (part or " " * c.room for part, c in zip(parts, columns, strict=True))
+            lines.append(space.join(padded).rstrip())
     return lines
 
 
-def _table_lines(table: Grid, color: bool) -> list[str]:
+def _table_lines(table: Grid, color: bool, whole: bool) -> list[str]:
     """The header and rows. Names are shortened to fit; numbers move to a further block."""
     columns, gap = _columns(table), _GAP
     if table.kind == "matrix":
         if _least(columns, 1) > WIDTH and any(c.wanted > c.numbers for c in columns[1:-1]):
             columns = _columns(_lettered(table))
         gap = _GAP if _least(columns, _GAP) <= WIDTH else 1
-    blocks = [_lines(group, gap, color) for group in _split(table, columns, gap)]
+    blocks = [_lines(group, gap, color, whole) for group in _split(table, columns, gap)]
     return [line for block in blocks for line in ("", *block)][1:]
 
 
@@ -166,29 +194,45 @@ def _item(item: Item, color: bool) -> Iterator[str]:
         lead = " " * len(mark)
 
 
-def _blocks(section: Section, color: bool) -> Iterator[list[str]]:
+def _blocks(section: Section, color: bool, full: bool) -> Iterator[list[str]]:
     if section.items:
-        yield [
-            _paint(section.title, "key", color),
-            *(line for item in section.items for line in _item(item, color)),
-            *_prose(section.paragraphs, "quiet", color),
-        ]
-        return
-    for table in section.tables:
+        items = (line for item in section.items for line in _item(item, color))
+        yield [_paint(section.title, "key", color), *items]
+    tables = [table for table in section.tables if table.rows]
+    for table in tables:
+        after = [*table.notes, *(section.paragraphs if table is tables[-1] else ())]
         yield [
             *_prose([table.title], "key", color),
-            *_table_lines(table, color),
-            *_prose(table.notes, "quiet", color),
+            *_table_lines(table, color, full),
+            *_prose(after, "quiet", color),
         ]
-    yield _prose(section.paragraphs, "", color)
+
+
+def _left_out(found: Sequence[Section]) -> list[str]:
+    """One sentence on all that the short report leaves to the full one."""
+    rows: Counter[str] = Counter()
+    tables = 0
+    for section in found:
+        rows[section.noun] += len(section.more) + section.absent
+        for table in section.tables:
+            if table.more and not table.rows:
+                tables += 1
+            else:
+                rows[table.noun] += len(table.more) + table.absent
+    parts = [plural(amount, noun) for noun, amount in (+rows).items()]
+    parts += [further(tables, "table")] * bool(tables)
+    return [f"--full adds {some(parts, len(parts))}."] if parts else []
 
 
 def to_text(results: Results, *, color: bool = False, full: bool = False) -> str:
-    """About a screen for one model, or everything if `full`. It ends without a newline."""
-    blocks = [
-        _packed(results.setup),
-        _prose([results.conclusion], "key", color),
-    ]
-    for section in sections(Lookup(results), FULL if full else SCREEN):
-        blocks.extend(_blocks(section, color))
+    """What matters most, or everything if `full`. It ends without a newline."""
+    found = sections(Lookup(results), FULL if full else SCREEN)
+    blocks = [_prose([results.conclusion], "key", color), _packed(results.setup)]
+    # Checks come last, where they stay in view above the prompt.
+    checks = [section for section in found if section.name == "checks"]
+    for section in found:
+        if section not in checks:
+            blocks += _blocks(section, color, full)
+    blocks.append(_prose(_left_out(found), "quiet", color))
+    blocks += [block for section in checks for block in _blocks(section, color, full)]
     return "\n\n".join("\n".join(block) for block in blocks if block)

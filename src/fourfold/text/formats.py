@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
-from fourfold.formulas.catalogue import METRICS
 from fourfold.formulas.declaration import Description
 from fourfold.tallies.slice_key import Slice
 
 UNDEFINED = "undefined"
 
-_COMMON_WORDS = frozenset(
-    {"Accuracy", "Average", "Balanced", "Bias", "Calibration", "Largest", "Log", "Macro"}
-    | {"Median", "Neg.", "Precision", "Recall", "Specificity", "Top-k", "Weighted"}
-)
-"""A title keeps its capital unless it starts with one of these: any other word may be a name."""
+_PLAIN_WORD = re.compile(r"(?!Brier|Dice|Gini|Hamming|Jaccard|Poisson)[A-Z][a-z]+(?![\w'])")
+"""A word that has a capital only because it starts a title: no acronym, and nobody's name."""
 
 
 def percent(share: float | None) -> str:
@@ -46,12 +44,11 @@ def count(value: float) -> str:
     return f"{value:,.0f}" if value < 1e15 and value == round(value) else number(value)
 
 
-def measured(metric: Description | str, value: float | None) -> str:
+def measured(metric: Description, value: float | None) -> str:
     """A metric's value as people read it."""
-    declared = METRICS[metric] if isinstance(metric, str) else metric
-    if declared.rate or value is None:
+    if metric.rate or value is None:
         return percent(value)
-    if "quantities" in declared.needs and declared.best != "high":
+    if "quantities" in metric.needs and metric.best != "high":
         return number(value)
     return f"{value + 0:,.3f}" if value == 0 or 0.0005 <= abs(value) < 1e6 else number(value, 2)
 
@@ -61,10 +58,10 @@ def exact(threshold: float) -> str:
     return repr(float(threshold)).removesuffix(".0")
 
 
-def title(metric: Description | str) -> str:
+def title(metric: Description) -> str:
     """A metric's title inside a sentence."""
-    name = (METRICS[metric] if isinstance(metric, str) else metric).title
-    return name[0].lower() + name[1:] if name.split()[0] in _COMMON_WORDS else name
+    name = metric.title
+    return name[0].lower() + name[1:] if _PLAIN_WORD.match(name) else name
 
 
 def printable(value: object) -> str:
@@ -104,6 +101,50 @@ def clip(text: str, most: int) -> str:
     head = take(text, most // 2)
     tail = take(text[::-1], most - 1 - width(head))[::-1]
     return f"{head}…{tail}"
+
+
+def _agreed(texts: Sequence[str]) -> int:
+    """How many characters the texts start with in common."""
+    first, last = min(texts), max(texts)
+    return next((at for at, mark in enumerate(first) if mark != last[at]), len(first))
+
+
+def _shared(texts: Sequence[str]) -> int:
+    """How many characters the whole words at the start of all the texts take."""
+    return len(re.sub(r"[^\W_]*$", "", texts[0][: _agreed(texts)]))
+
+
+def _around(text: str, at: int, most: int) -> str:
+    """A text's start, and the part at one place."""
+    head = take(text, most // 3)
+    rest, room = text[max(at - 3, len(head)) :], most - 1 - width(head)
+    return f"{head}…{rest if width(rest) <= room else take(rest, room - 1) + '…'}"
+
+
+def shortened(texts: Sequence[str], most: int) -> list[str]:
+    """Printable texts that stand together, cut to a width at which they can still be told apart."""
+    long = [text for text in dict.fromkeys(texts) if width(text) > most]
+    cores = long
+    for _ in ("start", "end"):  # What all of them share says nothing, so it goes first.
+        if len(long) > 1 and max(map(width, cores)) > most and (shared := _shared(cores)) > 3:
+            cores = ["…" + core[shared:] for core in cores]
+        cores = [core[::-1] for core in cores]
+    alike = defaultdict(list)
+    for text, core in zip(long, cores, strict=True):
+        alike[clip(core, most)].append(text)
+    found: dict[str, str] = {}
+    taken = set(texts)
+    for short, group in alike.items():
+        at = _agreed(group)
+        for text in group:
+            name = wanted = short if len(group) == 1 else _around(text, at, most)
+            copies = 1
+            while name in taken:
+                copies += 1
+                name = f"{take(wanted, most - 3 - len(str(copies)))} ({copies})"
+            taken.add(name)
+            found[text] = name
+    return [found.get(text, text) for text in texts]
 
 
 def shown(label: object, most: int = 60) -> str:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Measure
-from fourfold.text.formats import measured, number, percent
+from fourfold.text.formats import measured, number, percent, plural, shown
 
 Tone = Literal["", "good", "bad", "key"]
+ALL = sys.maxsize
 
 
 class Entry(NamedTuple):
@@ -26,15 +27,35 @@ class Entry(NamedTuple):
     """What a metric's title stands for."""
 
 
+Row = Sequence[Entry]
+
+
 class Grid(NamedTuple):
+    """A table."""
+
     title: str
-    header: Sequence[Entry]
-    rows: Sequence[Sequence[Entry]]
+    header: Row
+    rows: Sequence[Row]
+    noun: str
+    """What one row is, for saying how many are not in view."""
     keys: int = 1
-    """How many leading columns name the row. The others hold numbers."""
+    """How many leading columns name the row."""
+    more: Sequence[Row] = ()
+    """Secondary rows, which a format folds away or leaves to the full report."""
+    absent: int = 0
+    """The rows for which there was no room."""
     notes: Sequence[str] = ()
-    kind: Literal["plain", "metrics", "matrix"] = "plain"
-    """The last column of `metrics` is the baseline. A `matrix` has a column for each row."""
+    kind: Literal["plain", "metrics", "matrix", "list"] = "plain"
+    """The last column of `metrics` is the baseline, and a `matrix` has a column for each row.
+    The rows of a `list` may be sorted and searched."""
+    words: Sequence[int] = ()
+    """The columns after the keys that hold words rather than numbers."""
+
+    def folded(self, secondary: bool = True) -> Grid:
+        return self._replace(rows=(), more=[*self.rows, *self.more]) if secondary else self
+
+    def unfolded(self) -> Grid:
+        return self._replace(rows=[*self.rows, *self.more], more=())
 
 
 class Item(NamedTuple):
@@ -51,48 +72,99 @@ class Section(NamedTuple):
     items: Sequence[Item] = ()
     tables: Sequence[Grid] = ()
     paragraphs: Sequence[str] = ()
+    more: Sequence[Item] = ()
+    """Secondary items."""
+    absent: int = 0
+    """The items for which there was no room."""
+    noun: str = ""
 
 
 class Limits(NamedTuple):
     """How much a format has room for."""
 
     models: int
-    findings: int
-    matrix: int
-    """The most classes that are shown as a matrix."""
+    items: int
     classes: int
     confusions: int
+    strays: int
+    """Answers that are no class."""
     differences: int
     slices: int
-    terse: bool
-    """Whether to leave out secondary intervals, unclear differences and the like."""
-    hint: str
-    """Where to find the rest."""
-    every_slice_metric: bool = False
+    label: int
+    """The characters of a name."""
+    mixups: int = 0
+    """The confusions that stand beside each class."""
+    narrow: bool = False
+    """Whether a table has room for only one column of intervals."""
+    whole: bool = False
+    """Whether to spell out every figure, with a table for each model."""
 
-    def intervals(self, models: Sequence[str]) -> bool:
-        """Whether models fit side by side with their intervals."""
-        return not self.terse or len(models) <= 2
+    def tighter(self) -> Limits:
+        """The next limits to try when a report is too large."""
+        if self.mixups > 1:
+            return self._replace(mixups=1)
+        lists = (max(most * 2 // 3, 1) for most in self[1:7])
+        items, classes, confusions, strays, differences, slices = lists
+        return Limits(
+            self.models,
+            items,
+            classes,
+            confusions,
+            strays,
+            differences,
+            slices,
+            self.label,
+            self.mixups,
+        )
 
-    def cut(self, kept: int, total: int, what: str) -> list[str]:
-        """A note that a list was cut short, if it was."""
-        return [f"{kept:,} of {total:,} {what} shown; {self.hint}."] if kept < total else []
+
+SCREEN = Limits(8, 12, 5, 5, 15, 12, 12, 60, narrow=True)
+COMMENT = Limits(8, 40, 30, 15, 100, 60, 60, 60)
+PAGE = Limits(8, 200, 5000, 100, 2000, 200, 1000, 120, mixups=3)
+FULL = Limits(ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL, whole=True)
+
+MATRIX = 12
+"""The most classes that are shown as a matrix."""
 
 
-_ALL = sys.maxsize
-SCREEN = Limits(4, 8, 12, 12, 8, 12, 12, True, "--full shows all")
-COMMENT = Limits(6, 20, 12, 20, 10, 40, 30, False, "the JSON report has all")
-PAGE = Limits(8, 60, 12, 2000, 40, 200, 200, False, "the JSON report has all")
-FULL = Limits(_ALL, _ALL, 12, _ALL, _ALL, _ALL, _ALL, False, "", every_slice_metric=True)
+def fitted(write: Callable[[Limits], str], limits: Limits, size: int) -> str:
+    """A report whose lists are as long as a number of bytes allows."""
+    while len((text := write(limits)).encode(errors="replace")) > size:
+        if limits == (limits := limits.tighter()):
+            break
+    return text
+
+
+def further(amount: int, noun: str) -> str:
+    return plural(amount, f"more {noun}")
+
+
+def no_room(amount: int, noun: str) -> str:
+    """A note that a list was cut short, if it was."""
+    return f"The JSON report has {further(amount, noun)}." if amount else ""
 
 
 def entries(*texts: str) -> list[Entry]:
     return [Entry(text) for text in texts]
 
 
+def name(label: object, aside: str = "", tone: Tone = "") -> Entry:
+    """A user's word, whole. Names are shortened together, so that they stay distinct."""
+    return Entry(shown(label, ALL), aside, tone)
+
+
+def model_head(lookup: Lookup, model: str, alone: str = "Value") -> Entry:
+    """The heading of a model's column of estimates."""
+    return Entry(lookup.short(model, 24) if lookup.several else alone, lookup.interval)
+
+
 def share_of(limit: int, tables: int, least: int = 5) -> int:
     """The rows that each of several tables may have."""
-    return max(limit // max(tables, 1), least)
+    return max(limit // max(tables, 1), min(least, limit))
+
+
+def span(write: Callable[[float], str], low: float | None, high: float | None) -> str:
+    return "" if low is None or high is None else f"{write(low)} to {write(high)}"
 
 
 def estimate(
@@ -101,10 +173,9 @@ def estimate(
     """A metric's value, with its error bound if it has one, and its interval."""
     if measure is None:
         return Entry("")
-    metric, low, high = lookup.about[measure.metric], measure.low, measure.high
+    metric = lookup.about[measure.metric]
     text = measured(metric, measure.value)
     if measure.bound:
         text += " ±" + (percent(measure.bound) if metric.rate else number(measure.bound, 2))
-    if not interval or low is None or high is None:
-        return Entry(text, tone=tone)
-    return Entry(text, f"{measured(metric, low)} to {measured(metric, high)}", tone)
+    aside = span(lambda end: measured(metric, end), measure.low, measure.high)
+    return Entry(text, aside if interval else "", tone)

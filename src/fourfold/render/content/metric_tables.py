@@ -2,59 +2,121 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from fourfold.formulas.declaration import Description
-from fourfold.render.content.blocks import Entry, Grid, Limits, Tone, entries, estimate
+from fourfold.render.content.blocks import (
+    Entry,
+    Grid,
+    Limits,
+    Row,
+    Tone,
+    entries,
+    estimate,
+    model_head,
+    name,
+    span,
+)
+from fourfold.render.content.decision_tables import cost_column
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Difference
-from fourfold.text.formats import measured, plural, shown
+from fourfold.text.formats import measured
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
-_USUAL = ("accuracy", "f1", "f1_macro")
-"""Readers look for these differences even where they only echo the headline metric."""
+_FEW = 8
+"""So many metrics are no crowd, and all stay in view."""
+ABREAST = 2
+"""The models whose intervals fit side by side in a terminal."""
+
+
+def _baseline(lookup: Lookup, metric: str) -> Entry:
+    value = lookup.baseline(metric)
+    return Entry("" if value is None else measured(lookup.about[metric], value))
+
+
+def _bounds(lookup: Lookup) -> list[str]:
+    bounded = any(m.bound for model in lookup.models for m in lookup.measures(model).values())
+    return ["± is the most that summarising so many rows can have moved a value."] * bounded
+
+
+def key_figures(lookup: Lookup, limits: Limits) -> Grid:
+    """A row for each model, best first, on the few figures that say most; then the baseline."""
+    models = lookup.ranked(lookup.leading(limits.models))
+    columns = [cost_column(lookup, models)] if lookup.results.costs else []
+    for metric in lookup.key_metrics:
+        interval = not columns or not lookup.several
+        own = (estimate(lookup, lookup.measures(m).get(metric), interval) for m in models)
+        head = Entry(lookup.about[metric].title, lookup.interval)
+        columns.append([head, *own, _baseline(lookup, metric)])
+    names = [name(model) if limits.whole else Entry(lookup.short(model)) for model in models]
+    if models[0] == lookup.results.leader:
+        names[0] = Entry(names[0].text, "best", "good")
+    columns = [[Entry("Model"), *names, Entry("Baseline", tone="key")], *columns]
+    header, *rows = zip(*columns[: 4 if lookup.several else 5], strict=True)
+    if not any(entry.text for entry in rows[-1][1:]):
+        rows.pop()
+    absent = len(lookup.models) - len(models)
+    return Grid("", header, rows, "model", absent=absent, notes=_bounds(lookup))
+
+
+def _in_view(lookup: Lookup) -> set[str]:
+    """The key metrics, those under a rule, and the first to judge each other kind of output."""
+    if len(lookup.overall) <= _FEW:
+        return set(lookup.overall)
+    kept = {*lookup.key_metrics, *(check.metric for check in lookup.results.checks)}
+    judged = {need for metric in lookup.key_metrics for need in lookup.about[metric].needs}
+    for metric in lookup.overall:
+        if not judged.issuperset(needs := lookup.about[metric].needs):
+            kept.add(metric)
+            judged.update(needs)
+    return kept
 
 
 def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     models = lookup.leading(limits.models)
-    columns = [lookup.measures(model) for model in models]
-    intervals = limits.intervals(models)
-    rows = []
-    for metric, declared in lookup.about.items():
-        found = [column.get(metric) for column in columns]
-        if any(found):
-            tone: Tone = "key" if metric == lookup.results.headline else ""
-            baseline = next((m.baseline for m in found if m and m.baseline is not None), None)
-            rows.append(
-                [
-                    Entry(declared.title, tone=tone, meaning=declared.meaning),
-                    *(estimate(lookup, measure, intervals, tone) for measure in found),
-                    Entry("" if baseline is None else measured(declared, baseline)),
-                ]
-            )
-    heads = [
-        Entry(shown(model) if lookup.several else "Value", lookup.interval) for model in models
-    ]
-    notes = limits.cut(len(models), len(lookup.models), "models (the first, then the best)")
-    if not intervals:
-        notes.append(f"Intervals are left out; {limits.hint}.")
-    if any(measure.bound for column in columns for measure in column.values()):
-        notes.append("± is the most that summarising so many rows can have moved a value.")
-    return [Grid("", [Entry("Metric"), *heads, Entry("Baseline")], rows, 1, notes, "metrics")]
+
+    def row(metric: str) -> Row:
+        about = lookup.about[metric]
+        tone: Tone = "key" if metric == lookup.results.headline else ""
+        return [
+            Entry(about.title, tone=tone, meaning=about.meaning),
+            *(estimate(lookup, lookup.measures(m).get(metric), tone=tone) for m in models),
+            _baseline(lookup, metric),
+        ]
+
+    heads = [model_head(lookup, model) for model in models]
+    kept = set(lookup.overall) if limits.whole else _in_view(lookup)
+    table = Grid(
+        "",
+        [Entry("Metric"), *heads, Entry("Baseline")],
+        [row(metric) for metric in lookup.overall if metric in kept],
+        "metric",
+        more=[row(metric) for metric in lookup.overall if metric not in kept],
+        notes=_bounds(lookup),
+        kind="metrics",
+    )
+    if len(models) > ABREAST and limits.whole:
+        return [key_figures(lookup, limits), table]
+    if len(models) > ABREAST and limits.narrow:
+        figures = key_figures(lookup, limits)
+        rest = len(lookup.overall) - len(figures.header) + 1 + bool(lookup.results.costs)
+        return [figures, table._replace(rows=(), more=(), absent=rest)]
+    return [table]
 
 
-def _signed(metric: Description, value: float | None) -> str:
-    return ("+" if value and value > 0 else "") + measured(metric, value)
+def _signed(metric: Description, unit: str, value: float | None) -> str:
+    return ("+" if value and value > 0 else "") + measured(metric, value).replace("%", unit)
 
 
-def _difference(lookup: Lookup, row: Difference) -> list[Entry]:
-    metric = lookup.about[row.metric]
-    interval = chance = ""
-    if row.low is not None and row.high is not None:
-        interval = f"{_signed(metric, row.low)} to {_signed(metric, row.high)}"
+def _difference(lookup: Lookup, row: Difference) -> Row:
+    metric, chance = lookup.about[row.metric], ""
     if row.p_value is not None:
         chance = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
+    interval = span(partial(_signed, metric, ""), row.low, row.high)
     return [
+        *([Entry(lookup.short(row.model))] if len(lookup.models) > 2 else []),
         Entry(metric.title),
-        Entry(_signed(metric, row.value).replace("%", " pt"), interval.replace("%", "")),
+        Entry(_signed(metric, " pt", row.value), interval),
         Entry(chance),
         Entry(row.verdict, tone=_TONES[row.verdict]),
     ]
@@ -67,46 +129,36 @@ def comparison_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
         return []
     order = list(lookup.about)
     verdicts = {row.model: row.verdict for row in differences if row.metric == headline}
+    pair = len(lookup.models) == 2
 
-    def echoes(row: Difference) -> bool:
-        return row.verdict == verdicts.get(row.model)
+    def tells(row: Difference) -> bool:
+        # Of a pair, readers look for the key metrics even where they only echo the headline one.
+        news = row.verdict != verdicts.get(row.model) or (pair and row.metric in lookup.key_metrics)
+        return row.metric == headline or (row.verdict != "unclear" and news)
 
-    ranked = sorted(
-        differences,
-        key=lambda r: (
-            r.metric != headline,
-            r.verdict == "unclear",
-            echoes(r),
-            order.index(r.metric),
-        ),
-    )
-    telling = [
-        row
-        for row in ranked
-        if row.metric == headline
-        or (row.verdict != "unclear" and (row.metric in _USUAL or not echoes(row)))
-    ]
-    kept = (telling if limits.terse else ranked)[: limits.differences]
-    notes = limits.cut(len(kept), len(differences), "differences")
-    if notes and kept == telling:
-        reasons = dict.fromkeys(
-            "could be chance" if row.verdict == "unclear" else "would say the same"
-            for row in ranked
-            if row not in kept
-        )
-        rest = plural(len(differences) - len(kept), "other difference")
-        notes = [f"{rest} {' or '.join(reasons)}; {limits.hint}."]
+    def place(row: Difference) -> tuple[bool, bool, bool, int]:
+        unclear = row.verdict == "unclear" and row.metric != headline
+        return row.metric != headline, not tells(row), unclear, order.index(row.metric)
+
+    kept = sorted(differences, key=place)[: limits.differences]
     chance = 1 - lookup.results.confidence
-    if any(r.verdict == "unclear" and r.p_value is not None and r.p_value < chance for r in kept):
-        notes = [*notes, "A small p-value is no verdict unless the interval agrees with it."]
-    header = [
-        Entry("Metric"),
-        Entry("Difference", lookup.interval),
-        *entries("p-value", "Verdict"),
+    doubt = any(
+        row.verdict == "unclear" and row.p_value is not None and row.p_value < chance
+        for row in kept
+        if tells(row) or not limits.narrow
+    )
+    who = lookup.short(differences[0].model) if pair else "Each model"
+    header = [Entry("Metric"), Entry("Difference", lookup.interval), *entries("p-value", "Verdict")]
+    return [
+        Grid(
+            f"{who} against {lookup.short(differences[0].against)}",
+            header if pair else [Entry("Model"), *header],
+            [_difference(lookup, row) for row in kept if tells(row)],
+            "difference",
+            keys=1 if pair else 2,
+            more=[_difference(lookup, row) for row in kept if not tells(row)],
+            absent=len(differences) - len(kept),
+            notes=["A small p-value is no verdict unless the interval agrees with it."] * doubt,
+            kind="list",
+        )
     ]
-    first = shown(differences[0].against, 30)
-    if len(lookup.models) == 2:
-        title = f"{shown(differences[0].model, 30)} against {first}"
-        return [Grid(title, header, [_difference(lookup, row) for row in kept], 1, notes)]
-    rows = [[Entry(shown(row.model)), *_difference(lookup, row)] for row in kept]
-    return [Grid(f"Each model against {first}", [Entry("Model"), *header], rows, 2, notes)]

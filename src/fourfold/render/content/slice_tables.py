@@ -1,58 +1,84 @@
-"""The metrics of each slice, weak slices first."""
+"""The metrics of each slice: a table for each way of slicing."""
 
 from __future__ import annotations
 
-from fourfold.render.content.blocks import Entry, Grid, Limits, entries, estimate, share_of
+from collections.abc import Sequence
+
+from fourfold.render.content.blocks import (
+    Entry,
+    Grid,
+    Limits,
+    Row,
+    estimate,
+    model_head,
+    name,
+    share_of,
+)
+from fourfold.render.content.metric_tables import ABREAST
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import SliceSize
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.formats import count, shown, slice_name
+from fourfold.text.formats import count, shown, title
 
 
 def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
-    results = lookup.results
-    present = lookup.measures(model, part=results.slices[0].slice)
-    others = lookup.about if limits.every_slice_metric else lookup.telling(model)
-    wanted = [metric for metric in dict.fromkeys([results.headline, *others]) if metric in present]
-    return wanted[:3] if limits.terse else wanted
+    others = lookup.overall if limits.whole else lookup.telling(model)
+    wanted = dict.fromkeys([lookup.results.headline, *others])
+    present = [metric for metric in wanted if metric in lookup.measures(model)]
+    return present[:3] if limits.narrow else present
 
 
-def _table(lookup: Lookup, model: str, most: int, limits: Limits) -> Grid:
-    results = lookup.results
-    metrics = _metrics(lookup, model, limits)
-    with_interval = metrics[:1] if limits.terse else metrics
-    sizes = lookup.slices([model], most)
-    columns = list(dict.fromkeys(size.slice.columns for size in results.slices))
-    binary = sizes[0].positives is not None
+def _table(
+    lookup: Lookup, sizes: Sequence[SliceSize], models: list[str], most: int, limits: Limits
+) -> Grid:
+    """One model on a few metrics, or several models on the headline one."""
+    results, columns = lookup.results, sizes[0].slice.columns
+    heading = f"By {' and '.join(map(shown, columns))}"
+    if len(models) == 1:
+        heading = lookup.of(heading, models[0])
+        metrics = _metrics(lookup, models[0], limits)
+        figures = [(models[0], m, not at or not limits.narrow) for at, m in enumerate(metrics)]
+        heads = [Entry(lookup.about[metric].title, lookup.interval) for metric in metrics]
+    else:
+        heading += f": the {title(lookup.about[results.headline])} of each model"
+        roomy = len(models) <= ABREAST or not limits.narrow
+        figures = [(model, results.headline, roomy) for model in models]
+        heads = [model_head(lookup, model) for model in models]
 
-    def numbers(part: Slice | None) -> list[Entry]:
-        found = lookup.measures(model, part=part)
-        return [estimate(lookup, found.get(metric), metric in with_interval) for metric in metrics]
+    def numbers(key: Slice | None, weak: Sequence[str] = ()) -> list[Entry]:
+        found = []
+        for model, metric, interval in figures:
+            measure = lookup.measures(model, part=key).get(metric)
+            marked = model in weak and len(models) > 1
+            found.append(estimate(lookup, measure, interval, "bad" if marked else ""))
+        return found
 
-    def row(size: SliceSize) -> list[Entry]:
-        label = ", ".join(shown(value) for _, value in size.slice)
-        label = label if len(columns) == 1 else slice_name(size.slice)
+    def row(size: SliceSize) -> Row:
+        label = ", ".join(name(value).text for _, value in size.slice)
         return [
-            Entry(label, "weak", "bad") if model in size.weak else Entry(label),
+            Entry(label, "weak", "bad") if set(size.weak) & set(models) else Entry(label),
             *(Entry(count(rows)) for rows in (size.rows, size.positives) if rows is not None),
-            *numbers(size.slice),
+            *numbers(size.slice, size.weak),
         ]
 
+    header = [Entry(", ".join(map(shown, columns))), Entry("Rows")]
     overall = [Entry("All rows", tone="key"), Entry(count(results.rows))]
-    header = entries(", ".join(map(shown, columns[0])) if len(columns) == 1 else "Slice", "Rows")
-    if binary:
-        positives = sum(s.positives or 0 for s in results.slices if s.slice.columns == columns[0])
-        overall.append(Entry(count(positives)))
-        header.append(Entry("Pos." if limits.terse else "Positives"))
-    header += [Entry(lookup.about[metric].title, lookup.interval) for metric in metrics]
-    notes = limits.cut(len(sizes), len(results.slices), "slices (weak, then largest)")
-    rows = [*map(row, sizes), overall + numbers(None)]
-    return Grid(lookup.of("Slices", model), header, rows, 1, notes)
+    if sizes[0].positives is not None:
+        header.append(Entry("Pos." if limits.narrow else "Positives"))
+        overall.append(Entry(count(sum(size.positives or 0 for size in sizes))))
+    kept = lookup.notable(sizes, models, most)
+    rows = [*map(row, kept), overall + numbers(None)]
+    return Grid(heading, header + heads, rows, "slice", absent=len(sizes) - len(kept), kind="list")
 
 
 def slice_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    if not lookup.results.slices:
-        return []
     models = lookup.leading(limits.models)
-    most = share_of(limits.slices, len(models), least=12)
-    return [_table(lookup, model, most, limits) for model in models]
+    most = share_of(limits.slices, len(lookup.slicings) * len(models), least=12)
+    tables = []
+    for sizes in lookup.slicings:
+        if len(models) > 1 and not limits.whole:
+            tables.append(_table(lookup, sizes, models, most, limits))
+        for model in models:
+            secondary = len(models) > 1 and not limits.whole
+            tables.append(_table(lookup, sizes, [model], most, limits).folded(secondary))
+    return tables

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import io
 import math
 import re
@@ -16,8 +17,8 @@ from matplotlib.figure import Figure
 from fourfold.render.content.sections import heading
 from fourfold.render.lookup import Lookup
 from fourfold.render.plots.kinds import KINDS, Panel, panels
-from fourfold.render.plots.style import literal
-from fourfold.text.formats import clip, printable, shown, width, wrap
+from fourfold.render.plots.style import WIDTH, literal
+from fourfold.text.formats import clip, printable, wrap
 
 _OVERVIEW_PANELS = 6
 _STYLE = {
@@ -32,11 +33,9 @@ _SETTINGS = threading.Lock()
 
 def size(panel: Panel) -> tuple[float, float]:
     """The inches that a panel needs, with room for its labels and legend."""
-    labels = panel.scene.lookup.results.labels
-    if panel.kind == "confusion" and len(labels) > 6:
-        return (6.4, 5.6) if max(width(shown(label)) for label in labels) > 10 else (5.2, 4.8)
-    crowd = 0 if panel.kind == "comparison" else max(0, len(panel.scene.models) - 2)
-    return 5.2, 5.0 if panel.by_class else 4.4 + 0.35 * crowd
+    own = KINDS[panel.kind].size
+    crowd = max(0, len(panel.scene.models) - 2)
+    return own(panel.scene) if own else (WIDTH, 4.7 if panel.by_class else 4.1 + 0.25 * crowd)
 
 
 @contextmanager
@@ -56,18 +55,20 @@ def _written(figure: Figure, ending: str) -> bytes:
     return file.getvalue()
 
 
-def inline_svg(panel: Panel, salt: str) -> str:
-    """A panel as an `<svg>` element that shares no ids or styles with the page around it."""
+def inline_svg(panel: Panel, salt: str) -> tuple[str, str]:
+    """A panel's title, and an `<svg>` of it that shares no ids or styles with a page."""
     with _house_style(salt):
         figure = Figure(size(panel), layout="constrained")
-        panel.draw(figure.add_subplot())
+        panel.draw(ax := figure.add_subplot())
         svg = _written(figure, "svg").decode()
     # These patterns cannot match users' text, in which "<" is escaped.
     svg = re.sub(r"<style[^<]*</style>", "", svg[svg.index("<svg") :])
     svg = re.sub(r'<g id="[^"]*"', "<g", svg)
     # A tenth of a point is precise enough, and halves the size of a curve.
     svg = re.sub(r'<path d="[^"]*', lambda path: re.sub(r"(\.\d)\d+| (?=\n)", r"\1", path[0]), svg)
-    return re.sub(r"\n\s*", " ", svg)
+    name = html.escape(ax.get_title().replace("\n", " "))
+    svg = re.sub(r"\n\s*", " ", svg).replace("<svg", f'<svg role="img" aria-label="{name}"', 1)
+    return str(ax.get_label()), svg
 
 
 def overview(lookup: Lookup, ending: str) -> bytes:
@@ -79,9 +80,9 @@ def overview(lookup: Lookup, ending: str) -> bytes:
     chosen.sort(key=lambda panel: list(KINDS).index(panel.kind))
     columns = 2 if len(chosen) == 4 else max(1, min(len(chosen), 3))
     rows = max(1, math.ceil(len(chosen) / columns))
-    lines = wrap(printable(lookup.results.conclusion), 52 * columns)
+    lines = wrap(printable(lookup.results.conclusion), 49 * columns)
     top = 0.65 + 0.22 * len(lines)
-    across, down = map(max, zip((5.2, 0.1), *map(size, chosen), strict=True))
+    across, down = map(max, zip((WIDTH, 0.1), *map(size, chosen), strict=True))
     height = top + rows * down
     with _house_style("overview"):
         figure = Figure((across * columns, height))
@@ -89,7 +90,7 @@ def overview(lookup: Lookup, ending: str) -> bytes:
             "constrained", rect=(0, 0, 1, 1 - top / height), w_pad=0.12, h_pad=0.12
         )
         left = 0.2 / (across * columns)
-        title = clip(heading(lookup.results), 38 * columns)
+        title = clip(heading(lookup.results), 35 * columns)
         figure.text(left, 1 - 0.15 / height, title, va="top", size=14, weight="bold")
         figure.text(left, 1 - 0.5 / height, "\n".join(lines), va="top", size=11.5, linespacing=1.3)
         literal(figure)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, listed, quoted
 from fourfold.formulas.declaration import Description
 from fourfold.render.plots import style
-from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, Keys, Scene, guide
-from fourfold.stats.results import Difference, Measure
-from fourfold.text.formats import shown, slice_name, title
+from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, WIDTH, Keys, Scene, guide
+from fourfold.stats.results import Difference, Measure, SliceSize
+from fourfold.text.formats import slice_name, title
 
 MOST_ROWS = 16
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}
@@ -30,7 +31,7 @@ def _rows(ax: Axes, labels: list[str], rates: bool) -> None:
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    ax.locator_params("x", nbins=5)
+    ax.locator_params("x", nbins=4)
     (style.percentages if rates else style.quantities)(ax.xaxis)
 
 
@@ -48,9 +49,22 @@ def _axis_title(metric: Description) -> str:
     return f"{metric.title} ({best[metric.best]})"
 
 
+def _height(rows: float) -> tuple[float, float]:
+    return WIDTH, max(2.4, 1.55 + 0.3 * rows)
+
+
+def _notable(scene: Scene) -> list[SliceSize]:
+    most = min(MOST_ROWS, 3 * MOST_ROWS // len(scene.models))
+    return scene.lookup.notable(scene.lookup.results.slices, scene.models, most)
+
+
+def slices_size(scene: Scene) -> tuple[float, float]:
+    models = len(scene.models)
+    return _height(len(_notable(scene)) * max(1, models / 3) + models * (models > 2) / 2)
+
+
 def slices(ax: Axes, scene: Scene) -> None:
-    lookup, models = scene.lookup, scene.models
-    sizes = lookup.slices(models, min(MOST_ROWS, 3 * MOST_ROWS // len(models)))
+    lookup, models, sizes = scene.lookup, scene.models, _notable(scene)
     metric = _chosen(scene, list(lookup.measures(models[0], part=sizes[0].slice)))
     keys: Keys = []
     for index, model in enumerate(models):
@@ -70,9 +84,10 @@ def slices(ax: Axes, scene: Scene) -> None:
     detail = f"{lookup.level} intervals; dashed: all rows"
     style.frame(ax, heading, detail, _axis_title(lookup.about[metric]), "", grid="x")
     weak = [bool(set(size.weak).intersection(models)) for size in sizes]
-    labels = [slice_name(s.slice, 26) + " (weak)" * w for s, w in zip(sizes, weak, strict=True)]
+    names = style.ticks([slice_name(size.slice, 200) for size in sizes], 23)
+    labels = [name + " (weak)" * marked for name, marked in zip(names, weak, strict=True)]
     _rows(ax, labels, lookup.about[metric].rate)
-    for y in range(sum(weak)):
+    for y in np.flatnonzero(weak):
         ax.axhspan(y - 0.5, y + 0.5, color=RED, alpha=0.08, linewidth=0)
     style.legend(ax, keys if lookup.several else [])
 
@@ -82,7 +97,8 @@ def _scale_of(declared: Description) -> object:
     return math.isfinite(sum(declared.bounds)) or (declared.rate, declared.best)
 
 
-def comparison(ax: Axes, scene: Scene) -> None:
+def _compared(scene: Scene) -> tuple[list[Difference], bool]:
+    """The differences to draw, and whether they are all of one metric."""
     lookup = scene.lookup
     differences = [row for row in scene.own(lookup.results.differences) if row.value is not None]
     metric = _chosen(scene, list(dict.fromkeys(row.metric for row in differences)))
@@ -92,20 +108,36 @@ def comparison(ax: Axes, scene: Scene) -> None:
     alone = scene.metric is not None or len(models) > 1
     if alone:
         rows = [row for row in rows if row.metric == metric]
-    rows.sort(key=lambda row: row.metric != metric)
+    else:
+        # A pair's key metrics, and whatever else is clear.
+        rows = [
+            r for r in rows if r.metric in (metric, *lookup.key_metrics) or r.verdict != "unclear"
+        ]
+    return sorted(rows, key=lambda row: row.metric != metric), alone
+
+
+def comparison_size(scene: Scene) -> tuple[float, float]:
+    return _height(len(_compared(scene)[0]) + 1)
+
+
+def comparison(ax: Axes, scene: Scene) -> None:
+    lookup, (rows, alone) = scene.lookup, _compared(scene)
+    metric, models = rows[0].metric, list(dict.fromkeys(row.model for row in rows))
     marks = {
         row.verdict: _whisker(ax, y, row, *_VERDICTS[row.verdict]) for y, row in enumerate(rows)
     }
     ax.axvline(0, **guide())
-    labels = [shown(row.model, 26) if alone else lookup.about[row.metric].title for row in rows]
-    who = shown(models[0], 20) if len(models) == 1 else "Each model"
+    labels = [
+        lookup.short(row.model, 22) if alone else lookup.about[row.metric].title for row in rows
+    ]
+    who = lookup.short(models[0], 20) if len(models) == 1 else "Each model"
     points = alone and lookup.about[metric].rate
     across = (
         "Difference"
         + f" in {title(lookup.about[metric])}" * alone
-        + " (percentage points)" * points
+        + "\n(percentage points)" * points
     )
-    heading = f"{who} minus {shown(rows[0].against, 20)}"
+    heading = f"{who} minus {lookup.short(rows[0].against, 20)}"
     style.frame(ax, heading, f"{lookup.level} intervals", across, "", grid="x")
     _rows(ax, labels, points)
     style.legend(ax, [(marks[verdict], verdict) for verdict in _VERDICTS if verdict in marks])

@@ -24,6 +24,10 @@ class Kind(NamedTuple):
     """What it draws. It applies to the models that have some."""
     needs: str
     caption: str
+    section: str
+    """Where it stands on the page."""
+    secondary: bool = False
+    size: Callable[[Scene], tuple[float, float]] | None = None
 
 
 def _binary_curves(results: Results) -> Iterable[Curve]:
@@ -37,66 +41,83 @@ KINDS = {
         lambda results: results.confusion,
         "predicted classes",
         "Colour shows each cell's share of its actual class, so that a rare class stands out too.",
+        "confusion",
+        size=heatmap.size,
     ),
     "predicted": Kind(
         scatters.predicted,
         lambda results: results.scatters,
         "a regression",
         "Each dot is a row. Dots under the line were predicted too low.",
+        "misses",
     ),
     "residuals": Kind(
         scatters.residuals,
         lambda results: results.scatters,
         "a regression",
         "Dots above the line were predicted too low. A slope or a fan is a pattern in the misses.",
+        "misses",
     ),
     "roc": Kind(
         tradeoffs.roc,
         lambda results: results.curves,
         "scores",
         "Positives found against false alarms, at every threshold. Top left is best.",
+        "scores",
     ),
     "precision_recall": Kind(
         tradeoffs.precision_recall,
         lambda results: results.curves,
         "scores",
         "How often a flag is right, as more of the positives are found. Top right is best.",
+        "scores",
     ),
     "cost": Kind(
         tradeoffs.cost,
         lambda results: [curve for curve in _binary_curves(results) if curve.cost is not None],
         "binary scores and costs",
         "The total cost at each threshold. A model pays off where it is under both grey lines.",
+        "decisions",
     ),
     "comparison": Kind(
         forest.comparison,
         lambda results: [row for row in results.differences if row.value is not None],
         "several models",
         "A difference whose interval crosses the dashed line could be chance.",
+        "comparison",
+        size=forest.comparison_size,
     ),
     "slices": Kind(
         forest.slices,
         lambda results: [row for row in results.metrics if row.slice is not None],
         "columns to slice by",
         "A weak slice has clearly more of some kind of mistake. Long lines mean few rows.",
+        "slices",
+        size=forest.slices_size,
     ),
     "calibration": Kind(
         reliability.calibration,
         lambda results: results.reliability,
         "binary probabilities",
         "If the probabilities mean what they say, the band covers the dashed line.",
+        "scores",
+        secondary=True,
     ),
     "threshold": Kind(
         tradeoffs.threshold,
         _binary_curves,
         "binary scores",
         "Raising the threshold flags fewer rows: recall falls, and precision usually rises.",
+        "decisions",
+        secondary=True,
     ),
     "scores": Kind(
         reliability.scores,
         lambda results: results.histograms,
         "binary scores",
         "The less the two classes share the same scores, the better a threshold can part them.",
+        "scores",
+        secondary=True,
     ),
 }
 
@@ -108,6 +129,7 @@ class Panel(NamedTuple):
     scene: Scene
     left_out: int = 0
     """The models for which there was no room."""
+    secondary: bool = False
 
     def on(self, metric: str | None) -> Panel:
         return self._replace(scene=self.scene._replace(metric=metric))
@@ -148,11 +170,21 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
         or overlay.by_class
         or (kind == "scores" and _unlike_scales(overlay.scene))
     ):
-        return [Panel(kind, Scene(lookup, [name])) for name in models]
+        featured = lookup.featured(models)
+        return [Panel(kind, Scene(lookup, [m]), secondary=m not in featured) for m in models]
     # A binary slice is weak for its misses or false alarms, which the headline metric may hide.
     weak = lookup.binary and any(size.weak for size in lookup.results.slices)
     further = lookup.telling(models[0])[:3] if kind == "slices" and weak else []
-    return [overlay, *(overlay.on(metric) for metric in further)]
+    return [overlay, *(overlay.on(metric)._replace(secondary=True) for metric in further)]
+
+
+def chief(lookup: Lookup) -> Panel | None:
+    """The picture that matters most: the one behind the decision that the reader faces."""
+    order = ["cost", "comparison", "predicted", "confusion", "threshold", "roc", "slices"]
+    if lookup.binary and len({cell.pred for cell in lookup.results.confusion if cell.count}) < 2:
+        order.insert(2, "threshold")  # a matrix with one empty side says only to choose another
+    found = (panel for kind in order for panel in panels(lookup, kind))
+    return next((panel for panel in found if not panel.secondary), None)
 
 
 def chosen(lookup: Lookup, kind: str | None, model: str | None, metric: str | None) -> Panel:

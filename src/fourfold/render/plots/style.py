@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -18,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from matplotlib.transforms import offset_copy
 
 from fourfold.render.lookup import Lookup
-from fourfold.text.formats import shown, width, wrap
+from fourfold.text.formats import shortened, take, width, wrap
 
 Keys = list[tuple[Artist, str]]
 """The entries of a legend."""
@@ -27,6 +28,8 @@ Keys = list[tuple[Artist, str]]
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 BLUE, RED = COLORS[:2]
 GREY = "#6b7280"
+WIDTH = 4.8
+"""In inches. A phone shows this at about a pixel a point."""
 DASHES = ("-", "--", ":")
 MARKERS = "osD^vP"
 
@@ -65,20 +68,34 @@ class Scene(NamedTuple):
 
     def named(self, model: str, detail: str = "") -> str:
         """A legend's text for a model."""
-        return f"{shown(model, 24)} ({detail})" if detail else shown(model, 24)
+        name = self.lookup.short(model, 24)
+        return f"{name} ({detail})" if detail else name
 
 
 def frame(ax: Axes, title: str, detail: str, x: str, y: str, *, grid: str | None = "both") -> None:
     """Name a plot and its axes, and quieten what is not data."""
-    ax.set_title("\n".join([*wrap(title, 44), *wrap(detail, 44)]), fontsize=10.5)
+    ax.set_title("\n".join([*wrap(title, 42), *wrap(detail, 42)]), fontsize=10.5)
+    ax.set_label(title)
     ax.set_xlabel(x, fontsize=10)
     ax.set_ylabel(y, fontsize=10)
-    ax.tick_params(labelsize=9)
+    ax.tick_params(labelsize=9.5)
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     ax.grid(False)
     if grid:
         ax.grid(True, axis="x" if grid == "x" else "both", color=GREY, alpha=0.18, linewidth=0.6)
+
+
+def ticks(texts: Sequence[str], room: int) -> list[str]:
+    """Names for an axis, on up to two lines each, which stay distinct."""
+    found = []
+    for text in shortened(texts, 2 * room - 4):
+        first = take(text, room)
+        # The break comes after a word, if the rest then fits.
+        word = re.sub(r"[^\W_]+$", "", first)
+        first = word if first != text and width(text) - width(word) <= room else first
+        found.append("\n".join(filter(None, [first.rstrip(), text[len(first) :].lstrip()])))
+    return found
 
 
 def percentages(*axes: Axis) -> None:
@@ -106,7 +123,7 @@ def _columns(keys: Keys) -> int:
     """The most columns in which a legend stays as narrow as its plot."""
     widths = [7 + width(text) for _, text in keys]
     for columns in range(min(len(keys), 5), 1, -1):
-        if sum(part.max() for part in np.array_split(widths, columns)) <= 62:
+        if sum(part.max() for part in np.array_split(widths, columns)) <= 54:
             return columns
     return 1
 
@@ -127,7 +144,7 @@ def legend(ax: Axes, keys: Keys) -> None:
             "columnspacing": 1.2,
         }
     # The texts are set afterwards because Matplotlib drops any that start with an underscore.
-    box = ax.legend([artist for artist, _ in keys], ["-"] * len(keys), fontsize=9, **place)
+    box = ax.legend([artist for artist, _ in keys], ["-"] * len(keys), fontsize=9.5, **place)
     for label, (_, text) in zip(box.get_texts(), keys, strict=True):
         label.set_text(text)
 

@@ -111,11 +111,21 @@ def precision_recall(ax: Axes, scene: Scene) -> None:
     style.legend(ax, keys)
 
 
-def _threshold_axis(ax: Axes, curves: list[Curve]) -> str:
+def _scores(curves: list[Curve]) -> Array:
+    """Thresholds at even steps of the rows flagged."""
+    steps = np.linspace(0, 1, 101)[1:]
+    flagged = [(curve.tp + curve.fp) / (curve.tp[-1] + curve.fp[-1]) for curve in curves]
+    found = [
+        c.thresholds[[1, *f.searchsorted(steps)]] for c, f in zip(curves, flagged, strict=True)
+    ]
+    return np.concatenate(found)
+
+
+def _threshold_axis(ax: Axes, scores: Array) -> str:
     """Spread out scores that crowd just above zero, as those of a rare class do."""
-    scores = np.concatenate([curve.thresholds[1:] for curve in curves])
     low, middle, high = np.quantile(scores[np.isfinite(scores)], [0.02, 0.5, 1])
     crowded = scores.min() >= 0 and middle < high / 8 and low > high / 10_000
+    ax.locator_params("x", nbins=6)
     if crowded:
         ax.set_xscale("log")
         ax.set_xlim(max(scores.min(), low / 10), high * 1.2)
@@ -140,27 +150,38 @@ def threshold(ax: Axes, scene: Scene) -> None:
     title = "Precision, recall and F1"
     title = scene.lookup.of(title, curves[0].model) if alone else title
     keys += style.in_use(ax, scene)
-    style.frame(ax, title, _positive(scene), _threshold_axis(ax, curves), "")
+    style.frame(ax, title, _positive(scene), _threshold_axis(ax, _scores(curves)), "")
     ax.set_ylim(-0.02, 1.02)
     style.percentages(ax.yaxis)
     style.legend(ax, keys)
 
 
 def cost(ax: Axes, scene: Scene) -> None:
-    curves = scene.own(scene.lookup.results.curves)
-    keys: Keys = []
+    lookup, keys = scene.lookup, Keys()
+    totals = {c.model: c.cost for c in scene.own(lookup.results.curves) if c.cost is not None}
+    curves = [curve for curve in lookup.results.curves if curve.model in totals]
+    none, every = totals[curves[0].model][[0, -1]]
+    # Far above the cheaper way of doing without a model, nothing is worth seeing.
+    top = 3 * min(none, every) or None
+    near: list[float] = []
     for curve in curves:
-        assert curve.cost is not None
-        color, best = scene.color(curve.model), int(np.argmin(curve.cost))
-        [line] = ax.plot(curve.thresholds[1:], curve.cost[1:], color=color, drawstyle="steps-post")
+        color, total = scene.color(curve.model), totals[curve.model]
+        best, x = int(np.argmin(total)), curve.thresholds
+        [line] = ax.plot(x[1:], total[1:], color=color, drawstyle="steps-post")
         if best:
-            ax.plot(curve.thresholds[best], curve.cost[best], color=color, zorder=4, **_DOT)
-        keys.append((line, scene.named(curve.model, f"lowest {number(curve.cost[best])}")))
-        none, every = curve.cost[[0, -1]]
-    keys.append((ax.axhline(none, **guide()), f"flag none ({number(none)})"))
-    keys.append((ax.axhline(every, **guide(linestyle=":")), f"flag all ({number(every)})"))
-    across = _threshold_axis(ax, curves)
-    style.frame(ax, "Cost of mistakes", _positive(scene), across, "Total cost")
-    ax.set_ylim(bottom=0)
+            ax.plot(x[best], total[best], color=color, zorder=4, **_DOT)
+        lowest = f"lowest on these rows {number(total[best])}"
+        keys.append((line, scene.named(curve.model, lowest)))
+        near += x[1:][total[1:] <= (top or np.inf)].tolist()
+    keys.append((ax.axhline(none, **guide()), f"flagging none ({number(none)})"))
+    keys.append((ax.axhline(every, **guide(linestyle=":")), f"flagging all ({number(every)})"))
+    zoomed = top is not None and max(none, every) > top and len(set(near)) > 1
+    across = _threshold_axis(ax, np.array(near) if zoomed else _scores(curves))
+    if zoomed and ax.get_xscale() == "linear":
+        margin = (max(near) - min(near)) / 20
+        ax.set_xlim(min(near) - margin, max(near) + margin)
+    detail = "near its lowest" if zoomed else _positive(scene)
+    style.frame(ax, "Cost of mistakes", detail, across, "Total cost")
+    ax.set_ylim(0, top if zoomed else None)
     style.quantities(ax.yaxis)
     style.legend(ax, keys)
