@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from fourfold.formulas import losses
-from fourfold.formulas.terms import error_term, truth_term
 from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs
-from fourfold.kernels.moments import describe
+from fourfold.kernels.moments import Term, describe
 from fourfold.kernels.sorting import meet, ordering, settle, sort_all, split
 from fourfold.kernels.summing import extent, sum_rows
 from fourfold.kernels.threads import CHUNK
@@ -107,7 +106,10 @@ def test_moments_equal_the_covariance(rng, both_forms, rows, weighted):
     def extras(part):
         return (weight[part], weight[part] ** 2, block[part]) if weighted else (None,) * 3
 
-    terms = error_term(truth, pred), truth_term(truth, 1e6)
+    formulas = losses.error, losses.absolute, losses.squared, losses.relative, losses.size
+    formulas += losses.zero_truth, losses.offset, losses.offset_squared
+    formulas += (lambda xp, truth, pred, centre: (truth - centre) ** 3,)  # never compiled
+    terms = [Term("", formula, pred, 1e6) for formula in formulas]
     got = describe(terms, truth, extras, both_forms == "compiled")
     np.testing.assert_allclose([got.low, got.high], [values.min(1), values.max(1)], rtol=1e-15)
     for moments, mass in [(got.by_mass, weight), (got.by_square, weight**2)][: 1 + weighted]:

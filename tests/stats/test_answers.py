@@ -161,7 +161,8 @@ class TestSlices:
             alone = evaluate("y", data=samples.take(data, rows), weight="w", **arguments)
             for row in alone.results.metrics:
                 if row.label is None:
-                    assert report.get(row.metric, row.model, slice=key)[4:] == approx(row[4:])
+                    got = report.get(row.metric, row.model, slice=key)
+                    assert (got.value, got.low, got.high, got.baseline) == approx(row[4:8])
         assert sum(size.rows for size in report.results.slices) == 800
 
     def test_dates_and_ranges_can_be_slices(self):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declaration import metric, ratio
+from fourfold.formulas.declaration import ratio
+from fourfold.formulas.rank_metrics import metric
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.ranking import Ranking, Side
 
@@ -45,10 +46,14 @@ def bin_scores(ranking: Ranking, edges: Array) -> Bins:
     return Bins(pos[0] + neg[0], pos[0], pos[1] + neg[1])
 
 
+def calibration_gap(bins: Bins) -> float:
+    """The mean distance between what was promised and what happened."""
+    return float(ratio(np.abs(bins.observed - bins.expected).sum(), bins.mass.sum()))
+
+
 @metric(
     title="Calibration error",
     needs=("probabilities", "positive"),
-    tally="calibration",
     best="low",
     rate=True,
     # Only mass next to an edge can have changed range, and it moves the gaps on both sides.
@@ -57,6 +62,6 @@ def bin_scores(ranking: Ranking, edges: Array) -> Bins:
     use="People act on the probability itself, as in pricing or triage.",
     misleads="Always answering the overall rate scores 0, and few rows inflate it.",
 )
-def ece(bins: Bins) -> Any:
+def ece(ranking: Ranking) -> float:
     """How far the stated probabilities are, on average, from how often the event happens."""
-    return ratio(np.abs(bins.observed - bins.expected).sum(), bins.mass.sum())
+    return calibration_gap(bin_scores(ranking, even_edges()))

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from fourfold.formulas import calibration, label_metrics, mean_metrics, quantiles, rank_metrics
-from fourfold.formulas.declaration import DECLARED, Metric
-
-_FAMILIES = [
-    m.__name__ for m in (label_metrics, rank_metrics, mean_metrics, quantiles, calibration)
-]
+from fourfold.formulas.declaration import Metric
 
 METRICS: dict[str, Metric] = {
-    metric.name: metric
-    for metric in sorted(DECLARED, key=lambda metric: _FAMILIES.index(metric.compute.__module__))
+    declared.name: declared
+    for family in (label_metrics, rank_metrics, mean_metrics, quantiles, calibration)
+    for declared in vars(family).values()
+    if isinstance(declared, Metric)
 }
 
 ALIASES = {"auc": "roc_auc", "ap": "average_precision", "sensitivity": "recall", "r²": "r2"}

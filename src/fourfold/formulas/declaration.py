@@ -1,17 +1,21 @@
-"""How a metric is declared. The report, `explain`, the docs and the tests all read this."""
+"""How a metric is declared. The report, `explain`, the docs and the tests all read this.
+
+There is one kind of metric for each tally. A formula may use any arithmetic that works on arrays,
+since intervals give it many variations of a tally at once. An undefined value is NaN.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Collection
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeVar, overload
 
 import numpy as np
 
+from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-
-F = TypeVar("F", bound=Callable[..., Any])
+from fourfold.tallies.counts import Number
 
 Need = Literal[
     "labels", "one label", "positive", "ranking", "probabilities", "class scores", "quantities"
@@ -19,15 +23,19 @@ Need = Literal[
 """What a model must offer for a metric to apply: predicted labels, just one per row, a positive
 class, scores that order the rows, probabilities, a score per class, or predicted quantities."""
 
+UNBOUNDED = (0.0, math.inf)
+ANY_NUMBER = (-math.inf, math.inf)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Description:
     """What a report keeps of a metric. It holds no code, so that any report pickles."""
 
-    name: str
+    name: str = ""
+    """By default that of its formula."""
     title: str
-    meaning: str
-    """What it asks, in one sentence: the docstring of its formula."""
+    meaning: str = ""
+    """What it asks, in one sentence. By default the docstring of its formula."""
     needs: tuple[Need, ...]
     best: Literal["high", "low", "zero"] = "high"
     bounds: tuple[float, float] = (0.0, 1.0)
@@ -35,52 +43,71 @@ class Description:
     """Whether people read it as a percentage."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Metric(Description):
     """One number in a report."""
 
-    compute: Callable[[Any], Any]
-    tally: Literal["counts", "ranking", "calibration", "means", "errors"]
-    """What `compute`, `baseline` and `support` receive."""
+    tally: ClassVar[Literal["counts", "ranking", "means", "errors"]]
+
+    compute: Callable[[Any], Number]
+    _: KW_ONLY
     formula: str
     use: str
     misleads: str
-    baseline: Callable[[Any], Any] | None = None
-    """What a model that ignores its input scores."""
-    share: Callable[[Any], tuple[Any, Any]] | None = None
-    """For a proportion, or a rising function of one: its numerator and denominator."""
-    from_share: Callable[[Any], Any] | None = None
-    support: Callable[[Any], Any] | None = None
-    """The number of rows that the estimate rests on, which pads its interval."""
-    influence: Callable[..., Any] | None = None
-    """For a ranking metric: how much one row moves it."""
-    error_bound: Callable[..., float] | None = None
-    """For a ranking metric: how far off it can be, given the slack in each class's mass."""
-    loss: str | None = None
-    """For a rising function of one mean loss: the name of that loss."""
+    otherwise: Metric | None = None
+    """Another form of the same metric, for models that do not offer what this one needs."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", self.name or self.compute.__name__)
+        meaning = self.meaning or " ".join((self.compute.__doc__ or "").split())
+        object.__setattr__(self, "meaning", meaning)
+
+    def form(self, offers: Collection[Need]) -> Metric | None:
+        """The form that applies to a model with these offers, if any does."""
+        if all(need in offers for need in self.needs):
+            return self
+        return self.otherwise and self.otherwise.form(offers)
+
+    @property
+    def summed(self) -> Metric:
+        """The metric whose per-row values must be summed for this one, if it has any."""
+        return self
 
     @lazy
     def description(self) -> Description:
         return Description(**{item.name: getattr(self, item.name) for item in fields(Description)})
 
 
-DECLARED: list[Metric] = []
-UNBOUNDED = (0.0, math.inf)
+N = TypeVar("N", float, Array, Number)
+F = TypeVar("F")
+M = TypeVar("M", bound=Metric)
+P = ParamSpec("P")
 
 
-def metric(**facts: Any) -> Callable[[F], F]:
-    """Declare a formula as a metric of the report, under the formula's name."""
+def declares(kind: Callable[Concatenate[F, P], M]) -> Callable[P, Callable[[F], M]]:
+    """The decorator that makes a formula a metric of this kind. It takes the kind's fields."""
 
-    def declare(compute: F) -> F:
-        name, meaning = compute.__name__, " ".join((compute.__doc__ or "").split())
-        DECLARED.append(Metric(name=name, compute=compute, meaning=meaning, **facts))
-        return compute
+    def decorator(*args: P.args, **facts: P.kwargs) -> Callable[[F], M]:
+        return lambda compute: kind(compute, *args, **facts)
 
-    return declare
+    return decorator
 
 
-def ratio(top: Any, bottom: Any) -> Any:
+@overload
+def ratio(top: float, bottom: float) -> float: ...
+@overload
+def ratio(top: Array, bottom: Number) -> Array: ...
+@overload
+def ratio(top: float, bottom: Array) -> Array: ...
+@overload
+def ratio(top: Number, bottom: Number) -> Number: ...
+def ratio(top: Number, bottom: Number) -> Number:
     """`top / bottom`, and NaN where there is nothing to divide by."""
     if isinstance(bottom, (float, int, np.integer)):
         return top / bottom if bottom else top * math.nan
     return top / np.where(bottom == 0, np.nan, bottom)
+
+
+def explained(loss: N, baseline: N) -> N:
+    """The share of a baseline's loss that a model does away with."""
+    return 1 - ratio(loss, baseline)

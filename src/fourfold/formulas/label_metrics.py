@@ -3,15 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from operator import attrgetter
 
 import numpy as np
 
-from fourfold.formulas.declaration import metric, ratio
+from fourfold.formulas.declaration import Metric, declares, ratio
 from fourfold.kernels.arrays import Array
-from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counts
+from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counted, Counts, Number
 
 Share = Callable[[Counts], tuple[Array, Array]]
+"""A numerator and a denominator for each label."""
+Proportion = Callable[[Counted], tuple[Number, Number]]
+"""Some rows, and the rows that they are among."""
+
+
+@dataclass(frozen=True)
+class CountMetric(Metric):
+    """A metric of predicted labels."""
+
+    tally = "counts"
+
+    compute: Callable[[Counted], Number]
+    _: KW_ONLY
+    baseline: Callable[[Counts], Number] | None = None
+    """What a model that ignores its input scores."""
+    share: Proportion | None = None
+    """For a proportion of rows, or a rising function of one."""
+    from_share: Callable[[Number], Number] = lambda share: share
+    support: Callable[[Counts], Number] | None = None
+    """The rows that it rests on, which pad its intervals; by default its share's denominator."""
+    whole_rows: bool = False
+    """Whether a row with several labels counts once, and is right only if all of them are."""
+
+    def __call__(self, counts: Counted) -> Number:
+        return self.compute(counts)
+
+
+metric = declares(CountMetric)
 
 
 def precision_share(counts: Counts) -> tuple[Array, Array]:
@@ -31,14 +60,12 @@ def f_share(counts: Counts, beta: float = 1.0) -> tuple[Array, Array]:
     return (1 + beta**2) * counts.hits, beta**2 * counts.actual + counts.predicted
 
 
-PER_CLASS: dict[str, Share] = {
-    "precision": precision_share,
-    "recall": recall_share,
-    "f1": overlap_share,
-}
+def flagged(tp: Array, fp: Array, positives: Number, total: Number) -> Counts:
+    """The counts of the positive class at each of some thresholds, for the shares above."""
+    return Counts(tp, np.broadcast_to(positives, tp.shape), tp + fp, total)
 
 
-def _of(role: int, share: Share) -> Share:
+def _of(role: int, share: Share) -> Proportion:
     """A per-class share, for the class that has a role."""
     return lambda counts: (
         counts.add(lambda c: share(c)[0] * (c.role == role)),
@@ -46,29 +73,39 @@ def _of(role: int, share: Share) -> Share:
     )
 
 
-def _average(counts: Counts, share: Share, weighted: bool = False) -> Any:
-    """A class with true rows always counts, as 0 if it was never predicted."""
-
-    def weight(c: Counts) -> Array:
-        counted = (c.role != STRAY) & ((c.actual != 0) | (share(c)[1] != 0))
-        return counted * (c.actual if weighted else 1.0)
+def average_share(
+    counts: Counted, share: Share, weight: Callable[[Counts], Array], empty: float = 0.0
+) -> Number:
+    """The weighted mean of each label's share, which is `empty` where it has no denominator."""
 
     def term(c: Counts) -> Array:
         top, bottom = share(c)
-        return weight(c) * top / np.where(bottom == 0, 1, bottom)
+        none = bottom == 0
+        weighted: Array = weight(c) * ((top + empty * none) / (bottom + none))
+        return weighted
 
     return ratio(counts.add(term), counts.add(weight))
 
 
-def _rows(counts: Counts) -> Any:
+def _average(counts: Counted, share: Share, weighted: bool = False) -> Number:
+    """A class with true rows always counts, as 0 if it was never predicted."""
+
+    def weight(c: Counts) -> Array:
+        counted: Array = (c.role != STRAY) & ((c.actual != 0) | (share(c)[1] != 0))
+        return counted * (c.actual if weighted else 1.0)
+
+    return average_share(counts, share, weight)
+
+
+def _rows(counts: Counted) -> Number:
     return counts.add(lambda c: c.actual)
 
 
-def _hits(counts: Counts) -> tuple[Any, Any]:
+def _hits(counts: Counted) -> tuple[Number, Number]:
     return counts.add(lambda c: c.hits), _rows(counts)
 
 
-def _positive_share(counts: Counts) -> Any:
+def _positive_share(counts: Counted) -> Number:
     return ratio(counts.add(lambda c: c.actual * (c.role == POSITIVE)), _rows(counts))
 
 
@@ -76,23 +113,26 @@ def _true_counts(counts: Counts) -> Array:
     return counts.actual[(counts.actual > 0) & (counts.role != STRAY)]
 
 
-def mean_support(supports: Array) -> Any:
+def mean_support(supports: Array) -> float:
     """The rows that a plain mean rests on, given those behind each of its terms."""
-    return np.sqrt(ratio(float(len(supports)) ** 3, np.sum(supports**-2.0)))
+    return float(np.sqrt(ratio(float(len(supports)) ** 3, np.sum(supports**-2.0))))
 
 
-def _class_support(counts: Counts) -> Any:
+def _class_support(counts: Counts) -> Number:
     return mean_support(_true_counts(counts))
 
 
-def _unlike(counts: Counts, one: str, other: str) -> Any:
+_Margin = Callable[[Counts], Array]
+_ACTUAL: _Margin = attrgetter("actual")
+_PREDICTED: _Margin = attrgetter("predicted")
+
+
+def _unlike(counts: Counted, one: _Margin, other: _Margin) -> Number:
     """The chance that two labels, drawn from two margins, differ. Shares cannot overflow."""
-    return counts.add(
-        lambda c: ratio(getattr(c, one), c.total) * ratio(c.total - getattr(c, other), c.total)
-    )
+    return counts.add(lambda c: ratio(one(c), c.total) * ratio(c.total - other(c), c.total))
 
 
-def _above_chance(counts: Counts) -> Any:
+def _above_chance(counts: Counted) -> Number:
     """Agreement less chance agreement, from cells: margins would cancel for a dominant class."""
 
     def term(c: Counts) -> Array:
@@ -100,27 +140,27 @@ def _above_chance(counts: Counts) -> Any:
         tp, tn, fp, fn = (
             ratio(cell, c.total) for cell in (c.hits, c.total - c.actual - fp, fp, fn)
         )
-        return tp * tn - fp * fn
+        return np.asarray(tp * tn - fp * fn)
 
     return counts.add(term)
 
 
-def _agreement_support(counts: Counts) -> Any:
-    return 2 * counts.total * _unlike(counts, "actual", "predicted")
+def _agreement_support(counts: Counts) -> Number:
+    return 2 * counts.total * _unlike(counts, _ACTUAL, _PREDICTED)
 
 
 @metric(
     title="Accuracy",
     needs=("labels",),
-    tally="counts",
     rate=True,
     share=_hits,
+    whole_rows=True,
     baseline=lambda counts: ratio(counts.actual.max(), counts.total),
     formula="right predictions / all rows",
     use="Classes are about equally common and all mistakes cost about the same.",
     misleads="With a rare class: if 2% of rows are fraud, never flagging any scores 98%.",
 )
-def accuracy(counts: Counts) -> Any:
+def accuracy(counts: Counted) -> Number:
     """Of all rows, the share that the model got right."""
     return ratio(*_hits(counts))
 
@@ -128,7 +168,6 @@ def accuracy(counts: Counts) -> Any:
 @metric(
     title="Balanced accuracy",
     needs=("labels", "one label"),
-    tally="counts",
     rate=True,
     support=_class_support,
     baseline=lambda counts: ratio(1.0, len(_true_counts(counts))),
@@ -136,7 +175,7 @@ def accuracy(counts: Counts) -> Any:
     use="Classes differ in size and each matters equally.",
     misleads="It hides how many alarms are false, and a tiny class makes it noisy.",
 )
-def balanced_accuracy(counts: Counts) -> Any:
+def balanced_accuracy(counts: Counted) -> Number:
     """The share of each class that the model found, averaged so that every class counts alike."""
     return _average(counts, recall_share)
 
@@ -144,7 +183,6 @@ def balanced_accuracy(counts: Counts) -> Any:
 @metric(
     title="Precision",
     needs=("labels", "positive"),
-    tally="counts",
     rate=True,
     share=_of(POSITIVE, precision_share),
     baseline=_positive_share,
@@ -152,7 +190,7 @@ def balanced_accuracy(counts: Counts) -> Any:
     use="False alarms are costly, or someone must review every flag.",
     misleads="Flagging only the surest row scores 100%. It also falls when the class gets rarer.",
 )
-def precision(counts: Counts) -> Any:
+def precision(counts: Counted) -> Number:
     """Of the rows that the model flagged, the share that truly belong to the class."""
     return ratio(*_of(POSITIVE, precision_share)(counts))
 
@@ -160,14 +198,13 @@ def precision(counts: Counts) -> Any:
 @metric(
     title="Recall",
     needs=("labels", "positive"),
-    tally="counts",
     rate=True,
     share=_of(POSITIVE, recall_share),
     formula="TP / (TP + FN)",
     use="A missed case is costly, as in screening or fraud.",
     misleads="Flagging every row scores 100%, so always quote it with precision.",
 )
-def recall(counts: Counts) -> Any:
+def recall(counts: Counted) -> Number:
     """Of the rows that truly belong to the class, the share that the model found."""
     return ratio(*_of(POSITIVE, recall_share)(counts))
 
@@ -175,14 +212,13 @@ def recall(counts: Counts) -> Any:
 @metric(
     title="Specificity",
     needs=("labels", "positive"),
-    tally="counts",
     rate=True,
     share=_of(CLASS, recall_share),
     formula="TN / (TN + FP)",
     use="You need to know how often a negative row is spared a false alarm.",
     misleads="With many negatives, even 99% can mean that most alarms are false.",
 )
-def specificity(counts: Counts) -> Any:
+def specificity(counts: Counted) -> Number:
     """Of the truly negative rows, the share that the model called negative."""
     return ratio(*_of(CLASS, recall_share)(counts))
 
@@ -190,124 +226,124 @@ def specificity(counts: Counts) -> Any:
 @metric(
     title="Neg. predictive value",
     needs=("labels", "positive"),
-    tally="counts",
     rate=True,
     share=_of(CLASS, precision_share),
     formula="TN / (TN + FN)",
     use="A negative answer is acted on, as when a patient is sent home.",
     misleads="When positives are rare it is high for any model.",
 )
-def npv(counts: Counts) -> Any:
+def npv(counts: Counted) -> Number:
     """Of the rows that the model called negative, the share that truly are."""
     return ratio(*_of(CLASS, precision_share)(counts))
 
 
-def _f1_of_overlap(overlap: Any) -> Any:
+def _f1_of_overlap(overlap: Number) -> Number:
     return 2 * overlap / (1 + overlap)
 
 
 @metric(
     title="F1",
     needs=("labels", "positive"),
-    tally="counts",
     rate=True,
     share=_of(POSITIVE, overlap_share),
     from_share=_f1_of_overlap,
+    support=lambda counts: 2 * counts.actual[:2].min(),
     baseline=lambda counts: _f1_of_overlap(_positive_share(counts)),
     formula="2 TP / (2 TP + FP + FN)",
     use="You want one number for a rare class, and both kinds of mistake matter.",
     misleads="It ignores true negatives and prices a miss and a false alarm alike.",
 )
-def f1(counts: Counts) -> Any:
+def f1(counts: Counted) -> Number:
     """The balance of precision and recall, which is high only when both are."""
     return ratio(*_of(POSITIVE, f_share)(counts))
 
 
-_OVER_CLASSES: dict[str, Any] = {
-    "needs": ("labels",),
-    "tally": "counts",
-    "rate": True,
-    "support": _class_support,
-}
-
-
 @metric(
     title="Macro precision",
+    needs=("labels",),
+    rate=True,
+    support=_class_support,
     formula="mean over classes of precision; a class never predicted counts as 0",
     use="A wrong answer is costly whichever class it names.",
     misleads="A class predicted once, and rightly, counts as a perfect one.",
-    **_OVER_CLASSES,
 )
-def precision_macro(counts: Counts) -> Any:
+def precision_macro(counts: Counted) -> Number:
     """How often an answer is right, averaged so that every class counts alike."""
     return _average(counts, precision_share)
 
 
 @metric(
     title="Macro recall",
+    needs=("labels",),
+    rate=True,
+    support=_class_support,
     formula="mean over classes of recall",
     use="Every class must be found, however rare.",
     misleads="Tiny classes move it as much as large ones, so it is noisy with few rows.",
-    **_OVER_CLASSES,
 )
-def recall_macro(counts: Counts) -> Any:
+def recall_macro(counts: Counted) -> Number:
     """How much of a class is found, averaged so that every class counts alike."""
     return _average(counts, recall_share)
 
 
 @metric(
     title="Macro F1",
+    needs=("labels",),
+    rate=True,
+    support=_class_support,
     formula="mean over classes of F1",
     use="You want one number for many classes of different sizes.",
     misleads="It is biased when classes have under 10 rows.",
-    **_OVER_CLASSES,
 )
-def f1_macro(counts: Counts) -> Any:
+def f1_macro(counts: Counted) -> Number:
     """The balance of precision and recall, averaged so that every class counts alike."""
     return _average(counts, f_share)
 
 
 @metric(
     title="Weighted F1",
+    needs=("labels",),
+    rate=True,
+    support=_rows,
     formula="mean over classes of F1, weighted by true rows",
     use="Classes matter in proportion to how often they occur.",
     misleads="Like accuracy, it can hide complete failure on a rare class.",
-    **_OVER_CLASSES | {"support": _rows},
 )
-def f1_weighted(counts: Counts) -> Any:
+def f1_weighted(counts: Counted) -> Number:
     """The balance of precision and recall, with common classes counting for more."""
     return _average(counts, f_share, weighted=True)
 
 
-_AGREEMENT: dict[str, Any] = {
-    "needs": ("labels", "one label"),
-    "tally": "counts",
-    "bounds": (-1.0, 1.0),
-    "support": _agreement_support,
-    "baseline": lambda counts: 0.0,
-}
-
-
 @metric(
     title="MCC",
+    needs=("labels", "one label"),
+    bounds=(-1.0, 1.0),
+    support=_agreement_support,
+    baseline=lambda counts: 0.0,
     formula="(TP TN - FP FN) / sqrt((TP + FP)(TP + FN)(TN + FP)(TN + FN)), for two classes",
     use="You want one number that is high only if every cell of the matrix is good.",
     misleads="It is undefined when the model gives one answer, and hard to explain.",
-    **_AGREEMENT,
 )
-def mcc(counts: Counts) -> Any:
+def mcc(counts: Counted) -> Number:
     """The correlation between predictions and truth: 1 is perfect and 0 is chance."""
-    spread = _unlike(counts, "actual", "actual") * _unlike(counts, "predicted", "predicted")
-    return ratio(_above_chance(counts), np.sqrt(spread * (np.real(spread) > 0)))
+    spread = _unlike(counts, _ACTUAL, _ACTUAL) * _unlike(counts, _PREDICTED, _PREDICTED)
+    return ratio(_above_chance(counts), np.sqrt(spread * (spread > 0)))
 
 
 @metric(
     title="Cohen's kappa",
+    needs=("labels", "one label"),
+    bounds=(-1.0, 1.0),
+    support=_agreement_support,
+    baseline=lambda counts: 0.0,
     formula="(accuracy - chance agreement) / (1 - chance agreement)",
     use="You compare two raters, or want accuracy corrected for luck.",
     misleads="It depends on the class shares, so it does not compare across data sets.",
-    **_AGREEMENT,
 )
-def kappa(counts: Counts) -> Any:
+def kappa(counts: Counted) -> Number:
     """How far the model gets from chance agreement towards perfect agreement."""
-    return ratio(_above_chance(counts), _unlike(counts, "actual", "predicted"))
+    return ratio(_above_chance(counts), _unlike(counts, _ACTUAL, _PREDICTED))
+
+
+PER_CLASS = ((precision, precision_share), (recall, recall_share), (f1, overlap_share))
+"""The metrics that each class has, and the share of each."""

@@ -9,6 +9,12 @@ from fourfold.kernels.elementary import exp_minus, is_zero, log, log1p
 
 
 @arithmetic
+def given(xp: Any, truth: Any, value: Any, _: Any) -> Any:
+    """A value that has been worked out already."""
+    return value
+
+
+@arithmetic
 def error(xp: Any, truth: Any, pred: Any, _: Any) -> Any:
     return pred - truth
 
@@ -49,6 +55,12 @@ def offset_size(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
 def offset_squared(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
     distance = truth - centre
     return distance * distance
+
+
+@arithmetic
+def offset_cubed(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
+    distance = truth - centre
+    return distance * distance * distance
 
 
 @arithmetic

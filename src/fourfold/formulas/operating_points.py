@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.formulas.declaration import ratio
+from fourfold.formulas.label_metrics import Share, f_share, flagged, precision_share
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.ranking import Ranking, Steps
 
@@ -43,8 +46,14 @@ def best_point(ranking: Ranking, gain: Callable[[Array, Array], Array]) -> Point
     return next(point for gained, point in reversed(pieces) if gained >= top - SLACK * abs(top))
 
 
+def share_at(share: Share, ranking: Ranking, tp: Array, fp: Array) -> Array:
+    """A share, such as `f_share`, where these masses of each class are flagged."""
+    positives = ranking.pos.total
+    return ratio(*share(flagged(tp, fp, positives, positives + ranking.neg.total)))
+
+
 def best_f1(ranking: Ranking) -> Point | None:
-    return best_point(ranking, lambda tp, fp: tp / (tp + fp + ranking.pos.total))
+    return best_point(ranking, partial(share_at, f_share, ranking))
 
 
 def reaching_precision(ranking: Ranking, least: float) -> Point | None:
@@ -56,7 +65,8 @@ def reaching_precision(ranking: Ranking, least: float) -> Point | None:
 def reaching_recall(ranking: Ranking, least: float) -> Point | None:
     """The most precision with at least this recall."""
     needed = least * ranking.pos.total * (1 - SLACK)
-    return best_point(ranking, lambda tp, fp: np.where(tp >= needed, tp / (tp + fp), -np.inf))
+    precision = partial(share_at, precision_share, ranking)
+    return best_point(ranking, lambda tp, fp: np.where(tp >= needed, precision(tp, fp), -np.inf))
 
 
 def cheapest(ranking: Ranking, cost_fp: float, cost_fn: float) -> float:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declaration import metric, ratio
+from fourfold.formulas.declaration import Metric, declares, ratio
 from fourfold.kernels.arrays import Array, add_up
 from fourfold.tallies.ranking import Ranking, Steps
 
@@ -32,13 +35,40 @@ class Influence(NamedTuple):
     negative_shift: Array | None = None
 
 
+Moves = Callable[[Steps], Influence]
+
+
+@dataclass(frozen=True)
+class RankMetric(Metric):
+    """A metric of the sorted scores of one class against the rest."""
+
+    tally = "ranking"
+
+    compute: Callable[[Ranking], float]
+    _: KW_ONLY
+    baseline: Callable[[Ranking], float] | None = None
+    """What a model that ignores its input scores."""
+    influence: Callable[[Ranking, float], Moves] | None = None
+    """Given its value: how much the rows of any steps move it. Without it there is no interval."""
+    support: Callable[[float, float], float] = lambda positives, negatives: positives
+    """The rows that it rests on, which pad its intervals."""
+    error_bound: Callable[[Ranking, float, float, float], float]
+    """How far off it can be, given the slack in each class's mass, and its value."""
+
+    def __call__(self, ranking: Ranking) -> float:
+        return self.compute(ranking)
+
+
+metric = declares(RankMetric)
+
+
 def _flagged(ranking: Ranking, steps: Steps) -> tuple[Array, Array, Array]:
     """Per step: its positive mass, and the true and false positives with it as threshold."""
     tails = ranking.pos.mass_from(steps.edges)
     return tails[:-1] - tails[1:], tails[:-1], ranking.neg.mass_from(steps.below)
 
 
-def _auc_influence(ranking: Ranking, steps: Steps, auc: float) -> Influence:
+def _auc_influence(ranking: Ranking, auc: float, steps: Steps) -> Influence:
     """DeLong's placements, centred."""
     positives, negatives = ranking.pos.total, ranking.neg.total
     mass, tp, fp = _flagged(ranking, steps)
@@ -52,17 +82,16 @@ def _auc_influence(ranking: Ranking, steps: Steps, auc: float) -> Influence:
 @metric(
     title="ROC AUC",
     needs=("ranking",),
-    tally="ranking",
-    influence=_auc_influence,
+    influence=lambda ranking, value: partial(_auc_influence, ranking, value),
     error_bound=lambda ranking, pos, neg, _: pos / ranking.pos.total + neg / ranking.neg.total,
-    support=lambda ranking: 2 * min(ranking.pos.total, ranking.neg.total),
+    support=lambda positives, negatives: 2 * min(positives, negatives),
     baseline=lambda ranking: 0.5,
     formula="P(a positive scores above a negative) + P(tie) / 2; with many classes, "
     "the mean of each against the rest",
     use="You compare how well models rank, before any threshold is chosen.",
     misleads="With rare positives it can be high while most alarms are false.",
 )
-def roc_auc(ranking: Ranking) -> Any:
+def roc_auc(ranking: Ranking) -> float:
     """The chance that a random positive row scores higher than a random negative one."""
 
     def wins(steps: Steps) -> float:
@@ -73,7 +102,7 @@ def roc_auc(ranking: Ranking) -> Any:
     return min(area, 1.0)
 
 
-def _precision_influence(ranking: Ranking, steps: Steps, average: float) -> Influence:
+def _precision_influence(ranking: Ranking, average: float, steps: Steps) -> Influence:
     mass, tp, fp = _flagged(ranking, steps)
     per_flag = 1 / (tp + fp)
     precision, scale = tp * per_flag, 1 / ranking.pos.total
@@ -105,16 +134,14 @@ def _precision_bound(ranking: Ranking, pos_slack: float, neg_slack: float, value
 @metric(
     title="Average precision",
     needs=("ranking", "positive"),
-    tally="ranking",
-    influence=_precision_influence,
+    influence=lambda ranking, value: partial(_precision_influence, ranking, value),
     error_bound=_precision_bound,
-    support=lambda ranking: ranking.pos.total,
     baseline=lambda ranking: ratio(ranking.pos.total, ranking.pos.total + ranking.neg.total),
     formula="mean over positive rows of the precision with that row's score as threshold",
     use="Positives are rare and you care about the top of the list.",
     misleads="Its baseline is the share of positives, so it does not compare across data sets.",
 )
-def average_precision(ranking: Ranking) -> Any:
+def average_precision(ranking: Ranking) -> float:
     """The precision that the model holds, on average, as it finds one positive after another."""
 
     def area(steps: Steps) -> float:

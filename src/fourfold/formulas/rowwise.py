@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fourfold.formulas.losses import surprise
-from fourfold.kernels.arrays import Array, cast, namespace
-from fourfold.kernels.summing import sum_across
+from fourfold.kernels.arrays import Array, ArrayT, cast, namespace
+from fourfold.kernels.lazy import lazy
+from fourfold.kernels.score_rows import Softmax, softmax
+from fourfold.kernels.summing import over_blocks, sum_across
 
 
-def _own(codes: Array, score: Array) -> Array:
+def _own(codes: ArrayT, score: ArrayT) -> ArrayT:
     """Each row's score for its true class."""
     xp, (rows, width) = namespace(score), score.shape
     cells = xp.arange(0, rows * width, width, device=score.device) + cast(codes, "int64")
-    return xp.take(xp.reshape(score, (-1,)), cells)
+    own: ArrayT = xp.take(xp.reshape(score, (-1,)), cells)
+    return own
 
 
-def log_loss(truth: Array, proba: Array, floor: float) -> Array:
+def log_loss(truth: ArrayT, proba: ArrayT, floor: float) -> ArrayT:
     """`truth` holds each row's column, or marks its true columns."""
     if truth.ndim == 2:
-        return sum_across(truth * surprise(np, 1.0, cast(proba, "float64"), floor))
-    return surprise(namespace(proba), 1.0, cast(_own(truth, proba), "float64"), floor)
+        each: ArrayT = truth * surprise(np, 1.0, cast(proba, "float64"), floor)
+        return sum_across(each)
+    own: ArrayT = surprise(namespace(proba), 1.0, cast(_own(truth, proba), "float64"), floor)
+    return own
 
 
 def brier(truth: Array, proba: Array) -> Array:
@@ -35,9 +42,54 @@ def brier(truth: Array, proba: Array) -> Array:
     return sum_across(miss * miss)
 
 
-def in_top(codes: Array, score: Array, k: int, ranks: Array) -> Array:
-    """Whether the true class is among the k best. Of equal scores, the higher of `ranks` wins."""
-    own, columns = _own(codes, score), np.ascontiguousarray(score.T)
-    later = ranks[:, None] > ranks.take(codes)
-    ahead = (columns > own) | ((columns == own) & later)
-    return np.add.reduce(ahead.view(np.uint8), 0, np.int32) < k
+def by_block(value: Callable[[Array, Array], Array], truth: Array, score: Array) -> Array:
+    """A value per row, from blocks of rows that stay in the cache."""
+    return np.concat(over_blocks(value, truth, score))
+
+
+def _logistic(logits: Array) -> Array:
+    odds = np.exp(-abs(logits.astype(float)))
+    chance: Array = np.where(logits < 0, odds, 1) / (1 + odds)
+    return chance
+
+
+def _log_odds_loss(against: Array) -> Array:
+    loss: Array = np.maximum(against, 0) + np.log1p(np.exp(-abs(against)))
+    return loss
+
+
+class Logits:
+    """A model's logits: one per row, per class or per label. Their losses need no clipping."""
+
+    def __init__(self, truth: Array, scores: Array) -> None:
+        self.truth, self.scores = truth, scores
+        self._per_class = scores.ndim > truth.ndim
+
+    @lazy
+    def _softmax(self) -> Softmax:
+        return softmax(self.scores, self.truth)
+
+    def _mean(self, loss: Callable[[Array], Array]) -> Array:
+        """Of a function of each label's log odds against the truth."""
+
+        def work(truth: Array, scores: Array) -> Array:
+            values = loss((1.0 - 2.0 * truth) * scores)
+            return values if values.ndim == 1 else sum_across(values) / values.shape[1]
+
+        return by_block(work, self.truth, self.scores)
+
+    @property
+    def surprise(self) -> Array:
+        return self._softmax.log_loss if self._per_class else self._mean(_log_odds_loss)
+
+    @property
+    def brier(self) -> Array:
+        if self._per_class:
+            return self._softmax.brier / (2 if self.scores.shape[1] == 2 else 1)
+        return self._mean(lambda against: _logistic(against) ** 2)
+
+    @lazy
+    def probabilities(self) -> Array:
+        if self._per_class:
+            return np.asarray(softmax(self.scores, self.truth, np.float64).proba)
+        return _logistic(self.scores)

@@ -1,65 +1,192 @@
-"""The values that a report takes from each row. Saved tallies know them by these names."""
+"""The values that a report takes from each row. Saved tallies know them by their names."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
 import numpy as np
 
 from fourfold.columns.numbers import epsilon
 from fourfold.formulas import losses, rowwise
-from fourfold.formulas.mean_metrics import top_k
+from fourfold.formulas.declaration import Metric
+from fourfold.formulas.rowwise import Logits, by_block
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.moments import Term
-from fourfold.tallies.sums import POWERS
+from fourfold.kernels.score_rows import places
+from fourfold.kernels.summing import RowValue, sum_across, sum_rows, total_weight
+from fourfold.tallies.extras import Extras
+from fourfold.tallies.sums import FIRST, POWERS, Means, Sums
 
 
-@arithmetic
-def _of_error(xp: Any, truth: Any, pred: Any, floor: Any) -> Any:
-    return (
-        losses.error(xp, truth, pred, floor),
-        losses.absolute(xp, truth, pred, floor),
-        losses.squared(xp, truth, pred, floor),
-        losses.relative(xp, truth, pred, floor),
+@dataclass(frozen=True)
+class PerRow:
+    """A number that each row gives."""
+
+    name: str
+    value: RowValue
+    """Of a column of truth and one of predictions. Several labels per row are averaged."""
+    _: KW_ONLY
+    constant: float | Callable[[Array], float] = 0.0
+    """The last argument of its formulas, or how the predictions determine it."""
+    of_classes: Callable[[Array, Array, float], Array] | None = None
+    """Of each row's true column, a matrix with a score per class, and the constant."""
+    of_logits: Callable[[Logits], Array] | None = None
+    """Where logits give it more exactly, or sooner, than their probabilities would."""
+    of_truth: bool = False
+    """Whether the truth alone determines it, so that models share it."""
+    worst: Callable[[Means, float], float] = lambda means, seen: seen
+    """For a loss: how bad one more row could be, given the worst so far."""
+    best_quantile: float | None = None
+    """For a loss: the quantile of the truth that is the best constant answer, if one is."""
+
+    def term(self, truth: Array, pred: Array | Logits, anchor: float = 0.0) -> Term:
+        if isinstance(pred, Logits):
+            if self.of_logits:
+                return Term(self.name, losses.given, self.of_logits(pred), 0.0)
+            pred = pred.probabilities
+        constant = self.constant(pred) if callable(self.constant) else self.constant
+        if pred.ndim == 1:
+            return Term(self.name, self.value, pred, anchor if self.name in POWERS else constant)
+        of_rows = self.of_classes if self.of_classes and truth.ndim == 1 else self._across_labels
+        return Term(self.name, losses.given, of_rows(truth, pred, constant), 0.0)
+
+    def _across_labels(self, truth: Array, pred: Array, constant: float) -> Array:
+        def mean(truth: Array, pred: Array) -> Array:
+            values: Array = self.value(np, truth.astype(float), pred.astype(float), constant)
+            return np.asarray(sum_across(values) / values.shape[1])
+
+        return by_block(mean, truth, pred)
+
+
+@dataclass(frozen=True)
+class MeanMetric(Metric):
+    """A function of the means of some per-row values."""
+
+    tally = "means"
+
+    compute: Callable[[Means], float]
+    _: KW_ONLY
+    loss: PerRow | None = None
+    """A value that is never negative, and whose mean is all that the model adds to the metric."""
+    reads: tuple[PerRow, ...] = ()
+    """The other values that its formula, baseline or interval takes."""
+    relative_to: PerRow | None = None
+    """The value of the truth whose mean divides that of the loss."""
+    baseline: Callable[[Means], float] | None = None
+    """What a model that ignores its input scores, unless the loss names its best constant."""
+    constant_loss: PerRow | None = None
+    """The baseline's own loss on each row, where that is tallied."""
+    ceiling: Callable[[Means], float] | None = None
+    """Its highest possible value, where the data can make that lower than its bound."""
+
+    def __call__(self, means: Means) -> float:
+        return self.compute(means)
+
+    @property
+    def values(self) -> tuple[PerRow, ...]:
+        """All that must be tallied."""
+        named = self.loss, *self.reads, self.relative_to, self.constant_loss
+        return tuple(value for value in named if value)
+
+
+def top_k(classes: int) -> int:
+    """The report's k: 5 with more than ten classes, else 2."""
+    return 5 if classes > 10 else 2
+
+
+def _listed(truth: Array, score: Array, k: float) -> Array:
+    return places(truth, score) < (k or top_k(score.shape[1]))
+
+
+def listed(k: int = 0) -> PerRow:
+    """Whether the true class is among the k best; by default, the report's k."""
+    return PerRow(
+        f"listed {k}" if k else "listed",
+        losses.given,
+        constant=k,
+        of_classes=_listed,
+        of_logits=lambda logits: _listed(logits.truth, logits.scores, k),
     )
 
 
-@arithmetic
-def _of_truth(xp: Any, truth: Any, pred: Any, anchor: Any) -> Any:
-    offset = truth - anchor
-    square = offset * offset
-    return abs(truth), losses.zero_truth(xp, truth, pred, anchor), offset, square, square * offset
+def _class_surprise(truth: Array, proba: Array, floor: float) -> Array:
+    return by_block(partial(rowwise.log_loss, floor=floor), truth, proba)
 
 
-@arithmetic
-def _of_chance(xp: Any, truth: Any, proba: Any, floor: Any) -> Any:
-    return losses.surprise(xp, truth, proba, floor), losses.squared(xp, truth, proba, floor)
+def _class_brier(truth: Array, proba: Array, _: float) -> Array:
+    return by_block(rowwise.brier, truth, proba) / (2 if proba.shape[1] == 2 else 1)
 
 
-def _of_label_chances(xp: Any, truth: Array, proba: Array, floor: float) -> Any:
-    return tuple(value.mean(axis=1) for value in _of_chance(xp, truth, proba, floor))
+# Where no row has an error yet, the next could be as wrong as always guessing the mean can be.
+ABSOLUTE = PerRow(
+    "absolute", losses.absolute, worst=lambda means, seen: seen or means.reach, best_quantile=0.5
+)
+SQUARED = PerRow("squared", losses.squared, worst=lambda means, seen: seen or means.reach**2)
+RELATIVE = PerRow("relative", losses.relative, constant=1.0, worst=lambda means, seen: seen or 1.0)
+ERROR = PerRow("error", losses.error, worst=lambda means, seen: seen or means.reach)
+SIZE = PerRow("size", losses.size, of_truth=True)
+ZERO = PerRow("zero", losses.zero_truth, of_truth=True)
+OFFSET = PerRow(POWERS[0], losses.offset, of_truth=True)
+OFFSET2 = PerRow(POWERS[1], losses.offset_squared, of_truth=True)
+OFFSET3 = PerRow(POWERS[2], losses.offset_cubed, of_truth=True)
+SURPRISE = PerRow(
+    "surprise",
+    losses.surprise,
+    constant=epsilon,
+    of_classes=_class_surprise,
+    of_logits=lambda logits: logits.surprise,
+    worst=lambda means, seen: max(seen, math.log(means.rows)),
+)
+BRIER = PerRow(
+    "brier",
+    losses.squared,
+    of_classes=_class_brier,
+    of_logits=lambda logits: logits.brier,
+    worst=lambda means, seen: max(seen, 1.0),
+)
 
 
-def _of_class_chances(xp: Any, truth: Array, proba: Array, floor: float) -> Any:
-    width = proba.shape[1]
-    return (
-        rowwise.log_loss(truth, proba, floor),
-        rowwise.brier(truth, proba) / (2 if width == 2 else 1),
-        rowwise.in_top(truth, proba, top_k(width), np.arange(width)),
-    )
+def _anchor(truth: Array, mass: Array | None) -> float:
+    """The mean, and exactly the value of a constant."""
+    (offset,) = sum_rows((losses.offset,), truth, truth, mass, float(truth[0]))
+    return float(truth[0] + offset / total_weight(truth, mass))
 
 
-def error_term(truth: Array, pred: Array) -> Term:
-    return Term(("error", "absolute", "squared", "relative"), _of_error, pred, 1.0)
+def tally_sums(
+    metrics: Iterable[Metric],
+    truth: Array,
+    preds: Sequence[Array | None],
+    extras: Extras,
+    *,
+    paired: bool,
+    compiled: bool,
+    logits: Collection[int] = (),
+) -> tuple[Sums | None, ...]:
+    """For each model's predictions or scores, the sums that some metrics need.
 
+    With `paired`, those of later models also hold the first model's values. `logits` lists the
+    models whose scores are logits.
+    """
+    means = [own for metric in metrics if isinstance(own := metric.summed, MeanMetric)]
+    anchor = _anchor(truth, extras.mass) if any(OFFSET in m.reads for m in means) else 0.0
 
-def truth_term(truth: Array, anchor: float) -> Term:
-    return Term(("size", "zero", *POWERS), _of_truth, truth, anchor)
+    def terms_of(model: int, pred: Array | None) -> list[tuple[PerRow, Term]]:
+        if pred is None:
+            return []
+        fitting = [m for m in means if pred.ndim > truth.ndim or "class scores" not in m.needs]
+        values = {value.name: value for metric in fitting for value in metric.values}
+        given = Logits(truth, pred) if model in logits else pred
+        return [(value, value.term(truth, given, anchor)) for value in values.values()]
 
+    def sums(terms: list[tuple[PerRow, Term]], others: Sequence[Term] = ()) -> Sums | None:
+        column, own = truth if truth.ndim == 1 else truth[:, 0], [term for _, term in terms]
+        return Sums.build([*own, *others], column, extras, compiled, anchor) if own else None
 
-def score_term(truth: Array, score: Array) -> Term:
-    if score.ndim > truth.ndim:
-        return Term(("surprise", "brier", "listed"), _of_class_chances, score, epsilon(score))
-    values = _of_chance if score.ndim == 1 else _of_label_chances
-    return Term(("surprise", "brier"), values, score, epsilon(score))
+    first = terms_of(0, preds[0])
+    theirs = [t._replace(name=FIRST + t.name) for v, t in first if paired and not v.of_truth]
+    later = [sums(terms_of(model, preds[model]), theirs) for model in range(1, len(preds))]
+    holder = next(filter(None, later), None) if theirs else None
+    return (holder.of_first([term.name for _, term in first]) if holder else sums(first), *later)

@@ -13,14 +13,15 @@ from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.threads import each, each_block, spans
 
 _TILE = 512  # rows whose values stay in the fastest cache while every pair is multiplied
+_PIECE = 16 * _TILE  # rows whose values stay in the next cache
 _MAGNITUDE = 2**63 - 1  # the bits of a float besides its sign
 
 
 class Term(NamedTuple):
-    """`values(xp, truth, pred, constant)` gives one value per name, as a tuple."""
+    """`value(xp, truth, pred, constant)` gives one number per row, from float64 columns."""
 
-    names: tuple[str, ...]
-    values: Callable[[Any, Any, Any, Any], tuple[Any, ...]]
+    name: str
+    value: Callable[[Any, Any, Any, Any], Any]
     pred: Array
     constant: float
 
@@ -71,20 +72,20 @@ def combined(parts: Sequence[Any]) -> Described:
     )
 
 
-def _no_values(xp: Any, truth: Any, pred: Any, constant: Any) -> Any:
-    return ()
+def value(xp: Any, truth: Any, pred: Any, constant: Any) -> Any:
+    """Replaced by a term's own when `_fill` is compiled."""
 
 
-first = second = third = _no_values  # replaced when `_tiles` is compiled
+@Loop
+def _fill(truth: Any, pred: Any, constant: float, out: Any) -> None:
+    for i in range(truth.size):
+        out[i] = value(np, np.float64(truth[i]), np.float64(pred[i]), constant)
 
 
 @Loop
 def _tiles(
-    truth: Any,
-    a: Any,
-    b: Any,
-    c: Any,
-    constants: Any,
+    values: Any,
+    size: int,
     weight: Any,
     block: Any,
     out_table: Any,
@@ -96,22 +97,13 @@ def _tiles(
     weighted = out_table[width]
     for tile in range(out_sums.shape[0]):
         base, sums = np.uint64(tile * _TILE), out_sums[tile]
-        rows = min(_TILE, truth.size - tile * _TILE)
+        rows = min(_TILE, size - tile * _TILE)
         mass = 0.0
         for i in range(rows):
-            at = base + np.uint64(i)
-            x = np.float64(truth[at])
-            values = (
-                first(np, x, np.float64(a[at]), constants[0])
-                + second(np, x, np.float64(b[at]), constants[1])
-                + third(np, x, np.float64(c[at]), constants[2])
-            )
-            for j in range(len(values)):
-                out_table[j, i] = values[j]
-            mass += 1.0 if weight is None else weight[at]
+            mass += 1.0 if weight is None else weight[base + np.uint64(i)]
         sums[width + 2, 0] = mass
         for j in range(width):
-            row, total, cubes = out_table[j], 0.0, 0.0
+            row, centred, total, cubes = values[j, tile * _TILE :], out_table[j], 0.0, 0.0
             start, low, high = row[0], out_ends[0, j], out_ends[1, j]
             for i in range(rows):
                 total += (row[i] - start) * (1.0 if weight is None else weight[base + np.uint64(i)])
@@ -123,12 +115,12 @@ def _tiles(
                 for i in range(rows):
                     at = base + np.uint64(i)
                     out_blocks[j, block[at]] += row[i] * (1.0 if weight is None else weight[at])
-            mean, ours = start + total / mass, row if weight is None else weighted
+            mean, ours = start + total / mass, centred if weight is None else weighted
             for i in range(rows):
-                row[i] = centred = row[i] - mean
+                centred[i] = offset = row[i] - mean
                 if weight is not None:
-                    weighted[i] = centred * weight[base + np.uint64(i)]
-                cubes += ours[i] * centred * centred
+                    weighted[i] = offset * weight[base + np.uint64(i)]
+                cubes += ours[i] * offset * offset
             sums[width, j], sums[width + 1, j] = mean, cubes
             out_ends[0, j], out_ends[1, j] = low, high
             for k in range(0, j + 1, 2):
@@ -141,32 +133,52 @@ def _tiles(
                 sums[j, after] = sums[after, j] = other
 
 
-def _fused(
+def _lined(rows: int, length: int) -> Array:
+    """Rows that start on a cache line, and are padded so as not to compete for the same ones."""
+    room = np.empty(rows * (length + 8) + 8)
+    return room[-room.ctypes.data % 64 // 8 :][: len(room) - 8].reshape(rows, -1)
+
+
+def _evaluate(term: Term, truth: Array, pred: Array, out: Array) -> None:
+    truth, pred = truth.astype(np.float64, copy=False), pred.astype(np.float64, copy=False)
+    out[: len(truth)] = term.value(np, truth, pred, term.constant)
+
+
+def _compiled(
     terms: Sequence[Term], truth: Array, mass: Array | None, square: Array | None, block: Any
 ) -> Described:
-    width = sum(len(term.names) for term in terms)
-    terms = [*terms, *[terms[0]._replace(values=_no_values)] * (3 - len(terms))]
-    parts = dict(zip(("first", "second", "third"), (term.values for term in terms), strict=True))
-    given = plain(truth), *(plain(t.pred) for t in terms), tuple(float(t.constant) for t in terms)
-    # Rows start on a cache line, and are padded so that they do not compete for the same ones.
-    room = np.empty((width + 1) * (_TILE + 8) + 8)
-    table = room[-room.ctypes.data % 64 // 8 :][: len(room) - 8].reshape(width + 1, -1)
-    ends, blocks = np.array([[_MAGNITUDE] * width, [~_MAGNITUDE] * width]), None
-    if block is not None:
-        block, blocks = plain(block), np.zeros((width + 1, BLOCKS))
-        blocks[0] = np.bincount(block, mass, BLOCKS)
-
-    def moments(weight: Array | None, totals: Array) -> Moments:
-        sums = np.empty((-(-len(truth) // _TILE), width + 3, width))
-        weight = None if weight is None else plain(weight)
-        _tiles(*given, weight, block, table, sums, ends, totals, **parts)
-        return Moments(sums[:, -1, 0], sums[:, width], sums[:, :width], sums[:, -2]).pooled()
-
-    unread = np.empty((width, BLOCKS))
-    by_mass = moments(mass, unread if blocks is None else blocks[1:])
+    """One loop per term and one for all moments, so no choice of terms needs its own."""
+    width, truth = len(terms), plain(truth)
+    values, table = _lined(width, _PIECE), _lined(width + 1, _TILE)
+    fills = [(t, plain(t.pred), is_arithmetic(t.value), values[j]) for j, t in enumerate(terms)]
+    ends = np.array([[_MAGNITUDE] * width, [~_MAGNITUDE] * width])
+    weights = [None if w is None else plain(w) for w in (mass, square)[: 1 + (square is not None)]]
+    sums = np.empty((len(weights), -(-len(truth) // _TILE), width + 3, width))
+    totals = np.zeros((width + 1, BLOCKS))
+    for rows in spans(len(truth), _PIECE):
+        own, blocks = truth[rows], None if block is None else plain(block[rows])
+        for term, pred, compiles, out in fills:
+            if compiles:
+                _fill(own, pred[rows], float(term.constant), out, value=term.value)
+            else:
+                _evaluate(term, own, pred[rows], out)
+        for weight, tiles in zip(weights, sums[:, rows.start // _TILE :], strict=True):
+            weight, tiles = None if weight is None else weight[rows], tiles[: _PIECE // _TILE]
+            _tiles(values, len(own), weight, blocks, table, tiles, ends, totals[1:])
+            blocks = None  # they hold mass, not its square
+    by_mass, by_square, *_ = (
+        *(
+            Moments(own[:, -1, 0], own[:, width], own[:, :width], own[:, -2]).pooled()
+            for own in sums
+        ),
+        None,
+    )
+    assert by_mass
     low, high = (ends ^ ((ends >> 63) & _MAGNITUDE)).view(np.float64)
-    by_square = None if square is None else moments(square, unread)
-    return Described(by_mass, by_square, low, high, blocks)
+    if block is None:
+        return Described(by_mass, by_square, low, high, None)
+    totals[0] = np.bincount(block, mass, BLOCKS)
+    return Described(by_mass, by_square, low, high, totals)
 
 
 def _of_table(values: Array, weight: Array | None) -> Moments:
@@ -185,15 +197,9 @@ def _of_table(values: Array, weight: Array | None) -> Moments:
 def _portable(
     terms: Sequence[Term], truth: Array, mass: Array | None, square: Array | None, block: Any
 ) -> Described:
-    truth = truth if truth.ndim < terms[0].pred.ndim else truth.astype(np.float64, copy=False)
-    table = np.array(
-        [
-            value
-            for term in terms
-            for value in term.values(np, truth, term.pred.astype(float, copy=False), term.constant)
-        ],
-        np.float64,
-    )
+    table = np.empty((len(terms), len(truth)))
+    for term, out in zip(terms, table, strict=True):
+        _evaluate(term, truth, term.pred, out)
     low, high, blocks = table.min(axis=1), table.max(axis=1), None
     if block is not None:
         weighted = table if mass is None else table * mass
@@ -206,18 +212,18 @@ def describe(
     terms: Sequence[Term],
     truth: Array,
     extras: Callable[[slice], tuple[Array | None, Array | None, Array | None]],
-    compiled: bool,
+    large: bool,
 ) -> Described:
-    """The values of up to three terms, over rows that all have some mass.
+    """The values of some terms, over rows that all have some mass.
 
     `extras` gives some rows' mass, squared weight and block of clusters, where they have them.
     """
-    fused = compiled and is_arithmetic(*(term.values for term in terms))
 
     def work(rows: slice) -> Described:
-        own = [Term(term.names, term.values, term.pred[rows], term.constant) for term in terms]
-        return (_fused if fused else _portable)(own, truth[rows], *extras(rows))
+        own = [Term(term.name, term.value, term.pred[rows], term.constant) for term in terms]
+        return (_compiled if compiled else _portable)(own, truth[rows], *extras(rows))
 
-    width = max(terms[0].pred[0].size, len(terms))
-    parts = each(work, spans(len(truth))) if fused else each_block(work, len(truth), width)
+    inputs = truth, *(term.pred for term in terms), *(term.value for term in terms)
+    with _tiles.if_paid(*inputs, *extras(slice(0)), large=large) as compiled:
+        parts = each(work, spans(len(truth))) if compiled else each_block(work, len(truth), 3)
     return parts[0] if len(parts) == 1 else combined(parts)

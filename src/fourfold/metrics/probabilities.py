@@ -22,7 +22,7 @@ from fourfold.columns.numbers import check_probabilities, epsilon, rows_sum_to_o
 from fourfold.columns.parameters import check_count, check_flag
 from fourfold.errors import InputError, warn
 from fourfold.formulas import losses, rowwise
-from fourfold.formulas.calibration import bin_scores, ece, even_edges
+from fourfold.formulas.calibration import bin_scores, calibration_gap, even_edges
 from fourfold.kernels.arrays import AnyArray, cast, to_host
 from fourfold.kernels.counting import Span, count_margins
 from fourfold.kernels.summing import sum_blocks, sum_down, sum_rows, total_weight
@@ -252,4 +252,4 @@ def expected_calibration_error(
             answer = columns[proba[:, columns].argmax(axis=1)]  # a tie goes to the earlier class
             truth, proba = truth == answer, proba[np.arange(len(proba)), answer]
     proba = proba if proba.dtype.kind == "f" else cast(proba, "float64")
-    return float(ece(bin_scores(rank(truth, 1, proba, rows.weight), edges)))
+    return float(calibration_gap(bin_scores(rank(truth, 1, proba, rows.weight), edges)))

@@ -3,61 +3,85 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
+from fourfold.columns.coded import Coded, Label
 from fourfold.columns.label_codes import positions
-from fourfold.formulas.catalogue import METRICS
-from fourfold.formulas.declaration import Metric, ratio
-from fourfold.formulas.label_metrics import PER_CLASS, Share
+from fourfold.formulas.declaration import ratio
+from fourfold.formulas.label_metrics import PER_CLASS, CountMetric
+from fourfold.formulas.operating_points import SLACK
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.lazy import lazy
 from fourfold.stats.distributions import binomial_tail
-from fourfold.stats.intervals import Estimate, Gap, Level
+from fourfold.stats.estimator import Gap
+from fourfold.stats.intervals import NAN, Estimate, Level
+from fourfold.stats.noise import STENCIL, STEP, slope
 from fourfold.tallies.cells import Cells
-from fourfold.tallies.counts import CLASS, Counts
+from fourfold.tallies.counts import CLASS, Counted, Counts, Number, Pairs
 
 MISSED, FALSE_ALARM, HIT = 2, 1, 3
 """A multilabel outcome: twice the truth plus the prediction."""
 
-
-_NUDGES = np.array([[0, 1, 0, 0], [0, 1, 1, 0], [0, 1, 0, 1]])[:, :, None]
+_NUDGES = np.array([[0, 1, 0, 0], [0, 1, 1, 0], [0, 1, 0, 1]])[:, None, :, None]
 """Whether hits, actual and predicted grow when a label is: left alone, hit, missed, named."""
+
+Formula = Callable[[Counted], Number]
+
+
+class Spread(NamedTuple):
+    """Estimates of one or several proportions, field for field like `Estimate`."""
+
+    value: Number
+    low: Number
+    high: Number
+    variance: Number
+    support: Number
 
 
 class _Nudged:
-    """Counts with `step` added to each cell in turn. A formula gives one value per cell."""
+    """Counts with a step added to each cell in turn. A formula gives one value per cell.
 
-    def __init__(self, counts: Counts, truth: Array, pred: Array, step: complex) -> None:
-        self._truth, self._pred, self._miss = truth, pred, truth != pred
-        hits, actual, predicted = np.array(counts[:3])[:, None] + _NUDGES * step
-        self._variants = Counts(hits, actual, predicted, counts.total + step, counts.role)
+    `picks` says which of the steps each cell takes; with several rows, so has the result.
+    """
+
+    def __init__(self, counts: Counts, pairs: Pairs, steps: Array, picks: Array | int) -> None:
+        self._counts, self._pairs, self._steps, self._picks = counts, pairs, steps, picks
+        steps = steps[:, None, None]
+        hits, actual, predicted = np.array(counts[:3])[:, None, None] + _NUDGES * steps
+        self._variants = Counts(hits, actual, predicted, counts.total + steps, *counts[4:6])
 
     def add(self, term: Callable[[Counts], Array]) -> Array:
-        terms, truth = term(self._variants), self._truth
-        hit, missed, named = terms[1:] - terms[0]
-        changes = np.where(self._miss, missed[truth] + named[self._pred], hit[truth])
-        return np.add.reduce(terms[0]) + changes
+        terms, picks = term(self._variants), self._picks
+        truth, pred = self._pairs.truth, self._pairs.pred
+        hit, missed, named = (terms[:, 1:] - terms[:, :1]).swapaxes(0, 1)
+        wrong = missed[picks, truth] + named[picks, pred]
+        unchanged = np.add.reduce(terms[:, 0], 1)[picks]
+        return np.asarray(unchanged + np.where(truth == pred, hit[picks, truth], wrong))
+
+    def add_cells(self, term: Callable[[Pairs], Array]) -> Array:
+        added: Array = self._steps[self._picks] * term(self._pairs)
+        return self._counts.add_cells(term) + added
 
 
-class _Margins:
+class _Margins(ABC):
     """What single-label and multilabel predictions share: counts per class, and per block."""
 
-    labels: Sequence[Any]
+    labels: Sequence[Label]
     cells: Cells
     level: Level
     clustered: bool
 
+    @abstractmethod
     def margins(self, values: Array, block: Array | None = None) -> Counts:
         """The counts that per-cell values add up to, overall or per block."""
-        raise NotImplementedError
 
-    def _variance(self, compute: Callable[[Any], Any], value: float) -> float:
-        return float(self.level.between_blocks(self._shifts(compute, value)))
+    def _variance(self, formula: Formula, value: float) -> float:
+        return float(self.level.between_blocks(self._shifts(formula, value)))
 
     @lazy
     def weighted(self) -> bool:
@@ -79,102 +103,150 @@ class _Margins:
     @lazy
     def effective(self) -> Counts:
         """Counts of equally weighted rows that would be as informative, class by class."""
+        counts = self.counts
         if not self.weighted:
-            return self.counts
-        actual = np.nan_to_num(ratio(self.counts.actual**2, self._squares.actual))
-        scale = actual.sum() / self.counts.actual.sum()
-        counts = Counts(*[part * scale for part in self.counts[:4]], self.counts.role)  # type: ignore[call-arg]
-        return counts._replace(actual=actual)
+            return counts
+        actual = np.nan_to_num(ratio(counts.actual**2, self._squares.actual))
+        scale = actual.sum() / counts.actual.sum()
+        hits, predicted = counts.hits * scale, counts.predicted * scale
+        return Counts(hits, actual, predicted, counts.total * scale, counts.role, counts.pairs)
 
     @lazy
     def _without_block(self) -> Counts:
-        block = self.cells.axes["block"]
-        used = sorted(block.labels)
-        per_block = self.margins(self.cells.mass, positions(block, used))
-        rest = [part.sum(axis=0) - part[: len(used)] for part in per_block[:4]]
-        return Counts(*rest, self.counts.role)  # type: ignore[call-arg]
+        axis, mass = self.cells.axes["block"], self.cells.mass
+        block = positions(axis, range(BLOCKS))
+        used = np.unique(block)
 
-    def _shifts(self, compute: Callable[[Any], Any], value: Any) -> Array:
-        return compute(self._without_block) - value
+        def rest(part: Number) -> Array:
+            others: Array = np.sum(part, axis=0) - np.asarray(part)[used]
+            return others
 
-    def proportion(self, share: Share) -> Estimate:
+        def weigh(values: Array) -> Array:
+            return rest(np.bincount(block, mass * values))
+
+        parts = self.margins(mass, block)
+        total = rest(parts.total)
+        # What rounding leaves of an empty class, or of all the others, is not a count.
+        hits, actual, predicted = (
+            np.where(own < SLACK * whole, 0, np.where(abs(own - total) < SLACK * total, total, own))
+            for own, whole in zip(map(rest, parts[:3]), self.counts[:3], strict=True)
+        )
+        return Counts(hits, actual, predicted, total, self.counts.role, self.counts.pairs, weigh)
+
+    def _shifts(self, formula: Callable[[Counts], Number], value: Number) -> Array:
+        return np.asarray(formula(self._without_block) - value)
+
+    def proportion(self, share: Callable[[Counts], tuple[Number, Number]]) -> Spread:
         """A share of rows, or one for each class."""
         top, bottom = share(self.counts)
         value = ratio(top, bottom)
         if not (self.weighted or self.clustered):
             variance = ratio(value * (1 - value), bottom)
-            return Estimate(value, *self.level.wilson(value, bottom), variance, bottom)
+            return Spread(value, *self.level.wilson(value, bottom), variance, bottom)
         top2, bottom2 = share(self._squares)
         if self.clustered:
             variance = self.level.between_blocks(self._shifts(lambda c: ratio(*share(c)), value))
         else:
             variance = ratio(top2 * (1 - value) ** 2 + (bottom2 - top2) * value**2, bottom**2)
-        return self.level.bounded(value, variance, ratio(bottom**2, bottom2), (0, 1))
+        support = ratio(bottom**2, bottom2)
+        return Spread(value, *self.level.padded(value, variance, support), variance, support)
 
-    def _shared(self, metric: Metric, share: Share) -> Estimate:
-        estimate = self.proportion(share)
-        if metric.from_share is None:
-            return estimate
-        value, low, high = map(metric.from_share, estimate[:3])
-        return estimate._replace(value=value, low=low, high=high)
+    def _shared(
+        self, metric: CountMetric, share: Callable[[Counts], tuple[Number, Number]]
+    ) -> Spread:
+        found = self.proportion(share)
+        value, low, high = map(metric.from_share, found[:3])
+        return Spread(value, low, high, found.variance, found.support)
 
-    def estimate(self, metric: Metric) -> Estimate:
-        value = float(metric.compute(self.counts))
+    def holds(self, metric: CountMetric) -> bool:
+        return True
+
+    def estimate(self, metric: CountMetric) -> Estimate:
+        value = float(metric(self.counts))
         if math.isnan(value):
             return Estimate(value)
         value = min(max(value, metric.bounds[0]), metric.bounds[1])  # rounding can overshoot
         if metric.share:
-            return self._shared(metric, metric.share)._replace(value=value)
+            return Estimate(value, *map(float, self._shared(metric, metric.share)[1:]))
         if metric.support is None:
             return Estimate(value)
-        variance, support = self._variance(metric.compute, value), metric.support(self.effective)
+        variance, support = self._variance(metric, value), float(metric.support(self.effective))
         return self.level.bounded(value, variance, support, metric.bounds)
 
-    def per_class(self) -> dict[str, Estimate]:
+    def per_class(self) -> dict[str, Spread]:
         """Precision, recall and F1, each with one entry per label."""
-        return {name: self._shared(METRICS[name], share) for name, share in PER_CLASS.items()}
+        return {metric.name: self._shared(metric, share) for metric, share in PER_CLASS}
 
-    def baseline(self, metric: Metric) -> float:
-        return float(metric.baseline(self.counts)) if metric.baseline else math.nan
+    def baseline(self, metric: CountMetric) -> float:
+        return float(metric.baseline(self.counts)) if metric.baseline else NAN
 
-    def gap(self, metric: Metric, first: Any) -> Gap:
+    def baseline_p_value(self, metric: CountMetric) -> float:
+        if not metric.whole_rows or self.weighted or self.clustered:
+            return NAN
+        return binomial_tail(
+            self.counts.hits.sum(), float(self.counts.total), self.baseline(metric)
+        )
+
+    def _gap_support(self, metric: CountMetric) -> float:
+        return float(metric.support(self.effective)) if metric.share and metric.support else NAN
+
+    def gap(self, metric: CountMetric, first: Self) -> Gap:
         """Against the first model, block by block."""
-        ours, theirs = (m._shifts(metric.compute, metric.compute(m.counts)) for m in (self, first))
-        return Gap(float(self.level.between_blocks(ours - theirs)))
+        ours, theirs = (own._shifts(metric, metric(own.counts)) for own in (self, first))
+        variance = float(self.level.between_blocks(ours - theirs))
+        return Gap(variance, support=self._gap_support(metric))
 
 
 class CountEstimator(_Margins):
-    """One label per row. `labels` lists the classes first, then any strays."""
+    """One label per row. `labels` lists the classes first, in their order, then any strays."""
 
-    def __init__(self, cells: Cells, labels: Sequence[Any], role: Array, level: Level) -> None:
+    def __init__(
+        self,
+        cells: Cells,
+        labels: Sequence[Label],
+        role: Array,
+        level: Level,
+        classes: int | None = None,
+    ) -> None:
         self.cells, self.labels, self.role, self.level = cells, labels, role, level
         self.truth, self.pred = (self._slots(cells.axes[name]) for name in ("truth", "pred"))
         self.clustered = "block" in cells.axes
+        place = np.arange(float(len(labels)))
+        place[len(labels) if classes is None else classes :] = NAN
+        self._pairs = Pairs(self.truth, self.pred, labels, place)
 
     def _slots(self, axis: Coded) -> Array:
         return positions(axis, self.labels).astype(np.intp, copy=False)
 
     def margins(self, values: Array, block: Array | None = None) -> Counts:
-        size = len(self.labels)
-        start, sets = (0, 1) if block is None else (block.astype(np.intp) * size, BLOCKS)
-        hits = values * (self.truth == self.pred)
-        pairs = (self.truth, hits), (self.truth, values), (self.pred, values)
-        sums = [np.bincount(start + slots, part, sets * size) for slots, part in pairs]
         if block is None:
-            return Counts(sums[0], sums[1], sums[2], float(values.sum()), self.role)
-        sums = [part.reshape(sets, size) for part in sums]
-        return Counts(sums[0], sums[1], sums[2], sums[1].sum(axis=1, keepdims=True), self.role)
+            return Counts.of_cells(self._pairs, values, self.role)
+        size = len(self.labels)
+        start, right = block.astype(np.intp) * size, values * (self.truth == self.pred)
+        hits, actual, predicted = (
+            np.bincount(start + slots, part, BLOCKS * size).reshape(BLOCKS, size)
+            for slots, part in ((self.truth, right), (self.truth, values), (self.pred, values))
+        )
+        return Counts(hits, actual, predicted, actual.sum(axis=1, keepdims=True), self.role)
 
-    def _influence(
-        self, compute: Callable[[Any], Any], value: float, counts: Counts, pred: Array
-    ) -> Array:
-        """Per cell, how much one unit of its mass moves a metric."""
+    def influence(self, formula: Formula, value: float, counts: Counts, pred: Array) -> Array:
+        """Per cell, how much one unit of its mass moves a formula of these counts.
+
+        That is what leaving out a row does or, with weights, the slope along the cell's mass.
+        """
+        assert counts.pairs
+        pairs = counts.pairs._replace(truth=self.truth, pred=pred)
         if self.weighted:
-            # An imaginary step gives the exact derivative, free of cancellation.
-            step = 1e-30 * counts.total
-            return np.imag(compute(_Nudged(counts, self.truth, pred, step * 1j))) / step
-        influence = value - np.real(compute(_Nudged(counts, self.truth, pred, -1.0)))
-        return np.where(np.isnan(influence), 0, influence)
+            # Cells whose classes are of like size share a step, so that few steps are needed.
+            scale = np.minimum(counts.actual[pairs.truth], counts.predicted[pred])
+            powers, picks = np.unique(np.frexp(scale)[1] // 4, return_inverse=True)
+            steps = np.ldexp(STEP, 4 * powers)
+            every = picks + len(steps) * np.arange(len(STENCIL))[:, None]
+            tried = formula(_Nudged(counts, pairs, np.outer(STENCIL, steps).ravel(), every))
+            influence: Number = slope(np.asarray(tried), steps[picks])
+        else:
+            influence = value - formula(_Nudged(counts, pairs, np.array([-1.0]), 0))
+        return np.where(np.isfinite(influence), influence, 0)
 
     def _spread(self, influence: Array) -> float:
         """The jackknife's variance, or its first-order form where rows have weights."""
@@ -182,34 +254,37 @@ class CountEstimator(_Margins):
         shrink = 1 if self.weighted else 1 - 1 / self.counts.total
         return float(shrink * (self.cells.square @ influence**2))
 
-    def _variance(self, compute: Callable[[Any], Any], value: float) -> float:
+    def _variance(self, formula: Formula, value: float) -> float:
         if self.clustered:
-            return super()._variance(compute, value)
-        return self._spread(self._influence(compute, value, self.counts, self.pred))
+            return super()._variance(formula, value)
+        return self._spread(self.influence(formula, value, self.counts, self.pred))
 
-    def gap(self, metric: Metric, first: CountEstimator) -> Gap:
+    def gap(self, metric: CountMetric, first: Self) -> Gap:
         """Against the first model, whose predictions these cells also hold."""
         if self.clustered:
             return super().gap(metric, first)
         theirs = first._slots(self.cells.axes["first"])
-        if metric.name == "accuracy" and not self.weighted:
+        if metric.whole_rows and not self.weighted:
             right, was_right = self.pred == self.truth, theirs == self.truth
             gained = self.cells.count @ (right & ~was_right)
             lost, rows = self.cells.count @ (was_right & ~right), self.counts.total
             variance = ((gained + lost) / rows - ((gained - lost) / rows) ** 2) / rows
             return Gap(variance, min(1.0, 2 * binomial_tail(max(gained, lost), gained + lost, 0.5)))
         ours, theirs = (
-            self._influence(metric.compute, metric.compute(counts), counts, pred)
+            self.influence(metric, float(metric(counts)), counts, pred)
             for counts, pred in ((self.counts, self.pred), (first.counts, theirs))
         )
-        return Gap(self._spread(ours - theirs))
+        return Gap(self._spread(ours - theirs), support=self._gap_support(metric))
 
 
 class MultilabelEstimator(_Margins):
-    """Several labels per row. They are not independent, so averages over them use blocks."""
+    """Several labels per row. They are not independent, so averages over them use blocks.
 
-    def __init__(self, outcomes: Cells, labels: Sequence[Any], rows: CountEstimator) -> None:
-        self.cells, self.labels, self.level = outcomes, labels, rows.level
+    `rows` tallies whether each row is wholly right.
+    """
+
+    def __init__(self, outcomes: Cells, labels: Sequence[Label], rows: CountEstimator) -> None:
+        self.cells, self.labels, self.level, self._rows = outcomes, labels, rows.level, rows
         self.clustered, self.total = rows.clustered, rows.counts.total
         label, outcome = outcomes.axes["label"], outcomes.axes["outcome"]
         self._slot = (
@@ -224,3 +299,15 @@ class MultilabelEstimator(_Margins):
         hits, role = table[..., HIT], np.full(len(self.labels), CLASS)
         total = self.total if block is None else np.zeros((sets, 1))
         return Counts(hits, hits + table[..., MISSED], hits + table[..., FALSE_ALARM], total, role)
+
+    def estimate(self, metric: CountMetric) -> Estimate:
+        return self._rows.estimate(metric) if metric.whole_rows else super().estimate(metric)
+
+    def baseline(self, metric: CountMetric) -> float:
+        """The commonest set of labels is not tallied, so whole rows have none."""
+        return NAN if metric.whole_rows else super().baseline(metric)
+
+    def gap(self, metric: CountMetric, first: Self) -> Gap:
+        if metric.whole_rows:
+            return self._rows.gap(metric, first._rows)
+        return super().gap(metric, first)

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declaration import ratio
+from fourfold.formulas.declaration import N, ratio
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.stats.distributions import gamma_quantile, normal_quantile, student_quantile
+from fourfold.tallies.counts import Number
 
 NAN = math.nan
 _EDGE = 3 + 1e-9  # rows
 
 
-def _within(value: Any, low: float, high: float) -> Any:
+def _within(value: N, low: float, high: float) -> N:
     """Like `np.clip`, which is slow on one number. NaN stays NaN."""
     return value.clip(low, high) if isinstance(value, np.ndarray) else min(max(value, low), high)
 
@@ -24,24 +25,14 @@ def _within(value: Any, low: float, high: float) -> Any:
 class Estimate(NamedTuple):
     """A value and what is known of its noise. NaN stands for whatever is undefined."""
 
-    value: Any
-    low: Any = NAN
-    high: Any = NAN
-    variance: Any = NAN
-    support: Any = math.inf
+    value: float
+    low: float = NAN
+    high: float = NAN
+    variance: float = NAN
+    support: float = math.inf
     """The rows it rests on. Two more errors among them are always allowed for."""
     bound: float = 0.0
     """How far the value can be off because scores were reduced to fit the memory budget."""
-
-
-class Gap(NamedTuple):
-    """The noise in the difference between two estimates from the same rows."""
-
-    variance: float
-    p_value: float = NAN
-    """From an exact or established test; NaN leaves it to the variance."""
-    freedom: float = math.inf
-    """Degrees of freedom, where Student's t applies."""
 
 
 class Level:
@@ -58,32 +49,34 @@ class Level:
     def t(self, freedom: float) -> float:
         return student_quantile(freedom, 1 - self.tail)
 
-    def _lowest(self, share: Any, rows: Any) -> Any:
+    def _lowest(self, share: N, rows: N) -> N:
         pull, events = self.z**2 / rows, share * rows
         half = (pull * share * (1 - share) + pull * pull / 4) ** 0.5
-        low = (share + pull / 2 - half) / (1 + pull)
+        low: N = (share + pull / 2 - half) / (1 + pull)
         if not isinstance(events, np.ndarray):
             return min(low, self._poisson(events, rows)) if events <= _EDGE else low
         near = events <= _EDGE
-        low[near] = np.minimum(low[near], self._poisson(events[near], rows[near]))
-        return low
+        lows = np.asarray(low)
+        lows[near] = np.minimum(lows[near], self._poisson(events[near], np.asarray(rows)[near]))
+        return lows
 
-    def _poisson(self, events: Any, rows: Any) -> Any:
-        return gamma_quantile(events, 2 * self.tail) / rows
+    def _poisson(self, events: N, rows: N) -> N:
+        limit: N = gamma_quantile(events, 2 * self.tail) / rows
+        return limit
 
-    def wilson(self, share: Any, rows: Any) -> tuple[Any, Any]:
+    def wilson(self, share: N, rows: N) -> tuple[N, N]:
         """Wilson's interval, widened by Poisson limits within three rows of either end."""
         share, rows = _within(share, 0, 1), rows * ratio(rows, rows)  # no rows give NaN
         low, high = self._lowest(share, rows), 1 - self._lowest(1 - share, rows)
         return _within(low, 0, 1), _within(high, 0, 1)
 
-    def padded(self, share: Any, variance: Any, support: Any) -> tuple[Any, Any]:
+    def padded(self, share: N, variance: N, support: N) -> tuple[N, N]:
         """Wilson's interval for a share of known variance, allowing for two more errors."""
         share, pad = _within(share, 0, 1), ratio(1.0, support)
         return self.wilson(share, ratio(share * (1 - share) + 2 * pad, variance + 2 * pad * pad))
 
     def bounded(
-        self, value: Any, variance: Any, support: Any, bounds: tuple[float, float]
+        self, value: float, variance: float, support: float, bounds: tuple[float, float]
     ) -> Estimate:
         """An estimate on any finite range."""
         least, width = bounds[0], bounds[1] - bounds[0]
@@ -112,7 +105,7 @@ class Level:
         low = gamma(mean, variance, self.tail) if mean > 0 else 0.0
         return low, max(high, mean + t * math.sqrt(variance))
 
-    def between_blocks(self, shifts: Array, jackknife: bool = True) -> Any:
+    def between_blocks(self, shifts: Array, jackknife: bool = True) -> Number:
         """The variance, from how far a value moves when each block of clusters is left out.
 
         With `jackknife` unset the shifts are first-order ones. Few blocks make the variance
@@ -120,8 +113,8 @@ class Level:
         """
         blocks = len(shifts)
         if blocks < 2:
-            return np.full(shifts.shape[1:], NAN)[()]
+            return np.full(shifts.shape[1:], NAN) if shifts.ndim > 1 else NAN
         shifts = np.where(np.isnan(shifts), 0, shifts)
-        squares = np.square(shifts - shifts.mean(axis=0)).sum(axis=0)
+        squares: Number = np.square(shifts - shifts.mean(axis=0)).sum(axis=0)
         scale = (blocks - 1) / blocks if jackknife else blocks / (blocks - 1)
         return squares * scale * (self.t(blocks - 1) / self.z) ** 2

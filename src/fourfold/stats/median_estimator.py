@@ -4,40 +4,28 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from fourfold.formulas import losses
-from fourfold.formulas.catalogue import METRICS
-from fourfold.formulas.declaration import Metric
-from fourfold.formulas.quantiles import quantile
+from fourfold.formulas.mean_metrics import mae
+from fourfold.formulas.quantiles import MedianMetric, quantile
 from fourfold.kernels.arrays import is_large
 from fourfold.kernels.compiler import arithmetic
+from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
-from fourfold.kernels.summing import sum_rows
-from fourfold.stats.intervals import NAN, Estimate, Gap, Level
+from fourfold.stats.estimator import Gap
+from fourfold.stats.intervals import NAN, Estimate, Level
 from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.noise import widened
-from fourfold.tallies.kept_scores import TRUTH, JoinedScores
+from fourfold.tallies.kept_scores import JoinedScores
 from fourfold.tallies.sums import Means, Sums
-
-
-def around_median(reading: JoinedScores) -> tuple[float, float]:
-    """The truth's median, and the truth's mean distance from it."""
-    side = reading.around_median(TRUTH)[0]
-    median = quantile(side, 0.5)
-    truth, mass = (
-        (reading.rows.truth, reading.rows.extras.mass) if reading.exact else (side.score, side.mass)
-    )
-    (distance,) = sum_rows((losses.offset_size,), truth, truth, mass, median)
-    return median, float(distance / side.total)
 
 
 @arithmetic
 def _beyond(xp: Any, truth: Any, pred: Any, median: Any) -> Any:
     """A half for an error above the median, and minus a half for one below it."""
-    return (0.5 * xp.sign(abs(pred - truth) - median),)
+    return 0.5 * xp.sign(abs(pred - truth) - median)
 
 
 class MedianEstimator:
@@ -49,40 +37,62 @@ class MedianEstimator:
         self._reading, self._model, self._means, self._level = reading, model, means, level
         self._side, self._slack = reading.around_median(model)
         self._median = quantile(self._side, 0.5)
-        self._per_share = NAN
 
     def _variance(self, models: Sequence[MedianEstimator], slopes: Sequence[float]) -> float:
         """Of a weighted sum of some models' shares of errors above their medians."""
         rows = self._reading.rows
-        terms = [Term((str(m._model),), _beyond, rows.scores[m._model], m._median) for m in models]
+        terms = [
+            Term(str(own._model), _beyond, np.asarray(rows.scores[own._model]), own._median)
+            for own in models
+        ]
         sums = Sums.build(terms, rows.truth, rows.extras, is_large(rows.truth))
         return MeanEstimator(Means.of(sums), self._level).variance(np.array(slopes))
 
-    def estimate(self, metric: Metric) -> Estimate:
-        side, rows = self._side, self._means.rows
-        value, slack = float(metric.compute(side)), self._slack and self._slack / side.total
+    @lazy
+    def _spread(self) -> float:
+        """The standard error of the share of errors above the median."""
+        plain = 0.5 / math.sqrt(self._means.rows)
+        if not self._reading.clustered:
+            return plain
+        clustered = self._variance([self], [1.0]) if self._reading.exact else NAN
+        return math.sqrt(clustered if math.isnan(clustered) else max(clustered, plain**2))
+
+    @lazy
+    def _reach(self) -> float:
+        """How far from a half that share can be."""
+        return self._level.z * self._spread + 0.5 / self._means.rows
+
+    @lazy
+    def _ends(self) -> tuple[float, float]:
+        if math.isnan(self._reach):
+            return NAN, NAN
+        return quantile(self._side, 0.5 - self._reach), quantile(self._side, 0.5 + self._reach)
+
+    @property
+    def _per_share(self) -> float:
+        """How fast the errors grow with the share, near the median."""
+        return (self._ends[1] - self._ends[0]) / (2 * min(self._reach, 0.5))
+
+    def holds(self, metric: MedianMetric) -> bool:
+        return self._means.holds(mae)
+
+    def estimate(self, metric: MedianMetric) -> Estimate:
+        side, (low, high) = self._side, self._ends
+        value, slack = metric.compute(side), self._slack and self._slack / side.total
         bound = slack and max(abs(quantile(side, 0.5 + s * slack) - value) for s in (-1, 1))
-        spread = 0.5 / math.sqrt(rows)
-        if self._reading.clustered:
-            if not self._reading.exact:
-                return Estimate(value, bound=bound)
-            clustered = self._variance([self], [1.0])
-            spread = math.sqrt(clustered if math.isnan(clustered) else max(clustered, spread**2))
-        reach = self._level.z * spread + 0.5 / rows
-        if math.isnan(reach):
-            return Estimate(value)
-        low, high = (quantile(side, 0.5 + sign * reach) for sign in (-1, 1))
-        self._per_share = (high - low) / (2 * min(reach, 0.5))
         # Too few rows, or none with an error: a median is never above twice the mean.
-        if reach >= 0.5 or side.score[-1] == 0:
-            low, high = 0.0, max(2 * self._means.estimate(METRICS["mae"]).high, high)
-        estimate = Estimate(value, low, high, (self._per_share * spread) ** 2)
+        if self._reach >= 0.5 or (side.score[-1] == 0 and not math.isnan(high)):
+            low, high = 0.0, max(2 * self._means.estimate(mae).high, high)
+        estimate = Estimate(value, low, high, (self._per_share * self._spread) ** 2)
         return widened(estimate, bound, metric.bounds)
 
-    def baseline(self, metric: Metric) -> float:
+    def baseline(self, metric: MedianMetric) -> float:
         return NAN
 
-    def gap(self, metric: Metric, first: MedianEstimator) -> Gap | None:
+    def baseline_p_value(self, metric: MedianMetric) -> float:
+        return NAN
+
+    def gap(self, metric: MedianMetric, first: Self) -> Gap | None:
         """Against the first model, row by row. None once rows can no longer be paired."""
         if not self._reading.exact:
             return None

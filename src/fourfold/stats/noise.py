@@ -13,6 +13,16 @@ from fourfold.kernels.threads import each_block
 from fourfold.stats.intervals import Estimate, Level
 from fourfold.tallies.extras import Extras, times
 
+STEP = 2.0**-13
+"""Of a quantity's size: small against a formula's bends, and large against rounding."""
+STENCIL = np.array([1, -1, 2, -2])
+"""The multiples of a step at which a formula is tried."""
+
+
+def slope(tried: Array, step: Array) -> Array:
+    """From a formula's values, one row per entry of `STENCIL`. Good to about twelve digits."""
+    return np.asarray((8 * (tried[0] - tried[1]) - (tried[2] - tried[3])) / (12 * step))
+
 
 def row_variance(
     influence: Callable[[slice], Array], rows: int, extras: Extras, level: Level

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.formulas.calibration import Bins, bin_scores, even_edges
+from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
 from fourfold.stats.costs import Priced
 from fourfold.stats.results import Curve, Histogram, Reliability, Scatter
@@ -71,7 +72,8 @@ def class_curves(subject: Classifier) -> Iterator[Curve]:
     ranked, threshold = subject.ranked, subject.output.threshold
     assert ranked
     named = [] if threshold is None else [threshold]
-    for column in sorted(sorted(ranked.per_column, key=ranked.per_column.__getitem__)[:_WEAKEST]):
+    areas = ranked.per_column(roc_auc)
+    for column in sorted(sorted(areas, key=areas.__getitem__)[:_WEAKEST]):
         ranking = ranked.sorted(column).ranking
         yield _curve(subject.name, subject.setting.columns[column], ranking, named, None)
 

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fourfold.formulas.calibration import bin_scores, even_edges
-from fourfold.formulas.declaration import Metric
 from fourfold.formulas.label_metrics import mean_support
-from fourfold.formulas.rank_metrics import Influence
+from fourfold.formulas.rank_metrics import Influence, Moves, RankMetric
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import add_at
 from fourfold.kernels.threads import each
-from fourfold.stats.intervals import NAN, Estimate, Gap, Level
+from fourfold.stats.estimator import Gap
+from fourfold.stats.intervals import NAN, Estimate, Level
 from fourfold.stats.noise import row_variance, widened
 from fourfold.tallies.kept_scores import JoinedScores
-from fourfold.tallies.ranking import Ranking, Side, Steps
+from fourfold.tallies.ranking import Ranking, Steps
 from fourfold.tallies.sketch import Run
 
 
@@ -47,51 +46,50 @@ class SortedColumn:
     """One score column, sorted for one class against the rest."""
 
     def __init__(self, runs: Sequence[Run], origins: Sequence[Array]) -> None:
-        self.runs, self._origins = runs, origins
+        self.runs, self.origins = runs, origins
         self.ranking = Ranking(runs[0].side, runs[1].side, walked=[])
 
-    def _correction(self, influence: Influence, side: int) -> float:
+    def _correction(self, unbiased: bool, side: int) -> float:
         rows = self.runs[side].effective_rows
-        return rows / (rows - 1) if influence.unbiased and rows > 1 + 1e-9 else 1.0
+        return rows / (rows - 1) if unbiased and rows > 1 + 1e-9 else 1.0
 
-    def variance(self, metric: Metric, value: float) -> float:
+    def variance(self, influence: Moves) -> float:
         """Over independent rows, in pieces and without visiting the negatives one by one."""
         pos, neg = self.runs[0].squares, self.runs[1].squares
 
         def piece(steps: Steps) -> tuple[Any, ...]:
-            assert metric.influence
-            moves, up, down = _shifted(metric.influence(self.ranking, steps, value))
+            moves, up, down = _shifted(influence(steps))
             tails = pos.mass_from(steps.edges)
             at, past = neg.mass_from(steps.below), neg.mass_from(steps.through)
             ours = _power_sums(tails[:-1] - tails[1:], moves.positive)
             theirs = _power_sums(past[:-1] - at[1:], moves.beneath[1:])
             if (tied := at - past).any():
                 theirs += _power_sums(tied, moves.tied)
-            rim = moves._replace(positive=None, tied=None, beneath=moves.beneath[0])
-            return ours, theirs, up, down, at[0], past[-1], Influence(*rim[:4], rim.unbiased)
+            rim = moves.beneath[0], moves.above, moves.unbiased
+            return ours, theirs, up, down, at[0], past[-1], rim
 
         positives = negatives = rise = fall = 0.0
         left = neg.total
         for ours, theirs, up, down, start, stop, rim in self.ranking.over_steps(piece):
+            beneath, above, unbiased = rim
             positives += ours @ (rise * rise, 2 * rise, 1)
             negatives += theirs @ (fall * fall, 2 * fall, 1)
-            negatives += (left - start) * (rim.beneath + fall) ** 2
+            negatives += (left - start) * (beneath + fall) ** 2
             rise, fall, left = rise + up, fall + down, stop
-        negatives += left * (rim.above + fall) ** 2
-        total = positives * self._correction(rim, 0) + negatives * self._correction(rim, 1)
+        negatives += left * (above + fall) ** 2
+        total = positives * self._correction(unbiased, 0) + negatives * self._correction(
+            unbiased, 1
+        )
         return max(0.0, float(total))
 
-    def add_influence(self, metric: Metric, value: float, out: Array) -> None:
+    def add_influence(self, influence: Moves, out: Array) -> None:
         """Add each row's influence, in the rows' own order."""
-        influence, (pos_rows, neg_rows) = metric.influence, self._origins
-        assert influence
-        pieces = self.ranking.over_steps(
-            lambda s: (s, *_shifted(influence(self.ranking, s, value)))
-        )
+        pos_rows, neg_rows = self.origins
+        pieces = self.ranking.over_steps(lambda s: (s, *_shifted(influence(s))))
         rises = np.cumsum([0, *(up for _, _, up, _ in pieces)])
         falls = np.cumsum([0, *(down for _, _, _, down in pieces)])
         starts, rim = [0, *(int(piece[0].through[-1]) for piece in pieces)], pieces[0][1]
-        pos_scale, neg_scale = (math.sqrt(self._correction(rim, side)) for side in (0, 1))
+        pos_scale, neg_scale = (math.sqrt(self._correction(rim.unbiased, side)) for side in (0, 1))
 
         def add(at: int) -> None:
             steps, moves = pieces[at][:2]
@@ -104,19 +102,21 @@ class SortedColumn:
         each(add, range(len(pieces)))
         out[neg_rows[starts[-1] :]] += (rim.above + falls[-1]) * neg_scale
 
-    def effective(self) -> Ranking:
-        """A stand-in whose totals are the effective rows of each class."""
-        pos, neg = (Side(np.zeros(1), np.array([run.effective_rows])) for run in self.runs)
-        return Ranking(pos, neg)
-
-    def bound(self, metric: Metric, value: float) -> float:
+    def bound(self, metric: RankMetric, value: float) -> float:
         """How far reducing the scores can have moved a metric."""
-        slacks = [run.slack for run in self.runs]
-        if not any(slacks):
-            return 0.0
-        return (
-            float(metric.error_bound(self.ranking, *slacks, value)) if metric.error_bound else NAN
-        )
+        pos, neg = (run.slack for run in self.runs)
+        return float(metric.error_bound(self.ranking, pos, neg, value)) if pos or neg else 0.0
+
+
+class _Measured(NamedTuple):
+    """All that one pass over the columns finds out about a metric."""
+
+    estimate: Estimate
+    baseline: float
+    values: dict[int, float]
+    """Its value in each column that has rows of both kinds."""
+    influence: Array | None = None
+    """That of each row, where rows are traced."""
 
 
 class RankEstimator:
@@ -131,10 +131,7 @@ class RankEstimator:
         self._reading, self._model, self.columns, self._level = reading, model, columns, level
         self._clustered = reading.clustered
         self._traced = reading.exact and (paired or self._clustered or len(columns) > 1)
-        self._influences: dict[str, Array] = {}
-        self._baselines: dict[str, float] = {}
-        self.per_column: dict[int, float] = {}
-        """The last metric's value in each column that has rows of both kinds."""
+        self._measured: dict[str, _Measured] = {}
 
     def sorted(self, column: int, traced: bool = False) -> SortedColumn:
         return SortedColumn(*self._reading.sort(self._model, column, traced))
@@ -144,54 +141,68 @@ class RankEstimator:
         """The one column of a binary model."""
         return self.sorted(self.columns[0], self._traced)
 
-    def _tally(self, metric: Metric, classed: SortedColumn) -> Any:
-        calibration = metric.tally == "calibration"
-        return bin_scores(classed.ranking, even_edges()) if calibration else classed.ranking
-
     def _variance(self, influence: Callable[[slice], Array]) -> float:
         rows = self._reading.rows
         return row_variance(influence, len(rows.truth), rows.extras, self._level)
 
-    def estimate(self, metric: Metric) -> Estimate:
+    def _measure(self, metric: RankMetric) -> _Measured:
         values, deviations, supports, bounds, baselines = {}, [], [], [], []
-        influence = np.zeros(len(self._reading.rows.truth)) if self._traced else None
+        traced = self._traced and metric.influence
+        influence = np.zeros(len(self._reading.rows.truth)) if traced else None
         for column in self.columns:
-            classed = self.only if len(self.columns) == 1 else self.sorted(column, self._traced)
-            value = float(metric.compute(self._tally(metric, classed)))
+            own = self.only if len(self.columns) == 1 else self.sorted(column, bool(traced))
+            value = float(metric(own.ranking))
             if math.isnan(value):
                 continue
             values[column] = value
-            baselines.append(metric.baseline(classed.ranking) if metric.baseline else NAN)
-            bounds.append(classed.bound(metric, value))
-            if metric.influence and metric.support:
-                supports.append(metric.support(classed.effective()))
+            baselines.append(metric.baseline(own.ranking) if metric.baseline else NAN)
+            bounds.append(own.bound(metric, value))
+            if metric.influence:
+                supports.append(metric.support(*(run.effective_rows for run in own.runs)))
+                moves = metric.influence(own.ranking, value)
                 if influence is not None:
-                    classed.add_influence(metric, value, influence)
+                    own.add_influence(moves, influence)
                 else:
-                    deviations.append(math.sqrt(classed.variance(metric, value)))
+                    deviations.append(math.sqrt(own.variance(moves)))
         if not values:
-            return Estimate(NAN)
+            return _Measured(Estimate(NAN), NAN, values)
         value, bound = math.fsum(values.values()) / len(values), float(np.mean(bounds))
-        self._baselines[metric.name] = math.fsum(baselines) / len(baselines)
+        baseline = math.fsum(baselines) / len(baselines)
         if not supports or (self._clustered and influence is None):
-            return Estimate(value, bound=bound)
-        self.per_column = values
+            return _Measured(Estimate(value, bound=bound), baseline, values)
         if influence is not None:
-            self._influences[metric.name] = influence = influence / len(values)
+            influence /= len(values)
             variance = self._variance(influence.__getitem__)
         else:  # exact for one column; for several, the most that any correlation could give
             variance = float(np.mean(deviations)) ** 2
         support = mean_support(np.array(supports))
         estimate = self._level.bounded(value, variance, support, metric.bounds)
-        return widened(estimate, bound, metric.bounds)
+        return _Measured(widened(estimate, bound, metric.bounds), baseline, values, influence)
 
-    def baseline(self, metric: Metric) -> float:
-        """Of a metric that has been estimated."""
-        return self._baselines.get(metric.name, NAN)
+    def _of(self, metric: RankMetric) -> _Measured:
+        if metric.name not in self._measured:
+            self._measured[metric.name] = self._measure(metric)
+        return self._measured[metric.name]
 
-    def gap(self, metric: Metric, first: RankEstimator) -> Gap | None:
+    def holds(self, metric: RankMetric) -> bool:
+        return True
+
+    def estimate(self, metric: RankMetric) -> Estimate:
+        return self._of(metric).estimate
+
+    def per_column(self, metric: RankMetric) -> dict[int, float]:
+        """The metric's value in each column that has rows of both kinds."""
+        return self._of(metric).values
+
+    def baseline(self, metric: RankMetric) -> float:
+        return self._of(metric).baseline
+
+    def baseline_p_value(self, metric: RankMetric) -> float:
+        return NAN
+
+    def gap(self, metric: RankMetric, first: Self) -> Gap | None:
         """Against the first model, row by row. None once rows can no longer be paired."""
-        if metric.name not in self._influences or metric.name not in first._influences:
+        ours, theirs = self._of(metric).influence, first._of(metric).influence
+        if ours is None or theirs is None:
             return None
-        ours, theirs = self._influences[metric.name], first._influences[metric.name]
         return Gap(self._variance(lambda rows: ours[rows] - theirs[rows]))

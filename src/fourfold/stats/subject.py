@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection
 from typing import Any
 
@@ -12,10 +11,12 @@ from fourfold.columns.coded import sorted_labels
 from fourfold.formulas.declaration import Metric
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.stats.constants import BestConstants
 from fourfold.stats.count_estimator import CountEstimator, MultilabelEstimator
+from fourfold.stats.estimator import Estimator
 from fourfold.stats.intervals import Estimate
 from fourfold.stats.mean_estimator import MeanEstimator
-from fourfold.stats.median_estimator import MedianEstimator, around_median
+from fourfold.stats.median_estimator import MedianEstimator
 from fourfold.stats.rank_estimator import RankEstimator
 from fourfold.stats.results import Measure, known
 from fourfold.stats.setting import Setting
@@ -38,10 +39,10 @@ class RowSet:
         self.reading = JoinedScores(summary.ranks, clustered) if summary.ranks else None
 
     @lazy
-    def median(self) -> tuple[float, float]:
-        """The median of true quantities, and their mean distance from it."""
+    def constants(self) -> BestConstants:
+        """The baselines of true quantities."""
         assert self.reading
-        return around_median(self.reading)
+        return BestConstants(self.reading)
 
 
 class Subject:
@@ -55,7 +56,7 @@ class Subject:
         self.name = rows.setting.layout.models[model].name
         self.output = rows.setting.outputs[model]
 
-    def estimator(self, metric: Metric) -> Any:
+    def estimator(self, metric: Metric) -> Estimator[Any] | None:
         raise NotImplementedError
 
     @property
@@ -64,22 +65,21 @@ class Subject:
         raise NotImplementedError
 
     @lazy
-    def estimators(self) -> dict[str, Any]:
+    def estimators(self) -> dict[str, Estimator[Any]]:
         """What estimates each metric that applies."""
         metrics, offers = self.setting.metrics.values(), self.output.offers
-        return {m.name: self.estimator(m) for m in metrics if offers.issuperset(m.needs)}
+        found = [(m, self.estimator(m)) for m in metrics if offers.issuperset(m.needs)]
+        return {m.name: own for m, own in found if own and own.holds(m)}
 
     @lazy
     def estimates(self) -> dict[str, Estimate]:
         metrics = self.setting.metrics
         return {name: own.estimate(metrics[name]) for name, own in self.estimators.items()}
 
-    def _baseline(self, metric: Metric) -> float:
-        return float(self.estimators[metric.name].baseline(metric))
-
     @lazy
     def baselines(self) -> dict[str, float]:
-        return {name: self._baseline(self.setting.metrics[name]) for name in self.estimates}
+        metrics = self.setting.metrics
+        return {name: own.baseline(metrics[name]) for name, own in self.estimators.items()}
 
     @lazy
     def measures(self) -> dict[str, Measure]:
@@ -104,14 +104,14 @@ class Forecaster(Subject):
     def averaged(self) -> MeanEstimator:
         sums = self.rows.summary.sums[self.model]
         assert sums
-        return MeanEstimator(Means.of(sums, median_miss=self.rows.median[1]), self.setting.level)
+        return MeanEstimator(Means.of(sums), self.setting.level, self.rows.constants, self.model)
 
     @lazy
     def _medians(self) -> MedianEstimator:
         assert self.rows.reading
         return MedianEstimator(self.rows.reading, self.model, self.averaged, self.setting.level)
 
-    def estimator(self, metric: Metric) -> Any:
+    def estimator(self, metric: Metric) -> Estimator[Any] | None:
         return self._medians if metric.tally == "errors" else self.averaged
 
     @property
@@ -140,7 +140,7 @@ class Classifier(Subject):
             role[1] = POSITIVE
         elif setting.options.labels is None and len(present) < len(classes):
             role *= np.fromiter(map(set(present).__contains__, labels), bool, len(labels))
-        return CountEstimator(Cells(axes, cells.totals), labels, role, setting.level)
+        return CountEstimator(Cells(axes, cells.totals), labels, role, setting.level, len(classes))
 
     @property
     def per_label(self) -> CountEstimator | MultilabelEstimator:
@@ -170,10 +170,9 @@ class Classifier(Subject):
             self.rows.reading, self.model, columns, self.rows.paired, setting.level
         )
 
-    def estimator(self, metric: Metric) -> Any:
+    def estimator(self, metric: Metric) -> Estimator[Any] | None:
         if metric.tally == "counts":
-            # A row of several labels is right only if all of them are, which its cells record.
-            return self.tallied if metric.share else self.per_label
+            return self.per_label
         return self.averaged if metric.tally == "means" else self.ranked
 
     @property
@@ -204,7 +203,3 @@ class Tagger(Classifier):
     def _shares(self) -> Array:
         shares = self._outcomes.counts.actual / self._outcomes.counts.total
         return np.column_stack([1 - shares, shares])
-
-    def _baseline(self, metric: Metric) -> float:
-        whole_rows = self.estimators[metric.name] is self.tallied
-        return math.nan if whole_rows else super()._baseline(metric)  # no set of labels is tallied

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import ratio
+from fourfold.formulas.label_metrics import CountMetric
 from fourfold.stats.distributions import fisher_tail, holm, upper_tail
 from fourfold.stats.intervals import Estimate
 from fourfold.stats.subject import Classifier, Forecaster, Subject
@@ -55,8 +56,9 @@ def rate_trials(part: Classifier, whole: Classifier) -> Iterator[Trial]:
         ours, overall = part.estimates.get(name), whole.estimates.get(name)
         if not (ours and overall) or math.isnan(ours.variance):
             continue
-        share = part.setting.metrics[name].share
-        assert share
+        metric = part.setting.metrics[name]
+        assert isinstance(metric, CountMetric) and metric.share
+        share = metric.share
         (right, mass), (all_right, all_mass) = (
             share(part.tallied.counts),
             share(whole.tallied.counts),

@@ -13,7 +13,7 @@ from fourfold.columns.label_codes import compact
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import Span, count_pairs
 from fourfold.kernels.sorting import gather, ordering, sort_all
-from fourfold.tallies.extras import Extras
+from fourfold.tallies.extras import Extras, times
 
 
 def _combined(columns: Sequence[Coded]) -> Span:
@@ -34,7 +34,7 @@ def _dense(columns: Sequence[Coded], values: Sequence[Array | None]) -> tuple[Ar
 
 
 def _sparse(columns: Sequence[Coded], values: Sequence[Array | None]) -> tuple[Array, list[Array]]:
-    keys = _combined(columns).values
+    keys = np.asarray(_combined(columns).values)
     if all(column is None for column in values):
         (keys,) = sort_all(keys)
     else:
@@ -53,7 +53,8 @@ class Cells:
     axes: Mapping[str, Coded]
     """Per axis, the label of each cell. There are at least two."""
     totals: Mapping[str, Array]
-    """Per cell, its `count` of rows; where given, also `mass`, `square` and the two costs."""
+    """Per cell, its `count` of rows; where given, also `mass`, `square`, the two costs and
+    their squares."""
 
     @classmethod
     def build(cls, axes: Mapping[str, Coded], extras: Extras) -> Cells:
@@ -63,7 +64,8 @@ class Cells:
             values |= {"mass": mass, "square": extras.square}
         for name in ("cost_fp", "cost_fn"):
             if (cost := getattr(extras, name)) is not None:
-                values[name] = cost if mass is None else cost * mass
+                values[name] = times(cost, mass)
+                values[f"{name}_square"] = times(np.square(cost, dtype=float), extras.square)
         return cls._summed(axes, values)
 
     @classmethod
@@ -82,9 +84,10 @@ class Cells:
     def merge(cls, parts: Sequence[Cells]) -> Cells:
         if len(parts) == 1:
             return parts[0]
+        shared = [name for name in parts[0].totals if all(name in p.totals for p in parts)]
         return cls._summed(
             {name: join([part.axes[name] for part in parts]) for name in parts[0].axes},
-            {name: np.concatenate([p.totals[name] for p in parts]) for name in parts[0].totals},
+            {name: np.concatenate([p.totals[name] for p in parts]) for name in shared},
         )
 
     def over(self, **axes: Coded) -> Cells:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
-from fourfold.columns.containers import Column
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import AnyColumn
 from fourfold.columns.label_codes import refuse_fractions, shared_codes, shared_spans
-from fourfold.kernels.arrays import Array, is_large, to_host
+from fourfold.kernels.arrays import AnyArray, Array, is_large, to_host
 from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs, slots_of
 from fourfold.kernels.sorting import gather
 
@@ -20,26 +20,65 @@ STRAY, CLASS, POSITIVE = 0, 1, 2
 _SMALL_TABLE = 64  # classes; past this a table no longer fits the fastest cache
 
 
+Number: TypeAlias = "float | Array"
+"""What a formula gives: one number, or one for each of several sets of rows."""
+
+
+class Pairs(NamedTuple):
+    """The non-empty cells of a confusion matrix, each as the slots of its two labels."""
+
+    truth: Array
+    pred: Array
+    labels: Sequence[Label]
+    place: Array
+    """Where each label stands in the order of the classes; NaN if it is none of them."""
+
+
+class Counted(Protocol):
+    """All that a formula may ask of counts.
+
+    It reduces over labels and cells through these alone, which lets intervals recompute it with
+    one row more or less at a fixed cost per cell.
+    """
+
+    def add(self, term: Callable[[Counts], Array]) -> Number:
+        """The sum of a per-label term."""
+
+    def add_cells(self, term: Callable[[Pairs], Array]) -> Number:
+        """The sum over rows of a value that each cell gives its rows."""
+
+
 class Counts(NamedTuple):
     """The last axis runs over labels. Any axes before it list separate sets of rows."""
 
     hits: Array
     actual: Array
     predicted: Array
-    total: Any
-    role: Any = CLASS
+    total: Number
+    role: int | Array = CLASS
+    pairs: Pairs | None = None
+    """The cells, where they are known and each row has one label."""
+    weigh: Callable[[Array], Number] | None = None
+    """Adds up a value per cell, by the mass of each."""
 
-    def add(self, term: Callable[[Counts], Array]) -> Any:
-        """The sum of a per-label term.
+    @classmethod
+    def of_cells(cls, pairs: Pairs, mass: Array, role: int | Array = CLASS) -> Counts:
+        truth, pred, size = pairs.truth, pairs.pred, len(pairs.labels)
+        hits = np.bincount(truth, mass * (truth == pred), size)
+        actual, predicted = np.bincount(truth, mass, size), np.bincount(pred, mass, size)
+        return cls(hits, actual, predicted, float(mass.sum()), role, pairs, mass.dot)
 
-        Formulas reduce over labels through this alone, which lets intervals recompute any of
-        them with one row left out at a fixed cost per cell.
-        """
-        return np.add.reduce(term(self), -1)
+    def add(self, term: Callable[[Counts], Array]) -> Number:
+        total: Number = np.add.reduce(term(self), -1)
+        return total
+
+    def add_cells(self, term: Callable[[Pairs], Array]) -> Number:
+        assert self.pairs and self.weigh
+        return self.weigh(term(self.pairs))
 
     def only(self, slots: Array) -> Counts:
         """The counts of some labels, in the given order."""
-        role = self.role[slots] if np.ndim(self.role) else self.role
+        role = self.role[slots] if isinstance(self.role, np.ndarray) else self.role
         hits, actual, predicted = (margin[..., slots] for margin in self[:3])
         return Counts(hits, actual, predicted, self.total, role)
 
@@ -53,7 +92,7 @@ class Counts(NamedTuple):
 
 
 def _counted(
-    truth: Column, pred: Column, count: Callable[[Span, Span, Any], Any]
+    truth: AnyColumn, pred: AnyColumn, count: Callable[[Span, Span, Any], Any]
 ) -> tuple[Span, Span, Sequence[Any], Array]:
     """Both columns as slots, the label of each slot, and the count of rows."""
     for guess in (True, False):  # exact spans cannot fail: their labels have been checked
@@ -64,11 +103,12 @@ def _counted(
 
 
 def _weighed(
-    count: Callable[[Span, Span, Any], Any], a: Span, b: Span, weight: Array | None, rows: Array
+    count: Callable[[Span, Span, Any], Any], a: Span, b: Span, weight: AnyArray | None, rows: Array
 ) -> Array:
     if weight is None:
         return rows
-    return count(a, b, to_host(weight) if type(a.values) is np.ndarray else weight)
+    weighed: Array = count(a, b, to_host(weight) if type(a.values) is np.ndarray else weight)
+    return weighed
 
 
 def _sorted_slots(labels: Sequence[Any], seen: Array) -> tuple[list[Any], Array]:
@@ -79,7 +119,7 @@ def _sorted_slots(labels: Sequence[Any], seen: Array) -> tuple[list[Any], Array]
     return [labels[slot] for slot in order], np.array(order)
 
 
-def _margins(a: Span, b: Span, weight: Array | None) -> Array | None:
+def _margins(a: Span, b: Span, weight: AnyArray | None) -> Array | None:
     # Fractional supports are printed in full, so small ones are summed in row order.
     if a.size > _SMALL_TABLE or (weight is not None and not is_large(weight)):
         return count_margins(a, b, weight)
@@ -89,7 +129,9 @@ def _margins(a: Span, b: Span, weight: Array | None) -> Array | None:
     return np.array([table.diagonal(), np.add.reduce(table, 1), np.add.reduce(table, 0)])
 
 
-def tally_counts(truth: Column, pred: Column, weight: Array | None) -> tuple[list[Any], Counts]:
+def tally_counts(
+    truth: AnyColumn, pred: AnyColumn, weight: AnyArray | None
+) -> tuple[list[Any], Counts]:
     """The sorted labels that either column holds, and their counts: integers if unweighted."""
     a, b, labels, rows = _counted(truth, pred, _margins)
     labels, slots = _sorted_slots(labels, rows[1] + rows[2])
@@ -98,14 +140,14 @@ def tally_counts(truth: Column, pred: Column, weight: Array | None) -> tuple[lis
 
 
 def tally_table(
-    truth: Column, pred: Column, weight: Array | None
+    truth: AnyColumn, pred: AnyColumn, weight: AnyArray | None
 ) -> tuple[list[Any], Array | tuple[Array, Array]]:
     """The sorted labels and their confusion matrix.
 
     If their range is too wide for one: each row's true and predicted position among them.
     """
 
-    def count(a: Span, b: Span, weight: Array | None) -> Any:
+    def count(a: Span, b: Span, weight: AnyArray | None) -> Any:
         return (count_margins if a.size > 4 * _SMALL_TABLE else count_pairs)(a, b, weight)
 
     a, b, labels, rows = _counted(truth, pred, count)
@@ -118,7 +160,7 @@ def tally_table(
     return labels, (gather(places, to_host(slots_of(a))), gather(places, to_host(slots_of(b))))
 
 
-def tally_hits(truth: Column, pred: Column, weight: Array | None) -> tuple[float, float]:
+def tally_hits(truth: AnyColumn, pred: AnyColumn, weight: AnyArray | None) -> tuple[float, float]:
     """The rows, or their weight, whose prediction is right and whose is wrong."""
     if isinstance(truth, Coded) or isinstance(pred, Coded):
         truth, pred, _ = shared_codes(truth, pred)

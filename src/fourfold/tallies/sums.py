@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ POWERS = ("offset", "offset2", "offset3")
 """Powers of the truth's distance from an anchor, which merging keeps at the truth's mean."""
 FIRST = "first "
 """Marks the first model's values in the sums of a later one."""
+_NO_CLASSES = np.zeros((0, 0))
 
 
 @dataclass(frozen=True)
@@ -46,24 +46,30 @@ class Sums:
             own = extras(rows)
             return own.mass, None if own.weight is None else own.square, own.block
 
-        names = tuple(name for term in terms for name in term.names)
+        names = tuple(term.name for term in terms)
         return cls(names, *describe(terms, truth, of_rows, compiled), anchor)
 
     @classmethod
     def merge(cls, parts: Sequence[Sums]) -> Sums:
-        first = parts[0]
+        """Only the values that every part holds are kept."""
         if len(parts) == 1:
-            return first
+            return parts[0]
+        if any(part.names != parts[0].names for part in parts):
+            shared = [name for name in parts[0].names if all(name in p.names for p in parts)]
+            parts = [part._picked(shared, shared) for part in parts]
+        first = parts[0]
         if any(part.anchor != first.anchor for part in parts):
             masses = [part.by_mass.mass for part in parts]
             shift = np.average([part.anchor - first.anchor for part in parts], weights=masses)
             parts = [part._anchored(first.anchor + float(shift)) for part in parts]
         return cls(first.names, *combined(parts), parts[0].anchor)
 
-    def of_first(self) -> Sums:
+    def of_first(self, names: Sequence[str]) -> Sums:
         """The first model's own sums, which a later model's contain."""
-        names = [name for name in self.names if not name.startswith(FIRST)]
-        at = [self.names.index(FIRST + n if FIRST + n in self.names else n) for n in names]
+        return self._picked([FIRST + n if FIRST + n in self.names else n for n in names], names)
+
+    def _picked(self, wanted: Sequence[str], names: Sequence[str]) -> Sums:
+        at = [self.names.index(name) for name in wanted]
 
         def picked(old: Moments) -> Moments:
             return Moments(old.mass, old.mean[at], old.products[at][:, at], old.cubes[at])
@@ -77,7 +83,8 @@ class Sums:
 
         Of the powers, only the first keeps its extremes and cubes; nothing reads the others'.
         """
-        step, at = self.anchor - anchor, [self.names.index(name) for name in POWERS]
+        step = self.anchor - anchor
+        at = [self.names.index(name) for name in POWERS if name in self.names]
         linear, constant = np.eye(len(self.names)), np.zeros(len(self.names))
         for power, row in enumerate(at, 1):
             constant[row] = step**power
@@ -101,31 +108,52 @@ class Means:
     """What a formula sees of `Sums`: a mean per name, and the facts that baselines need."""
 
     sums: Sums
-    values: Any
+    values: Array
     """One mean per name, or one row of variations on it."""
     places: Mapping[str, int]
     """Where each name stands among them."""
-    shares: Any = None
+    shares: Array
     """The share of each class, with one row per label of a multilabel task."""
-    median_miss: float = math.nan
-    """The mean distance of the truth from its median."""
 
     @classmethod
-    def of(cls, sums: Sums, **facts: Any) -> Means:
-        return cls(sums, sums.by_mass.mean, {n: at for at, n in enumerate(sums.names)}, **facts)
+    def of(cls, sums: Sums, shares: Array = _NO_CLASSES) -> Means:
+        return cls(sums, sums.by_mass.mean, {n: at for at, n in enumerate(sums.names)}, shares)
 
-    def varied(self, values: Any, first: bool = False) -> Means:
+    def varied(self, values: Array, first: bool = False) -> Means:
         """With other means; `first` selects the first model's, where the sums hold two."""
         places = self.places
         if first:
             places = {name: places.get(FIRST + name, at) for name, at in places.items()}
-        return Means(self.sums, values, places, self.shares, self.median_miss)
+        return Means(self.sums, values, places, self.shares)
 
-    def __getitem__(self, name: str) -> Any:
-        return self.values[self.places[name]] if name in self.places else math.nan
+    def replaced(self, name: str, mean: float) -> Means:
+        """With one other mean."""
+        values = self.values.copy()
+        values[self.places[name]] = mean
+        return self.varied(values)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.places
+
+    def __getitem__(self, name: str) -> float:
+        """A formula must treat it as NumPy would, since variations make it an array."""
+        mean: float = self.values[self.places[name]]
+        return mean
 
     def lowest(self, name: str) -> float:
         return float(self.sums.low[self.places[name]])
 
     def highest(self, name: str) -> float:
         return float(self.sums.high[self.places[name]])
+
+    @property
+    def rows(self) -> float:
+        """How many equally weighted rows would be as informative."""
+        sums = self.sums
+        return float(sums.by_mass.mass**2 / (sums.by_square or sums.by_mass).mass)
+
+    @property
+    def reach(self) -> float:
+        """How far the truth strays from its mean."""
+        centre = float(self[POWERS[0]])
+        return max(self.highest(POWERS[0]) - centre, centre - self.lowest(POWERS[0]))

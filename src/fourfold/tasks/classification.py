@@ -18,7 +18,7 @@ from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Need
 from fourfold.formulas.label_metrics import PER_CLASS
-from fourfold.formulas.terms import score_term
+from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import over_blocks
 from fourfold.stats import pictures
@@ -33,8 +33,8 @@ from fourfold.tallies.kept_scores import KeptScores, ScoredRows
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
 from fourfold.tasks.scores import score_columns
-from fourfold.tasks.tallying import cells_per_model, sums_per_model
-from fourfold.tasks.task import Task, metric
+from fourfold.tasks.tallying import cells_per_model
+from fourfold.tasks.task import Task
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -68,6 +68,7 @@ class Classification(Task[Classifier]):
     def _summary(
         self,
         rows: Checked,
+        options: Options,
         paired: bool,
         cells: Sequence[Cells],
         outcomes: Sequence[Cells | None],
@@ -76,7 +77,8 @@ class Classification(Task[Classifier]):
         target, scores = rows.optional(TARGET), rows.per_model("score")
         if target is None or all(score is None for score in scores):
             return Summary(rows.counted, cells, outcomes, (None,) * len(scores), None)
-        sums = sums_per_model(rows, target, scores, score_term, paired)
+        metrics, extras = self.chosen(options).values(), rows.extras
+        sums = tally_sums(metrics, target, scores, extras, paired=paired, compiled=rows.compiled)
         ranks = KeptScores((ScoredRows(target, tuple(scores), rows.extras),))
         return Summary(rows.counted, cells, outcomes, sums, ranks)
 
@@ -104,7 +106,7 @@ class Classification(Task[Classifier]):
             metrics=[*overall, *per_class, *results.metrics[len(overall) :]],
             about={
                 **results.about,
-                **{name: metric(name).description for name in PER_CLASS if per_class},
+                **{own.name: own.description for own, _ in PER_CLASS if per_class},
             },
             confusion=Confusion(subjects),
             costs=[standing_cost(subject) for subject in priced],
@@ -223,7 +225,7 @@ class SingleLabel(Classification):
     def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
         answers = [self._answers(rows, model, options) for model in rows.models]
         cells = cells_per_model(rows, rows.labels(TRUTH), answers, paired)
-        return self._summary(rows, paired, cells, (None,) * len(cells))
+        return self._summary(rows, options, paired, cells, (None,) * len(cells))
 
     def _both_classes(self, only: Label, columns: Sequence[Label], state: State) -> list[Label]:
         """For a truth that happens to hold one class, if anything says what the other is."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fourfold.columns.coded import sorted_labels
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
-from fourfold.formulas.mean_metrics import top_k
+from fourfold.formulas.terms import top_k
 from fourfold.stats import findings
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier

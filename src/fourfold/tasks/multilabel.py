@@ -99,7 +99,7 @@ class Multilabel(Classification):
         blocks = block_of(np.arange(rows.rows)) if rows.extras.block is None else rows.extras.block
         right, outcomes = zip(*[_outcomes(rows, tags(m), blocks) for m in rows.models], strict=True)
         cells = cells_per_model(rows, Coded(np.zeros(rows.rows, np.uint8), (True,)), right, paired)
-        return self._summary(rows, paired, cells, outcomes)
+        return self._summary(rows, options, paired, cells, outcomes)
 
     def settle(self, state: State) -> tuple[Multilabel, Setting]:
         def output(model: ModelColumns) -> Output:

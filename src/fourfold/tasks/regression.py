@@ -14,11 +14,9 @@ from fourfold.columns.numbers import as_numbers, finite_extent
 from fourfold.columns.row_checks import refuse_rows
 from fourfold.errors import InputError
 from fourfold.facts import Fact, fact
-from fourfold.formulas import losses
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.terms import error_term, truth_term
+from fourfold.formulas.terms import ABSOLUTE, tally_sums
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.summing import sum_rows, total_weight
 from fourfold.stats import pictures
 from fourfold.stats.distributions import upper_tail
 from fourfold.stats.findings import few_clusters, few_rows, not_beaten
@@ -29,7 +27,6 @@ from fourfold.stats.weak_slices import Trial, loss_trials
 from fourfold.tallies.kept_scores import KeptScores, ScoredRows
 from fourfold.tallies.state import Options, State, Summary
 from fourfold.tasks.batch import TRUTH, Checked, Offered, Outputs
-from fourfold.tasks.tallying import sums_per_model
 from fourfold.tasks.task import Task
 
 LARGEST = 1e45
@@ -51,12 +48,6 @@ def quantities(column: Column, name: str) -> Array:
     return values.astype(np.float64, copy=False)
 
 
-def _anchor(truth: Array, mass: Array | None) -> float:
-    """The mean, and exactly the value of a constant."""
-    (offset,) = sum_rows((losses.offset,), truth, truth, mass, float(truth[0]))
-    return float(truth[0] + offset / total_weight(truth, mass))
-
-
 def _share_of_total(subject: Forecaster) -> float | None:
     """How far off the total is, unless true values of both signs blur that total."""
     means = subject.averaged.means
@@ -71,7 +62,7 @@ def zero_targets(subject: Forecaster) -> Iterator[Fact]:
 
 
 def no_better_than_a_constant(subject: Forecaster) -> Iterator[Fact]:
-    median = fact("rival:median", median=subject.rows.median[0])
+    median = fact("rival:median", median=subject.rows.constants.under(ABSOLUTE).answer)
     yield from not_beaten(subject, "mae", median, {"rmse": fact("use:big-misses")})
     yield from not_beaten(subject, "rmse", fact("rival:mean"), {"mae": fact("use:small-misses")})
 
@@ -105,9 +96,8 @@ class Regression(Task[Forecaster]):
 
     def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
         truth, preds = rows.numbers(TRUTH), rows.per_model("pred")
-        anchor, none = _anchor(truth, rows.extras.mass), (None,) * len(preds)
-        shared = [truth_term(truth, anchor)]
-        sums = sums_per_model(rows, truth, preds, error_term, paired, shared, anchor)
+        metrics, none = self.chosen(options).values(), (None,) * len(preds)
+        sums = tally_sums(metrics, truth, preds, rows.extras, paired=paired, compiled=rows.compiled)
         ranks = KeptScores((ScoredRows(truth, tuple(preds), rows.extras),))
         return Summary(rows.counted, none, none, sums, ranks)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from fourfold.columns.coded import Coded
-from fourfold.kernels.arrays import Array, is_large, is_long
+from fourfold.kernels.arrays import is_large, is_long
 from fourfold.kernels.grouping import BLOCKS, Groups
-from fourfold.kernels.moments import Term
 from fourfold.kernels.threads import each
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import Options, State, Summary
-from fourfold.tallies.sums import FIRST, Sums
 from fourfold.tasks.batch import TRUTH, Checked, Role
 from fourfold.tasks.task import Task
 
@@ -36,32 +34,6 @@ def cells_per_model(
         return Cells.build(axes, rows.extras)
 
     return tuple(map(cells, range(len(answers))))
-
-
-def sums_per_model(
-    rows: Checked,
-    truth: Array,
-    outputs: Sequence[Array | None],
-    term: Callable[[Array, Array], Term],
-    paired: bool,
-    shared: Sequence[Term] = (),
-    anchor: float = 0.0,
-) -> tuple[Sums | None, ...]:
-    """`shared` terms are those of the truth alone."""
-
-    def sums(model: int) -> Sums | None:
-        own, first = outputs[model], outputs[0]
-        if own is None:
-            return None
-        terms = [term(truth, own)]
-        if model and paired and first is not None:
-            theirs = term(truth, first)
-            terms.append(theirs._replace(names=tuple(FIRST + name for name in theirs.names)))
-        return Sums.build([*terms, *shared], truth, rows.extras, rows.compiled, anchor)
-
-    later = [sums(model) for model in range(1, len(outputs))]
-    both = next((own for own in later if own and FIRST + own.names[0] in own.names), None)
-    return both.of_first() if both else sums(0), *later
 
 
 def _slices(batch: Checked, column: str) -> Iterator[tuple[Slice, Checked]]:

@@ -1,0 +1,44 @@
+"""What every estimator offers. Its methods may be called in any order."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Protocol, Self, TypeVar
+
+from fourfold.formulas.declaration import Metric
+from fourfold.stats.intervals import NAN, Estimate
+
+M_contra = TypeVar("M_contra", bound=Metric, contravariant=True)
+
+
+class Gap(NamedTuple):
+    """The noise in the difference between two estimates from the same rows."""
+
+    variance: float
+    p_value: float = NAN
+    """From an exact or established test; NaN leaves it to the variance."""
+    freedom: float = math.inf
+    """Degrees of freedom, where Student's t applies."""
+    support: float = NAN
+    """The rows that it rests on; NaN leaves it to the two estimates."""
+    side: int = 0
+    """Where 0 is the best value: the sign of the two values' sum, if that is beyond doubt."""
+
+
+class Estimator(Protocol[M_contra]):
+    """One model's tally of one kind, and the metrics of that kind."""
+
+    def holds(self, metric: M_contra) -> bool:
+        """Whether the tally has all that the metric needs. The other methods assume it."""
+
+    def estimate(self, metric: M_contra) -> Estimate:
+        """Its value and interval."""
+
+    def baseline(self, metric: M_contra) -> float:
+        """What a model that ignores its input scores; NaN if there is no such figure."""
+
+    def baseline_p_value(self, metric: M_contra) -> float:
+        """One-sided, from a test that pairs the rows. NaN leaves it to the interval."""
+
+    def gap(self, metric: M_contra, first: Self) -> Gap | None:
+        """Against the first model. None if the rows cannot be paired."""
