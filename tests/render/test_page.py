@@ -302,3 +302,34 @@ def test_the_slider_works_in_a_notebook_whose_styles_stay_its_own(visit, one_mod
     slider = page.frame_locator("iframe").locator(".slider")
     slider.get_by_role("slider").fill("0")
     assert readings(slider)["recall"] == "100.0%"
+
+
+@pytest.mark.filterwarnings("ignore")  # Marionette's own
+def test_firefox_types_a_threshold_finds_a_class_and_sorts(tmp_path, one_model, thousand):
+    marionette = pytest.importorskip("marionette_driver.marionette")
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if program is None:
+        pytest.skip("firefox is not installed")
+    log = str(tmp_path / "firefox.log")
+    firefox = marionette.Marionette(bin=program, port=0, headless=True, gecko_log=log)
+
+    def show(results):
+        (path := tmp_path / f"{results.task}.html").write_text(to_html(results), encoding="utf-8")
+        firefox.navigate(path.as_uri())
+
+    def find(selector):
+        return firefox.find_element("css selector", selector)
+
+    try:
+        firefox.start_session()
+        show(one_model)
+        find(".slider [type=text]").clear()
+        find(".slider [type=text]").send_keys("0.00485")
+        assert find("[data-field=flagged]").text == "92.0%"
+        show(thousand)
+        find("#classes th button").click()
+        assert find("#classes tbody th").text == "0"
+        find("#classes input").send_keys("999")
+        assert find("#classes tbody tr:not([hidden]) th").text == "999"
+    finally:
+        firefox.cleanup()

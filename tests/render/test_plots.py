@@ -49,7 +49,7 @@ def test_an_open_figure_is_left_alone_and_a_given_axes_is_used(worked):
         ({"model": "c"}, "no model 'c'. Choose from 'pred_a', 'pred_b'"),
         ({"kind": "comparison", "model": "pred_a"}, "no comparison plot of the model 'pred_a'"),
         ({"kind": "slices", "metric": "f1"}, "no metric 'f1'. Choose from 'mae'"),
-        ({"kind": "residuals", "metric": "mae"}, "Only the slices and comparison"),
+        ({"kind": "residuals", "metric": "mae"}, "Only the slices, comparison"),
     ],
 )
 def test_a_wrong_request_names_what_there_is_and_opens_no_figure(spend, arguments, message):
@@ -150,3 +150,9 @@ def test_the_svg_overview_holds_labels_as_text_and_never_varies(awkward):
     assert {"<b>bold</b>", "$\\x{$", "汉字标签"} <= words
     assert overview(awkward, "svg") == svg
     assert not pyplot.get_fignums()
+
+
+def test_a_metric_is_drawn_for_each_model_beside_its_baseline(spend):
+    ax = plot(spend, "metric", metric="rmse")
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([747.774, 768.841], abs=1e-3)
+    assert keys(ax) == ["baseline"]

@@ -222,3 +222,12 @@ def test_importing_the_formats_loads_no_heavy_library():
         "print([m for m in ('rich', 'matplotlib', 'jinja2', 'pyarrow') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_ordered_classes_keep_their_order():
+    truth = np.arange(700) % 7
+    results = fourfold.evaluate(truth, np.where(truth == 5, 4, truth), task="multiclass").results
+    for ordered, first in ((True, "0123456"), (False, "54")):
+        found = rows(to_text(replace(results, ordered=ordered)))
+        start = next(at for at, row in enumerate(found) if row.startswith("Class Rows")) + 1
+        assert "".join(row[:1] for row in found[start:]).startswith(first)

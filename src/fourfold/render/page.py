@@ -76,7 +76,8 @@ def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
     first = chief(lookup)
     for name, kind in KINDS.items():
         for index, panel in enumerate(panels(lookup, name)):
-            opening = panel == first
+            if not (opening := panel == first) and not kind.section:
+                continue
             title, svg = inline_svg(panel, f"{name}{index}")
             secondary = not opening and (kind.secondary or panel.secondary)
             picture = _Picture(name, title, svg, 72 * size(panel)[0], kind.caption, secondary)
@@ -87,12 +88,15 @@ def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
 def to_html(results: Results, *, framed: bool = False) -> str:
     """A whole page. Only its slider, and the searching and sorting of tables, need JavaScript."""
     lookup = Lookup(results)
-    pictures, explorers = _pictures(lookup), sliders(lookup)
+    drawn, explorers = _pictures(lookup), sliders(lookup)
 
     models = lookup.leading(PAGE.models)
 
     def write(limits: Limits) -> str:
-        found = [*sections(lookup, limits), *(s for s in _ONLY_PLOTS if s.name in pictures)]
+        # If the page is too large, folded pictures go before any class or slice does.
+        room = limits == PAGE
+        pictures = {key: [p for p in own if room or not p.secondary] for key, own in drawn.items()}
+        found = [*sections(lookup, limits), *(s for s in _ONLY_PLOTS if pictures.get(s.name))]
         return _template().render(
             heading=heading(results),
             reasons=results.conclusion.removeprefix(results.answer),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain
 
 from fourfold.columns.coded import Label
 from fourfold.render.content.blocks import (
@@ -23,6 +25,10 @@ from fourfold.text.formats import count, measured, percent, shortened, shown, ti
 
 def _size_title(lookup: Lookup) -> str:
     return "Weight" if lookup.results.weighted else "Rows"
+
+
+def _shaded(counts: Iterable[float], shares: Iterable[float]) -> list[Entry]:
+    return [Entry(count(size), shade=share) for size, share in zip(counts, shares, strict=True)]
 
 
 def _binary(lookup: Lookup, model: str) -> Grid:
@@ -46,10 +52,7 @@ def _binary(lookup: Lookup, model: str) -> Grid:
 def _square(lookup: Lookup, model: str) -> Grid:
     matrix = lookup.matrix(model, lookup.results.labels)
     rows = [
-        [
-            name(label),
-            *(Entry(count(size), shade=share) for size, share in zip(counts, shares, strict=True)),
-        ]
+        [name(label), *_shaded(counts, shares)]
         for label, counts, shares in zip(matrix.labels, matrix.counts, matrix.shares, strict=True)
     ]
     header = [Entry("Actual \\ Predicted"), *map(name, matrix.columns)]
@@ -72,7 +75,7 @@ def _commonest(lookup: Lookup, model: str, most: int) -> Grid:
 def _per_label(lookup: Lookup, model: str, most: int) -> Grid:
     labels = lookup.weakest_classes(model)[:most]
     rows = [
-        [name(label), *(Entry(count(size)) for row in matrix.counts for size in row)]
+        [name(label), *_shaded(chain(*matrix.counts), chain(*matrix.shares))]
         for label, matrix in zip(labels, lookup.label_matrices(model, labels), strict=True)
     ]
     header = entries("Label", *(outcome.capitalize() for row in OUTCOMES for outcome in row))
@@ -147,7 +150,7 @@ def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Gr
     results = lookup.results
     chief = results.class_metric
     labels, heading = results.labels, "Each class"
-    if len(labels) > min(most, MATRIX):
+    if len(labels) > (max if results.ordered else min)(most, MATRIX):
         labels = lookup.weakest_classes(*models)[:most]
         heading = f"Classes, lowest {title(lookup.about[chief])} first"
     metrics = list(lookup.measures(models[0], labels[0]))
@@ -172,7 +175,7 @@ def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Gr
             lines.append(mixup if lookup.per_label else f"taken for {mixup}")
         return [entry._replace(aside="\n".join(lines))]
 
-    header = entries("Class", _size_title(lookup))
+    header = entries("Label" if lookup.per_label else "Class", _size_title(lookup))
     words = []
     for model in models:
         if not spread:

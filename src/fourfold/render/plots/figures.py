@@ -73,7 +73,8 @@ def inline_svg(panel: Panel, salt: str) -> tuple[str, str]:
 
 def overview(lookup: Lookup, ending: str) -> bytes:
     """The conclusion above the most telling plots, as a PNG or SVG file."""
-    found = [panels(lookup, kind) for kind in KINDS]
+    found = [panels(lookup, name) for name, kind in KINDS.items() if kind.section]
+    found = found if any(found) else [panels(lookup, name) for name in KINDS]
     chosen = [panel for group in found for panel in group[:1]][:_OVERVIEW_PANELS]
     # Spare places go to the further panels of a kind.
     chosen += [panel for group in found for panel in group[1:]][: _OVERVIEW_PANELS - len(chosen)]

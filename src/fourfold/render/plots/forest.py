@@ -1,4 +1,4 @@
-"""Estimates with their intervals, a row each: slices, and differences between models."""
+"""Estimates with their intervals, a row each: models, their differences, and slices."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fourfold.formulas.declaration import Description
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, WIDTH, Keys, Scene, guide
 from fourfold.stats.results import Difference, Measure, SliceSize
-from fourfold.text.formats import slice_name, title
+from fourfold.text.formats import slice_name
 
 MOST_ROWS = 16
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}
@@ -92,6 +92,26 @@ def slices(ax: Axes, scene: Scene) -> None:
     style.legend(ax, keys if lookup.several else [])
 
 
+def estimates_size(scene: Scene) -> tuple[float, float]:
+    return _height(len(scene.models))
+
+
+def estimates(ax: Axes, scene: Scene) -> None:
+    lookup = scene.lookup
+    metric = _chosen(scene, lookup.overall)
+    about = lookup.about[metric]
+    for y, model in enumerate(scene.models):
+        if (found := lookup.measures(model).get(metric)) and found.value is not None:
+            ax.barh(y, found.value, 0.5, color=scene.color(model), alpha=0.25)
+            _whisker(ax, y, found, scene.color(model), "o")
+    style.frame(ax, about.title, f"{lookup.level} intervals", _axis_title(about), "", grid="x")
+    _rows(ax, [lookup.short(model, 22) for model in scene.models], about.rate)
+    if about.rate and about.bounds == (0, 1):
+        ax.set_xlim(0, 1.02)
+    if (baseline := lookup.baseline(metric)) is not None:
+        style.legend(ax, [(ax.axvline(baseline, **guide()), "baseline")])
+
+
 def _scale_of(declared: Description) -> object:
     """Metrics that agree in this can share an axis: bounded ones, or those in the same unit."""
     return math.isfinite(sum(declared.bounds)) or (declared.rate, declared.best)
@@ -132,12 +152,9 @@ def comparison(ax: Axes, scene: Scene) -> None:
     ]
     who = lookup.short(models[0], 20) if len(models) == 1 else "Each model"
     points = alone and lookup.about[metric].rate
-    across = (
-        "Difference"
-        + f" in {title(lookup.about[metric])}" * alone
-        + "\n(percentage points)" * points
-    )
+    across = "Difference" + " (percentage points)" * points
+    detail = f"{lookup.about[metric].title}, " * alone + f"{lookup.level} intervals"
     heading = f"{who} minus {lookup.short(rows[0].against, 20)}"
-    style.frame(ax, heading, f"{lookup.level} intervals", across, "", grid="x")
+    style.frame(ax, heading, detail, across, "", grid="x")
     _rows(ax, labels, points)
     style.legend(ax, [(marks[verdict], verdict) for verdict in _VERDICTS if verdict in marks])

@@ -24,7 +24,8 @@ def _most_confused(lookup: Lookup, model: str) -> list[Label]:
     classes = set(lookup.results.labels)
     pairs = ((cell.truth, cell.pred) for cell in lookup.confusions(model))
     ranked = dict.fromkeys(chain(*pairs, lookup.results.labels))
-    return [label for label in ranked if label in classes][:_MOST]
+    kept = [label for label in ranked if label in classes][:_MOST]
+    return sorted(kept, key=lookup.results.labels.index) if lookup.results.ordered else kept
 
 
 def _amount(size: float) -> str:

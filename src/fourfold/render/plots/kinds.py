@@ -25,7 +25,7 @@ class Kind(NamedTuple):
     needs: str
     caption: str
     section: str
-    """Where it stands on the page."""
+    """Where it stands on the page. Without one, it is drawn only for want of another."""
     secondary: bool = False
     size: Callable[[Scene], tuple[float, float]] | None = None
 
@@ -119,6 +119,14 @@ KINDS = {
         "scores",
         secondary=True,
     ),
+    "metric": Kind(
+        forest.estimates,
+        lambda results: [row for row in results.metrics if row.metric == results.headline],
+        "a metric",
+        "The line is the range in which the true value plausibly lies.",
+        "",
+        size=forest.estimates_size,
+    ),
 }
 
 
@@ -180,7 +188,7 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
 
 def chief(lookup: Lookup) -> Panel | None:
     """The picture that matters most: the one behind the decision that the reader faces."""
-    order = ["cost", "comparison", "predicted", "confusion", "threshold", "roc", "slices"]
+    order = ["cost", "comparison", "predicted", "confusion", "threshold", "roc", "slices", "metric"]
     if lookup.binary and len({cell.pred for cell in lookup.results.confusion if cell.count}) < 2:
         order.insert(2, "threshold")  # a matrix with one empty side says only to choose another
     found = (panel for kind in order for panel in panels(lookup, kind))
@@ -200,6 +208,6 @@ def chosen(lookup: Lookup, kind: str | None, model: str | None, metric: str | No
             if panels(lookup, kind):
                 problem = f"There is no {kind} plot of the model {quoted(model)}."
         raise InputError(f"{problem} Choose from {listed(available, len(KINDS)) or 'none'}.")
-    if metric is not None and kind not in ("slices", "comparison"):
-        raise InputError(f"Only the slices and comparison plots take a metric; {kind} does not.")
+    if metric is not None and kind not in ("slices", "comparison", "metric"):
+        raise InputError(f"Only the slices, comparison and metric plots take a metric, not {kind}.")
     return available[kind].on(metric)
