@@ -64,12 +64,12 @@ def test_ordering_separates_values_that_share_their_leading_bits(rng, rows, spre
     assert len(set(order.tolist())) == rows
 
 
-@pytest.mark.parametrize("theirs", [0, 3, 5_000])
-@pytest.mark.parametrize("distinct", [5, 100_000])
+@pytest.mark.parametrize("theirs", [0, 3, 100, 5_000])
+@pytest.mark.parametrize("distinct", [5, 700, 100_000])
 def test_meeting_equals_searching(rng, both_forms, theirs, distinct):
     ours, theirs = (np.sort(rng.integers(0, distinct, n)).astype(float) for n in (500, theirs))
     values, starts = np.unique(ours, return_index=True)
-    edges, below, through = meet(ours, theirs, both_forms == "compiled")
+    edges, below, through = meet(ours, theirs, both_forms != "small")
     assert edges.tolist() == [*starts, 500]
     assert np.array_equal(below, theirs.searchsorted(values))
     assert np.array_equal(through, theirs.searchsorted(values, "right"))

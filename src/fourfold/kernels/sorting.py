@@ -224,7 +224,21 @@ def _searched(ours: Array, near: Array, start: int) -> tuple[Array, Array, Array
     np.not_equal(ours[1:], ours[:-1], out=changes[1:-1])
     edges = changes.nonzero()[0]
     distinct = ours if len(edges) > len(ours) else ours.take(edges[:-1])
-    below = through = near.searchsorted(distinct)
-    if len(near) and (near.take(below, mode="clip") == distinct).any():
-        through = near.searchsorted(distinct, "right")
+    if 3 * len(near) < 2 * len(distinct):  # the time goes by the values that are sought
+        passed = _search(distinct, near)
+        through, below = (np.bincount(ends, None, len(edges))[:-1].cumsum() for ends in passed)
+    else:
+        below, through = _search(near, distinct)
     return edges, below + start, through + start
+
+
+def _search(values: Array, wanted: Array) -> tuple[Array, Array]:
+    """How many sorted values lie below each wanted one, and how many at or below it."""
+    below = values.searchsorted(wanted)
+    tied = values.take(below, mode="clip") == wanted
+    if not tied.any():
+        return below, below
+    through = below + tied
+    longer = (values.take(through, mode="clip") == wanted).nonzero()[0]
+    through[longer] = values.searchsorted(wanted[longer], "right")
+    return below, through

@@ -35,11 +35,10 @@ Both forms then round alike, so a result does not depend on which one ran."""
 _FEW_COLUMNS = 16  # NumPy is slow on short rows, and fast enough on longer ones
 
 
-def _nothing(xp: Any, truth: Any, pred: Any, constant: Any) -> Any:
-    return 0.0
-
-
-first = second = third = _nothing  # replaced when `_sums` is compiled
+# Those that a call gives are compiled into `_sums`.
+first: Any = None
+second: Any = None
+third: Any = None
 
 
 @Loop
@@ -51,9 +50,9 @@ def _sums(a: Array, b: Array, weight: Array | None, constant: float, out: Array)
             x, y = np.float64(a[at]), np.float64(b[at])
             mass = 1.0 if weight is None else np.float64(weight[at])
             lanes[lane] += mass * first(np, x, y, constant)
-            if lanes.size > LANES:
+            if second is not None:
                 lanes[LANES + lane] += mass * second(np, x, y, constant)
-            if lanes.size > 2 * LANES:
+            if third is not None:
                 lanes[2 * LANES + lane] += mass * third(np, x, y, constant)
 
 
@@ -152,7 +151,7 @@ def _portable_sums(
 def _long_sums(
     values: tuple[RowValue, ...], constant: Any, truth: Array, pred: Array, weight: Array | None
 ) -> list[Any]:
-    parts = dict(zip(("first", "second", "third"), (*values, _nothing, _nothing), strict=False))
+    parts = dict(zip(("first", "second", "third"), values, strict=False))
 
     def column(a: Array, b: Array, mass: Array | None, constant: float) -> Array:
         lanes = empty_lanes(len(a), len(values))
