@@ -215,8 +215,8 @@ class Report:
 
         return to_dict(self.results)
 
-    def table(self) -> Any:
-        """The metrics as a `pyarrow.Table`, one row each.
+    def table(self, name: str = "metrics") -> Any:
+        """Any list of the JSON as a `pyarrow.Table`, one row per record.
 
         >>> from fourfold import evaluate
         >>> evaluate([0, 1, 1], [0, 1, 0]).table().column_names
@@ -224,7 +224,18 @@ class Report:
         """
         from fourfold.render.exports import to_table
 
-        return to_table(self.results)
+        return to_table(self.results, name)
+
+    def to_pandas(self, name: str = "metrics") -> Any:
+        """Any list of the JSON as a pandas frame with plain columns. It needs pandas.
+
+        >>> from fourfold import evaluate
+        >>> evaluate([0, 1, 1], [0, 1, 0]).to_pandas("confusion")["count"].tolist()
+        [1, 0, 1, 1]
+        """
+        from fourfold.render.exports import to_pandas
+
+        return to_pandas(self.results, name)
 
     def text(self, *, full: bool = False, color: bool = False) -> str:
         """What `print(report)` shows; `full` lists every class, slice and comparison.

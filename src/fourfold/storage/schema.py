@@ -84,6 +84,7 @@ _LAYOUT = record(
         "cost": maybe(either(_COST_MATRIX, row(_PRICE, _PRICE))),
         "notes": many(_FACT),
         "order": _LABELS,
+        "cluster_guessed": FLAG,
         "masks": FLAG,
         "weight_unit": NUMBER,
     },
@@ -147,6 +148,7 @@ _STATE = record(
         "weightless": WHOLE,
         "unbounded": many(TEXT),
         "ignored": WHOLE,
+        "items": WHOLE,
         "blanks": pairs(TEXT, row(WHOLE, WHOLE)),
     },
 )

@@ -7,8 +7,8 @@ from typing import Any
 _ADDED: dict[str, dict[str, object]] = {
     "Options": {"ignore": [], "normalize": [], "split": None, "metrics": None, "required": []},
     "ModelColumns": {"logits": False},
-    "Layout": {"order": [], "masks": False},
-    "State": {"ignored": 0, "blanks": {"pairs": []}},
+    "Layout": {"order": [], "masks": False, "cluster_guessed": False},
+    "State": {"ignored": 0, "items": 0, "blanks": {"pairs": []}},
     "Coded": {"ordered": False},
 }
 """Per record, the fields that it lacks, and what they would have held."""

@@ -107,6 +107,8 @@ class Layout:
     """What was decided about the columns and should be said."""
     order: tuple[Label, ...] = ()
     """The categories of an ordered truth, in their order."""
+    cluster_guessed: bool = False
+    """Whether the clusters are a default, and not what the caller asked for."""
     masks: bool = False
     """Whether the rows are the pixels of images."""
     weight_unit: float = 1.0
@@ -201,6 +203,8 @@ class State:
     """Rows left out for a true label in `Options.ignore`."""
     blanks: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """Per model, the dropped rows that it left blank, and those that the first model did too."""
+    items: int = 0
+    """How many sentences or images the rows came in, if they came with leading axes."""
 
     @property
     def columns(self) -> Layout:
@@ -240,6 +244,7 @@ class State:
             tuple(sorted({model for part in parts for model in part.unbounded})),
             sum(part.ignored for part in parts),
             added_blanks([part.blanks for part in parts]),
+            sum(part.items for part in parts),
         )
         return merged._within_budget()
 
