@@ -52,6 +52,8 @@ class RankMetric(Metric):
     """Given its value: how much the rows of any steps move it. Without it there is no interval."""
     support: Callable[[float, float], float] = lambda positives, negatives: positives
     """The rows that it rests on, which pad its intervals."""
+    optimism: Callable[[float, float], float] | None = None
+    """For a best value over thresholds: how far luck can raise it, given each class's rows."""
     error_bound: Callable[[Ranking, float, float, float], float]
     """How far off it can be, given the slack in each class's mass, and its value."""
 

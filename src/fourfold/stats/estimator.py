@@ -10,6 +10,9 @@ from fourfold.stats.intervals import NAN, Estimate
 
 M_contra = TypeVar("M_contra", bound=Metric, contravariant=True)
 
+HANDFUL = 5
+"""A class with fewer rows casts no more doubt on a difference than it adds to it."""
+
 
 class Gap(NamedTuple):
     """The noise in the difference between two estimates from the same rows."""

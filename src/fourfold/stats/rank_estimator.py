@@ -14,7 +14,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import add_at
 from fourfold.kernels.threads import each
-from fourfold.stats.estimator import Gap
+from fourfold.stats.estimator import HANDFUL, Gap
 from fourfold.stats.intervals import NAN, Estimate, Level
 from fourfold.stats.noise import row_variance, widened
 from fourfold.tallies.kept_scores import JoinedScores
@@ -117,6 +117,8 @@ class _Measured(NamedTuple):
     """Its value in each column that has rows of both kinds."""
     influence: Array | None = None
     """That of each row, where rows are traced."""
+    supports: Sequence[float] = ()
+    """The rows that each of those values rests on."""
 
 
 class RankEstimator:
@@ -146,7 +148,7 @@ class RankEstimator:
         return row_variance(influence, len(rows.truth), rows.extras, self._level)
 
     def _measure(self, metric: RankMetric) -> _Measured:
-        values, deviations, supports, bounds, baselines = {}, [], [], [], []
+        values, deviations, supports, bounds, baselines, luck = {}, [], [], [], [], 0.0
         traced = self._traced and metric.influence
         influence = np.zeros(len(self._reading.rows.truth)) if traced else None
         for column in self.columns:
@@ -158,7 +160,9 @@ class RankEstimator:
             baselines.append(metric.baseline(own.ranking) if metric.baseline else NAN)
             bounds.append(own.bound(metric, value))
             if metric.influence:
-                supports.append(metric.support(*(run.effective_rows for run in own.runs)))
+                rows = [run.effective_rows for run in own.runs]
+                supports.append(metric.support(*rows))
+                luck += metric.optimism(*rows) if metric.optimism else 0.0
                 moves = metric.influence(own.ranking, value)
                 if influence is not None:
                     own.add_influence(moves, influence)
@@ -177,7 +181,9 @@ class RankEstimator:
             variance = float(np.mean(deviations)) ** 2
         support = mean_support(np.array(supports))
         estimate = self._level.bounded(value, variance, support, metric.bounds)
-        return _Measured(widened(estimate, bound, metric.bounds), baseline, values, influence)
+        estimate = estimate._replace(low=max(estimate.low - luck / len(values), metric.bounds[0]))
+        estimate = widened(estimate, bound, metric.bounds)
+        return _Measured(estimate, baseline, values, influence, supports)
 
     def _of(self, metric: RankMetric) -> _Measured:
         if metric.name not in self._measured:
@@ -202,7 +208,13 @@ class RankEstimator:
 
     def gap(self, metric: RankMetric, first: Self) -> Gap | None:
         """Against the first model, row by row. None once rows can no longer be paired."""
-        ours, theirs = self._of(metric).influence, first._of(metric).influence
+        own, other = self._of(metric), first._of(metric)
+        ours, theirs = own.influence, other.influence
         if ours is None or theirs is None:
             return None
-        return Gap(self._variance(lambda rows: ours[rows] - theirs[rows]))
+        supports = np.array(own.supports)
+        if len(supports) > 1 and own.values.keys() == other.values.keys():
+            apart = abs(np.array([*own.values.values()]) - [*other.values.values()])
+            supports = np.where(supports < 2 * HANDFUL, np.maximum(supports, 1 / apart), supports)
+        variance = self._variance(lambda rows: ours[rows] - theirs[rows])
+        return Gap(variance, support=mean_support(supports))
