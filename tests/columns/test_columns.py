@@ -1,6 +1,7 @@
 """Reading containers as numbers or label codes."""
 
 from collections import deque
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -9,9 +10,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fourfold.columns.coded import Coded
+from fourfold.columns.coded import Coded, join
 from fourfold.columns.containers import read
-from fourfold.columns.label_codes import as_labels, encode
+from fourfold.columns.label_codes import as_labels, compact, encode
 from fourfold.columns.numbers import as_numbers, as_weights
 from fourfold.columns.row_checks import gaps
 from fourfold.errors import InputError
@@ -167,3 +168,78 @@ def test_texts_whose_hashes_clash_stay_apart():
     # Under any odd multiplier, the Thue-Morse word and its complement hash alike.
     words = ["".join(pair[k.bit_count() % 2] for k in range(256)) for pair in ("ab", "ba")] * 200
     assert decoded(read(np.array(words), "y")) == words
+
+
+LEVELS = ["low", "middle", "high", "extreme"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rows: pd.Series(pd.Categorical(rows, LEVELS, ordered=True)),
+        lambda rows: pa.array(pd.Categorical(rows, LEVELS, ordered=True)),
+        lambda rows: pl.Series(rows, dtype=pl.Enum(LEVELS)),
+    ],
+)
+def test_ordered_categories_keep_their_order(make):
+    column = read(make(["high", None, "low", "middle"]), "y")
+    assert column.in_order() == ["low", "middle", "high", None]
+    assert compact(column[[0, 2]]).in_order() == ["low", "high"]
+    assert join([compact(column[:3]), column[3:]]).in_order() == ["low", "middle", "high", None]
+
+
+def test_other_categories_are_sorted():
+    assert read(pd.Categorical(["low", "high"], LEVELS), "y").in_order() == ["high", "low"]
+
+
+def test_ordered_parts_that_list_only_some_labels_are_interleaved():
+    parts = [Coded(np.arange(3), labels, ordered=True) for labels in ("zyw", "yxw")]
+    assert join(parts).in_order() == list("zyxw")
+    assert join(parts).tolist() == list("zywyxw")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [datetime(2024, 3, 1, 12, 30, 0, 5), None, datetime(1969, 1, 1)],
+        [datetime(2024, 3, 1, tzinfo=UTC), None, datetime(1969, 1, 1, tzinfo=UTC)],
+        [date(2024, 3, 1), None, date(1969, 1, 1)],
+        [time(12, 30), None, time(0, 0, 1)],
+        [timedelta(days=1), None, timedelta(seconds=-1)],
+    ],
+)
+def test_times_are_the_same_from_every_container(values):
+    series = pd.Series(values)
+    given = [values, series, series.tolist(), series.astype("category"), series.to_numpy()]
+    given += [pa.array(values), pa.array(series), pl.Series(values)]
+    if series.dtype.kind in "mM":
+        fine = series.dt.as_unit("ns")
+        given += [fine, fine.to_numpy(), list(fine.to_numpy()), pa.array(fine)]
+    for container in given:
+        got = read(container, "when").tolist()
+        assert got == values
+        assert type(got[0]) is type(values[0])
+
+
+def test_periods_and_intervals_are_text_in_their_own_order():
+    months = pd.Series(pd.PeriodIndex(["2024-10", None, "2023-02"], freq="M"))
+    assert read(months, "month").in_order() == ["2023-02", "2024-10", None]
+    bins = pd.cut(pd.Series([50, 7]), [5, 10, 100])
+    assert read(bins, "bin").in_order() == ["(5, 10]", "(10, 100]"]
+    assert read(pd.interval_range(9, 11), "bin").in_order() == ["(9, 10]", "(10, 11]"]
+
+
+def test_integers_past_64_bits_stay_exact():
+    values = [10**30 + 1, 10**30]
+    for container in pa.array(values, pa.decimal128(38)), pl.Series(values, dtype=pl.Int128):
+        assert read(container, "id").tolist() == values
+
+
+def test_a_list_of_one_answer_is_a_column():
+    assert as_labels(read(pa.array([["a"], ["b"]]), "y"), "y").tolist() == ["a", "b"]
+    assert gaps(read(pa.array([["a"], None]), "y")).tolist() == [False, True]
+
+
+def test_half_a_surrogate_pair_is_refused():
+    with pytest.raises(InputError, match=r"y holds '\\ud83d', which is no character"):
+        read(["fine", "cut \ud83d"], "y")

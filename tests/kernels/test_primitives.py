@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fourfold.formulas import losses
+from fourfold.kernels.compiler import account
 from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs
 from fourfold.kernels.moments import Term, describe
 from fourfold.kernels.sorting import meet, ordering, settle, sort_all, split
@@ -122,3 +123,17 @@ def test_moments_equal_the_covariance(rng, both_forms, rows, weighted):
     if weighted:
         want = [np.bincount(block, weight * value, 128) for value in (1, *values)]
         np.testing.assert_allclose(got.blocks, want)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sums_over_many_blocks_have_the_same_bits_in_both_forms(rng, monkeypatch, weighted):
+    a, b = rng.normal(size=(2, CHUNK + 40_003))
+    weight, answers = rng.random(len(a)) if weighted else None, []
+    spans = Span((a > 0) + 2 * (b > 1), 0, 4), Span(b > 0, 0, 4)
+    monkeypatch.setattr("fourfold.kernels.arrays.LARGE_FROM", CHUNK)
+    for compiled in False, True:
+        monkeypatch.setattr(account, "affords", lambda _, compiled=compiled: compiled)
+        sums = sum_rows((losses.error, losses.squared, losses.relative), a, b, weight)
+        tables = count_pairs(*spans, weight).tolist(), count_margins(*spans, weight).tolist()
+        answers.append((sums, tables, count_equal(a > 0, b > 0, weight)))
+    assert answers[0] == answers[1]

@@ -16,6 +16,7 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from fourfold import metrics as m
+from fourfold.kernels.compiler import account
 from fourfold.kernels.threads import one_thread
 
 
@@ -66,7 +67,8 @@ def test_a_forked_child_can_score():
         import os, signal
         import numpy as np
         from fourfold.metrics import accuracy_score, mean_absolute_error
-        y = np.arange(1_000_000)
+        from fourfold.kernels.compiler import account
+        y, account.balance = np.arange(1_000_000), 99
         accuracy_score(y, y)
         if os.fork():
             print(os.wait()[1])
@@ -82,18 +84,21 @@ def test_large_inputs_work_where_no_cache_can_be_written(tmp_path):
     code = """
         import numpy as np
         from fourfold.metrics import accuracy_score
-        print(accuracy_score(np.arange(400_000) % 2, np.zeros(400_000, int)))
+        from fourfold.kernels.compiler import account
+        account.balance = 99
+        print(accuracy_score(np.arange(400_000) % 2, np.zeros(400_000, int)), len(account.paid))
     """
     (tmp_path / "file").touch()  # unlike permissions, a file in the way also stops root
     only = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
-    assert run(code, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"), **only) == ["0.5"]
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"), **only) == ["0.5", "1"]
 
 
 def test_a_later_process_compiles_nothing(tmp_path):
     code = """
         import numpy as np
         from fourfold import evaluate
-        values = np.linspace(1, 2, 300_000)
+        from fourfold.kernels.compiler import account
+        values, account.balance = np.linspace(1, 2, 300_000), 99
         print(round(evaluate(values.tolist(), values + 1)["mae"].value, 9))
     """
     caches = []
@@ -135,7 +140,9 @@ QUANTITIES += [
 
 
 @pytest.mark.parametrize("metric", LABELS + QUANTITIES)
-def test_nothing_the_size_of_the_input_is_allocated(metric, large):
+@pytest.mark.parametrize("compiled", [False, True])
+def test_nothing_the_size_of_the_input_is_allocated(metric, large, compiled, monkeypatch):
+    monkeypatch.setattr(account, "affords", lambda _: compiled)
     columns = large[:2] if metric in LABELS else large[2:]
     with one_thread():
         metric(*columns)

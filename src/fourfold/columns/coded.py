@@ -32,7 +32,7 @@ def plain_label(value: Any) -> Label:
         value = microseconds(np.asarray(value)).item()
     elif isinstance(value, np.generic):
         value = value.item()
-    elif type(value).__module__.startswith("pandas."):
+    elif type(value).__module__.partition(".")[0] == "pandas":
         if hasattr(value, "to_pydatetime"):
             value = value.to_pydatetime(warn=False)
         elif hasattr(value, "to_pytimedelta"):

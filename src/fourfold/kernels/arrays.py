@@ -60,10 +60,6 @@ def is_large(array: AnyArray) -> TypeGuard[Array]:
 is_long = is_large
 
 
-def compile_for_one_run() -> None:
-    pass
-
-
 def on_device(array: AnyArray) -> bool:
     """Whether the array must be handled through the array API."""
     return not isinstance(array, (np.ndarray, np.generic))

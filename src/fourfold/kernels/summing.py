@@ -58,7 +58,9 @@ def _sums(a: Array, b: Array, weight: Array | None, constant: float, out: Array)
 
 def empty_lanes(rows: int, sums: int) -> Array:
     """Room for several sums over some rows: per block of rows, the lanes of each sum in turn."""
-    return np.zeros((-(-rows // BLOCK), sums * LANES))
+    room = np.zeros(-(-rows // BLOCK) * sums * LANES + 8)
+    start = -room.ctypes.data % 64 // 8  # on a cache line
+    return room[start : start + len(room) - 8].reshape(-1, sums * LANES)
 
 
 def fill_lanes(lanes: Array, *blocks: Array) -> None:

@@ -61,8 +61,9 @@ def coverage(marked: Array, score: Array) -> Array:
 
 def average_precision(ranks: RowRanks) -> Array:
     """NaN for a row with no true label."""
-    found = (ranks.relevance * ranks.running(ranks.stop) / ranks.stop).sum(axis=0)
-    return ratio(found, ranks.relevance.sum(axis=0))
+    found: Array = (ranks.relevance * ranks.running(ranks.stop) / ranks.stop).sum(axis=0)
+    true: Array = ranks.relevance.sum(axis=0)
+    return ratio(found, true)
 
 
 def misordered(ranks: RowRanks, tie: float) -> Array:
@@ -70,8 +71,9 @@ def misordered(ranks: RowRanks, tie: float) -> Array:
     false = tie * (ranks.stop - ranks.running(ranks.stop))
     if tie < 1:
         false += (1 - tie) * (ranks.start - ranks.running(ranks.start))
-    true = ranks.relevance.sum(axis=0)
-    return ratio((ranks.relevance * false).sum(axis=0), true * (len(false) - true))
+    true: Array = ranks.relevance.sum(axis=0)
+    wrong: Array = (ranks.relevance * false).sum(axis=0)
+    return ratio(wrong, true * (len(false) - true))
 
 
 def discounts(width: int, k: int | None, log_base: float = 2) -> Array:

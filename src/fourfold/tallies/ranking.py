@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fourfold.kernels.arrays import Array, cast, is_large, kind, namespace, on_device, plain
+from fourfold.kernels.arrays import (
+    AnyArray,
+    Array,
+    ArrayT,
+    cast,
+    is_large,
+    kind,
+    namespace,
+    on_device,
+    plain,
+)
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import gather, meet, ordering, orderings, sort_all, split
 from fourfold.kernels.threads import BLOCK, each
@@ -32,7 +42,8 @@ class Side:
     def _tails(self) -> Array:
         # Summed from the top, where curves start, so that small totals there stay exact.
         xp = namespace(self.score)
-        return xp.flip(xp.cumulative_sum(xp.flip(self.mass), include_initial=True))
+        tails: Array = xp.flip(xp.cumulative_sum(xp.flip(self.mass), include_initial=True))
+        return tails
 
     @lazy
     def running(self) -> Array:
@@ -94,13 +105,13 @@ class Ranking:
         return [float(s.score[i]) for s in (self.pos, self.neg) if len(s) for i in (0, -1)]
 
     @lazy
-    def _compiled(self) -> bool:
+    def _large(self) -> bool:
         return is_large(self.pos.score) or is_large(self.neg.score)
 
     def steps(self, start: int = 0, stop: int | None = None) -> Steps:
         """The steps of a range of positives that does not cut through a tie."""
         ours = self.pos.score[start : len(self.pos) if stop is None else stop]
-        edges, below, through = meet(ours, self.neg.score, self._compiled)
+        edges, below, through = meet(ours, self.neg.score, self._large)
         return Steps(edges + start if start else edges, below, through)
 
     def over_steps(self, work: Callable[[Steps], R]) -> list[R]:
@@ -126,7 +137,7 @@ class Ranking:
         def piece(low: Sequence[int], high: Sequence[int]) -> Any:
             ours = pos.score[low[0] : high[0]]
             (scores,) = sort_all(xp.concat([ours, neg.score[low[1] : high[1]]]))
-            edges, below, _ = meet(scores, ours, self._compiled)
+            edges, below, _ = meet(scores, ours, self._large)
             starts = edges[:-1]
             flagged = pos.mass_from(below + low[0]), neg.mass_from(starts - below + low[1])
             return tuple(map(xp.flip, (gather(scores, starts), *flagged)))
@@ -142,11 +153,11 @@ class Ranking:
         return scores, tp, fp
 
 
-def sortable(score: Array) -> Array:
+def sortable(score: ArrayT) -> ArrayT:
     """Scores in a dtype that sorts fast and keeps them distinct."""
     if kind(score) == "b":
         return cast(score, "uint8")
-    if on_device(score) or (score.dtype.isnative and score.dtype != np.float16):
+    if not isinstance(score, np.ndarray) or (score.dtype.isnative and score.dtype != np.float16):
         return score
     return plain(score)
 
@@ -157,14 +168,22 @@ def sort_side(score: Array, mass: Array) -> Side:
     return Side(score, gather(mass, rows))
 
 
-def rank(truth: Array, positive: Any, score: Array, weight: Array | None = None) -> Ranking:
+def _side(score: AnyArray, mass: AnyArray | None = None) -> Side:
+    # On a device only ROC AUC and average precision read a ranking, through the array API alone.
+    return Side(typing.cast("Array", score), typing.cast("Array | None", mass))
+
+
+def rank(
+    truth: AnyArray, positive: object, score: AnyArray, weight: AnyArray | None = None
+) -> Ranking:
     """Sort the scores of rows whose truth is `positive`, and of the rest. Weight 0 is no row."""
     score = sortable(score)
     if weight is None:
-        pos, neg = sort_all(*split(truth, positive, score))
-        return Ranking(Side(pos), Side(neg))
+        pos, neg = map(_side, sort_all(*split(truth, positive, score)))
+        return Ranking(pos, neg)
     if not namespace(weight).all(kept := weight > 0):
         truth, score, weight = truth[kept], score[kept], weight[kept]
-    sides = orderings(score, partial(split, truth, positive))
-    pos, neg = (Side(ordered, gather(weight, rows)) for ordered, rows in sides)
+    masses = weight
+    sides = orderings(score, lambda values: split(truth, positive, values))
+    pos, neg = (_side(ordered, gather(masses, rows)) for ordered, rows in sides)
     return Ranking(pos, neg)
