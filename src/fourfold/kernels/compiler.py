@@ -150,6 +150,10 @@ class Loop:
         account.book(start, +1)
 
     def __call__(self, *args: Any, **parts: Callable[..., Any]) -> Any:
+        return self.form(*args, **parts)(*args)
+
+    def form(self, *args: Any, **parts: Callable[..., Any]) -> Callable[..., Any]:
+        """The compiled function for arguments like these, for a caller that makes many calls."""
         key = (*map(_trait, args), *parts.values())
         form = self._forms.get(key)
         if form is None:
@@ -159,7 +163,7 @@ class Loop:
                     self._forms[key] = self._compile(args, parts)
                     account.book(start, -1)
             form = self._forms[key]
-        return form(*args)
+        return form
 
     def _compile(self, args: tuple[Any, ...], parts: dict[str, Any]) -> Any:
         import numba

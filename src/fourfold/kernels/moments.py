@@ -10,10 +10,10 @@ import numpy as np
 from fourfold.kernels.arrays import Array, plain
 from fourfold.kernels.compiler import Loop, is_arithmetic
 from fourfold.kernels.grouping import BLOCKS
-from fourfold.kernels.threads import each, each_block, spans
+from fourfold.kernels.threads import CHUNK, each, spans
 
 _TILE = 512  # rows whose values stay in the fastest cache while every pair is multiplied
-_PIECE = 16 * _TILE  # rows whose values stay in the next cache
+_PIECE = 32 * _TILE  # rows whose values are worked out at a time
 _MAGNITUDE = 2**63 - 1  # the bits of a float besides its sign
 
 
@@ -77,21 +77,21 @@ def value(xp: Any, truth: Any, pred: Any, constant: Any) -> Any:
 
 
 @Loop
-def _fill(truth: Any, pred: Any, constant: float, out: Any) -> None:
+def _fill(truth: Array, pred: Array, constant: float, out: Array) -> None:
     for i in range(truth.size):
         out[i] = value(np, np.float64(truth[i]), np.float64(pred[i]), constant)
 
 
 @Loop
 def _tiles(
-    values: Any,
+    values: Array,
     size: int,
-    weight: Any,
-    block: Any,
-    out_table: Any,
-    out_sums: Any,
-    out_ends: Any,
-    out_blocks: Any,
+    weight: Array | None,
+    block: Array | None,
+    out_table: Array,
+    out_sums: Array,
+    out_ends: Array,
+    out_blocks: Array,
 ) -> None:
     width = out_sums.shape[2]
     weighted = out_table[width]
@@ -144,68 +144,88 @@ def _evaluate(term: Term, truth: Array, pred: Array, out: Array) -> None:
     out[: len(truth)] = term.value(np, truth, pred, term.constant)
 
 
+def _filler(term: Term, truth: Array, out: Array) -> Callable[[slice], None]:
+    """Writes a term's values on some rows to `out`, with a loop if the term allows one."""
+    pred, constant = plain(term.pred), float(term.constant)
+    if not is_arithmetic(term.value):
+        return lambda rows: _evaluate(term, truth[rows], pred[rows], out)
+    fill = _fill.form(truth, pred, constant, out, value=term.value)
+    return lambda rows: fill(truth[rows], pred[rows], constant, out)
+
+
 def _compiled(
-    terms: Sequence[Term], truth: Array, mass: Array | None, square: Array | None, block: Any
+    terms: Sequence[Term],
+    truth: Array,
+    mass: Array | None,
+    square: Array | None,
+    block: Array | None,
 ) -> Described:
     """One loop per term and one for all moments, so no choice of terms needs its own."""
     width, truth = len(terms), plain(truth)
     values, table = _lined(width, _PIECE), _lined(width + 1, _TILE)
-    fills = [(t, plain(t.pred), is_arithmetic(t.value), values[j]) for j, t in enumerate(terms)]
+    fillers = [_filler(term, truth, out) for term, out in zip(terms, values, strict=True)]
     ends = np.array([[_MAGNITUDE] * width, [~_MAGNITUDE] * width])
     weights = [None if w is None else plain(w) for w in (mass, square)[: 1 + (square is not None)]]
     sums = np.empty((len(weights), -(-len(truth) // _TILE), width + 3, width))
     totals = np.zeros((width + 1, BLOCKS))
     for rows in spans(len(truth), _PIECE):
-        own, blocks = truth[rows], None if block is None else plain(block[rows])
-        for term, pred, compiles, out in fills:
-            if compiles:
-                _fill(own, pred[rows], float(term.constant), out, value=term.value)
-            else:
-                _evaluate(term, own, pred[rows], out)
+        for fill in fillers:
+            fill(rows)
+        size, blocks = rows.stop - rows.start, None if block is None else plain(block[rows])
         for weight, tiles in zip(weights, sums[:, rows.start // _TILE :], strict=True):
             weight, tiles = None if weight is None else weight[rows], tiles[: _PIECE // _TILE]
-            _tiles(values, len(own), weight, blocks, table, tiles, ends, totals[1:])
+            _tiles(values, size, weight, blocks, table, tiles, ends, totals[1:])
             blocks = None  # they hold mass, not its square
-    by_mass, by_square, *_ = (
-        *(
-            Moments(own[:, -1, 0], own[:, width], own[:, :width], own[:, -2]).pooled()
-            for own in sums
-        ),
-        None,
-    )
-    assert by_mass
+    moments = [Moments(s[:, -1, 0], s[:, width], s[:, :width], s[:, -2]).pooled() for s in sums]
     low, high = (ends ^ ((ends >> 63) & _MAGNITUDE)).view(np.float64)
-    if block is None:
-        return Described(by_mass, by_square, low, high, None)
-    totals[0] = np.bincount(block, mass, BLOCKS)
-    return Described(by_mass, by_square, low, high, totals)
+    if block is not None:
+        totals[0] = np.bincount(block, mass, BLOCKS)
+    by_square = None if square is None else moments[1]
+    return Described(moments[0], by_square, low, high, None if block is None else totals)
 
 
-def _of_table(values: Array, weight: Array | None) -> Moments:
-    """`values` is shaped (values, rows), and is overwritten."""
-    mass = float(values.shape[1] if weight is None else weight.sum())
-    # Measuring from the first row keeps the mean of a constant exact.
-    start = values[:, 0].copy()
-    values -= start[:, None]
-    shift = (values if weight is None else values * weight).sum(axis=1) / mass
-    values -= shift[:, None]
+def _products(one: Array, other: Array) -> Array:
+    """`one @ other.T`, in tiles, which are faster and too short for BLAS to start threads."""
+    width, whole = len(one), one.shape[1] - one.shape[1] % _TILE
+    products: Array = np.vecdot(one[:, None, whole:], other[:, whole:])
+    if whole:
+        a, b = (side[:, :whole].reshape(width, -1, _TILE).swapaxes(0, 1) for side in (one, other))
+        products += np.vecdot(a[:, :, None], b[:, None], order="C").sum(axis=0)
+    return products
+
+
+def _centre(values: Array, weight: Array | None, varies: Array) -> Moments:
+    """The moments of `values`, shaped (values, rows). Their means are taken off in place."""
+    if weight is None:
+        mass, total = float(values.shape[1]), np.einsum("in->i", values)
+    else:
+        mass, total = float(weight.sum()), np.einsum("in,n->i", values, weight)
+    mean = np.where(varies, total / mass, values[:, 0])  # so that a constant's is exact
+    values -= mean[:, None]
     weighted = values if weight is None else values * weight
-    products = np.einsum("in,jn->ij", weighted, values)
-    return Moments(mass, start + shift, products, np.einsum("in,in->i", weighted * values, values))
+    cubes = np.einsum("in,in->i", weighted * values, values)
+    return Moments(mass, mean, _products(weighted, values), cubes)
 
 
 def _portable(
-    terms: Sequence[Term], truth: Array, mass: Array | None, square: Array | None, block: Any
+    terms: Sequence[Term],
+    truth: Array,
+    mass: Array | None,
+    square: Array | None,
+    block: Array | None,
 ) -> Described:
-    table = np.empty((len(terms), len(truth)))
+    table = _lined(len(terms), len(truth))[:, : len(truth)]
     for term, out in zip(terms, table, strict=True):
         _evaluate(term, truth, term.pred, out)
     low, high, blocks = table.min(axis=1), table.max(axis=1), None
     if block is not None:
         weighted = table if mass is None else table * mass
         blocks = np.array([np.bincount(block, w, BLOCKS) for w in (mass, *weighted)])
-    by_square = None if square is None else _of_table(table.copy(), square)
-    return Described(_of_table(table, mass), by_square, low, high, blocks)
+    by_mass, by_square = _centre(table, mass, low != high), None
+    if square is not None:
+        by_square = _centre(table, square, low != high)
+        by_square = by_square._replace(mean=by_mass.mean + by_square.mean)
+    return Described(by_mass, by_square, low, high, blocks)
 
 
 def describe(
@@ -225,5 +245,5 @@ def describe(
 
     inputs = truth, *(term.pred for term in terms), *(term.value for term in terms)
     with _tiles.if_paid(*inputs, *extras(slice(0)), large=large) as compiled:
-        parts = each(work, spans(len(truth))) if compiled else each_block(work, len(truth), 3)
+        parts = each(work, spans(len(truth), CHUNK if compiled else _PIECE))
     return parts[0] if len(parts) == 1 else combined(parts)
