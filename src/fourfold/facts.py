@@ -12,6 +12,8 @@ class Fact(NamedTuple):
     code: str
     """After a colon it may name a case of a finding, as in `few-rows:clusters`."""
     numbers: Mapping[str, Any]
+    covers: tuple[str, ...] = ()
+    """The codes of the findings that have the same cause, which a reader can then do without."""
 
 
 def fact(code: str, /, **numbers: object) -> Fact:

@@ -29,7 +29,7 @@ def test_worked_binary_example():
 
 def test_worked_imbalanced_example():
     report = evaluate([0] * 98 + [1] * 2, [0] * 100)
-    assert report["accuracy"][4:8:3] == (0.98, 0.98)
+    assert (report["accuracy"].value, report["accuracy"].baseline) == (0.98, 0.98)
     assert (report["recall"].value, report["precision"].value) == (0, None)
     assert {"imbalanced", "no-better-than-baseline", "class-never-predicted"} <= set(codes(report))
 

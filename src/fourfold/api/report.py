@@ -88,7 +88,7 @@ class Report:
         rules: Sequence[gate.Rule] = (),
         inputs: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
-        files = list(dict.fromkeys(map(os.path.basename, map(os.fspath, inputs))))
+        files = list(dict.fromkeys(os.path.basename(path) for path in inputs))
         self.results = replace(results, checks=gate.check(results, rules), files=files)
         """Every record of the report, as named tuples."""
         self._inputs = inputs

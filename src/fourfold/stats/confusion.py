@@ -14,10 +14,11 @@ from fourfold.kernels.lazy import lazy
 from fourfold.stats.count_estimator import CountEstimator, MultilabelEstimator
 from fourfold.stats.results import Cell, Measure
 from fourfold.stats.subject import Classifier
+from fourfold.tallies.counts import Number
 
 
-def _listed(values: Array) -> list[float | None]:
-    return [value if value == value else None for value in values.tolist()]
+def _listed(values: Number) -> list[float | None]:
+    return [value if value == value else None for value in np.asarray(values).tolist()]
 
 
 def class_measures(subject: Classifier) -> Iterator[Measure]:

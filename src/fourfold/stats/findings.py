@@ -68,12 +68,15 @@ def not_beaten(
     if measure.low is None and measure.is_ahead(about):
         return  # the lead cannot be tested either way
     use = next((use for other, use in (uses or {}).items() if other in subject.beaten), None)
-    yield fact("no-better-than-baseline", about=about, measure=measure, rival=rival, use=use)
+    found = fact("no-better-than-baseline", about=about, measure=measure, rival=rival, use=use)
+    yield found._replace(covers=use.covers if use else ())
 
 
-def commonest_answer(subject: Classifier) -> Fact:
+def no_better_than_one_answer(subject: Classifier, uses: Mapping[str, Fact]) -> Iterator[Fact]:
     own = subject.tallied
-    return fact("rival:answer", label=own.labels[own.counts.actual.argmax()])
+    rival = fact("rival:answer", label=own.labels[int(own.counts.actual.argmax())])
+    for found in not_beaten(subject, "accuracy", rival, uses):
+        yield found._replace(covers=("imbalanced", *found.covers))
 
 
 def no_better_order(subject: Classifier) -> Iterator[Fact]:
@@ -144,9 +147,11 @@ def is_inverted(subject: Subject) -> bool:
 def inverted(subject: Classifier) -> Iterator[Fact]:
     if is_inverted(subject):
         setting = subject.setting
-        yield fact(
+        lone = setting.positive is not None and not setting.layout.classes
+        found = fact(
             "inverted-score",
             about=setting.metrics["roc_auc"].description,
             measure=subject.measures["roc_auc"],
-            negative=None if setting.positive is None else setting.classes[0],
+            negative=setting.classes[0] if lone else None,
         )
+        yield found._replace(covers=("no-better-than-baseline",))

@@ -133,6 +133,15 @@ class Finding(NamedTuple):
     message: str
 
 
+class Highlight(NamedTuple):
+    """A finding as a reader gets it: once, however many models and findings share its cause."""
+
+    code: str
+    models: tuple[str, ...]
+    """Empty for one about the data. The numbers are the first model's."""
+    message: str
+
+
 class Check(NamedTuple):
     """One required rule, applied to one model."""
 
@@ -222,6 +231,7 @@ class Results:
     advice: str = ""
     """Which metric to quote, and why."""
     findings: Sequence[Finding] = ()
+    highlights: Sequence[Highlight] = ()
     confusion: Sequence[Cell] = ()
     differences: Sequence[Difference] = ()
     thresholds: Sequence[Threshold] = ()

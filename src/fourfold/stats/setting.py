@@ -23,6 +23,8 @@ class Output(NamedTuple):
     """The score at which its predictions are made, if they are made that way."""
     answers: Sequence[Label] | None = None
     """Where scores decide: the label for each code under which a decision was tallied."""
+    logits: bool = False
+    """Whether its kept scores are log odds, and not yet probabilities."""
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from fourfold.columns.coded import sorted_labels
+from fourfold.columns.coded import Coded, sorted_labels
+from fourfold.columns.label_codes import positions
 from fourfold.formulas.declaration import Metric
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
@@ -39,10 +40,9 @@ class RowSet:
         self.reading = JoinedScores(summary.ranks, clustered) if summary.ranks else None
 
     @lazy
-    def constants(self) -> BestConstants:
-        """The baselines of true quantities."""
-        assert self.reading
-        return BestConstants(self.reading)
+    def constants(self) -> BestConstants | None:
+        """The baselines of true quantities, where those are kept."""
+        return BestConstants(self.reading) if self.reading else None
 
 
 class Subject:
@@ -64,11 +64,15 @@ class Subject:
         """How many blocks of clusters hold rows."""
         raise NotImplementedError
 
+    @property
+    def applicable(self) -> list[Metric]:
+        """The report's metrics that need no more than this model offers."""
+        return [m for m in self.setting.metrics.values() if self.output.offers.issuperset(m.needs)]
+
     @lazy
     def estimators(self) -> dict[str, Estimator[Any]]:
-        """What estimates each metric that applies."""
-        metrics, offers = self.setting.metrics.values(), self.output.offers
-        found = [(m, self.estimator(m)) for m in metrics if offers.issuperset(m.needs)]
+        """What estimates each of those, unless the tallies lack what it needs."""
+        found = [(metric, self.estimator(metric)) for metric in self.applicable]
         return {m.name: own for m, own in found if own and own.holds(m)}
 
     @lazy
@@ -107,8 +111,9 @@ class Forecaster(Subject):
         return MeanEstimator(Means.of(sums), self.setting.level, self.rows.constants, self.model)
 
     @lazy
-    def _medians(self) -> MedianEstimator:
-        assert self.rows.reading
+    def _medians(self) -> MedianEstimator | None:
+        if self.rows.reading is None:
+            return None
         return MedianEstimator(self.rows.reading, self.model, self.averaged, self.setting.level)
 
     def estimator(self, metric: Metric) -> Estimator[Any] | None:
@@ -117,8 +122,6 @@ class Forecaster(Subject):
     @property
     def blocks(self) -> int:
         return self.averaged.blocks
-
-    labelled = None
 
 
 class Classifier(Subject):
@@ -132,7 +135,9 @@ class Classifier(Subject):
         axes, classes = dict(cells.axes), setting.classes
         for name, answers in (("pred", self.output.answers), ("first", setting.outputs[0].answers)):
             if name in axes and answers is not None:
-                axes[name] = axes[name].renamed(answers[code] for code in axes[name].labels)
+                axes[name] = axes[name].renamed(
+                    answers[cast(int, code)] for code in axes[name].labels
+                )
         present, answered = axes["truth"].labels, sorted(axes["pred"].labels, key=str)
         labels = list(dict.fromkeys([*classes, *sorted_labels(present), *answered]))
         role = np.where(np.arange(len(labels)) < len(classes), CLASS, STRAY)
@@ -152,12 +157,12 @@ class Classifier(Subject):
 
     def _shares(self) -> Array:
         shares = self.tallied.counts.actual / self.tallied.counts.total
-        return shares[None, : max(2, np.flatnonzero(shares)[-1] + 1)]
+        return np.asarray(shares[None, : max(2, np.flatnonzero(shares)[-1] + 1)])
 
     @lazy
     def averaged(self) -> MeanEstimator | None:
         sums = self.rows.summary.sums[self.model]
-        return sums and MeanEstimator(Means.of(sums, shares=self._shares()), self.setting.level)
+        return MeanEstimator(Means.of(sums, self._shares()), self.setting.level) if sums else None
 
     @lazy
     def ranked(self) -> RankEstimator | None:
@@ -194,7 +199,11 @@ class Tagger(Classifier):
     def _outcomes(self) -> MultilabelEstimator:
         outcomes = self.rows.summary.outcomes[self.model]
         assert outcomes
-        return MultilabelEstimator(outcomes, self.setting.classes, self.tallied)
+        classes, label = self.setting.classes, outcomes.axes["label"]
+        if not self.setting.layout.classes:  # tags are tallied by name, and columns by number
+            label = Coded(positions(label, classes), range(len(classes)))
+        named = Cells({**outcomes.axes, "label": label}, outcomes.totals)
+        return MultilabelEstimator(named, classes, self.tallied)
 
     @property
     def per_label(self) -> MultilabelEstimator:

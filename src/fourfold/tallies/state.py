@@ -69,10 +69,8 @@ class ModelColumns:
         )
 
     def __str__(self) -> str:
-        score = (
-            self.score
-            and f"{'a matrix of ' * self.matrix}{'logits' if self.logits else 'scores'} {quoted(self.score)}"
-        )
+        kind = "a matrix of " * self.matrix + ("logits" if self.logits else "scores")
+        score = self.score and f"{kind} {quoted(self.score)}"
         return " with ".join(
             filter(None, [self.pred and f"predictions {quoted(self.pred)}", score])
         )
@@ -107,6 +105,8 @@ class Layout:
     """What was decided about the columns and should be said."""
     order: tuple[Label, ...] = ()
     """The categories of an ordered truth, in their order."""
+    tags: tuple[Label, ...] = field(default=(), compare=False)
+    """Where rows list their labels: those of one batch, which its matrices' columns stand for."""
     cluster_guessed: bool = False
     """Whether the clusters are a default, and not what the caller asked for."""
     masks: bool = False
@@ -121,8 +121,9 @@ class Layout:
 
 
 def _merged(parts: Sequence[T | None]) -> T | None:
+    """None unless every part has the tally, since it would describe only some of the rows."""
     present = [part for part in parts if part is not None]
-    return type(present[0]).merge(present) if present else None
+    return type(present[0]).merge(present) if len(present) == len(parts) else None
 
 
 @dataclass(frozen=True)

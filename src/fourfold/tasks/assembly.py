@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
 from fourfold.stats import weak_slices
 from fourfold.stats.comparisons import above_baseline, differences
@@ -19,15 +19,54 @@ from fourfold.stats.subject import RowSet, Subject
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.slices import examine
-from fourfold.tasks.task import Task
+from fourfold.tasks.task import Task, find_metric
 
 _TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
 _TOTALS |= {"flag_all", "constant", "tp", "fp", "mass", "positives", "negatives"}
 
+_NEEDS = {
+    "labels": "predicted labels",
+    "one label": "one class per row",
+    "positive": "two classes",
+    "order": "ordered classes",
+    "ranking": "scores that order the rows",
+    "probabilities": "probabilities or logits",
+    "class scores": "a score for each of many classes",
+    "quantities": "predicted quantities",
+    "grades": "grades",
+}
+
 
 def _headline(task: Task[Any], subjects: Sequence[Subject]) -> str:
-    shared = (name for name in task.headlines if all(name in own.estimates for own in subjects))
-    return next(shared, task.headlines[0])
+    """The first that every model has, or else that some model has."""
+    chosen = subjects[0].setting.options.metrics
+    names = [*(() if chosen else task.headlines), *subjects[0].setting.metrics]
+    for enough in (all, any):
+        for name in names if chosen or enough is any else task.headlines:
+            if enough(name in own.estimates for own in subjects):
+                return name
+    raise InputError(
+        f"This state holds none of what {listed(chosen or ())} would need. Tally its rows anew."
+    )
+
+
+def _left_out(task: Task[Any], subjects: Sequence[Subject]) -> Iterator[Fact]:
+    """Metrics that a saved state has no sums or no code for. Refuse any that could never apply."""
+    setting = subjects[0].setting
+    applicable = {metric.name for own in subjects for metric in own.applicable}
+    for name in setting.options.metrics or ():
+        if name not in applicable and (metric := find_metric(name, setting.options)):
+            needs = " and ".join(_NEEDS[need] for need in metric.needs)
+            raise InputError(
+                f"{option('metrics')} lists {name}, which needs {needs}, and this {task.name} "
+                "report has no model that gives that. Leave it out, or pass what it needs."
+            )
+    names = dict.fromkeys(task.names(setting.options, setting.layout))
+    if lost := [name for name in names if not find_metric(name, setting.options)]:
+        yield fact("left-out:code", metrics=lost)
+    held = {name for own in subjects for name in own.estimators}
+    if lost := [name for name in setting.metrics if name in applicable - held]:
+        yield fact("left-out:sums", metrics=lost)
 
 
 def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Fact]:
@@ -69,11 +108,12 @@ def assemble(state: State) -> Draft:
     task, setting = TASKS[state.options.task].settle(state)
     layout, rows = setting.layout, RowSet(setting, state.whole)
     subjects = [task.subject(rows, model) for model in range(len(layout.models))]
-    first = subjects[0]
+    first, left_out = subjects[0], list(_left_out(task, subjects))
     for subject in subjects:
         subject.beaten = above_baseline(subject)
     slices = examine(task, state, subjects)
     of_data = [found for look in task.data_findings for found in look(first)]
+    of_data += task.across_models(subjects)
     findings: list[tuple[str | None, Fact]] = [(None, found) for found in of_data]
     for subject in subjects:
         own = [found for look in task.findings for found in look(subject)]
@@ -108,7 +148,7 @@ def assemble(state: State) -> Draft:
     results = task.completed(results, subjects)
     return Draft(
         results if layout.weight_unit == 1 else _in_given_weights(results, layout.weight_unit),
-        setup=list(_setup(task, setting, state)),
+        setup=[*_setup(task, setting, state), *left_out],
         findings=findings,
         practice={subject.name: task.in_practice(subject) for subject in subjects},
         advice=task.advice(first, {found.code: found for found in of_data}),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from fourfold.columns import classes as naming
 from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option, quoted
 from fourfold.facts import Fact, fact
-from fourfold.stats import findings, pictures
+from fourfold.formulas.declaration import Need
+from fourfold.stats import findings, pictures, suspicions
 from fourfold.stats.calibration import miscalibrated
 from fourfold.stats.results import Curve, Results, Threshold
 from fourfold.stats.setting import Output, Reason, Setting
@@ -49,24 +51,51 @@ def _positive(classes: Sequence[Label], state: State) -> tuple[Label, Reason]:
 
 
 def no_better_than_one_answer(subject: Classifier) -> Iterator[Fact]:
+    """With a rare class, that mostly comes from where the threshold stands."""
     uses = {"balanced_accuracy": fact("use:recalls")}
-    if auc := subject.measures.get("roc_auc"):
-        about = subject.setting.metrics[auc.metric].description
-        uses = {auc.metric: fact("use:ranking", about=about, measure=auc)} | uses
-    return findings.not_beaten(subject, "accuracy", findings.commonest_answer(subject), uses)
+    if subject.labelled and (auc := subject.measures.get("roc_auc")):
+        counts, rows = subject.tallied.counts, subject.tallied.row_counts
+        asked = subject.setting.options.threshold_of(subject.name) is not None
+        rare = int(counts.actual[:2].argmin())
+        numbers = {
+            "found": rows.hits[1],
+            "positives": rows.actual[1],
+            "threshold": subject.output.threshold,
+        }
+        if counts.predicted[rare] <= (0 if asked else counts.actual[rare] / 2):
+            about = subject.setting.metrics[auc.metric].description
+            use = fact(
+                "use:ranking", about=about, measure=auc, lower=bool(rare), asked=asked, **numbers
+            )
+            uses = {auc.metric: use._replace(covers=("class-never-predicted",))}
+        elif rare and counts.hits.sum() <= counts.actual.max():
+            uses = {auc.metric: fact("use:price", **numbers)}
+    return findings.no_better_than_one_answer(subject, uses)
 
 
 class Binary(SingleLabel):
     name = "binary"
     surely_binary = True
     options = ("positive", "labels", "threshold", "min_precision", "min_recall", "score", "cost")
+    offers: ClassVar[tuple[Need, ...]] = (
+        "labels",
+        "one label",
+        "positive",
+        "ranking",
+        "probabilities",
+    )
     metrics = (
         *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "npv", "f1"),
         *("mcc", "kappa", "roc_auc", "average_precision", "log_loss", "brier", "ece"),
     )
     headlines = ("roc_auc", "balanced_accuracy")
     telling = ("recall", "precision", "accuracy", "specificity", "f1")
-    data_findings = (findings.imbalanced, findings.few_in_class, findings.few_clusters)
+    data_findings = (
+        findings.imbalanced,
+        findings.few_in_class,
+        findings.few_clusters,
+        suspicions.listed_tags,
+    )
     findings = (
         no_better_than_one_answer,
         findings.no_better_order,
@@ -74,6 +103,8 @@ class Binary(SingleLabel):
         findings.unanswered,
         findings.unknown,
         findings.inverted,
+        suspicions.mixed_up_answers,
+        suspicions.perfect,
         miscalibrated,
     )
 
@@ -86,9 +117,11 @@ class Binary(SingleLabel):
 
         def output(model: ModelColumns) -> Output:
             threshold = threshold_of(model, state)
-            offers = offers_of(model, state, threshold is not None, "one label", "positive")
+            offers: ClassVar[tuple[Need, ...]] = offers_of(
+                model, state, threshold is not None, "one label", "positive"
+            )
             by_score = model.decides_by_score(state.options)
-            return Output(offers, threshold, answers if by_score else None)
+            return Output(offers, threshold, answers if by_score else None, model.logits)
 
         outputs = [output(model) for model in models]
         return self._setting(

@@ -6,6 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,36 +21,46 @@ from fourfold.formulas.declaration import Need
 from fourfold.formulas.label_metrics import PER_CLASS
 from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.summing import over_blocks
+from fourfold.kernels.score_rows import best_columns, softmax
 from fourfold.stats import pictures
 from fourfold.stats.confusion import Confusion, class_measures
 from fourfold.stats.costs import standing_cost
 from fourfold.stats.results import Results
-from fourfold.stats.setting import Setting
+from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier, RowSet
+from fourfold.stats.suspicions import unlabelled
 from fourfold.stats.weak_slices import Trial, rate_trials
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores, ScoredRows
+from fourfold.tallies.sketch import expit
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
-from fourfold.tasks.scores import score_columns
+from fourfold.tasks.scores import log_odds, score_columns
 from fourfold.tasks.tallying import cells_per_model
 from fourfold.tasks.task import Task
 
 DEFAULT_THRESHOLD = 0.5
 
 
-def flags(score: Array, options: Options) -> Array:
-    return score >= (DEFAULT_THRESHOLD if options.threshold is None else options.threshold)
+def flags(score: Array, model: ModelColumns, options: Options) -> Array:
+    """A threshold is a probability, also where the scores are log odds."""
+    threshold = options.threshold_of(model.name)
+    if model.logits:
+        return score >= 0 if threshold is None else expit(score) >= threshold
+    return score >= (DEFAULT_THRESHOLD if threshold is None else threshold)
 
 
 def threshold_of(model: ModelColumns, state: State) -> float | None:
     """The score at which a model's predictions are made, if they are made that way."""
-    options = state.options
-    if not model.decides_by_score(options):
+    if not model.decides_by_score(state.options):
         return None
-    usual = options.threshold is None and model.name not in state.unbounded
-    return DEFAULT_THRESHOLD if usual else options.threshold
+    asked = state.options.threshold_of(model.name)
+    if model.logits and asked is not None and not 0 <= asked <= 1:
+        raise InputError(
+            f"{option('threshold', asked)} is no probability. With {option('logits')}, give the "
+            "probability from which a row is flagged, such as 0.5 for a logit of 0."
+        )
+    return DEFAULT_THRESHOLD if asked is None and model.name not in state.unbounded else asked
 
 
 def offers_of(model: ModelColumns, state: State, decides: bool, *more: Need) -> frozenset[Need]:
@@ -65,6 +76,10 @@ def offers_of(model: ModelColumns, state: State, decides: bool, *more: Need) -> 
 class Classification(Task[Classifier]):
     """Predictions of classes, as labels or as scores."""
 
+    def kept(self, score: Array, model: ModelColumns, truth: Array) -> Array:
+        """A model's scores in the form in which they are ranked."""
+        return score
+
     def _summary(
         self,
         rows: Checked,
@@ -74,15 +89,28 @@ class Classification(Task[Classifier]):
         outcomes: Sequence[Cells | None],
     ) -> Summary:
         """With what the scores add to the counts."""
-        target, scores = rows.optional(TARGET), rows.per_model("score")
-        if target is None or all(score is None for score in scores):
+        target, scores, layout = rows.optional(TARGET), rows.per_model("score"), rows.layout
+        if target is None or layout is None or all(score is None for score in scores):
             return Summary(rows.counted, cells, outcomes, (None,) * len(scores), None)
-        metrics, extras = self.chosen(options).values(), rows.extras
-        sums = tally_sums(metrics, target, scores, extras, paired=paired, compiled=rows.compiled)
-        ranks = KeptScores((ScoredRows(target, tuple(scores), rows.extras),))
+        metrics, ranks = self.chosen(options, layout).values(), None
+        logits = [at for at, model in enumerate(layout.models) if model.logits]
+        sums = tally_sums(
+            metrics,
+            target,
+            scores,
+            rows.extras,
+            paired=paired,
+            compiled=rows.compiled,
+            logits=logits,
+        )
+        searches = layout.cost or options.min_precision or options.min_recall
+        if searches or any(metric.tally == "ranking" for metric in metrics):
+            pairs = zip(scores, layout.models, strict=True)
+            kept = tuple(None if own is None else self.kept(own, m, target) for own, m in pairs)
+            ranks = KeptScores((ScoredRows(target, kept, rows.extras),))
         return Summary(rows.counted, cells, outcomes, sums, ranks)
 
-    def _setting(self, state: State, outputs: Any, **classes: Any) -> Setting:
+    def _setting(self, state: State, outputs: Sequence[Output], **classes: Any) -> Setting:
         if all(model.score is None for model in state.columns.models):
             for name in ("threshold", "min_precision", "min_recall"):
                 if getattr(state.options, name) is not None:
@@ -90,6 +118,9 @@ class Classification(Task[Classifier]):
                         f"{option(name)} needs scores. Pass {option('score')} as well."
                     )
         return super()._setting(state, outputs, **classes)
+
+    def defaults(self, layout: Layout) -> Sequence[str]:
+        return [*self.metrics, *["iou_macro"] * layout.masks]
 
     def subject(self, rows: RowSet, model: int) -> Classifier:
         return Classifier(rows, model)
@@ -122,8 +153,9 @@ class Classification(Task[Classifier]):
             if output.threshold is not None:
                 yield fact("flagged", threshold=output.threshold, replaced=bool(model.pred))
         raw = [(m.score, own) for m, own in pairs if m.score and "probabilities" not in own.offers]
-        if raw:
-            yield fact("raw-scores", columns=[name for name, _ in raw])
+        for code, ranked in ("raw-scores", True), ("raw-scores:matrix", False):
+            if names := [name for name, own in raw if ranked == ("ranking" in own.offers)]:
+                yield fact(code, columns=names)
         if any("labels" not in own.offers for _, own in raw):
             yield fact("no-threshold")
 
@@ -147,7 +179,7 @@ def _labels(column: Column, name: str) -> Coded:
     coded = encode(as_labels(column, name), name)
     if isinstance(coded.labels, range) or all(type(x) in (str, int, bool) for x in coded.labels):
         return coded
-    return coded.renamed(int(label) for label in coded.labels)
+    return coded.renamed(int(x) if isinstance(x, Real) and x % 1 == 0 else x for x in coded.labels)
 
 
 def _numbered(name: Label) -> Label:
@@ -194,11 +226,15 @@ class SingleLabel(Classification):
         lone = layout.lone_scores
         if len(classes) > 2 and (lone or self.surely_binary):
             cause = f"One column of scores ({lone[0]})" if lone else option("task", self.name)
+            remedy = f"pass {option('task', 'multiclass')}"
+            if lone:
+                remedy = (
+                    f"pass the answers as {option('pred')}, or a score for each class, as in "
+                    f"{option('score', 'proba_*')} or {option('score', 'a,b,c')}"
+                )
             raise InputError(
                 f"{cause} needs two classes, but {layout.truth} holds "
-                f"{listed(sorted_labels(classes))}. For more, pass {option('task', 'multiclass')} "
-                f"with labels, or a score for each class, as in {option('score', 'proba_*')} or "
-                f"{option('score', 'a,b,c')}."
+                f"{listed(sorted_labels(classes))}. For more, {remedy}."
             )
 
     def labels_in(self, state: State) -> dict[Role, set[Label]]:
@@ -216,11 +252,19 @@ class SingleLabel(Classification):
             return rows.labels(Role("pred", model.name))
         score = rows.numbers(Role("score", model.name))
         if score.ndim == 1:
-            return Coded(flags(score, options).view(np.uint8), (0, 2))
+            return Coded(flags(score, model, options).view(np.uint8), (0, 2))
         if score.shape[1] == 2 and self.may_be_binary:
-            return Coded(flags(score, options) @ np.array([1, 2], np.uint8), range(4))
-        best = np.concatenate(over_blocks(lambda block: block.argmax(axis=1), score))
-        return Coded(best, range(score.shape[1]))
+            flagged = flags(log_odds(score) if model.logits else score, model, options)
+            return Coded(flagged @ np.array([1, 2], np.uint8), range(4))
+        return Coded(best_columns(score), range(score.shape[1]))
+
+    def kept(self, score: Array, model: ModelColumns, truth: Array) -> Array:
+        """Two classes keep their log odds, so that saturation makes no ties."""
+        if score.ndim == 1 or not model.logits:
+            return score
+        if score.shape[1] == 2 and self.may_be_binary:
+            return log_odds(score)
+        return np.asarray(softmax(score, truth, score.dtype.type).proba)
 
     def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
         answers = [self._answers(rows, model, options) for model in rows.models]
@@ -246,12 +290,17 @@ class SingleLabel(Classification):
         layout, asked, cells = state.columns, state.options.labels, state.whole.cells[0]
         assert cells
         seen = sorted_labels(cells.axes["truth"].labels)
+        if set(seen) <= set(layout.order):
+            seen = list(filter(set(seen).__contains__, layout.order))
         classes = seen if asked is None else _listed_classes(asked, seen)
         columns = naming.column_classes(layout.classes, list(dict.fromkeys([*classes, *seen])))
         columns = columns if isinstance(seen[0], str) else [_numbered(name) for name in columns]
         if len(classes) == 1 and self.may_be_binary:
             classes = self._both_classes(classes[0], columns, state)
-        if columns and not layout.named and len(columns) != len(classes):
+        # Classes that are absent leave no doubt, unless those present could be numbered from 1.
+        from_zero = 0 in seen or any(model.logits for model in layout.models)
+        numbered = from_zero and asked is None and columns == list(range(len(columns)))
+        if columns and not (layout.named or numbered) and len(columns) != len(classes):
             raise InputError(
                 f"The score has {len(columns)} columns, but {layout.truth} has {len(classes)} "
                 f"classes ({listed(classes)}). Pass {option('labels')} with one class for each "
@@ -271,6 +320,9 @@ class SingleLabel(Classification):
     @abstractmethod
     def with_classes(self, state: State, classes: Classes) -> Setting:
         """The setting, once the classes are known."""
+
+    def across_models(self, subjects: Sequence[Classifier]) -> Iterable[Fact]:
+        return unlabelled(subjects)
 
     def advice(self, subject: Classifier, found: Mapping[str, Fact]) -> Fact:
         if subject.labelled is None:

@@ -2,35 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import ClassVar
 
 from fourfold.columns.coded import sorted_labels
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
+from fourfold.formulas.declaration import Need
+from fourfold.formulas.label_metrics import accuracy
 from fourfold.formulas.terms import top_k
-from fourfold.stats import findings
+from fourfold.stats import findings, suspicions
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier
-from fourfold.tallies.state import ModelColumns, State
+from fourfold.tallies.state import ModelColumns, State, TaskName
 from fourfold.tasks.classification import Classes, SingleLabel, offers_of
 
 
 def no_better_than_one_answer(subject: Classifier) -> Iterator[Fact]:
-    uses = {"balanced_accuracy": fact("use:recalls")}
-    return findings.not_beaten(subject, "accuracy", findings.commonest_answer(subject), uses)
+    return findings.no_better_than_one_answer(subject, {"balanced_accuracy": fact("use:recalls")})
 
 
 class Multiclass(SingleLabel):
-    name = "multiclass"
+    name: ClassVar[TaskName] = "multiclass"
     may_be_binary = False
     options = ("labels", "score", "cost")
-    metrics = (
+    offers: ClassVar[tuple[Need, ...]] = (
+        "labels",
+        "one label",
+        "ranking",
+        "probabilities",
+        "class scores",
+    )
+    metrics: ClassVar[Sequence[str]] = (
         *("accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro"),
         *("f1_weighted", "mcc", "kappa", "roc_auc", "log_loss", "brier", "top_k_accuracy"),
     )
-    headlines = ("roc_auc", "balanced_accuracy")
-    telling = ("accuracy", "f1_macro")
-    data_findings = (findings.imbalanced, findings.few_in_class, findings.few_clusters)
+    headlines: ClassVar[Sequence[str]] = ("roc_auc", "balanced_accuracy")
+    telling: ClassVar[Sequence[str]] = ("accuracy", "f1_macro")
+    data_findings = (
+        findings.imbalanced,
+        findings.few_in_class,
+        findings.few_clusters,
+        suspicions.listed_tags,
+    )
     findings = (
         no_better_than_one_answer,
         findings.no_better_order,
@@ -38,6 +53,9 @@ class Multiclass(SingleLabel):
         findings.unanswered,
         findings.unknown,
         findings.inverted,
+        suspicions.mixed_up_answers,
+        suspicions.mixed_up_columns,
+        suspicions.perfect,
     )
 
     def with_classes(self, state: State, classes: Classes) -> Setting:
@@ -50,6 +68,8 @@ class Multiclass(SingleLabel):
 
         def output(model: ModelColumns) -> Output:
             offers = offers_of(model, state, True, "one label")
+            if "probabilities" not in offers:  # such scores compare only within a row
+                offers -= {"ranking"}
             answers = classes.columns if model.decides_by_score(state.options) else None
             return Output(offers | {"class scores"} if model.score else offers, None, answers)
 
@@ -63,7 +83,7 @@ class Multiclass(SingleLabel):
         for output in setting.outputs:
             if output.answers is not None:
                 yield fact("highest-score")
-            if "class scores" in output.offers:
+            if "class scores" in output.offers and "top_k_accuracy" in setting.metrics:
                 yield fact("top-k", k=top_k(len(setting.columns)))
         yield from super().assumptions(setting, state)
         cells = state.whole.cells[0]
@@ -71,5 +91,10 @@ class Multiclass(SingleLabel):
         if others := set(cells.axes["truth"].labels).difference(setting.classes):
             yield fact("unlisted-classes", classes=sorted_labels(others))
 
+    def across_models(self, subjects: Sequence[Classifier]) -> Iterator[Fact]:
+        yield from super().across_models(subjects)
+        if "order" not in self.offers:
+            yield from islice(chain(*map(suspicions.neighbouring_mistakes, subjects)), 1)
+
     def in_practice(self, subject: Classifier) -> Fact:
-        return fact("practice:right", share=subject.estimates["accuracy"].value)
+        return fact("practice:right", share=accuracy(subject.tallied.counts))

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
+from fourfold.columns.coded import Coded, sorted_labels
 from fourfold.columns.containers import Column, shape_of
 from fourfold.columns.indicators import is_sparse, marks, same_matrices
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
+from fourfold.formulas.label_metrics import accuracy
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS, block_of
-from fourfold.stats import findings
+from fourfold.stats import findings, suspicions
 from fourfold.stats.count_estimator import FALSE_ALARM, MISSED
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier, RowSet, Tagger
@@ -23,7 +24,7 @@ from fourfold.tallies.cells import Cells
 from fourfold.tallies.state import ModelColumns, Options, State, Summary
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role
 from fourfold.tasks.classification import Classification, flags, offers_of, threshold_of
-from fourfold.tasks.scores import bounded_floats, reordered
+from fourfold.tasks.scores import checked_scores, reordered
 from fourfold.tasks.tallying import cells_per_model
 
 
@@ -35,7 +36,7 @@ def _outcomes(rows: Checked, pred: Array, blocks: Array) -> tuple[Coded, Cells]:
     truth = rows.numbers(TRUTH)
     size, width = truth.shape
     outcome: Any = truth.astype(np.uint8) * 2 + pred.astype(np.uint8)
-    if is_sparse(outcome):
+    if not isinstance(outcome, np.ndarray):
         first = np.full(size, 4, np.uint8), np.zeros(size, np.int32), np.arange(size + 1)
         cells = (outcome + type(outcome)(first, shape=outcome.shape)).tocoo()
         row, label, values = cells.row, cells.col, cells.data & 3
@@ -46,7 +47,8 @@ def _outcomes(rows: Checked, pred: Array, blocks: Array) -> tuple[Coded, Cells]:
         (row, label), values = np.divmod(places, width), outcome.take(places) & 3
     right = np.ones(size, np.uint8)
     right[row[(values == FALSE_ALARM) | (values == MISSED)]] = 0
-    axes = {"label": Coded(label, range(width)), "outcome": Coded(values, range(4))}
+    names = (rows.layout and rows.layout.tags) or range(width)
+    axes = {"label": Coded(label, names), "outcome": Coded(values, range(4))}
     axes["block"] = Coded(blocks[row], range(BLOCKS))
     return Coded(right, (False, True)), Cells.build(axes, rows.extras(row))
 
@@ -54,6 +56,7 @@ def _outcomes(rows: Checked, pred: Array, blocks: Array) -> tuple[Coded, Cells]:
 class Multilabel(Classification):
     name = "multilabel"
     options = ("labels", "threshold", "score")
+    offers = ("labels", "ranking", "probabilities")
     metrics = (
         *("accuracy", "precision_macro", "recall_macro", "f1_macro", "f1_weighted"),
         *("roc_auc", "log_loss", "brier"),
@@ -61,12 +64,19 @@ class Multilabel(Classification):
     headlines = ("roc_auc", "f1_macro")
     telling = ("accuracy", "f1_macro")
     data_findings = (findings.few_in_class, findings.few_clusters)
-    findings = (findings.no_better_order, findings.never_predicted, findings.inverted)
+    findings = (
+        findings.no_better_order,
+        findings.never_predicted,
+        findings.inverted,
+        suspicions.perfect,
+    )
 
     def check(self, batch: Offered) -> Outputs:
         """The truth, predictions and scores as matrices with the same columns."""
         roles, asked = [TRUTH, *batch.playing("pred", "score")], batch.options.labels
-        matrices = same_matrices(**{" ".join(filter(None, r)): batch.columns[r] for r in roles})
+        matrices: list[Any] = same_matrices(
+            **{" ".join(filter(None, r)): batch.columns[r] for r in roles}
+        )
         width, headings = shape_of(matrices[0])[1], batch.given[TRUTH].headings
         classes = headings or asked or range(width)
         if len(classes) != width or (headings and asked):
@@ -84,7 +94,7 @@ class Multilabel(Classification):
             elif not isinstance(classes, range):
                 matrix = reordered(matrix, given, classes)
             if role.part == "score":
-                columns[role], bounded = bounded_floats(matrix, given.name)
+                columns[role], bounded = checked_scores(matrix, given)
                 unbounded += [role.owner] * (not bounded)
             else:
                 columns[role] = marks(matrix, given.name).T if dense else matrix
@@ -93,7 +103,7 @@ class Multilabel(Classification):
     def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
         def tags(model: ModelColumns) -> Array:
             if model.decides_by_score(options):
-                return flags(rows.numbers(Role("score", model.name)), options)
+                return flags(rows.numbers(Role("score", model.name)), model, options)
             return rows.numbers(Role("pred", model.name))
 
         blocks = block_of(np.arange(rows.rows)) if rows.extras.block is None else rows.extras.block
@@ -104,9 +114,14 @@ class Multilabel(Classification):
     def settle(self, state: State) -> tuple[Multilabel, Setting]:
         def output(model: ModelColumns) -> Output:
             threshold = threshold_of(model, state)
-            return Output(offers_of(model, state, threshold is not None), threshold)
+            return Output(
+                offers_of(model, state, threshold is not None), threshold, None, model.logits
+            )
 
         outputs, labels = [output(model) for model in state.columns.models], state.columns.classes
+        if not labels:
+            tallied = (cells.axes["label"].labels for cells in filter(None, state.whole.outcomes))
+            labels = tuple(sorted_labels(set().union(*tallied)))
         return self, self._setting(state, outputs, classes=labels, columns=labels)
 
     def subject(self, rows: RowSet, model: int) -> Tagger:
@@ -116,8 +131,8 @@ class Multilabel(Classification):
         return fact("task:multilabel", labels=len(setting.classes))
 
     def in_practice(self, subject: Classifier) -> Fact | None:
-        accuracy = subject.estimates.get("accuracy")
-        return accuracy and fact("practice:wholly-right", share=accuracy.value)
+        share = accuracy(subject.tallied.counts)
+        return fact("practice:wholly-right", share=share) if subject.labelled else None
 
     def advice(self, subject: Classifier, found: Mapping[str, Fact]) -> Fact:
         return fact("quote:ranking" if subject.labelled is None else "quote:labels")

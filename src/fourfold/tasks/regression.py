@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -14,8 +13,9 @@ from fourfold.columns.numbers import as_numbers, finite_extent
 from fourfold.columns.row_checks import refuse_rows
 from fourfold.errors import InputError
 from fourfold.facts import Fact, fact
-from fourfold.formulas.declaration import ratio
-from fourfold.formulas.terms import ABSOLUTE, tally_sums
+from fourfold.formulas.declaration import Metric, ratio
+from fourfold.formulas.mean_metrics import wape
+from fourfold.formulas.terms import ABSOLUTE, MeanMetric, tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.stats import pictures
 from fourfold.stats.distributions import upper_tail
@@ -23,6 +23,7 @@ from fourfold.stats.findings import few_clusters, few_rows, not_beaten
 from fourfold.stats.results import SURE, Results, known
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Forecaster, RowSet
+from fourfold.stats.suspicions import MANY_ROWS
 from fourfold.stats.weak_slices import Trial, loss_trials
 from fourfold.tallies.kept_scores import KeptScores, ScoredRows
 from fourfold.tallies.state import Options, State, Summary
@@ -33,6 +34,17 @@ LARGEST = 1e45
 """Intervals take sixth powers, which must neither overflow nor vanish."""
 LEAST_BIAS = 0.05
 """As a share of the mean size of the truth."""
+
+
+_ALWAYS = (wape,)
+"""Its sums give the scale of the truth and of the errors, whichever metrics are chosen."""
+
+
+def _reads_rows(metric: Metric) -> bool:
+    """Whether a metric or its baseline takes a quantile."""
+    if isinstance(metric, MeanMetric):
+        return metric.loss is not None and metric.loss.best_quantile is not None
+    return True
 
 
 def quantities(column: Column, name: str) -> Array:
@@ -51,24 +63,30 @@ def quantities(column: Column, name: str) -> Array:
 def _share_of_total(subject: Forecaster) -> float | None:
     """How far off the total is, unless true values of both signs blur that total."""
     means = subject.averaged.means
+    if not all(name in means for name in ("offset", "error", "size")):
+        return None
     truth = means.sums.anchor + means["offset"]
     return abs(means["error"]) / truth if truth > 0.5 * means["size"] else None
 
 
 def zero_targets(subject: Forecaster) -> Iterator[Fact]:
     means = subject.averaged.means
-    if means.lowest("size") == 0:
+    if "mape" in subject.estimates and means.lowest("size") == 0:
         yield fact("zero-targets", share=means["zero"], all_zero=not means["size"])
 
 
 def no_better_than_a_constant(subject: Forecaster) -> Iterator[Fact]:
-    median = fact("rival:median", median=subject.rows.constants.under(ABSOLUTE).answer)
-    yield from not_beaten(subject, "mae", median, {"rmse": fact("use:big-misses")})
+    if constants := subject.rows.constants:
+        median = fact("rival:median", median=constants.under(ABSOLUTE).answer)
+        yield from not_beaten(subject, "mae", median, {"rmse": fact("use:big-misses")})
     yield from not_beaten(subject, "rmse", fact("rival:mean"), {"mae": fact("use:small-misses")})
 
 
 def outliers_dominate(subject: Forecaster) -> Iterator[Fact]:
-    mae, rmse, worst = (subject.estimates[name].value for name in ("mae", "rmse", "max_error"))
+    if not {"mae", "rmse"} <= subject.estimates.keys():
+        return
+    mae, rmse = subject.estimates["mae"].value, subject.estimates["rmse"].value
+    worst = subject.averaged.means.highest("absolute")
     kurtosis = 1 + ratio(subject.averaged.spread("squared"), rmse**4)
     # Normal errors give a ratio of 1.25 and a kurtosis of 3.
     if rmse > 1.5 * mae or (rmse > 1.35 * mae and kurtosis > 9):
@@ -76,19 +94,29 @@ def outliers_dominate(subject: Forecaster) -> Iterator[Fact]:
 
 
 def biased(subject: Forecaster) -> Iterator[Fact]:
-    found, own = subject.estimates["bias"], subject.averaged
+    found, own = subject.estimates.get("bias"), subject.averaged
+    if found is None:
+        return
     chance = 2 * upper_tail(abs(found.value), found.variance, own.freedom)
     if chance < SURE and abs(found.value) >= LEAST_BIAS * own.means["size"]:
         yield fact("biased", bias=found.value, share=_share_of_total(subject))
 
 
+def perfect(subject: Forecaster) -> Iterator[Fact]:
+    means, rows = subject.averaged.means, subject.rows.summary.rows
+    varies = means.lowest("size") < means.highest("size")
+    if rows >= MANY_ROWS and varies and means.highest("absolute") <= 1e-12 * means["size"]:
+        yield fact("perfect", rows=rows, ranking=False)
+
+
 class Regression(Task[Forecaster]):
     name = "regression"
+    offers = ("quantities",)
     metrics = ("mae", "rmse", "r2", "max_error", "bias", "mape", "wape", "median_ae")
     headlines = ("mae",)
     telling = ("bias", "wape")
     data_findings = (zero_targets, few_rows, few_clusters)
-    findings = (no_better_than_a_constant, outliers_dominate, biased)
+    findings = (no_better_than_a_constant, outliers_dominate, biased, perfect)
 
     def check(self, batch: Offered) -> Outputs:
         roles = batch.playing("truth", "pred")
@@ -96,10 +124,14 @@ class Regression(Task[Forecaster]):
 
     def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
         truth, preds = rows.numbers(TRUTH), rows.per_model("pred")
-        metrics, none = self.chosen(options).values(), (None,) * len(preds)
+        assert rows.layout
+        chosen, none = self.chosen(options, rows.layout).values(), (None,) * len(preds)
+        metrics = [*chosen, *_ALWAYS]
         sums = tally_sums(metrics, truth, preds, rows.extras, paired=paired, compiled=rows.compiled)
         ranks = KeptScores((ScoredRows(truth, tuple(preds), rows.extras),))
-        return Summary(rows.counted, none, none, sums, ranks)
+        return Summary(
+            rows.counted, none, none, sums, ranks if any(map(_reads_rows, chosen)) else None
+        )
 
     def settle(self, state: State) -> tuple[Regression, Setting]:
         outputs = [Output(frozenset({"quantities"}))] * len(state.columns.models)
@@ -119,21 +151,25 @@ class Regression(Task[Forecaster]):
         return loss_trials(part, whole)
 
     def completed(self, results: Results, subjects: Sequence[Forecaster]) -> Results:
-        return replace(results, scatters=pictures.scatters(subjects))
+        return replace(
+            results, scatters=pictures.scatters(subjects) if subjects[0].rows.reading else ()
+        )
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:regression")
 
-    def in_practice(self, subject: Forecaster) -> Fact:
-        mae, wape, bias = (subject.estimates[name] for name in ("mae", "wape", "bias"))
+    def in_practice(self, subject: Forecaster) -> Fact | None:
+        if not {"mae", "wape", "bias"} <= subject.estimates.keys():
+            return None
+        mae, share, bias = (subject.estimates[name] for name in ("mae", "wape", "bias"))
         return fact(
             "practice:misses",
             mae=mae.value,
-            wape=known(wape.value),
+            wape=known(share.value),
             bias=bias.value if bias.low > 0 or bias.high < 0 else None,
             share=_share_of_total(subject),
             named=len(subject.setting.outputs) > 1,
         )
 
     def advice(self, subject: Forecaster, found: Mapping[str, Fact]) -> Fact:
-        return fact("quote:quantities", wape=math.isfinite(subject.estimates["wape"].value))
+        return fact("quote:quantities", wape=bool(subject.averaged.means["size"]))

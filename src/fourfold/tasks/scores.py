@@ -8,63 +8,74 @@ from typing import Any
 import numpy as np
 
 from fourfold.columns import classes as naming
-from fourfold.columns.coded import Coded
+from fourfold.columns.coded import Coded, sorted_labels
 from fourfold.columns.containers import Column
 from fourfold.columns.headings import permutation
 from fourfold.columns.label_codes import positions
 from fourfold.columns.numbers import as_numbers, finite_extent, rows_sum_to_one
-from fourfold.columns.row_checks import refuse_labels, refuse_rows
+from fourfold.columns.row_checks import refuse_gaps, refuse_labels, refuse_rows
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.summing import extent
+from fourfold.stats.suspicions import MARKERS
 from fourfold.tallies.state import Layout, Options
 from fourfold.tasks.batch import TARGET, TRUTH, Given, Offered, Outputs, Role
 
 _ROUNDING = 1e-6  # a float32 softmax can land this far outside 0 to 1
+_SUREST = 1e30  # a logit whose loss can still be cubed
 
 
-def bounded_floats(column: Column, name: str) -> tuple[Array, bool]:
-    """Checked scores, and whether all lie between 0 and 1."""
-    values = as_numbers(column, name)
+def _floats(values: Array, name: str) -> Array:
     if values.ndim > 2:
         raise InputError(f"{name} has shape {values.shape}. Give it one row of scores per row.")
+    narrow = values.dtype.kind == "f" and values.itemsize <= 4
+    return values.astype(np.float32 if narrow else np.float64, copy=False)
+
+
+def _logits(values: Array, name: str) -> Array:
+    """Minus infinity is how a model rules a class out."""
+    low, high = extent(values)
+    if not high <= _SUREST:
+        refuse_gaps(values, name)
+        remedy = "The model may have diverged, or overflowed in half precision."
+        refuse_rows(values, values > _SUREST, name, "an infinite or huge logit", remedy)
+    return np.maximum(values, -_SUREST) if low < -_SUREST else values
+
+
+def checked_scores(column: Column, given: Given) -> tuple[Array, bool]:
+    """Scores as floats, and whether each one is, or stands for, a probability."""
+    values, name = as_numbers(column, given.name), given.name
+    if given.logits:
+        return _logits(_floats(values, name), name), True
     low, high = finite_extent(values, name)
     if values.dtype.kind in "iu" and max(-low, high) > 2**53:
         raise InputError(
             f"{name} reaches {high:,}, where floats would tie. Subtract its least value."
         )
-    narrow = values.dtype.kind == "f" and values.itemsize <= 4
-    return values.astype(
-        np.float32 if narrow else np.float64, copy=False
-    ), low >= -_ROUNDING and high <= 1 + _ROUNDING
+    return _floats(values, name), low >= -_ROUNDING and high <= 1 + _ROUNDING
 
 
-def checked_score(column: Column, name: str) -> tuple[Array, bool]:
-    """As `bounded_floats`, for one column or one per class."""
-    score, bounded = bounded_floats(column, name)
-    if score.shape[1:] > (1,):
-        _check_distribution(score, name, bounded)
+def _class_scores(column: Column, given: Given) -> tuple[Array, bool]:
+    """The same where a row has one class, so that its probabilities add up to 1."""
+    score, bounded = checked_scores(column, given)
+    if score.ndim == 1 or given.logits:
+        return score, bounded
+    slack = min(0.005 * score.shape[1], 0.05) + 1e-6  # what rounding to two decimals can do
+    bounded = bounded and rows_sum_to_one(score, slack)
+    if score.shape[1] == 2 and not bounded:
+        raise InputError(
+            f"{given.name} has two columns that are not probabilities with a sum of 1, and "
+            f"neither alone ranks the rows. If they are logits, pass them as {option('logits')}; "
+            "else pass the positive class's column alone."
+        )
     return score, bounded
 
 
-def _check_distribution(score: Array, name: str, bounded: bool) -> None:
-    width = score.shape[1]
-    slack = min(0.005 * width, 0.05) + 1e-6  # what rounding to two decimals can do
-    if width == 2 and not bounded:
-        raise InputError(
-            f"{name} has two columns that are not probabilities, and neither alone ranks the "
-            "rows. Apply a softmax, or pass the positive column minus the negative one."
-        )
-    if bounded and not rows_sum_to_one(score, slack):
-        totals = score.sum(axis=1, dtype=np.float64).round(6)
-        remedy = "Check that every class has its column, or divide each row by its sum."
-        refuse_rows(totals, np.abs(totals - 1) > slack, name, "a sum other than 1", remedy)
-
-
 def _bare_classes(
-    truth: Coded, width: int, options: Options, earlier: Layout | None, name: str
+    truth: Coded, width: int, options: Options, earlier: Layout | None, given: Given
 ) -> Sequence[Any]:
     """What unnamed columns stand for: `labels`, or the sorted classes."""
-    seen = sorted(truth.used())
+    seen, name = sorted_labels(truth.used()), given.name
     pair = naming.usual_pair(seen[0])
     if options.labels is not None:
         classes: Sequence[Any] = options.labels
@@ -73,9 +84,17 @@ def _bare_classes(
     elif len(seen) == 1 and width == 2 and pair:
         classes = pair
     elif len(seen) < width and all(label in range(width) for label in seen):
-        classes = range(width)  # the report checks that all of them came
+        classes = range(width)  # the report checks that the numbers cannot start at 1
     else:
         classes = seen
+        # Logits are numbered from 0, and no list of a few classes ends in 255.
+        for marker in MARKERS if given.logits or len(seen) != width else MARKERS[1:]:
+            if set(seen) - set(range(width)) == {marker}:
+                raise InputError(
+                    f"{name} has {width} columns, and the truth holds {marker} besides their "
+                    f"numbers. If that marks rows with no label, pass {option('ignore', marker)}; "
+                    f"else pass {option('labels')} with the class of each column."
+                )
     if len(classes) != width:
         raise InputError(
             f"{name} has {width} columns for {len(classes)} classes ({listed(classes)}). "
@@ -124,7 +143,7 @@ def _matched(
         earlier = None  # bare columns follow the labels, not these names
     for role, given in matrices.items():
         if given.headings is None:
-            own = _bare_classes(truth, scores[role].shape[1], options, earlier, given.name)
+            own = _bare_classes(truth, scores[role].shape[1], options, earlier, given)
             classes, given = classes or list(own), given._replace(headings=tuple(own))
         scores[role] = reordered(scores[role], given, classes)
     return classes, named is not None
@@ -141,6 +160,17 @@ def _true_columns(truth: Coded, classes: Sequence[Any], name: str) -> Array:
     return positions(truth, columns).astype(np.uint8 if len(columns) < 256 else np.int32)
 
 
+def log_odds(logits: Array) -> Array:
+    """Of each of two classes against the other."""
+    return np.subtract(logits, logits[:, ::-1], dtype=np.float64)
+
+
+def _for_one(score: Array, column: int, given: Given) -> Array:
+    if score.ndim == 1:
+        return score
+    return log_odds(score)[:, column] if given.logits else score[:, column]
+
+
 def score_columns(batch: Offered, truth: Coded, may_be_binary: bool) -> Outputs:
     """Each model's scores, and per row the column of its true class.
 
@@ -152,7 +182,7 @@ def score_columns(batch: Offered, truth: Coded, may_be_binary: bool) -> Outputs:
         return Outputs({})
     scores, unbounded = {}, tuple[str, ...]()
     for role, given in givens.items():
-        scores[role], bounded = checked_score(batch.columns[role], given.name)
+        scores[role], bounded = _class_scores(batch.columns[role], given)
         unbounded += () if bounded else (role.owner,)
     classes, named = _matched(givens, scores, truth, options, batch.earlier)
     lone = [givens[role].name for role, score in scores.items() if score.ndim == 1]
@@ -168,7 +198,7 @@ def score_columns(batch: Offered, truth: Coded, may_be_binary: bool) -> Outputs:
         if positive is None:
             return Outputs({**scores, TARGET: target}, classes, named, unbounded)
         at = classes.index(positive)
-        scores = {role: s[:, at] if s.ndim == 2 else s for role, s in scores.items()}
+        scores = {role: _for_one(score, at, givens[role]) for role, score in scores.items()}
     claims = truth.renamed(naming.is_positive(x, options.positive, lone) for x in truth.labels)
     target = positions(claims, [False, True]).astype(np.uint8, copy=False)
     return Outputs({**scores, TARGET: target}, classes, named, unbounded)

@@ -10,7 +10,7 @@ from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact
 from fourfold.formulas.catalogue import find
-from fourfold.formulas.declaration import Metric
+from fourfold.formulas.declaration import Metric, Need
 from fourfold.stats.intervals import Level
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
@@ -24,10 +24,10 @@ S = TypeVar("S", bound=Subject)
 _OPTIONAL = ("positive", "labels", "threshold", "min_precision", "min_recall", "score", "cost")
 
 
-def metric(name: str) -> Metric:
-    found = find(name)
-    assert found, name
-    return found
+def find_metric(name: str, options: Options) -> Metric | None:
+    """None for one of a caller's own, if a saved state names it and its code is not at hand."""
+    own = options.declared.get(name)
+    return own if isinstance(own, Metric) else find(name)
 
 
 class Task(ABC, Generic[S]):
@@ -39,11 +39,14 @@ class Task(ABC, Generic[S]):
     name: ClassVar[TaskName]
     options: ClassVar[Collection[str]] = ()
     """Those that it takes, of the options that not every task does."""
+    offers: ClassVar[tuple[Need, ...]]
+    """All that its models can offer."""
     metrics: ClassVar[Sequence[str]]
     """What a report holds by default. Each applies to the models that offer what it needs."""
     headlines: ClassVar[Sequence[str]]
     """The first of these that every model has is the headline metric."""
     telling: ClassVar[Sequence[str]] = ()
+    has_truth: ClassVar[bool] = True
     has_answers: ClassVar[bool] = False
     """Whether a prediction is one label, so that a blank one can count as a wrong one."""
     findings: Sequence[Callable[[S], Iterable[Fact]]] = ()
@@ -56,17 +59,23 @@ class Task(ABC, Generic[S]):
         for name in _OPTIONAL:
             given = columns.get(name, getattr(options, name, None))
             if given is not None and name not in self.options:
-                raise self._does_not_apply(name)
+                raise InputError(
+                    f"{option(name)} does not apply to a {self.name} report. Leave it out, or "
+                    f"pass {option('task')} if the task is another."
+                )
 
-    def _does_not_apply(self, name: str) -> InputError:
-        return InputError(
-            f"{option(name)} does not apply to a {self.name} report. Leave it out, or "
-            f"pass {option('task')} if the task is another."
-        )
+    def defaults(self, layout: Layout) -> Sequence[str]:
+        return self.metrics
 
-    def chosen(self, options: Options) -> dict[str, Metric]:
-        """The metrics to tally and report."""
-        return {name: metric(name) for name in self.metrics}
+    def names(self, options: Options, layout: Layout) -> Sequence[str]:
+        """The metrics that a report is to hold."""
+        return [*(options.metrics or self.defaults(layout)), *options.required]
+
+    def chosen(self, options: Options, layout: Layout) -> dict[str, Metric]:
+        """Those of them that can apply to this task, each in the form that does."""
+        found = (find_metric(name, options) for name in self.names(options, layout))
+        forms = (metric and metric.form(self.offers) for metric in found)
+        return {metric.name: metric for metric in forms if metric}
 
     @abstractmethod
     def check(self, batch: Offered) -> Outputs:
@@ -90,12 +99,16 @@ class Task(ABC, Generic[S]):
 
     def _setting(self, state: State, outputs: Sequence[Output], **classes: Any) -> Setting:
         options = state.options
-        level, metrics = Level(options.confidence), self.chosen(options)
+        level, metrics = Level(options.confidence), self.chosen(options, state.columns)
         return Setting(options, state.columns, level, metrics, outputs, **classes)
 
     @abstractmethod
     def subject(self, rows: RowSet, model: int) -> S:
         """One model on all rows or on a slice."""
+
+    def across_models(self, subjects: Sequence[S]) -> Iterable[Fact]:
+        """Findings about the rows that only all models together show."""
+        return ()
 
     def trials(self, part: S, whole: S) -> Iterable[Trial]:
         """The ways in which a model could be at fault on a slice, each with its test."""

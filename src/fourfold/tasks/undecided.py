@@ -17,6 +17,7 @@ from fourfold.tasks.plausibility import check_are_classes
 class Undecided(SingleLabel):
     name = "undecided"
     options = Binary.options
+    offers = (*Binary.offers, *Multiclass.offers)
     metrics = tuple(dict.fromkeys([*Binary.metrics, *Multiclass.metrics]))
 
     def settle(self, state: State) -> tuple[SingleLabel, Setting]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fourfold.columns.coded import Label
-from fourfold.errors import listed, quoted
+from fourfold.errors import listed, option, quoted
 from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description
 from fourfold.stats.results import Measure
@@ -75,10 +75,35 @@ def _median(median: float) -> str:
     return f"always predicting the median, {number(median)},"
 
 
+def _finding(found: float, positives: float, threshold: float | None) -> str:
+    share = "none of" if not found else "all of" if found == positives else f"{count(found)} of"
+    where = "" if threshold is None else f" at threshold {exact(threshold)}"
+    return f"{share} the {plural(positives, 'positive')}{where}"
+
+
 @wording("use:ranking")
-def _ranks_well(about: Description, measure: Measure) -> str:
-    auc = quote(about, measure, interval=False)
-    return f"Yet the scores rank well ({auc}): choose a threshold for your purpose."
+def _ranks_well(
+    about: Description,
+    measure: Measure,
+    lower: bool,
+    asked: bool,
+    found: float,
+    positives: float,
+    threshold: float | None,
+) -> str:
+    step = f"choose a {'lower' if lower else 'higher'} threshold"
+    if asked:
+        step = f"that threshold is too {'high' if lower else 'low'}"
+    does = f"finds {_finding(found, positives, threshold)}" if lower else "flags too many rows"
+    return f"The model {does}, yet it ranks well ({quote(about, measure, interval=False)}): {step}."
+
+
+@wording("use:price")
+def _price(found: float, positives: float, threshold: float | None) -> str:
+    return (
+        f"That is the price of finding {_finding(found, positives, threshold)}: judge it by "
+        "recall and precision."
+    )
 
 
 @wording("no-better-than-baseline")
@@ -125,7 +150,8 @@ def _unknown(
     if near:
         step = (
             f"Letter case or punctuation alone explains {plural(near_rows, 'row')} "
-            f"({quoted(near[0])} for {quoted(near[1])}): map those first."
+            f"({quoted(near[0])} for {quoted(near[1])}): "
+            f"pass {option('normalize', 'case,punctuation')}."
         )
     return (
         f"In {plural(rows, 'row')} ({percent(share)}) the prediction is not a true class and "
@@ -135,7 +161,7 @@ def _unknown(
 
 @wording("inverted-score")
 def _inverted(about: Description, measure: Measure, negative: Label) -> str:
-    step = "Check that each column is the class it is taken for."
+    step = "Check that no two columns are swapped, so that each is the class it is taken for."
     if negative is not None:
         step = f"If it is the score for class {shown(negative)}, make that the positive class."
     return (

@@ -2,11 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from fourfold.stats.results import Draft, Finding, Results
-from fourfold.text import calibration, findings, readings, setup, slices, summary  # noqa: F401  (they fill the phrasebook)
+from fourfold.facts import Fact
+from fourfold.stats.results import Draft, Finding, Highlight, Measure, Results
+
+# Importing these fills the phrasebook.
+from fourfold.text import calibration, findings, readings, setup, slices, summary, suspicions  # noqa: F401
 from fourfold.text.phrasebook import words
+
+_FIRST = ("perfect", "mixed-up", "inverted-score", "unlabelled", "listed-tags")
+"""These put every number in doubt."""
+
+
+def _gist(value: object, model: str | None) -> Hashable:
+    """What is left of a fact's numbers without their sizes, or the name of its model."""
+    if isinstance(value, Measure):
+        return value.metric, (value.value or 0) > (value.baseline or 0)
+    if isinstance(value, Mapping):
+        return _gist(list(value.items()), model)
+    if isinstance(value, (list, tuple)):
+        return tuple(_gist(item, model) for item in value)
+    if isinstance(value, float):
+        return float, value > 0
+    return None if value == model else value
+
+
+def _highlights(found: Sequence[tuple[str | None, Fact]]) -> Iterator[Highlight]:
+    covered = {(model, code) for model, own in found for code in own.covers}
+    covered |= {(None, code) for _, code in covered}
+    alike: dict[Hashable, list[tuple[str | None, Fact]]] = {}
+    for model, own in found:
+        if (model, own.code) not in covered:
+            alike.setdefault(_gist(own, model), []).append((model, own))
+    for group in sorted(alike.values(), key=lambda group: _code(group[0][1]) not in _FIRST):
+        first = group[0][1]
+        yield Highlight(_code(first), tuple(model for model, _ in group if model), words(first))
+
+
+def _code(found: Fact) -> str:
+    return found.code.partition(":")[0]
 
 
 def worded(draft: Draft) -> Results:
@@ -15,8 +51,6 @@ def worded(draft: Draft) -> Results:
         setup=list(dict.fromkeys(map(words, draft.setup))),
         conclusion=summary.conclusion(draft.results, draft.practice),
         advice=words(draft.advice),
-        findings=[
-            Finding(found.code.partition(":")[0], model, words(found))
-            for model, found in draft.findings
-        ],
+        findings=[Finding(_code(found), model, words(found)) for model, found in draft.findings],
+        highlights=list(_highlights(draft.findings)),
     )

@@ -28,15 +28,27 @@ def _multiclass(classes: int) -> str:
     return f"Classification into {plural(classes, 'class')}"
 
 
+@wording("task:ordinal")
+def _ordinal(classes: Sequence[Label]) -> str:
+    ends = f"{shown(classes[0], 20)} to {shown(classes[-1], 20)}"
+    return f"Classification into {plural(len(classes), 'ordered class')} from {ends}"
+
+
 @wording("task:multilabel")
 def _multilabel(labels: int) -> str:
     return f"Multilabel classification with {plural(labels, 'label')}"
 
 
 def _columns(layout: Layout) -> Iterator[str]:
-    yield f"truth in {shown(layout.truth)}"
-    for role, word in (("pred", "predictions"), ("score", "scores")):
-        if names := [name for model in layout.models if (name := getattr(model, role))]:
+    if layout.truth:
+        yield f"truth in {shown(layout.truth)}"
+    parts: dict[str, list[str | None]] = {
+        "predictions" if layout.truth else "grades": [m.pred for m in layout.models if m.pred],
+        "scores": [m.score for m in layout.models if m.score and not m.logits],
+        "logits": [m.score for m in layout.models if m.logits],
+    }
+    for word, names in parts.items():
+        if names:
             yield f"{word} in {some(list(dict.fromkeys(names)))}"
     extras = {"weights": layout.weight, "counts": layout.count, "clusters": layout.cluster}
     yield from (f"{word} in {shown(name)}" for word, name in extras.items() if name is not None)
@@ -67,6 +79,27 @@ def _top_k(k: int) -> str:
 @wording("raw-scores")
 def _raw_scores(columns: Sequence[str]) -> str:
     return f"Values of {some(columns)} lie outside 0 to 1, so they are not judged as probabilities."
+
+
+@wording("raw-scores:matrix")
+def _raw_matrix(columns: Sequence[str]) -> str:
+    return (
+        f"The rows of {some(columns)} are not probabilities with a sum of 1, so only the order "
+        f"within a row is judged. If they are logits, pass them as {option('logits')}."
+    )
+
+
+@wording("left-out:sums")
+def _no_sums(metrics: Sequence[str]) -> str:
+    return f"Left out, as some rows were tallied without what they need: {some(metrics, 20)}."
+
+
+@wording("left-out:code")
+def _no_code(metrics: Sequence[str]) -> str:
+    return (
+        f"Left out, as a saved state holds no code: {some(metrics, 20)}. Pass your own metrics "
+        "to Evaluator.load as metrics=."
+    )
 
 
 @wording("no-threshold")
