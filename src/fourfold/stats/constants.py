@@ -9,7 +9,8 @@ import numpy as np
 from fourfold.formulas.quantiles import quantile
 from fourfold.formulas.terms import PerRow
 from fourfold.kernels.summing import sum_rows
-from fourfold.tallies.kept_scores import TRUTH, JoinedScores
+from fourfold.tallies.kept_scores import JoinedScores
+from fourfold.tallies.scored_rows import TRUTH
 
 
 class Constant(NamedTuple):
@@ -34,7 +35,7 @@ class BestConstants:
     def _find(self, loss: PerRow) -> Constant:
         assert loss.best_quantile is not None
         reading = self.reading
-        side = reading.around_median(TRUTH)[0]
+        side = reading.around_median(TRUTH).side
         answer = quantile(side, loss.best_quantile)
         truth, mass = side.score, side.mass
         if reading.exact:

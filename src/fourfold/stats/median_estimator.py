@@ -18,6 +18,7 @@ from fourfold.stats.estimator import Gap
 from fourfold.stats.intervals import NAN, Estimate, Level
 from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.noise import widened
+from fourfold.stats.rank_estimator import allowing_for_sample
 from fourfold.tallies.kept_scores import JoinedScores
 from fourfold.tallies.sums import Means, Sums
 
@@ -35,18 +36,20 @@ class MedianEstimator:
         self, reading: JoinedScores, model: int, means: MeanEstimator, level: Level
     ) -> None:
         self._reading, self._model, self._means, self._level = reading, model, means, level
-        self._side, self._slack = reading.around_median(model)
+        self._run = reading.around_median(model)
+        self._side = self._run.side
         self._median = quantile(self._side, 0.5)
 
     def _variance(self, models: Sequence[MedianEstimator], slopes: Sequence[float]) -> float:
         """Of a weighted sum of some models' shares of errors above their medians."""
-        rows = self._reading.rows
-        terms = [
-            Term(str(own._model), _beyond, np.asarray(rows.scores[own._model]), own._median)
-            for own in models
-        ]
+        if (rows := self._reading.sample) is None:
+            return NAN
+        terms = [Term(str(m._model), _beyond, rows.score(m._model), m._median) for m in models]
         sums = Sums.build(terms, rows.truth, rows.extras, is_large(rows.truth))
-        return MeanEstimator(Means.of(sums), self._level).variance(np.array(slopes))
+        variance = MeanEstimator(Means.of(sums), self._level).variance(np.array(slopes))
+        if self._reading.exact or not (steepest := max(map(abs, slopes))):
+            return variance
+        return allowing_for_sample(variance, len(rows), self._means.rows / steepest**2)
 
     @lazy
     def _spread(self) -> float:
@@ -54,7 +57,7 @@ class MedianEstimator:
         plain = 0.5 / math.sqrt(self._means.rows)
         if not self._reading.clustered:
             return plain
-        clustered = self._variance([self], [1.0]) if self._reading.exact else NAN
+        clustered = self._variance([self], [1.0])
         return math.sqrt(clustered if math.isnan(clustered) else max(clustered, plain**2))
 
     @lazy
@@ -78,8 +81,8 @@ class MedianEstimator:
 
     def estimate(self, metric: MedianMetric) -> Estimate:
         side, (low, high) = self._side, self._ends
-        value, slack = metric.compute(side), self._slack and self._slack / side.total
-        bound = slack and max(abs(quantile(side, 0.5 + s * slack) - value) for s in (-1, 1))
+        value = metric.compute(side)
+        bound = max((abs(metric.compute(end) - value) for end in self._run.limits or ()), default=0)
         # Too few rows, or none with an error: a median is never above twice the mean.
         if self._reach >= 0.5 or (side.score[-1] == 0 and not math.isnan(high)):
             low, high = 0.0, max(2 * self._means.estimate(mae).high, high)
@@ -93,7 +96,7 @@ class MedianEstimator:
         return NAN
 
     def gap(self, metric: MedianMetric, first: Self) -> Gap | None:
-        """Against the first model, row by row. None once rows can no longer be paired."""
-        if not self._reading.exact:
+        """Against the first model, row by row. None where no rows are left to pair."""
+        if self._reading.sample is None:
             return None
         return Gap(self._variance([self, first], [self._per_share, -first._per_share]))

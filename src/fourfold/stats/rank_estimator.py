@@ -3,109 +3,47 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fourfold.formulas.label_metrics import mean_support
-from fourfold.formulas.rank_metrics import Influence, Moves, RankMetric
-from fourfold.kernels.arrays import Array
+from fourfold.formulas.rank_metrics import RankMetric
+from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.lazy import lazy
-from fourfold.kernels.sorting import add_at
-from fourfold.kernels.threads import each
+from fourfold.kernels.threads import each, spans
 from fourfold.stats.estimator import HANDFUL, Gap
 from fourfold.stats.intervals import NAN, Estimate, Level
 from fourfold.stats.noise import row_variance, widened
+from fourfold.stats.sorted_column import PlacedColumn, SortedColumn
 from fourfold.tallies.kept_scores import JoinedScores
-from fourfold.tallies.ranking import Ranking, Steps
-from fourfold.tallies.sketch import Run
+
+_RARE = 1 << 14  # rows of a class that others are placed among faster than all are sorted
+_TILE = 1 << 21  # scores that are turned from rows into columns at a time
+_JOBS, _JOB_COLUMNS = 16, 16  # each job holds a number per row, so there are few
 
 
-def _shifted(influence: Influence) -> tuple[Influence, float, float]:
-    """With each step's inherited shifts added, and the totals that later steps inherit."""
-    if influence.positive_shift is None or influence.negative_shift is None:
-        return influence, 0.0, 0.0
-    up, down = influence.positive_shift.cumsum(), influence.negative_shift.cumsum()
-    tied, beneath = influence.tied + down, influence.beneath + (down - influence.negative_shift)
-    done = influence._replace(positive=influence.positive + up, tied=tied, beneath=beneath)
-    return done, float(up[-1]), float(down[-1])
+def allowing_for_sample(variance: float, sampled: int, support: float) -> float:
+    """The most that a variance can be, given what some `sampled` rows say of it.
+
+    Each row that moves the value adds about `unit`, so this is a limit on a Poisson count.
+    """
+    unit = 1 / (sampled * support)
+    return variance + 2 * math.sqrt(variance * unit) + 3 * unit
 
 
-def _spread(values: Array, ends: Array) -> Array:
-    """Each value repeated up to its end position; several times faster than `np.repeat`."""
-    return values.take(np.bincount(ends)[:-1].cumsum())
+class _InColumn(NamedTuple):
+    """A metric in one column."""
 
-
-def _power_sums(mass: Array, values: Array) -> Array:
-    weighted = mass * values
-    return np.array([mass.sum(), weighted.sum(), np.einsum("i,i", weighted, values)])
-
-
-class SortedColumn:
-    """One score column, sorted for one class against the rest."""
-
-    def __init__(self, runs: Sequence[Run], origins: Sequence[Array]) -> None:
-        self.runs, self.origins = runs, origins
-        self.ranking = Ranking(runs[0].side, runs[1].side, walked=[])
-
-    def _correction(self, unbiased: bool, side: int) -> float:
-        rows = self.runs[side].effective_rows
-        return rows / (rows - 1) if unbiased and rows > 1 + 1e-9 else 1.0
-
-    def variance(self, influence: Moves) -> float:
-        """Over independent rows, in pieces and without visiting the negatives one by one."""
-        pos, neg = self.runs[0].squares, self.runs[1].squares
-
-        def piece(steps: Steps) -> tuple[Any, ...]:
-            moves, up, down = _shifted(influence(steps))
-            tails = pos.mass_from(steps.edges)
-            at, past = neg.mass_from(steps.below), neg.mass_from(steps.through)
-            ours = _power_sums(tails[:-1] - tails[1:], moves.positive)
-            theirs = _power_sums(past[:-1] - at[1:], moves.beneath[1:])
-            if (tied := at - past).any():
-                theirs += _power_sums(tied, moves.tied)
-            rim = moves.beneath[0], moves.above, moves.unbiased
-            return ours, theirs, up, down, at[0], past[-1], rim
-
-        positives = negatives = rise = fall = 0.0
-        left = neg.total
-        for ours, theirs, up, down, start, stop, rim in self.ranking.over_steps(piece):
-            beneath, above, unbiased = rim
-            positives += ours @ (rise * rise, 2 * rise, 1)
-            negatives += theirs @ (fall * fall, 2 * fall, 1)
-            negatives += (left - start) * (beneath + fall) ** 2
-            rise, fall, left = rise + up, fall + down, stop
-        negatives += left * (above + fall) ** 2
-        total = positives * self._correction(unbiased, 0) + negatives * self._correction(
-            unbiased, 1
-        )
-        return max(0.0, float(total))
-
-    def add_influence(self, influence: Moves, out: Array) -> None:
-        """Add each row's influence, in the rows' own order."""
-        pos_rows, neg_rows = self.origins
-        pieces = self.ranking.over_steps(lambda s: (s, *_shifted(influence(s))))
-        rises = np.cumsum([0, *(up for _, _, up, _ in pieces)])
-        falls = np.cumsum([0, *(down for _, _, _, down in pieces)])
-        starts, rim = [0, *(int(piece[0].through[-1]) for piece in pieces)], pieces[0][1]
-        pos_scale, neg_scale = (math.sqrt(self._correction(rim.unbiased, side)) for side in (0, 1))
-
-        def add(at: int) -> None:
-            steps, moves = pieces[at][:2]
-            ours = _spread(moves.positive, steps.edges[1:] - steps.edges[0])
-            add_at(out, pos_rows[steps.edges[0] : steps.edges[-1]], (ours + rises[at]) * pos_scale)
-            ends = np.column_stack([steps.below, steps.through]).ravel() - starts[at]
-            theirs = _spread(np.column_stack([moves.beneath, moves.tied]).ravel(), ends)
-            add_at(out, neg_rows[starts[at] : starts[at + 1]], (theirs + falls[at]) * neg_scale)
-
-        each(add, range(len(pieces)))
-        out[neg_rows[starts[-1] :]] += (rim.above + falls[-1]) * neg_scale
-
-    def bound(self, metric: RankMetric, value: float) -> float:
-        """How far reducing the scores can have moved a metric."""
-        pos, neg = (run.slack for run in self.runs)
-        return float(metric.error_bound(self.ranking, pos, neg, value)) if pos or neg else 0.0
+    value: float
+    baseline: float
+    bound: float
+    support: float = NAN
+    luck: float = 0.0
+    deviation: float = NAN
+    """The standard error over independent rows, unless every row is traced."""
 
 
 class _Measured(NamedTuple):
@@ -113,77 +51,131 @@ class _Measured(NamedTuple):
 
     estimate: Estimate
     baseline: float
-    values: dict[int, float]
-    """Its value in each column that has rows of both kinds."""
+    columns: dict[int, _InColumn]
+    """Those that have rows of both kinds."""
     influence: Array | None = None
-    """That of each row, where rows are traced."""
-    supports: Sequence[float] = ()
-    """The rows that each of those values rests on."""
+    """That of each row, or past the budget of each sampled row, where rows are traced."""
 
 
 class RankEstimator:
     """A score, averaged over its columns where there is one per class.
 
-    Many columns are sorted one at a time, so that only one is ever held in sorted form.
+    Many columns are sorted a few at a time, so that they are never all held in sorted form.
     """
 
     def __init__(
-        self, reading: JoinedScores, model: int, columns: Sequence[int], paired: bool, level: Level
+        self,
+        reading: JoinedScores,
+        model: int,
+        columns: Sequence[int],
+        paired: bool,
+        level: Level,
+        logits: bool = False,
     ) -> None:
+        """With `logits`, metrics of the order use those, and all else their probabilities."""
         self._reading, self._model, self.columns, self._level = reading, model, columns, level
-        self._clustered = reading.clustered
-        self._traced = reading.exact and (paired or self._clustered or len(columns) > 1)
-        self._measured: dict[str, _Measured] = {}
+        self._logits, self._measured = logits, dict[str, _Measured]()
+        self._traced = paired or reading.clustered or len(columns) > 1
+
+    def _as_kept(self, column: int, traced: bool) -> SortedColumn:
+        return SortedColumn(*self._reading.sort(self._model, column, traced))
 
     def sorted(self, column: int, traced: bool = False) -> SortedColumn:
-        return SortedColumn(*self._reading.sort(self._model, column, traced))
+        found = self._as_kept(column, traced)
+        return found.as_probabilities() if self._logits else found
+
+    @lazy
+    def _only_as_kept(self) -> SortedColumn:
+        return self._as_kept(self.columns[0], self._traced)
 
     @lazy
     def only(self) -> SortedColumn:
         """The one column of a binary model."""
-        return self.sorted(self.columns[0], self._traced)
+        return self._only_as_kept.as_probabilities() if self._logits else self._only_as_kept
 
-    def _variance(self, influence: Callable[[slice], Array]) -> float:
-        rows = self._reading.rows
-        return row_variance(influence, len(rows.truth), rows.extras, self._level)
+    def _ordered(self, metric: RankMetric, columns: Sequence[int]) -> Iterator[SortedColumn]:
+        """Some consecutive columns, each in the cheapest form that serves the metric."""
+        reading, by_value = self._reading, "probabilities" in metric.needs
+        if len(self.columns) == 1:
+            yield self.only if by_value else self._only_as_kept
+        elif by_value or not reading.exact:
+            yield from ((self.sorted if by_value else self._as_kept)(c, True) for c in columns)
+        else:
+            rows = reading.unscored
+            large = is_large(np.broadcast_to(0, (len(rows), len(self.columns))))
+            for part in spans(len(columns), max(1, _TILE // len(rows))):
+                tile = reading.transposed(self._model, columns[part])
+                for column, score in zip(columns[part], tile, strict=True):
+                    if len(positives := rows.of_class(column)) <= _RARE:
+                        yield PlacedColumn(score, positives, rows.extras, large)
+                    else:
+                        yield SortedColumn(*rows.scored(column, score).sort(0, 1, traced=True))
+
+    def _in_column(
+        self, metric: RankMetric, column: int, own: SortedColumn, out: Array | None
+    ) -> _InColumn | None:
+        """Each row's influence is added to `out`."""
+        if math.isnan(value := float(metric(own.ranking))):
+            return None
+        baseline = metric.baseline(own.ranking) if metric.baseline else NAN
+        found = _InColumn(value, baseline, own.bound(metric, value))
+        if not metric.influence:
+            return found
+        rows, moves = [run.effective_rows for run in own.runs], metric.influence(own.ranking, value)
+        luck = metric.optimism(*rows) if metric.optimism else 0.0
+        found = found._replace(support=metric.support(*rows), luck=luck)
+        if out is not None and self._reading.exact:
+            own.add_influence(moves, out)
+            return found
+        if out is not None and (sample := self._reading.sample):
+            lone = sample.lone(self._model, column)
+            out += own.influence_on(moves, lone.score(0), lone.truth == 1)
+        return found._replace(deviation=math.sqrt(own.variance(moves)))
+
+    def _in_columns(
+        self, metric: RankMetric, part: slice
+    ) -> tuple[dict[int, _InColumn], Array | None]:
+        columns, traced = self.columns[part], self._traced and metric.influence
+        influence = np.zeros(len(rows)) if traced and (rows := self._reading.unscored) else None
+        pairs = zip(columns, self._ordered(metric, columns), strict=True)
+        found = {column: self._in_column(metric, column, own, influence) for column, own in pairs}
+        return {column: own for column, own in found.items() if own}, influence
+
+    def _variance(self, influence: Callable[[slice], Array], support: float) -> float:
+        rows = self._reading.unscored
+        variance = row_variance(influence, len(rows), rows.extras, self._level)
+        return (
+            variance if self._reading.exact else allowing_for_sample(variance, len(rows), support)
+        )
 
     def _measure(self, metric: RankMetric) -> _Measured:
-        values, deviations, supports, bounds, baselines, luck = {}, [], [], [], [], 0.0
-        traced = self._traced and metric.influence
-        influence = np.zeros(len(self._reading.rows.truth)) if traced else None
-        for column in self.columns:
-            own = self.only if len(self.columns) == 1 else self.sorted(column, bool(traced))
-            value = float(metric(own.ranking))
-            if math.isnan(value):
-                continue
-            values[column] = value
-            baselines.append(metric.baseline(own.ranking) if metric.baseline else NAN)
-            bounds.append(own.bound(metric, value))
-            if metric.influence:
-                rows = [run.effective_rows for run in own.runs]
-                supports.append(metric.support(*rows))
-                luck += metric.optimism(*rows) if metric.optimism else 0.0
-                moves = metric.influence(own.ranking, value)
-                if influence is not None:
-                    own.add_influence(moves, influence)
-                else:
-                    deviations.append(math.sqrt(own.variance(moves)))
-        if not values:
-            return _Measured(Estimate(NAN), NAN, values)
-        value, bound = math.fsum(values.values()) / len(values), float(np.mean(bounds))
-        baseline = math.fsum(baselines) / len(baselines)
-        if not supports or (self._clustered and influence is None):
-            return _Measured(Estimate(value, bound=bound), baseline, values)
+        reading, width = self._reading, len(self.columns)
+        jobs = spans(width, max(_JOB_COLUMNS, -(-width // _JOBS)))
+        work = partial(self._in_columns, metric)
+        # Threads pay only where the rows, not Python, take a column's time.
+        heavy = len(jobs) > 1 and reading.exact and len(reading.unscored) > _RARE
+        parts = each(work, jobs) if heavy else list(map(work, jobs))
+        columns = {column: own for found, _ in parts for column, own in found.items()}
+        if not columns:
+            return _Measured(Estimate(NAN), NAN, columns)
+        mean = _InColumn(*[math.fsum(v) / len(v) for v in zip(*columns.values(), strict=True)])
+        if not metric.influence:
+            return _Measured(Estimate(mean.value, bound=mean.bound), mean.baseline, columns)
+        support = mean_support(np.array([own.support for own in columns.values()]))
+        # Exact for one column; for several, the most that any correlation could give.
+        variance, influence = NAN if reading.clustered else mean.deviation**2, parts[0][1]
         if influence is not None:
-            influence /= len(values)
-            variance = self._variance(influence.__getitem__)
-        else:  # exact for one column; for several, the most that any correlation could give
-            variance = float(np.mean(deviations)) ** 2
-        support = mean_support(np.array(supports))
-        estimate = self._level.bounded(value, variance, support, metric.bounds)
-        estimate = estimate._replace(low=max(estimate.low - luck / len(values), metric.bounds[0]))
-        estimate = widened(estimate, bound, metric.bounds)
-        return _Measured(estimate, baseline, values, influence, supports)
+            for _, more in parts[1:]:
+                influence += more
+            influence /= len(columns)
+            if width > 1 or math.isnan(variance):
+                variance = np.fmin(variance, self._variance(influence.__getitem__, support))
+        if math.isnan(variance):
+            return _Measured(Estimate(mean.value, bound=mean.bound), mean.baseline, columns)
+        estimate = self._level.bounded(mean.value, float(variance), support, metric.bounds)
+        estimate = estimate._replace(low=max(estimate.low - mean.luck, metric.bounds[0]))
+        estimate = widened(estimate, mean.bound, metric.bounds)
+        return _Measured(estimate, mean.baseline, columns, influence)
 
     def _of(self, metric: RankMetric) -> _Measured:
         if metric.name not in self._measured:
@@ -198,7 +190,7 @@ class RankEstimator:
 
     def per_column(self, metric: RankMetric) -> dict[int, float]:
         """The metric's value in each column that has rows of both kinds."""
-        return self._of(metric).values
+        return {column: own.value for column, own in self._of(metric).columns.items()}
 
     def baseline(self, metric: RankMetric) -> float:
         return self._of(metric).baseline
@@ -207,14 +199,14 @@ class RankEstimator:
         return NAN
 
     def gap(self, metric: RankMetric, first: Self) -> Gap | None:
-        """Against the first model, row by row. None once rows can no longer be paired."""
+        """Against the first model, row by row. None where no rows are left to pair."""
         own, other = self._of(metric), first._of(metric)
         ours, theirs = own.influence, other.influence
         if ours is None or theirs is None:
             return None
-        supports = np.array(own.supports)
-        if len(supports) > 1 and own.values.keys() == other.values.keys():
-            apart = abs(np.array([*own.values.values()]) - [*other.values.values()])
+        supports = np.array([found.support for found in own.columns.values()])
+        if len(supports) > 1 and own.columns.keys() == other.columns.keys():
+            apart = np.abs([f.value - other.columns[at].value for at, f in own.columns.items()])
             supports = np.where(supports < 2 * HANDFUL, np.maximum(supports, 1 / apart), supports)
-        variance = self._variance(lambda rows: ours[rows] - theirs[rows])
+        variance = self._variance(lambda rows: ours[rows] - theirs[rows], own.estimate.support)
         return Gap(variance, support=mean_support(supports))

@@ -4,27 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from fourfold.tallies.kept_scores import KeptScores
-from fourfold.tallies.slice_key import WHOLE, Slice
+from fourfold.tallies.slice_key import Slice
 
 MEMORY = 2 << 30
 """Bytes of scores that are kept whole: 238 million rows of one unweighted binary model."""
-_POINTS, _MOST_POINTS, _FEWEST_POINTS = 1 << 21, 1 << 18, 1 << 8
+LEAST_MEMORY = 1_000_000
+"""A smaller budget is taken as this one."""
+_REFILLED = 0.25  # the share that is freed for new rows, so that not every batch is reduced
 
 
-def within_budget(ranks: Mapping[Slice, KeptScores], memory: int) -> Mapping[Slice, KeptScores]:
-    """The very mapping, if it fits."""
-    if not ranks:
-        return ranks
-    # Once anything is reduced, whole rows buy no exactness, so fewer are kept.
-    budget = memory // (8 if any(own.runs for own in ranks.values()) else 1)
-    if sum(own.nbytes for own in ranks.values()) <= budget and not any(
-        len(runs) > 64 for runs in ranks[WHOLE].runs.values()
-    ):
-        return ranks
+def _level(sizes: list[int], claims: list[int], room: float) -> float:
+    """The most bytes per claim at which all fit, where none takes more than its size."""
+    order = np.argsort(np.divide(sizes, claims))
+    size, claim = np.array(sizes)[order], np.array(claims)[order]
+    return float(((room - size.cumsum() + size) / claim[::-1].cumsum()[::-1]).max())
 
-    def points(key: Slice) -> int:
-        share = _POINTS // ranks[WHOLE].columns // (len(ranks) - 1 if key else 1)
-        return max(_FEWEST_POINTS, min(_MOST_POINTS, share))
 
-    return {key: own.reduced(points(key)) for key, own in ranks.items()}
+def within_budget(kept: Mapping[Slice, KeptScores], memory: int) -> Mapping[Slice, KeptScores]:
+    """The very mapping, if it fits. Otherwise the largest are reduced, and the rest stay whole."""
+    memory = max(memory, LEAST_MEMORY)
+    sizes = [own.nbytes for own in kept.values()]
+    if sum(sizes) + sum(own.overhead for own in kept.values()) <= memory:
+        return kept
+    # All rows together have the same claim as all slices.
+    claims = [1 if key else max(1, len(kept) - 1) for key in kept]
+    level = _level(sizes, claims, memory * (1 - _REFILLED))
+    pairs = zip(kept.items(), claims, strict=True)
+    return {key: own.within(int(level * claim)) for (key, own), claim in pairs}

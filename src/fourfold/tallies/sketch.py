@@ -1,115 +1,210 @@
-"""Sorted scores, and their reduction to a fixed size with a known error."""
+"""Sorted scores reduced to a fixed size, with a known error.
+
+Neighbouring rows become a bracket, which keeps their lowest and highest score and their totals.
+Every row lies inside its bracket, so the brackets themselves say how wrong a metric can be,
+whatever was merged before.
+
+Brackets follow one binary tree over the bits of all floats, as in a q-digest (Shrivastava and
+others, 2004). A branch is opened where the mass is, so a tight cluster of scores costs little.
+Other batches and machines open the same branches, so merging hardly adds to the error.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.lazy import lazy
-from fourfold.kernels.sorting import ordering
 from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.ranking import Side
+from fourfold.tallies.runs import Run
 
-FAN_IN = 4
-"""Runs that were reduced equally often are reduced again in fours, so the error grows only with
-the logarithm of the rows."""
+RunKey = tuple[int, int, int]
+"""A model, a column, and 0 for the rows of that class or 1 for the others."""
+
+KEY_BYTES = 24
+"""What a sketch spends on each run, beside its brackets."""
+_ALL_BITS = np.uint64(2**64 - 1)
 
 
-def expit(logits: Array) -> Array:
-    """The probabilities that logits stand for."""
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-logits.astype(np.float64)))
+def _leaves(score: Array) -> Array:
+    """Odd numbers in the order of the scores. The even ones between them are the branches."""
+    bits = (score.astype(np.float64) + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+    bits ^= (bits >> 63) | np.int64(-(2**63))  # negative floats sort backwards as integers
+    bits |= 1
+    return bits.view(np.uint64)
+
+
+def _spans(first: Array, last: Array) -> Array:
+    """The bits that vary within the smallest branch that holds both leaves."""
+    differing = first ^ last
+    length = np.frexp(differing & ~(differing >> 1))[1]  # no run of ones is left to round up
+    spans: Array = _ALL_BITS >> (64 - length).astype(np.uint64)
+    return spans
+
+
+def _small_branches(score: Array, rows: int) -> Array:
+    """Where to cut many sorted scores into whole branches, of which only ties exceed `rows`.
+
+    Between two higher forks lies a whole branch, so in each block only records are cuts.
+    """
+    leaves = _leaves(score)
+    forks = leaves[1:] ^ leaves[:-1]
+    cuts, whole = forks > 0, len(forks) // rows * rows
+    blocks = forks[:whole].reshape(-1, rows)
+    from_left = np.maximum.accumulate(blocks, axis=1)
+    from_right = np.maximum.accumulate(blocks[:, ::-1], axis=1)[:, ::-1]
+    cuts[:whole] &= (blocks == np.minimum(from_left, from_right)).ravel()
+    return np.concatenate([[0], np.flatnonzero(cuts) + 1])
 
 
 @dataclass(frozen=True)
-class Run:
-    """The rising scores of one class, with each row's extras in the same order."""
+class Brackets:
+    """Groups of rows of one class, in no order."""
 
-    score: Array
+    low: Array
+    high: Array
+    lean: Array
+    """Where between the two the mean score lies, from 0 to 1."""
     extras: Extras
-    slack: float = 0.0
-    """At any threshold, the mass that this run flags is within `slack` of the true mass."""
-    level: int = 0
-    """How many reductions it has been through."""
+    """Such that each group has its rows' total mass, squared weight and costs."""
 
-    @lazy
-    def side(self) -> Side:
-        return Side(self.score, self.extras.mass)
+    def __len__(self) -> int:
+        return len(self.low)
 
-    @lazy
-    def squares(self) -> Side:
-        return self.side if self.extras.weight is None else Side(self.score, self.extras.square)
-
-    @property
-    def effective_rows(self) -> float:
-        """How many equally weighted rows would be as informative (Kish's number)."""
-        squares = self.squares.total
-        return self.side.total**2 / squares if squares else 0.0
-
-    def as_probabilities(self) -> Run:
-        """Of a run of logits. Rounding in the exponential must not disturb the order."""
-        return replace(self, score=np.maximum.accumulate(expit(self.score)))
+    def __getitem__(self, part: slice | Array) -> Brackets:
+        return Brackets(self.low[part], self.high[part], self.lean[part], self.extras(part))
 
     @classmethod
-    def interleave(cls, runs: Sequence[Run]) -> Run:
-        """All the rows of several runs, in one order."""
-        if len(runs) == 1:
-            return runs[0]
-        score, rows = ordering(np.concatenate([run.score for run in runs]))
-        extras = Extras.join([run.extras for run in runs], [len(run.score) for run in runs])
-        extras = extras.gathered(rows)
-        return cls(score, extras, sum(run.slack for run in runs), max(run.level for run in runs))
+    def of(cls, run: Run, size: int) -> Brackets:
+        """Of exact scores. If there are far more than `size`, close ones are grouped at once."""
+        score, rows = run.score, len(run.score) // size
+        each = cls(score, score, np.zeros(len(score), np.float32), run.extras._replace(block=None))
+        return each._grouped(_small_branches(score, rows)) if rows >= 16 else each
 
-    @np.errstate(all="ignore")  # a mean that overflows is clipped back into its group
-    def reduced(self, points: int) -> Run:
-        """At most about `2 * points` rows, each standing for neighbours of little mass.
-
-        Groups are cut by mass and not by score, so a tight cluster of scores costs no accuracy.
-        """
-        score, extras, mass = self.score, self.extras._replace(block=None), self.extras.mass
-        if not len(score):
-            return replace(self, extras=extras, level=self.level + 1)
-        starts = np.flatnonzero(np.concatenate([[True], score[1:] != score[:-1]]))
-        if len(starts) > points:
-            # A tie that straddles a cut becomes a group of its own, which moves no score.
-            cuts = np.arange(1, points) * (self.side.total / points)
-            rows = cuts.astype(np.int64) if mass is None else mass.cumsum().searchsorted(cuts)
-            at = score.take(rows, mode="clip")
-            ends = [[0], score.searchsorted(at), score.searchsorted(at, "right")]
-            starts = np.unique(np.concatenate(ends))
-            starts = starts[starts < len(score)]
-        stops = np.append(starts[1:], len(score))
-
-        def total(column: Array | None) -> Array:
-            if column is None:
-                return (stops - starts).astype(np.float64)
-            return np.add.reduceat(column, starts, dtype=np.float64)
-
-        held, low, high = total(mass), score[starts], score[stops - 1]
-        mean = np.fmin(np.fmax(total(times(score, mass)) / held, low), high).astype(score.dtype)
-        weight = None if extras.weight is None else total(extras.square) / held
-        fp, fn = (None if c is None else total(times(c, mass)) / held for c in extras[3:])
-        return Run(
-            mean,
-            Extras(held if weight is None else held / weight, weight, None, fp, fn),
-            self.slack + float(held[low != high].max(initial=0.0)),
-            self.level + 1,
+    @classmethod
+    def join(cls, parts: Sequence[Brackets]) -> Brackets:
+        return cls(
+            np.concatenate([part.low for part in parts]),
+            np.concatenate([part.high for part in parts]),
+            np.concatenate([part.lean for part in parts]),
+            Extras.join([part.extras for part in parts], [len(part) for part in parts]),
         )
 
+    @staticmethod
+    def bytes_each(itemsize: int, extras: Extras) -> int:
+        """For scores of this width, on rows with these extras."""
+        optional = extras.weight, extras.cost_fp, extras.cost_fn
+        return 2 * itemsize + 4 + 8 + sum(8 for column in optional if column is not None)
 
-def settle(runs: Sequence[Run], points: int) -> tuple[Run, ...]:
-    """The same rows in fewer than `FAN_IN` runs per level."""
-    kept: list[Run] = []
-    waiting, level = list(runs), 0
-    while waiting:
-        peers = [run for run in waiting if run.level == level]
-        waiting = [run for run in waiting if run.level != level]
-        if len(peers) >= FAN_IN:
-            waiting.append(Run.interleave(peers).reduced(points))
-        else:
-            kept += peers
-        level += 1
-    return tuple(kept)
+    @property
+    def _count(self) -> Array:
+        return np.ones(len(self)) if self.extras.count is None else self.extras.count
+
+    @property
+    def _mass(self) -> Array:
+        return times(self._count, self.extras.weight)
+
+    def _grouped(self, starts: Array) -> Brackets:
+        """With the brackets from each start to the next as one."""
+        extras, mass = self.extras, self._mass
+        held = np.add.reduceat(mass, starts, dtype=np.float64)
+
+        def mean(column: Array) -> Array:
+            means: Array = np.add.reduceat(column * mass, starts, dtype=np.float64) / held
+            return means
+
+        low, high = np.minimum.reduceat(self.low, starts), np.maximum.reduceat(self.high, starts)
+        # Halves, so that no distance overflows; from the group's own end, so that none cancels.
+        ours, base = np.multiply(self.low, 0.5, dtype=np.float64), low.astype(np.float64) / 2
+        above = ours - base.repeat(np.diff(starts, append=len(self)))
+        above += self.lean * (self.high * 0.5 - ours)
+        with np.errstate(all="ignore"):
+            lean = np.fmin(np.fmax(mean(above) / (high * 0.5 - base), 0), 1).astype(np.float32)
+        weight, fp, fn = (c if c is None else mean(c) for c in (extras.weight, *extras[3:]))
+        count = held if weight is None else held / weight
+        return Brackets(low, high, lean, Extras(count, weight, None, fp, fn))
+
+    def coarsened(self, size: int) -> Brackets:
+        """At most `size` brackets, which are finest among the highest scores."""
+        if len(self) <= size:
+            return self
+        first, last = _leaves(self.low), _leaves(self.high)
+        spans = _spans(first, last)
+        branch = np.where(spans, (first & ~spans) | ((spans >> 1) + 1), first)
+        order = branch.argsort(kind="stable")
+        ordered, branch, first, last = self[order], branch[order], first[order], last[order]
+        # Two neighbours can only be joined together with all else in the branch that they share.
+        spans = _spans(first[:-1], last[1:])
+        base = first[:-1] & ~spans
+        tails = np.append(ordered._mass[::-1].cumsum()[::-1], 0.0)
+        reach, beyond = (tails[branch.searchsorted(end, "right")] for end in (base, base | spans))
+        with np.errstate(invalid="ignore"):
+            loss = np.where(branch[1:] == branch[:-1], 0.0, (reach - beyond) / np.sqrt(reach))
+        cuts = np.flatnonzero(loss > np.partition(loss, -size)[-size])
+        return ordered._grouped(np.concatenate([[0], cuts + 1]))
+
+    def run(self, slack: float) -> Run:
+        """Each bracket as two rows at its ends, between which its mass keeps its mean."""
+        lean, count = self.lean.astype(np.float64), self._count
+        score = np.concatenate([self.low, self.high])
+        counts = np.concatenate([count * (1 - lean), count * lean])
+        rows = np.flatnonzero(counts)
+        rows = rows[score[rows].argsort(kind="stable")]
+        extras = self.extras(rows % max(1, len(self)))._replace(count=counts[rows])
+        if not slack and np.array_equal(self.low, self.high):
+            return Run(score[rows], extras)
+        lowest, mirrored = (
+            _lowest(self.low, self._mass, slack),
+            _lowest(-self.high, self._mass, slack),
+        )
+        highest = -mirrored[0][::-1], mirrored[1][::-1]
+        return Run(score[rows], extras, (Side(*lowest), Side(*highest)))
+
+
+def _lowest(score: Array, mass: Array, slack: float) -> tuple[Array, Array]:
+    """Sorted scores and their masses, with `slack` of the highest moved below all others."""
+    order = score.argsort(kind="stable")
+    score, mass = score[order], mass[order]
+    if not slack:
+        return score, mass
+    left = np.clip(mass[::-1].cumsum()[::-1] - slack, 0, mass)
+    score, mass = np.insert(score, 0, -np.inf), np.insert(left, 0, min(slack, mass.sum()))
+    return score[mass > 0], mass[mass > 0]
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The brackets of many runs, end to end, so that a run costs hardly more than they do."""
+
+    keys: Array
+    """A row of three numbers for each run: see `RunKey`."""
+    sizes: Array
+    slacks: Array
+    """Per run, the mass that may lie outside its brackets. Only files of version 1 bring any."""
+    brackets: Brackets
+
+    @classmethod
+    def of(cls, runs: Mapping[RunKey, tuple[Brackets, float]]) -> Sketch:
+        brackets, slacks = zip(*runs.values(), strict=True)
+        keys, sizes = np.array(list(runs), np.int32), np.array(list(map(len, brackets)), np.int32)
+        return cls(keys, sizes, np.array(slacks, np.float64), Brackets.join(brackets))
+
+    @property
+    def nbytes(self) -> int:
+        own = self.brackets
+        columns = own.low, own.high, own.lean, *own.extras
+        return KEY_BYTES * len(self.keys) + sum(c.nbytes for c in columns if c is not None)
+
+    def runs(self) -> dict[RunKey, tuple[Brackets, float]]:
+        """Each run's brackets and slack."""
+        parts = pairwise([0, *self.sizes.cumsum().tolist()])
+        return {
+            (model, column, side): (self.brackets[start:stop], slack)
+            for (model, column, side), (start, stop), slack in zip(
+                self.keys.tolist(), parts, self.slacks.tolist(), strict=True
+            )
+        }
