@@ -51,13 +51,25 @@ def calibration_gap(bins: Bins) -> float:
     return float(ratio(np.abs(bins.observed - bins.expected).sum(), bins.mass.sum()))
 
 
+def gap_bound(worst: Ranking, best: Ranking) -> float:
+    """How far reduced scores can have moved the calibration error.
+
+    Mass that may have crossed an edge moves the gaps on both sides, and other mass only moves
+    what was promised.
+    """
+    edges, moved = even_edges(), 0.0
+    for low, high in (worst.pos, best.pos), (best.neg, worst.neg):
+        ends = [_binned(Side(side.score.clip(0, 1), side.mass), edges) for side in (low, high)]
+        moved += 2 * abs((ends[0][0] - ends[1][0]).cumsum()).sum() + (ends[1][1] - ends[0][1]).sum()
+    return float(ratio(moved, worst.pos.total + worst.neg.total))
+
+
 @metric(
     title="Calibration error",
     needs=("probabilities", "positive"),
     best="low",
     rate=True,
-    # Only mass next to an edge can have changed range, and it moves the gaps on both sides.
-    error_bound=lambda r, pos, neg, _: 2 * BINS * (pos + neg) / (r.pos.total + r.neg.total),
+    error_bound=lambda worst, best, _: gap_bound(worst, best),
     formula="mean over 10 equal score ranges, weighted by rows, of |share positive - mean score|",
     use="People act on the probability itself, as in pricing or triage.",
     misleads="Always answering the overall rate scores 0, and few rows inflate it.",

@@ -54,8 +54,9 @@ class RankMetric(Metric):
     """The rows that it rests on, which pad its intervals."""
     optimism: Callable[[float, float], float] | None = None
     """For a best value over thresholds: how far luck can raise it, given each class's rows."""
-    error_bound: Callable[[Ranking, float, float, float], float]
-    """How far off it can be, given the slack in each class's mass, and its value."""
+    error_bound: Callable[[Ranking, Ranking, float], float] | None = None
+    """How far off its value can be, given the worst and the best ranking that reduced scores
+    allow. Not needed if it never falls when a positive row rises or a negative one sinks."""
 
     def __call__(self, ranking: Ranking) -> float:
         return self.compute(ranking)
@@ -85,7 +86,6 @@ def _auc_influence(ranking: Ranking, auc: float, steps: Steps) -> Influence:
     title="ROC AUC",
     needs=("ranking",),
     influence=lambda ranking, value: partial(_auc_influence, ranking, value),
-    error_bound=lambda ranking, pos, neg, _: pos / ranking.pos.total + neg / ranking.neg.total,
     support=lambda positives, negatives: 2 * min(positives, negatives),
     baseline=lambda ranking: 0.5,
     formula="P(a positive scores above a negative) + P(tie) / 2; with many classes, "
@@ -115,22 +115,21 @@ def _precision_influence(ranking: Ranking, average: float, steps: Steps) -> Infl
     )
 
 
-def _precision_bound(ranking: Ranking, pos_slack: float, neg_slack: float, value: float) -> float:
+def _precision_bound(worst: Ranking, best: Ranking, value: float) -> float:
     """Give each positive the best and the worst precision that its true threshold could have."""
-    pos, neg = ranking.pos, ranking.neg
-    tails = pos.mass_from(np.arange(len(pos) + 1))
-    starts, ends, last = tails[1:], tails[:-1], len(pos) - 1
-    highest = (-tails).searchsorted(-(starts - pos_slack), "right") - 1
-    lowest = (-tails).searchsorted(-(ends + pos_slack), "left") - 1
-    strict, loose = pos.score[np.minimum(highest, last)], pos.score[np.maximum(lowest, 0)]
-    tp_high = np.where(lowest < 0, pos.total, pos.mass_at_least(loose) + pos_slack)
-    fp_high = np.where(lowest < 0, neg.total, neg.mass_at_least(loose) + neg_slack)
-    tp_low = np.maximum(starts, (highest <= last) * (pos.mass_at_least(strict) - pos_slack))
-    fp_low = np.maximum(0, (highest <= last) * (neg.mass_at_least(strict) - neg_slack))
-    shares = (ends - starts) / pos.total
-    best = shares @ (tp_high / (tp_high + fp_low))
-    worst = shares @ np.nan_to_num(ratio(tp_low, tp_low + fp_high))
-    return float(max(best - value, value - worst))
+    tails = [side.mass_from(np.arange(len(side) + 1)) for side in (worst.pos, best.pos)]
+    cuts = np.unique(np.concatenate(tails))
+    starts, middles = cuts[:-1], (cuts[:-1] + cuts[1:]) / 2
+    loose, strict = worst.pos.holding(middles), best.pos.holding(middles)
+    tp_high, fp_high = best.pos.mass_at_least(loose), worst.neg.mass_at_least(loose)
+    tp_low, fp_low = (
+        np.maximum(starts, worst.pos.mass_at_least(strict)),
+        best.neg.mass_at_least(strict),
+    )
+    shares = np.diff(cuts) / cuts[-1]
+    most = shares @ (tp_high / (tp_high + fp_low))
+    least = shares @ np.nan_to_num(ratio(tp_low, tp_low + fp_high))
+    return float(max(most - value, value - least, 0.0))
 
 
 @metric(

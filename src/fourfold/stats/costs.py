@@ -15,12 +15,12 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.sorting import ordering, sort_all
 from fourfold.stats.intervals import Level
 from fourfold.stats.noise import row_variance
-from fourfold.stats.rank_estimator import SortedColumn
 from fourfold.stats.results import Cost
+from fourfold.stats.sorted_column import SortedColumn
 from fourfold.stats.subject import Classifier
 from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.ranking import Ranking, Side
-from fourfold.tallies.sketch import Run
+from fourfold.tallies.runs import Run
 from fourfold.tallies.state import CostMatrix
 
 FOLDS = 5

@@ -122,5 +122,6 @@ def reliability(subject: Classifier) -> Reliability:
 def scatters(subjects: Sequence[Subject]) -> list[Scatter]:
     reading = subjects[0].rows.reading
     assert reading
-    rows = reading.shown()
+    if (rows := reading.shown()) is None:
+        return []
     return [Scatter(s.name, rows.truth.copy(), np.array(rows.scores[s.model])) for s in subjects]

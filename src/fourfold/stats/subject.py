@@ -171,8 +171,9 @@ class Classifier(Subject):
             return None
         sought = set(setting.classes if setting.positive is None else [setting.positive])
         columns = [at for at, label in enumerate(setting.columns) if label in sought]
+        rows, logits = self.rows, self.output.logits
         return RankEstimator(
-            self.rows.reading, self.model, columns, self.rows.paired, setting.level
+            self.rows.reading, self.model, columns, rows.paired, setting.level, logits=logits
         )
 
     def estimator(self, metric: Metric) -> Estimator[Any] | None:

@@ -85,12 +85,12 @@ def mixed_up_answers(subject: Classifier) -> Iterator[Fact]:
 
 def mixed_up_columns(subject: Classifier) -> Iterator[Fact]:
     """The same of a score per class, where given predictions hide what it would answer."""
-    kept = subject.rows.summary.ranks
-    if subject.output.answers is not None or not (subject.ranked and kept and kept.chunks):
+    kept = subject.rows.reading
+    if subject.output.answers is not None or not (subject.ranked and kept):
         return
-    if min(subject.ranked.per_column(roc_auc).values(), default=1) > 0.6:
+    if min(subject.ranked.per_column(roc_auc).values(), default=1) > 0.6 or not kept.sample:
         return
-    rows = kept.chunks[0].thinned(_SAMPLE)
+    rows = kept.sample.thinned(_SAMPLE)
     score, width = rows.scores[subject.model], len(subject.setting.columns)
     assert score is not None
     keys, count = np.unique(rows.truth.astype(int) * width + score.argmax(1), return_counts=True)

@@ -26,8 +26,9 @@ from fourfold.storage.forms import (
 )
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.extras import Extras
-from fourfold.tallies.kept_scores import KeptScores, ScatterSample, ScoredRows
-from fourfold.tallies.sketch import Run
+from fourfold.tallies.kept_scores import Digest, KeptScores
+from fourfold.tallies.scored_rows import ScoredRows
+from fourfold.tallies.sketch import Brackets, Sketch
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options, State, Summary
 from fourfold.tallies.sums import Sums
@@ -114,16 +115,17 @@ _EXTRAS = record(
     {"count": _COLUMN, "weight": _COLUMN, "block": _COLUMN, "cost_fp": _COLUMN, "cost_fn": _COLUMN},
 )
 _ROWS = record("Rows", ScoredRows, {"truth": ARRAY, "scores": many(_COLUMN), "extras": _EXTRAS})
-_RUN = record("Run", Run, {"score": ARRAY, "extras": _EXTRAS, "slack": NUMBER, "level": WHOLE})
-_SAMPLE = record("Sample", ScatterSample, {"rows": WHOLE, "even": _ROWS, "worst": _ROWS})
+_BRACKETS = record(
+    "Brackets", Brackets, {"low": ARRAY, "high": ARRAY, "lean": ARRAY, "extras": _EXTRAS}
+)
+_SKETCH = record(
+    "Sketch", Sketch, {"keys": ARRAY, "sizes": ARRAY, "slacks": ARRAY, "brackets": _BRACKETS}
+)
+_DIGEST = record(
+    "Digest", Digest, {"sketch": _SKETCH, "sample": maybe(_ROWS), "room": WHOLE, "fair": FLAG}
+)
 _RANKS = record(
-    "Ranks",
-    KeptScores,
-    {
-        "chunks": many(_ROWS),
-        "runs": pairs(row(WHOLE, WHOLE, WHOLE), many(_RUN)),
-        "sample": maybe(_SAMPLE),
-    },
+    "Ranks", KeptScores, {"chunks": many(_ROWS), "digests": many(_DIGEST), "abandoned": FLAG}
 )
 _SUMMARY = record(
     "Summary",

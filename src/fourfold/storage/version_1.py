@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 _ADDED: dict[str, dict[str, object]] = {
     "Options": {"ignore": [], "normalize": [], "split": None, "metrics": None, "required": []},
     "ModelColumns": {"logits": False},
@@ -18,6 +20,53 @@ def _note(text: str) -> object:
     return {"record": "Fact", "code": "remark", "numbers": {"pairs": [["text", text]]}}
 
 
+def _extras(**columns: object) -> object:
+    names = ("count", "weight", "block", "cost_fp", "cost_fn")
+    return {"record": "Extras", **dict.fromkeys(names), **columns}
+
+
+def _sketch(keyed: list[Any]) -> object:
+    """Reduced scores were points, which are brackets of no width, with a slack in their mass."""
+    runs = [run for _, own in keyed for run in own if len(run["score"])]
+    score = np.concatenate([run["score"] for run in runs])
+    extras = {
+        name: np.concatenate([run["extras"][name] for run in runs])
+        for name in ("count", "weight", "cost_fp", "cost_fn")
+        if runs[0]["extras"][name] is not None
+    }
+    ends = {"low": score, "high": score, "lean": np.zeros(len(score), np.float32)}
+    return {
+        "record": "Sketch",
+        "keys": np.array([key for key, _ in keyed], np.int32),
+        "sizes": np.array([sum(len(run["score"]) for run in own) for _, own in keyed], np.int32),
+        "slacks": np.array([sum(run["slack"] for run in own) for _, own in keyed], np.float64),
+        "brackets": {"record": "Brackets", **ends, "extras": _extras(**extras)},
+    }
+
+
+def _sample(old: Any) -> object:
+    """A regression's even sample and its worst rows, which had no weights or clusters."""
+    even, worst = old["even"], old["worst"]
+    if (size := len(even["truth"])) == old["rows"]:
+        return even
+    counts = np.repeat([old["rows"] / max(size, 1), 1.0], [size, len(worst["truth"])])
+    return {
+        "record": "Rows",
+        "truth": np.concatenate([even["truth"], worst["truth"]]),
+        "scores": list(map(np.concatenate, zip(even["scores"], worst["scores"], strict=True))),
+        "extras": _extras(count=counts),
+    }
+
+
+def _kept_scores(old: Any) -> object:
+    digests = []
+    if keyed := old["runs"]["pairs"]:
+        parts = {"sketch": _sketch(keyed), "sample": old["sample"] and _sample(old["sample"])}
+        # They were made for no budget, so reading them must not be what coarsens them.
+        digests.append({"record": "Digest", **parts, "room": 1 << 31, "fair": False})
+    return {"record": "Ranks", "chunks": old["chunks"], "digests": digests, "abandoned": False}
+
+
 def upgraded(value: Any) -> Any:
     """The JSON of version 1 as version 2 would have written it."""
     if isinstance(value, list):
@@ -26,6 +75,8 @@ def upgraded(value: Any) -> Any:
         return value
     name = value.get("record", "")
     value = {key: upgraded(item) for key, item in value.items()} | _ADDED.get(name, {})
+    if name == "Ranks":
+        return _kept_scores(value)
     if name == "Options":
         value["task"] = value["task"] or "undecided"
     if name == "Layout":

@@ -79,8 +79,11 @@ def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Fact]:
         yield fact("dropped", rows=state.dropped)
     if state.ignored:
         yield fact("ignored", rows=state.ignored, labels=state.options.ignore)
-    if state.whole.ranks and state.whole.ranks.runs:
+    kept = {key: own.ranks for key, own in state.summaries.items() if own.ranks}
+    if any(own.digests for own in kept.values()):
         yield fact("reduced")
+    if lost := [key for key, own in kept.items() if own.abandoned]:
+        yield fact("abandoned", slices=sum(map(bool, lost)), whole=not all(lost))
 
 
 def _in_given_weights(results: Results, unit: float) -> Results:

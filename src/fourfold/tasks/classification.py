@@ -31,8 +31,9 @@ from fourfold.stats.subject import Classifier, RowSet
 from fourfold.stats.suspicions import unlabelled
 from fourfold.stats.weak_slices import Trial, rate_trials
 from fourfold.tallies.cells import Cells
-from fourfold.tallies.kept_scores import KeptScores, ScoredRows
-from fourfold.tallies.sketch import expit
+from fourfold.tallies.kept_scores import KeptScores
+from fourfold.tallies.runs import expit
+from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
 from fourfold.tasks.scores import log_odds, score_columns

@@ -25,7 +25,8 @@ from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Forecaster, RowSet
 from fourfold.stats.suspicions import MANY_ROWS
 from fourfold.stats.weak_slices import Trial, loss_trials
-from fourfold.tallies.kept_scores import KeptScores, ScoredRows
+from fourfold.tallies.kept_scores import KeptScores
+from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.state import Options, State, Summary
 from fourfold.tasks.batch import TRUTH, Checked, Offered, Outputs
 from fourfold.tasks.task import Task

@@ -23,6 +23,15 @@ phrases(
 )
 
 
+@wording("abandoned")
+def _abandoned(slices: int, whole: bool) -> str:
+    where = "" if whole else f" of {slices:,} {'slice' if slices == 1 else 'slices'}"
+    return (
+        f"The memory budget had no room for the scores{where}, so their ranking metrics and "
+        f"medians are undefined. Raise {option('memory')} to get them."
+    )
+
+
 @wording("task:multiclass")
 def _multiclass(classes: int) -> str:
     return f"Classification into {plural(classes, 'class')}"
