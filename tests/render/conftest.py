@@ -88,6 +88,16 @@ def six():
 
 
 @pytest.fixture(scope="session")
+def intents():
+    """Three models of 60 classes with long names."""
+    random = np.random.default_rng(0)
+    names = np.array([f"balance_not_updated_after_bank_transfer_{k}" for k in range(60)])
+    truth = random.integers(0, 60, 2000)
+    preds = {model: names[(truth + random.integers(0, 3, 2000)) % 60] for model in "abc"}
+    return fourfold.evaluate(names[truth], preds).results
+
+
+@pytest.fixture(scope="session")
 def tags():
     random = np.random.default_rng(1)
     truth = random.random((200, 3)) < 0.4

@@ -255,16 +255,16 @@ def test_print_shows_the_chosen_threshold(visit, one_model):
 
 
 BROKEN_WORDS = """cells => cells.flatMap(cell => {
-  const text = cell.querySelector("button")?.firstChild ?? cell.firstChild, range = new Range();
-  return [...(text?.data ?? "").matchAll(/[a-z]+/gi)].filter(word => {
+  const range = new Range(), texts = [...(cell.querySelector("button") ?? cell).childNodes];
+  return texts.flatMap(text => [...(text.data ?? "").matchAll(/[a-z]+/gi)].filter(word => {
     range.setStart(text, word.index);
     range.setEnd(text, word.index + word[0].length);
     return range.getClientRects().length > 1;
-  }).map(word => word[0]);
+  }).map(word => word[0]));
 })"""
 
 
-@pytest.mark.parametrize("report", ["claims", "six", "digits"])
+@pytest.mark.parametrize("report", ["claims", "six", "digits", "intents"])
 def test_printed_tables_fit_with_whole_words_and_repeat_their_titles(visit, report, request):
     page = visit(to_html(request.getfixturevalue(report)), **PAPER)
     page.emulate_media(media="print")

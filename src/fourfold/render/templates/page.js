@@ -37,7 +37,16 @@ function slide(slider) {
 }
 
 // A cell's own text, without its aside.
-const lead = (cell) => (cell.firstChild?.data ?? "").trim();
+const lead = (cell) => [...cell.childNodes].map((node) => node.data ?? "").join("").trim();
+
+// Names such as card_payment_fee can then wrap between their words.
+function loosen(table) {
+  const walker = document.createTreeWalker(table, NodeFilter.SHOW_TEXT);
+  for (let text; (text = walker.nextNode()); ) {
+    const at = text.data.search(/[a-z]{2}[_/][a-z]{2}/i);
+    if (at >= 0) text.splitText(at + 3).before(document.createElement("wbr"));
+  }
+}
 
 function sort(table) {
   const body = table.tBodies[0];
@@ -86,6 +95,7 @@ function search(box) {
 }
 
 document.querySelectorAll(".slider").forEach(slide);
+document.querySelectorAll("table.list").forEach(loosen);
 document.querySelectorAll(".find").forEach(search);
 for (const table of document.querySelectorAll("table.list")) if (table.tBodies[0].rows.length > 5) sort(table);
 for (const part of document.querySelectorAll(".slider, .find, .scripted")) part.hidden = false;
