@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 import fourfold
 from fourfold.render.markdown import to_markdown
-from fourfold.stats.results import Check, Finding
+from fourfold.stats.results import Check, Highlight
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -56,7 +56,7 @@ def test_labels_come_through_a_parser_as_text(awkward, awkward_labels):
     ],
 )
 def test_a_sentence_stays_as_written_with_live_words_in_code(worked, text):
-    results = replace(worked, conclusion=text, findings=[Finding("code", None, text)])
+    results = replace(worked, conclusion=text, highlights=[Highlight("code", (), text)])
     found = [children for children in spans(to_markdown(results)) if read(children) == text]
     assert len(found) == 2
     for child in (child for children in found for child in children):

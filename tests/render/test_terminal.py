@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 import fourfold
 from fourfold.render.terminal import to_text
-from fourfold.stats.results import Check, Finding
+from fourfold.stats.results import Check, Finding, Highlight
 
 REPORTS = ["claims", "digits", "spend", "thousand", "tags", "awkward", "awkward_scores"]
 
@@ -120,10 +120,14 @@ def test_differences_that_contradict_the_headline_come_first(spend):
     assert [row.split()[0] for row in found[start : start + 4]] == ["MAE", "RMSE", "R²", "Bias"]
 
 
-def test_a_finding_that_models_share_is_said_once(claims):
-    findings = [Finding("biased", model, "Biased.") for model in ("score_a", "score_b")]
-    text = to_text(replace(claims, findings=findings))
-    assert "Findings\n* score_a and score_b: Biased.\n\n" in text
+@pytest.mark.parametrize(
+    ("other", "who"), [("5%", "score_a and score_b"), ("6%", "score_a (and likewise score_b)")]
+)
+def test_a_shared_finding_is_said_once_and_its_numbers_keep_their_model(claims, other, who):
+    findings = [Finding("biased", "score_a", "5%"), Finding("biased", "score_b", other)]
+    highlights = [Highlight("biased", ("score_a", "score_b"), "5%")]
+    text = to_text(replace(claims, findings=findings, highlights=highlights))
+    assert f"Findings\n* {who}: 5%\n\n" in text
 
 
 def test_the_worst_slice_is_shown_though_it_is_small_and_not_weak():
@@ -177,8 +181,8 @@ def test_of_many_models_the_best_comes_first_and_has_the_details(six):
 
 
 def test_many_findings_of_one_kind_do_not_hide_another(worked):
-    findings = [Finding("weak-slice", None, f"Slice {index}.") for index in range(9)]
-    text = to_text(replace(worked, findings=[*findings, Finding("biased", None, "Biased.")]))
+    findings = [Highlight("weak-slice", (), f"Slice {index}.") for index in range(9)]
+    text = to_text(replace(worked, highlights=[*findings, Highlight("biased", (), "Biased.")]))
     assert "* Slice 3.\n* Biased.\n" in text and "--full adds 5 findings" in text
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 import numpy as np
 
 from fourfold.errors import InputError, listed, quoted
-from fourfold.stats.results import Curve, Histogram, Reliability, Results, Scatter
+from fourfold.stats.results import Curve, Highlight, Histogram, Reliability, Results, Scatter
 from fourfold.tallies.slice_key import Slice
 
 if TYPE_CHECKING:
@@ -33,15 +33,16 @@ _FACTS = (
     "confidence",
     "weighted",
 )
-_PICTURES = (Curve, Reliability, Histogram, Scatter)
+_FOR_PEOPLE = (Curve, Reliability, Histogram, Scatter, Highlight)
+"""The records behind pictures, and the digest of the findings."""
 
 
 @cache
 def _records() -> dict[str, Any]:
-    """The kind of record in each of a report's lists, but for those behind its pictures."""
+    """The kind of record in each of a report's lists that programs get."""
     items = {key: (*get_args(hint), None)[0] for key, hint in get_type_hints(Results).items()}
     return {
-        k: item for k, item in items.items() if hasattr(item, "_fields") and item not in _PICTURES
+        k: item for k, item in items.items() if hasattr(item, "_fields") and item not in _FOR_PEOPLE
     }
 
 

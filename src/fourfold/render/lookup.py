@@ -150,6 +150,14 @@ class Lookup:
         return any(cells[0].label is not None for cells in self.cells.values())
 
     @lazy
+    def class_metric(self) -> str:
+        """The metric that ranks the classes, of those that were chosen."""
+        first = self.results.labels[:1]
+        found = [m for model in self.models for label in first for m in self.measures(model, label)]
+        usual = self.results.class_metric
+        return found[0] if found and usual not in found else usual
+
+    @lazy
     def class_sizes(self) -> dict[Label, float]:
         sizes: dict[Label, float] = defaultdict(float)
         for cell in next(iter(self.cells.values()), []):
@@ -187,7 +195,7 @@ class Lookup:
         """The classes from the worst, on average over the models."""
 
         def score(model: str, label: Label) -> float:
-            found = self.measures(model, label).get(self.results.class_metric)
+            found = self.measures(model, label).get(self.class_metric)
             return math.inf if found is None or found.value is None else found.value
 
         return sorted(self.results.labels, key=lambda label: sum(score(m, label) for m in models))

@@ -148,7 +148,7 @@ def _mixups(lookup: Lookup, model: str, most: int) -> dict[Label, str]:
 def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Grid:
     """A row for each class, in which the models stand side by side."""
     results = lookup.results
-    chief = results.class_metric
+    chief = lookup.class_metric
     labels, heading = results.labels, "Each class"
     if len(labels) > (max if results.ordered else min)(most, MATRIX):
         labels = lookup.weakest_classes(*models)[:most]

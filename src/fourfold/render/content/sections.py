@@ -10,7 +10,7 @@ from fourfold.render.content.decision_tables import decision_tables
 from fourfold.render.content.metric_tables import comparison_tables, metric_tables
 from fourfold.render.content.slice_tables import slice_tables
 from fourfold.render.lookup import Lookup
-from fourfold.stats.results import Check, Results
+from fourfold.stats.results import Check, Highlight, Results
 from fourfold.text.formats import printable, shortened, shown, some
 
 _FINDINGS = 5
@@ -22,37 +22,32 @@ def heading(results: Results) -> str:
     return f"Predictions of {shown(results.truth)}" + f" in {some(files)}" * bool(files)
 
 
+def _finding(lookup: Lookup, found: Highlight) -> Item:
+    if not (lookup.several and found.models):
+        return Item(printable(found.message))
+    # Its numbers are not put down to a model that has others.
+    same = {own.model for own in lookup.results.findings if own.message == found.message}
+    whose = [lookup.short(m) for m in found.models if m in same or m == found.models[0]]
+    alike = [lookup.short(m) for m in found.models[1:] if m not in same]
+    who = some(whose, 8) + f" (and likewise {some(alike, 8)})" * bool(alike)
+    return Item(printable(f"{who}: {found.message}"))
+
+
 def _findings(lookup: Lookup, limits: Limits) -> Section:
-    """What holds for several models is said once, and findings of a kind stand together."""
-    said: dict[tuple[str, str], list[str]] = {}
-    for finding in lookup.results.findings:
-        models = said.setdefault((finding.code, finding.message), [])
-        if lookup.several and finding.model is not None:
-            models.append(lookup.short(finding.model))
-    # Every kind of finding gets a place before any kind gets a second one.
+    """Every kind of finding gets a place before any kind gets a second one."""
+    found = lookup.results.highlights
     seen: Counter[str] = Counter()
-    turns = {}
-    for code, message in said:
-        turns[code, message] = seen[code]
-        seen[code] += 1
-    kept = sorted(turns, key=turns.__getitem__)[: limits.items]
-    kinds = list(seen)
-
-    def items(keys: list[tuple[str, str]]) -> list[Item]:
-        return [
-            Item(printable(f"{some(said[key], 8)}: {key[1]}" if said[key] else key[1]))
-            for key in sorted(keys, key=lambda key: kinds.index(key[0]))
-        ]
-
-    cut = len(kept) if limits.whole else max(_FINDINGS, len(kinds))
-    return Section(
-        "findings",
-        "Findings",
-        items(kept[:cut]),
-        more=items(kept[cut:]),
-        absent=len(said) - len(kept),
-        noun="finding",
+    turns = []
+    for at, own in enumerate(found):
+        turns.append((seen[own.code], at))
+        seen[own.code] += 1
+    kept = [at for _, at in sorted(turns)[: limits.items]]
+    cut = len(kept) if limits.whole else max(_FINDINGS, len(seen))
+    items, more = (
+        [_finding(lookup, found[at]) for at in sorted(part)] for part in (kept[:cut], kept[cut:])
     )
+    absent = len(found) - len(kept)
+    return Section("findings", "Findings", items, more=more, absent=absent, noun="finding")
 
 
 def _check(lookup: Lookup, check: Check) -> Item:

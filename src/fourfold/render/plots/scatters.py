@@ -49,8 +49,10 @@ def _dots(
         # As vectors, thousands of dots would make a page megabytes long.
         alpha, size = (0.7, 5) if few else (0.3, 3)
         ax.plot(*place(scatter), marker, c=color, ms=size, mew=0, alpha=alpha, rasterized=not few)
-        error = measured(lookup.about[headline], lookup.measures(scatter.model)[headline].value)
-        text = scene.named(scatter.model, f"{lookup.about[headline].title} {error}")
+        about, found = lookup.about[headline], lookup.measures(scatter.model).get(headline)
+        text = scene.named(
+            scatter.model, f"{about.title} {measured(about, found.value if found else None)}"
+        )
         keys.append((Line2D([], [], marker=marker, linestyle="", color=color), text))
     sampled = len(scatters[0].actual) < lookup.results.rows
     detail = "a sample of rows, and the largest misses" if sampled else ""
