@@ -16,6 +16,7 @@ from fourfold.columns.numbers import check_above
 from fourfold.columns.parameters import check_flag, check_number
 from fourfold.errors import InputError, quoted
 from fourfold.formulas import losses
+from fourfold.formulas.declaration import explained
 from fourfold.formulas.operating_points import SLACK
 from fourfold.formulas.quantiles import quantile
 from fourfold.kernels.arrays import Array, to_host
@@ -65,13 +66,14 @@ def mean_deviance(rows: Residuals, power: float) -> Any:
     return 2 * mean
 
 
-def explained(loss: Any, baseline: Any, force_finite: bool = True) -> Any:
-    """1 - loss / baseline. Where the baseline is perfect: 1 if the model is too, and else 0."""
+def skill(loss: Any, baseline: Any, force_finite: bool = True) -> Any:
+    """`explained`, with a convention for a perfect baseline: 1 if the model is too, and else 0."""
     if type(loss) is type(baseline) is np.float64 and baseline:
-        return 1 - float(loss) / float(baseline)
+        return explained(float(loss), float(baseline))
     with np.errstate(all="ignore"):
-        score = 1 - np.divide(loss, baseline)
-    return np.where(baseline == 0, loss == 0, score)[()] if force_finite else score
+        score = explained(loss, baseline)
+    exact, inexact = (1.0, 0.0) if force_finite else (np.nan, -np.inf)
+    return np.where(baseline == 0, np.where(loss == 0, exact, inexact), score)[()]
 
 
 def column_quantiles(values: Array, weight: Array | None, share: float) -> Any:
@@ -126,7 +128,7 @@ def r2_score(
     loss, _, variance = truth_spread(rows)
     if rows.truth.shape[0] < 2:
         return undefined("R²", _ONE_ROW)
-    return combined(explained(loss, variance, force_finite), multioutput, y_true, variance)
+    return combined(skill(loss, variance, force_finite), multioutput, y_true, variance)
 
 
 def explained_variance_score(
@@ -146,7 +148,7 @@ def explained_variance_score(
     rows = residuals(y_true, y_pred, sample_weight, keep_device=True)
     variance = truth_spread(rows)[-1]
     return combined(
-        explained(error_variance(rows), variance, force_finite), multioutput, y_true, variance
+        skill(error_variance(rows), variance, force_finite), multioutput, y_true, variance
     )
 
 
@@ -173,7 +175,7 @@ def d2_pinball_score(
     values = np.subtract(to_host(rows.truth), centre, dtype=rows.dtype, order="F")
     best = centre + column_quantiles(values, hosted(rows.weight), alpha)
     (baseline,) = rows.against(best).means(losses.pinball, constant=alpha)
-    return combined(explained(loss, baseline), multioutput, y_true)
+    return combined(skill(loss, baseline), multioutput, y_true)
 
 
 def d2_absolute_error_score(
@@ -242,4 +244,4 @@ def d2_tweedie_score(
         if mean <= 0:
             return undefined("D²", f"the mean of y_true is no valid prediction at power {power:g}")
         baseline = mean_deviance(rows.against(mean), float(power))
-    return float(explained(mean_deviance(rows, float(power)), baseline))
+    return float(skill(mean_deviance(rows, float(power)), baseline))

@@ -26,6 +26,7 @@ from fourfold.columns.parameters import check_choice, check_number, is_nan
 from fourfold.errors import InputError, listed, quoted, warn
 from fourfold.formulas.label_metrics import (
     Share,
+    average_share,
     f_share,
     overlap_share,
     precision_share,
@@ -34,7 +35,7 @@ from fourfold.formulas.label_metrics import (
 from fourfold.formulas.operating_points import SLACK
 from fourfold.kernels.arrays import Array
 from fourfold.metrics.arguments import LabelPairs, LabelSets, read_labels_or_sets
-from fourfold.metrics.conventions import average_of, undefined
+from fourfold.metrics.conventions import undefined
 from fourfold.metrics.multilabel_counts import tally_labels, tally_rows
 from fourfold.metrics.true_classes import check_two_classes, positive_label
 from fourfold.tallies.counts import Counts, tally_counts
@@ -96,20 +97,19 @@ class LabelCounts(NamedTuple):
         top, bottom = rate.share(self.absence() if rate.of_absence else self.counts)
         if average == "micro":
             top, bottom = top.sum(keepdims=True), bottom.sum(keepdims=True)
+        empty, fill = bottom == 0, 0.0 if zero_division == "warn" else float(zero_division)
+        lacking = np.count_nonzero(empty)
+        if lacking and warns and zero_division == "warn":
+            self._warn(rate, empty)
+        if average is None or len(top) == 1:
+            values = np.where(empty, fill, top / (bottom + empty)) if lacking else top / bottom
+            return values if average is None else values.item()
+        counted = ~empty if is_nan(fill) else np.ones(len(top))
         weights = self.counts.actual if average == "weighted" else self.weight
-        if np.count_nonzero(bottom) == len(bottom):
-            values = top / bottom
-        else:
-            empty = bottom == 0
-            fill = 0.0 if zero_division == "warn" else float(zero_division)
-            values = np.where(empty, fill, top / np.where(empty, 1, bottom))
-            if warns and zero_division == "warn":
-                self._warn(rate, empty)
-            if average and is_nan(fill) and not empty.all():
-                values, weights = values[~empty], None if weights is None else weights[~empty]
-        if average is None:
-            return values
-        return values.item() if len(values) == 1 else average_of(values, weights)
+        if weights is not None and (weighed := weights * counted).any():
+            counted = weighed / weighed.max()  # so that their sum cannot overflow
+        fill = 0.0 if is_nan(fill) else fill
+        return float(average_share(self.counts, lambda _: (top, bottom), lambda _: counted, fill))
 
     def _warn(self, rate: Rate, empty: Array) -> None:
         if self.labels is None:

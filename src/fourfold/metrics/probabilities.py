@@ -28,7 +28,7 @@ from fourfold.kernels.counting import Span, count_margins
 from fourfold.kernels.summing import sum_blocks, sum_down, sum_rows, total_weight
 from fourfold.metrics.arguments import hosted, read_scores, read_scores_anywhere
 from fourfold.metrics.conventions import undefined
-from fourfold.metrics.fit import explained
+from fourfold.metrics.fit import skill
 from fourfold.metrics.true_classes import (
     check_two_classes,
     positive_label,
@@ -124,7 +124,7 @@ def _saved(
         return undefined("D²", "there is only one row")
     rows = forecasts(read, y_proba, labels, pos_label, by_labels=loss is Forecasts.log_loss)
     if baseline := rows.baseline():
-        return float(explained(loss(rows), loss(baseline)))
+        return float(skill(loss(rows), loss(baseline)))
     # As for any constant target. Even a certain answer loses the rounding step it is clipped by.
     return float(loss(rows) <= 2 * epsilon(rows.proba) * rows.total)
 
