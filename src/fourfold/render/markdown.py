@@ -50,7 +50,7 @@ def _paragraph(text: str) -> str:
 
 
 def _cell(entry: Entry) -> str:
-    text = _inline(entry.text)
+    text = "; ".join(map(_inline, entry.text.split("\n")))
     if entry.tone and text:
         text = f"**{text}**"
     return f"{text} ({_inline(entry.aside)})" if entry.aside else text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
@@ -11,7 +12,7 @@ from fourfold.render.content.blocks import FULL, SCREEN, Entry, Grid, Item, Sect
 from fourfold.render.content.sections import sections
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
-from fourfold.text.formats import clip, plural, printable, shortened, some, width, wrap
+from fourfold.text.formats import clip, plural, printable, shortened, some, two_lines, width, wrap
 
 WIDTH = 80
 _GAP = 2
@@ -58,7 +59,11 @@ class _Strip:
         else:
             asides = self.aside and _GAP + max(self.aside, width(self.head.aside))
             self.wanted = max(head, self.lead + asides)
-            self.least = max(widest, self.numbers + self.aside + bool(paired), min(head, _CUT_NAME))
+            words = re.findall(r"[^ -]+-?", self.head.text)
+            # A heading can take two lines.
+            halved = max(map(width, [*words, " " * (head // 2 + 2)]))
+            pair = self.numbers + self.aside + bool(paired)
+            self.least = max(widest, pair, min(head, halved, _CUT_NAME))
         self.room = self.wanted
 
     def _pair(self, text: str, aside: str) -> tuple[str, str]:
@@ -70,10 +75,12 @@ class _Strip:
         rest = self.room - width(text)
         return text, _pad(" " * gap + aside if gap + width(aside) <= rest else "", rest, True)
 
-    def heading(self, text: str) -> str:
-        if self.aside:
-            return "".join(self._pair(text, self.head.aside))
-        return _pad(text, self.room, self.named)
+    def heading(self, columns: Sequence[_Strip]) -> list[str]:
+        """Its lines, cut so that they differ from the headings beside it."""
+        texts = two_lines([other.head.text for other in columns], self.room)
+        *upper, last = texts[columns.index(self)].split("\n")
+        last = "".join(self._pair(last, self.head.aside)) if self.aside else last
+        return [_pad(text, self.room, self.named or bool(self.aside)) for text in (*upper, last)]
 
     def lines(self, color: bool, whole: bool) -> list[list[str]]:
         """The lines of each cell. A name that does not fit is shortened, or wrapped if `whole`."""
@@ -103,7 +110,7 @@ class _Strip:
 
 
 def _columns(table: Grid) -> list[_Strip]:
-    return [_Strip(table, index) for index in range(len(table.header))]
+    return [_Strip(table, index) for index in range(len(table.header)) if index not in table.words]
 
 
 def _least(columns: Sequence[_Strip], gap: int) -> int:
@@ -134,13 +141,8 @@ def _split(table: Grid, columns: list[_Strip], gap: int) -> list[list[_Strip]]:
     return [[*keys, *group, *tail] for group in groups]
 
 
-def _head(column: _Strip, columns: list[_Strip]) -> str:
-    """A column's heading, cut so that it differs from those beside it."""
-    texts = shortened([other.head.text for other in columns], max(column.room, 8))
-    return column.heading(texts[columns.index(column)])
-
-
-def _lines(columns: list[_Strip], gap: int, color: bool, whole: bool) -> list[str]:
+def _lines(columns: list[_Strip], gap: int, color: bool, whole: bool) -> list[list[str]]:
+    """The lines of the header, and of each row."""
     for column in columns:
         column.room = column.wanted
     while sum(column.room + gap for column in columns) - gap > WIDTH:
@@ -150,25 +152,29 @@ def _lines(columns: list[_Strip], gap: int, color: bool, whole: bool) -> list[st
         spaced = [] if widest.room > _LONG_NAME else [column for column in loose if column.aside]
         for column in spaced or [widest]:
             column.room -= 1
-    space = " " * gap
-    heads = [_head(column, columns) for column in columns]
-    lines = [_paint(space.join(heads).rstrip(), "key", color)]
-    for cells in zip(*(column.lines(color, whole) for column in columns), strict=True):
-        for parts in zip_longest(*cells):
-            padded = (part or " " * c.room for part, c in zip(parts, columns, strict=True))
-            lines.append(space.join(padded).rstrip())
-    return lines
+
+    def joined(parts: Sequence[str | None]) -> str:
+        padded = (part or " " * c.room for part, c in zip(parts, columns, strict=True))
+        return (" " * gap).join(padded).rstrip()
+
+    heads = zip_longest(*(reversed(column.heading(columns)) for column in columns))
+    rows = zip(*(column.lines(color, whole) for column in columns), strict=True)
+    header = [_paint(joined(parts), "key", color) for parts in heads][::-1]
+    return [header, *(list(map(joined, zip_longest(*cells))) for cells in rows)]
 
 
 def _table_lines(table: Grid, color: bool, whole: bool) -> list[str]:
-    """The header and rows. Names are shortened to fit; numbers move to a further block."""
+    """Names are shortened to fit, numbers move to a further block, and words go under their row."""
     columns, gap = _columns(table), _GAP
     if table.kind == "matrix":
         if _least(columns, 1) > WIDTH and any(c.wanted > c.numbers for c in columns[1:-1]):
             columns = _columns(_lettered(table))
         gap = _GAP if _least(columns, _GAP) <= WIDTH else 1
     blocks = [_lines(group, gap, color, whole) for group in _split(table, columns, gap)]
-    return [line for block in blocks for line in ("", *block)][1:]
+    for lines, row in zip(blocks[0][1:], table.rows, strict=True):
+        for text in (text for at in table.words for text in row[at].text.splitlines()):
+            lines += [f"  {_paint(line, 'quiet', color)}" for line in wrap(text, WIDTH - 2)]
+    return [line for block in blocks for lines in ([""], *block) for line in lines][1:]
 
 
 def _prose(texts: Iterable[str], tone: str, color: bool) -> list[str]:

@@ -147,6 +147,19 @@ def shortened(texts: Sequence[str], most: int) -> list[str]:
     return [found.get(text, text) for text in texts]
 
 
+def two_lines(texts: Sequence[str], room: int) -> list[str]:
+    """Names for an axis or for narrow columns, which stay distinct."""
+    found = []
+    for text in shortened(texts, max(2 * room - 4, room)):
+        first = take(text, room)
+        # The break comes after a word, if the rest then fits.
+        word = re.sub(r"[^\W_]+$", "", take(text, room + 1))
+        word = word if width(word.rstrip()) <= room else first
+        first = word if first != text and width(text) - width(word) <= room else first
+        found.append("\n".join(filter(None, [first.rstrip(), text[len(first) :].lstrip()])))
+    return found
+
+
 def shown(label: object, most: int = 60) -> str:
     """A label, model or column. Quotes show up one that is empty or has spaces at its ends."""
     text = printable(label)

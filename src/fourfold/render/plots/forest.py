@@ -13,7 +13,7 @@ from fourfold.formulas.declaration import Description
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, WIDTH, Keys, Scene, guide
 from fourfold.stats.results import Difference, Measure, SliceSize
-from fourfold.text.formats import slice_name
+from fourfold.text.formats import slice_name, two_lines
 
 MOST_ROWS = 16
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}
@@ -84,7 +84,7 @@ def slices(ax: Axes, scene: Scene) -> None:
     detail = f"{lookup.level} intervals; dashed: all rows"
     style.frame(ax, heading, detail, _axis_title(lookup.about[metric]), "", grid="x")
     weak = [bool(set(size.weak).intersection(models)) for size in sizes]
-    names = style.ticks([slice_name(size.slice, 200) for size in sizes], 23)
+    names = two_lines([slice_name(size.slice, 200) for size in sizes], 23)
     labels = [name + " (weak)" * marked for name, marked in zip(names, weak, strict=True)]
     _rows(ax, labels, lookup.about[metric].rate)
     for y in np.flatnonzero(weak):

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from fourfold.columns.coded import Label
 from fourfold.render.content.blocks import MATRIX, name
 from fourfold.render.lookup import OUTCOMES, Lookup
-from fourfold.render.plots.style import WIDTH, Scene, frame, ticks
-from fourfold.text.formats import count, percent, width
+from fourfold.render.plots.style import WIDTH, Scene, frame
+from fourfold.text.formats import count, percent, two_lines, width
 
 _MOST = 10
 """The classes that are shown of a matrix too large to show whole."""
@@ -50,7 +50,7 @@ def _widest(texts: Iterable[str]) -> int:
 
 
 def _names(labels: Iterable[Label]) -> list[str]:
-    return ticks([name(label).text for label in labels], 20)
+    return two_lines([name(label).text for label in labels], 20)
 
 
 class _Map(NamedTuple):

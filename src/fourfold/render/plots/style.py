@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -19,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from matplotlib.transforms import offset_copy
 
 from fourfold.render.lookup import Lookup
-from fourfold.text.formats import shortened, take, width, wrap
+from fourfold.text.formats import width, wrap
 
 Keys = list[tuple[Artist, str]]
 """The entries of a legend."""
@@ -84,18 +83,6 @@ def frame(ax: Axes, title: str, detail: str, x: str, y: str, *, grid: str | None
     ax.grid(False)
     if grid:
         ax.grid(True, axis="x" if grid == "x" else "both", color=GREY, alpha=0.18, linewidth=0.6)
-
-
-def ticks(texts: Sequence[str], room: int) -> list[str]:
-    """Names for an axis, on up to two lines each, which stay distinct."""
-    found = []
-    for text in shortened(texts, 2 * room - 4):
-        first = take(text, room)
-        # The break comes after a word, if the rest then fits.
-        word = re.sub(r"[^\W_]+$", "", first)
-        first = word if first != text and width(text) - width(word) <= room else first
-        found.append("\n".join(filter(None, [first.rstrip(), text[len(first) :].lstrip()])))
-    return found
 
 
 def percentages(*axes: Axis) -> None:
