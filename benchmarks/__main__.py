@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks import command, functions, headline, kinds, reports
-from benchmarks.harness import markdown, measure, summary, worst_first
-
-SUITES = (headline.cases, functions.cases, kinds.cases, reports.cases, command.cases)
-"""Each takes a number of rows and yields the cases that apply at that size."""
+from benchmarks.harness import markdown, summary, worst_first
+from benchmarks.suites import run
 
 
 def main() -> int:
@@ -22,13 +18,7 @@ def main() -> int:
     parser.add_argument("--sizes", nargs="+", type=float, default=[1e3, 1e6, 1e7], metavar="ROWS")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     options = parser.parse_args()
-    results = []
-    for rows in map(int, options.sizes):
-        for suite in SUITES:
-            for case in suite(rows):
-                if re.search(options.filter, case.name):
-                    print(f"{case.name}, {case.rows:,} rows", file=sys.stderr)
-                    results.append(measure(case))
+    results = [result for rows in options.sizes for result in run(options.filter, int(rows))]
     print(markdown(results), summary(results), sep="\n\n")
     if options.json:
         records = [asdict(r) | {"ratio": r.ratio, "missed": r.missed} for r in worst_first(results)]

@@ -1,22 +1,17 @@
-"""Draw the headline timings: `python -m benchmarks.chart results.json docs/images/speed.png`."""
-
-import json
-import sys
-from pathlib import Path
+"""The headline timings as a picture."""
 
 from matplotlib.figure import Figure
 
 
 def draw(results, path):
-    rows = [r for r in results if "(headline)" in r["name"] and r["rows"] == 10**7]
-    rows.sort(key=lambda row: row["reference"])
-    names = [row["name"].removesuffix(" (headline)") for row in rows]
+    rows = sorted(results, key=lambda row: row.reference)
+    names = [row.name.removesuffix(" (headline)") for row in rows]
     axes = Figure(figsize=(8, 4.6), layout="constrained").subplots()
     for label, marker, colour, seconds in (
-        ("floor", "|", "black", lambda row: row["floor"]),
-        ("fourfold", "o", "#0072B2", lambda row: row["ours"]),
-        ("fastest other", "^", "#009E73", lambda row: min(row["peers"].values(), default=None)),
-        ("scikit-learn", "s", "#D55E00", lambda row: row["reference"]),
+        ("floor", "|", "black", lambda row: row.floor),
+        ("fourfold", "o", "#0072B2", lambda row: row.ours),
+        ("fastest other", "^", "#009E73", lambda row: min(row.peers.values(), default=None)),
+        ("scikit-learn", "s", "#D55E00", lambda row: row.reference),
     ):
         times = [1000 * (seconds(row) or float("nan")) for row in rows]
         axes.plot(times, names, marker, color=colour, label=label, ms=14 if marker == "|" else 7)
@@ -25,7 +20,3 @@ def draw(results, path):
     axes.grid(color="0.9")
     axes.figure.legend(loc="outside upper center", ncols=4, frameon=False)
     axes.figure.savefig(path, dpi=110)
-
-
-if __name__ == "__main__":
-    draw(json.loads(Path(sys.argv[1]).read_text()), sys.argv[2])
