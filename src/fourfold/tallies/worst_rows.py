@@ -1,0 +1,60 @@
+"""The few worst rows of each model. No other tally holds anything that identifies a row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fourfold.columns.coded import Label
+
+Shown = Label | tuple[Label, ...]
+"""A label or a number, or several, such as the tags of a row."""
+
+
+class WorstRow(NamedTuple):
+    severity: float
+    side: int
+    """Beside one score, the row's true column; else 0. Only a report can compare the sides."""
+    row: int | None
+    """Counted from 0 over all rows read, or None where they have no order."""
+    line: str | None
+    """Where it is in its file."""
+    id: Label
+    truth: Shown
+    pred: Shown
+    """As the model's cells hold it."""
+    score: Shown
+    before: Shown
+    """The first model's `pred`, if the row is here because that one did better."""
+
+
+def _worst(rows: Iterable[WorstRow], limit: int) -> tuple[WorstRow, ...]:
+    """Of each side. Of equally bad rows, the earlier ones stay."""
+    ordered = sorted(rows, key=lambda row: -row.severity)
+    return tuple(row for side in (0, 1) for row in [r for r in ordered if r.side == side][:limit])
+
+
+@dataclass(frozen=True)
+class WorstRows:
+    read: int
+    """All rows so far, even those left out, so that later ones get their true numbers."""
+    models: Sequence[Sequence[WorstRow]] = ()
+    """Empty while no row has counted."""
+
+    @classmethod
+    def merge(cls, parts: Sequence[WorstRows | None], limit: int) -> WorstRows | None:
+        """Of consecutive parts."""
+        if not any(parts):
+            return None
+        read, numbered = 0, list[list[list[WorstRow]]]()
+        for part in filter(None, parts):
+            if part.models:
+                numbered.append([[_later(row, read) for row in own] for own in part.models])
+            read += part.read
+        pooled = ((row for rows in own for row in rows) for own in zip(*numbered, strict=True))
+        return cls(read, tuple(_worst(rows, limit) for rows in pooled))
+
+
+def _later(row: WorstRow, rows: int) -> WorstRow:
+    return row._replace(row=row.row + rows) if rows and row.row is not None else row

@@ -1,0 +1,236 @@
+"""How wrong each row is, which rows are the worst, and how a report lists them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.columns import classes as naming
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.indicators import is_sparse
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.score_rows import softmax
+from fourfold.stats.results import Mistake
+from fourfold.stats.setting import Output, Setting
+from fourfold.tallies.runs import expit
+from fourfold.tallies.worst_rows import Shown, WorstRow, WorstRows
+
+MOST_MISTAKES = 10_000
+
+Lookup = Callable[[int], Shown]
+
+
+def _nothing(row: int) -> None:
+    return None
+
+
+class RowErrors(NamedTuple):
+    """One model's view of a batch."""
+
+    size: Array | None
+    """Per row, how much is wrong. None for scores that decide nothing."""
+    truth: Lookup
+    pred: Lookup
+    score: Lookup = _nothing
+    sureness: Array | None = None
+    """What orders the wrong rows, if not their size."""
+    sides: Array | None = None
+    """As in `WorstRow`."""
+    right: float = 0.0
+    """The size at which nothing is wrong."""
+
+
+class Origin(NamedTuple):
+    """Where a batch's rows came from."""
+
+    read: int
+    """How many there were before any was left out."""
+    positions: Array
+    """Where among those each remaining row was."""
+    id: Callable[[int], Label] = _nothing
+    line: Callable[[int], str | None] = _nothing
+    """These two take a position."""
+    ordered: bool = True
+    """Whether batches will be merged in their order, so that rows can be numbered."""
+
+
+def _values(column: Array) -> Lookup:
+    return lambda row: column[row].item()
+
+
+def _labels(column: Coded) -> Lookup:
+    return lambda row: column.labels[column.codes[row]]
+
+
+def misses(truth: Array, pred: Array) -> RowErrors:
+    """Of predicted quantities."""
+    return RowErrors(abs(pred - truth), _values(truth), _values(pred))
+
+
+def low_grades(grade: Array) -> RowErrors:
+    """No grade is known to be the best there is, unless all are 0 or 1."""
+    right = -1.0 if ((grade == 0) | (grade == 1)).all() else -math.inf
+    return RowErrors(-grade.astype(np.float64), _nothing, _nothing, _values(grade), right=right)
+
+
+def wrong_answers(truth: Coded, answers: Coded) -> RowErrors:
+    """Of given labels."""
+    code = {label: at for at, label in enumerate(truth.labels)}
+    as_truth = np.array([code.get(label, -1) for label in answers.labels])
+    return RowErrors(as_truth[answers.codes] != truth.codes, _labels(truth), _labels(answers))
+
+
+def wrong_flags(truth: Coded, answers: Coded, target: Array, decides: bool) -> RowErrors:
+    """Of answers that have a bit for each flagged column, of which one alone should be."""
+    bits = np.array(answers.labels)[answers.codes]
+    wrong = bits != (2 * target if len(answers.labels) == 2 else 1 + target)
+    return RowErrors(wrong if decides else None, _labels(truth), _labels(answers))
+
+
+def wrong_columns(truth: Coded, answers: Coded, target: Array) -> RowErrors:
+    """Of answers that are each row's best column."""
+    return RowErrors(answers.codes != target, _labels(truth), _labels(answers))
+
+
+def by_lone_score(errors: RowErrors, score: Array, target: Array) -> RowErrors:
+    """Worst are the lowest scores of one class and the highest of the other.
+
+    Of two columns, either may turn out to be the positive one, so both are kept.
+    """
+    lone = score if score.ndim == 1 else score[:, 1]
+    shown = _values(score) if score.ndim == 1 else lambda row: tuple(score[row].tolist())
+    return errors._replace(score=shown, sureness=np.where(target, -lone, lone), sides=target)
+
+
+def by_score_of_answer(
+    errors: RowErrors, score: Array, logits: bool, answers: Coded, classes: Sequence[Label] | None
+) -> RowErrors:
+    """`classes` are those of the columns, or None where the answers are columns themselves."""
+    columns = answers.codes
+    if classes is not None:
+        named = naming.column_classes(classes, [x for x in answers.labels if x is not None])
+        place = {label: at for at, label in enumerate(named)}
+        columns = np.array([place.get(label, -1) for label in answers.labels])[columns]
+    if logits:
+        own = np.exp(-softmax(score, np.maximum(columns, 0)).log_loss)
+    else:
+        own = score[np.arange(len(score)), columns]
+    return errors._replace(
+        score=lambda row: own[row].item() if columns[row] >= 0 else None,
+        sureness=np.where(columns >= 0, own, -np.inf),
+    )
+
+
+def wrong_tags(
+    truth: Array, tags: Array, names: Sequence[Label], score: Array | None, logits: bool
+) -> RowErrors:
+    """Of matrices of labels. With probabilities, a row is as bad as its surest wrong label."""
+
+    def marked(matrix: Array) -> Lookup:
+        return lambda row: tuple(names[at] for at in matrix[row : row + 1].nonzero()[1].tolist())
+
+    wrong = truth != tags
+    errors = RowErrors(np.asarray(wrong.sum(axis=1)).ravel(), marked(truth), marked(tags))
+    if score is None or is_sparse(wrong):
+        return errors
+    chance = expit(score) if logits else score
+    against = np.where(wrong, abs(chance - truth), -1)
+    surest = chance[np.arange(len(chance)), against.argmax(axis=1)]
+    return errors._replace(score=_values(surest), sureness=against.max(axis=1))
+
+
+def _highest(severity: Array, rows: Array, limit: int) -> Array:
+    """Of some rising rows; of equal ones, the first."""
+    own = severity[rows]
+    if len(rows) > limit:
+        bar = np.partition(own, -limit)[-limit]
+        rows = np.concatenate([rows[own > bar], rows[own == bar][:limit]])
+    return rows[np.argsort(-severity[rows], kind="stable")[:limit]]
+
+
+def _worst_of(own: RowErrors, first: RowErrors, origin: Origin, limit: int) -> Iterator[WorstRow]:
+    severity, before = own.sureness, None
+    if own.size is None:
+        assert severity is not None
+        wrong = np.ones(len(severity), bool)
+    else:
+        size = own.size.astype(np.float64)
+        wrong = size > own.right
+        if own is not first and first.size is not None:
+            wrong, size, before = size > first.size, size - first.size, first.pred
+        severity = size if severity is None else severity
+    for side in (0,) if own.sides is None else (0, 1):
+        rows = np.flatnonzero(wrong if own.sides is None else wrong & (own.sides == side))
+        for row in _highest(severity, rows, limit).tolist():
+            at = int(origin.positions[row])
+            yield WorstRow(
+                float(severity[row]),
+                side,
+                at if origin.ordered else None,
+                origin.line(at),
+                origin.id(at),
+                *(look(row) for look in (own.truth, own.pred, own.score, before or _nothing)),
+            )
+
+
+def worst_rows(models: Sequence[RowErrors], origin: Origin, limit: int) -> WorstRows:
+    """The first model's worst rows, and for each later one those that it made worse."""
+    found = (tuple(_worst_of(own, models[0], origin, limit)) for own in models)
+    return WorstRows(origin.read, tuple(found))
+
+
+def _answer(code: Shown, output: Output) -> Shown:
+    """Codes for what scores decided become the classes that they stand for."""
+    if output.answers is None or not isinstance(code, int):
+        return code
+    return output.answers[code] if "labels" in output.offers else None
+
+
+def _in_order(rows: Sequence[WorstRow], output: Output) -> list[WorstRow]:
+    """Worst first. Beside one score, that is by its distance from an even chance or a threshold."""
+    sides = [[row for row in rows if row.side == side] for side in (0, 1)]
+    even = 0.0 if output.logits else 0.5 if "probabilities" in output.offers else output.threshold
+    if not all(sides) or even is None:  # with nothing to compare them by, the sides take turns
+        keys = [-float(place) for side in sides for place in range(len(side))]
+    else:
+        keys = [row.severity + (even if row.side else -even) for side in sides for row in side]
+    pairs = zip(keys, [*sides[0], *sides[1]], strict=True)
+    return [row for _, row in sorted(pairs, key=lambda pair: (-pair[0], pair[1].row or 0))]
+
+
+def _score(row: WorstRow, output: Output, setting: Setting) -> float | None:
+    score = row.score
+    if isinstance(score, tuple):
+        score = score[setting.columns.index(setting.positive)]
+    if not isinstance(score, (int, float)):
+        return None
+    lone = setting.positive is not None
+    return float(expit(np.array(score))) if output.logits and lone else float(score)
+
+
+def listed_mistakes(worst: WorstRows | None, setting: Setting) -> Iterator[Mistake]:
+    """Each model's in turn, worst first."""
+    if worst is None:
+        return
+    models = zip(setting.layout.models, setting.outputs, worst.models, strict=True)
+    for model, output, rows in models:
+        if setting.columns and setting.positive is None and "labels" not in output.offers:
+            continue  # raw scores of several labels say neither what is wrong nor how wrong
+        # Of two columns, only now is it known which one decides.
+        wrong = [
+            r for r in rows if type(r.score) is not tuple or _answer(r.pred, output) != r.truth
+        ]
+        for row in _in_order(wrong, output)[: setting.options.mistakes]:
+            yield Mistake(
+                model.name,
+                row.row,
+                row.id,
+                row.truth,
+                _answer(row.pred, output),
+                _score(row, output, setting),
+                _answer(row.before, setting.outputs[0]),
+                row.line,
+            )
