@@ -142,6 +142,23 @@ class Highlight(NamedTuple):
     message: str
 
 
+class Mistake(NamedTuple):
+    """One of the first model's worst rows, or one that a later model made worse."""
+
+    model: str
+    row: int | None
+    """Counted from 0 over all rows read. None where they have no order, as on Spark."""
+    id: Label
+    truth: Label | tuple[Label, ...]
+    pred: Label | tuple[Label, ...]
+    score: float | None
+    """Of the positive class, of the answer given, or of the surest wrong label; or the grade."""
+    before: Label | tuple[Label, ...]
+    """Beside a later model: what the first one predicted."""
+    line: str | None
+    """Where the row is in its file."""
+
+
 class Check(NamedTuple):
     """One required rule, applied to one model."""
 
@@ -238,6 +255,8 @@ class Results:
     costs: Sequence[Cost] = ()
     slices: Sequence[SliceSize] = ()
     checks: Sequence[Check] = ()
+    mistakes: Sequence[Mistake] = ()
+    """Each model's in turn, worst first. Empty unless they were asked for."""
     above_baseline: Collection[tuple[str, str]] = ()
     """Each (model, metric) whose lead over its baseline is more than noise."""
     files: Sequence[str] = ()

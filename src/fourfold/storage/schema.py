@@ -32,6 +32,7 @@ from fourfold.tallies.sketch import Brackets, Sketch
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options, State, Summary
 from fourfold.tallies.sums import Sums
+from fourfold.tallies.worst_rows import WorstRow, WorstRows
 from fourfold.tasks import TASKS
 
 VERSION = 2
@@ -51,6 +52,7 @@ _OPTIONS = record(
         "min_precision": maybe(NUMBER),
         "min_recall": maybe(NUMBER),
         "memory": WHOLE,
+        "mistakes": WHOLE,
         "ignore": _LABELS,
         "normalize": many(TEXT),
         "split": _NAME,
@@ -139,6 +141,24 @@ _SUMMARY = record(
     },
 )
 
+_SHOWN = either(LABEL, _LABELS)
+_WORST_ROW = record(
+    "WorstRow",
+    WorstRow,
+    {
+        "severity": NUMBER,
+        "side": WHOLE,
+        "row": maybe(WHOLE),
+        "line": _NAME,
+        "id": LABEL,
+        "truth": _SHOWN,
+        "pred": _SHOWN,
+        "score": _SHOWN,
+        "before": _SHOWN,
+    },
+)
+_WORST_ROWS = record("WorstRows", WorstRows, {"read": WHOLE, "models": many(many(_WORST_ROW))})
+
 _STATE = record(
     "State",
     State,
@@ -148,6 +168,7 @@ _STATE = record(
         "summaries": pairs(many(row(TEXT, LABEL), Slice), _SUMMARY),
         "dropped": WHOLE,
         "weightless": WHOLE,
+        "worst": maybe(_WORST_ROWS),
         "unbounded": many(TEXT),
         "ignored": WHOLE,
         "items": WHOLE,

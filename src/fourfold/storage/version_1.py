@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 
 _ADDED: dict[str, dict[str, object]] = {
-    "Options": {"ignore": [], "normalize": [], "split": None, "metrics": None, "required": []},
+    "Options": {
+        "mistakes": 0,
+        "ignore": [],
+        "normalize": [],
+        "split": None,
+        "metrics": None,
+        "required": [],
+    },
     "ModelColumns": {"logits": False},
     "Layout": {"order": [], "masks": False, "cluster_guessed": False},
-    "State": {"ignored": 0, "items": 0, "blanks": {"pairs": []}},
+    "State": {"worst": None, "ignored": 0, "items": 0, "blanks": {"pairs": []}},
     "Coded": {"ordered": False},
 }
 """Per record, the fields that it lacks, and what they would have held."""

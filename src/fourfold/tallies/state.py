@@ -14,6 +14,7 @@ from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.sums import Sums
+from fourfold.tallies.worst_rows import WorstRows
 
 T = TypeVar("T", Cells, Sums, KeptScores)
 
@@ -37,6 +38,8 @@ class Options:
     min_precision: float | None = None
     min_recall: float | None = None
     memory: int = MEMORY
+    mistakes: int = 0
+    """How many of each model's worst rows to list."""
     ignore: tuple[Label, ...] = ()
     """True labels that mark rows which do not count, such as padding."""
     normalize: tuple[str, ...] = ()
@@ -206,6 +209,8 @@ class State:
     """Per model, the dropped rows that it left blank, and those that the first model did too."""
     items: int = 0
     """How many sentences or images the rows came in, if they came with leading axes."""
+    worst: WorstRows | None = None
+    """Only if `Options.mistakes` asks for them."""
 
     @property
     def columns(self) -> Layout:
@@ -246,6 +251,7 @@ class State:
             sum(part.ignored for part in parts),
             added_blanks([part.blanks for part in parts]),
             sum(part.items for part in parts),
+            worst=WorstRows.merge([part.worst for part in parts], options.mistakes),
         )
         return merged._within_budget()
 

@@ -18,6 +18,7 @@ from fourfold.stats.setting import Setting
 from fourfold.stats.subject import RowSet, Subject
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
+from fourfold.tasks.mistakes import listed_mistakes
 from fourfold.tasks.slices import examine
 from fourfold.tasks.task import Task, find_metric
 
@@ -143,6 +144,7 @@ def assemble(state: State) -> Draft:
             if any(name in subject.estimates for subject in subjects)
         },
         telling=task.telling,
+        mistakes=list(listed_mistakes(state.worst, setting)),
         metrics=[*(row for own in subjects for row in own.measures.values()), *slices.measures],
         differences=[gap for subject in subjects[1:] for gap in differences(subject, first)],
         slices=slices.sizes,

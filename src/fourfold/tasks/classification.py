@@ -35,6 +35,7 @@ from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
+from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
 from fourfold.tasks.scores import log_odds, score_columns
 from fourfold.tasks.tallying import cells_per_model
@@ -271,6 +272,24 @@ class SingleLabel(Classification):
         answers = [self._answers(rows, model, options) for model in rows.models]
         cells = cells_per_model(rows, rows.labels(TRUTH), answers, paired)
         return self._summary(rows, options, paired, cells, (None,) * len(cells))
+
+    def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
+        truth, answers = rows.labels(TRUTH), self._answers(rows, model, options)
+        if (score := rows.optional(Role("score", model.name))) is None:
+            return mistakes.wrong_answers(truth, answers)
+        target, by_score = rows.numbers(TARGET), model.decides_by_score(options)
+        two = score.ndim == 1 or (score.shape[1] == 2 and self.may_be_binary)
+        if not by_score:
+            errors = mistakes.wrong_answers(truth, answers)
+        elif two:
+            raw = model.name in rows.unbounded and options.threshold_of(model.name) is None
+            errors = mistakes.wrong_flags(truth, answers, target, decides=not raw)
+        else:
+            errors = mistakes.wrong_columns(truth, answers, target)
+        if two:
+            return mistakes.by_lone_score(errors, self.kept(score, model, target), target)
+        classes = None if by_score or not rows.layout else rows.layout.classes
+        return mistakes.by_score_of_answer(errors, score, model.logits, answers, classes)
 
     def _both_classes(self, only: Label, columns: Sequence[Label], state: State) -> list[Label]:
         """For a truth that happens to hold one class, if anything says what the other is."""

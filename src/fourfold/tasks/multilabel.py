@@ -22,10 +22,17 @@ from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier, RowSet, Tagger
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.state import ModelColumns, Options, State, Summary
+from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role
 from fourfold.tasks.classification import Classification, flags, offers_of, threshold_of
 from fourfold.tasks.scores import checked_scores, reordered
 from fourfold.tasks.tallying import cells_per_model
+
+
+def _tags(rows: Checked, model: ModelColumns, options: Options) -> Array:
+    if model.decides_by_score(options):
+        return flags(rows.numbers(Role("score", model.name)), model, options)
+    return rows.numbers(Role("pred", model.name))
 
 
 def _outcomes(rows: Checked, pred: Array, blocks: Array) -> tuple[Coded, Cells]:
@@ -101,15 +108,18 @@ class Multilabel(Classification):
         return Outputs({**columns, TARGET: columns[TRUTH]}, classes, True, tuple(unbounded))
 
     def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
-        def tags(model: ModelColumns) -> Array:
-            if model.decides_by_score(options):
-                return flags(rows.numbers(Role("score", model.name)), model, options)
-            return rows.numbers(Role("pred", model.name))
-
         blocks = block_of(np.arange(rows.rows)) if rows.extras.block is None else rows.extras.block
-        right, outcomes = zip(*[_outcomes(rows, tags(m), blocks) for m in rows.models], strict=True)
+        right, outcomes = zip(
+            *[_outcomes(rows, _tags(rows, m, options), blocks) for m in rows.models], strict=True
+        )
         cells = cells_per_model(rows, Coded(np.zeros(rows.rows, np.uint8), (True,)), right, paired)
         return self._summary(rows, options, paired, cells, outcomes)
+
+    def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
+        assert rows.layout
+        score = None if model.name in rows.unbounded else rows.optional(Role("score", model.name))
+        tags, names = _tags(rows, model, options), rows.layout.tags or rows.layout.classes
+        return mistakes.wrong_tags(rows.numbers(TRUTH), tags, names, score, model.logits)
 
     def settle(self, state: State) -> tuple[Multilabel, Setting]:
         def output(model: ModelColumns) -> Output:

@@ -27,8 +27,9 @@ from fourfold.stats.suspicions import MANY_ROWS
 from fourfold.stats.weak_slices import Trial, loss_trials
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
-from fourfold.tallies.state import Options, State, Summary
-from fourfold.tasks.batch import TRUTH, Checked, Offered, Outputs
+from fourfold.tallies.state import ModelColumns, Options, State, Summary
+from fourfold.tasks import mistakes
+from fourfold.tasks.batch import TRUTH, Checked, Offered, Outputs, Role
 from fourfold.tasks.task import Task
 
 LARGEST = 1e45
@@ -133,6 +134,9 @@ class Regression(Task[Forecaster]):
         return Summary(
             rows.counted, none, none, sums, ranks if any(map(_reads_rows, chosen)) else None
         )
+
+    def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
+        return mistakes.misses(rows.numbers(TRUTH), rows.numbers(Role("pred", model.name)))
 
     def settle(self, state: State) -> tuple[Regression, Setting]:
         outputs = [Output(frozenset({"quantities"}))] * len(state.columns.models)

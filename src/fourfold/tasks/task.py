@@ -16,8 +16,10 @@ from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import RowSet, Subject
 from fourfold.stats.weak_slices import Trial
-from fourfold.tallies.state import Layout, Options, State, Summary, TaskName
+from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary, TaskName
+from fourfold.tallies.worst_rows import WorstRows
 from fourfold.tasks.batch import Checked, Offered, Outputs, Role
+from fourfold.tasks.mistakes import Origin, RowErrors, worst_rows
 
 S = TypeVar("S", bound=Subject)
 
@@ -92,6 +94,14 @@ class Task(ABC, Generic[S]):
     @abstractmethod
     def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
         """With `paired`, a later model's tallies also hold the first model's."""
+
+    @abstractmethod
+    def errors(self, rows: Checked, model: ModelColumns, options: Options) -> RowErrors:
+        """How wrong a model is on each row."""
+
+    def worst(self, rows: Checked, options: Options, origin: Origin) -> WorstRows:
+        errors = [self.errors(rows, model, options) for model in rows.models]
+        return worst_rows(errors, origin, options.mistakes)
 
     @abstractmethod
     def settle(self, state: State) -> tuple[Task[Any], Setting]:
