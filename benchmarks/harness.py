@@ -98,7 +98,7 @@ def best_time(call: Call, inputs: Sequence[Any], least_runs: int = 1) -> tuple[f
 
 def measure(case: Case) -> Result:
     """Repeated calls. Loops compile at once here; `first_calls` times the way to that state."""
-    account.balance = math.inf
+    account.prepay()
     inputs = case.inputs()
     calls = {"ours": case.ours, "scikit-learn": case.reference, **case.peers, "floor": case.floor}
     times: dict[str, float] = {}

@@ -46,8 +46,10 @@ def test_each_form_waits_until_the_work_has_paid_for_it(account, clock, monkeypa
     assert not work("f8", Account.FIRST_LOOP + 0.01)
     assert work("f8", 0)
     assert account.balance == pytest.approx(Account.FIRST_LOOP + 0.01 - 1)
-    assert not work("f4", 0)
+    assert not work("f4", 0.1)
+    assert not work("f4", 0)  # the account is overdrawn
     assert work("f8", 1)  # a form that is there is used, whatever the balance
+    assert not work("i8", 0)  # this form has cost nothing yet
     assert work("f4", 0)
 
 
@@ -78,7 +80,7 @@ def test_a_few_large_calls_leave_numba_unloaded():
 
 
 def test_with_the_jit_disabled_numpy_does_all_the_work():
-    rich = "from fourfold.kernels.compiler import account; account.balance = 99"
+    rich = "from fourfold.kernels.compiler import account; account.prepay()"
     assert _loads_numba(rich + CALL, NUMBA_DISABLE_JIT="1").strip() == "False"
 
 

@@ -68,7 +68,8 @@ def test_a_forked_child_can_score():
         import numpy as np
         from fourfold.metrics import accuracy_score, mean_absolute_error
         from fourfold.kernels.compiler import account
-        y, account.balance = np.arange(1_000_000), 99
+        account.prepay()
+        y = np.arange(1_000_000)
         accuracy_score(y, y)
         if os.fork():
             print(os.wait()[1])
@@ -85,7 +86,7 @@ def test_large_inputs_work_where_no_cache_can_be_written(tmp_path):
         import numpy as np
         from fourfold.metrics import accuracy_score
         from fourfold.kernels.compiler import account
-        account.balance = 99
+        account.prepay()
         print(accuracy_score(np.arange(400_000) % 2, np.zeros(400_000, int)), len(account.paid))
     """
     (tmp_path / "file").touch()  # unlike permissions, a file in the way also stops root
@@ -98,7 +99,8 @@ def test_a_later_process_compiles_nothing(tmp_path):
         import numpy as np
         from fourfold import evaluate
         from fourfold.kernels.compiler import account
-        values, account.balance = np.linspace(1, 2, 300_000), 99
+        account.prepay()
+        values = np.linspace(1, 2, 300_000)
         print(round(evaluate(values.tolist(), values + 1)["mae"].value, 9))
     """
     caches = []

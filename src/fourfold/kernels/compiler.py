@@ -8,10 +8,12 @@ compiling than computing.
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -85,28 +87,45 @@ def _fingerprint(function: Any) -> Any:
     return code.co_code, code.co_names, code.co_consts, inner
 
 
+Form = tuple[object, ...]
+"""A loop, and the traits of the arguments that it is compiled for."""
+
+
 class Account:
     """Seconds of work on large arrays, less seconds of compiling."""
 
-    FIRST_LOOP, NEXT_LOOP = 0.6, 0.1
-    """What must be in hand to compile. The first loop also loads Numba."""
+    FIRST_LOOP = 0.6
+    """What loading Numba and compiling one loop take."""
 
     def __init__(self) -> None:
         self.balance = 0.0
-        self.paid: set[tuple[object, ...]] = set()
+        self.least = 0.05  # a form that has itself taken less could never repay its compiling
+        self.paid: set[Form] = set()
+        self._spent: defaultdict[Form, float] = defaultdict(float)
         self._until = 0.0
 
-    def affords(self, form: tuple[object, ...]) -> bool:
-        price = self.NEXT_LOOP if self.paid else self.FIRST_LOOP
-        if form not in self.paid and self.balance >= price and _numba_compiles():
+    def prepay(self) -> None:
+        """Compile every loop on first use, to time or test the compiled forms."""
+        self.balance, self.least = math.inf, 0.0
+
+    def affords(self, form: Form) -> bool:
+        price = 0.0 if self.paid else self.FIRST_LOOP
+        if self.balance >= price and self._spent[form] >= self.least and _numba_compiles():
             self.paid.add(form)
         return form in self.paid
 
-    def book(self, start: float, sign: int) -> None:
-        """Credit or charge the time since `start`. Time that threads share is booked once."""
-        now = time.perf_counter()
-        self.balance += sign * (now - max(start, self._until))
-        self._until = now
+    def _since(self, start: float) -> float:
+        """Time that threads or nested jobs share counts once."""
+        start, self._until = max(start, self._until), time.perf_counter()
+        return self._until - start
+
+    def credit(self, form: Form, start: float) -> None:
+        seconds = self._since(start)
+        self.balance += seconds
+        self._spent[form] += seconds
+
+    def charge(self, start: float) -> None:
+        self.balance -= self._since(start)
 
 
 account = Account()
@@ -145,9 +164,9 @@ class Loop:
         if not large:
             yield False
             return
-        start = time.perf_counter()
-        yield account.affords((self, *map(_trait, inputs)))
-        account.book(start, +1)
+        start, form = time.perf_counter(), (self, *map(_trait, inputs))
+        yield account.affords(form)
+        account.credit(form, start)
 
     def __call__(self, *args: Any, **parts: Callable[..., Any]) -> Any:
         return self.form(*args, **parts)(*args)
@@ -161,7 +180,7 @@ class Loop:
                 if key not in self._forms:
                     start = time.perf_counter()
                     self._forms[key] = self._compile(args, parts)
-                    account.book(start, -1)
+                    account.charge(start)
             form = self._forms[key]
         return form
 
