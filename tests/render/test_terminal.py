@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 import fourfold
 from fourfold.render.terminal import to_text
-from fourfold.stats.results import Check, Finding, Highlight
+from fourfold.stats.results import Check, Finding, Highlight, Mistake
 
 REPORTS = ["claims", "digits", "spend", "thousand", "tags", "awkward", "awkward_scores"]
 
@@ -235,3 +235,14 @@ def test_ordered_classes_keep_their_order():
         found = rows(to_text(replace(results, ordered=ordered)))
         start = next(at for at, row in enumerate(found) if row.startswith("Class Rows")) + 1
         assert "".join(row[:1] for row in found[start:]).startswith(first)
+
+
+def test_the_worst_rows_have_only_the_columns_that_say_something(spend):
+    mistakes = [
+        Mistake("pred_a", 3, None, 900.0, 12.25, None, None, None),
+        Mistake("pred_b", 7, "c7", 7.0, 47.5, None, 7.0, "9"),
+    ]
+    text = "\n".join(rows(to_text(replace(spend, mistakes=mistakes))))
+    assert "Worst rows: pred_a\nRow Truth Prediction\n3 900 12.25\n" in text
+    assert "than pred_a\nId Line Truth Prediction pred_a gave\nc7 9 7 47.5 7\n" in text
+    assert "Worst rows" not in to_text(spend, full=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Measure
@@ -90,6 +90,8 @@ class Limits(NamedTuple):
     """Answers that are no class."""
     differences: int
     slices: int
+    rows: int
+    """The worst rows, whose number the caller chose."""
     label: int
     """The characters of a name."""
     mixups: int = 0
@@ -103,25 +105,15 @@ class Limits(NamedTuple):
         """The next limits to try when a report is too large."""
         if self.mixups > 1:
             return self._replace(mixups=1)
-        lists = (max(most * 2 // 3, 1) for most in self[1:7])
-        items, classes, confusions, strays, differences, slices = lists
-        return Limits(
-            self.models,
-            items,
-            classes,
-            confusions,
-            strays,
-            differences,
-            slices,
-            self.label,
-            self.mixups,
-        )
+        lists = ("items", "classes", "confusions", "strays", "differences", "slices", "rows")
+        shorter: dict[str, Any] = {key: max(getattr(self, key) * 2 // 3, 1) for key in lists}
+        return self._replace(**shorter)
 
 
-SCREEN = Limits(8, 12, 5, 5, 15, 12, 12, 60, narrow=True)
-COMMENT = Limits(8, 40, 30, 15, 100, 60, 60, 60)
-PAGE = Limits(8, 200, 5000, 100, 2000, 200, 1000, 120, mixups=3)
-FULL = Limits(ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL, whole=True)
+SCREEN = Limits(8, 12, 5, 5, 15, 12, 12, ALL, 60, narrow=True)
+COMMENT = Limits(8, 40, 30, 15, 100, 60, 60, 1000, 60)
+PAGE = Limits(8, 200, 5000, 100, 2000, 200, 1000, 10_000, 120, mixups=3)
+FULL = Limits(ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL, whole=True)
 
 MATRIX = 12
 """The most classes that are shown as a matrix."""

@@ -8,6 +8,7 @@ from fourfold.render.content.blocks import Grid, Item, Limits, Row, Section
 from fourfold.render.content.class_tables import class_tables, confusion_tables
 from fourfold.render.content.decision_tables import decision_tables
 from fourfold.render.content.metric_tables import comparison_tables, metric_tables
+from fourfold.render.content.row_tables import row_tables
 from fourfold.render.content.slice_tables import slice_tables
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Check, Highlight, Results
@@ -110,6 +111,7 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
         tabled("metrics", "Metrics", metric_tables(lookup, limits), results.advice),
         tabled("comparison", "Models compared", comparison_tables(lookup, limits)),
         tabled("slices", "Slices", slice_tables(lookup, limits)),
+        tabled("mistakes", "Worst rows", row_tables(lookup, limits)),
         tabled("confusion", "Right and wrong answers", answers),
         tabled("classes", "Classes", classes),
         *[decisions] * (not results.costs),

@@ -1,0 +1,60 @@
+"""The worst rows, for those who asked to see them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from fourfold.render.content.blocks import Entry, Grid, Limits, name
+from fourfold.render.lookup import Lookup
+from fourfold.stats.results import Mistake
+from fourfold.text.formats import number
+
+
+def _answer(value: object) -> Entry:
+    """A class, a quantity, or a row's labels."""
+    if isinstance(value, tuple):
+        return Entry(", ".join(name(label).text for label in value) or "(none)")
+    return Entry(number(value, 6)) if isinstance(value, float) else name(value)
+
+
+def _table(lookup: Lookup, title: str, rows: Sequence[Mistake], most: int) -> Grid:
+    # A line is where an editor shows the row, so it is of more use than a position.
+    lined = all(row.line is not None for row in rows)
+    first = lookup.short(next(iter(lookup.models)), 20)
+    fields: list[tuple[str, list[object], Callable[[object], Entry]]] = [
+        ("Id", [row.id for row in rows], name),
+        ("Line" if lined else "Row", [row.line if lined else row.row for row in rows], name),
+        ("Truth", [row.truth for row in rows], _answer),
+        ("Prediction", [row.pred for row in rows], _answer),
+        (f"{first} gave", [row.before for row in rows], _answer),
+    ]
+    columns = [
+        [Entry(head), *map(write, values[:most])]
+        for head, values, write in fields
+        if any(value is not None for value in values)
+    ]
+    # Classes are names, which may be shortened; quantities are not.
+    keys = len(columns) if lookup.results.labels else 1
+    if any(row.score is not None for row in rows):
+        head = "Score" if any(row.truth is not None for row in rows) else "Grade"
+        columns.append([Entry(head), *(Entry(number(row.score, 6)) for row in rows[:most])])
+    header, *body = zip(*columns, strict=True)
+    return Grid(title, header, body, "row", keys, absent=len(rows) - len(body), kind="list")
+
+
+def row_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
+    groups: dict[tuple[str, bool], list[Mistake]] = {}
+    for row in lookup.results.mistakes:
+        groups.setdefault((row.model, row.before is not None), []).append(row)
+    first = lookup.short(next(iter(lookup.models)))
+    return [
+        _table(
+            lookup,
+            f"Rows on which {lookup.short(model)} does worse than {first}"
+            if broken
+            else lookup.of("Worst rows", model),
+            rows,
+            limits.rows,
+        )
+        for (model, broken), rows in groups.items()
+    ]
