@@ -1,181 +1,116 @@
-"""Can it ship? Rules such as `f1>=0.8`, checked against a report."""
+"""Rules such as `f1>=0.8`: reading them, and checking them against a report."""
 
 from __future__ import annotations
 
-import operator
+import math
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
 
-from fourfold.columns.classes import same_class
-from fourfold.errors import InputError, listed, option, quoted
+from fourfold.errors import InputError, quoted
 from fourfold.formulas.catalogue import find, instead_of
 from fourfold.formulas.declaration import Description
-from fourfold.stats.results import Check, Measure, Results
-from fourfold.text.formats import measured, shown, title
+from fourfold.stats.costs import COST
+from fourfold.stats.gate import NO_REGRESSION, Rule, is_fraction, rulings
+from fourfold.stats.results import Check, Results
+from fourfold.text.gate import explained
 
-_COMPARE = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_ROUNDING = 1e-12  # 4/5 computed in floats must not fail ">=0.8"
-_LIMIT = re.compile(
-    r"(?P<metric>\w+)(?:\[(?P<label>.+)\])?(?:\.(?P<part>low|high|value))?\s*"
-    r"(?P<compare>[<>]=?)\s*(?P<limit>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?P<percent>%?)",
-    re.IGNORECASE,
-)
-_NAMED = re.compile(
-    r"(?P<kind>beats-baseline|no-regression)(?::\s*(?P<metric>\w+))?", re.IGNORECASE
-)
+Rules = str | Iterable[str] | None
 
+LONGEST = 2000
+"""Characters in one rule."""
 
-class Rule(NamedTuple):
-    text: str
-    kind: str
-    """A comparison sign, `beats-baseline` or `no-regression`."""
-    metric: str | None
-    """None means the headline metric."""
-    label: str | None = None
-    part: str = "value"
-    limit: float = 0.0
-    model: str | None = None
-    """None means every model."""
+_METRIC = r"(?P<metric>\w[\w.]*?)"
+_AMOUNT = r"(?P<amount>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)\s*+(?P<percent>%)?"
+_MODEL = r"\s*+(?:@\s*+(?P<model>.+))?"
+_FORMS = [
+    re.compile(form + _MODEL, re.IGNORECASE | re.DOTALL)
+    for form in (
+        rf"(?P<kind>beats-baseline)(?:\s*:\s*{_METRIC})?",
+        rf"(?P<kind>no-regression)(?:\s*:\s*{_METRIC})?(?:\s*,\s*margin\s*=\s*{_AMOUNT})?",
+        rf"{_METRIC}(?:\[(?P<where>.+?)\])?(?:\.(?P<part>low|high|value))?\s*"
+        rf"(?P<kind>[<>]=?)\s*{_AMOUNT}",
+    )
+]
 
 
-def parse(text: str) -> Rule:
-    """Read a rule. This needs no data, so a mistyped one is refused before any is read."""
+def parse_rules(rules: Rules, own: Collection[str] = ()) -> list[Rule]:
+    """Read rules. This needs no data, so a mistyped one is refused before any is read.
+
+    `own` names the metrics that the caller declared.
+    """
+    if rules is None:
+        return []
+    many = isinstance(rules, Iterable) and not isinstance(rules, (str, bytes))
+    return [_parsed(text, own) for text in (rules if many else [rules])]
+
+
+def named_metrics(rules: Iterable[Rule]) -> tuple[str, ...]:
+    """What must be tallied so that the rules can be checked."""
+    names = (rule.metric for rule in rules if rule.metric != COST.name)
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _parsed(text: object, own: Collection[str]) -> Rule:
     if not isinstance(text, str):
         raise InputError(f"A rule is text such as 'f1>=0.8', not {quoted(text)}.")
-    rule, _, model = text.partition("@") if "@" in text.rpartition("]")[2] else (text, "", "")
-    return _parsed(rule.strip())._replace(text=text.strip(), model=model.strip() or None)
-
-
-def _parsed(text: str) -> Rule:
-    match = _NAMED.fullmatch(text) or _LIMIT.fullmatch(text)
+    text = text.strip()
+    if len(text) > LONGEST:
+        raise InputError(f"The rule {quoted(text)} has over {LONGEST:,} characters. Shorten it.")
+    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
     if match is None:
         raise InputError(
             f"The rule {quoted(text)} cannot be read. Write it like 'f1>=0.8', "
-            "'roc_auc.low>=0.75', 'beats-baseline' or 'no-regression', in quotes in a shell."
+            "'roc_auc.low>=0.75', 'recall[sex=*]>=0.5', 'beats-baseline' or "
+            "'no-regression:f1,margin=0.02', in quotes in a shell."
         )
-    name = match["metric"] and match["metric"].lower()
-    metric = find(name) if name else None
-    if name and metric is None:
-        raise InputError(f"The rule {quoted(text)} names no known metric. {instead_of(name)}")
-    if match.re is _NAMED:
-        return Rule(text, match["kind"].lower(), name)
-    assert metric
-    limit = float(match["limit"]) / (100 if match["percent"] else 1)
-    least, most = metric.bounds
-    if match["percent"] and not metric.rate and most > 1:
-        raise InputError(
-            f"The rule {quoted(text)} gives a percentage, but {name} is none. Drop the %."
-        )
-    if not least <= limit <= most or (metric.rate and limit > 1 and not match["percent"]):
-        raise InputError(
-            f"The rule {quoted(text)} has a limit that {name} cannot reach, or that is a "
-            "percentage without its sign. Write a fraction such as 0.8, or 80%."
-        )
-    return Rule(
-        text, match["compare"], name, match["label"], (match["part"] or "value").lower(), limit
+    parts = match.groupdict()
+    name, about = parts["metric"], None
+    if name and name not in own:
+        about = COST if name.lower() == COST.name else find(name.lower())
+        if about is None:
+            remedy = instead_of(name.lower())
+            raise InputError(f"The rule {quoted(text)} names no known metric. {remedy}")
+        name = about.name
+    amount, percent = parts.get("amount"), bool(parts.get("percent"))
+    rule = Rule(
+        text,
+        parts["kind"].casefold(),
+        name,
+        parts.get("where"),
+        (parts.get("part") or "value").casefold(),
+        None if amount is None else float(amount) / (100 if percent else 1),
+        percent,
+        parts["model"],
     )
+    _check_amount(rule, about)
+    return rule
 
 
-def _measures(results: Results, rule: Rule, name: str) -> list[Measure]:
-    overall = [row for row in results.metrics if row.slice is None]
-    rows = [
-        row
-        for row in overall
-        if row.metric == name
-        and (
-            row.label is None
-            if rule.label is None
-            else row.label is not None and same_class(row.label, rule.label)
-        )
-    ]
-    if not {rule.model} <= {row.model for row in rows} and len(rows) < len(results.models):
-        shared = [row.metric for row in overall if row.label is None]
-        shared = [n for n in dict.fromkeys(shared) if shared.count(n) == len(results.models)]
+def _check_amount(rule: Rule, about: Description | None) -> None:
+    """Refuse a number that is a slip, as far as what is known of the metric can show it."""
+    amount, start = rule.amount, f"The rule {quoted(rule.text)}"
+    if amount is None:
+        return
+    is_margin = rule.kind == NO_REGRESSION.kind
+    if math.isinf(amount) or (is_margin and amount < 0):
+        raise InputError(f"{start} needs a finite number{' of at least 0' * is_margin}.")
+    if about is None:
+        return
+    if rule.percent and not is_margin and not is_fraction(about):
+        raise InputError(f"{start} gives a percentage, but {about.name} is none. Drop the %.")
+    least, most = (0, about.bounds[1] - about.bounds[0]) if is_margin else about.bounds
+    reached = least <= amount <= most or (rule.percent and not is_fraction(about))
+    if not reached or (about.rate and amount > 1 and not rule.percent):
         raise InputError(
-            f"The rule {quoted(rule.text)} needs a value that this report does not have for "
-            f"every model. Use one of: {', '.join(shared)}; or one class, as in 'recall[cat]>=0.9'."
+            f"{start} has a number that {about.name} cannot reach, or that is a percentage "
+            "without its sign. Write a fraction such as 0.8, or 80%."
         )
-    if results.positive_guessed and rule.label is None and "positive" in results.about[name].needs:
-        raise InputError(
-            f"The rule {quoted(rule.text)} depends on which of {listed(results.labels)} is the "
-            f"positive class, and the rarer one could change between runs. Say which: "
-            f"{option('positive', results.positive)}."
-        )
-    return rows
-
-
-def _limited(rule: Rule, row: Measure, about: Description) -> Check:
-    value, name = getattr(row, rule.part), row.metric
-    # `bias<5` is not meant to let a bias of -100 through.
-    by_size = (
-        about.best == "zero" and rule.part == "value" and rule.kind[0] == "<" and rule.limit > 0
-    )
-    value = abs(value) if by_size and value is not None else value
-    level = value is not None and abs(value - rule.limit) <= _ROUNDING * abs(rule.limit)
-    passed = value is not None and _COMPARE[rule.kind](rule.limit if level else value, rule.limit)
-    ours, limit = measured(about, value), measured(about, rule.limit)
-    if ours == limit and not level:  # rounding would hide the reason
-        ours, limit = f"{value:.10g}", f"{rule.limit:.10g}"
-    what = title(about) if row.label is None else f"{title(about)} of class {shown(row.label)}"
-    what = what if rule.part == "value" else f"the {rule.part} end of {what}"
-    message = f"{'the size of ' * by_size}{what} is {ours}; the limit is {limit}"
-    return Check(rule.text, row.model, name, value, rule.limit, passed, message)
-
-
-def _checks(results: Results, rule: Rule) -> Iterator[Check]:
-    name = rule.metric or results.headline
-    rows, about = _measures(results, rule, name), results.about[name]
-    if rule.kind in _COMPARE:
-        yield from (_limited(rule, row, about) for row in rows)
-    elif rule.kind == "beats-baseline":
-        for row in rows:
-            if row.baseline is None and row.value is not None:
-                raise InputError(
-                    f"The rule {quoted(rule.text)} cannot be checked, as {name} has no baseline "
-                    f"here. Require a limit on it instead."
-                )
-            passed = (row.model, name) in results.above_baseline
-            message = (
-                f"{title(about)} is {measured(about, row.value)}, "
-                f"{'' if passed else 'not '}clearly better than the baseline, "
-                f"{measured(about, row.baseline)}"
-            )
-            yield Check(rule.text, row.model, name, row.value, row.baseline, passed, message)
-    elif len(rows) == 1:
-        raise InputError(
-            f"The rule {quoted(rule.text)} compares models, but there is only one. "
-            "Give the current model first and the new one after it."
-        )
-    else:
-        gaps = {row.model: row for row in results.differences if row.metric == name}
-        for row in rows[1:]:
-            gap = gaps.get(row.model)
-            tested = gap is not None and gap.low is not None
-            verdict = "which cannot be tested"
-            if gap and tested:
-                verdict = (
-                    "not clearly different"
-                    if gap.verdict == "unclear"
-                    else f"clearly {gap.verdict}"
-                )
-            message = (
-                f"{title(about)} is {measured(about, row.value)} against "
-                f"{measured(about, rows[0].value)} for {shown(rows[0].model)}, {verdict}"
-            )
-            passed = bool(gap and tested and gap.verdict != "worse")
-            yield Check(rule.text, row.model, name, row.value, rows[0].value, passed, message)
 
 
 def check(results: Results, rules: Sequence[Rule]) -> list[Check]:
-    """Apply each rule to every model, or to the one after `@`. An undefined value never passes."""
-    checks = []
+    """Apply each rule to every model, or to the one after `@`."""
+    checks: list[Check] = []
     for rule in rules:
-        found = list(_checks(results, rule))
-        checks += (own := [outcome for outcome in found if rule.model in (None, outcome.model)])
-        if not own:
-            raise InputError(
-                f"The rule {quoted(rule.text)} names no model that it can apply to. "
-                f"Use {listed(outcome.model for outcome in found)}."
-            )
+        _check_amount(rule, results.about.get(rule.metric or results.headline))
+        checks += map(explained, rulings(results, rule))
     return checks

@@ -66,11 +66,12 @@ def gap_bound(worst: Ranking, best: Ranking) -> float:
 
 @metric(
     title="Calibration error",
-    needs=("probabilities", "positive"),
+    needs=("probabilities", "one label"),
     best="low",
     rate=True,
     error_bound=lambda worst, best, _: gap_bound(worst, best),
-    formula="mean over 10 equal score ranges, weighted by rows, of |share positive - mean score|",
+    formula="mean over 10 equal score ranges, weighted by rows, of |share positive - mean score|; "
+    "with many classes, of |share right - mean score of the likeliest class|",
     use="People act on the probability itself, as in pricing or triage.",
     misleads="Always answering the overall rate scores 0, and few rows inflate it.",
 )

@@ -1,37 +1,113 @@
-"""Whether a model's probabilities mean what they say."""
+"""Whether a model's probabilities mean what they say.
+
+With two classes they are those of the positive one; with more, of each row's likeliest class.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.facts import Fact, fact
 from fourfold.formulas.calibration import bin_scores, even_edges
 from fourfold.formulas.declaration import ratio
+from fourfold.kernels.grouping import BLOCKS
 from fourfold.stats.distributions import chi_square_tail
 from fourfold.stats.findings import is_inverted
-from fourfold.stats.results import SURE
+from fourfold.stats.intervals import Level
+from fourfold.stats.noise import row_variance
+from fourfold.stats.results import SURE, Calibration, known
+from fourfold.stats.sorted_column import SortedColumn
 from fourfold.stats.subject import Classifier
+from fourfold.tallies.extras import times
 
-LEAST_ECE = 0.03
-"""Smaller errors get no finding, unless they are a quarter of the rarer class's share."""
+LEAST_GAP = 0.03
+"""Smaller errors get no finding, unless they are large beside the rarer outcome's share."""
+OF_TOTAL, OF_RARER = 0.1, 0.25
+"""How large that is: for the total of positives, and for anything else."""
+
+
+class _Totals(NamedTuple):
+    mass: float
+    observed: float
+    expected: float
+    variance: float
+    """Of observed less expected."""
+    rows: float
+    """How many independent rows of equal weight would be as informative."""
+
+    def limits(self, level: Level) -> tuple[float, float]:
+        """For observed over expected."""
+        share, variance = self.observed / self.mass, self.variance / self.mass / self.mass
+        _, low, high, *_ = level.bounded(share, variance, self.rows, (0, 1))
+        return ratio(low * self.mass, self.expected), ratio(high * self.mass, self.expected)
+
+
+def _totals(subject: Classifier, column: SortedColumn) -> _Totals:
+    runs, level = column.runs, subject.setting.level
+    mass, observed, expected = (float(s[0]) for s in bin_scores(column.ranking, np.empty(0)))
+    # Each row's surprise is 1 or 0 less its score, and then less the mean of those.
+    sides = [
+        (run, hit - (observed - expected) / mass) for run, hit in zip(runs, (1, 0), strict=True)
+    ]
+    variance = sum(
+        row_variance(
+            lambda rows: centre - run.score[rows].astype(float, copy=False),  # noqa: B023
+            len(run.score),
+            run.extras._replace(block=None),
+            level,
+        )
+        for run, centre in sides
+        if len(run.score)
+    )
+    rows = mass * mass / sum(run.squares.total for run in runs)
+    if subject.setting.layout.cluster is None:
+        return _Totals(mass, observed, expected, variance, rows)
+    # Reduced scores have lost their clusters, so each is taken to be as good as one row.
+    clustered, shifts, held = variance * rows / subject.blocks, np.zeros(BLOCKS), np.zeros(BLOCKS)
+    for run, centre in sides:
+        if (block := run.extras.block) is not None:
+            shifts += np.bincount(block, times(centre - run.score, run.extras.mass), BLOCKS)
+            held += np.bincount(block, minlength=BLOCKS)
+    if held.any():
+        clustered = float(level.between_blocks(shifts[held > 0], jackknife=False))
+    effect = float(np.maximum(1.0, clustered / variance)) if variance else rows / subject.blocks
+    return _Totals(mass, observed, expected, clustered, rows / effect)
+
+
+def calibration(subject: Classifier) -> Iterator[Calibration]:
+    """Observed against expected, for a model that gives probabilities."""
+    if subject.chances and subject.chances.only.ranking.ends:
+        totals = _totals(subject, subject.chances.only)
+        numbers = ratio(totals.observed, totals.expected), *totals.limits(subject.setting.level)
+        yield Calibration(subject.name, totals.observed, totals.expected, *map(known, numbers))
 
 
 def miscalibrated(subject: Classifier) -> Iterator[Fact]:
-    ece = subject.estimates.get("ece")
-    if not (ece and subject.ranked and subject.averaged) or is_inverted(subject):
+    if not (subject.chances and subject.chances.only.ranking.ends) or is_inverted(subject):
         return
-    runs = subject.ranked.only.runs
-    bins = bin_scores(subject.ranked.only.ranking, even_edges())
-    total, gaps = bins.mass.sum(), bins.observed - bins.expected
-    if ece.value < min(LEAST_ECE, min(run.side.total for run in runs) / total / 4):
-        return
+    column, binary = subject.chances.only, subject.setting.positive is not None
+    totals = _totals(subject, column)
+    mass, observed, expected, _, rows = totals
+    # A rare outcome's scores all lie in the first even range, so its own quartiles cut it up.
+    rarer = min((run.score for run in column.runs), key=len)
+    quartiles = rarer[np.arange(1, 4) * len(rarer) // 4] if len(rarer) >= 100 else np.empty(0)
+    bins = bin_scores(column.ranking, np.union1d(even_edges(), np.nextafter(quartiles, 2)))
+    gaps, few = bins.observed - bins.expected, min(observed, mass - observed)
     # In independent rows; one is added since a range that promises none may still hold one.
-    per_row = total / subject.averaged.rows * subject.averaged.design_effect("brier")
-    noise = np.nan_to_num(bins.expected * (1 - ratio(bins.expected, bins.mass))) / per_row + 1
-    surprises = (gaps / per_row) ** 2 / noise
-    if chi_square_tail(surprises.sum(), int(np.count_nonzero(bins.mass))) < SURE:
+    noise = np.nan_to_num(bins.expected * (1 - ratio(bins.expected, bins.mass))) * rows / mass + 1
+    surprises = (gaps * rows / mass) ** 2 / noise
+    uneven = chi_square_tail(surprises.sum(), int(np.count_nonzero(bins.mass))) < SURE
+    uneven = uneven and abs(gaps).sum() >= min(LEAST_GAP * mass, OF_RARER * few)
+    off, (low, high) = abs(observed - expected), totals.limits(Level(1 - SURE))
+    shifted = off >= min(LEAST_GAP * mass, (OF_TOTAL if binary else OF_RARER) * few)
+    shifted = shifted and (low > 1 or high < 1 or (uneven and not expected))
+    if shifted and (not uneven or 2 * off >= abs(gaps).sum()):
+        code = "miscalibrated:total" if binary else "miscalibrated:confidence"
+        yield fact(code, expected=expected / mass, observed=observed / mass)
+    elif uneven:
         at = surprises.argmax()
-        expected, observed = bins.expected[at] / bins.mass[at], bins.observed[at] / bins.mass[at]
-        yield fact("miscalibrated", error=ece.value, expected=expected, observed=observed)
+        promised, seen = bins.expected[at] / bins.mass[at], bins.observed[at] / bins.mass[at]
+        yield fact("miscalibrated", expected=promised, observed=seen, binary=binary)

@@ -1,32 +1,65 @@
-"""What mistakes cost: as predicted, at each threshold, and at a threshold chosen on other rows."""
+"""What mistakes cost, as a metric with an interval, a baseline and a paired comparison."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from fourfold.columns.classes import column_classes
+from fourfold.columns.coded import Label, sorted_labels
+from fourfold.columns.label_codes import positions
 from fourfold.errors import InputError, listed, option
-from fourfold.formulas.operating_points import cheapest
+from fourfold.formulas.declaration import UNBOUNDED, Metric, ratio
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.sorting import ordering, sort_all
-from fourfold.stats.intervals import Level
-from fourfold.stats.noise import row_variance
+from fourfold.kernels.grouping import BLOCKS
+from fourfold.kernels.lazy import lazy
+from fourfold.stats.count_estimator import CountEstimator
+from fourfold.stats.estimator import Gap
+from fourfold.stats.intervals import NAN, Estimate
+from fourfold.stats.priced import Priced, Prices, Stakes
+from fourfold.stats.rank_estimator import RankEstimator
 from fourfold.stats.results import Cost
-from fourfold.stats.sorted_column import SortedColumn
-from fourfold.stats.subject import Classifier
-from fourfold.tallies.extras import Extras, times
-from fourfold.tallies.ranking import Ranking, Side
-from fourfold.tallies.runs import Run
+from fourfold.stats.setting import Setting
+from fourfold.tallies.extras import times
 from fourfold.tallies.state import CostMatrix
 
-FOLDS = 5
+
+@dataclass(frozen=True)
+class CostMetric(Metric):
+    tally: ClassVar[Literal["costs"]] = "costs"
 
 
-def _matrix(cost: CostMatrix, classes: Sequence[Any]) -> Array:
+COST = CostMetric(
+    lambda bill: float(bill.total),
+    name="cost",
+    title="Cost",
+    meaning="What all the mistakes on this many rows cost.",
+    needs=(),
+    best="low",
+    bounds=UNBOUNDED,
+    formula="sum over rows of the price of the answer given",
+    use="Mistakes have prices.",
+    misleads="It grows with the number of rows, and a few dear mistakes can decide it.",
+)
+
+
+def is_tuned(setting: Setting, model: int) -> bool:
+    """Whether the threshold is the report's to choose, as no decisions were given."""
+    columns = setting.layout.models[model]
+    return setting.positive is not None and not columns.decides(setting.options)
+
+
+def cost_metric(setting: Setting) -> Metric:
+    """Under a title that says which cost it is."""
+    tuned = {is_tuned(setting, model) for model in range(len(setting.outputs))}
+    which = "expected on new rows" if all(tuned) else "as predicted"
+    return replace(COST, title=f"Cost {'of mistakes' if len(tuned) > 1 else which}")
+
+
+def _matrix(cost: CostMatrix, classes: Sequence[Label]) -> Array:
     """The costs, with rows and columns in the order of `classes`."""
     costs = np.array(cost.costs)
     for axis, names in enumerate((cost.actual, cost.predicted)):
@@ -43,149 +76,216 @@ def _matrix(cost: CostMatrix, classes: Sequence[Any]) -> Array:
     return costs
 
 
-def _ordered_matrix(subject: Classifier, cost: CostMatrix) -> Array:
-    """The costs by the report's true classes, then its predicted ones."""
-    setting, own = subject.setting, subject.tallied
-    classes = list(own.labels[: max(len(setting.classes), own.truth.max() + 1)])
-    turned = setting.positive is not None and _listed_backwards(classes, setting.options.labels)
-    return _matrix(cost, classes[::-1])[::-1, ::-1] if turned else _matrix(cost, classes)
-
-
-def _listed_backwards(classes: Sequence[Any], labels: Sequence[Any] | None) -> bool:
-    order = sorted(classes) if labels is None else column_classes(labels, classes)
+def _listed_backwards(classes: Sequence[Label], labels: Sequence[Label] | None) -> bool:
+    order = sorted_labels(classes) if labels is None else column_classes(labels, classes)
     return bool(order[0] != classes[0])
 
 
-class Prices(NamedTuple):
-    """What multiplies the mass, or the per-row cost, of each kind of mistake."""
+class Bill(NamedTuple):
+    """A total over rows, and what its noise follows from."""
 
-    fp: float
-    fn: float
-    base: float = 0.0
-    """The total that would be paid without any mistake."""
-
-
-def prices(subject: Classifier) -> Prices | None:
-    """None unless there are two classes, and no mistake is cheaper than the right answer."""
-    cost = subject.setting.layout.cost
-    if cost is None or subject.setting.positive is None:
-        return None
-    if isinstance(cost, CostMatrix):
-        (tn, fp), (fn, tp) = _ordered_matrix(subject, cost).tolist()
-        base = float(subject.tallied.counts.actual[:2] @ [tn, tp])
-        return Prices(fp - tn, fn - tp, base) if fp >= tn and fn >= tp else None
-    return Prices(*(1.0 if isinstance(price, str) else price for price in cost))
+    total: float
+    squares: float
+    """The sum over rows of the squared cost, under squared weights."""
+    cross: float
+    """The same of the cost itself."""
+    blocks: Array | None
+    """The total in each block of clusters."""
 
 
-def standing_cost(subject: Classifier) -> Cost:
-    """The cost of the predictions as they stand. An answer that is no class is a mistake."""
-    cost, own = subject.setting.layout.cost, subject.tallied
-    cells, known = own.cells, subject.labelled is not None
-    if price := prices(subject):
-        fp = price.fp * cells.totals.get("cost_fp", cells.mass) * (own.truth == 0)
-        fn = price.fn * cells.totals.get("cost_fn", cells.mass) * (own.truth == 1)
-        totals = (fp + fn) @ (own.truth != own.pred), fn.sum(), fp.sum()
-        total, flag_none, flag_all = (price.base + float(part) for part in totals)
-        return Cost(subject.name, total if known else None, flag_none, flag_all)
-    if not isinstance(cost, CostMatrix):
-        raise InputError(
-            f"False positives and negatives need two classes, but this report has "
-            f"{listed(subject.setting.classes)}. Give {option('cost')} as a matrix."
+def _sum(*columns: Array | None) -> float:
+    """Of a product of columns, where None is 1 on every row."""
+    given = [column for column in columns if column is not None]
+    return float(np.einsum(",".join("i" * len(given)) + "->", *given))
+
+
+def _held_out_bill(sides: Sequence[Stakes]) -> Bill:
+    total = squares = cross = 0.0
+    clustered = all(own.run.extras.block is not None for own in sides)
+    blocks = np.zeros(BLOCKS) if clustered else None
+    for run, cost, wrong in sides:
+        paid, mass, square = cost * wrong, run.extras.mass, run.extras.square
+        total, cross = total + _sum(paid, mass), cross + _sum(paid, square)
+        squares += _sum(paid, cost, square)  # at any one threshold, a row is wholly wrong or right
+        if blocks is not None and run.extras.block is not None:
+            blocks += np.bincount(run.extras.block, times(paid, mass), BLOCKS)
+    return Bill(total, squares, cross, blocks)
+
+
+class CostEstimator:
+    """One model's cost: of its decisions if any were given, else at its cheapest threshold.
+
+    That threshold flatters the rows that chose it, so each row is judged at other rows' choice.
+    """
+
+    def __init__(
+        self, setting: Setting, model: int, tallied: CountEstimator, ranked: RankEstimator | None
+    ) -> None:
+        self._setting, self._model, self._tallied, self._level = (
+            setting,
+            model,
+            tallied,
+            setting.level,
         )
-    costs = _ordered_matrix(subject, cost)
-    size = len(costs)
-    with_strays = np.column_stack([costs, costs.max(axis=1)])
-    total = float(cells.mass @ with_strays[own.truth, np.minimum(own.pred, size)])
-    constant = own.counts.actual[:size] @ costs
-    best = int(constant.argmin())
-    return Cost(
-        subject.name, total if known else None, None, None, float(constant[best]), own.labels[best]
-    )
+        self._decides = "labels" in setting.outputs[model].offers
+        self._table = self._price_table()
+        self.priced: Priced | None = None
+        """None unless there are scores for two classes, and no mistake is the cheaper answer."""
+        if ranked and setting.positive is not None and ranked.only.ranking.ends:
+            (tn, fp), (fn, tp) = self._table[:2, :2].tolist()
+            if fp >= tn and fn >= tp:
+                base = float(tallied.counts.actual[:2] @ [tn, tp])
+                self.priced = Priced(ranked.only, Prices(fp - tn, fn - tp, base))
+        self.tuned = self.priced is not None and is_tuned(setting, model)
 
+    def _price_table(self) -> Array:
+        """By true class, then answer. The last column is for an answer that is no class."""
+        setting, cost, own = self._setting, self._setting.layout.cost, self._tallied
+        if isinstance(cost, CostMatrix):
+            classes = list(own.labels[: max(len(setting.classes), own.truth.max() + 1)])
+            two = setting.positive is not None
+            step = -1 if two and _listed_backwards(classes, setting.options.labels) else 1
+            costs = _matrix(cost, classes[::step])[::step, ::step]
+        elif cost is None or setting.positive is None:
+            raise InputError(
+                f"False positives and negatives need two classes, but this report has "
+                f"{listed(setting.classes)}. Give {option('cost')} as a matrix."
+            )
+        else:
+            fp, fn = (1.0 if isinstance(price, str) else price for price in cost)
+            costs = np.array([[0, fp], [fn, 0]], float)
+        return np.column_stack([costs, costs.max(axis=1)])
 
-def _canonical(run: Run, cost: Array | None) -> tuple[Extras, Array | None]:
-    """Tied scores ordered by their price, so that folds do not depend on the order of the rows."""
-    key, score = times(run.extras.mass, cost), run.score
-    if key is None or run.extras.block is not None or (score[1:] != score[:-1]).all():
-        return run.extras, cost
-    tie = np.concatenate([[0], np.cumsum(score[1:] != score[:-1])])
-    by_price = ordering(key)[1]
-    rows = by_price[sort_all(tie[by_price] * len(tie) + np.arange(len(tie)))[0] % len(tie)]
-    return run.extras(rows), None if cost is None else cost[rows]
+    def _prices(self, answers: Array) -> Array:
+        """Per cell."""
+        return self._table[self._tallied.truth, np.minimum(answers, len(self._table))]
 
+    @lazy
+    def _amounts(self) -> tuple[Array, Array]:
+        """Per cell, what a price multiplies, and the sum of its squares."""
+        cells = self._tallied.cells
+        amounts, squares = cells.mass, cells.square
+        for truth, name in enumerate(("cost_fp", "cost_fn")):
+            if name in cells.totals:
+                own = self._tallied.truth == truth
+                amounts = np.where(own, cells.totals[name], amounts)
+                # A state of version 1 has no squares, and so no interval.
+                squares = np.where(own, cells.totals.get(f"{name}_square", NAN), squares)
+        return amounts, squares
 
-class Priced:
-    """Sorted scores in which each row weighs what getting it wrong would cost."""
+    def _per_block(self, values: Array) -> Array | None:
+        block = self._tallied.cells.axes.get("block")
+        return (
+            None if block is None else np.bincount(positions(block, range(BLOCKS)), values, BLOCKS)
+        )
 
-    def __init__(self, classed: SortedColumn, price: Prices) -> None:
-        runs, self._steps = classed.runs, classed.ranking.walked  # prices move no score
-        self._runs, self._prices, self._base = runs, (price.fn, price.fp), price.base
-        self._costs = runs[0].extras.cost_fn, runs[1].extras.cost_fp
-        sides = [
-            Side(r.score, times(r.extras.mass, c)) for r, c in zip(runs, self._costs, strict=True)
-        ]
-        self._ranking = Ranking(sides[0], sides[1], self._steps)
+    def _charged(self, prices: Array) -> Bill:
+        cells, (amounts, squares) = self._tallied.cells, self._amounts
+        paid = prices * amounts
+        cross = _sum(paid, cells.square / cells.mass)
+        return Bill(_sum(paid), _sum(prices, prices, squares), cross, self._per_block(paid))
 
-    def at(self, thresholds: Array) -> Array:
-        """The total cost at each threshold."""
-        pos, neg = self._ranking.pos, self._ranking.neg
-        missed, alarms = pos.total - pos.mass_at_least(thresholds), neg.mass_at_least(thresholds)
-        return self._base + self._prices[0] * missed + self._prices[1] * alarms
+    @lazy
+    def _as_predicted(self) -> Bill:
+        return self._charged(self._prices(self._tallied.pred))
 
-    def cheapest(self, ranking: Ranking | None = None) -> float:
-        return cheapest(ranking or self._ranking, self._prices[1], self._prices[0])
+    @lazy
+    def _held_out(self) -> Bill:
+        assert self.priced
+        return _held_out_bill(self.priced.held_out)
 
-    def held_out(self, level: Level) -> tuple[float, float, float]:
-        """The total, and its limits, when each fold's threshold is chosen on the other folds."""
-        random, sides = np.random.default_rng(0), []
-        for run, cost in zip(self._runs, self._costs, strict=True):
-            extras, cost = _canonical(run, cost)
-            sides.append((run.score, extras, cost, _folds(extras, len(run.score), random)))
-        wrong = [np.zeros(len(score)) for score, *_ in sides]
-        stakes = [times(extras.mass, cost) for _, extras, cost, _ in sides]
-        for fold in range(FOLDS):
-            training = [
-                Side(score, times(1.0 - shares[fold], stake))
-                for (score, _, _, shares), stake in zip(sides, stakes, strict=True)
-            ]
-            threshold = self.cheapest(Ranking(training[0], training[1], self._steps))
-            for side, (score, _, _, shares) in enumerate(sides):
-                cut = score.searchsorted(score.dtype.type(threshold))
-                rows = slice(cut, None) if side else slice(cut)
-                wrong[side][rows] += shares[fold][rows]
-        extras = Extras.join([side[1] for side in sides], [len(side[0]) for side in sides])
-        each = [
-            np.full(len(s[0]), p) if s[2] is None else p * s[2]
-            for s, p in zip(sides, self._prices, strict=True)
-        ]
-        total, low, high = _total_cost(np.concatenate(each), np.concatenate(wrong), extras, level)
-        return self._base + total, self._base + low, self._base + high
+    @property
+    def _bill(self) -> Bill:
+        return self._held_out if self.tuned else self._as_predicted
 
+    @lazy
+    def _dear(self) -> float:
+        """The cost of one more mistake, drawn in proportion to what is at stake."""
+        if self.priced and not np.isfinite(self._amounts[1]).all():
+            stakes = [(cost, run.extras) for run, cost, _ in self.priced.held_out if len(cost)]
+            sums = [(_sum(c, c, extras.square), _sum(c, extras.mass)) for c, extras in stakes]
+            return max((squares / total for squares, total in sums if total), default=NAN)
+        truth, worst = self._tallied.truth, self._table[:, -1]
+        amounts, squares = (np.bincount(truth, part, len(worst)) for part in self._amounts)
+        return float((worst * ratio(squares, amounts))[amounts > 0].max(initial=0.0))
 
-def _folds(extras: Extras, rows: int, random: np.random.Generator) -> Array:
-    """Per fold, the share of each row that it holds. A cluster stays whole."""
-    if extras.block is None and extras.count is not None:
-        units = np.clip(extras.count.round(), 1, 2**53).astype(np.int64)
-        return random.multinomial(units, [1 / FOLDS] * FOLDS).T / units
-    fold = random.integers(FOLDS, size=rows, dtype="u1") if extras.block is None else extras.block
-    return fold % FOLDS == np.arange(FOLDS, dtype="u1")[:, None]
+    def _variance(self, bill: Bill) -> float:
+        cells = self._tallied.cells
+        mean = bill.total / cells.mass.sum()
+        if (masses := self._per_block(cells.mass)) is None:
+            variance = bill.squares - mean * (2 * bill.cross - mean * cells.square.sum())
+            return float(np.maximum(variance, 0.0))
+        if bill.blocks is None:  # reduced scores have lost their clusters
+            return NAN
+        shifts = (bill.blocks - mean * masses)[masses > 0]
+        return float(self._level.between_blocks(shifts, jackknife=False))
 
+    def _estimate(self, bill: Bill, base: float = 0.0) -> Estimate:
+        variance, rows = self._variance(bill), self._tallied.cells.count.sum()
+        low, high = self._level.mean_loss(bill.total, variance, 0.0, rows, self._dear * rows)
+        return Estimate(
+            base + bill.total, base + low, base + high, variance, ratio(1.0, self._dear)
+        )
 
-def _total_cost(
-    cost: Array, wrong: Array, extras: Extras, level: Level
-) -> tuple[float, float, float]:
-    """From each row's cost if it is wrong, and the share of it that is."""
-    mass, squares = (len(cost) if c is None else c.sum() for c in (extras.mass, extras.square))
-    total, largest = float(np.sum(times(cost * wrong, extras.mass))), float(cost.max())
-    if not largest:
-        return total, math.nan, math.nan
-    cost = cost / largest
-    paid, share = cost * wrong, total / largest / mass
-    variance = row_variance(lambda rows: paid[rows] - share, len(paid), extras, level)
-    if extras.block is None and extras.count is not None:  # a row of many can be partly wrong
-        variance += float(extras.square @ (paid * (cost - paid)))
-    variance, rows = variance / mass / mass, mass * mass / squares
-    low, high = level.padded(share, variance, rows)
-    # Two more of the dearest mistakes could raise the total, but say nothing of how low it goes.
-    low = np.fmax(low, level.mean_loss(share, variance, 0.0, rows, 1.0)[0])
-    return total, low * mass * largest, high * mass * largest
+    @lazy
+    def held_out(self) -> Estimate:
+        """What to expect of the cheapest threshold on as many new rows."""
+        assert self.priced
+        return self._estimate(self._held_out, self.priced.base)
+
+    @lazy
+    def record(self) -> Cost:
+        """The cost of the predictions as they stand, and of doing without them."""
+        name, own = self._setting.layout.models[self._model].name, self._tallied
+        total = self._as_predicted.total if self._decides else None
+        constants = np.bincount(own.truth, self._amounts[0], len(self._table)) @ self._table[:, :-1]
+        right = np.diagonal(self._table) <= self._table[:, :-1].min(axis=1)
+        if self._setting.positive is not None and right.all():
+            return Cost(name, total, *constants.tolist())
+        best = int(constants.argmin())
+        return Cost(name, total, None, None, float(constants[best]), own.labels[best])
+
+    def holds(self, metric: Metric) -> bool:
+        return self.tuned or self._decides
+
+    def estimate(self, metric: Metric) -> Estimate:
+        return self.held_out if self.tuned else self._estimate(self._as_predicted)
+
+    def baseline(self, metric: Metric) -> float:
+        """The cheapest single answer."""
+        ways = self.record.flag_none, self.record.flag_all, self.record.constant
+        return min(total for total in ways if total is not None)
+
+    def baseline_p_value(self, metric: Metric) -> float:
+        return NAN
+
+    def gap(self, metric: Metric, first: Self) -> Gap | None:
+        ours, theirs = self._bill, first._bill
+        if ours.blocks is not None and theirs.blocks is not None:
+            bill = Bill(ours.total - theirs.total, NAN, NAN, ours.blocks - theirs.blocks)
+        elif self.tuned and first.tuned and (paired := self._against(first)):
+            bill = paired
+        elif (
+            not (self.tuned or first.tuned or first._model) and "first" in self._tallied.cells.axes
+        ):
+            answers = positions(self._tallied.cells.axes["first"], first._tallied.labels)
+            bill = self._charged(self._prices(self._tallied.pred) - self._prices(answers))
+        else:
+            return None
+        return Gap(self._variance(bill))
+
+    def _against(self, other: Self) -> Bill | None:
+        """The difference between two held-out costs, if their rows can be traced."""
+        assert self.priced and other.priced
+        origins = self.priced.column.origins, other.priced.column.origins
+        if not all(origins):
+            return None
+        chances = np.empty(sum(map(len, origins[1])))
+        for rows, own in zip(origins[1], other.priced.held_out, strict=True):
+            chances[rows] = own.wrong
+        squares = cross = 0.0
+        for rows, (run, cost, ours) in zip(origins[0], self.priced.held_out, strict=True):
+            theirs, square = chances[rows], run.extras.square
+            cross += _sum(cost, ours - theirs, square)
+            squares += _sum(cost, cost, ours + theirs - 2 * ours * theirs, square)  # one is wrong
+        return Bill(self._bill.total - other._bill.total, squares, cross, None)

@@ -1,28 +1,31 @@
-"""Which threshold to use, and what each one would do."""
+"""Which threshold to use, what each one would do, and how the scores band the rows."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 from decimal import ROUND_FLOOR, Context
-from typing import Any
 
 import numpy as np
 
+from fourfold.formulas.calibration import bin_scores
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.operating_points import SLACK, best_f1, reaching_precision, reaching_recall
-from fourfold.stats.costs import Priced, prices
-from fourfold.stats.results import Threshold, known
+from fourfold.formulas.label_metrics import f_share, precision_share, recall_share
+from fourfold.formulas.operating_points import (
+    SLACK,
+    best_f1,
+    reaching_precision,
+    reaching_recall,
+    share_at,
+)
+from fourfold.kernels.arrays import Array
+from fourfold.stats.results import Aim, Band, Threshold, known
 from fourfold.stats.subject import Classifier
 from fourfold.tallies.ranking import Ranking
 
+BANDS = 10
 TRADE_OFF = (0.25, 0.5, 0.75, 0.9)
 """The recalls of the short table."""
-
-
-def priced(subject: Classifier) -> Priced | None:
-    price = prices(subject)
-    return Priced(subject.ranked.only, price) if price and subject.ranked else None
 
 
 def _rounded(ranking: Ranking, threshold: float) -> float:
@@ -37,44 +40,94 @@ def _rounded(ranking: Ranking, threshold: float) -> float:
     return threshold
 
 
-def thresholds(subject: Classifier, costs: Priced | None) -> Iterator[Threshold]:
-    """For a binary model with scores."""
-    assert subject.ranked
-    ranking, options = subject.ranked.only.ranking, subject.setting.options
-    pos, neg = ranking.pos, ranking.neg
-
-    def at(rule: Any, threshold: float | None, target: float | None = None) -> Threshold:
-        if threshold is None:
-            return Threshold(subject.name, rule, None, None, None, None, None, None, target)
-        cut = np.array([threshold])
-        tp, fp = float(pos.mass_at_least(cut)[0]), float(neg.mass_at_least(cut)[0])
-        return Threshold(
-            subject.name,
-            rule,
-            threshold=known(threshold),
-            cost=known(costs.at(cut)[0]) if costs else None,
-            precision=known(ratio(tp, tp + fp)),
-            recall=known(ratio(tp, pos.total)),
-            f1=known(ratio(2 * tp, tp + fp + pos.total)),
-            flagged=(tp + fp) / (pos.total + neg.total),
-            target=target,
-            rounded=_rounded(ranking, threshold) if threshold < math.inf else None,
-        )
-
-    if costs:
-        total, low, high = map(known, costs.held_out(subject.setting.level))
-        best = at("cost", costs.cheapest())
-        yield best._replace(held_out_cost=total, held_out_low=low, held_out_high=high)
+def _aims(
+    subject: Classifier, ranking: Ranking
+) -> Iterator[tuple[Aim, float | None, float | None]]:
+    """What each threshold is chosen for, the threshold if there is one, and its target."""
+    options, pos = subject.setting.options, ranking.pos
+    if subject.billed and subject.billed.priced:
+        yield "cost", subject.billed.priced.threshold, None
     if point := best_f1(ranking):
-        yield at("f1", point.threshold)
-    for rule, target, reach in (
-        ("precision", options.min_precision, reaching_precision),
-        ("recall", options.min_recall, reaching_recall),
-    ):
-        if target is not None:
-            point = reach(ranking, target)
-            yield at(rule, point.threshold if point else None, target)
+        yield "f1", point.threshold, None
+    if (target := options.min_precision) is not None:
+        point = reaching_precision(ranking, target)
+        yield "precision", point.threshold if point else None, target
+    if (target := options.min_recall) is not None:
+        point = reaching_recall(ranking, target)
+        yield "recall", point.threshold if point else None, target
     if len(pos):
         cuts = pos.holding(np.array(TRADE_OFF) * pos.total * (1 - SLACK)).tolist()
         for threshold, target in dict(zip(cuts, TRADE_OFF, strict=True)).items():
-            yield at("trade-off", threshold, target)
+            yield "trade-off", threshold, target
+
+
+def thresholds(subject: Classifier) -> Iterator[Threshold]:
+    """For a binary model with scores."""
+    assert subject.ranked
+    ranking, billed = subject.ranked.only.ranking, subject.billed
+    aims, pos, neg = list(_aims(subject, ranking)), ranking.pos, ranking.neg
+    cuts = np.array([math.inf if cut is None else cut for _, cut, _ in aims])
+    tp, fp = pos.mass_at_least(cuts), neg.mass_at_least(cuts)
+    columns = [share_at(own, ranking, tp, fp) for own in (precision_share, recall_share, f_share)]
+    costs = billed.priced.at(cuts) if billed and billed.priced else cuts * math.nan
+    table = np.column_stack([cuts, costs, *columns, (tp + fp) / (pos.total + neg.total)]).tolist()
+    spared = ratio(neg.total - fp, neg.total).tolist()
+    for (aim, cut, target), numbers, specificity in zip(aims, table, spared, strict=True):
+        if cut is None:
+            yield Threshold(subject.name, aim, None, None, None, None, None, None, target)
+            continue
+        threshold, cost, precision, recall, f1, flagged = map(known, numbers)
+        row = Threshold(
+            *(subject.name, aim, threshold, cost, precision, recall, f1, flagged, target),
+            rounded=None if threshold is None else _rounded(ranking, threshold),
+            specificity=known(specificity),
+        )
+        if aim == "cost" and billed:
+            total, low, high = map(known, billed.held_out[:3])
+            row = row._replace(held_out_cost=total, held_out_low=low, held_out_high=high)
+        yield row
+
+
+def _flagging(ranking: Ranking, masses: Array) -> Array:
+    """The highest thresholds that flag at least these masses of both classes together."""
+
+    def enough(scores: Array) -> Array:
+        flagged = ranking.pos.mass_at_least(scores) + ranking.neg.mass_at_least(scores)
+        return flagged >= masses[:, None] * (1 - SLACK)
+
+    found = []
+    for side in filter(len, (ranking.pos, ranking.neg)):
+        step = math.isqrt(len(side))  # a coarse search, then a fine one
+        starts = np.maximum(enough(side.score[::step]).sum(axis=1) - 1, 0) * step
+        near = side.score.take(starts[:, None] + np.arange(step), mode="clip")
+        found.append(np.where(enough(near), near, -np.inf).max(axis=1))
+    cuts: Array = np.max(found, axis=0)
+    return cuts
+
+
+def bands(subject: Classifier) -> Iterator[Band]:
+    """Tenths of the rows, from the highest scores down. Rows that tie at an edge are shared out."""
+    assert subject.ranked
+    ranking = subject.ranked.only.ranking
+    positives, total = ranking.pos.total, ranking.pos.total + ranking.neg.total
+    if not total:  # the memory budget had no room for the scores
+        return
+    ends = np.arange(1, BANDS + 1) * (total / BANDS)
+    if subject.setting.layout.weight is None:
+        ends = np.unique(ends.round().clip(1))
+    cuts = _flagging(ranking, ends)
+    edges = np.unique([cuts, np.nextafter(cuts, np.inf, dtype=cuts.dtype)])
+    # Per edge, the totals of all rows that reach it.
+    reach = np.array(bin_scores(ranking, edges))[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    at = edges.searchsorted(cuts)
+    through, above = reach[:, at], reach[:, at + 1]
+    running = above + (through - above) * ((ends - above[0]) / (through[0] - above[0])).clip(0, 1)
+    rows = np.diff(ends, prepend=0)
+    observed, expected = np.diff(running[1:], prepend=0) / rows
+    if "probabilities" not in subject.output.offers:
+        expected *= math.nan
+    lift, captured = ratio(observed * total, positives), ratio(running[1], positives).clip(0, 1)
+    table = np.column_stack([rows, observed.clip(0, 1), expected, lift, captured, cuts]).tolist()
+    for band, (size, *rates, lowest) in enumerate(table, 1):
+        seen, promised, times, found = map(known, rates)
+        yield Band(subject.name, band, size, seen, promised, times, found, lowest)

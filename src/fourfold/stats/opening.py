@@ -1,0 +1,362 @@
+"""What to do: is it any good, which model, at which threshold, and what does that save?
+
+The gate's own tests decide, so that a report never recommends what its rules would refuse.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from fourfold.facts import Fact, fact
+from fourfold.stats.costs import COST
+from fourfold.stats.gate import (
+    ANSWERED,
+    Change,
+    Judged,
+    badness,
+    changes,
+    lead,
+    margin,
+    overall,
+    regressions,
+    rows_needed,
+    shortfall,
+)
+from fourfold.stats.results import SURE, Results, Threshold
+from fourfold.stats.subject import Subject
+
+SLIGHT = 0.1
+"""A smaller share of the way from the baseline to a perfect value is hardly a lead."""
+BETTER_F1 = 0.05
+"""What another threshold must gain, beyond its noise, before the usual one is called poor."""
+
+Worth = Literal["good", "slight", "unsure", "none", "worse", "undefined", "unknown"]
+"""A model against doing without one. It is unknown where there is no baseline."""
+_USELESS = ("unsure", "none", "worse")
+
+
+class Opening(NamedTuple):
+    facts: Sequence[Fact]
+    """One for each sentence. The first is the answer."""
+    leader: str | None = None
+
+
+class _Model:
+    """What there is to say about one model."""
+
+    def __init__(self, results: Results, subject: Subject, priced: bool) -> None:
+        self.results, self.name, self.priced = results, subject.name, priced
+        self.measures = {m: row for (own, m), row in overall(results).items() if own == self.name}
+        self.given = subject.setting.layout.models[subject.model].decides(subject.setting.options)
+        self.threshold = subject.output.threshold
+        self.points = {row.rule: row for row in results.thresholds if row.model == self.name}
+        self.standing = results.standings.get(self.name)
+        self.cost = next((row for row in results.costs if row.model == self.name), None)
+        name = self.standing.metric if self.standing else results.headline
+        self.measure = self.measures[COST.name if priced else name]
+        self.about = results.about[self.measure.metric]
+
+    def _beats(self, metric: str) -> bool:
+        return (self.name, metric) in self.results.above_baseline
+
+    @property
+    def _one_truth(self) -> bool:
+        """Whether a constant is perfect, as the truth never varies."""
+        about, rows = self.results.about, self.measures.values()
+        constants = (row._replace(value=row.baseline) for row in rows if row.metric != COST.name)
+        return any(shortfall(about[row.metric], row) == 0 for row in constants)
+
+    @property
+    def _gain(self) -> tuple[float, float]:
+        """The share of the way from the baseline to a perfect value, and the most it could be."""
+        about, row = self.about, self.measure
+        way = shortfall(about, row._replace(value=row.baseline))
+        hoped = row._replace(value=row.high if about.best == "high" else row.low)
+        most = math.inf if hoped.value is None else lead(about, hoped)
+        return (lead(about, row) / way, most / way) if way else (0.0, 0.0)
+
+    @property
+    def worth(self) -> Worth:
+        row = self.measure
+        if row.value is None or (self._one_truth and not self.priced):
+            return "undefined"
+        if row.baseline is None:
+            return "unknown"
+        gain, most = self._gain
+        if self.standing.beats if self.standing and not self.priced else self._beats(row.metric):
+            return "good" if self.priced or gain >= SLIGHT else "slight"
+        if self.priced:
+            # A cheapest threshold that is an end of the scale does what the constant does.
+            idle = not self.given and (best := self.points.get("cost")) and best.flagged in (0, 1)
+            same = not gain and row.low is not None
+            return "none" if idle or same else "worse" if most < 0 else "unsure"
+        return "worse" if most < 0 else "unsure" if gain > 0 and most >= SLIGHT / 2 else "none"
+
+    @property
+    def needed(self) -> int | None:
+        """The rows that would show its lead over the baseline."""
+        row, ahead = self.measure, lead(self.about, self.measure)
+        end = row.low if self.about.best == "high" else row.high
+        if not ahead > 0 or end is None or row.value is None:
+            return None
+        return rows_needed(self.results.rows, ahead, abs(row.value - end))
+
+    @property
+    def rival(self) -> Fact:
+        """What one would do without a model."""
+        if not self.priced or self.cost is None:
+            return fact("without:constant" if "quantities" in self.about.needs else "without:guess")
+        if self.cost.flag_all is None or self.cost.flag_none is None:
+            return fact("without:answer", label=self.cost.constant_label)
+        return fact("without:all" if self.cost.flag_all < self.cost.flag_none else "without:none")
+
+    @property
+    def only_scores_are_good(self) -> bool:
+        """Whether it is the given decisions that fail, beside a headline metric that does not."""
+        headline = self.results.headline
+        ranks = "ranking" in self.results.about[headline].needs and self._beats(headline)
+        return ranks and not self.priced and self.worth in _USELESS
+
+    def _better_threshold(self) -> Threshold | None:
+        """The best balance, if the model has no threshold or one that is clearly off it."""
+        best = self.points.get("f1")
+        if best is None or best.f1 is None or best.flagged == 1:
+            return None
+        if self.threshold is None:
+            return best if self.only_scores_are_good or not self.given else None
+        curve = next(curve for curve in self.results.curves if curve.model == self.name)
+        at = int((curve.thresholds >= self.threshold).sum()) - 1
+        now = 2 * curve.tp[at] / (curve.tp[at] + curve.fp[at] + curve.tp[-1])
+        positives = self.results.rows * curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
+        poor = best.f1 - now > BETTER_F1 + 0.5 / math.sqrt(positives)
+        return best if self.only_scores_are_good or (poor and not self.given) else None
+
+    @property
+    def aims(self) -> list[Threshold]:
+        """The thresholds to recommend: for what the caller asked, or else for a balance."""
+        if asked := [self.points[r] for r in ("precision", "recall") if r in self.points]:
+            return asked
+        useful = self.worth in ("good", "slight") or self.only_scores_are_good
+        best = self._better_threshold() if useful and not self.priced else None
+        return [best] if best else []
+
+    @property
+    def tuned(self) -> Threshold | None:
+        """The threshold at which its cost was judged, if the report chose one."""
+        return self.points.get("cost") if self.priced and not self.given else None
+
+    def answer(self) -> Fact:
+        worth = self.worth
+        if worth == "undefined":
+            return fact("answer:undefined", one_truth=self._one_truth)
+        if worth == "unknown":
+            return fact("answer:value", about=self.about, measure=self.measure)
+        if self.only_scores_are_good:
+            return fact("answer:only-scores", threshold=self.threshold)
+        if self.priced and worth == "good":
+            saving = lead(self.about, self.measure)
+            return fact("answer:saves", saving=saving, rival=self.rival, point=self.tuned)
+        balance = next((aim for aim in self.aims if aim.rule == "f1"), None)
+        return fact(
+            "answer:cost" if self.priced else "answer:worth",
+            worth=worth,
+            rival=self.rival,
+            rows=self.results.rows,
+            needed=self.needed,
+            **({} if self.priced else {"instead": balance, "usual": self.threshold}),
+        )
+
+    def account(self, practice: Fact | None, named: bool) -> Iterator[Fact]:
+        """The figures behind the answer."""
+        worth, model = self.worth, self.name if named else None
+        if named or (worth != "unknown" and not self._one_truth) or self.priced:
+            yield fact(
+                "account:cost" if self.priced else "account:worth",
+                model=model,
+                about=self.about,
+                measure=self.measure,
+                worth=worth,
+                rival=self.rival,
+                **({"point": self.tuned} if self.priced else {}),
+            )
+        aims = self.aims
+        if aims and not self.given and self.threshold is not None and practice:
+            yield fact("account:at", threshold=self.threshold, practice=practice)
+        elif practice and not self.tuned:
+            yield practice
+        if (point := self.tuned) and worth == "good":
+            aims = [point, *aims]
+        yield from (fact("account:threshold", point=point) for point in aims)
+        cheapest, cost = self.points.get("cost"), self.measure
+        if self.priced and self.given and cheapest and cheapest.threshold is not None:
+            high, now = cheapest.held_out_high, (cost.value, cost.baseline)
+            if high is not None and all(high < other for other in now if other is not None):
+                yield fact("account:cheaper", point=cheapest)
+
+
+class _Duel(NamedTuple):
+    """A later model against the first."""
+
+    model: str
+    main: Change
+    """On the metric that decides."""
+    gains: Sequence[Change]
+    """Where it is clearly better, and by enough to matter."""
+    losses: Sequence[Judged]
+    """What keeps it from passing `no-regression`."""
+
+    @property
+    def wins(self) -> bool:
+        if self.main.about.name == COST.name and self.main.verdict != "unclear":
+            hides = any(loss.change.about is ANSWERED for loss in self.losses)
+            return self.main.verdict == "better" and not hides
+        return bool(self.gains) and not self.losses
+
+    @property
+    def loses(self) -> bool:
+        if self.main.about.name == COST.name and self.main.verdict == "worse":
+            return True
+        return not self.gains and any(loss.outcome == "fail" for loss in self.losses)
+
+    @property
+    def is_equal(self) -> bool:
+        """Whether the rows rule out a difference that would matter."""
+        gap, room = self.main.gap, margin(self.main.about, self.main.theirs)
+        if self.losses or gap is None or gap.low is None or gap.high is None:
+            return False
+        return -room <= gap.low and gap.high <= room
+
+
+def _duel(results: Results, model: str, deciding: str) -> _Duel:
+    (main,) = changes(results, model, [deciding])
+    judged = regressions(results, model)
+    gains = [
+        change
+        for change, _, allowed in judged
+        if change.verdict == "better"
+        and change.about is not ANSWERED
+        and (
+            change.about.name in (deciding, results.headline)
+            or -change.drop - change.doubt > allowed
+        )
+    ]
+    return _Duel(model, main, gains, [own for own in judged if own.outcome != "pass"])
+
+
+def _reasons(results: Results, duel: _Duel) -> Iterator[Fact]:
+    """What the verdict on one metric would hide."""
+    model, main = duel.model, duel.main
+    if gains := [change.about for change in duel.gains if main.verdict != "better"]:
+        yield fact("compared:also", model=model, verdict="better", on=gains, but=True)
+    rows = [row for row in results.differences if row.model == model and row.verdict == "worse"]
+    sure = any(row.p_value is not None and row.p_value < SURE for row in rows)
+    lost = {loss.change.about.name for loss in duel.losses}
+    if main.verdict != "worse" and (sure or lost.intersection(row.metric for row in rows)):
+        worse = [
+            results.about[row.metric] for row in sorted(rows, key=lambda r: r.metric not in lost)
+        ]
+        yield fact("compared:also", model=model, verdict="worse", on=worse, but=not gains)
+    for change, _, _ in duel.losses:
+        if change.about is ANSWERED:
+            yield fact("compared:blanks", model=model, first=main.theirs.model, change=change)
+        elif change.verdict != "worse" and change.about != main.about:
+            yield fact("compared:doubt", model=model, change=change)
+
+
+def _choice(results: Results, models: Mapping[str, _Model], duels: Sequence[_Duel]) -> Opening:
+    """The answer for several models, given from the best to the worst."""
+    first = results.models[0].name
+    others, own = [duel.model for duel in duels], models[first]
+    useful = [name for name, model in models.items() if model.worth not in _USELESS]
+    if all(model.worth == "undefined" for model in models.values()):
+        return Opening([own.answer()._replace(code="choice:undefined")])
+    if not useful and not any(model.only_scores_are_good for model in models.values()):
+        best = next(iter(models.values()))
+        unsure = any(model.worth == "unsure" for model in models.values())
+        numbers = {"models": len(models), "rival": best.rival, "priced": best.priced}
+        return Opening([fact("choice:none", unsure=unsure, rows=results.rows, **numbers)])
+    if won := next((duel for duel in duels if duel.wins and duel.model in useful), None):
+        chosen = models[won.model]
+        saving = -won.main.drop if chosen.priced and won.main.verdict == "better" else None
+        numbers = {"saving": saving, "point": chosen.tuned, "only_cost": bool(won.losses)}
+        return Opening([fact("choice:switch", model=won.model, first=first, **numbers)], won.model)
+    if all(duel.loses for duel in duels):
+        numbers = {"first": first, "models": others, "point": own.tuned, "useful": first in useful}
+        return Opening([fact("choice:keep", **numbers)], first if first in useful else None)
+    duel = next(duel for duel in duels if not duel.loses)
+    pair = {"model": duel.model, "first": first}
+    if duel.gains:
+        return Opening(
+            [fact("choice:mixed", models=len(models), useful=duel.model in useful, **pair)]
+        )
+    if duel.is_equal and first in useful:
+        return Opening([fact("choice:equal", **pair)], first)
+    change = duel.losses[0].change if duel.losses else duel.main
+    needed = rows_needed(results.rows, change.drop, change.doubt)
+    numbers = {"rows": results.rows, "needed": needed, "looks_worse": bool(duel.losses)}
+    return Opening([fact("choice:unsure", keep=first in useful, **pair, **numbers)])
+
+
+def _runner_up(results: Results, best: Subject, second: Subject, metric: str) -> Fact:
+    """A test between the two best values holds its level, though they were picked by those."""
+    pair, measures = {best.name, second.name}, overall(results)
+    gaps = (row for row in results.differences if {row.model, row.against} == pair)
+    gap = next((row for row in gaps if row.metric == metric), None)
+    ours, theirs = (own.estimates[metric] for own in (best, second))
+    clear = gap.verdict != "unclear" if gap else ours.low > theirs.high or ours.high < theirs.low
+    return fact(
+        "compared:runner-up",
+        model=best.name,
+        other=second.name,
+        about=results.about[metric],
+        values=(measures[best.name, metric].value, measures[second.name, metric].value),
+        clear=clear,
+    )
+
+
+def chosen_advice(results: Results) -> Fact:
+    """What to quote where the caller chose the metrics."""
+    row = overall(results).get((results.models[0].name, results.headline))
+    if row is None:
+        return fact("quote:shared")
+    about = results.about[row.metric]
+    return fact(
+        "quote:chosen", about=about, interval=row.low is not None, baseline=row.baseline is not None
+    )
+
+
+def opening(
+    results: Results, subjects: Sequence[Subject], practice: Mapping[str, Fact | None]
+) -> Opening:
+    """`practice` says what each model does in the reader's own terms."""
+    measures, names = overall(results), [subject.name for subject in subjects]
+    if any((name, results.headline) not in measures for name in names):
+        return Opening([fact("choice:unlike")])
+    priced = all((name, COST.name) in measures for name in names)
+    deciding = COST.name if priced else results.headline
+    about = results.about[deciding]
+
+    def place(subject: Subject) -> float:
+        bad = badness(about, measures[subject.name, deciding].value)
+        return math.inf if math.isnan(bad) else bad
+
+    ranked = sorted(subjects, key=place)
+    models = {subject.name: _Model(results, subject, priced) for subject in ranked}
+    if len(names) == 1:
+        (model,) = models.values()
+        return Opening([model.answer(), *model.account(practice[model.name], named=False)])
+    duels = [_duel(results, name, deciding) for name in models if name != names[0]]
+    (answer,), leader = _choice(results, models, duels)
+    others, mains = [duel.model for duel in duels], [duel.main for duel in duels]
+    facts = [answer, fact("compared:first", models=others, changes=mains, first=names[0])]
+    if len(names) > 2:
+        facts.append(_runner_up(results, ranked[0], ranked[1], deciding))
+    # The best of the others needs a reason for being passed over, and the chosen one its caveats.
+    for duel in duels:
+        if duel is duels[0] or duel.model == leader:
+            facts += _reasons(results, duel)
+    stays = answer.code == "choice:unsure" and answer.numbers["keep"]
+    shown = models[leader or (names[0] if stays else ranked[0].name)]
+    return Opening([*facts, *shown.account(practice[shown.name], named=True)], leader)
