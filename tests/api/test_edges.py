@@ -8,7 +8,6 @@ import samples
 from pytest import approx
 
 from fourfold import Evaluator, InputError, evaluate
-from fourfold.formulas.catalogue import METRICS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -168,7 +167,7 @@ def test_extreme_numbers_stay_in_range(arguments):
     report = evaluate(**arguments)
     assert "nan" not in str(report)
     for row in report.results.metrics:
-        least, most = METRICS[row.metric].bounds
+        least, most = report.results.about[row.metric].bounds
         assert all(least <= end <= most for end in row[4:7] if end is not None), row
 
 

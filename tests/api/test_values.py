@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,6 @@ from samples import EXAMPLES, SETUPS, assert_same, codes
 from sklearn import metrics as sk
 
 from fourfold import evaluate
-from fourfold.formulas.catalogue import METRICS
 from fourfold.tasks import TASKS
 
 
@@ -105,6 +105,9 @@ def test_multiclass_metrics(weighted, classes, both_forms):
         "brier": sk.brier_score_loss(y, score, **kw),
         "top_k_accuracy": sk.top_k_accuracy_score(y, score, k=5 if classes > 10 else 2, **kw),
     }
+    top, mass = score.max(axis=1), np.ones(len(y)) if w is None else w
+    gaps = np.bincount((10 * top).astype(int), mass * ((y == pred) - top))
+    expected["ece"] = abs(gaps).sum() / mass.sum()
     report = evaluate(y, score, weight=w)
     assert overall(report) == approx(expected, rel=1e-12)
     per_class = sk.precision_recall_fscore_support(y, pred, **kw)
@@ -182,9 +185,9 @@ class TestInvariants:
     def test_every_declared_metric_is_reported(self, task):
         make, arguments = SETUPS[task]
         report = evaluate("y", data=make(), **arguments)
-        assert set(overall(report)) == set(TASKS[task].metrics)
+        assert set(overall(report)) - {"cost"} == set(TASKS[task].metrics)
         for row in report.results.metrics:
-            least, most = METRICS[row.metric].bounds
+            least, most = report.results.about[row.metric].bounds
             assert (row.low is None) == (row.metric in ("ece", "max_error"))
             assert row.low is None or least <= row.low < row.high <= most
 
@@ -206,11 +209,13 @@ class TestInvariants:
             "y", data=samples.take(data, np.arange(400).repeat(data["n"])), by="site", **arguments
         )
         counted = evaluate("y", data=data, count="n", by="site", **arguments)
-        drawn = ("held_out_cost", "held_out_low", "held_out_high")
         noisy = ("low", "high", "p_value", "verdict") if task == "multilabel" else ()
-        assert_same(counted, repeated, without=drawn + noisy)
+        assert_same(counted, repeated, without=noisy)
         assert counted.results.rows == data["n"].sum()
         weighted = evaluate("y", data=data, weight="n", by="site", **arguments)
+        for report in weighted, repeated:  # a heavy row is held out whole, unlike its copies
+            kept = [row for row in report.results.metrics if row.metric != "cost"]
+            report.results = replace(report.results, metrics=kept)
         assert_same(weighted, repeated, ["metrics", "confusion", "costs"], without=("low", "high"))
 
     @pytest.mark.parametrize("scale", [7.0, 1e-200, 1e200])
@@ -220,7 +225,14 @@ class TestInvariants:
         plain, scaled = (
             evaluate("y", data=data, weight=data["w"] * s, **arguments) for s in (1, scale)
         )
-        assert_same(scaled, plain, ["metrics", "differences"])
+        for part in "metrics", "differences":
+            for ours, theirs in zip(scaled.to_dict()[part], plain.to_dict()[part], strict=True):
+                unit = scale if ours["metric"] == "cost" else 1
+                totals = {"value", "low", "high", "baseline"}.intersection(ours)
+                for key, wanted in theirs.items():
+                    if isinstance(wanted, float):
+                        wanted = approx(wanted * (unit if key in totals else 1), rel=1e-7, abs=0)
+                    assert ours[key] == wanted
         assert [c.count / scale for c in scaled.results.confusion] == approx(
             [c.count for c in plain.results.confusion]
         )

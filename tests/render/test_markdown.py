@@ -22,7 +22,7 @@ def read(children):
 
 
 def test_checks_and_metrics_are_open_and_details_are_folded(claims):
-    check = Check("f1>=0.8", "score_a", "f1", 0.0, 0.8, False, "F1 is 0.")
+    check = Check("f1>=0.8", "score_a", "f1", 0.0, 0.8, False, "F1 is 0.", "fail")
     markdown = to_markdown(replace(claims, checks=[check]))
     shown, folded = markdown.split("<details><summary>Costs", 1)
     assert "- **FAIL** f1>=0.8 for score_a: F1 is 0." in shown

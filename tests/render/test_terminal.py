@@ -53,8 +53,8 @@ def test_metrics_stand_beside_interval_and_baseline(one_model):
 
 def test_sections_come_in_reading_order_with_checks_last(claims):
     checks = [
-        Check("f1>=0.8", "score_a", "f1", 0.0, 0.8, False, "F1 is 0."),
-        Check("beats-baseline", "score_b", "roc_auc", 0.7, 0.5, True, "It does."),
+        Check("f1>=0.8", "score_a", "f1", 0.0, 0.8, False, "F1 is 0.", "fail"),
+        Check("beats-baseline", "score_b", "roc_auc", 0.7, 0.5, True, "It does.", "pass"),
     ]
     text = to_text(replace(claims, checks=checks))
     starts = [claims.conclusion[:20], "Binary", "Findings", "Cost of", "Metric "]

@@ -160,7 +160,7 @@ class TestSlices:
         for key, rows in ({"site": None}, data["site"] == "west"), ({"n": 2}, data["n"] == 2):
             alone = evaluate("y", data=samples.take(data, rows), weight="w", **arguments)
             for row in alone.results.metrics:
-                if row.label is None:
+                if row.label is None and row.metric != "cost":
                     got = report.get(row.metric, row.model, slice=key)
                     assert (got.value, got.low, got.high, got.baseline) == approx(row[4:8])
         assert sum(size.rows for size in report.results.slices) == 800

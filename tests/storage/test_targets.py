@@ -22,7 +22,7 @@ def worked():
         ("r.csv", b"model,metric"),
         ("r.png", b"\x89PNG"),
         ("r.svg", b"<?xml"),
-        ("r.txt", b"The model"),
+        ("r.txt", b"These 4 rows"),
     ],
 )
 def test_the_ending_chooses_the_format(worked, tmp_path, name, start):

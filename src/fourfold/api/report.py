@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from fourfold.api import rules as gate
+from fourfold.api.rules import Rules as Rules
+from fourfold.api.rules import check
+from fourfold.api.rules import parse_rules as parse_rules
 from fourfold.columns.coded import Label
 from fourfold.errors import listed, quoted
 from fourfold.formulas.catalogue import find
+from fourfold.stats.gate import Rule
 from fourfold.stats.results import Check, Finding, Measure, Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Key = str | tuple[str, str]
-Rules = str | Iterable[str] | None
-
-
-def parse_rules(rules: Rules) -> list[gate.Rule]:
-    many = isinstance(rules, Iterable) and not isinstance(rules, str)
-    texts: Any = rules if many else () if rules is None else [rules]
-    return [gate.parse(text) for text in texts]
 
 
 class Gate(tuple[Check, ...]):
@@ -40,9 +36,7 @@ class Gate(tuple[Check, ...]):
         return self.passed
 
     def __repr__(self) -> str:
-        return "\n".join(
-            f"{'PASS' if c.passed else 'FAIL'} {c.rule} ({c.model}): {c.message}" for c in self
-        )
+        return "\n".join(f"{c.outcome.upper()} {c.rule} ({c.model}): {c.message}" for c in self)
 
 
 class Value(float):
@@ -85,11 +79,11 @@ class Report:
     def __init__(
         self,
         results: Results,
-        rules: Sequence[gate.Rule] = (),
+        rules: Sequence[Rule] = (),
         inputs: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
         files = list(dict.fromkeys(os.path.basename(path) for path in inputs))
-        self.results = replace(results, checks=gate.check(results, rules), files=files)
+        self.results = replace(results, checks=check(results, rules), files=files)
         """Every record of the report, as named tuples."""
         self._inputs = inputs
 
@@ -202,7 +196,8 @@ class Report:
         >>> bool(gate)
         False
         """
-        return Gate(gate.check(self.results, [rule for r in rules for rule in parse_rules(r)]))
+        parsed = [rule for text in rules for rule in parse_rules(text, self.results.about)]
+        return Gate(check(self.results, parsed))
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON holds it.

@@ -47,7 +47,7 @@ class Description:
 class Metric(Description):
     """One number in a report."""
 
-    tally: ClassVar[Literal["counts", "ranking", "means", "errors"]]
+    tally: ClassVar[Literal["counts", "ranking", "means", "errors", "costs"]]
 
     compute: Callable[[Any], Number]
     _: KW_ONLY

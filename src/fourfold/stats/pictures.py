@@ -11,7 +11,7 @@ import numpy as np
 from fourfold.formulas.calibration import Bins, bin_scores, even_edges
 from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
-from fourfold.stats.costs import Priced
+from fourfold.stats.priced import Priced
 from fourfold.stats.results import Curve, Histogram, Reliability, Scatter
 from fourfold.stats.subject import Classifier, Subject
 from fourfold.tallies.ranking import Ranking, Side
@@ -56,7 +56,7 @@ def _curve(
     return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None, below)
 
 
-def curve(subject: Classifier, marks: Iterable[float | None], costs: Priced | None) -> Curve:
+def curve(subject: Classifier, marks: Iterable[float | None]) -> Curve:
     """Of the positive class. `marks` are thresholds that the report names."""
     assert subject.ranked
     named = [mark for mark in (subject.output.threshold, *marks) if mark is not None]
@@ -64,6 +64,7 @@ def curve(subject: Classifier, marks: Iterable[float | None], costs: Priced | No
     named += _round_numbers(min(ranking.ends), max(ranking.ends))
     if "probabilities" in subject.output.offers:
         named += (np.arange(101) / 100).tolist()
+    costs = subject.billed.priced if subject.billed else None
     return _curve(subject.name, subject.setting.positive, ranking, named, costs)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from fourfold.columns.coded import Label
@@ -20,6 +20,9 @@ from fourfold.tallies.state import TaskName
 
 SURE = 0.001
 """A remark that chance could raise needs this p-value, so that healthy models get none."""
+
+Aim = Literal["cost", "f1", "precision", "recall", "trade-off"]
+Outcome = Literal["pass", "fail", "undecided"]
 
 
 def known(value: float) -> float | None:
@@ -85,7 +88,7 @@ class Threshold(NamedTuple):
     """What happens if rows are flagged at score >= threshold."""
 
     model: str
-    rule: Literal["cost", "f1", "precision", "recall", "trade-off"]
+    rule: Aim
     """Cheapest, best F1, reaching the asked precision or recall, or a row of the short table."""
     threshold: float | None
     """None if no threshold reaches the target, or if flagging nothing is cheapest."""
@@ -103,6 +106,37 @@ class Threshold(NamedTuple):
     held_out_high: float | None = None
     rounded: float | None = None
     """The shortest number that flags the same rows as `threshold`."""
+    specificity: float | None = None
+
+
+class Band(NamedTuple):
+    """A tenth of the rows. Band 1 has the highest scores."""
+
+    model: str
+    band: int
+    rows: float
+    observed: float | None
+    """The share of them that are positive."""
+    expected: float | None
+    """Their mean probability."""
+    lift: float | None
+    """The observed share, as a multiple of that in all rows."""
+    captured: float | None
+    """The share of all positives that are in this band or a higher one."""
+    lowest: float
+    """Its lowest score."""
+
+
+class Calibration(NamedTuple):
+    """The positives that probabilities promised, or with many classes the right answers."""
+
+    model: str
+    observed: float
+    expected: float
+    ratio: float | None
+    """Observed over expected."""
+    low: float | None
+    high: float | None
 
 
 class Cost(NamedTuple):
@@ -170,6 +204,17 @@ class Check(NamedTuple):
     passed: bool
     message: str
     """The value, the limit and the reason in words, without the rule or the result."""
+    outcome: Outcome
+    margin: float | None = None
+    """For `no-regression`: the drop in `metric` that is too small to matter."""
+
+
+class Standing(NamedTuple):
+    """Whether a model is clearly better than doing without one, and the metric that decided."""
+
+    model: str
+    metric: str
+    beats: bool
 
 
 class Curve(NamedTuple):
@@ -253,12 +298,22 @@ class Results:
     differences: Sequence[Difference] = ()
     thresholds: Sequence[Threshold] = ()
     costs: Sequence[Cost] = ()
+    bands: Sequence[Band] = ()
+    calibration: Sequence[Calibration] = ()
     slices: Sequence[SliceSize] = ()
     checks: Sequence[Check] = ()
     mistakes: Sequence[Mistake] = ()
     """Each model's in turn, worst first. Empty unless they were asked for."""
     above_baseline: Collection[tuple[str, str]] = ()
     """Each (model, metric) whose lead over its baseline is more than noise."""
+    standings: Mapping[str, Standing] = field(default_factory=dict)
+    """Of each model that has a baseline to beat."""
+    guarded: Sequence[str] = ()
+    """The metrics that `no-regression` looks at."""
+    blanks: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """As in `State`."""
+    rarest: float = 1.0
+    """The smaller class's share of the rows, where there are two."""
     files: Sequence[str] = ()
     """The names of the files that were read, without their folders."""
     ordered: bool = False
@@ -280,6 +335,6 @@ class Draft(NamedTuple):
     setup: Sequence[Fact]
     findings: Sequence[tuple[str | None, Fact]]
     """Each with its model, unless it is about the data."""
-    practice: Mapping[str, Fact | None]
-    """Per model, what it does in the reader's own terms."""
+    opening: Sequence[Fact]
+    """One for each sentence of the conclusion."""
     advice: Fact

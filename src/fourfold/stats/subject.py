@@ -13,6 +13,7 @@ from fourfold.formulas.declaration import Metric
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.stats.constants import BestConstants
+from fourfold.stats.costs import CostEstimator
 from fourfold.stats.count_estimator import CountEstimator, MultilabelEstimator
 from fourfold.stats.estimator import Estimator
 from fourfold.stats.intervals import Estimate
@@ -24,6 +25,7 @@ from fourfold.stats.setting import Setting
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.counts import CLASS, POSITIVE, STRAY
 from fourfold.tallies.kept_scores import JoinedScores
+from fourfold.tallies.scored_rows import LIKELIEST
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import Summary
 from fourfold.tallies.sums import Means
@@ -176,7 +178,30 @@ class Classifier(Subject):
             self.rows.reading, self.model, columns, rows.paired, setting.level, logits=logits
         )
 
+    @lazy
+    def chances(self) -> RankEstimator | None:
+        """The probabilities of the positive class, or else of each row's likeliest class."""
+        reading, setting = self.rows.reading, self.setting
+        if reading is None or not self.output.offers >= {"probabilities", "one label"}:
+            return None
+        if setting.positive is not None:
+            return self.ranked
+        if reading.has(self.model, 0) and not reading.has(self.model, LIKELIEST):
+            return None  # reduced scores of version 1
+        return RankEstimator(reading, self.model, [LIKELIEST], False, setting.level)
+
+    @lazy
+    def billed(self) -> CostEstimator | None:
+        """Only of all rows, as the totals of slices do not compare."""
+        if self.setting.layout.cost is None or self.rows.key:
+            return None
+        return CostEstimator(self.setting, self.model, self.tallied, self.ranked)
+
     def estimator(self, metric: Metric) -> Estimator[Any] | None:
+        if metric.tally == "costs":
+            return self.billed
+        if metric.tally == "ranking" and "probabilities" in metric.needs:
+            return self.chances
         if metric.tally == "counts":
             return self.per_label
         return self.averaged if metric.tally == "means" else self.ranked

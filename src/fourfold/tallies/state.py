@@ -65,6 +65,10 @@ class ModelColumns:
     logits: bool = False
     """Whether the score is what a sigmoid or a softmax would turn into probabilities."""
 
+    def decides(self, options: Options) -> bool:
+        """Whether its decisions were given, as predictions or as a threshold."""
+        return self.pred is not None or options.threshold_of(self.name) is not None
+
     def decides_by_score(self, options: Options) -> bool:
         """Scores decide where no predictions are given, or where a threshold is."""
         return self.score is not None and (

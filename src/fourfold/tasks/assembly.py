@@ -13,6 +13,9 @@ from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
 from fourfold.stats import weak_slices
 from fourfold.stats.comparisons import above_baseline, differences
+from fourfold.stats.costs import COST
+from fourfold.stats.gate import standing
+from fourfold.stats.opening import chosen_advice, opening
 from fourfold.stats.results import Draft, Model, Results
 from fourfold.stats.setting import Setting
 from fourfold.stats.subject import RowSet, Subject
@@ -38,12 +41,12 @@ _NEEDS = {
 }
 
 
-def _headline(task: Task[Any], subjects: Sequence[Subject]) -> str:
+def _headline(guards: Sequence[str], subjects: Sequence[Subject]) -> str:
     """The first that every model has, or else that some model has."""
     chosen = subjects[0].setting.options.metrics
-    names = [*(() if chosen else task.headlines), *subjects[0].setting.metrics]
+    names = [*(() if chosen else guards), *subjects[0].setting.metrics]
     for enough in (all, any):
-        for name in names if chosen or enough is any else task.headlines:
+        for name in names if chosen or enough is any else guards:
             if enough(name in own.estimates for own in subjects):
                 return name
     raise InputError(
@@ -90,14 +93,22 @@ def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Fact]:
 def _in_given_weights(results: Results, unit: float) -> Results:
     """Undo the scaling of extreme weights in every total."""
 
-    def scaled(row: Any) -> Any:
-        totals = {name: getattr(row, name) for name in _TOTALS.intersection(row._fields)}
+    def scaled(row: Any, names: set[str] = _TOTALS) -> Any:
+        totals = {name: getattr(row, name) for name in names.intersection(row._fields)}
         return row._replace(**{name: v * unit for name, v in totals.items() if v is not None})
 
     names = ("confusion", "thresholds", "costs", "curves", "reliability", "histograms")
     changes: dict[str, Any] = {
         name: [scaled(row) for row in getattr(results, name)] for name in names
     }
+    changes["bands"] = [scaled(row, {"rows"}) for row in results.bands]
+    changes["calibration"] = [scaled(row, {"observed", "expected"}) for row in results.calibration]
+    for name in ("metrics", "differences"):
+        numbers = {"value", "low", "high", "baseline"}
+        changes[name] = [
+            scaled(row, numbers) if row.metric == COST.name else row
+            for row in getattr(results, name)
+        ]
     for row in changes["costs"]:
         if math.inf in row[1:5]:
             raise InputError(
@@ -123,6 +134,9 @@ def assemble(state: State) -> Draft:
         own = [found for look in task.findings for found in look(subject)]
         own += weak_slices.weakest([t for t in slices.weak if t.model == subject.name])
         findings += [(subject.name, found) for found in own]
+    guards = state.options.metrics or task.guarded(first)
+    headline = _headline(guards, subjects)
+    standings = (standing(own, task.proofs(own, headline)) for own in subjects)
     results = Results(
         task=task.name,
         rows=state.whole.rows + state.weightless,
@@ -137,7 +151,10 @@ def assemble(state: State) -> Draft:
         positive_guessed=setting.reason == "rarer",
         confidence=state.options.confidence,
         weighted=layout.weight is not None,
-        headline=_headline(task, subjects),
+        headline=headline,
+        guarded=[*guards, COST.name],
+        standings={own.model: own for own in standings if own},
+        blanks=state.blanks,
         about={
             name: metric.description
             for name, metric in setting.metrics.items()
@@ -151,10 +168,14 @@ def assemble(state: State) -> Draft:
         above_baseline={(own.name, name) for own in subjects for name in own.beaten},
     )
     results = task.completed(results, subjects)
+    if layout.weight_unit != 1:
+        results = _in_given_weights(results, layout.weight_unit)
+    facts, leader = opening(results, subjects, {s.name: task.in_practice(s) for s in subjects})
+    advice = task.advice(first, {found.code: found for found in of_data})
     return Draft(
-        results if layout.weight_unit == 1 else _in_given_weights(results, layout.weight_unit),
+        replace(results, leader=leader),
         setup=[*_setup(task, setting, state), *left_out],
         findings=findings,
-        practice={subject.name: task.in_practice(subject) for subject in subjects},
-        advice=task.advice(first, {found.code: found for found in of_data}),
+        opening=facts,
+        advice=advice if state.options.metrics is None else chosen_advice(results),
     )

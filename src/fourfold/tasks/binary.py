@@ -18,7 +18,7 @@ from fourfold.stats.calibration import miscalibrated
 from fourfold.stats.results import Curve, Results, Threshold
 from fourfold.stats.setting import Output, Reason, Setting
 from fourfold.stats.subject import Classifier
-from fourfold.stats.thresholds import priced, thresholds
+from fourfold.stats.thresholds import bands, thresholds
 from fourfold.tallies.state import CostMatrix, ModelColumns, State
 from fourfold.tasks.classification import Classes, SingleLabel, offers_of, threshold_of
 
@@ -88,7 +88,7 @@ class Binary(SingleLabel):
         *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "npv", "f1"),
         *("mcc", "kappa", "roc_auc", "average_precision", "log_loss", "brier", "ece"),
     )
-    headlines = ("roc_auc", "balanced_accuracy")
+    guards = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
     telling = ("recall", "precision", "accuracy", "specificity", "f1")
     data_findings = (
         findings.imbalanced,
@@ -128,17 +128,22 @@ class Binary(SingleLabel):
             state, outputs, classes=pair, columns=columns, positive=positive, reason=reason
         )
 
+    def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+        counts = subjects[0].tallied.counts
+        rarest = float(counts.actual[:2].min() / counts.total)
+        return super().completed(replace(results, rarest=rarest), subjects)
+
     def _with_scores(self, results: Results, subjects: Sequence[Classifier]) -> Results:
         points, curves = list[Threshold](), list[Curve]()
         for subject in subjects:
-            costs = priced(subject)
-            points += (own := list(thresholds(subject, costs)))
-            curves.append(pictures.curve(subject, [point.threshold for point in own], costs))
+            points += (own := list(thresholds(subject)))
+            curves.append(pictures.curve(subject, [point.threshold for point in own]))
         chances = [subject for subject in subjects if "probabilities" in subject.output.offers]
         return replace(
             results,
             thresholds=points,
             curves=curves,
+            bands=[band for subject in subjects for band in bands(subject)],
             histograms=[pictures.histogram(subject) for subject in subjects],
             reliability=[pictures.reliability(subject) for subject in chances],
         )

@@ -23,8 +23,9 @@ from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.score_rows import best_columns, softmax
 from fourfold.stats import pictures
+from fourfold.stats.calibration import calibration
 from fourfold.stats.confusion import Confusion, class_measures
-from fourfold.stats.costs import standing_cost
+from fourfold.stats.costs import COST, cost_metric
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier, RowSet
@@ -119,7 +120,19 @@ class Classification(Task[Classifier]):
                     raise InputError(
                         f"{option(name)} needs scores. Pass {option('score')} as well."
                     )
-        return super()._setting(state, outputs, **classes)
+        setting = super()._setting(state, outputs, **classes)
+        if setting.layout.cost is None:
+            return setting
+        return replace(setting, metrics={**setting.metrics, COST.name: cost_metric(setting)})
+
+    def proofs(self, subject: Classifier, headline: str) -> Sequence[Sequence[str]]:
+        """Decisions that were given must beat chance too."""
+        setting, own = subject.setting, subject.estimates
+        guards = (
+            n for n in self.guarded(subject) if n in own and "labels" in setting.metrics[n].needs
+        )
+        decides = setting.layout.models[subject.model].decides(setting.options)
+        return [[headline], list(guards)[:decides]]
 
     def defaults(self, layout: Layout) -> Sequence[str]:
         return [*self.metrics, *["iou_macro"] * layout.masks]
@@ -133,7 +146,6 @@ class Classification(Task[Classifier]):
     def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
         overall = [row for row in results.metrics if not row.slice]
         per_class = [row for subject in subjects for row in class_measures(subject)]
-        priced = subjects if subjects[0].setting.layout.cost else ()
         results = replace(
             results,
             metrics=[*overall, *per_class, *results.metrics[len(overall) :]],
@@ -142,7 +154,8 @@ class Classification(Task[Classifier]):
                 **{own.name: own.description for own, _ in PER_CLASS if per_class},
             },
             confusion=Confusion(subjects),
-            costs=[standing_cost(subject) for subject in priced],
+            calibration=[row for subject in subjects for row in calibration(subject)],
+            costs=[subject.billed.record for subject in subjects if subject.billed],
         )
         return self._with_scores(results, [subject for subject in subjects if subject.ranked])
 

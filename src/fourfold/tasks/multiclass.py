@@ -13,6 +13,7 @@ from fourfold.formulas.declaration import Need
 from fourfold.formulas.label_metrics import accuracy
 from fourfold.formulas.terms import top_k
 from fourfold.stats import findings, suspicions
+from fourfold.stats.calibration import miscalibrated
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier
 from fourfold.tallies.state import ModelColumns, State, TaskName
@@ -37,8 +38,9 @@ class Multiclass(SingleLabel):
     metrics: ClassVar[Sequence[str]] = (
         *("accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro"),
         *("f1_weighted", "mcc", "kappa", "roc_auc", "log_loss", "brier", "top_k_accuracy"),
+        "ece",
     )
-    headlines: ClassVar[Sequence[str]] = ("roc_auc", "balanced_accuracy")
+    guards: ClassVar[Sequence[str]] = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
     telling: ClassVar[Sequence[str]] = ("accuracy", "f1_macro")
     data_findings = (
         findings.imbalanced,
@@ -56,6 +58,7 @@ class Multiclass(SingleLabel):
         suspicions.mixed_up_answers,
         suspicions.mixed_up_columns,
         suspicions.perfect,
+        miscalibrated,
     )
 
     def with_classes(self, state: State, classes: Classes) -> Setting:
@@ -75,6 +78,12 @@ class Multiclass(SingleLabel):
 
         outputs = [output(model) for model in state.columns.models]
         return self._setting(state, outputs, classes=classes.reported, columns=classes.columns)
+
+    def guarded(self, subject: Classifier) -> Sequence[str]:
+        # Free-form answers make a class of nearly every row, which a mean over classes overrates.
+        rows = subject.tallied.row_counts.actual
+        free = (rows[rows > 0] < findings.FEW_IN_CLASS).mean() > 0.5 and "order" not in self.offers
+        return ("accuracy", "roc_auc", "log_loss") if free else self.guards
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:multiclass", classes=len(setting.classes))

@@ -115,7 +115,7 @@ class Regression(Task[Forecaster]):
     name = "regression"
     offers = ("quantities",)
     metrics = ("mae", "rmse", "r2", "max_error", "bias", "mape", "wape", "median_ae")
-    headlines = ("mae",)
+    guards = ("mae", "rmse")
     telling = ("bias", "wape")
     data_findings = (zero_targets, few_rows, few_clusters)
     findings = (no_better_than_a_constant, outliers_dominate, biased, perfect)
@@ -152,6 +152,10 @@ class Regression(Task[Forecaster]):
     def subject(self, rows: RowSet, model: int) -> Forecaster:
         return Forecaster(rows, model)
 
+    def proofs(self, subject: Forecaster, headline: str) -> Sequence[Sequence[str]]:
+        # The true mean of sparse counts loses to all zeros on MAE, yet no forecast is better.
+        return [self.guards if headline in self.guards else [headline]]
+
     def trials(self, part: Forecaster, whole: Forecaster) -> Iterable[Trial]:
         return loss_trials(part, whole)
 
@@ -173,7 +177,6 @@ class Regression(Task[Forecaster]):
             wape=known(share.value),
             bias=bias.value if bias.low > 0 or bias.high < 0 else None,
             share=_share_of_total(subject),
-            named=len(subject.setting.outputs) > 1,
         )
 
     def advice(self, subject: Forecaster, found: Mapping[str, Fact]) -> Fact:

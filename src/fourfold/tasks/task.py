@@ -45,8 +45,8 @@ class Task(ABC, Generic[S]):
     """All that its models can offer."""
     metrics: ClassVar[Sequence[str]]
     """What a report holds by default. Each applies to the models that offer what it needs."""
-    headlines: ClassVar[Sequence[str]]
-    """The first of these that every model has is the headline metric."""
+    guards: ClassVar[Sequence[str]]
+    """What `no-regression` looks at. The first that every model has is the headline metric."""
     telling: ClassVar[Sequence[str]] = ()
     has_truth: ClassVar[bool] = True
     has_answers: ClassVar[bool] = False
@@ -119,6 +119,14 @@ class Task(ABC, Generic[S]):
     def across_models(self, subjects: Sequence[S]) -> Iterable[Fact]:
         """Findings about the rows that only all models together show."""
         return ()
+
+    def guarded(self, subject: S) -> Sequence[str]:
+        """The guards that suit these rows."""
+        return self.guards
+
+    def proofs(self, subject: S, headline: str) -> Sequence[Sequence[str]]:
+        """To be of any use, a model must beat a baseline on one metric of each group."""
+        return [[headline]]
 
     def trials(self, part: S, whole: S) -> Iterable[Trial]:
         """The ways in which a model could be at fault on a slice, each with its test."""

@@ -48,7 +48,7 @@ def measured(metric: Description, value: float | None) -> str:
     """A metric's value as people read it."""
     if metric.rate or value is None:
         return percent(value)
-    if "quantities" in metric.needs and metric.best != "high":
+    if ("quantities" in metric.needs and metric.best != "high") or not metric.needs:
         return number(value)
     return f"{value + 0:,.3f}" if value == 0 or 0.0005 <= abs(value) < 1e6 else number(value, 2)
 

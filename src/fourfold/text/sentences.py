@@ -46,10 +46,12 @@ def _code(found: Fact) -> str:
 
 
 def worded(draft: Draft) -> Results:
+    opening = summary.sentences(draft.opening, [model.name for model in draft.results.models])
     return replace(
         draft.results,
         setup=list(dict.fromkeys(map(words, draft.setup))),
-        conclusion=summary.conclusion(draft.results, draft.practice),
+        answer=opening[0],
+        conclusion=" ".join(opening),
         advice=words(draft.advice),
         findings=[Finding(_code(found), model, words(found)) for model, found in draft.findings],
         highlights=list(_highlights(draft.findings)),
