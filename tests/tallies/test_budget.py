@@ -1,6 +1,7 @@
 """Past the memory budget, the state keeps to it, and values keep within their stated bound."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -202,3 +203,17 @@ def test_medians_and_comparisons_go_on_past_the_budget(extra):
     shown = report.results.scatters[0]
     assert 1900 < len(shown.actual) < 2100
     assert abs(shown.predicted - shown.actual).max() == exact["max_error", "a"].value
+
+
+def test_scores_that_version_1_reduced_keep_their_value_and_their_bound(tmp_path):
+    """The file holds `scores(6000)`, which the release reduced to 256 points in three batches."""
+    state = Evaluator.load(Path(__file__).parent / "coarse_version_1.tally")
+    assert state.report()["roc_auc"].value == pytest.approx(0.7559047936215909, abs=1e-12)
+    rows = scores(6000)[:2]
+    more = scores(200_000, "heavy ties", seed=1)[:2]
+    truth, score = map(np.concatenate, zip(rows, more, strict=True))
+    assert_bounded(state.report(), evaluate(rows[0], score=rows[1]))
+    assert saved_size(state.update(more[0], score=more[1]), tmp_path) < MEGABYTE
+    report = Evaluator.load(tmp_path / "x.tally").report()
+    assert_bounded(report, evaluate(truth, score=score))
+    assert report["roc_auc"].bound < 0.001
