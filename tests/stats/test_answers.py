@@ -239,7 +239,7 @@ class TestGate:
     @pytest.mark.parametrize(
         ("text", "message"),
         [
-            ("f2>=0.5", "no known metric"),
+            ("f2x>=0.5", "no known metric"),
             ("f1=0.5", "cannot be read"),
             ("f1>=80", "cannot reach"),
             ("roc_auc>=0.5", "does not have"),

@@ -77,19 +77,6 @@ def partial_roc_auc(ranking: Ranking, max_fpr: float) -> Any:
     return 0.5 * (1 + (found - chance) / (max_fpr - chance))
 
 
-def ks_distance(ranking: Ranking) -> float:
-    """The widest gap between the two classes' distributions of scores."""
-    pos, neg = ranking.pos, ranking.neg
-
-    def widest(steps: Steps) -> float:
-        found = pos.mass_from(steps.edges) / pos.total
-        ahead = found[:-1] - neg.mass_from(steps.below) / neg.total
-        behind = neg.mass_from(steps.through) / neg.total - found[1:]
-        return float(max(ahead.max(), behind.max()))
-
-    return max(ranking.over_steps(widest)) if pos.total and neg.total else np.nan
-
-
 def one_vs_one_auc(codes: Array, score: Array, weighted: bool) -> Any:
     """Hand and Till's mean AUC over the pairs of classes that occur, optionally by their rows."""
     sizes = np.bincount(codes, minlength=score.shape[1])

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeVar, overload
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, SupportsIndex, TypeVar, overload
 
 import numpy as np
 
@@ -18,10 +18,21 @@ from fourfold.kernels.lazy import lazy
 from fourfold.tallies.counts import Number
 
 Need = Literal[
-    "labels", "one label", "positive", "ranking", "probabilities", "class scores", "quantities"
+    "labels",
+    "one label",
+    "positive",
+    "order",
+    "ranking",
+    "probabilities",
+    "class scores",
+    "quantities",
+    "grades",
+    "pass or fail",
 ]
 """What a model must offer for a metric to apply: predicted labels, just one per row, a positive
-class, scores that order the rows, probabilities, a score per class, or predicted quantities."""
+class, classes in a meaningful order, scores that order the rows, probabilities, a score per
+class, predicted quantities, a grade per row, or grades that are all 0 or 1."""
+Best = Literal["high", "low", "zero"]
 
 UNBOUNDED = (0.0, math.inf)
 ANY_NUMBER = (-math.inf, math.inf)
@@ -37,7 +48,7 @@ class Description:
     meaning: str = ""
     """What it asks, in one sentence. By default the docstring of its formula."""
     needs: tuple[Need, ...]
-    best: Literal["high", "low", "zero"] = "high"
+    best: Best = "high"
     bounds: tuple[float, float] = (0.0, 1.0)
     rate: bool = False
     """Whether people read it as a percentage."""
@@ -56,6 +67,11 @@ class Metric(Description):
     misleads: str
     otherwise: Metric | None = None
     """Another form of the same metric, for models that do not offer what this one needs."""
+    remake: Callable[[], Metric] | None = None
+    """Makes it again in another process, where its own closures could not be sent."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return (self.remake, ()) if self.remake else super().__reduce_ex__(protocol)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or self.compute.__name__)
@@ -111,3 +127,8 @@ def ratio(top: Number, bottom: Number) -> Number:
 def explained(loss: N, baseline: N) -> N:
     """The share of a baseline's loss that a model does away with."""
     return 1 - ratio(loss, baseline)
+
+
+def spelled(parameter: float) -> str:
+    """As it stands in a metric's name: in full, and with no exponent."""
+    return np.format_float_positional(parameter, trim="-")

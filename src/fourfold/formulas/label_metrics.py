@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
 
-from fourfold.formulas.declaration import Metric, declares, ratio
+from fourfold.formulas.declaration import UNBOUNDED, Metric, declares, explained, ratio, spelled
 from fourfold.kernels.arrays import Array
-from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counted, Counts, Number
+from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counted, Counts, Number, Pairs
 
 Share = Callable[[Counts], tuple[Array, Array]]
 """A numerator and a denominator for each label."""
@@ -32,7 +33,10 @@ class CountMetric(Metric):
     """For a proportion of rows, or a rising function of one."""
     from_share: Callable[[Number], Number] = lambda share: share
     support: Callable[[Counts], Number] | None = None
-    """The rows that it rests on, which pad its intervals; by default its share's denominator."""
+    """The rows that it rests on, which pad its intervals; by default its share's denominator.
+
+    With neither, the interval allows for one more row of the kind that moves it most.
+    """
     whole_rows: bool = False
     """Whether a row with several labels counts once, and is right only if all of them are."""
 
@@ -60,7 +64,7 @@ def f_share(counts: Counts, beta: float = 1.0) -> tuple[Array, Array]:
     return (1 + beta**2) * counts.hits, beta**2 * counts.actual + counts.predicted
 
 
-def flagged(tp: Array, fp: Array, positives: Number, total: Number) -> Counts:
+def at_thresholds(tp: Array, fp: Array, positives: Number, total: Number) -> Counts:
     """The counts of the positive class at each of some thresholds, for the shares above."""
     return Counts(tp, np.broadcast_to(positives, tp.shape), tp + fp, total)
 
@@ -103,6 +107,14 @@ def _rows(counts: Counted) -> Number:
 
 def _hits(counts: Counted) -> tuple[Number, Number]:
     return counts.add(lambda c: c.hits), _rows(counts)
+
+
+def fourfold_table(counts: Counted) -> tuple[Number, Number, Number, Number]:
+    """TP, FP, FN and TN of two classes. An answer that is neither class is a wrong one."""
+    (tp, positives), (tn, negatives) = (
+        _of(role, recall_share)(counts) for role in (POSITIVE, CLASS)
+    )
+    return tp, negatives - tn, positives - tp, tn
 
 
 def _positive_share(counts: Counted) -> Number:
@@ -223,6 +235,45 @@ def specificity(counts: Counted) -> Number:
     return ratio(*_of(CLASS, recall_share)(counts))
 
 
+def _false_alarms(counts: Counted) -> tuple[Number, Number]:
+    _, fp, _, tn = fourfold_table(counts)
+    return fp, fp + tn
+
+
+@metric(
+    title="False-alarm rate",
+    needs=("labels", "positive"),
+    best="low",
+    rate=True,
+    share=_false_alarms,
+    formula="FP / (FP + TN), or 1 - specificity",
+    use="You compare how often groups are flagged wrongly.",
+    misleads="Flagging nothing scores 0, so always quote it with recall.",
+)
+def false_alarm_rate(counts: Counted) -> Number:
+    """Of the truly negative rows, the share that the model flagged."""
+    return ratio(*_false_alarms(counts))
+
+
+def _flags(counts: Counted) -> tuple[Number, Number]:
+    return counts.add(lambda c: c.predicted * (c.role == POSITIVE)), _rows(counts)
+
+
+@metric(
+    title="Flagged",
+    needs=("labels", "positive"),
+    best="low",
+    rate=True,
+    share=_flags,
+    formula="(TP + FP) / all rows",
+    use="Someone must review every flag, or you compare how groups are treated.",
+    misleads="Lower is only less work: it does not look at the truth.",
+)
+def flagged(counts: Counted) -> Number:
+    """Of all rows, the share that the model flagged."""
+    return ratio(*_flags(counts))
+
+
 @metric(
     title="Neg. predictive value",
     needs=("labels", "positive"),
@@ -237,6 +288,10 @@ def npv(counts: Counted) -> Number:
     return ratio(*_of(CLASS, precision_share)(counts))
 
 
+def _twice_the_rarer(counts: Counts) -> Number:
+    return float(2 * counts.actual[:2].min())
+
+
 def _f1_of_overlap(overlap: Number) -> Number:
     return 2 * overlap / (1 + overlap)
 
@@ -247,7 +302,7 @@ def _f1_of_overlap(overlap: Number) -> Number:
     rate=True,
     share=_of(POSITIVE, overlap_share),
     from_share=_f1_of_overlap,
-    support=lambda counts: 2 * counts.actual[:2].min(),
+    support=_twice_the_rarer,
     baseline=lambda counts: _f1_of_overlap(_positive_share(counts)),
     formula="2 TP / (2 TP + FP + FN)",
     use="You want one number for a rare class, and both kinds of mistake matter.",
@@ -256,6 +311,92 @@ def _f1_of_overlap(overlap: Number) -> Number:
 def f1(counts: Counted) -> Number:
     """The balance of precision and recall, which is high only when both are."""
     return ratio(*_of(POSITIVE, f_share)(counts))
+
+
+def f_beta(beta: float) -> CountMetric:
+    """F1 with a miss counting `beta` squared times as much as a false alarm."""
+    share = _of(POSITIVE, lambda counts: f_share(counts, beta))
+
+    def flagging_all(counts: Counts) -> Number:
+        positives = np.asarray(_positive_share(counts))
+        return ratio(*f_share(at_thresholds(positives, 1 - positives, positives, 1.0), beta))
+
+    return CountMetric(
+        lambda counts: ratio(*share(counts)),
+        name=f"f{spelled(beta)}",
+        title=f"F{spelled(beta)}",
+        meaning=f"The balance of precision and recall, with recall {beta:g} times as important.",
+        needs=("labels", "positive"),
+        rate=True,
+        support=lambda counts: _of(POSITIVE, overlap_share)(counts)[1],
+        baseline=flagging_all,
+        formula=f"(1 + b^2) TP / ((1 + b^2) TP + b^2 FN + FP), with b = {beta:g}",
+        use="A miss and a false alarm matter unequally, and you cannot put a price on either.",
+        misleads="With a large b, flagging every row scores well; compare it with its baseline.",
+    )
+
+
+@metric(
+    title="IoU",
+    needs=("labels", "positive"),
+    rate=True,
+    share=_of(POSITIVE, overlap_share),
+    support=_twice_the_rarer,
+    baseline=_positive_share,
+    formula="TP / (TP + FP + FN), the Jaccard index",
+    use="You score masks or regions, where true negatives are most of the picture.",
+    misleads="It orders models just as F1 does, but is lower, so the two do not compare.",
+)
+def iou(counts: Counted) -> Number:
+    """Of the rows that are flagged or truly in the class, the share that are both."""
+    return ratio(*_of(POSITIVE, overlap_share)(counts))
+
+
+def _answered(counts: Counted, role: int) -> tuple[Number, Number]:
+    """The shares of the positive and of the negative rows that were given one class."""
+    found, spared = recall(counts), specificity(counts)
+    return (found, 1 - spared) if role == POSITIVE else (1 - found, spared)
+
+
+def _likelihood_support(role: int) -> Callable[[Counts], Number]:
+    """The rows of the class that gets the answer less often, by how often either does."""
+
+    def support(counts: Counts) -> Number:
+        ours, theirs = map(float, _answered(counts, role))
+        return float(counts.actual[1 if ours < theirs else 0] * (ours + theirs))
+
+    return support
+
+
+@metric(
+    title="Positive likelihood ratio",
+    needs=("labels", "positive"),
+    bounds=UNBOUNDED,
+    support=_likelihood_support(POSITIVE),
+    baseline=lambda counts: 1.0,
+    formula="recall / (1 - specificity)",
+    use="You judge a diagnostic test apart from how common the condition is.",
+    misleads="It rests on the few false alarms, and is undefined without any.",
+)
+def lr_positive(counts: Counted) -> Number:
+    """How many times a flag multiplies the odds that a row is positive."""
+    return ratio(*_answered(counts, POSITIVE))
+
+
+@metric(
+    title="Negative likelihood ratio",
+    needs=("labels", "positive"),
+    best="low",
+    bounds=UNBOUNDED,
+    support=_likelihood_support(CLASS),
+    baseline=lambda counts: 1.0,
+    formula="(1 - recall) / specificity",
+    use="A negative answer is meant to rule a condition out.",
+    misleads="It rests on the few misses, so it is noisy with few positives.",
+)
+def lr_negative(counts: Counted) -> Number:
+    """How many times a negative answer multiplies the odds that a row is positive."""
+    return ratio(*_answered(counts, CLASS))
 
 
 @metric(
@@ -315,6 +456,39 @@ def f1_weighted(counts: Counted) -> Number:
 
 
 @metric(
+    title="Micro F1",
+    needs=("labels",),
+    rate=True,
+    support=_rows,
+    formula="F1 of the hits, misses and false alarms of all classes together",
+    use="Rows have several labels, and every label given or missed counts alike.",
+    misleads="Common labels decide it. With one label per row it is just accuracy.",
+)
+def f1_micro(counts: Counted) -> Number:
+    """The balance of precision and recall, with all classes pooled."""
+
+    def kept(c: Counts) -> Array:  # a stray answer is a false alarm, but an unlisted class is out
+        return np.asarray((c.role != STRAY) | (c.actual == 0))
+
+    top = counts.add(lambda c: f_share(c)[0] * kept(c))
+    return ratio(top, counts.add(lambda c: f_share(c)[1] * kept(c)))
+
+
+@metric(
+    title="Mean IoU",
+    needs=("labels",),
+    rate=True,
+    support=_class_support,
+    formula="mean over classes of TP / (TP + FP + FN)",
+    use="You score segmentation masks, and small classes matter as much as the background.",
+    misleads="A class of a few pixels moves it as much as any other.",
+)
+def iou_macro(counts: Counted) -> Number:
+    """How well predicted and true classes overlap, averaged so that every class counts alike."""
+    return _average(counts, overlap_share)
+
+
+@metric(
     title="MCC",
     needs=("labels", "one label"),
     bounds=(-1.0, 1.0),
@@ -345,5 +519,53 @@ def kappa(counts: Counted) -> Number:
     return ratio(_above_chance(counts), _unlike(counts, _ACTUAL, _PREDICTED))
 
 
+def _squared_distance(pairs: Pairs) -> Array:
+    """An answer that is no class is as far off as any can be."""
+    apart = pairs.place[pairs.truth] - pairs.place[pairs.pred]
+    return np.square(np.where(np.isnan(apart), pairs.span * (pairs.truth != pairs.pred), apart))
+
+
+def _moments(counts: Counted, margin: _Margin) -> list[Number]:
+    """The share of a margin that has a place, and its first two moments."""
+
+    def moment(power: int, c: Counts) -> Array:
+        assert c.pairs
+        weight = np.where(np.isnan(c.pairs.place), 0, c.pairs.place**power)
+        return ratio(margin(c), c.total) * weight
+
+    return [counts.add(partial(moment, power)) for power in range(3)]
+
+
+@metric(
+    title="Quadratic kappa",
+    needs=("labels", "one label", "order"),
+    bounds=(-1.0, 1.0),
+    support=_agreement_support,
+    baseline=lambda counts: 0.0,
+    formula="1 - mean squared distance between true and predicted class / the same by chance",
+    use="Classes have an order, as ratings do, and a near miss is better than a far one.",
+    misleads="It takes all steps to be equal, and rises with the spread of the true classes.",
+)
+def quadratic_kappa(counts: Counted) -> Number:
+    """Agreement beyond chance on ordered classes, with far misses counting far more."""
+    (a0, a1, a2), (b0, b1, b2) = _moments(counts, _ACTUAL), _moments(counts, _PREDICTED)
+    rows = _rows(counts)
+    farthest = ratio(counts.add_cells(lambda p: np.full(len(p.truth), p.span**2)), rows)
+    chance = a2 * b0 - 2 * a1 * b1 + a0 * b2 + (1 - a0 * b0) * farthest
+    observed = ratio(counts.add_cells(_squared_distance), rows)
+    return explained(observed, chance * (chance > 1e-14 * farthest))  # less is only rounding
+
+
+def f1_by_chance(counts: Counts) -> float:
+    """The macro F1 of giving each label as often as a model does, but to rows at random."""
+    lucky = ratio(counts.actual, counts.total) * counts.predicted
+    return float(f1_macro(counts._replace(hits=lucky)))
+
+
 PER_CLASS = ((precision, precision_share), (recall, recall_share), (f1, overlap_share))
-"""The metrics that each class has, and the share of each."""
+
+
+def per_class(chosen: Collection[str] = ()) -> list[tuple[CountMetric, Share]]:
+    """The metrics that each class has in a report of the chosen ones, and the share of each."""
+    overlaps = iou.name in chosen or iou_macro.name in chosen
+    return [*PER_CLASS, *[(iou, overlap_share)] * overlaps]

@@ -47,20 +47,9 @@ def offset(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
 
 
 @arithmetic
-def offset_size(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
-    return abs(truth - centre)
-
-
-@arithmetic
 def offset_squared(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
     distance = truth - centre
     return distance * distance
-
-
-@arithmetic
-def offset_cubed(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
-    distance = truth - centre
-    return distance * distance * distance
 
 
 @arithmetic
@@ -109,6 +98,11 @@ def squared_log(xp: Any, truth: Any, pred: Any, _: Any) -> Any:
     """The squared difference of log(1 + x), as one logarithm so that nothing cancels."""
     miss = log1p(xp, abs(pred - truth) / (1 + xp.minimum(truth, pred)))
     return miss * miss
+
+
+@arithmetic
+def log_truth(xp: Any, truth: Any, pred: Any, _: Any) -> Any:
+    return log1p(xp, truth)
 
 
 # Half of each unit deviance, written in truth / pred: its rounding error cancels near 1.

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from fourfold.formulas import terms
-from fourfold.formulas.declaration import ANY_NUMBER, UNBOUNDED, declares, explained, ratio
+from fourfold.formulas.declaration import ANY_NUMBER, UNBOUNDED, declares, explained, ratio, spelled
 from fourfold.formulas.terms import MeanMetric
 from fourfold.tallies.sums import Means
 
@@ -55,7 +56,7 @@ def log_loss(means: Means) -> float:
     best="low",
     bounds=(0.0, 2.0),
     loss=terms.BRIER,
-    ceiling=_most_brier,
+    range=lambda means: (0.0, _most_brier(means)),
     baseline=_impurity,
     formula="mean of (probability - outcome)^2, summed over classes if there are more than two",
     use="You want to score probabilities without letting one row dominate.",
@@ -70,7 +71,7 @@ def brier(means: Means) -> float:
     title="Top-k accuracy",
     needs=("class scores",),
     rate=True,
-    reads=(terms.listed(),),
+    averages=terms.listed(),
     formula="share of rows whose true class is among the k highest scores; "
     "k is 5 with more than ten classes, else 2",
     use="People are shown a short list, not one answer.",
@@ -79,6 +80,19 @@ def brier(means: Means) -> float:
 def top_k_accuracy(means: Means) -> float:
     """The share of rows whose true class is among the model's first few guesses."""
     return means["listed"]
+
+
+def top_accuracy(k: int) -> MeanMetric:
+    listed = terms.listed(k)
+    return replace(
+        top_k_accuracy,
+        compute=lambda means: means[listed.name],
+        averages=listed,
+        name=f"top_{k}_accuracy",
+        title=f"Top-{k} accuracy",
+        meaning=f"The share of rows whose true class is among the model's first {k} guesses.",
+        formula=f"share of rows whose true class is among the {k} highest scores",
+    )
 
 
 @metric(
@@ -117,11 +131,29 @@ def rmse(means: Means) -> float:
 
 
 @metric(
+    title="MSE",
+    needs=("quantities",),
+    best="low",
+    bounds=UNBOUNDED,
+    loss=terms.SQUARED,
+    reads=(terms.OFFSET,),
+    constant_loss=terms.OFFSET2,
+    baseline=_variance,
+    formula="mean of (predicted - actual)^2",
+    use="It is the loss that the model was trained on.",
+    misleads="Its units are the target's squared, so quote RMSE to people.",
+)
+def mse(means: Means) -> float:
+    """The average squared miss."""
+    return means["squared"]
+
+
+@metric(
     title="R²",
     needs=("quantities",),
     bounds=(-math.inf, 1.0),
     loss=terms.SQUARED,
-    reads=(terms.OFFSET, terms.OFFSET3),
+    reads=(terms.OFFSET,),
     relative_to=terms.OFFSET2,
     constant_loss=terms.OFFSET2,
     baseline=lambda means: 0.0,
@@ -154,7 +186,8 @@ def max_error(means: Means) -> float:
     needs=("quantities",),
     best="zero",
     bounds=ANY_NUMBER,
-    reads=(terms.ERROR, terms.OFFSET),
+    averages=terms.ERROR,
+    reads=(terms.OFFSET,),
     formula="mean of (predicted - actual)",
     use="Forecasts are added up, as in a budget or a stock order.",
     misleads="Large misses in both directions cancel out.",
@@ -188,7 +221,8 @@ def mape(means: Means) -> float:
     bounds=UNBOUNDED,
     rate=True,
     loss=terms.ABSOLUTE,
-    reads=(terms.OFFSET, terms.SIZE),
+    reads=(terms.OFFSET,),
+    relative_to=terms.SIZE,
     formula="sum of |predicted - actual| / sum of |actual|",
     use="A business reader wants a percentage, and some true values are 0 or small.",
     misleads="Large rows dominate it, so it hides poor forecasts of small ones.",
@@ -196,3 +230,120 @@ def mape(means: Means) -> float:
 def wape(means: Means) -> float:
     """All misses together, as a percentage of all true values together."""
     return ratio(means["absolute"], means["size"])
+
+
+@metric(
+    title="sMAPE",
+    needs=("quantities",),
+    best="low",
+    bounds=(0.0, 2.0),
+    rate=True,
+    loss=terms.SYMMETRIC,
+    formula="mean of 2 |predicted - actual| / (|actual| + |predicted|); 0 against 0 counts as 0",
+    use="A forecasting benchmark asks for it.",
+    misleads="Any forecast of a true 0 costs the full 200%, however near it is.",
+)
+def smape(means: Means) -> float:
+    """The average miss as a percentage of the mean size of each row's two values."""
+    return means["symmetric"]
+
+
+@metric(
+    title="RMSLE",
+    needs=("quantities",),
+    best="low",
+    bounds=UNBOUNDED,
+    loss=terms.SQUARED_LOG,
+    reads=(terms.LOG_TRUTH,),
+    formula="sqrt(mean of (ln(1 + predicted) - ln(1 + actual))^2)",
+    use="Values span orders of magnitude, and being off by a factor is what matters.",
+    misleads="It rewards forecasts below the mean, and depends on the unit where values are small.",
+)
+def rmsle(means: Means) -> float:
+    """The size of a miss on a logarithmic scale."""
+    root: float = means["squared log"] ** 0.5
+    return root
+
+
+def pinball(level: float) -> MeanMetric:
+    loss = terms.pinball(level)
+    return MeanMetric(
+        lambda means: means[loss.name],
+        name=f"pinball_{spelled(level)}",
+        title=f"Pinball loss at {level:g}",
+        meaning=f"The average miss of a forecast of the {level:g} quantile, weighted by its side.",
+        needs=("quantities",),
+        best="low",
+        bounds=UNBOUNDED,
+        loss=loss,
+        reads=(terms.OFFSET,),
+        formula=f"mean of {level:g} (actual - predicted) where that is above 0, "
+        f"else of {1 - level:g} (predicted - actual)",
+        use="The model forecasts a quantile, or too little and too much cost differently.",
+        misleads="Losses at different levels do not compare.",
+    )
+
+
+@metric(
+    title="Poisson deviance",
+    needs=("quantities",),
+    best="low",
+    bounds=UNBOUNDED,
+    loss=terms.POISSON,
+    reads=(terms.OFFSET,),
+    formula="mean of 2 (actual ln(actual / predicted) - actual + predicted)",
+    use="The target is a count, such as claims or sales, and the model predicts its mean.",
+    misleads="A prediction near 0 is punished without limit if the event then happens.",
+)
+def poisson_deviance(means: Means) -> float:
+    """The miss on counts, allowing for larger counts varying more."""
+    return 2 * means["poisson"]
+
+
+@metric(
+    title="Gamma deviance",
+    needs=("quantities",),
+    best="low",
+    bounds=UNBOUNDED,
+    loss=terms.GAMMA,
+    reads=(terms.OFFSET,),
+    formula="mean of 2 (actual / predicted - 1 - ln(actual / predicted))",
+    use="The target is a positive amount, such as a claim's size, and the model predicts its mean.",
+    misleads="It punishes predictions that are too low far more than those that are too high.",
+)
+def gamma_deviance(means: Means) -> float:
+    """The miss on positive amounts, which depends only on the ratio of truth to prediction."""
+    return 2 * means["gamma"]
+
+
+def _grade_range(means: Means) -> tuple[float, float]:
+    """Grades that all lie between 0 and 1 are taken to be on that scale."""
+    if means.lowest("grade") < 0:
+        return ANY_NUMBER
+    return 0.0, 1.0 if means.highest("grade") <= 1 else math.inf
+
+
+@metric(
+    name="grade",
+    title="Mean grade",
+    needs=("grades",),
+    bounds=ANY_NUMBER,
+    averages=terms.GRADE,
+    range=_grade_range,
+    formula="mean of the grades; a pass counts as 1 and a fail as 0",
+    use="Each answer has been marked already, by a test, a judge or a person.",
+    misleads="It is only as good as the grader. Several samples of one question are one cluster.",
+)
+def _mean_grade(means: Means) -> float:
+    """The average grade of a row: for pass and fail, the share that passed."""
+    return means["grade"]
+
+
+grade = replace(
+    _mean_grade,
+    title="Pass rate",
+    needs=("pass or fail",),
+    bounds=(0.0, 1.0),
+    rate=True,
+    otherwise=_mean_grade,
+)

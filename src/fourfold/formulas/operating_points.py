@@ -1,4 +1,7 @@
-"""The best threshold for a purpose. A row is flagged when its score is at least the threshold."""
+"""The best threshold for a purpose, and the metrics read there.
+
+A row is flagged when its score is at least the threshold.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declaration import ratio
-from fourfold.formulas.label_metrics import Share, f_share, flagged, precision_share
+from fourfold.formulas.declaration import ratio, spelled
+from fourfold.formulas.label_metrics import Share, at_thresholds, f_share, precision_share
+from fourfold.formulas.rank_metrics import Influence, Moves, RankMetric, metric, roc_auc
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.ranking import Ranking, Steps
 
@@ -49,7 +53,7 @@ def best_point(ranking: Ranking, gain: Callable[[Array, Array], Array]) -> Point
 def share_at(share: Share, ranking: Ranking, tp: Array, fp: Array) -> Array:
     """A share, such as `f_share`, where these masses of each class are flagged."""
     positives = ranking.pos.total
-    return ratio(*share(flagged(tp, fp, positives, positives + ranking.neg.total)))
+    return ratio(*share(at_thresholds(tp, fp, positives, positives + ranking.neg.total)))
 
 
 def best_f1(ranking: Ranking) -> Point | None:
@@ -69,8 +73,154 @@ def reaching_recall(ranking: Ranking, least: float) -> Point | None:
     return best_point(ranking, lambda tp, fp: np.where(tp >= needed, precision(tp, fp), -np.inf))
 
 
+def reaching_specificity(ranking: Ranking, least: float) -> Point | None:
+    """The most recall with at least this specificity."""
+    allowed = (1 - least + SLACK) * ranking.neg.total
+    return best_point(ranking, lambda tp, fp: np.where(fp <= allowed, tp, -np.inf))
+
+
 def cheapest(ranking: Ranking, cost_fp: float, cost_fn: float) -> float:
     """The least costly threshold, at these prices per unit of mass; infinity flags nothing."""
     point = best_point(ranking, lambda tp, fp: cost_fn * tp - cost_fp * fp)
     pays = point and cost_fn * point.tp > cost_fp * point.fp * (1 + SLACK)
     return point.threshold if point and pays else math.inf
+
+
+class _Rate(NamedTuple):
+    """A share of rows at one threshold."""
+
+    value: float
+    rows: float
+    """The mass of its denominator."""
+    moves: Array
+    """The influence of one unit of TP, FN, FP and TN."""
+
+    @classmethod
+    def of(cls, ranking: Ranking, point: Point, cell: int, other: int) -> _Rate:
+        """One of TP, FN, FP and TN, by its number, as a share of itself and another."""
+        cells = point.tp, ranking.pos.total - point.tp, point.fp, ranking.neg.total - point.fp
+        rows, moves = cells[cell] + cells[other], np.zeros(4)
+        value = ratio(cells[cell], rows)
+        moves[[cell, other]] = ratio(1 - value, rows), ratio(-value, rows)
+        return cls(value, rows, np.nan_to_num(moves))
+
+
+_CELLS = {"recall": (0, 1), "precision": (0, 2), "specificity": (3, 2)}
+_NOTHING_FLAGGED = Point(math.inf, 0.0, 0.0)
+
+
+def _at_threshold(ranking: Ranking, threshold: float, moves: Array) -> Moves:
+    """The influence of rows that matter only by their class and their side of a threshold."""
+    first, cut = (
+        side.score.searchsorted(side.score.dtype.type(threshold))
+        if threshold < math.inf
+        else len(side)
+        for side in (ranking.pos, ranking.neg)
+    )
+    tp, fn, fp, tn = moves
+    return lambda steps: Influence(
+        np.where(steps.edges[:-1] >= first, tp, fn),
+        np.where(steps.below >= cut, fp, tn),
+        np.where(steps.below > cut, fp, tn),
+        fp if threshold < math.inf else tn,
+    )
+
+
+def _at_level(
+    sought: str, held: str, reach: Callable[[Ranking, float], Point | None], level: float
+) -> RankMetric:
+    """The best of one rate among the thresholds that hold another at a level."""
+
+    def best(ranking: Ranking, least: float = level) -> float:
+        if not ranking.pos.total or (held == "specificity" and not ranking.neg.total):
+            return math.nan
+        point = reach(ranking, least)
+        return _Rate.of(ranking, point, *_CELLS[sought]).value if point else 0.0
+
+    def influence(ranking: Ranking, value: float) -> Moves:
+        """A row moves the sought rate itself, and the threshold through the other rate."""
+        point = reach(ranking, level) or _NOTHING_FLAGGED
+        ours, theirs = (_Rate.of(ranking, point, *_CELLS[name]) for name in (sought, held))
+        per_mass = (len(ranking.pos) + len(ranking.neg)) / (ranking.pos.total + ranking.neg.total)
+        rows = max(theirs.rows * per_mass, 1.0)
+        noise = 2 * math.sqrt(level * (1 - level) / rows) + 1 / rows
+        low, high = max(level - noise, 0.0), min(level + noise, 1.0)
+        trade = (best(ranking, low) - best(ranking, high)) / (high - low)
+        return _at_threshold(ranking, point.threshold, ours.moves + trade * theirs.moves)
+
+    def guessing(ranking: Ranking) -> float:
+        positives = ratio(ranking.pos.total, ranking.pos.total + ranking.neg.total)
+        by_held = {"specificity": 1 - level, "recall": positives, "precision": positives >= level}
+        return float(by_held[held])
+
+    percent = f"{100 * level:.10g}%"
+    return RankMetric(
+        best,
+        name=f"{sought}_at_{held}_{spelled(level)}",
+        title=f"{sought.capitalize()} at {percent} {held}",
+        meaning=f"The highest {sought} of any threshold whose {held} is at least {percent}.",
+        needs=("ranking", "positive"),
+        rate=True,
+        baseline=guessing,
+        influence=influence,
+        formula=f"maximum of {sought} over thresholds with {held} >= {level:g}; 0 if none has it",
+        use=f"The {held} is laid down, and models compete on {sought}.",
+        misleads="The threshold is chosen on these very rows, and may miss the level on new ones.",
+    )
+
+
+recall_at_precision = partial(_at_level, "recall", "precision", reaching_precision)
+recall_at_specificity = partial(_at_level, "recall", "specificity", reaching_specificity)
+precision_at_recall = partial(_at_level, "precision", "recall", reaching_recall)
+
+
+def _widest_gap(ranking: Ranking) -> tuple[float, Point]:
+    """Recall less the false-alarm rate, where that is furthest from 0."""
+    pos, neg = ranking.pos, ranking.neg
+
+    def widest(steps: Steps) -> tuple[float, Point]:
+        # Positives are furthest ahead at one of their scores, and behind just above one.
+        found = pos.mass_from(steps.edges)
+        at, past = neg.mass_from(steps.below), neg.mass_from(steps.through)
+        shares = found / pos.total
+        ahead, behind = shares[:-1] - at / neg.total, past / neg.total - shares[1:]
+        up, down = ahead.argmax(), behind.argmax()
+        if ahead[up] >= behind[down]:
+            return ahead[up], Point(pos.score[steps.edges[up]], found[up], at[up])
+        above = pos.score[steps.edges[down + 1] :][:1], neg.score[steps.through[down] :][:1]
+        threshold = np.concat(above).min() if any(map(len, above)) else math.inf
+        return -behind[down], Point(threshold, found[down + 1], past[down])
+
+    return max(ranking.over_steps(widest), key=lambda found: abs(found[0]))
+
+
+def _ks_influence(ranking: Ranking, value: float) -> Moves:
+    gap, point = _widest_gap(ranking)
+    moves = sum(_Rate.of(ranking, point, *_CELLS[name]).moves for name in ("recall", "specificity"))
+    return _at_threshold(ranking, point.threshold, np.copysign(1, gap) * np.asarray(moves))
+
+
+def _ks_bound(worst: Ranking, best: Ranking, value: float) -> float:
+    """Neither class's distribution is further off than its lowest form is from its highest."""
+    return sum(
+        float((high.mass_at_least(high.score) - low.mass_at_least(high.score)).max()) / low.total
+        for low, high in ((worst.pos, best.pos), (best.neg, worst.neg))
+    )
+
+
+@metric(
+    title="KS",
+    needs=("ranking", "positive"),
+    influence=_ks_influence,
+    support=roc_auc.support,
+    optimism=lambda positives, negatives: 0.7 * math.sqrt(1 / positives + 1 / negatives),
+    error_bound=_ks_bound,
+    baseline=lambda ranking: 0.0,
+    formula="maximum over thresholds of |recall - false-alarm rate|",
+    use="Your field reports it, as credit scoring does.",
+    misleads="It looks at one threshold, and is just as high for scores that point the wrong way.",
+)
+def ks(ranking: Ranking) -> float:
+    """The widest gap between the two classes' distributions of scores."""
+    both = ranking.pos.total and ranking.neg.total
+    return float(abs(_widest_gap(ranking)[0])) if both else math.nan

@@ -104,6 +104,27 @@ def roc_auc(ranking: Ranking) -> float:
     return min(area, 1.0)
 
 
+def _gini_influence(ranking: Ranking, value: float, steps: Steps) -> Influence:
+    half = _auc_influence(ranking, (value + 1) / 2, steps)
+    return Influence(2 * half.positive, 2 * half.tied, 2 * half.beneath, 2 * half.above, True)
+
+
+@metric(
+    title="Gini",
+    needs=("ranking",),
+    bounds=(-1.0, 1.0),
+    influence=lambda ranking, value: partial(_gini_influence, ranking, value),
+    support=roc_auc.support,
+    baseline=lambda ranking: 0.0,
+    formula="2 ROC AUC - 1",
+    use="Your field reports it, as credit scoring and insurance do.",
+    misleads="It says nothing that ROC AUC does not, and doubles every difference.",
+)
+def gini(ranking: Ranking) -> float:
+    """ROC AUC on a scale where chance is 0 and a perfect ranking is 1."""
+    return 2 * roc_auc(ranking) - 1
+
+
 def _precision_influence(ranking: Ranking, average: float, steps: Steps) -> Influence:
     mass, tp, fp = _flagged(ranking, steps)
     per_flag = 1 / (tp + fp)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -10,13 +11,14 @@ from functools import partial
 import numpy as np
 
 from fourfold.columns.numbers import epsilon
+from fourfold.errors import InputError
 from fourfold.formulas import losses, rowwise
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.rowwise import Logits, by_block
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.moments import Term
 from fourfold.kernels.score_rows import places
-from fourfold.kernels.summing import RowValue, sum_across, sum_rows, total_weight
+from fourfold.kernels.summing import RowValue, extent, sum_across, sum_rows, total_weight
 from fourfold.tallies.extras import Extras
 from fourfold.tallies.sums import FIRST, POWERS, Means, Sums
 
@@ -26,13 +28,17 @@ class PerRow:
     """A number that each row gives."""
 
     name: str
-    value: RowValue
+    value: RowValue | None = None
     """Of a column of truth and one of predictions. Several labels per row are averaged."""
     _: KW_ONLY
     constant: float | Callable[[Array], float] = 0.0
     """The last argument of its formulas, or how the predictions determine it."""
     of_classes: Callable[[Array, Array, float], Array] | None = None
     """Of each row's true column, a matrix with a score per class, and the constant."""
+    of_arrays: Callable[[Array, Array], Array] | None = None
+    """Of truth and predictions of any shape, all rows at once, in place of the two above."""
+    check: Callable[[Array, Array], None] | None = None
+    """Refuses truth and predictions for which it has no value."""
     of_logits: Callable[[Logits], Array] | None = None
     """Where logits give it more exactly, or sooner, than their probabilities would."""
     of_truth: bool = False
@@ -41,20 +47,32 @@ class PerRow:
     """For a loss: how bad one more row could be, given the worst so far."""
     best_quantile: float | None = None
     """For a loss: the quantile of the truth that is the best constant answer, if one is."""
+    best_answer: Callable[[Means], float] | None = None
+    """For a loss: the best constant answer, where means give it."""
+
+    @property
+    def computable(self) -> bool:
+        """A saved state knows the caller's own values by name alone."""
+        return bool(self.value or self.of_classes or self.of_arrays)
 
     def term(self, truth: Array, pred: Array | Logits, anchor: float = 0.0) -> Term:
         if isinstance(pred, Logits):
             if self.of_logits:
                 return Term(self.name, losses.given, self.of_logits(pred), 0.0)
             pred = pred.probabilities
+        if self.check:
+            self.check(truth, pred)
+        if self.of_arrays:
+            return Term(self.name, losses.given, self.of_arrays(truth, pred), 0.0)
         constant = self.constant(pred) if callable(self.constant) else self.constant
-        if pred.ndim == 1:
+        if self.value and pred.ndim == 1:
             return Term(self.name, self.value, pred, anchor if self.name in POWERS else constant)
         of_rows = self.of_classes if self.of_classes and truth.ndim == 1 else self._across_labels
         return Term(self.name, losses.given, of_rows(truth, pred, constant), 0.0)
 
     def _across_labels(self, truth: Array, pred: Array, constant: float) -> Array:
         def mean(truth: Array, pred: Array) -> Array:
+            assert self.value
             values: Array = self.value(np, truth.astype(float), pred.astype(float), constant)
             return np.asarray(sum_across(values) / values.shape[1])
 
@@ -71,6 +89,8 @@ class MeanMetric(Metric):
     _: KW_ONLY
     loss: PerRow | None = None
     """A value that is never negative, and whose mean is all that the model adds to the metric."""
+    averages: PerRow | None = None
+    """In place of a loss: the value, of any sign, whose mean the metric is."""
     reads: tuple[PerRow, ...] = ()
     """The other values that its formula, baseline or interval takes."""
     relative_to: PerRow | None = None
@@ -79,8 +99,8 @@ class MeanMetric(Metric):
     """What a model that ignores its input scores, unless the loss names its best constant."""
     constant_loss: PerRow | None = None
     """The baseline's own loss on each row, where that is tallied."""
-    ceiling: Callable[[Means], float] | None = None
-    """Its highest possible value, where the data can make that lower than its bound."""
+    range: Callable[[Means], tuple[float, float]] | None = None
+    """Its possible values, where the data can make them fewer than its bounds do."""
 
     def __call__(self, means: Means) -> float:
         return self.compute(means)
@@ -88,7 +108,7 @@ class MeanMetric(Metric):
     @property
     def values(self) -> tuple[PerRow, ...]:
         """All that must be tallied."""
-        named = self.loss, *self.reads, self.relative_to, self.constant_loss
+        named = self.loss, self.averages, *self.reads, self.relative_to, self.constant_loss
         return tuple(value for value in named if value)
 
 
@@ -105,7 +125,6 @@ def listed(k: int = 0) -> PerRow:
     """Whether the true class is among the k best; by default, the report's k."""
     return PerRow(
         f"listed {k}" if k else "listed",
-        losses.given,
         constant=k,
         of_classes=_listed,
         of_logits=lambda logits: _listed(logits.truth, logits.scores, k),
@@ -130,8 +149,9 @@ ERROR = PerRow("error", losses.error, worst=lambda means, seen: seen or means.re
 SIZE = PerRow("size", losses.size, of_truth=True)
 ZERO = PerRow("zero", losses.zero_truth, of_truth=True)
 OFFSET = PerRow(POWERS[0], losses.offset, of_truth=True)
-OFFSET2 = PerRow(POWERS[1], losses.offset_squared, of_truth=True)
-OFFSET3 = PerRow(POWERS[2], losses.offset_cubed, of_truth=True)
+OFFSET2 = PerRow(
+    POWERS[1], losses.offset_squared, of_truth=True, worst=lambda means, _: means.reach**2
+)
 SURPRISE = PerRow(
     "surprise",
     losses.surprise,
@@ -146,6 +166,59 @@ BRIER = PerRow(
     of_classes=_class_brier,
     of_logits=lambda logits: logits.brier,
     worst=lambda means, seen: max(seen, 1.0),
+)
+SYMMETRIC = PerRow("symmetric", losses.symmetric, constant=sys.float_info.min, worst=lambda *_: 2.0)
+GRADE = PerRow("grade", losses.given)
+
+
+def pinball(level: float) -> PerRow:
+    return PerRow(
+        f"pinball {level}",
+        losses.pinball,
+        constant=level,
+        worst=lambda means, seen: seen or means.reach,
+        best_quantile=level,
+    )
+
+
+def _above(
+    metric: str, floor: float, truth_may_equal: bool = False
+) -> Callable[[Array, Array], None]:
+    def check(truth: Array, pred: Array) -> None:
+        for what, values, may_equal in (
+            ("true", truth, truth_may_equal),
+            ("predicted", pred, False),
+        ):
+            least = extent(values)[0]
+            if least < floor or (least == floor and not may_equal):
+                limit = f"of at least {floor:g}" if may_equal else f"above {floor:g}"
+                raise InputError(
+                    f"{metric} needs {what} values {limit}, but one is {least:g}. "
+                    "Raise such values, or choose another metric, such as mae."
+                )
+
+    return check
+
+
+def _deviance(name: str, half: RowValue, truth_may_be_zero: bool) -> PerRow:
+    return PerRow(
+        name,
+        half,
+        check=_above(f"{name}_deviance", 0, truth_may_be_zero),
+        worst=lambda means, seen: seen or 1.0,
+        best_answer=lambda means: means.sums.anchor + means[OFFSET.name],
+    )
+
+
+POISSON = _deviance("poisson", losses.poisson, truth_may_be_zero=True)
+GAMMA = _deviance("gamma", losses.gamma, truth_may_be_zero=False)
+LOG_TRUTH = PerRow("log", losses.log_truth, of_truth=True)
+SQUARED_LOG = PerRow(
+    "squared log",
+    losses.squared_log,
+    check=_above("rmsle", -1),
+    worst=lambda means, seen: seen or 1.0,
+    best_answer=lambda means: math.expm1(means[LOG_TRUTH.name]),
 )
 
 
@@ -179,7 +252,11 @@ def tally_sums(
         fitting = [m for m in means if pred.ndim > truth.ndim or "class scores" not in m.needs]
         values = {value.name: value for metric in fitting for value in metric.values}
         given = Logits(truth, pred) if model in logits else pred
-        return [(value, value.term(truth, given, anchor)) for value in values.values()]
+        return [
+            (value, value.term(truth, given, anchor))
+            for value in values.values()
+            if value.computable
+        ]
 
     def sums(terms: list[tuple[PerRow, Term]], others: Sequence[Term] = ()) -> Sums | None:
         column, own = truth if truth.ndim == 1 else truth[:, 0], [term for _, term in terms]

@@ -23,12 +23,11 @@ from fourfold.errors import InputError, warn
 from fourfold.formulas.curve_geometry import (
     corners,
     from_origin,
-    ks_distance,
     recall_changes,
     trapezoids,
 )
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.operating_points import reaching_precision, reaching_recall
+from fourfold.formulas.operating_points import ks, reaching_precision, reaching_recall
 from fourfold.kernels.arrays import AnyArray, Array
 from fourfold.metrics.arguments import read_points, read_scores
 from fourfold.metrics.conventions import undefined
@@ -240,7 +239,7 @@ def ks_statistic(
     0.5
     """
     ranking = read_ranking(y_true, y_score, pos_label, sample_weight, either=True)
-    distance = ks_distance(ranking)
+    distance = ks(ranking)
     return undefined("KS", "y_true holds one class") if math.isnan(distance) else distance
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from fourfold.formulas.terms import PerRow
 from fourfold.kernels.summing import sum_rows
 from fourfold.tallies.kept_scores import JoinedScores
 from fourfold.tallies.scored_rows import TRUTH
+from fourfold.tallies.sums import Means
 
 
 class Constant(NamedTuple):
@@ -26,17 +28,23 @@ class BestConstants:
         self.reading = reading
         self._found: dict[str, Constant] = {}
 
-    def under(self, loss: PerRow) -> Constant:
-        """For a loss that names its best constant."""
+    def under(self, loss: PerRow, means: Means | None = None) -> Constant:
+        """For a loss that names its best constant; `means` are for one that takes it from them."""
         if loss.name not in self._found:
-            self._found[loss.name] = self._find(loss)
+            self._found[loss.name] = self._find(loss, means)
         return self._found[loss.name]
 
-    def _find(self, loss: PerRow) -> Constant:
-        assert loss.best_quantile is not None
+    def _find(self, loss: PerRow, means: Means | None) -> Constant:
         reading = self.reading
-        side = reading.around_median(TRUTH).side
-        answer = quantile(side, loss.best_quantile)
+        if loss.best_quantile in (None, 0.5):
+            side = reading.around_median(TRUTH).side
+        else:
+            side = reading.sort(TRUTH, 1, traced=False)[0][0].side
+        if loss.best_quantile is not None:
+            answer = quantile(side, loss.best_quantile)
+        else:
+            assert loss.best_answer and means
+            answer = loss.best_answer(means) or sys.float_info.min  # no deviance allows 0
         truth, mass = side.score, side.mass
         if reading.exact:
             truth, mass = reading.rows.truth, reading.rows.extras.mass

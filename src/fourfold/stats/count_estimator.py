@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,17 +12,16 @@ import numpy as np
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.label_codes import positions
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.label_metrics import PER_CLASS, CountMetric
+from fourfold.formulas.label_metrics import CountMetric, per_class
 from fourfold.formulas.operating_points import SLACK
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.lazy import lazy
-from fourfold.stats.distributions import binomial_tail
-from fourfold.stats.estimator import Gap
+from fourfold.stats.estimator import HANDFUL, Gap
 from fourfold.stats.intervals import NAN, Estimate, Level
 from fourfold.stats.noise import STENCIL, STEP, slope
 from fourfold.tallies.cells import Cells
-from fourfold.tallies.counts import CLASS, Counted, Counts, Number, Pairs
+from fourfold.tallies.counts import CLASS, STRAY, Counted, Counts, Number, Pairs
 
 MISSED, FALSE_ALARM, HIT = 2, 1, 3
 """A multilabel outcome: twice the truth plus the prediction."""
@@ -81,7 +80,7 @@ class _Margins(ABC):
         """The counts that per-cell values add up to, overall or per block."""
 
     def _variance(self, formula: Formula, value: float) -> float:
-        return float(self.level.between_blocks(self._shifts(formula, value)))
+        return float(self._between(self._shifts(formula, value)))
 
     @lazy
     def weighted(self) -> bool:
@@ -133,6 +132,14 @@ class _Margins(ABC):
         )
         return Counts(hits, actual, predicted, total, self.counts.role, self.counts.pairs, weigh)
 
+    @lazy
+    def _block_sizes(self) -> Array:
+        block = positions(self.cells.axes["block"], range(BLOCKS))
+        return np.asarray(np.bincount(block, self.cells.mass)[np.unique(block)])
+
+    def _between(self, shifts: Array) -> Number:
+        return self.level.between_blocks(shifts, sizes=self._block_sizes)
+
     def _shifts(self, formula: Callable[[Counts], Number], value: Number) -> Array:
         return np.asarray(formula(self._without_block) - value)
 
@@ -145,7 +152,7 @@ class _Margins(ABC):
             return Spread(value, *self.level.wilson(value, bottom), variance, bottom)
         top2, bottom2 = share(self._squares)
         if self.clustered:
-            variance = self.level.between_blocks(self._shifts(lambda c: ratio(*share(c)), value))
+            variance = self._between(self._shifts(lambda c: ratio(*share(c)), value))
         else:
             variance = ratio(top2 * (1 - value) ** 2 + (bottom2 - top2) * value**2, bottom**2)
         support = ratio(bottom**2, bottom2)
@@ -168,33 +175,48 @@ class _Margins(ABC):
         value = min(max(value, metric.bounds[0]), metric.bounds[1])  # rounding can overshoot
         if metric.share:
             return Estimate(value, *map(float, self._shared(metric, metric.share)[1:]))
-        if metric.support is None:
-            return Estimate(value)
-        variance, support = self._variance(metric, value), float(metric.support(self.effective))
-        return self.level.bounded(value, variance, support, metric.bounds)
+        variance = self._variance(metric, value)
+        if metric.support:
+            support = float(metric.support(self.effective))
+            return self.level.bounded(value, variance, support, metric.bounds)
+        down, up = (self.level.one_more(variance, step) for step in self._steps(metric, value))
+        low, high = np.clip([value - down, value + up], *metric.bounds)
+        return Estimate(value, low, high, variance)
 
-    def per_class(self) -> dict[str, Spread]:
-        """Precision, recall and F1, each with one entry per label."""
-        return {metric.name: self._shared(metric, share) for metric, share in PER_CLASS}
+    def _steps(self, metric: CountMetric, value: float) -> tuple[float, float]:
+        """How far one more row can move a metric down and up."""
+        return 0.0, 0.0
+
+    def per_class(self, chosen: Collection[str] = ()) -> dict[str, Spread]:
+        """The metrics that each class has in a report of the chosen ones, one entry per label."""
+        return {metric.name: self._shared(metric, share) for metric, share in per_class(chosen)}
 
     def baseline(self, metric: CountMetric) -> float:
         return float(metric.baseline(self.counts)) if metric.baseline else NAN
 
     def baseline_p_value(self, metric: CountMetric) -> float:
-        if not metric.whole_rows or self.weighted or self.clustered:
+        return NAN
+
+    def _gap_support(self, metric: CountMetric, first: Self) -> float:
+        if metric.support is None:
             return NAN
-        return binomial_tail(
-            self.counts.hits.sum(), float(self.counts.total), self.baseline(metric)
-        )
+        if metric.share:
+            return float(metric.support(self.effective))
+        # A class of a handful of rows, which both models find alike, adds nothing to a difference.
+        supports, size = [], min(len(self.labels), len(first.labels))
+        alike = np.isclose(self.counts.hits[:size], first.counts.hits[:size], 1e-9, 0)
+        idle = np.flatnonzero(alike & (self.row_counts.actual[:size] < HANDFUL))
+        for own in (self.effective, first.effective):
+            role = np.array(own.role)
+            role[idle] = STRAY
+            supports.append(float(metric.support(own._replace(role=role))))
+        return float(np.min(supports)) or NAN
 
-    def _gap_support(self, metric: CountMetric) -> float:
-        return float(metric.support(self.effective)) if metric.share and metric.support else NAN
-
-    def gap(self, metric: CountMetric, first: Self) -> Gap:
-        """Against the first model, block by block."""
+    def gap(self, metric: CountMetric, first: Self) -> Gap | None:
+        """Block by block."""
         ours, theirs = (own._shifts(metric, metric(own.counts)) for own in (self, first))
-        variance = float(self.level.between_blocks(ours - theirs))
-        return Gap(variance, support=self._gap_support(metric))
+        variance = float(self._between(ours - theirs))
+        return Gap(variance, support=self._gap_support(metric, first))
 
 
 class CountEstimator(_Margins):
@@ -248,6 +270,15 @@ class CountEstimator(_Margins):
             influence = value - formula(_Nudged(counts, pairs, np.array([-1.0]), 0))
         return np.where(np.isfinite(influence), influence, 0)
 
+    def _steps(self, metric: CountMetric, value: float) -> tuple[float, float]:
+        pairs, classes = self._pairs, np.flatnonzero(self.role != STRAY)
+        if len(classes) == 2:  # then the row may also fall in a cell that is still empty
+            pairs = pairs._replace(truth=classes.repeat(2), pred=np.tile(classes, 2))
+        row = np.array([self.cells.square.sum() / self.counts.total])
+        moves = np.asarray(metric(_Nudged(self.counts, pairs, row, 0)) - value)
+        moves = np.append(moves[np.isfinite(moves)], 0)
+        return -float(moves.min()), float(moves.max())
+
     def _spread(self, influence: Array) -> float:
         """The jackknife's variance, or its first-order form where rows have weights."""
         influence = influence - self.cells.mass @ influence / self.counts.total
@@ -259,22 +290,24 @@ class CountEstimator(_Margins):
             return super()._variance(formula, value)
         return self._spread(self.influence(formula, value, self.counts, self.pred))
 
-    def gap(self, metric: CountMetric, first: Self) -> Gap:
-        """Against the first model, whose predictions these cells also hold."""
+    def gap(self, metric: CountMetric, first: Self) -> Gap | None:
+        """Block by block, or against the first model, whose predictions these cells also hold."""
         if self.clustered:
             return super().gap(metric, first)
+        if "first" in first.cells.axes or "first" not in self.cells.axes:
+            return None
         theirs = first._slots(self.cells.axes["first"])
         if metric.whole_rows and not self.weighted:
             right, was_right = self.pred == self.truth, theirs == self.truth
-            gained = self.cells.count @ (right & ~was_right)
-            lost, rows = self.cells.count @ (was_right & ~right), self.counts.total
-            variance = ((gained + lost) / rows - ((gained - lost) / rows) ** 2) / rows
-            return Gap(variance, min(1.0, 2 * binomial_tail(max(gained, lost), gained + lost, 0.5)))
+            gained, lost = (
+                self.cells.count @ rows for rows in (right > was_right, right < was_right)
+            )
+            return Gap.of_flips(gained, lost, float(self.counts.total))
         ours, theirs = (
             self.influence(metric, float(metric(counts)), counts, pred)
             for counts, pred in ((self.counts, self.pred), (first.counts, theirs))
         )
-        return Gap(self._spread(ours - theirs), support=self._gap_support(metric))
+        return Gap(self._spread(ours - theirs), support=self._gap_support(metric, first))
 
 
 class MultilabelEstimator(_Margins):
@@ -307,7 +340,7 @@ class MultilabelEstimator(_Margins):
         """The commonest set of labels is not tallied, so whole rows have none."""
         return NAN if metric.whole_rows else super().baseline(metric)
 
-    def gap(self, metric: CountMetric, first: Self) -> Gap:
+    def gap(self, metric: CountMetric, first: Self) -> Gap | None:
         if metric.whole_rows:
             return self._rows.gap(metric, first._rows)
         return super().gap(metric, first)

@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 from fourfold.formulas.declaration import Metric
+from fourfold.stats.distributions import binomial_tail
 from fourfold.stats.intervals import NAN, Estimate
 
 M_contra = TypeVar("M_contra", bound=Metric, contravariant=True)
@@ -24,8 +25,14 @@ class Gap(NamedTuple):
     """Degrees of freedom, where Student's t applies."""
     support: float = NAN
     """The rows that it rests on; NaN leaves it to the two estimates."""
-    side: int = 0
-    """Where 0 is the best value: the sign of the two values' sum, if that is beyond doubt."""
+    kept: float = NAN
+    """Where wild rows hide a clear difference from its variance: the share of it that is sure."""
+
+    @classmethod
+    def of_flips(cls, gained: float, lost: float, rows: float) -> Gap:
+        """McNemar's test of a share, from the independent rows on which the models differ."""
+        variance = ((gained + lost) / rows - ((gained - lost) / rows) ** 2) / rows
+        return cls(variance, min(1.0, 2 * binomial_tail(max(gained, lost), gained + lost, 0.5)))
 
 
 class Estimator(Protocol[M_contra]):
@@ -44,4 +51,4 @@ class Estimator(Protocol[M_contra]):
         """One-sided, from a test that pairs the rows. NaN leaves it to the interval."""
 
     def gap(self, metric: M_contra, first: Self) -> Gap | None:
-        """Against the first model. None if the rows cannot be paired."""
+        """Against an earlier model on the same rows. None if the tallies do not pair the two."""

@@ -15,6 +15,8 @@ from fourfold.tallies.counts import Number
 
 NAN = math.nan
 _EDGE = 3 + 1e-9  # rows
+_CLUSTER_POWER = 1.5  # a total's variance goes as its rows if they are unrelated, else their square
+_FEWEST = 2.0  # degrees of freedom; the jackknife itself allows for one dominant block
 
 
 def _within(value: N, low: float, high: float) -> N:
@@ -78,17 +80,25 @@ class Level:
     def bounded(
         self, value: float, variance: float, support: float, bounds: tuple[float, float]
     ) -> Estimate:
-        """An estimate on any finite range."""
+        """An estimate on any finite range, or of odds, which run from 0 upwards."""
+        if bounds[1] == math.inf:
+            low, high = self.padded(value / (1 + value), variance / (1 + value) ** 4, support)
+            return Estimate(value, ratio(low, 1 - low), ratio(high, 1 - high), variance, support)
         least, width = bounds[0], bounds[1] - bounds[0]
         ends = self.padded((value - least) / width, variance / width**2, support)
         return Estimate(value, least + width * ends[0], least + width * ends[1], variance, support)
+
+    def skewed_t(self, skew: float, rows: float) -> float:
+        """The standard errors up to a mean's upper limit, given the rows' skew (Hall, 1992)."""
+        t, tilt = self.t(rows - 1), skew / math.sqrt(rows)
+        return 3 / tilt * (1 - math.cbrt(1 - tilt * (t + tilt / 6))) if abs(tilt) > 1e-6 else t
 
     def mean_loss(
         self, mean: float, variance: float, skew: float, rows: float, worst: float
     ) -> tuple[float, float]:
         """Limits for the mean of a loss that is never negative and has a long right tail.
 
-        The upper one allows for one more row as bad as `worst`, and for the skew (Hall, 1992).
+        The upper one allows for one more row as bad as `worst`, and for the skew.
         """
 
         def gamma(centre: float, spread: float, share: float) -> float:
@@ -98,18 +108,23 @@ class Level:
 
         if not (rows > 1 and variance >= 0 and worst > 0):
             return NAN, NAN
-        t, tilt, extra = self.t(rows - 1), skew / math.sqrt(rows), worst / rows
-        if abs(tilt) > 1e-6:
-            t = 3 / tilt * (1 - math.cbrt(1 - tilt * (t + tilt / 6)))
+        t, extra = self.skewed_t(skew, rows), worst / rows
         high = gamma(mean + extra, variance + extra * extra, 1 - self.tail)
         low = gamma(mean, variance, self.tail) if mean > 0 else 0.0
         return low, max(high, mean + t * math.sqrt(variance))
 
-    def between_blocks(self, shifts: Array, jackknife: bool = True) -> Number:
+    def one_more(self, variance: float, step: float, freedom: float = math.inf) -> float:
+        """How far a limit lies from a value, allowing for one more row that moves it by `step`."""
+        return step + self.t(freedom) * math.sqrt(variance + step * step)
+
+    def between_blocks(
+        self, shifts: Array, jackknife: bool = True, sizes: Array | None = None
+    ) -> Number:
         """The variance, from how far a value moves when each block of clusters is left out.
 
         With `jackknife` unset the shifts are first-order ones. Few blocks make the variance
-        itself uncertain, so it is enlarged until a normal interval equals Student's.
+        itself uncertain, so it is enlarged until a normal interval equals Student's. Blocks of
+        unequal `sizes` count as fewer, after Satterthwaite.
         """
         blocks = len(shifts)
         if blocks < 2:
@@ -117,4 +132,8 @@ class Level:
         shifts = np.where(np.isnan(shifts), 0, shifts)
         squares: Number = np.square(shifts - shifts.mean(axis=0)).sum(axis=0)
         scale = (blocks - 1) / blocks if jackknife else blocks / (blocks - 1)
-        return squares * scale * (self.t(blocks - 1) / self.z) ** 2
+        freedom = blocks - 1.0
+        if sizes is not None:
+            parts = (sizes / sizes.max()) ** _CLUSTER_POWER
+            freedom = min(freedom, max(_FEWEST, float(parts.sum() ** 2 / (parts @ parts))))
+        return squares * scale * (self.t(freedom) / self.z) ** 2

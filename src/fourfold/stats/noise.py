@@ -33,12 +33,13 @@ def row_variance(
         moves, own = influence(part), extras(part)
         if own.block is None:
             return np.einsum("i,i", times(moves, own.square), moves)
-        return [np.bincount(own.block, w, BLOCKS) for w in (times(moves, own.mass), None)]
+        return [np.bincount(own.block, w, BLOCKS) for w in (times(moves, own.mass), own.mass)]
 
     sums = np.add.reduce(each_block(work, rows))
     if extras.block is None:
         return float(sums)
-    return float(level.between_blocks(sums[0, sums[1] > 0], jackknife=False))
+    shifts, sizes = sums[:, sums[1] > 0]
+    return float(level.between_blocks(shifts, jackknife=False, sizes=sizes))
 
 
 def widened(estimate: Estimate, bound: float, limits: tuple[float, float]) -> Estimate:

@@ -209,4 +209,5 @@ class RankEstimator:
             apart = np.abs([f.value - other.columns[at].value for at, f in own.columns.items()])
             supports = np.where(supports < 2 * HANDFUL, np.maximum(supports, 1 / apart), supports)
         variance = self._variance(lambda rows: ours[rows] - theirs[rows], own.estimate.support)
-        return Gap(variance, support=mean_support(supports))
+        # A floor, not a pad, so that DeLong's own test stands wherever rows are not too few.
+        return Gap(max(variance, mean_support(supports) ** -2), support=math.inf)

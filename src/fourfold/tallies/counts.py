@@ -33,6 +33,11 @@ class Pairs(NamedTuple):
     place: Array
     """Where each label stands in the order of the classes; NaN if it is none of them."""
 
+    @property
+    def span(self) -> float:
+        """The distance from the first class to the last."""
+        return float(np.nanmax(self.place) - np.nanmin(self.place))
+
 
 class Counted(Protocol):
     """All that a formula may ask of counts.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -85,6 +85,8 @@ class Sums:
         """
         step = self.anchor - anchor
         at = [self.names.index(name) for name in POWERS if name in self.names]
+        if not at:
+            return replace(self, anchor=anchor)
         linear, constant = np.eye(len(self.names)), np.zeros(len(self.names))
         for power, row in enumerate(at, 1):
             constant[row] = step**power
@@ -145,6 +147,13 @@ class Means:
 
     def highest(self, name: str) -> float:
         return float(self.sums.high[self.places[name]])
+
+    def is_indicator(self, name: str) -> bool:
+        """Whether a value is 0 or 1 on every row: no other between them varies as much."""
+        at, moments, mean = self.places[name], self.sums.by_mass, self[name]
+        ends = {self.lowest(name), self.highest(name)} <= {0, 1}
+        spread = moments.products[at, at] / moments.mass
+        return ends and bool(spread >= mean * (1 - mean) * (1 - 1e-9) - 1e-15)
 
     @property
     def rows(self) -> float:
