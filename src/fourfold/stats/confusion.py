@@ -30,7 +30,7 @@ def class_measures(subject: Classifier) -> Iterator[Measure]:
             _listed(np.minimum(e.low, e.value)),
             _listed(np.maximum(e.high, e.value)),
         )
-        for name, e in subject.labelled.per_class().items()
+        for name, e in subject.labelled.per_class(subject.setting.metrics).items()
     }
     for at, label in enumerate(subject.setting.classes):
         for name, (value, low, high) in ends.items():

@@ -37,6 +37,8 @@ class Model(NamedTuple):
     score: str | None
     threshold: float | None
     """The score at which predictions were made, if they were."""
+    rows: int | None = None
+    """Where each model has rows of its own."""
 
 
 class Measure(NamedTuple):
@@ -158,6 +160,33 @@ class SliceSize(NamedTuple):
     positives: int | None
     weak: tuple[str, ...]
     """The models that do clearly worse here than on the other rows."""
+
+
+Aspect = Literal[
+    "share",
+    "score",
+    "score spread",
+    "top score",
+    "top score spread",
+    "truth",
+    "truth spread",
+    "prediction",
+]
+"""A class's share of the rows, a column's mean, or its mean distance from that."""
+
+
+class Shift(NamedTuple):
+    """How a run's rows differ from the first run's."""
+
+    model: str
+    against: str
+    what: Aspect
+    label: Label
+    before: float
+    after: float
+    p_value: float
+    clear: bool
+    """Beyond chance, allowing for how many shifts were tested, and not tiny."""
 
 
 class Finding(NamedTuple):
@@ -296,6 +325,9 @@ class Results:
     highlights: Sequence[Highlight] = ()
     confusion: Sequence[Cell] = ()
     differences: Sequence[Difference] = ()
+    paired: bool = True
+    """Whether all models were scored on the same rows."""
+    shifts: Sequence[Shift] = ()
     thresholds: Sequence[Threshold] = ()
     costs: Sequence[Cost] = ()
     bands: Sequence[Band] = ()

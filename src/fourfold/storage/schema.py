@@ -6,8 +6,12 @@ module like `version_1` that brings this one up to it.
 
 from __future__ import annotations
 
+from typing import get_args
+
 from fourfold.columns.coded import Coded
 from fourfold.facts import Fact
+from fourfold.formulas.declaration import Description, Need
+from fourfold.formulas.user_metrics import stored
 from fourfold.kernels.moments import Moments
 from fourfold.storage.forms import (
     ARRAY,
@@ -16,6 +20,7 @@ from fourfold.storage.forms import (
     NUMBER,
     TEXT,
     WHOLE,
+    Form,
     either,
     many,
     maybe,
@@ -39,6 +44,23 @@ VERSION = 2
 
 _NAME, _LABELS, _COLUMN = maybe(TEXT), many(LABEL), maybe(ARRAY)
 
+_DESCRIPTION = record(
+    "Description",
+    Description,
+    {
+        "name": TEXT,
+        "title": TEXT,
+        "meaning": TEXT,
+        "needs": many(one_of(*get_args(Need))),
+        "best": one_of("high", "low", "zero"),
+        "bounds": row(NUMBER, NUMBER),
+        "rate": FLAG,
+    },
+)
+_OWN_METRIC = Form(
+    lambda metric: _DESCRIPTION.write(metric.description),
+    lambda written: stored(_DESCRIPTION.read(written)),
+)
 _OPTIONS = record(
     "Options",
     Options,
@@ -58,6 +80,7 @@ _OPTIONS = record(
         "split": _NAME,
         "metrics": maybe(many(TEXT)),
         "required": many(TEXT),
+        "stored": pairs(TEXT, _OWN_METRIC),
     },
 )
 _MODEL = record(

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from fourfold.formulas.declaration import Metric
+from fourfold.formulas.terms import MeanMetric
 from fourfold.storage import container, version_1
 from fourfold.storage.schema import FILE, VERSION
 from fourfold.tallies.state import State
+from fourfold.tasks import TASKS
 
 
 def encode(state: State, defaults: Mapping[str, Any]) -> Iterator[bytes]:
+    """Of the caller's own metrics, those with sums are saved as their descriptions."""
+    options, offers = state.options, TASKS[state.options.task].offers
+    forms = (own.form(offers) for own in options.declared.values() if isinstance(own, Metric))
+    summed = {form.name: form for form in forms if isinstance(form, MeanMetric)}
+    state = replace(state, options=replace(options, stored={**options.stored, **summed}))
     return container.pack(FILE.write((state, defaults)), VERSION)
 
 

@@ -14,6 +14,7 @@ _ADDED: dict[str, dict[str, object]] = {
         "split": None,
         "metrics": None,
         "required": [],
+        "stored": {"pairs": []},
     },
     "ModelColumns": {"logits": False},
     "Layout": {"order": [], "masks": False, "cluster_guessed": False},

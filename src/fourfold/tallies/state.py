@@ -50,6 +50,8 @@ class Options:
     """The metrics that rules name, which join the others."""
     declared: Mapping[str, object] = field(default_factory=dict, compare=False)
     """The caller's own metrics by name. They are code, so they are never saved."""
+    stored: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """Those of a loaded state, without their code: they can report what has been summed."""
 
     def threshold_of(self, model: str) -> float | None:
         return self.threshold.get(model) if isinstance(self.threshold, Mapping) else self.threshold

@@ -7,12 +7,21 @@ from typing import Any
 
 from fourfold.tallies.state import TaskName
 from fourfold.tasks.binary import Binary
+from fourfold.tasks.grade import Grade
 from fourfold.tasks.multiclass import Multiclass
 from fourfold.tasks.multilabel import Multilabel
+from fourfold.tasks.ordinal import Ordinal
 from fourfold.tasks.regression import Regression
 from fourfold.tasks.task import Task
 from fourfold.tasks.undecided import Undecided
 
-NAMED: tuple[Task[Any], ...] = (Binary(), Multiclass(), Multilabel(), Regression())
+NAMED: tuple[Task[Any], ...] = (
+    Binary(),
+    Multiclass(),
+    Ordinal(),
+    Multilabel(),
+    Regression(),
+    Grade(),
+)
 """The tasks that a caller can ask for."""
 TASKS: Mapping[TaskName, Task[Any]] = {task.name: task for task in (*NAMED, Undecided())}

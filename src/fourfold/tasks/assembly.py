@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,19 @@ _NEEDS = {
     "class scores": "a score for each of many classes",
     "quantities": "predicted quantities",
     "grades": "grades",
+    "pass or fail": "grades",
 }
+
+
+class Measured(NamedTuple):
+    """A report that lacks only its conclusion."""
+
+    task: Task[Any]
+    subjects: Sequence[Subject]
+    results: Results
+    setup: Sequence[Fact]
+    findings: Sequence[tuple[str | None, Fact]]
+    advice: Fact
 
 
 def _headline(guards: Sequence[str], subjects: Sequence[Subject]) -> str:
@@ -50,7 +62,8 @@ def _headline(guards: Sequence[str], subjects: Sequence[Subject]) -> str:
             if enough(name in own.estimates for own in subjects):
                 return name
     raise InputError(
-        f"This state holds none of what {listed(chosen or ())} would need. Tally its rows anew."
+        f"This state lacks the sums or the code for {listed(chosen or ())}. Pass your own metrics "
+        "to Evaluator.load as metrics=, or tally its rows anew."
     )
 
 
@@ -118,8 +131,7 @@ def _in_given_weights(results: Results, unit: float) -> Results:
     return replace(results, **changes)
 
 
-@np.errstate(all="ignore")  # undefined values are NaN on purpose, until they become None
-def assemble(state: State) -> Draft:
+def measure(state: State) -> Measured:
     task, setting = TASKS[state.options.task].settle(state)
     layout, rows = setting.layout, RowSet(setting, state.whole)
     subjects = [task.subject(rows, model) for model in range(len(layout.models))]
@@ -170,12 +182,18 @@ def assemble(state: State) -> Draft:
     results = task.completed(results, subjects)
     if layout.weight_unit != 1:
         results = _in_given_weights(results, layout.weight_unit)
-    facts, leader = opening(results, subjects, {s.name: task.in_practice(s) for s in subjects})
     advice = task.advice(first, {found.code: found for found in of_data})
-    return Draft(
-        replace(results, leader=leader),
-        setup=[*_setup(task, setting, state), *left_out],
-        findings=findings,
-        opening=facts,
-        advice=advice if state.options.metrics is None else chosen_advice(results),
-    )
+    advice = advice if state.options.metrics is None else chosen_advice(results)
+    setup = [*_setup(task, setting, state), *left_out]
+    return Measured(task, subjects, results, setup, findings, advice)
+
+
+def concluded(measured: Measured) -> Draft:
+    task, subjects, results, setup, findings, advice = measured
+    facts, leader = opening(results, subjects, {s.name: task.in_practice(s) for s in subjects})
+    return Draft(replace(results, leader=leader), setup, findings, facts, advice)
+
+
+@np.errstate(all="ignore")  # undefined values are NaN on purpose, until they become None
+def assemble(state: State) -> Draft:
+    return concluded(measure(state))

@@ -18,7 +18,7 @@ from fourfold.columns.label_codes import as_labels, check_comparable, encode, ex
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Need
-from fourfold.formulas.label_metrics import PER_CLASS
+from fourfold.formulas.label_metrics import per_class
 from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.score_rows import best_columns, softmax
@@ -28,6 +28,7 @@ from fourfold.stats.confusion import Confusion, class_measures
 from fourfold.stats.costs import COST, cost_metric
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
+from fourfold.stats.shifts import Trait, of_classes
 from fourfold.stats.subject import Classifier, RowSet
 from fourfold.stats.suspicions import unlabelled
 from fourfold.stats.weak_slices import Trial, rate_trials
@@ -137,6 +138,9 @@ class Classification(Task[Classifier]):
     def defaults(self, layout: Layout) -> Sequence[str]:
         return [*self.metrics, *["iou_macro"] * layout.masks]
 
+    def traits(self, subject: Classifier) -> Iterable[Trait]:
+        return of_classes(subject)
+
     def subject(self, rows: RowSet, model: int) -> Classifier:
         return Classifier(rows, model)
 
@@ -145,14 +149,16 @@ class Classification(Task[Classifier]):
 
     def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
         overall = [row for row in results.metrics if not row.slice]
-        per_class = [row for subject in subjects for row in class_measures(subject)]
+        listed_per_class = per_class(subjects[0].setting.metrics)
+        by_class = [row for subject in subjects for row in class_measures(subject)]
         results = replace(
             results,
-            metrics=[*overall, *per_class, *results.metrics[len(overall) :]],
+            metrics=[*overall, *by_class, *results.metrics[len(overall) :]],
             about={
                 **results.about,
-                **{own.name: own.description for own, _ in PER_CLASS if per_class},
+                **{own.name: own.description for own, _ in listed_per_class if by_class},
             },
+            class_metric=listed_per_class[-1][0].name,
             confusion=Confusion(subjects),
             calibration=[row for subject in subjects for row in calibration(subject)],
             costs=[subject.billed.record for subject in subjects if subject.billed],

@@ -34,6 +34,7 @@ class Multiclass(SingleLabel):
         "ranking",
         "probabilities",
         "class scores",
+        "order",
     )
     metrics: ClassVar[Sequence[str]] = (
         *("accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro"),
@@ -61,6 +62,11 @@ class Multiclass(SingleLabel):
         miscalibrated,
     )
 
+    def is_ordered(self, state: State, classes: Classes) -> bool:
+        """Whether a metric of ordered classes may be asked for."""
+        given = state.options.labels is not None or bool(state.columns.order)
+        return given or not isinstance(classes.seen[0], str)
+
     def with_classes(self, state: State, classes: Classes) -> Setting:
         for name in ("positive", "threshold", "min_precision", "min_recall"):
             if getattr(state.options, name) is not None:
@@ -69,8 +75,10 @@ class Multiclass(SingleLabel):
                     f"{listed(classes.reported)}. Leave it out, or make the truth two classes."
                 )
 
+        order: list[Need] = ["order"] if self.is_ordered(state, classes) else []
+
         def output(model: ModelColumns) -> Output:
-            offers = offers_of(model, state, True, "one label")
+            offers = offers_of(model, state, True, "one label", *order)
             if "probabilities" not in offers:  # such scores compare only within a row
                 offers -= {"ranking"}
             answers = classes.columns if model.decides_by_score(state.options) else None
@@ -82,7 +90,7 @@ class Multiclass(SingleLabel):
     def guarded(self, subject: Classifier) -> Sequence[str]:
         # Free-form answers make a class of nearly every row, which a mean over classes overrates.
         rows = subject.tallied.row_counts.actual
-        free = (rows[rows > 0] < findings.FEW_IN_CLASS).mean() > 0.5 and "order" not in self.offers
+        free = (rows[rows > 0] < findings.FEW_IN_CLASS).mean() > 0.5
         return ("accuracy", "roc_auc", "log_loss") if free else self.guards
 
     def kind(self, setting: Setting) -> Fact:
@@ -102,7 +110,7 @@ class Multiclass(SingleLabel):
 
     def across_models(self, subjects: Sequence[Classifier]) -> Iterator[Fact]:
         yield from super().across_models(subjects)
-        if "order" not in self.offers:
+        if "quadratic_kappa" not in subjects[0].estimates:
             yield from islice(chain(*map(suspicions.neighbouring_mistakes, subjects)), 1)
 
     def in_practice(self, subject: Classifier) -> Fact:

@@ -22,6 +22,7 @@ from fourfold.stats.distributions import upper_tail
 from fourfold.stats.findings import few_clusters, few_rows, not_beaten
 from fourfold.stats.results import SURE, Results, known
 from fourfold.stats.setting import Output, Setting
+from fourfold.stats.shifts import Trait, of_quantities
 from fourfold.stats.subject import Forecaster, RowSet
 from fourfold.stats.suspicions import MANY_ROWS
 from fourfold.stats.weak_slices import Trial, loss_trials
@@ -158,6 +159,9 @@ class Regression(Task[Forecaster]):
 
     def trials(self, part: Forecaster, whole: Forecaster) -> Iterable[Trial]:
         return loss_trials(part, whole)
+
+    def traits(self, subject: Forecaster) -> Iterable[Trait]:
+        return of_quantities(subject)
 
     def completed(self, results: Results, subjects: Sequence[Forecaster]) -> Results:
         return replace(

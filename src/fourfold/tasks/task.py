@@ -14,6 +14,7 @@ from fourfold.formulas.declaration import Metric, Need
 from fourfold.stats.intervals import Level
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
+from fourfold.stats.shifts import Trait
 from fourfold.stats.subject import RowSet, Subject
 from fourfold.stats.weak_slices import Trial
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary, TaskName
@@ -28,7 +29,7 @@ _OPTIONAL = ("positive", "labels", "threshold", "min_precision", "min_recall", "
 
 def find_metric(name: str, options: Options) -> Metric | None:
     """None for one of a caller's own, if a saved state names it and its code is not at hand."""
-    own = options.declared.get(name)
+    own = options.declared.get(name) or options.stored.get(name)
     return own if isinstance(own, Metric) else find(name)
 
 
@@ -73,10 +74,12 @@ class Task(ABC, Generic[S]):
         """The metrics that a report is to hold."""
         return [*(options.metrics or self.defaults(layout)), *options.required]
 
-    def chosen(self, options: Options, layout: Layout) -> dict[str, Metric]:
-        """Those of them that can apply to this task, each in the form that does."""
+    def chosen(
+        self, options: Options, layout: Layout, offers: Collection[Need] = ()
+    ) -> dict[str, Metric]:
+        """Those that can apply, each in the form that does. Until `offers` are known, any can."""
         found = (find_metric(name, options) for name in self.names(options, layout))
-        forms = (metric and metric.form(self.offers) for metric in found)
+        forms = (metric and metric.form(offers or self.offers) for metric in found)
         return {metric.name: metric for metric in forms if metric}
 
     @abstractmethod
@@ -108,8 +111,8 @@ class Task(ABC, Generic[S]):
         """Run the checks that need all rows, and say what they show, the task included."""
 
     def _setting(self, state: State, outputs: Sequence[Output], **classes: Any) -> Setting:
-        options = state.options
-        level, metrics = Level(options.confidence), self.chosen(options, state.columns)
+        options, offers = state.options, {need for own in outputs for need in own.offers}
+        level, metrics = Level(options.confidence), self.chosen(options, state.columns, offers)
         return Setting(options, state.columns, level, metrics, outputs, **classes)
 
     @abstractmethod
@@ -130,6 +133,10 @@ class Task(ABC, Generic[S]):
 
     def trials(self, part: S, whole: S) -> Iterable[Trial]:
         """The ways in which a model could be at fault on a slice, each with its test."""
+        return ()
+
+    def traits(self, subject: S) -> Iterable[Trait]:
+        """What can differ between the rows of two runs, and explain a change."""
         return ()
 
     def completed(self, results: Results, subjects: Sequence[S]) -> Results:

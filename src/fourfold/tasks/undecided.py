@@ -43,4 +43,9 @@ def shared_options(parts: Sequence[Options]) -> Options:
         if part.task == Undecided.name and named.task in either:
             part = replace(part, task=named.task)
         check_same(named, part, "The states to merge")
-    return named
+    return replace(
+        named,
+        required=tuple(dict.fromkeys(name for part in parts for name in part.required)),
+        declared={name: own for part in parts for name, own in part.declared.items()},
+        stored={name: own for part in parts for name, own in part.stored.items()},
+    )

@@ -14,6 +14,9 @@ from fourfold.text.phrasebook import phrases, quote, wording, words
 
 phrases(
     {
+        "quote:grade": "Quote the grade with its interval, and say who or what did the grading.",
+        "quote:ordinal": "Quote quadratic kappa, which counts a far miss for more than a near "
+        "one, with the share of rows that are within one step.",
         "rival:order": "a random order",
         "rival:mean": "always predicting the mean",
         "use:recalls": "Judge it by the recall of each class instead.",
@@ -21,6 +24,11 @@ phrases(
         "use:small-misses": "It gains on MAE only: use it if big misses matter little.",
     }
 )
+
+
+@wording("practice:near")
+def _near(right: float, near: float) -> str:
+    return f"It gets {percent(right)} of rows exactly right, and {percent(near)} within one step."
 
 
 @wording("imbalanced")

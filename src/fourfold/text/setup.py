@@ -16,6 +16,7 @@ phrases(
     {
         "task:binary": "Binary classification",
         "task:regression": "Regression",
+        "task:grade": "Graded answers",
         "highest-score": "The highest score is the prediction.",
         "reduced": "Scores passed the memory budget, so ranking metrics and medians carry an "
         "error bound, and threshold figures are as close.",

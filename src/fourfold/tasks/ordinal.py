@@ -1,0 +1,69 @@
+"""Classes with an order, such as ratings, where a near miss is better than a far one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from fourfold.columns.coded import Label, sorted_labels
+from fourfold.errors import InputError, listed, option
+from fourfold.facts import Fact, fact
+from fourfold.stats.results import Results
+from fourfold.stats.setting import Setting
+from fourfold.stats.subject import Classifier
+from fourfold.stats.suspicions import unlabelled
+from fourfold.tallies.state import State
+from fourfold.tasks.classification import Classes, given_answers
+from fourfold.tasks.multiclass import Multiclass
+
+
+def _scale(state: State, classes: Classes) -> Sequence[Label]:
+    """Every step, also one that no row truly has, since it sets how far apart the others are."""
+    if state.options.labels is not None:
+        return classes.reported
+    if set(classes.seen) <= set(state.columns.order):
+        return state.columns.order
+    if isinstance(classes.seen[0], str):
+        raise InputError(
+            f"The classes {listed(classes.seen)} are text, so their order is not known. Pass "
+            f"{option('labels')} with them from lowest to highest."
+        )
+    answers = {label for _, cells in given_answers(state) for label in cells.axes["pred"].labels}
+    steps = {label for label in (*answers, *classes.columns) if isinstance(label, int)}
+    return sorted_labels(steps.union(classes.seen))
+
+
+class Ordinal(Multiclass):
+    name = "ordinal"
+    metrics = (
+        *("quadratic_kappa", "accuracy", "balanced_accuracy", "f1_macro", "kappa"),
+        *("roc_auc", "log_loss", "brier"),
+    )
+    guards = ("quadratic_kappa", "roc_auc", "log_loss")
+
+    def with_classes(self, state: State, classes: Classes) -> Setting:
+        return super().with_classes(state, classes._replace(reported=_scale(state, classes)))
+
+    def is_ordered(self, state: State, classes: Classes) -> bool:
+        return True
+
+    def guarded(self, subject: Classifier) -> Sequence[str]:
+        return self.guards
+
+    def across_models(self, subjects: Sequence[Classifier]) -> Iterator[Fact]:
+        return unlabelled(subjects)
+
+    def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+        return replace(super().completed(results, subjects), ordered=True)
+
+    def kind(self, setting: Setting) -> Fact:
+        return fact("task:ordinal", classes=setting.classes)
+
+    def in_practice(self, subject: Classifier) -> Fact:
+        own, steps = subject.tallied, len(subject.setting.classes)
+        distance = abs(own.truth - own.pred) + steps * (own.pred >= steps)
+        right, near = (own.cells.mass @ (distance <= most) / own.counts.total for most in (0, 1))
+        return fact("practice:near", right=right, near=near)
+
+    def advice(self, subject: Classifier, found: Mapping[str, Fact]) -> Fact:
+        return fact("quote:ordinal")

@@ -1,0 +1,165 @@
+"""One report on runs that have different rows. Each keeps its own numbers: nothing is pooled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fourfold.columns.coded import sorted_labels
+from fourfold.errors import InputError, listed, option, quoted
+from fourfold.facts import Fact, fact
+from fourfold.stats.comparisons import unpaired
+from fourfold.stats.results import Difference, Draft, Results, SliceSize
+from fourfold.stats.setting import Setting
+from fourfold.stats.shifts import shifts
+from fourfold.stats.subject import Subject
+from fourfold.tallies.slice_key import Slice
+from fourfold.tallies.state import State
+from fourfold.tasks import TASKS
+from fourfold.tasks.assembly import Measured, concluded, measure
+from fourfold.tasks.binary import Binary
+from fourfold.tasks.multiclass import Multiclass
+from fourfold.tasks.task import Task
+
+_PER_MODEL = (
+    *("metrics", "confusion", "thresholds", "costs", "bands", "calibration", "mistakes"),
+    *("curves", "reliability", "histograms", "scatters"),
+)
+
+
+def _named(name: str, state: State) -> State:
+    """With its one model called after the run."""
+    layout, options = state.columns, state.options
+    if len(layout.models) > 1:
+        raise InputError(
+            f"The run {quoted(name)} holds the models {listed(m.name for m in layout.models)}. "
+            f"Runs on different rows have one each: name it with {option('pred')} or "
+            f"{option('score')}."
+        )
+    (model,) = layout.models
+    threshold = options.threshold_of(model.name)
+    return replace(
+        state,
+        options=replace(options, threshold=threshold),
+        layout=replace(layout, models=(replace(model, name=name),)),
+        unbounded=(name,) * len(state.unbounded),
+        blanks={},
+    )
+
+
+def _one_task(tasks: Mapping[str, Task[Any]], settings: Sequence[Setting]) -> dict[str, Any]:
+    """The options under which runs that hold different classes are of one task."""
+    classes = {label for setting in settings for label in setting.classes}
+    if len({isinstance(label, str) for label in classes}) > 1:
+        raise InputError(
+            f"Some runs have text as classes and some have numbers: {listed(classes)}. "
+            "Spell the classes one way in all."
+        )
+    kinds, pairs = set(map(type, tasks.values())), [s for s in settings if s.positive is not None]
+    if len(kinds) == 1 and not (pairs and len(classes) > 2):
+        return {}
+    if kinds <= {Binary, Multiclass} and len(classes) == 2:
+        return {"task": Binary.name, "labels": tuple(sorted_labels(classes))}
+    if kinds <= {Binary, Multiclass} and not any(m.score for s in pairs for m in s.layout.models):
+        return {"task": Multiclass.name}
+    found = ", ".join(f"{quoted(name)} is {task.name}" for name, task in tasks.items())
+    raise InputError(
+        f"The runs differ in their task or their classes: {found}. Compare runs of one kind, "
+        f"or pass {option('task')} for all."
+    )
+
+
+def _alike(states: Mapping[str, State]) -> list[State]:
+    """Runs on different rows, with what each would settle for itself made the same for all."""
+    settled = {name: TASKS[state.options.task].settle(state) for name, state in states.items()}
+    settings = [setting for _, setting in settled.values()]
+    changes = _one_task({name: task for name, (task, _) in settled.items()}, settings)
+    if not changes and len({setting.positive for setting in settings}) > 1:
+        if any(setting.reason != "rarer" for setting in settings):
+            raise InputError(
+                f"The runs differ in their positive class. Name one with {option('positive')}."
+            )
+        changes["positive"] = settings[0].positive
+    changes["confidence"] = settings[0].options.confidence
+    return [replace(state, options=replace(state.options, **changes)) for state in states.values()]
+
+
+def _differences(subject: Subject, first: Subject) -> Iterator[Difference]:
+    for name, ours in subject.estimates.items():
+        theirs, about = first.estimates.get(name), subject.setting.metrics[name].description
+        if theirs and not (np.isnan(ours.low) and np.isnan(theirs.low)):
+            yield unpaired((subject.name, first.name), about, ours, theirs, first.setting.level)
+
+
+def _slices(runs: Sequence[Results]) -> list[SliceSize]:
+    """One entry for each slice, which counts its rows in all runs."""
+    merged: dict[Slice, SliceSize] = {}
+    for size in (size for run in runs for size in run.slices):
+        if earlier := merged.get(size.slice):
+            size = size._replace(
+                rows=earlier.rows + size.rows,
+                positives=None
+                if size.positives is None
+                else size.positives + (earlier.positives or 0),
+                weak=earlier.weak + size.weak,
+            )
+        merged[size.slice] = size
+    return list(merged.values())
+
+
+def _together(runs: Sequence[Measured]) -> Results:
+    all_results, subjects = [run.results for run in runs], [run.subjects[0] for run in runs]
+    first, names = all_results[0], [subject.name for subject in subjects]
+    lists: dict[str, Any] = {
+        key: [row for own in all_results for row in getattr(own, key)] for key in _PER_MODEL
+    }
+    labels = list(dict.fromkeys(label for own in all_results for label in own.labels))
+    shared = (
+        n for n in (first.headline, *first.guarded) if all(n in s.estimates for s in subjects)
+    )
+    return replace(
+        first,
+        paired=False,
+        rows=sum(own.rows for own in all_results),
+        dropped=sum(own.dropped for own in all_results),
+        models=[own.models[0]._replace(rows=own.rows) for own in all_results],
+        labels=labels if len(labels) == len(first.labels) else sorted_labels(labels),
+        weighted=any(own.weighted for own in all_results),
+        headline=next(shared, first.headline),
+        about={name: about for own in all_results for name, about in own.about.items()},
+        standings={name: found for own in all_results for name, found in own.standings.items()},
+        above_baseline={pair for own in all_results for pair in own.above_baseline},
+        differences=[gap for own in subjects[1:] for gap in _differences(own, subjects[0])],
+        shifts=shifts(names, [list(run.task.traits(run.subjects[0])) for run in runs]),
+        slices=_slices(all_results),
+        **lists,
+    )
+
+
+def _setup(runs: Sequence[Measured], results: Results) -> Iterator[Fact]:
+    for run in runs:
+        for said in run.setup:
+            everywhere = all(said in other.setup for other in runs)
+            yield said if everywhere else fact("of-run", run=run.subjects[0].name, said=said)
+    steady = bool(results.shifts) and not any(shift.clear for shift in results.shifts)
+    yield fact("unpaired", steady=[shift.what for shift in results.shifts if steady])
+
+
+@np.errstate(all="ignore")
+def assemble_runs(states: Mapping[str, State]) -> Draft:
+    """The first run is the one to beat."""
+    named = {name: _named(name, state) for name, state in states.items()}
+    runs = [measure(state) for state in _alike(named)]
+    results = _together(runs)
+    # What holds of the data holds of one run's.
+    findings = [(run.subjects[0].name, said) for run in runs for _, said in run.findings]
+    for name in named:
+        if moved := [shift for shift in results.shifts if shift.clear and shift.model == name]:
+            findings.insert(
+                0, (name, fact("shifted", shifts=sorted(moved, key=lambda s: s.p_value)))
+            )
+    subjects, setup = [run.subjects[0] for run in runs], list(_setup(runs, results))
+    return concluded(Measured(runs[0].task, subjects, results, setup, findings, runs[0].advice))
