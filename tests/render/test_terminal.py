@@ -104,7 +104,9 @@ def test_three_models_stand_side_by_side():
     preds = {m: (truth + (random.random(2000) < share)) % 20 for m, share in noise.items()}
     report = fourfold.evaluate(truth, preds, task="multiclass")
     found = rows(to_text(report.results))
-    assert [row.split()[0] for row in found if re.match(r"\w+ (.best. )?[\d.]+% ", row)][:4] == [
+    assert [row.split()[0] for row in found if re.match(r"\w+ (.recommended. )?[\d.]+% ", row)][
+        :4
+    ] == [
         "c",
         "b",
         "a",
@@ -246,3 +248,23 @@ def test_the_worst_rows_have_only_the_columns_that_say_something(spend):
     assert "Worst rows: pred_a\nRow Truth Prediction\n3 900 12.25\n" in text
     assert "than pred_a\nId Line Truth Prediction pred_a gave\nc7 9 7 47.5 7\n" in text
     assert "Worst rows" not in to_text(spend, full=True)
+
+
+def test_a_check_that_the_rows_cannot_decide_says_so(worked):
+    check = Check("no-regression", "y_pred", "f1", 0.5, 0.8, False, "Too few rows.", "undecided")
+    assert to_text(replace(worked, checks=[check])).endswith(
+        "UNDECIDED no-regression: Too few rows."
+    )
+
+
+def test_cost_is_compared_even_where_the_difference_is_unclear(claims):
+    found = rows(to_text(claims))
+    start = found.index("score_b against score_a") + 2
+    assert any(re.fullmatch(r"Cost .* unclear", row) for row in found[start : start + 3])
+
+
+def test_scores_show_their_total_and_their_bands(one_model):
+    assert re.search(r"\nscore_a +190 +187\.6 +1\.01 +0\.\d\d to 1\.\d\d", to_text(one_model))
+    found = rows(to_text(one_model, full=True))
+    start = found.index("Band Lowest score Rows Positive Expected Lift Captured")
+    assert found[start + 10].startswith("10 ") and found[start + 10].endswith(" 100.0%")

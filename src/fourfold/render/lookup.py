@@ -13,6 +13,7 @@ from fourfold.formulas.declaration import ratio
 from fourfold.formulas.label_metrics import f_share, precision_share, recall_share
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.stats.gate import badness
 from fourfold.stats.results import Cell, Curve, Measure, Results, SliceSize, Threshold
 from fourfold.tallies.counts import Counts
 from fourfold.tallies.slice_key import Slice
@@ -56,6 +57,7 @@ class Lookup:
         self.about = results.about
         self.binary = results.positive is not None
         self._names: dict[int, dict[str, str]] = {}
+        self.size_title = "Weight" if results.weighted else "Rows"
         self.several = len(self.models) > 1
         self.level = f"{100 * results.confidence:g}%"
         self.interval = f"{self.level} interval"
@@ -72,17 +74,16 @@ class Lookup:
         return self._measures.get((model, label, part), {})
 
     def ranked(self, models: Iterable[str]) -> list[str]:
-        """The model to choose, if there is one, and then the best on the headline metric."""
+        """The model to choose, if there is one, and then the best."""
         leader = self.results.leader
         return sorted(models, key=lambda model: (model != leader, self.shortfall(model)))
 
     def shortfall(self, model: str, part: Slice | None = None) -> float:
-        """A number that is lower the better a model does on the headline metric."""
-        found = self.measures(model, part=part).get(self.results.headline)
+        """A number that is lower the better a model does on the metric that decides."""
+        found = self.measures(model, part=part).get(self.decisive[-1 if part else 0])
         if found is None or found.value is None:
             return math.inf
-        ways = {"high": -found.value, "low": found.value, "zero": abs(found.value)}
-        return ways[self.about[found.metric].best]
+        return badness(self.about[found.metric], found.value)
 
     def leading(self, most: int, among: Collection[str] | None = None) -> list[str]:
         """As many models as there is room for: the one to beat, and the best of the others."""
@@ -111,15 +112,21 @@ class Lookup:
         return [m for m in self.about if any(m in self.measures(model) for model in self.models)]
 
     @lazy
+    def decisive(self) -> list[str]:
+        """The cost, if mistakes have one, which asks nothing more of a model; then the headline."""
+        costs = [metric for metric in self.overall if not self.about[metric].needs]
+        return [*costs, self.results.headline]
+
+    @lazy
     def key_metrics(self) -> list[str]:
-        """The headline metric, and then the telling ones that have a value."""
+        """The decisive metrics, and then the telling ones that have a value."""
         valued = {
             metric
             for model in self.models
             for metric, measure in self.measures(model).items()
             if measure.value is not None or metric == self.results.headline
         }
-        wanted = dict.fromkeys([self.results.headline, *self.results.telling])
+        wanted = dict.fromkeys([*self.decisive, *self.results.telling])
         return [metric for metric in wanted if metric in valued]
 
     def baseline(self, metric: str) -> float | None:

@@ -96,7 +96,9 @@ def to_html(results: Results, *, framed: bool = False) -> str:
         # If the page is too large, folded pictures go before any class or slice does.
         room = limits == PAGE
         pictures = {key: [p for p in own if room or not p.secondary] for key, own in drawn.items()}
-        found = [*sections(lookup, limits), *(s for s in _ONLY_PLOTS if pictures.get(s.name))]
+        found = sections(lookup, limits)
+        named = {section.name for section in found}
+        found += [s for s in _ONLY_PLOTS if pictures.get(s.name) and s.name not in named]
         return _template().render(
             heading=heading(results),
             reasons=results.conclusion.removeprefix(results.answer),

@@ -23,10 +23,6 @@ from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.text.formats import count, measured, percent, shortened, shown, title
 
 
-def _size_title(lookup: Lookup) -> str:
-    return "Weight" if lookup.results.weighted else "Rows"
-
-
 def _shaded(counts: Iterable[float], shares: Iterable[float]) -> list[Entry]:
     return [Entry(count(size), shade=share) for size, share in zip(counts, shares, strict=True)]
 
@@ -67,7 +63,7 @@ def _commonest(lookup: Lookup, model: str, most: int) -> Grid:
         rows.append(
             [name(cell.truth), name(cell.pred), *entries(count(cell.count), percent(share))]
         )
-    header = entries("Actual", "Predicted", _size_title(lookup), "Of actual")
+    header = entries("Actual", "Predicted", lookup.size_title, "Of actual")
     heading, absent = lookup.of("Commonest confusions", model), len(wrong) - len(rows)
     return Grid(heading, header, rows, "confusion", keys=2, absent=absent, kind="list")
 
@@ -96,8 +92,7 @@ def _strays(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
     answers = sorted(given, key=lambda answer: -sum(given[answer].values()))[: limits.strays]
     rows = [[name(a), *(Entry(count(given[a][model])) for model in models)] for a in answers]
     header = [
-        Entry(lookup.short(model, 24) if lookup.several else _size_title(lookup))
-        for model in models
+        Entry(lookup.short(model, 24) if lookup.several else lookup.size_title) for model in models
     ]
     return Grid(
         "Answers that are no class",
@@ -175,7 +170,7 @@ def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Gr
             lines.append(mixup if lookup.per_label else f"taken for {mixup}")
         return [entry._replace(aside="\n".join(lines))]
 
-    header = entries("Label" if lookup.per_label else "Class", _size_title(lookup))
+    header = entries("Label" if lookup.per_label else "Class", lookup.size_title)
     words = []
     for model in models:
         if not spread:

@@ -17,10 +17,9 @@ from fourfold.render.content.blocks import (
     name,
     span,
 )
-from fourfold.render.content.decision_tables import cost_column
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Difference
-from fourfold.text.formats import measured
+from fourfold.text.formats import exact, measured, some, title
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
 _FEW = 8
@@ -39,24 +38,37 @@ def _bounds(lookup: Lookup) -> list[str]:
     return ["± is the most that summarising so many rows can have moved a value."] * bounded
 
 
+def _at_threshold(lookup: Lookup, metrics: list[str]) -> list[str]:
+    """The conclusion may advise another threshold than the one behind these figures."""
+    used = {model.threshold for model in lookup.models.values()}
+    titles = [title(about) for m in metrics if "labels" in (about := lookup.about[m]).needs]
+    if not titles or used == {None}:
+        return []
+    [first, *others] = used
+    at = "each model's own threshold" if others or first is None else f"threshold {exact(first)}"
+    return [f"The figures for {some(titles)} are at {at}."]
+
+
 def key_figures(lookup: Lookup, limits: Limits) -> Grid:
-    """A row for each model, best first, on the few figures that say most; then the baseline."""
+    """The few figures that say most: a row for each model, in rank, and one for the baseline."""
     models = lookup.ranked(lookup.leading(limits.models))
-    columns = [cost_column(lookup, models)] if lookup.results.costs else []
-    for metric in lookup.key_metrics:
+    columns = list[list[Entry]]()
+    metrics = lookup.key_metrics[: 3 if lookup.several else 4]
+    for metric in metrics:
         interval = not columns or not lookup.several
         own = (estimate(lookup, lookup.measures(m).get(metric), interval) for m in models)
         head = Entry(lookup.about[metric].title, lookup.interval)
         columns.append([head, *own, _baseline(lookup, metric)])
     names = [name(model) if limits.whole else Entry(lookup.short(model)) for model in models]
     if models[0] == lookup.results.leader:
-        names[0] = Entry(names[0].text, "best", "good")
+        names[0] = Entry(names[0].text, "recommended", "good")
     columns = [[Entry("Model"), *names, Entry("Baseline", tone="key")], *columns]
-    header, *rows = zip(*columns[: 4 if lookup.several else 5], strict=True)
+    header, *rows = zip(*columns, strict=True)
     if not any(entry.text for entry in rows[-1][1:]):
         rows.pop()
     absent = len(lookup.models) - len(models)
-    return Grid("", header, rows, "model", absent=absent, notes=_bounds(lookup))
+    notes = [*_bounds(lookup), *_at_threshold(lookup, metrics)]
+    return Grid("", header, rows, "model", absent=absent, notes=notes)
 
 
 def _in_view(lookup: Lookup) -> set[str]:
@@ -99,7 +111,7 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
         return [key_figures(lookup, limits), table]
     if len(models) > ABREAST and limits.narrow:
         figures = key_figures(lookup, limits)
-        rest = len(lookup.overall) - len(figures.header) + 1 + bool(lookup.results.costs)
+        rest = len(lookup.overall) - len(figures.header) + 1
         return [figures, table._replace(rows=(), more=(), absent=rest)]
     return [table]
 
@@ -134,11 +146,11 @@ def comparison_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     def tells(row: Difference) -> bool:
         # Of a pair, readers look for the key metrics even where they only echo the headline one.
         news = row.verdict != verdicts.get(row.model) or (pair and row.metric in lookup.key_metrics)
-        return row.metric == headline or (row.verdict != "unclear" and news)
+        return row.metric in lookup.decisive or (row.verdict != "unclear" and news)
 
     def place(row: Difference) -> tuple[bool, bool, bool, int]:
-        unclear = row.verdict == "unclear" and row.metric != headline
-        return row.metric != headline, not tells(row), unclear, order.index(row.metric)
+        unclear = row.verdict == "unclear" and not tells(row)
+        return row.metric not in lookup.decisive, not tells(row), unclear, order.index(row.metric)
 
     kept = sorted(differences, key=place)[: limits.differences]
     chance = 1 - lookup.results.confidence

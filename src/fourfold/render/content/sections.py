@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fourfold.render.content.blocks import Grid, Item, Limits, Row, Section
+from fourfold.render.content.blocks import Grid, Item, Limits, Row, Section, Tone
 from fourfold.render.content.class_tables import class_tables, confusion_tables
 from fourfold.render.content.decision_tables import decision_tables
 from fourfold.render.content.metric_tables import comparison_tables, metric_tables
 from fourfold.render.content.row_tables import row_tables
+from fourfold.render.content.score_tables import score_tables
 from fourfold.render.content.slice_tables import slice_tables
 from fourfold.render.lookup import Lookup
-from fourfold.stats.results import Check, Highlight, Results
+from fourfold.stats.results import Check, Highlight, Outcome, Results
 from fourfold.text.formats import printable, shortened, shown, some
 
+_TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "undecided": "key"}
 _FINDINGS = 5
 """How many are in view."""
 
@@ -55,7 +57,7 @@ def _check(lookup: Lookup, check: Check) -> Item:
     named = not lookup.several or check.rule.endswith(f"@{check.model}")
     rule = printable(check.rule) + ("" if named else f" for {lookup.short(check.model)}")
     text = f"{rule}: {printable(check.message)}"
-    return Item(text, "PASS", "good") if check.passed else Item(text, "FAIL", "bad")
+    return Item(text, check.outcome.upper(), _TONES[check.outcome])
 
 
 def _checks(lookup: Lookup, limits: Limits) -> Section:
@@ -115,5 +117,6 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
         tabled("confusion", "Right and wrong answers", answers),
         tabled("classes", "Classes", classes),
         *[decisions] * (not results.costs),
+        tabled("scores", "The scores", score_tables(lookup, limits)),
     ]
     return [section for section in found if section.items or section.tables]

@@ -99,9 +99,13 @@ def quantities(*axes: Axis) -> None:
 
 def in_use(ax: Axes, scene: Scene) -> Keys:
     """Mark the thresholds at which the models' predictions were made."""
-    used = {scene.lookup.models[model].threshold for model in scene.models}
+    used = {scene.lookup.models[model].threshold: model for model in scene.models}
     marks = [
-        ax.axvline(at, color=GREY, lw=3, alpha=0.35, zorder=1) for at in used if at is not None
+        ax.axvline(
+            at, color=scene.color(model) if len(used) > 1 else GREY, lw=3, alpha=0.35, zorder=1
+        )
+        for at, model in used.items()
+        if at is not None
     ]
     return [(mark, "threshold") for mark in marks[:1]]
 
