@@ -90,10 +90,10 @@ def test_costs_stand_beside_doing_without_a_model(claims):
 def test_several_models_share_one_table_of_thresholds(claims):
     found = rows(to_text(claims))
     start = found.index("Thresholds")
-    assert [row.split()[:2] for row in found[start + 2 : start + 6]] == [
+    assert [row.split()[:2] for row in found[start + 3 : start + 7]] == [
         [model, aim] for aim in ("Lowest", "Best") for model in ("score_a", "score_b")
     ]
-    assert found[start + 6] == ""
+    assert found[start + 7] == ""
     assert to_text(claims, full=True).count("Recall 90%+") == 2
 
 
