@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from fourfold.sources import stream, table
+from fourfold.sources import readers, streams
 
 
 @pytest.fixture
@@ -20,5 +20,5 @@ def write(tmp_path, monkeypatch):
 @pytest.fixture
 def small_parts(monkeypatch):
     """Makes a few kilobytes behave like a file of many blocks and batches."""
-    monkeypatch.setattr(stream, "BLOCK_BYTES", 256)
-    monkeypatch.setattr(table, "BATCH_ROWS", 1024)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(readers, "BATCH_ROWS", 1024)

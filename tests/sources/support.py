@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fourfold.columns.coded import Coded
-from fourfold.sources import Reread, Wanted, open_source
+from fourfold.sources import Wanted, open_source
 
 FILES = Path(__file__).parent / "files"
 PAIR = Wanted(labels=("truth", "pred"))
@@ -12,10 +12,7 @@ USUAL = ("truth", "pred", "score")
 
 
 def batches(source, wanted):
-    try:
-        return list(source.batches(wanted))
-    except Reread:
-        return list(source.batches(wanted))
+    return source.fold(wanted, list, list)
 
 
 def as_list(column):

@@ -65,7 +65,7 @@ def test_json_lists_pass_through(write, dump):
         ('{"truth": 1, "pred": 1}\n\n{"truth": 1, "pr', "line 3: this is not valid JSON"),
         ('{"truth": 1, "pred": 1}\n[1, 1]\n', "line 2: .* is not a record"),
         ('{"truth": 1, "pred": 1, "pred": 0}\n', "line 1: the key 'pred' appears twice"),
-        ('{"truth": 1, "pred": 1}\n{"truth": 1, "pred": [1]}', "line 2: 'pred' holds '\\[1\\]'"),
+        ('{"truth": 1, "pred": 1}\n{"truth": 1, "pred": [1, 0]}', "line 2: 'pred' holds '.1, 0"),
         ('// run 3\n{"truth": 1, "pred": 1}', "line 1: this is not valid JSON"),
         ('[{"truth": 1, "pred": 1},\n{"truth": 1', "line 2: this is not valid JSON"),
         ('{"truth": [1, 0], "pred": [1, 1]}', "one object of columns"),
@@ -157,7 +157,7 @@ def test_one_of_two_likely_sheets_must_be_chosen(write):
 
 
 def test_refuses_a_truncated_workbook(write):
-    with pytest.raises(InputError, match="cannot be read as a workbook"):
+    with pytest.raises(InputError, match="xlsx file is truncated"):
         read(write(workbook(a=[["truth"]])[:200], "p.xlsx"))
 
 
@@ -199,7 +199,7 @@ def test_standard_input_is_spooled_and_cleaned_up(monkeypatch, contents):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(contents)))
     source = open_source("-", usual=PAIR.labels)
     for _ in range(2):
-        (batch,) = source.batches(PAIR)
+        (batch,) = source.fold(PAIR, list, list)
         assert batch.where(0).startswith("standard input, ")
         assert batch.columns["pred"].used() == [None]
     (spool,) = source.paths

@@ -40,10 +40,10 @@ def test_any_frame_can_be_joined(make):
 
 
 def test_dicts_and_pandas_frames_are_handed_on_as_they_are():
-    data = {"truth ": [1, 0], 0: (1, 1)}
-    (batch,) = open_source(data).batches(Wanted(("truth", "0")))
+    data = {"truth ": np.array([1, 0]), 0: (1, 1)}
+    (batch,) = open_source(data).fold(Wanted(("truth", "0")), list, list)
     assert batch.columns["truth"] is data["truth "]
-    (batch,) = open_source(pd.DataFrame(data)).batches(Wanted(("truth", "0")))
+    (batch,) = open_source(pd.DataFrame(data)).fold(Wanted(("truth", "0")), list, list)
     assert batch.columns["0"].tolist() == [1, 1]
 
 

@@ -20,7 +20,7 @@ def test_joins_in_any_order_when_both_files_use_one_name(join):
     assert [path.name for path in source.paths] == ["p.csv", "t.csv"]
     wanted = Wanted((truth, "y"), keys=("site",))
     assert columns(source, wanted) == [["well", "ill"], [0.25, 0.75], [2, 1]]
-    assert batches(source, wanted)[0].where(0) == "p.csv, line 2 (truth: t.csv, line 3)"
+    assert batches(source, wanted)[0].where(0) == "p.csv, line 2 (with t.csv, line 3)"
 
 
 def test_types_both_files_together(join, small_parts):
@@ -47,7 +47,7 @@ def test_typed_ids_match_written_ones(write):
         ("abcd", "1 of the 4 ids in p.csv is missing from t.csv: 'd'"),
         ("abcb", "1 of the 3 ids in p.csv is repeated: 'b'"),
         (["a", "", "c"], r"'id' is missing in 1 of the 3 rows of p.csv \(first: p.csv, line 3"),
-        ([], "no rows in p.csv"),
+        ([], "3 of the 3 ids in t.csv are missing from p.csv"),
     ],
 )
 def test_refuses_ids_that_do_not_pair_up(join, ids, message):

@@ -17,20 +17,25 @@ class Terminal(io.StringIO):
 def long_read(write, small_parts, monkeypatch):
     monkeypatch.setattr(progress, "PATIENCE", 0)
     monkeypatch.setenv("TERM", "xterm")
-    return open_source(write("truth,pred\n" + "a,b\n" * 3000)).batches(PAIR)
+    return open_source(write("truth,pred\n" + "a,b\n" * 3000))
 
 
 def test_an_abandoned_read_erases_its_bar_and_ends_its_threads(long_read, monkeypatch):
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     threads = threading.active_count()
-    next(long_read)
-    assert "Reading p.csv" in terminal.getvalue()
-    long_read.close()
+
+    def interrupted(batches):
+        next(iter(batches))
+        assert "Reading p.csv" in terminal.getvalue()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        long_read.fold(PAIR, interrupted, None)
     assert "\x1b[?25h" in terminal.getvalue()
     assert terminal.getvalue().endswith("\x1b[2K")
     assert threading.active_count() == threads
 
 
 def test_there_is_no_bar_in_a_log(long_read, capsys):
-    list(long_read)
+    long_read.fold(PAIR, list, None)
     assert capsys.readouterr().err == ""

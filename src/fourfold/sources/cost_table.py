@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from fourfold.columns.containers import read
 from fourfold.errors import InputError
-from fourfold.sources.batch import Wanted
-from fourfold.sources.opening import open_source
+from fourfold.sources import open_source
+from fourfold.sources.source import Batch, Wanted, end_to_end
 
 
 def read_cost_table(path: str) -> dict[str, dict[str, float]]:
@@ -14,7 +14,9 @@ def read_cost_table(path: str) -> dict[str, dict[str, float]]:
     first, *predicted = source.columns
     costs: dict[str, dict[str, float]] = {}
     rows = 0
-    for batch in source.batches(Wanted(numbers=tuple(predicted), ids=(first,))):
+    wanted = Wanted(numbers=tuple(predicted), ids=(first,))
+    batches: list[Batch] = source.fold(wanted, list, end_to_end)
+    for batch in batches:
         for actual, *row in zip(
             *(read(batch.columns[n], n).tolist() for n in source.columns), strict=True
         ):

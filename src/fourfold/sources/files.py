@@ -1,60 +1,61 @@
-"""From the paths that a user typed to one table."""
+"""From the paths that a user typed to one source."""
 
 from __future__ import annotations
 
 import glob
 import os
 import re
-import shutil
 import sys
-import tempfile
-import weakref
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import BinaryIO
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from fourfold.errors import InputError, listed, option
-from fourfold.sources.header import Hints
-from fourfold.sources.names import find_column
-from fourfold.sources.stream import File, Text
-from fourfold.sources.table import Job, Part, Table, Untyped
+import numpy as np
+import pyarrow as pa
 
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+from fourfold.errors import InputError, listed, option
+from fourfold.sources import strings
+from fourfold.sources.batches import TypedSource
+from fourfold.sources.frames import MemoryReader, open_ipc
+from fourfold.sources.headers import Hints
+from fourfold.sources.memory import MemorySource
+from fourfold.sources.names import find_column, find_name, no_column
+from fourfold.sources.readers import ColumnType, Fetch, Reader, Untyped
+from fourfold.sources.source import Part, Source
+from fourfold.sources.streams import DAMAGE, File, TextFile, damaged, spooled
+
 _TABLE_LOGS = ("_delta_log", "metadata/*.metadata.json", ".hoodie")
 # A comment or a code fence may come first, for the JSON reader to refuse by its line.
 _JSON_START = re.compile(rb'\s*(?:(?:#|//|```).*\n\s*)?(?:(\{)\s*["}]|\[\s*(?:[{\[]|\]\s*\Z))')
+_BINARY = re.compile(rb"\0\0|\x01\0|^%PDF")
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
-class Spool:
-    """A temporary file that lasts as long as this object."""
-
-    def __init__(self) -> None:
-        handle, name = tempfile.mkstemp(prefix="fourfold-")
-        os.close(handle)
-        self.path = Path(name)
-        weakref.finalize(self, self.path.unlink, missing_ok=True)
-
-
-def open_files(paths: Sequence[str], hints: Hints) -> Table:
-    found = [pair for path in paths for pair in _expand(path)]
-    if not found:
+def open_files(paths: Sequence[str], hints: Hints) -> Source:
+    files = [file for path in paths for file in _expand(path)]
+    if not files:
         raise InputError("The list of files is empty. Name at least one.")
     seen = set()
-    for file, _ in found:
+    for file in files:
         if file.path.resolve() in seen:
             raise InputError(f"{file.name} is given twice, so its rows would be. Name it once.")
         seen.add(file.path.resolve())
-    return Files([_open(file, partitions, hints) for file, partitions in found])
+    opened = [_open(file, hints) for file in files]
+    if len(opened) == 1 and isinstance(opened[0], MemorySource):
+        return opened[0]
+    readers = [MemoryReader(one) if isinstance(one, MemorySource) else one for one in opened]
+    return TypedSource(FilesReader(readers, files))
 
 
-def _expand(typed: str) -> Iterator[tuple[File, dict[str, str]]]:
-    """The files that a path stands for, each with the columns that its folders spell out."""
+def _expand(typed: str) -> Iterator[File]:
+    """The files that a path stands for."""
     if typed == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("Nothing is piped to standard input. Pipe a table in, or name a file.")
-        yield _spooled(sys.stdin.buffer, "standard input"), {}
+        yield spooled(sys.stdin.buffer, "standard input")
         return
     name = os.path.expanduser(typed)
     names = [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))
@@ -68,13 +69,13 @@ def _expand(typed: str) -> Iterator[tuple[File, dict[str, str]]]:
         if path.is_dir():
             yield from _folder(path)
         elif path.is_file():
-            yield File(path, name), {}
+            yield File(path, name)
         else:
             with File(path, name).open() as (_, pipe):
-                yield _spooled(pipe, name), {}
+                yield spooled(pipe, name)
 
 
-def _folder(folder: Path) -> Iterator[tuple[File, dict[str, str]]]:
+def _folder(folder: Path) -> list[File]:
     if any(next(folder.glob(log), None) for log in _TABLE_LOGS):
         raise InputError(
             f"{folder} is a Delta, Iceberg or Hudi table, whose files may also hold deleted rows. "
@@ -86,10 +87,7 @@ def _folder(folder: Path) -> Iterator[tuple[File, dict[str, str]]]:
             f"{folder} is a folder with no Parquet files. Name the files in it, as in "
             f"'{folder / '*.csv'}'."
         )
-    for file in files:
-        steps = file.path.relative_to(folder).parent.parts
-        pairs = (map(unquote, step.split("=", 1)) for step in steps if "=" in step)
-        yield file, {k: v.replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
+    return files
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -104,88 +102,156 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(path) if path.is_dir() else [path]
 
 
-def _spooled(stream: BinaryIO, name: str) -> File:
-    """A stream can be read only once, and typing its labels may take two readings."""
-    spool = Spool()
-    try:
-        with spool.path.open("wb") as copy:
-            shutil.copyfileobj(stream, copy, 1 << 20)
-    except OSError as error:
-        raise InputError(
-            f"{name} cannot be copied to {spool.path.parent}: {error.strerror}. "
-            "Set TMPDIR to a folder with room for it."
-        ) from None
-    return File(spool.path, name, spool)
-
-
 def _is_parquet(file: File) -> bool:
     return file.path.suffix.lower() in (".parquet", ".pq") or file.head(5) == b"PAR1\x15"
 
 
-def _open(file: File, partitions: dict[str, str], hints: Hints) -> Table:
+def _open(file: File, hints: Hints) -> Reader | MemorySource:
     """Tell the format by the contents: names mislead, and standard input has none."""
-    if file.head(4) in _WORKBOOK_STARTS:
-        from fourfold.sources.excel import Workbook
+    start, members = file.head(4096), list[str]()
+    if start.startswith(b"PK\x03\x04"):
+        members = _members(file := file.unpacked())
+    if start.startswith(b"\xd0\xcf\x11\xe0") or "xl/workbook.xml" in members:
+        from fourfold.sources.excel import ExcelReader
 
-        return Workbook(file, hints)
+        return ExcelReader(file.unpacked(), hints)
+    arrays = bool(members) and all(member.endswith(".npy") for member in members)
+    if members and not arrays:
+        return _open(_only_member(file, members), hints)
     if hints.sheet is not None:
         raise InputError(f"{file.name} is not a workbook. Leave {option('sheet')} out.")
+    if arrays:
+        return _arrays(file)
     if _is_parquet(file):
-        from fourfold.sources.parquet import Parquet
+        from fourfold.sources.parquet import ParquetReader
 
-        return Parquet(file, partitions)
-    text = Text(file, hints.encoding)
-    if start := _JSON_START.match(text.head()[0]):
-        from fourfold.sources.jsons import JsonArray, JsonLines
+        return ParquetReader(file.unpacked())
+    if start.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
+        return open_ipc(file.unpacked())
+    if _BINARY.search(start) and not (hints.encoding or start.startswith(_UTF_16_MARKS)):
+        raise InputError(
+            f"{file.name} is not CSV, JSON, Parquet, Arrow, xlsx or npz. Save it as one of those."
+        )
+    text = TextFile(file, hints.encoding)
+    if json_start := _JSON_START.match(text.head()[0]):
+        from fourfold.sources.json import JsonArrayReader, JsonLinesReader
 
-        return JsonLines(text) if start[1] else JsonArray(text)
-    from fourfold.sources.delimited import Delimited
+        return JsonLinesReader(text) if json_start[1] else JsonArrayReader(text)
+    from fourfold.sources.csv import CsvReader
 
-    return Delimited(text, hints)
-
-
-class Files(Table):
-    """Tables with the same columns, in any order and letter case, one after another."""
-
-    def __init__(self, tables: Sequence[Table]) -> None:
-        first = tables[0]
-        self._tables = tables
-        self.name = first.name + (f" and {len(tables) - 1:,} more" if len(tables) > 1 else "")
-        self.paths = [path for table in tables for path in table.paths]
-        self._names = [_matched(first, table) for table in tables]
-        types = {}
-        for name in first.types:
-            kinds = {t.types[own[name]] for t, own in zip(tables, self._names, strict=True)}
-            # Where the files' types differ, the text of the values decides, as it does in CSV.
-            mixed = Untyped(";") if Untyped(";") in kinds else Untyped()
-            types[name] = kinds.pop() if len(kinds) == 1 else mixed
-        self.types = types
-
-    def jobs(self, names: Sequence[str]) -> Iterator[Job]:
-        for index, table in enumerate(self._tables):
-            for job in table.jobs([self._names[index][name] for name in names]):
-                yield partial(self._read, job, index, names)
-
-    def _read(self, job: Job, index: int, names: Sequence[str]) -> Part:
-        part = job()
-        columns = {name: part.columns[self._names[index][name]] for name in names}
-        return Part(columns, part.where, (index + (part.done or 0)) / len(self._tables))
+    return CsvReader(text, hints)
 
 
-def _matched(first: Table, other: Table) -> dict[str, str]:
-    """What `other` calls each column of `first`."""
-    own = {
-        name: found
-        for name in first.types
-        if (found := name if name in other.types else find_column(other.types, name))
-    }
-    lacks = [name for name in first.types if name not in own]
-    taken = set(own.values())
-    adds = [name for name in other.types if name not in taken]
+def _members(file: File) -> list[str]:
+    """The files in a zip archive, without those that a system adds."""
+    try:
+        with zipfile.ZipFile(file.path) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+    except (*DAMAGE, UnicodeError, NotImplementedError) as error:
+        raise damaged(file.name, "zip or xlsx", error) from None
+    if any(member.flag_bits & 1 for member in members):
+        raise InputError(f"{file.name} has a password. Unpack it, and name the file in it.")
+    names = (PurePosixPath(member.filename) for member in members)
+    return [
+        str(name) for name in names if not name.name.startswith(".") and name.parts[0] != "__MACOSX"
+    ]
+
+
+def _only_member(file: File, members: list[str]) -> File:
+    if {"xl/workbook.bin", "content.xml"} & set(members):
+        raise InputError(f"{file.name} is an xlsb or OpenDocument file. Save it as xlsx or CSV.")
+    if len(members) > 1:
+        raise InputError(
+            f"{file.name} holds several files: {listed(members)}. Unpack it, and name one."
+        )
+    return replace(file, member=members[0])
+
+
+def _arrays(file: File) -> MemorySource:
+    """NumPy's `savez`, whose arrays are the columns. Pickles are code, and are never loaded."""
+    try:
+        with np.load(file.path, allow_pickle=False) as archive:
+            arrays = {name: array for name, array in archive.items() if array.ndim}
+    except DAMAGE as error:
+        raise damaged(file.name, "npz", error) from None
+    except ValueError as error:
+        raise InputError(
+            f"{file.name} cannot be read ({str(error).rstrip('.')}). Save its arrays as numbers "
+            "or text, as astype(str) makes them."
+        ) from None
+    return MemorySource(arrays, file.name, [file.path])
+
+
+def _partitions(file: File) -> dict[str, str]:
+    """The columns that a file's folders spell out, as in `country=FR/`."""
+    steps = () if file.keeper else file.path.parent.parts
+    pairs = (map(unquote, step.split("=", 1)) for step in steps if "=" in step)
+    return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs if key}
+
+
+class FilesReader(Reader):
+    """Files with the same columns, in any order and letter case, one after another."""
+
+    def __init__(self, readers: Sequence[Reader], files: Sequence[File]) -> None:
+        first, self._readers = readers[0], readers
+        self.name = first.name + (f" and {len(readers) - 1:,} more" if len(readers) > 1 else "")
+        self.paths = [file.path for file in files]
+        for other in readers[1:]:
+            _check_same_columns(first, other)
+        partitions = [_partitions(file) for file in files]
+        self._spelled_out = {
+            key: [own[key] for own in partitions]
+            for key in partitions[0]
+            if all(key in own for own in partitions) and not find_name(first.columns, key)
+        }
+        self.columns = [*first.columns, *self._spelled_out]
+
+    def type_of(self, name: str) -> ColumnType:
+        if name in self._spelled_out:
+            return Untyped()
+        kinds = {reader.type_of(self._own(reader, name)) for reader in self._readers}
+        # Where the files' types differ, the text of the values decides, as it does in CSV.
+        return kinds.pop() if len(kinds) == 1 else Untyped(";" * (Untyped(";") in kinds))
+
+    def _own(self, reader: Reader, name: str) -> str:
+        if (
+            found := name if reader is self._readers[0] else find_column(reader.columns, name)
+        ) is None:
+            raise no_column(name, reader.columns, reader.name)
+        return found
+
+    def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
+        for index, reader in enumerate(self._readers):
+            own = {name: self._own(reader, name) for name in names if name not in self._spelled_out}
+            # Some column must tell how many rows there are.
+            stored = list(dict.fromkeys(own.values())) or [reader.columns[0]]
+            reader.type_of(stored[0])
+            for fetch in reader.fetches(stored):
+                yield partial(self._read, fetch, index, names, own)
+
+    def _read(
+        self, fetch: Fetch, index: int, names: Sequence[str], own: Mapping[str, str]
+    ) -> Part[pa.Array]:
+        part, count = fetch(), len(self._readers)
+        columns = {name: part.columns[own[name]] for name in own}
+        for name in set(names) - set(own):
+            value = strings.from_strings([self._spelled_out[name][index]]).dictionary_encode()
+            columns[name] = strings.take(value, np.zeros(part.rows, int))
+        file = self._readers[index].name if count > 1 else ""
+        return replace(part, columns=columns, done=(index + (part.done or 0)) / count, file=file)
+
+
+def _check_same_columns(first: Reader, other: Reader) -> None:
+    """Nested keys may come and go, as long as the wanted ones are there."""
+    if first.columns == other.columns:
+        return
+    lacks, adds = (
+        [name for name in ours.columns if not find_column(theirs.columns, name)]
+        for ours, theirs in ((first, other), (other, first))
+    )
     if lacks or adds:
         changes = [f"{verb} {listed(n)}" for verb, n in (("lacks", lacks), ("adds", adds)) if n]
         raise InputError(
             f"The columns of {other.name} disagree with those of {first.name}: it "
             f"{' and '.join(changes)}. Give files with the same columns."
         )
-    return own

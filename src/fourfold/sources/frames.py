@@ -1,50 +1,110 @@
-"""Polars, PyArrow and DuckDB frames, and anything else that speaks Arrow."""
+"""Whatever speaks Arrow: Polars, PyArrow and DuckDB frames, and Arrow's own files."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from fourfold.errors import InputError, InputTypeError, quoted
-from fourfold.sources.files import Spool
+from fourfold.sources import strings
+from fourfold.sources.arrow_types import example_of, reach
 from fourfold.sources.memory import MemorySource
-from fourfold.sources.names import by_name
-from fourfold.sources.table import BATCH_ROWS, Job, Table, record_jobs
+from fourfold.sources.names import Address, addresses, locate, no_column
+from fourfold.sources.readers import (
+    BATCH_ROWS,
+    ColumnType,
+    Fetch,
+    Reader,
+    Untyped,
+    batch_rows,
+    general_type,
+)
+from fourfold.sources.source import WORDED_COLUMNS, Part, numbered
+from fourfold.sources.streams import DAMAGE, File, Spool, damaged
 
-Scan = Callable[[list[str]], Iterable[Any]]
-"""Reads the given columns, and no others, as record batches."""
+Scan: TypeAlias = Callable[[list[str]], Iterable[pa.RecordBatch]]
+"""Reads the given columns, and no others."""
 
 
-class Frame(Table):
-    def __init__(self, schema: Any, scan: Scan, rows: int | None = None) -> None:
-        self._scan, self._rows = scan, rows
-        self._keys = by_name(schema.names)
-        self.types = {name: schema.field(key).type for name, key in self._keys.items()}
+class FrameReader(Reader):
+    """Columns with types of their own. Rows count from 0 in a frame and from 1 in a file."""
 
-    def jobs(self, names: Sequence[str]) -> Iterator[Job]:
-        batches = self._scan([self._keys[name] for name in names])
-        return record_jobs(iter(batches), names, self._rows, "row", 0)
+    def __init__(
+        self,
+        schema: pa.Schema,
+        scan: Scan,
+        rows: int | None = None,
+        file: File | None = None,
+        untyped: Set[str] = frozenset(),
+    ) -> None:
+        self._schema, self._scan, self._rows, self._untyped = schema, scan, rows, untyped
+        self._file = file
+        if file:
+            self.name, self.paths = file.name, [file.path]
+        # pandas stores an index that has no name under such a one.
+        fields = (field for field in schema if not field.name.startswith("__index_level_"))
+        examples = ((field.name, example_of(field)) for field in fields)
+        self._addresses = addresses(examples, file.name if file else "The data")
+        self.columns = list(self._addresses)
+
+    def type_of(self, name: str) -> ColumnType:
+        key, steps = locate(self._addresses, name, self.name)
+        field = self._schema.field(key)
+        if (found := reach(pa.nulls(0, field.type), field, steps)) is None:
+            raise no_column(name, self.columns, self.name)
+        return Untyped() if key in self._untyped else general_type(found.type)
+
+    def _batches(self, wanted: Sequence[Address[str]]) -> Iterable[pa.RecordBatch]:
+        return self._scan(list(dict.fromkeys(address.key for address in wanted)))
+
+    def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
+        wanted = {name: locate(self._addresses, name, self.name) for name in names}
+        start, step = 0, batch_rows(len(names))
+        for batch in self._batches(list(wanted.values())):
+            for at in range(0, batch.num_rows, step):
+                yield partial(self._read, batch.slice(at, step), wanted, start + at)
+            start += batch.num_rows
+
+    def _read(
+        self, batch: pa.RecordBatch, wanted: Mapping[str, Address[str]], start: int
+    ) -> Part[pa.Array]:
+        columns = {
+            name: reach(batch[key], self._schema.field(key), steps)
+            for name, (key, steps) in wanted.items()
+        }
+        where = numbered(f"{self.name}, row", start + 1) if self._file else numbered("row", start)
+        done = (start + batch.num_rows) / self._rows if self._rows else None
+        return Part(columns, batch.num_rows, where, partial(self._words, start), done)
+
+    def _words(self, offset: int, start: int, stop: int) -> list[list[object]]:
+        keys = [field.name for field in self._schema if strings.is_text(field.type)]
+        cells: dict[str, list[object]] = {key: [] for key in keys[:WORDED_COLUMNS]}
+        start, stop = start + offset, stop + offset
+        for batch in self._scan(list(cells)) if cells else ():
+            for key, found in cells.items():
+                found += batch[key][max(start, 0) : stop].to_pylist()
+            start, stop = start - batch.num_rows, stop - batch.num_rows
+            if stop <= 0:
+                break
+        return list(cells.values())
 
 
-def open_frame(data: Any) -> Frame:
+def open_frame(data: Any) -> Reader:
     library = type(data).__module__.partition(".")[0].lstrip("_")
     if library == "polars" and hasattr(data, "collect_schema"):
-        schema = pa.table(data.clear().lazy().collect()).schema
-        if not hasattr(data, "collect"):
-            return Frame(
-                schema, lambda names: data.select(names).to_arrow().to_batches(), len(data)
-            )
-        return Frame(schema, partial(_scan_lazy, data))
+        return _polars(data)
     if library == "duckdb" and hasattr(data, "project"):
-        return Frame(pa.table(data.limit(0)).schema, partial(_scan_relation, data))
+        return FrameReader(pa.table(data.limit(0)).schema, partial(_scan_relation, data))
     if library == "pyarrow" and hasattr(data, "scanner"):
-        return Frame(data.schema, lambda names: data.to_batches(columns=names))
+        return FrameReader(data.schema, lambda names: data.to_batches(columns=names))
     if isinstance(data, pa.Table | pa.RecordBatch):
         table = pa.table(data)
-        return Frame(table.schema, lambda names: table.select(names).to_batches(), len(table))
+        return FrameReader(table.schema, lambda names: table.select(names).to_batches(), len(table))
     if hasattr(data, "__arrow_c_stream__"):
         try:
             return _spooled(pa.RecordBatchReader.from_stream(data))
@@ -52,51 +112,133 @@ def open_frame(data: Any) -> Frame:
             raise InputError(f"The data cannot be read as a table: {error}") from None
     raise InputTypeError(
         f"The data is of type {type(data).__name__}. Pass a path, a list of paths, a dict of "
-        "columns, or a pandas, Polars, PyArrow or DuckDB frame."
+        "columns, or a pandas, Polars, PyArrow, DuckDB, Dask or Spark frame."
     )
 
 
-def _scan_lazy(frame: Any, names: list[str]) -> Iterator[Any]:
-    chosen = frame.select(names)
-    streams = hasattr(chosen, "collect_batches")  # Older Polars can only collect at once.
-    for piece in chosen.collect_batches(chunk_size=BATCH_ROWS) if streams else [chosen.collect()]:
-        yield from piece.to_arrow().to_batches()
+def _polars(frame: Any) -> FrameReader:
+    import polars as pl
+
+    # Arrow has no such types, so the text of these values decides, as it does in CSV.
+    foreign = {
+        name
+        for name, kind in frame.collect_schema().items()
+        if kind.is_object() or any(wide in str(kind) for wide in ("Int128", "UInt128"))
+    }
+
+    def chosen(frame: Any, names: Iterable[str]) -> Any:
+        as_text = (pl.col(n).map_elements(str, pl.String) for n in names if n in foreign)
+        return frame.select(names).with_columns(*as_text) if foreign else frame.select(names)
+
+    def scan(names: list[str]) -> Iterator[pa.RecordBatch]:
+        pieces = [some := chosen(frame, names)]
+        if hasattr(some, "collect_batches"):
+            pieces = some.collect_batches(chunk_size=BATCH_ROWS)
+        elif hasattr(some, "collect"):  # Older Polars can only collect at once.
+            pieces = [some.collect()]
+        for piece in pieces:
+            yield from piece.to_arrow().to_batches()
+
+    kinds = {n: pl.String if n in foreign else t for n, t in frame.collect_schema().items()}
+    rows = None if hasattr(frame, "collect") else len(frame)
+    return FrameReader(pl.DataFrame(schema=kinds).to_arrow().schema, scan, rows, untyped=foreign)
 
 
-def _scan_relation(relation: Any, names: list[str]) -> Any:
+def _scan_relation(relation: Any, names: list[str]) -> pa.RecordBatchReader:
     escaped = ", ".join('"' + name.replace('"', '""') + '"' for name in names)
     return pa.RecordBatchReader.from_stream(relation.project(escaped))
 
 
-def _spooled(reader: Any) -> Frame:
+def _spooled(reader: pa.RecordBatchReader) -> FrameReader:
     """A reader can be read only once, and a source as often as its caller needs."""
     spool, rows = Spool(), 0
     with pa.ipc.new_stream(str(spool.path), reader.schema) as writer:
         for batch in reader:
             writer.write_batch(batch)
             rows += batch.num_rows
-
-    def scan(names: list[str]) -> Iterator[Any]:
-        with pa.OSFile(str(spool.path)) as file:
-            yield from (batch.select(names) for batch in pa.ipc.open_stream(file))
-
-    return Frame(reader.schema, scan, rows)
+    copy = File(spool.path, "the data", spool)
+    return FrameReader(reader.schema, partial(_scan_ipc, copy, reader.schema), rows)
 
 
-def memory_frame(source: MemorySource) -> Frame:
-    """A dict or a pandas frame in Arrow form, which only a join needs."""
-    arrays = {}
-    for name in source.columns:
-        column = source.column(name)
+def open_ipc(file: File) -> FrameReader:
+    """A Feather or Arrow file, or a stream such as Hugging Face's datasets keep."""
+    try:
+        with pa.OSFile(str(file.path)) as handle:
+            schema = _ipc_opener(file)(handle).schema
+    except DAMAGE as error:
+        raise damaged(file.name, "Arrow", error) from None
+    return FrameReader(schema, partial(_scan_ipc, file, schema), file=file)
+
+
+def _ipc_opener(file: File) -> Callable[..., pa.RecordBatchReader]:
+    opener: Callable[..., pa.RecordBatchReader]
+    opener = pa.ipc.open_file if file.head(6) == b"ARROW1" else pa.ipc.open_stream
+    return opener
+
+
+def _scan_ipc(file: File, schema: pa.Schema, names: list[str]) -> Iterator[pa.RecordBatch]:
+    options = pa.ipc.IpcReadOptions(included_fields=sorted(map(schema.get_field_index, names)))
+    try:
+        with pa.OSFile(str(file.path)) as handle:
+            batches = reader = _ipc_opener(file)(handle, options=options)
+            if isinstance(reader, pa.ipc.RecordBatchFileReader):
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            for batch in batches:
+                batch.validate(full=True)  # Arrow trusts these files, and would crash on damage.
+                yield batch
+    except DAMAGE as error:
+        raise damaged(file.name, "Arrow", error) from None
+
+
+class MemoryReader(Reader):
+    """A dict or a pandas frame in Arrow's form, each column once it is asked for."""
+
+    def __init__(self, source: MemorySource) -> None:
+        self.name, self.paths, self.columns = source.name, source.paths, source.columns
+        self._array = cache(lambda name: _as_arrow(source.column(name), name))
+
+    def type_of(self, name: str) -> ColumnType:
+        return self._frame([name]).type_of(name)
+
+    def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
+        fetches = self._frame(names).fetches(names)
+        if not self.paths:
+            return fetches
+        return (partial(self._named, fetch) for fetch in fetches)
+
+    def _named(self, fetch: Fetch) -> Part[pa.Array]:
+        part = fetch()
+        return replace(part, where=lambda row: f"{self.name}, {part.where(row)}")
+
+    def _frame(self, names: Sequence[str]) -> Reader:
+        arrays = {name: self._array(name) for name in names}
+        if len({len(array) for array in arrays.values()}) > 1:
+            sizes = ", ".join(f"{quoted(name)} {len(array):,}" for name, array in arrays.items())
+            raise InputError(f"The columns differ in length: {sizes}. Give each one value a row.")
+        return open_frame(pa.table(arrays))
+
+
+def _as_arrow(column: Any, name: str) -> pa.Array | pa.ChunkedArray:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column
+    if hasattr(column, "to_arrow"):
+        return column.to_arrow()
+    if getattr(column, "ndim", 1) > 1:
+        column = np.asarray(column)
+        rows = _as_arrow(column.reshape(-1, *column.shape[2:]), name)
+        return pa.FixedSizeListArray.from_arrays(rows, column.shape[1])
+    try:
         try:
-            if getattr(column, "ndim", 1) == 2:
-                column = column.tolist()
-            arrays[name] = pa.array(column, from_pandas=True)
+            return pa.array(column, from_pandas=True)
         except (pa.ArrowException, TypeError, OverflowError):
             # Python objects of several types, which are compared as text.
-            text = [None if value is None or value != value else str(value) for value in column]
-            arrays[name] = pa.array(text, pa.string())
-    if len({len(array) for array in arrays.values()}) > 1:
-        lengths = ", ".join(f"{quoted(name)} {len(array):,}" for name, array in arrays.items())
-        raise InputError(f"The columns differ in length: {lengths}. Give each one value a row.")
-    return open_frame(pa.table(arrays))
+            values = np.array(list(column), object).tolist()
+            return strings.from_strings("" if _is_gap(value) else str(value) for value in values)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"{quoted(name)} cannot be read as a column ({error}). Give it one plain value a row."
+        ) from None
+
+
+def _is_gap(value: object) -> bool:
+    return value is None or type(value).__name__ == "NAType" or value != value

@@ -92,14 +92,19 @@ class _Attempt(Generic[E, P, R]):
 
 def settle(guess: Guess[B, E, P, R], read: Pass[B, P]) -> R:
     """The result of the work under the plan that all rows support."""
+    return settled(guess, read)[1]
+
+
+def settled(guess: Guess[B, E, P, R], read: Pass[B, P]) -> tuple[E, R]:
+    """The evidence of all rows, and the result of the work under the plan that it supports."""
     first: _Attempt[E, P, R] = read(None, partial(_attempt, guess), partial(_merged, guess))
-    plan = guess.decide(first.seen)
+    seen, plan = first.seen, guess.decide(first.seen)
     if first.outcome is None or first.plan != plan:
         del first  # Its tally may be as large as the one to come.
-        return read(plan, partial(guess.work, plan), guess.merge)
+        return seen, read(plan, partial(guess.work, plan), guess.merge)
     if isinstance(first.outcome, InputError):
         raise first.outcome
-    return first.outcome
+    return seen, first.outcome
 
 
 def _attempt(guess: Guess[B, E, P, R], batches: Iterable[B]) -> _Attempt[E, P, R]:

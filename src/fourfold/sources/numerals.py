@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fourfold.sources import cells
+from fourfold.sources import strings
 
-Floats = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 
 MARKS = ".,"
 _OTHER = {".": ",", ",": "."}
@@ -28,8 +28,8 @@ class Numerals:
 
     values: dict[str, Floats]
     """For each decimal mark, the cells' values: NaN where missing or not a number."""
-    missing: cells.Mask
-    booleans: cells.Mask | None = None
+    missing: strings.Mask
+    booleans: strings.Mask | None = None
     proof: dict[str, int] = field(default_factory=dict)
     """For a mark, a cell that is a number only if that is the decimal mark."""
     two_ways: dict[str, int] = field(default_factory=dict)
@@ -48,13 +48,13 @@ class Numerals:
         return point if point is comma else np.where(np.isnan(point), comma, point)
 
 
-def read_numerals(text: Any) -> Numerals:
+def read_numerals(text: pa.Array) -> Numerals:
     if plain := _plain(text):
         return plain
-    text = cells.trim(text)
-    missing = cells.matches(text, cells.MISSING)
+    text = strings.trim(text)
+    missing = strings.matches(text, strings.MISSING)
     present = np.flatnonzero(~missing)
-    if plain := _plain(cells.take(text, present)):
+    if plain := _plain(strings.take(text, present)):
         numbers = np.full(len(text), np.nan)
         numbers[present] = plain.either()
         proof = {mark: int(present[at]) for mark, at in plain.proof.items()}
@@ -62,9 +62,9 @@ def read_numerals(text: Any) -> Numerals:
     return _spelled(text, missing)
 
 
-def _plain(text: Any) -> Numerals | None:
+def _plain(text: pa.Array) -> Numerals | None:
     """The quick way, for cells with at most one kind of mark and an early proof of its meaning."""
-    data = cells.joined(text)
+    data = strings.joined(text)
     marks = [mark for mark in MARKS if mark.encode() in data]
     first = text[:32].to_pylist()
     proof = {
@@ -76,36 +76,36 @@ def _plain(text: Any) -> Numerals | None:
     if len(marks) > 1 or len(proof) < len(marks):
         return None
     if marks == [","]:
-        text = cells.replace(text, ",", ".", regex=False)
+        text = strings.replace(text, ",", ".", regex=False)
     try:
-        cells.cast(text[:32], pa.float64())  # Arrow is slow to give up on a column of words.
-        numbers = cells.values(cells.cast(text, pa.float64()))
+        strings.cast(text[:32], pa.float64())  # Arrow is slow to give up on a column of words.
+        numbers = strings.values(strings.cast(text, pa.float64()))
     except pa.ArrowInvalid:
         return None
     return Numerals(dict.fromkeys(MARKS, numbers), np.isnan(numbers), proof=proof)
 
 
-def _spelled(text: Any, missing: cells.Mask) -> Numerals:
+def _spelled(text: pa.Array, missing: strings.Mask) -> Numerals:
     values = {mark: np.full(len(text), np.nan) for mark in MARKS}
-    found = Numerals(values, missing, cells.matches(text, "(?i:true|false)"))
-    true = cells.matches(text, "(?i:true)")
+    found = Numerals(values, missing, strings.matches(text, "(?i:true|false)"))
+    true = strings.matches(text, "(?i:true)")
     for numbers in values.values():
         numbers[found.booleans] = true[found.booleans]
 
     rows = np.flatnonzero(
-        cells.matches(text, r"[^a-zA-Z]*(\d[^a-zA-Z]*([eE][-+]?\d+)?|(?i:inf|infinity))")
+        strings.matches(text, r"[^a-zA-Z]*(\d[^a-zA-Z]*([eE][-+]?\d+)?|(?i:inf|infinity))")
     )
     if not len(rows):
         return found
-    written = cells.take(text, rows)
+    written = strings.take(text, rows)
     bare = _bare(written)
     for mark, numbers in values.items():
-        readable = np.flatnonzero(cells.matches(bare, _number(mark)))
-        digits = cells.replace(cells.take(bare, readable), f"[{_OTHER[mark]}]|{_GAP}", "")
-        digits = cells.replace(
-            cells.replace(digits, ",", ".", regex=False), "%", "e-2", regex=False
+        readable = np.flatnonzero(strings.matches(bare, _number(mark)))
+        digits = strings.replace(strings.take(bare, readable), f"[{_OTHER[mark]}]|{_GAP}", "")
+        digits = strings.replace(
+            strings.replace(digits, ",", ".", regex=False), "%", "e-2", regex=False
         )
-        numbers[rows[readable]] = cells.values(cells.cast(digits, pa.float64()))
+        numbers[rows[readable]] = strings.values(strings.cast(digits, pa.float64()))
 
     readable_by = {mark: ~np.isnan(numbers[rows]) for mark, numbers in values.items()}
     differ = readable_by["."] & readable_by[","] & (values["."][rows] != values[","][rows])
@@ -113,20 +113,20 @@ def _spelled(text: Any, missing: cells.Mask) -> Numerals:
         only = readable_by[mark] & ~readable_by[_OTHER[mark]]
         if only.any():
             found.proof[mark] = int(rows[only.argmax()])
-        if differ.any() and (holds := differ & cells.matches(written, f".*[{mark}].*")).any():
+        if differ.any() and (holds := differ & strings.matches(written, f".*[{mark}].*")).any():
             found.two_ways[mark] = int(rows[holds.argmax()])
-    found.units = bool(cells.matches(written, f".*[%{_UNITS}].*").any())
+    found.units = bool(strings.matches(written, f".*[%{_UNITS}].*").any())
     return found
 
 
-def _bare(text: Any) -> Any:
+def _bare(text: pa.Array) -> pa.Array:
     """Without a currency sign, and with a plain minus for a typeset one or for brackets."""
-    if cells.matches(text, r"[-+\d.,eE]*%?").all():
+    if strings.matches(text, r"[-+\d.,eE]*%?").all():
         return text
-    text = cells.replace(text, r"\x{2212}", "-")
-    text = cells.replace(text, rf"^\((.*[.,{_UNITS}].*)\)$", r"-\1")
-    text = cells.replace(text, rf"^([-+]?){_UNITS}{_GAP}?", r"\1")
-    return cells.replace(text, rf"{_GAP}?(?:{_UNITS}|(%))$", r"\1")
+    text = strings.replace(text, r"\x{2212}", "-")
+    text = strings.replace(text, rf"^\((.*[.,{_UNITS}].*)\)$", r"-\1")
+    text = strings.replace(text, rf"^([-+]?){_UNITS}{_GAP}?", r"\1")
+    return strings.replace(text, rf"{_GAP}?(?:{_UNITS}|(%))$", r"\1")
 
 
 def _number(mark: str) -> str:

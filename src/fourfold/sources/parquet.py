@@ -2,67 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import pyarrow as pa
-from pyarrow.parquet import ParquetFile
+from pyarrow.parquet import FileMetaData, ParquetFile
 
-from fourfold.errors import InputError
-from fourfold.sources import cells
-from fourfold.sources.names import by_name
-from fourfold.sources.stream import File
-from fourfold.sources.table import Job, Table, Untyped, batch_rows, record_jobs
+from fourfold.sources.frames import FrameReader
+from fourfold.sources.names import Address
+from fourfold.sources.readers import batch_rows
+from fourfold.sources.streams import DAMAGE, File, damaged
+from fourfold.sources.totals import WINDOW
 
 
-class Parquet(Table):
-    """One file. `partitions` are the columns that its folders spell out, as in `country=FR/`."""
-
-    def __init__(self, file: File, partitions: Mapping[str, str]) -> None:
-        self._file = file
-        self.name, self.paths = file.name, [file.path]
+class ParquetReader(FrameReader):
+    def __init__(self, file: File) -> None:
+        self._stored = file
         with self._open() as parquet:
-            schema = parquet.schema_arrow
-        self._stored = by_name(schema.names, self.name)
-        self._partitions = {k: v for k, v in partitions.items() if k not in self._stored}
-        self.types = {
-            name: pa.string() if cells.is_text(kind := schema.field(key).type) else kind
-            for name, key in self._stored.items()
-            if not name.startswith("__index_level_")
-        } | dict.fromkeys(self._partitions, Untyped())
+            schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
+            self._repeating = _repeating_text(parquet.metadata)
+        super().__init__(schema, self._scan_some, rows, file)
 
     @contextmanager
-    def _open(self, dictionaries: Sequence[str] = ()) -> Iterator[Any]:
+    def _open(self, dictionaries: Sequence[str] = ()) -> Iterator[ParquetFile]:
         try:
             # Unbuffered, Arrow reads whole row groups ahead, and memory grows with the file.
             with ParquetFile(
-                pa.OSFile(str(self._file.path)),
+                pa.OSFile(str(self._stored.path)),
                 read_dictionary=dictionaries,
                 pre_buffer=False,
                 buffer_size=1 << 20,
                 page_checksum_verification=True,
             ) as parquet:
                 yield parquet
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(
-                f"{self.name}: the Parquet file is truncated or damaged "
-                f"({str(error).strip().rstrip('.')}). Copy or write it again."
-            ) from None
+        except (*DAMAGE, UnicodeError) as error:
+            raise damaged(self._stored.name, "Parquet", error) from None
 
-    def jobs(self, names: Sequence[str]) -> Iterator[Job]:
-        stored = [self._stored[name] for name in names if name in self._stored]
-        text = [self._stored[name] for name in names if self.types[name] == pa.string()]
+    def _scan_some(self, keys: list[str]) -> Iterator[pa.RecordBatch]:
+        """In small batches, for a look at a few rows."""
+        with self._open() as parquet:
+            yield from parquet.iter_batches(WINDOW, columns=keys)
+
+    def _batches(self, wanted: Sequence[Address[str]]) -> Iterator[pa.RecordBatch]:
+        text = [key for key, _ in wanted if key in self._repeating]
+        stored = list(dict.fromkeys(map(self._stored_name, wanted)))
         with self._open(text) as parquet:
-            batches = parquet.iter_batches(batch_rows(len(names)) // 2, columns=stored)
-            filled = (self._filled(batch, names) for batch in batches)
-            yield from record_jobs(filled, names, parquet.metadata.num_rows, f"{self.name}, row", 1)
+            yield from parquet.iter_batches(batch_rows(len(wanted)) // 2, columns=stored)
 
-    def _filled(self, batch: Any, names: Sequence[str]) -> Any:
-        columns = [
-            batch[self._stored[name]]
-            if name in self._stored
-            else pa.repeat(self._partitions[name], batch.num_rows)
-            for name in names
-        ]
-        return pa.RecordBatch.from_arrays(columns, list(names))
+    def _stored_name(self, address: Address[str]) -> str:
+        """Each key of a record is stored apart, so the others need not be read."""
+        name, kind = address.key, self._schema.field(address.key).type
+        for step in address.steps:
+            if not (isinstance(step, str) and pa.types.is_struct(kind)):
+                break
+            name, kind = f"{name}.{step}", kind.field(step).type
+        return name
+
+
+def _repeating_text(metadata: FileMetaData) -> set[str]:
+    """The columns that are quicker to read as dictionaries, as a few bytes a row show."""
+    if not metadata.num_row_groups:
+        return set()
+    chunks = map(metadata.row_group(0).column, range(metadata.num_columns))
+    return {
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.physical_type == "BYTE_ARRAY"
+        and chunk.total_uncompressed_size < 4 * chunk.num_values
+    }

@@ -13,7 +13,7 @@ PATIENCE = 0.7
 """Seconds before the bar appears, so that short reads neither flicker nor load Rich."""
 
 
-class Bar:
+class ProgressBar:
     """Drawn on standard error if that is a terminal, and erased when closed."""
 
     def __init__(self, title: str) -> None:

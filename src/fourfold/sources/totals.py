@@ -1,168 +1,186 @@
-"""Totals, subtotals and averages, which would pass for cases."""
+"""Rows that total or average others, which would pass for cases.
+
+A table with subtotals shows one after its first group, and a grand total stands at one end. So
+only the first rows and the last are looked at, and their words only where the numbers add up.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import accumulate, groupby
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
+from fourfold.columns.coded import Coded
 from fourfold.errors import InputError, quoted
-from fourfold.sources import cells
-from fourfold.sources.header import looks_numeric
-from fourfold.sources.names import folded
-from fourfold.sources.numerals import Floats, read_numerals
-from fourfold.sources.table import Part
+from fourfold.kernels.arrays import Array
+from fourfold.sources.source import Part, Wanted, chained
 
-_TOTAL = r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt)\b.{0,40}"
-_SUMMARY = r"(average|avg|mean|median|overall|count)\W*"
+C = TypeVar("C")
+
+WINDOW = 5000
+"""How many rows are looked at, at each end of a file."""
+_MOST_COLUMNS = 8
+
+_SUM = (
+    r"((grand|sub)[ -]?)?(tota+l[es]?|sum+[ae]?|som+[ae]|\w*(summe|ergebnis)|gesamt|итого|合[计計])"
+)
+_MEAN = r"(average|avg|mean|mittelwert|durchschnitt|moyenne|promedio)"
 # Spreadsheets put the group's name first, as in "North Total". pandas calls its margins "All".
-_HEADING = rf"(?i)\s*(.{{1,40}}\s)?({_TOTAL}|{_SUMMARY}|all|\w*ergebnis|\w+summe|mittelwert)\s*"
-_AVERAGE = r"(?i).*(average|avg|mean|median|mittelwert)\W*"
-_ROUNDING = 0.01
-_SQUARABLE = 1e150
-_NEAR = 10  # rows from an end of the file
-_FEWEST_IDS = 10  # distinct cells that show a column to hold ids, not labels
-HEADING_COLUMNS = 3
-"""Headings are sought this far into a row, as in "North,Total", and in its first filled cell."""
+_OF_A_SUM = rf"(?i)(.+\s)?{_SUM}\W*|{_SUM}\b.*|all|overall"
+_OF_A_MEAN = rf"(?i)(.+\s)?{_MEAN}\W*|{_MEAN} (\(|of\b).*"
+_OF_EITHER = rf"(?i){_SUM}\W*|all|overall"
 
 
-def no_totals(leading: Sequence[Any]) -> bool:
-    """Whether a table's first columns are enough to show that no row is a total."""
-    if cells.holds(leading[0], cells.SPACE):
-        return False
-    worded = (c for c in leading if cells.is_coded(c) or cells.holds_words(c))
-    return not any(cells.holds(column, _HEADING) for column in worded)
+def without_totals(parts: Iterable[Part[C]], wanted: Wanted) -> Iterator[Part[C]]:
+    """The parts as they are, with a refusal at the end of a file that holds a total."""
+    names = (*wanted.labels, *wanted.numbers)[:_MOST_COLUMNS]
+    for _, file in groupby(parts, lambda part: part.file):
+        first: list[Part[C]] = []
+        last: deque[Part[C]] = deque()
+        passed, rows, held = np.zeros((2, len(names))), 0, 0
+        for part in file:
+            yield part
+            first += [part] * (rows < WINDOW)
+            last.append(part)
+            rows, held = rows + part.rows, held + part.rows
+            while held - last[0].rows >= WINDOW:
+                held -= last[0].rows
+                passed = _added(passed, [last.popleft()], names)
+        whole = partial(_added, passed, last, names)
+        check = partial(_check, names, len(wanted.labels), whole)
+        check(first, range(min(rows, WINDOW)), True, rows <= WINDOW)
+        if rows > WINDOW:
+            check(last, range(held - WINDOW, held), False, True)
 
 
-def refuse_totals(columns: Sequence[Any], part: Part, *, first: bool, last: bool) -> None:
-    """Refuse a row that sums up others, given all its `columns`.
+def _numbers(column: object, rows: slice) -> Array | None:
+    """Some rows of a column that holds one number in each, with NaN for a gap."""
+    if isinstance(column, Coded) and column.codes.ndim == 1:
+        if all(isinstance(label, int | float | None) for label in column.labels):
+            return np.array(column.labels, float).take(column.codes[rows])
+    elif isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biuf":
+        return column[rows]
+    return None
 
-    `first` and `last` say that the file starts and ends with these rows.
-    """
-    if len(part) < 2:
+
+@np.errstate(all="ignore")
+def _added(so_far: Array, parts: Iterable[Part[object]], names: Sequence[str]) -> Array:
+    """Each column's sum and count, with those of some more parts."""
+    so_far = so_far.copy()
+    for part in parts:
+        for at, name in enumerate(names):
+            if (numbers := _numbers(part.columns[name], slice(None))) is not None:
+                if np.isnan(total := numbers.sum(dtype=float)):
+                    total = (numbers := numbers[~np.isnan(numbers)]).sum(dtype=float)
+                so_far[:, at] += total, len(numbers)
+    return so_far
+
+
+@np.errstate(all="ignore")
+def _check(
+    names: Sequence[str],
+    labels: int,
+    whole: Callable[[], Array],
+    parts: Sequence[Part[object]],
+    rows: range,
+    first: bool,
+    last: bool,
+) -> None:
+    """Refuse a total among some `rows` of the parts, which are a file's `first` or `last`."""
+    stated = np.full((len(names), len(rows)), np.nan)
+    pieces = []
+    for part, start in zip(parts, accumulate((p.rows for p in parts), initial=0), strict=False):
+        low, high = max(rows.start - start, 0), min(rows.stop - start, part.rows)
+        pieces.append((part, low, high))
+        for at, name in enumerate(names):
+            if (numbers := _numbers(part.columns[name], slice(low, high))) is not None:
+                stated[at, start + low - rows.start :][: high - low] = numbers
+    # Among two classes and their chances, a sum is above 1 and a mean is no class.
+    if not ((np.abs(stated) > 1).any() or (np.trunc(stated[:labels]) < stated[:labels]).any()):
         return
-    if found := _find_total(columns, list(part.columns.values())[:8], first, last):
-        row, at = found
+    sums, means, closing = _adding_up(stated, whole(), first)
+    filled = ~np.isnan(stated)
+    numeric = np.flatnonzero(filled.any(0))
+    ends = np.isin(np.arange(len(rows)), [0] * first + [*numeric[-3:]] * last)
+    words: list[list[object]] = []
+
+    def refuse(row: int, named: str, remedy: str) -> NoReturn:
+        which = "the last" if last and row == len(rows) - 1 else "this"
         raise InputError(
-            f"{part.where(row)}: {'the last' if last and row == len(part) - 1 else 'this'} row "
-            f"({quoted(columns[at][row].as_py().strip())}) is a total, with no truth or prediction "
-            "of its own. Delete it and any like it, or if it is a case, give it another name."
+            f"{chained(parts)(rows[row])}: {which} row{named} is a total or an average of others, "
+            f"with no truth or prediction of its own. Delete it and any like it, or if it is a "
+            f"case, {remedy}."
         )
 
-
-def _find_total(
-    columns: Sequence[Any], wanted: Sequence[Any], first: bool, last: bool
-) -> tuple[int, int] | None:
-    """The row of a total, and the column that names it."""
-    starts = cells.first_filled(columns)
-    # A total at one end of a long file also sums rows that are not among these.
-    outer = np.zeros(len(starts), bool)
-    outer[slice(_NEAR) if first else slice(-_NEAR, None)] = first != last
-    for at in sorted({*np.unique(starts).tolist(), *range(min(HEADING_COLUMNS, len(columns)))}):
-        headed = cells.matches(columns[at], _HEADING) & ((starts == at) | (at < HEADING_COLUMNS))
-        if headed.any():
-            headings = cells.take(columns[at], np.flatnonzero(headed))
-            test = partial(_heads, ~cells.matches(headings, _AVERAGE), outer[headed])
-            if (row := _summing(wanted, headed, test, least=1)) is not None:
-                return row, at
-    indented = starts > starts.min()
-    row = _summing(wanted, indented, _follows, least=2) if indented.any() else None
-    if row is None and last:
-        row = _closing(columns)
-    return None if row is None else (row, starts[row])
-
-
-class _Group(NamedTuple):
-    """Rows that a marked row may sum up: one group for all of them, or one for each."""
-
-    total: Any
-    size: Any
-
-    def sums_to(self, stated: Floats) -> cells.Mask:
-        close: cells.Mask = np.isclose(stated, self.total, rtol=_ROUNDING, atol=0) & (self.size > 1)
-        return close
+    for pattern, hits in (
+        (_OF_A_SUM, sums),
+        (_OF_A_MEAN, means),
+        (_OF_EITHER, (sums | means) & ends),
+    ):
+        agreeing = hits.sum(0)
+        suspects = (2 * agreeing > filled.sum(0)) & ((agreeing > 1) | ends)
+        if not suspects.any():
+            continue
+        # Small numbers add up by chance, but then other rows hold them too.
+        rare: Array = (hits & (_repeats(stated) <= 2)).sum(0) > 0
+        suspects &= rare | (ends & (hits & (stated % 1 > 0)).any(0))
+        for row in np.flatnonzero(suspects).tolist():
+            words = words or _words(pieces)
+            for cells in words:
+                heading = cells[row]
+                # The name of an ordinary group is also on the rows that it would sum up.
+                if (
+                    isinstance(heading, str)
+                    and re.fullmatch(pattern, heading.strip()[:100])
+                    and (cells.index(heading) == row if rare[row] else cells.count(heading) == 1)
+                ):
+                    refuse(row, f" ({quoted(heading.strip())})", "give it another name")
+    row = int(numeric[-1])
+    summed = closing[:, row] & ((stated == stated[:, [row]]).sum(1) == 1)
+    if last and summed.sum() > 1 and (summed | ~filled[:, row])[:labels].all():
+        refuse(row, "", "move it further up")
 
 
-class _Column:
-    """The marked rows' numbers, and the runs of other rows around them."""
+def _adding_up(stated: Array, whole: Array, first: bool) -> tuple[Array, Array, Array]:
+    """Which numbers are the sum of those above, their mean, and the very sum of three or more.
 
-    def __init__(self, numbers: Floats, marked: cells.Mask) -> None:
-        terms = ~marked & (np.abs(numbers) < _SQUARABLE)
-        self.stated, self.others = numbers[marked], numbers[terms]
-        runs = np.cumsum(np.append(False, marked[:-1] & ~marked[1:]))
-        sums, sizes = (np.bincount(runs[terms], w, runs[-1] + 2) for w in (self.others, None))
-        self.above, self.below = (_Group(sums[r], sizes[r]) for r in runs[marked] + [[0], [1]])
-        self.whole = _Group(sums.sum(), len(self.others))
-
-
-def _summing(
-    wanted: Sequence[Any], marked: cells.Mask, test: Callable[[_Column], cells.Mask], least: int
-) -> int | None:
-    """The first marked row that passes the test in most columns, and in `least` of them.
-
-    A heading alone shows nothing, as "total loss" and "average" are also labels.
+    The first row has none above, and stands for those below it.
     """
-    filled, hits, novel = np.zeros((3, marked.sum()), int)
-    for column in wanted:
-        numerals = read_numerals(column)
-        hit = np.any([test(_Column(n, marked)) for n in numerals.distinct()], axis=0)
-        filled += ~numerals.missing[marked]
-        hits += hit
-        numbers = numerals.either()
-        novel += hit & ~np.isin(numbers[marked], numbers[~marked])
-    found = (2 * hits > filled) & (hits >= least)
-    # A few of many rows add up by chance, and so do the small numbers that other rows hold too.
-    if 5 * found.sum() < np.count_nonzero(filled) or not novel[found].any():
-        return None
-    return int(np.flatnonzero(marked)[found.argmax()])
+    filled = ~np.isnan(stated)
+    terms = np.where(filled, stated, 0)
+    above, count, some = (np.cumsum(each, 1) - each for each in (terms, filled, terms != 0))
+    if not first:
+        above += (whole[0] - terms.sum(1))[:, None]
+        count = some = count + (whole[1] - filled.sum(1))[:, None]
+    size, rounding = np.abs(stated), np.zeros_like(stated)
+    for decimals in 4, 3, 2, 1, 0:
+        rounding[np.round(stated, decimals) == stated] = 0.5001 / 10**decimals
+    rating = (rounding > 0.5) & (size <= 10)  # Neither rounded, nor ever taken for a mean.
+    slack = np.maximum(rounding * ~rating, 1e-4 * size)
+    if first:
+        below = np.cumsum(terms[:, 1:], 1)[:, 1:]
+        opening = (np.abs(below - stated[:, :1]) <= slack[:, :1]).any(1)
+        above[:, 0] = np.where(opening, terms[:, 0], whole[0] - terms[:, 0])
+        count[:, 0] = some[:, 0] = whole[1] - 1
+    gap, possible = np.abs(stated - above), (size > 0) & (some >= 2)
+    # Beside subtotals, a grand total is half the sum.
+    sums = (gap <= slack) | ((np.abs(stated - above / 2) <= slack) & (some >= 4))
+    means = (np.abs(stated - above / count) <= np.maximum(rounding, 1e-5 * size)) & ~rating
+    return sums & possible, means & possible, (gap <= 1e-4 * size) & possible & (some >= 3)
 
 
-def _follows(column: _Column) -> cells.Mask:
-    """Which numbers are the sum of the run above them, or of all the rest."""
-    return column.above.sums_to(column.stated) | column.whole.sums_to(column.stated)
+def _repeats(stated: Array) -> Array:
+    """How often each number occurs in its column."""
+    found = (np.unique(column, return_inverse=True, return_counts=True) for column in stated)
+    return np.array([counts[which] for _, which, counts in found])
 
 
-def _heads(may_sum: cells.Mask, outer: cells.Mask, column: _Column) -> cells.Mask:
-    """Which numbers under a heading are a sum or an average of other rows."""
-    stated, others, whole = column.stated, column.others, column.whole
-    if whole.size < 2:
-        return np.zeros(len(stated), bool)
-    beyond = outer & (stated > whole.total) & (whole.total > 0 and whole.size > 100)
-    hit: cells.Mask = may_sum & (_follows(column) | column.below.sums_to(stated) | beyond)
-    # The rating of a class called "average" is mid-scale too, but it is small or it recurs.
-    _, kinds, repeats = np.unique(stated, return_inverse=True, return_counts=True)
-    telling = (repeats[kinds] == 1) & ~np.isin(stated, range(-10, 11))
-    above = column.above.total / np.where(column.above.size > 1, column.above.size, np.nan)
-    spread = others.std()
-    for centre in above, others.mean(), np.median(others):
-        # Either scale alone can be so wide that every row is close to the centre.
-        hit |= telling & (abs(stated - centre) <= _ROUNDING * np.minimum(abs(centre), spread))
-    return hit
-
-
-def _closing(columns: Sequence[Any]) -> int | None:
-    """The last row, one-cell notes aside, if it is headed like a total whatever its numbers."""
-    end = len(columns[0]) - 1
-    for row in range(end, max(end - _NEAR, 0), -1):
-        last = [column[row].as_py().strip() for column in columns]
-        at = next((at for at, cell in enumerate(last) if cell), 0)
-        word, others = folded(last[at]), last[at + 1 :]
-        total = re.fullmatch(_TOTAL, word)
-        if total or re.fullmatch(_SUMMARY, word):
-            earlier = [folded(cell) for cell in columns[at][:row].to_pylist()]
-            # Files laid end to end have a total each.
-            ordinary = [cell for cell in earlier if not (total and re.fullmatch(_TOTAL, cell))]
-            among_numbers = ordinary and all(map(looks_numeric, ordinary))
-            beside_numbers = all(not cell or looks_numeric(cell) for cell in others)
-            # "average" is also an ordinary label, so it needs more to show for it than "total".
-            among_ids = len(set(earlier)) == len(earlier) >= _FEWEST_IDS
-            summary = any(others) and (among_ids or not all(others))
-            odd = word not in earlier and beside_numbers and (total or summary)
-            if among_numbers or odd:
-                return row
-        if any(others):
-            break
-    return None
+def _words(pieces: Sequence[tuple[Part[object], int, int]]) -> list[list[object]]:
+    """The cells of each column that may hold text."""
+    found = [part.words(low, high) for part, low, high in pieces if part.words]
+    return [[cell for piece in column for cell in piece] for column in zip(*found, strict=True)]

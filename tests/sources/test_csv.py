@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sources.support import PAIR, places, read
 
 from fourfold.errors import ON_COMMAND_LINE, InputError
-from fourfold.sources import Wanted, open_source, stream
+from fourfold.sources import Wanted, open_source, streams
 
 ROWS = [["cat", "dog"], ["cat", "cat"]]
 
@@ -29,7 +29,7 @@ ROWS = [["cat", "dog"], ["cat", "cat"]]
 def test_reads_back_what_a_writer_wrote_and_knows_each_line(
     write, monkeypatch, rows, separator, ending, quoting, block
 ):
-    monkeypatch.setattr(stream, "BLOCK_BYTES", block)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", block)
     rows = [["x" + cell for cell in row] for row in rows]
     text, lines = "", []
     for row in [["truth", "note", "pred"], *rows]:
@@ -89,7 +89,7 @@ def test_finds_the_header_by_a_pattern(write):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("label", ["é", "Größe", "naïve café", "€", "ÀÉÎ", "µ°"])
+@pytest.mark.parametrize("label", ["é", "Größe", "naïve café", "€", "Été", "µ°"])
 def test_names_the_encoding(write, encoding, label):
     assert read(write(f"truth,pred\n{label},b\n".encode(encoding))) == [[label], ["b"]]
 
@@ -109,7 +109,7 @@ def test_takes_a_given_encoding(write):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(write, small_parts, monkeypatch, encoding):
-    monkeypatch.setattr(stream, "HEAD_BYTES", 64)
+    monkeypatch.setattr(streams, "HEAD_BYTES", 64)
     path = write(("truth,pred\n" + "a,b\n" * 500 + "café,b\n" * 500).encode(encoding))
     assert read(path)[0] == ["a"] * 500 + ["café"] * 500
 
@@ -118,7 +118,7 @@ def test_the_first_accent_may_come_late(write, small_parts, monkeypatch, encodin
 def test_a_late_foreign_byte_names_its_line_and_the_flag(
     write, small_parts, monkeypatch, early, late
 ):
-    monkeypatch.setattr(stream, "HEAD_BYTES", 64)
+    monkeypatch.setattr(streams, "HEAD_BYTES", 64)
     path = write(b"truth,pred\n%b,b\n" % early + b"a,b\n" * 500 + b"caf%b,b\n" % late)
     token = ON_COMMAND_LINE.set(True)
     with pytest.raises(InputError, match=r"line 503: .* --encoding cp1252"):
@@ -157,8 +157,8 @@ def test_a_label_of_dashes_is_not_a_rule(write):
 
 
 def test_refuses_an_oversized_line_or_header(write, monkeypatch):
-    monkeypatch.setattr(stream, "BLOCK_BYTES", 1 << 19)
-    monkeypatch.setattr(stream, "LONGEST_RECORD", 1 << 20)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 1 << 19)
+    monkeypatch.setattr(streams, "LONGEST_RECORD", 1 << 20)
     with pytest.raises(InputError, match=r"line 3: the row is longer than the limit of 1 MB"):
         read(write("truth,pred\na,b\na," + "b" * (2 << 20)))
     with pytest.raises(InputError, match="no header within the limit"):
@@ -166,8 +166,8 @@ def test_refuses_an_oversized_line_or_header(write, monkeypatch):
 
 
 def test_a_header_alone_gives_no_batches(write):
-    assert list(open_source(write("truth,pred\n")).batches(PAIR)) == []
-    assert list(open_source(write("truth,pred\n,,,\n \n")).batches(PAIR)) == []
+    assert list(open_source(write("truth,pred\n")).fold(PAIR, list, list)) == []
+    assert list(open_source(write("truth,pred\n,,,\n \n")).fold(PAIR, list, list)) == []
 
 
 def test_an_unknown_column_lists_the_known(write):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sources.support import PAIR, SCORED, batches, read
 
 from fourfold.errors import InputError
-from fourfold.sources import Reread, Wanted, open_source
+from fourfold.sources import Wanted, open_source
 from fourfold.sources.numerals import read_numerals
 
 
@@ -43,7 +43,7 @@ def table(write):
         ("yes no", "0.5 1", [["yes", "no"], [0.5, 1.0]]),
         ("EU NA", "NA NA", [["EU", "NA"], ["NA", "NA"]]),
         ("9007199254740993 1", "9007199254740992 1", [[2**53 + 1, 1], [2**53, 1]]),
-        ("1 2", "1,5 2", [[1, 2], [1.5, 2.0]]),
+        ("1 2", "1,05 2", [[1, 2], [1.05, 2.0]]),
     ],
 )
 def test_truth_and_predictions_are_typed_together(table, truth, pred, expected):
@@ -147,19 +147,25 @@ def test_ids_stay_text(write):
 
 def test_a_late_word_makes_the_earlier_numbers_text(table, small_parts):
     source = open_source(table(truth="1 " * 2000 + "cat", pred="2 " * 2000 + "cat"))
-    first = source.batches(PAIR)
-    assert next(first).columns["truth"].labels == [1]
-    with pytest.raises(Reread):
-        list(first)
-    assert {label for b in source.batches(PAIR) for label in b.columns["truth"].labels} == {
-        "1",
-        "cat",
-    }
+    seen = []
+
+    def work(batches):
+        seen.append({label for batch in batches for label in batch.columns["truth"].labels})
+        return seen[-1]
+
+    assert source.fold(PAIR, work, None) == source.fold(PAIR, work, None) == {"1", "cat"}
+    assert seen == [{1}, {"1", "cat"}, {"1", "cat"}]
 
 
-def test_na_is_not_called_missing_before_the_column_is_known(table, small_parts):
+def test_a_refusal_under_the_first_guess_is_taken_back(table, small_parts):
+    def work(batches):
+        labels = {label for batch in batches for label in batch.columns["truth"].labels}
+        if None in labels:
+            raise InputError("a value is missing")
+        return labels
+
     source = open_source(table(truth="NA " + "1 " * 2000 + "cat", pred="a " * 2002))
-    assert next(source.batches(PAIR)).columns["truth"].labels == ["NA", "1"]
+    assert source.fold(PAIR, work, None) == {"NA", "1", "cat"}
 
 
 def test_a_late_fraction_makes_the_column_quantities(table, small_parts):

@@ -1,0 +1,221 @@
+"""Dask and Spark frames: each partition is worked on where it lies, and results merge on workers.
+
+Scheduling and retries are the engines' own.
+"""
+
+from __future__ import annotations
+
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from fourfold.columns.containers import Values
+from fourfold.errors import InputError
+from fourfold.kernels.threads import one_thread
+from fourfold.sources.memory import MemorySource
+from fourfold.sources.names import addresses, locate
+from fourfold.sources.source import SAMPLE_ROWS, Batch, Merge, Wanted, Work
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from pyspark import sql
+
+R = TypeVar("R")
+T = TypeVar("T")
+Chunk: TypeAlias = Mapping[Hashable, Values]
+"""Some rows of a partition, under the frame's own column names."""
+ChunkWork: TypeAlias = Callable[[Iterable[Chunk]], R]
+
+DASK_FAN_IN = 8
+SPARK_FAN_IN = 32  # A round of merging is a whole stage there, so there is one and it is wide.
+_SPARK_ROWS = 1 << 19  # Spark hands over 10,000 rows at a time, too few to tally at speed
+_PIECE = 1 << 26  # bytes; one Arrow value holds at most 2 GiB
+_SCHEMA = "part long, piece long, data binary"
+
+
+class DistributedSource(ABC):
+    """A frame whose rows lie on workers."""
+
+    distributed = True
+    paths: Sequence[Path] = ()
+
+    def __init__(self, frame: Any, examples: Iterable[tuple[Hashable, object]]) -> None:
+        self._frame, self._addresses = frame, addresses(examples, "The data")
+        self.columns = list(self._addresses)
+
+    def fold(self, wanted: Wanted, work: Work[R], merge: Merge[R]) -> R:
+        return self.each_partition(wanted.names, partial(_on_batches, wanted, work), merge)
+
+    def sample(self, names: Sequence[str]) -> Mapping[str, Values]:
+        return MemorySource(self._head(self._keys(names))).sample(names)
+
+    def each_partition(
+        self, names: Sequence[str], work: ChunkWork[R], merge: Merge[R], together: str | None = None
+    ) -> R:
+        """The rows that share a value of `together` are first brought into one chunk."""
+        key = None if together is None else self._keys([together])[0]
+        alone: tuple[ChunkWork[R], Merge[R]] = partial(_alone, work), partial(_alone, merge)
+        return self._run(self._keys(names), *alone, key)
+
+    def _keys(self, names: Sequence[str]) -> list[Hashable]:
+        return list(dict.fromkeys(locate(self._addresses, name, "the data").key for name in names))
+
+    @abstractmethod
+    def _head(self, keys: list[Hashable]) -> Chunk: ...
+
+    @abstractmethod
+    def _run(
+        self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R], together: Hashable
+    ) -> R: ...
+
+
+def _alone(function: Callable[[T], R], argument: T) -> R:
+    with one_thread():
+        return function(argument)
+
+
+def _on_batches(wanted: Wanted, work: Work[R], chunks: Iterable[Chunk]) -> R:
+    def batches() -> Iterator[Batch]:
+        before = 0
+        for chunk in chunks:
+            yield Batch(MemorySource(chunk).typed(wanted), partial(_in_partition, before))
+            before += _rows(chunk)
+
+    return work(batches())
+
+
+def _in_partition(before: int, row: int) -> str:
+    return f"row {before + row:,} of one partition"
+
+
+def _rows(columns: Any) -> int:
+    return len(columns[next(iter(columns))])
+
+
+def _on_dask_partition(work: ChunkWork[R], frame: Chunk) -> R:
+    return work([frame] if _rows(frame) else [])
+
+
+class _DaskSource(DistributedSource):
+    def _head(self, keys: list[Hashable]) -> Chunk:
+        head: Chunk = self._frame[keys].partitions[0].map_partitions(_first_rows).compute()
+        return head
+
+    def _run(
+        self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R], together: Hashable
+    ) -> R:
+        from dask import delayed
+
+        frame = self._frame[keys] if together is None else self._frame[keys].shuffle(together)
+        tally = delayed(partial(_on_dask_partition, work), name="fourfold-tally", pure=False)
+        level = [tally(part) for part in frame.to_delayed()]
+        while len(level) > 1:
+            starts = range(0, len(level), DASK_FAN_IN)
+            level = [delayed(merge)(level[at : at + DASK_FAN_IN]) for at in starts]
+        result: R = level[0].compute()
+        return result
+
+
+def _first_rows(frame: Any) -> Any:
+    return frame.head(SAMPLE_ROWS)
+
+
+def _packed(part: int, produce: Callable[[], object]) -> pa.Table:
+    """A result as rows. A refusal travels as a result, or Spark would retry and then bury it."""
+    import pyarrow as pa
+
+    try:
+        result = produce()
+    except InputError as error:
+        result = error
+    data = pickle.dumps(result)
+    pieces = [data[start : start + _PIECE] for start in range(0, len(data), _PIECE)]
+    columns = {"part": [part] * len(pieces), "piece": list(range(len(pieces))), "data": pieces}
+    return pa.table(columns)
+
+
+def _merged(merge: Merge[R], rows: Iterable[sql.Row]) -> R:
+    parts: dict[int, list[bytes]] = {}
+    for row in sorted(rows, key=lambda row: (row["part"], row["piece"])):
+        parts.setdefault(row["part"], []).append(row["data"])
+    results = [pickle.loads(b"".join(pieces)) for pieces in parts.values()]
+    for result in results:
+        if isinstance(result, InputError):
+            raise result
+    return merge(results)
+
+
+def _on_spark_partition(
+    work: ChunkWork[R], keys: list[Hashable], whole: bool, records: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    import pyarrow as pa
+    from pyspark import TaskContext
+
+    def chunks() -> Iterator[Chunk]:
+        while True:
+            held, rows = [], 0
+            while (whole or rows < _SPARK_ROWS) and (record := next(records, None)) is not None:
+                held.append(record)
+                rows += record.num_rows
+            if not rows:
+                return
+            yield dict(zip(keys, pa.Table.from_batches(held).columns, strict=True))
+
+    table = _packed(TaskContext.get().partitionId(), lambda: work(chunks()))
+    for _ in records:  # Spark expects its input to be read to the end
+        pass
+    yield from table.to_batches()
+
+
+def _example(kind: sql.types.DataType) -> object:
+    """A Python value with the keys that a column's records have."""
+    if hasattr(kind, "fields"):
+        return {field.name: _example(field.dataType) for field in kind.fields}
+    return [_example(kind.elementType)] if hasattr(kind, "elementType") else None
+
+
+class _SparkSource(DistributedSource):
+    def _selected(self, keys: list[Hashable]) -> sql.DataFrame:
+        """Under names that need no quoting, and with MLlib's vectors as plain lists."""
+        columns = []
+        for position, key in enumerate(map(str, keys)):
+            column = self._frame["`" + key.replace("`", "``") + "`"]
+            if type(self._frame.schema[key].dataType).__name__ == "VectorUDT":
+                from pyspark.ml.functions import vector_to_array
+
+                column = vector_to_array(column)
+            columns.append(column.alias(f"c{position}"))
+        return self._frame.select(*columns)
+
+    def _head(self, keys: list[Hashable]) -> Chunk:
+        head = self._selected(keys).limit(SAMPLE_ROWS).toArrow()
+        return dict(zip(keys, head.columns, strict=True))
+
+    def _run(
+        self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R], together: Hashable
+    ) -> R:
+        frame, whole = self._selected(keys), together is not None
+        frame = frame.repartition(f"c{keys.index(together)}") if whole else frame
+        results = frame.mapInArrow(partial(_on_spark_partition, work, keys, whole), _SCHEMA)
+
+        def merge_group(key: tuple[pa.Scalar, ...], table: pa.Table) -> pa.Table:
+            return _packed(key[0].as_py(), lambda: _merged(merge, table.to_pylist()))
+
+        # Asking how many partitions there are would run every stage before them an extra time.
+        grouped = results.selectExpr("*", f"part div {SPARK_FAN_IN} as bunch").groupBy("bunch")
+        rows = grouped.applyInArrow(merge_group, _SCHEMA).collect()
+        return _merged(merge, rows) if rows else work([])
+
+
+def open_distributed(data: Any) -> DistributedSource | None:
+    """The data as a frame on workers, if it is one."""
+    engine = type(data).__module__.partition(".")[0]
+    if engine not in ("dask", "pyspark") or not hasattr(data, "columns"):
+        return None
+    if engine == "dask":
+        return _DaskSource(data, ((key, None) for key in data.columns))
+    frame = data.to_spark() if hasattr(type(data), "to_spark") else data  # pandas on Spark
+    return _SparkSource(frame, ((field.name, _example(field.dataType)) for field in frame.schema))
