@@ -32,6 +32,7 @@ _FACTS = (
     "positive",
     "confidence",
     "weighted",
+    "paired",
 )
 _FOR_PEOPLE = (Curve, Reliability, Histogram, Scatter, Highlight)
 """The records behind pictures, and the digest of the findings."""
@@ -71,6 +72,8 @@ def _plain(value: Any) -> Any:
 
 def _member(results: Results, key: str) -> Any:
     found = _plain(getattr(results, key))
+    if key == "truth":
+        return found or None
     # Only the tables want the negative class first; here "positive" says which is which.
     return sorted(found) if key == "labels" and results.positive is not None else found
 

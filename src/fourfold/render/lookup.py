@@ -6,6 +6,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from fourfold.columns.coded import Label
@@ -76,6 +77,8 @@ class Lookup:
     def ranked(self, models: Iterable[str]) -> list[str]:
         """The model to choose, if there is one, and then the best."""
         leader = self.results.leader
+        if not self.results.paired:  # runs on different rows are no rivals
+            return sorted(models, key=lambda model: model != leader)
         return sorted(models, key=lambda model: (model != leader, self.shortfall(model)))
 
     def shortfall(self, model: str, part: Slice | None = None) -> float:
@@ -129,9 +132,16 @@ class Lookup:
         wanted = dict.fromkeys([*self.decisive, *self.results.telling])
         return [metric for metric in wanted if metric in valued]
 
-    def baseline(self, metric: str) -> float | None:
-        found = (self.measures(model).get(metric) for model in self.models)
-        return next((m.baseline for m in found if m and m.baseline is not None), None)
+    def baselines(self, metric: str, models: Sequence[str]) -> list[float]:
+        """The baseline that models on the same rows share, or else that of each."""
+        found = (self.measures(model).get(metric) for model in models)
+        values = [m.baseline for m in found if m and m.baseline is not None]
+        return values[:1] if self.results.paired else values
+
+    def sliced_metrics(self, model: str) -> list[str]:
+        """The metrics that a model has on some slice."""
+        parts = (self.measures(model, part=size.slice) for size in self.results.slices)
+        return list(dict.fromkeys(chain.from_iterable(parts)))
 
     @lazy
     def cheapest(self) -> dict[str, Threshold]:
@@ -157,21 +167,24 @@ class Lookup:
         return any(cells[0].label is not None for cells in self.cells.values())
 
     @lazy
+    def class_metrics(self) -> list[str]:
+        return list(dict.fromkeys(m.metric for m in self.results.metrics if m.label is not None))
+
+    @lazy
     def class_metric(self) -> str:
         """The metric that ranks the classes, of those that were chosen."""
-        first = self.results.labels[:1]
-        found = [m for model in self.models for label in first for m in self.measures(model, label)]
-        usual = self.results.class_metric
+        usual, found = self.results.class_metric, self.class_metrics
         return found[0] if found and usual not in found else usual
 
     @lazy
-    def class_sizes(self) -> dict[Label, float]:
-        sizes: dict[Label, float] = defaultdict(float)
-        for cell in next(iter(self.cells.values()), []):
+    def class_sizes(self) -> dict[str, dict[Label, float]]:
+        """The rows of each class, for each model."""
+        sizes: dict[str, dict[Label, float]] = {model: defaultdict(float) for model in self.models}
+        for cell in self.results.confusion:
             if cell.label is None:
-                sizes[cell.truth] += cell.count
+                sizes[cell.model][cell.truth] += cell.count
             else:
-                sizes[cell.label] += cell.count * bool(cell.truth)
+                sizes[cell.model][cell.label] += cell.count * bool(cell.truth)
         return sizes
 
     def matrix(self, model: str, labels: Sequence[Label]) -> Matrix:

@@ -59,7 +59,7 @@ def _commonest(lookup: Lookup, model: str, most: int) -> Grid:
     wrong = lookup.confusions(model)
     rows = []
     for cell in wrong[:most]:
-        share = cell.count / (lookup.class_sizes[cell.truth] or 1)
+        share = cell.count / (lookup.class_sizes[model][cell.truth] or 1)
         rows.append(
             [name(cell.truth), name(cell.pred), *entries(count(cell.count), percent(share))]
         )
@@ -148,7 +148,7 @@ def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Gr
     if len(labels) > (max if results.ordered else min)(most, MATRIX):
         labels = lookup.weakest_classes(*models)[:most]
         heading = f"Classes, lowest {title(lookup.about[chief])} first"
-    metrics = list(lookup.measures(models[0], labels[0]))
+    metrics, sized = lookup.class_metrics, models[:1] if results.paired else models
     alone = len(models) == 1
     spread = alone or (len(models) <= ABREAST and bool(limits.mixups))
     wanted = limits.mixups and not lookup.binary
@@ -182,7 +182,7 @@ def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Gr
             words.append(len(header))
             header.append(Entry(whose + taken_for))
     rows: list[Row] = [
-        [name(label), Entry(count(lookup.class_sizes[label]))]
+        [name(label), Entry(" / ".join(count(lookup.class_sizes[m][label]) for m in sized))]
         + [cell for model in models for cell in cells(model, label)]
         for label in labels
     ]
@@ -195,8 +195,7 @@ def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Gr
 
 
 def class_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    first = lookup.results.labels[:1]
-    judged = [m for m in lookup.cells if first and lookup.measures(m, first[0])]
+    judged = {row.model for row in lookup.results.metrics if row.label is not None}
     models = lookup.leading(limits.models, judged)
     if not models:
         return []

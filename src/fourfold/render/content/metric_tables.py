@@ -1,41 +1,36 @@
-"""The overall metrics, and how the models differ on them."""
+"""The overall metrics."""
 
 from __future__ import annotations
 
-from functools import partial
-
-from fourfold.formulas.declaration import Description
 from fourfold.render.content.blocks import (
     Entry,
     Grid,
     Limits,
     Row,
     Tone,
-    entries,
     estimate,
     model_head,
     name,
-    span,
 )
 from fourfold.render.lookup import Lookup
-from fourfold.stats.results import Difference
 from fourfold.text.formats import exact, measured, some, title
 
-_TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
 _FEW = 8
 """So many metrics are no crowd, and all stay in view."""
 ABREAST = 2
 """The models whose intervals fit side by side in a terminal."""
 
 
-def _baseline(lookup: Lookup, metric: str) -> Entry:
-    value = lookup.baseline(metric)
-    return Entry("" if value is None else measured(lookup.about[metric], value))
+def _baseline(lookup: Lookup, metric: str, models: list[str]) -> Entry:
+    texts = [measured(lookup.about[metric], value) for value in lookup.baselines(metric, models)]
+    return Entry(" / ".join(texts if len(set(texts)) > 1 else texts[:1]))
 
 
-def _bounds(lookup: Lookup) -> list[str]:
+def _notes(lookup: Lookup) -> list[str]:
     bounded = any(m.bound for model in lookup.models for m in lookup.measures(model).values())
-    return ["± is the most that summarising so many rows can have moved a value."] * bounded
+    own = any(len(set(lookup.baselines(m, list(lookup.models)))) > 1 for m in lookup.overall)
+    notes = ["± is the most that summarising so many rows can have moved a value."] * bounded
+    return notes + ["Where the runs' baselines differ, they are given in the same order."] * own
 
 
 def _at_threshold(lookup: Lookup, metrics: list[str]) -> list[str]:
@@ -58,7 +53,7 @@ def key_figures(lookup: Lookup, limits: Limits) -> Grid:
         interval = not columns or not lookup.several
         own = (estimate(lookup, lookup.measures(m).get(metric), interval) for m in models)
         head = Entry(lookup.about[metric].title, lookup.interval)
-        columns.append([head, *own, _baseline(lookup, metric)])
+        columns.append([head, *own, _baseline(lookup, metric, models)])
     names = [name(model) if limits.whole else Entry(lookup.short(model)) for model in models]
     if models[0] == lookup.results.leader:
         names[0] = Entry(names[0].text, "recommended", "good")
@@ -67,7 +62,7 @@ def key_figures(lookup: Lookup, limits: Limits) -> Grid:
     if not any(entry.text for entry in rows[-1][1:]):
         rows.pop()
     absent = len(lookup.models) - len(models)
-    notes = [*_bounds(lookup), *_at_threshold(lookup, metrics)]
+    notes = [*_notes(lookup), *_at_threshold(lookup, metrics)]
     return Grid("", header, rows, "model", absent=absent, notes=notes)
 
 
@@ -93,7 +88,7 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
         return [
             Entry(about.title, tone=tone, meaning=about.meaning),
             *(estimate(lookup, lookup.measures(m).get(metric), tone=tone) for m in models),
-            _baseline(lookup, metric),
+            _baseline(lookup, metric, models),
         ]
 
     heads = [model_head(lookup, model) for model in models]
@@ -104,7 +99,7 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
         [row(metric) for metric in lookup.overall if metric in kept],
         "metric",
         more=[row(metric) for metric in lookup.overall if metric not in kept],
-        notes=_bounds(lookup),
+        notes=_notes(lookup),
         kind="metrics",
     )
     if len(models) > ABREAST and limits.whole:
@@ -114,63 +109,3 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
         rest = len(lookup.overall) - len(figures.header) + 1
         return [figures, table._replace(rows=(), more=(), absent=rest)]
     return [table]
-
-
-def _signed(metric: Description, unit: str, value: float | None) -> str:
-    return ("+" if value and value > 0 else "") + measured(metric, value).replace("%", unit)
-
-
-def _difference(lookup: Lookup, row: Difference) -> Row:
-    metric, chance = lookup.about[row.metric], ""
-    if row.p_value is not None:
-        chance = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
-    interval = span(partial(_signed, metric, ""), row.low, row.high)
-    return [
-        *([Entry(lookup.short(row.model))] if len(lookup.models) > 2 else []),
-        Entry(metric.title),
-        Entry(_signed(metric, " pt", row.value), interval),
-        Entry(chance),
-        Entry(row.verdict, tone=_TONES[row.verdict]),
-    ]
-
-
-def comparison_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    """A row per model on the headline metric, the clear differences that it hides, and the rest."""
-    differences, headline = lookup.results.differences, lookup.results.headline
-    if not differences:
-        return []
-    order = list(lookup.about)
-    verdicts = {row.model: row.verdict for row in differences if row.metric == headline}
-    pair = len(lookup.models) == 2
-
-    def tells(row: Difference) -> bool:
-        # Of a pair, readers look for the key metrics even where they only echo the headline one.
-        news = row.verdict != verdicts.get(row.model) or (pair and row.metric in lookup.key_metrics)
-        return row.metric in lookup.decisive or (row.verdict != "unclear" and news)
-
-    def place(row: Difference) -> tuple[bool, bool, bool, int]:
-        unclear = row.verdict == "unclear" and not tells(row)
-        return row.metric not in lookup.decisive, not tells(row), unclear, order.index(row.metric)
-
-    kept = sorted(differences, key=place)[: limits.differences]
-    chance = 1 - lookup.results.confidence
-    doubt = any(
-        row.verdict == "unclear" and row.p_value is not None and row.p_value < chance
-        for row in kept
-        if tells(row) or not limits.narrow
-    )
-    who = lookup.short(differences[0].model) if pair else "Each model"
-    header = [Entry("Metric"), Entry("Difference", lookup.interval), *entries("p-value", "Verdict")]
-    return [
-        Grid(
-            f"{who} against {lookup.short(differences[0].against)}",
-            header if pair else [Entry("Model"), *header],
-            [_difference(lookup, row) for row in kept if tells(row)],
-            "difference",
-            keys=1 if pair else 2,
-            more=[_difference(lookup, row) for row in kept if not tells(row)],
-            absent=len(differences) - len(kept),
-            notes=["A small p-value is no verdict unless the interval agrees with it."] * doubt,
-            kind="list",
-        )
-    ]

@@ -6,8 +6,9 @@ from collections import Counter
 
 from fourfold.render.content.blocks import Grid, Item, Limits, Row, Section, Tone
 from fourfold.render.content.class_tables import class_tables, confusion_tables
+from fourfold.render.content.comparison_tables import comparison_tables
 from fourfold.render.content.decision_tables import decision_tables
-from fourfold.render.content.metric_tables import comparison_tables, metric_tables
+from fourfold.render.content.metric_tables import metric_tables
 from fourfold.render.content.row_tables import row_tables
 from fourfold.render.content.score_tables import score_tables
 from fourfold.render.content.slice_tables import slice_tables
@@ -21,8 +22,8 @@ _FINDINGS = 5
 
 
 def heading(results: Results) -> str:
-    files = results.files
-    return f"Predictions of {shown(results.truth)}" + f" in {some(files)}" * bool(files)
+    what = f"Predictions of {shown(results.truth)}" if results.truth else "Grades"
+    return f"{what} in {some(results.files)}" if results.files else what
 
 
 def _finding(lookup: Lookup, found: Highlight) -> Item:
@@ -105,13 +106,14 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
     answers, classes = confusion_tables(lookup, limits), class_tables(lookup, limits)
     if lookup.binary:  # two classes add little to the matrix
         answers, classes = answers + [table.folded() for table in classes], []
+    compared = "Models compared" if results.paired else "Runs compared"
     # What a caller asked for, by giving costs, models or slices, comes before what is always there.
     found = [
         _checks(lookup, limits),
         _findings(lookup, limits),
         *[decisions] * bool(results.costs),
         tabled("metrics", "Metrics", metric_tables(lookup, limits), results.advice),
-        tabled("comparison", "Models compared", comparison_tables(lookup, limits)),
+        tabled("comparison", compared, comparison_tables(lookup, limits)),
         tabled("slices", "Slices", slice_tables(lookup, limits)),
         tabled("mistakes", "Worst rows", row_tables(lookup, limits)),
         tabled("confusion", "Right and wrong answers", answers),

@@ -65,7 +65,7 @@ def slices_size(scene: Scene) -> tuple[float, float]:
 
 def slices(ax: Axes, scene: Scene) -> None:
     lookup, models, sizes = scene.lookup, scene.models, _notable(scene)
-    metric = _chosen(scene, list(lookup.measures(models[0], part=sizes[0].slice)))
+    metric = _chosen(scene, lookup.sliced_metrics(models[0]))
     keys: Keys = []
     for index, model in enumerate(models):
         color, shift = scene.color(model), (index - (len(models) - 1) / 2) * 0.6 / len(models)
@@ -108,8 +108,9 @@ def estimates(ax: Axes, scene: Scene) -> None:
     _rows(ax, [lookup.short(model, 22) for model in scene.models], about.rate)
     if about.rate and about.bounds == (0, 1):
         ax.set_xlim(0, 1.02)
-    if (baseline := lookup.baseline(metric)) is not None:
-        style.legend(ax, [(ax.axvline(baseline, **guide()), "baseline")])
+    own = [(y, b) for y, m in enumerate(scene.models) for b in lookup.baselines(metric, [m])]
+    marks = [ax.plot([at, at], [y - 0.5, y + 0.5], **guide())[0] for y, at in own]
+    style.legend(ax, [(mark, "baseline") for mark in marks[:1]])
 
 
 def _scale_of(declared: Description) -> object:

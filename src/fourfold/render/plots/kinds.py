@@ -175,6 +175,7 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
         models = lookup.leading(_CLASS_PANELS, drawn)
     if (
         kind == "confusion"
+        or (kind == "cost" and not lookup.results.paired)
         or overlay.by_class
         or (kind == "scores" and _unlike_scales(overlay.scene))
     ):
@@ -189,8 +190,12 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
 def chief(lookup: Lookup) -> Panel | None:
     """The picture that matters most: the one behind the decision that the reader faces."""
     order = ["cost", "comparison", "predicted", "confusion", "threshold", "roc", "slices", "metric"]
+    if not lookup.results.paired:
+        order.remove("cost")  # totals over different rows do not compare
     if lookup.binary and len({cell.pred for cell in lookup.results.confusion if cell.count}) < 2:
-        order.insert(2, "threshold")  # a matrix with one empty side says only to choose another
+        order.insert(
+            order.index("predicted"), "threshold"
+        )  # a matrix with one empty side says only to choose another
     found = (panel for kind in order for panel in panels(lookup, kind))
     return next((panel for panel in found if not panel.secondary), None)
 

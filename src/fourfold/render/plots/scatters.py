@@ -54,7 +54,9 @@ def _dots(
             scatter.model, f"{about.title} {measured(about, found.value if found else None)}"
         )
         keys.append((Line2D([], [], marker=marker, linestyle="", color=color), text))
-    sampled = len(scatters[0].actual) < lookup.results.rows
+    sampled = any(
+        len(s.actual) < (lookup.models[s.model].rows or lookup.results.rows) for s in scatters
+    )
     detail = "a sample of rows, and the largest misses" if sampled else ""
     x, y = (np.concatenate(side) for side in zip(*map(place, scatters), strict=True))
     return keys, detail, x, y

@@ -102,7 +102,11 @@ def precision_recall(ax: Axes, scene: Scene) -> None:
     keys, detail = _trace(ax, scene, place, "average_precision", "AP", "steps-pre")
     curves = scene.own(scene.lookup.results.curves)
     shares = [float(rates(curve)["precision"][-1]) for curve in curves]
-    if scene.lookup.binary:
+    if scene.lookup.binary and not scene.lookup.results.paired:
+        for curve, share in zip(curves, shares, strict=True):
+            line = ax.axhline(share, **guide(color=scene.color(curve.model)))
+            keys.append((line, f"chance ({percent(share)})"))
+    elif scene.lookup.binary:
         keys.append((ax.axhline(shares[0], **guide()), f"chance ({percent(shares[0])})"))
     else:
         keys.append((ax.axhline(float(np.mean(shares)), **guide()), "chance (mean)"))
@@ -181,7 +185,14 @@ def cost(ax: Axes, scene: Scene) -> None:
         margin = (max(near) - min(near)) / 20
         ax.set_xlim(min(near) - margin, max(near) + margin)
     detail = "near its lowest" if zoomed else _positive(scene)
-    style.frame(ax, "Cost of mistakes", detail, across, "Total cost")
+    title = "Cost of mistakes"
+    style.frame(
+        ax,
+        lookup.of(title, curves[0].model) if len(curves) == 1 else title,
+        detail,
+        across,
+        "Total cost",
+    )
     ax.set_ylim(0, top if zoomed else None)
     style.quantities(ax.yaxis)
     style.legend(ax, keys)
