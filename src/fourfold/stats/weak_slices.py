@@ -1,128 +1,171 @@
-"""Where a model does clearly worse than on the other rows."""
+"""Which faults stand once all tests are allowed for, and what else slices show."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
 
 from fourfold.facts import Fact, fact
-from fourfold.formulas.declaration import ratio
-from fourfold.formulas.label_metrics import CountMetric
-from fourfold.stats.distributions import fisher_tail, holm, upper_tail
-from fourfold.stats.intervals import Estimate
-from fourfold.stats.subject import Classifier, Forecaster, Subject
+from fourfold.kernels.arrays import Array
+from fourfold.stats.distributions import upper_tail
+from fourfold.stats.faults import MATERIAL, Trials
+from fourfold.stats.intervals import Level
+from fourfold.stats.results import SURE, Fault, Measure, SliceSize, Weakness
+from fourfold.stats.subject import Subject
 from fourfold.tallies.slice_key import Slice
 
-FALSE_ALARMS = 0.05
-"""At most this share of reports on an even-handed model name a weak slice."""
-FEWEST_ROWS = 10
-"""Below this, the mean loss of a slice or of the rest is not tested."""
-LEAST_EXCESS = 1.1
-"""On huge data any difference is significant; one under a tenth is not worth a finding."""
+FALSE_ALARMS = 0.025
+"""Half of the 5% of reports on a right model that may name a weak slice; the tails of the tests
+are approximations, and have the other half."""
 
-Fault = Literal["errors", "misses", "alarms", "size"]
-_FAULTS: dict[str, Fault] = {"accuracy": "errors", "recall": "misses", "specificity": "alarms"}
-_NAMED = 3
+_NAMED, _TOPS = 3, 8
+_MEASURED: dict[Fault, str] = {
+    "ranking": "roc_auc",
+    "misses": "mae",
+    "outsize misses": "mae",
+    "bias": "bias",
+}
 
 
-class Trial(NamedTuple):
-    """One measure of error, on a slice against all other rows."""
-
+class Tried(NamedTuple):
     model: str
-    slice: Slice
-    rows: int
-    fault: Fault
-    inside: float
-    outside: float
-    p_value: float
-    rare_shares: tuple[float, float] | None = None
-    """Of two classes, the share of the rarer one inside and outside the slice."""
+    slices: Sequence[Slice]
+    trials: Trials
 
 
-def _worth(estimate: Estimate) -> float:
-    """The independent, equally weighted rows that a proportion's variance amounts to."""
-    share, pad = estimate.value, 2 / estimate.support
-    return float(
-        min(estimate.support, (share * (1 - share) + pad) / (estimate.variance + pad**2 / 2))
-    )
+class Measured(NamedTuple):
+    """One slice, with one model's measures on it."""
+
+    size: SliceSize
+    measures: Mapping[str, Measure]
 
 
-def rate_trials(part: Classifier, whole: Classifier) -> Iterator[Trial]:
-    if part.labelled is None:
-        return
-    exact = not (part.tallied.weighted or part.tallied.clustered)
-    for name, fault in _FAULTS.items():
-        ours, overall = part.estimates.get(name), whole.estimates.get(name)
-        if not (ours and overall) or math.isnan(ours.variance):
-            continue
-        metric = part.setting.metrics[name]
-        assert isinstance(metric, CountMetric) and metric.share
-        share = metric.share
-        (right, mass), (all_right, all_mass) = (
-            share(part.tallied.counts),
-            share(whole.tallied.counts),
-        )
-        if mass >= all_mass * (1 - 1e-12):
-            continue
-        inside, outside = 1 - right / mass, 1 - (all_right - right) / (all_mass - mass)
-        rows, others = mass, all_mass - mass
-        if not exact:
-            kept = _worth(overall) / overall.support
-            rows = min(_worth(ours), kept * ours.support)
-            others = kept * overall.support * (1 - mass / all_mass)
-        rows, others = round(rows), round(others)
-        bad = round(inside * rows) if exact else math.floor(inside * rows + 1e-9)
-        p_value = fisher_tail(bad, rows, bad + round(outside * others), rows + others)
-        yield Trial(*_where(part), fault, inside, outside, p_value, _rare_shares(part, whole))
-
-
-def loss_trials(part: Forecaster, whole: Forecaster) -> Iterator[Trial]:
-    """Welch's test on the absolute error."""
-    rows, others = part.averaged.rows, whole.averaged.rows - part.averaged.rows
-    share = part.averaged.means.sums.by_mass.mass / whole.averaged.means.sums.by_mass.mass
-    ours, overall = part.estimates["mae"], whole.estimates["mae"]
-    if min(part.rows.summary.rows, whole.rows.summary.rows - part.rows.summary.rows) < FEWEST_ROWS:
-        return
-    if share > 1 - 1e-9:  # the rest weighs nothing
-        return
-    outside = (overall.value - share * ours.value) / (1 - share)
-    # A small, calm rest would understate its own noise, so it gets at least the overall spread.
-    noise = (overall.variance - share**2 * ours.variance) / (1 - share) ** 2
-    noise = max(noise, overall.variance / (1 - share))
-    variance, freedoms = ours.variance + noise, (max(rows - 1, 1), max(others - 1, 1))
-    freedom = ratio(variance**2, ours.variance**2 / freedoms[0] + noise**2 / freedoms[1])
-    p_value = upper_tail(ours.value - outside, variance, freedom)
-    if not math.isnan(p_value):
-        yield Trial(*_where(part), "size", ours.value, outside, p_value)
-
-
-def _rare_shares(part: Classifier, whole: Classifier) -> tuple[float, float] | None:
-    if part.setting.positive is None:
+def spoiler(trials: Sequence[Trials]) -> int | None:
+    """The surest of several slices that seem weak, whose rows may make the others seem so."""
+    if not trials:
         return None
-    ours, overall = part.tallied.counts, whole.tallied.counts
-    rare = overall.actual[:2].argmin()
-    outside = ratio(overall.actual[rare] - ours.actual[rare], overall.total - ours.total)
-    return ours.actual[rare] / ours.total, outside
+    chances = np.fmin.reduce([own.chance for own in trials])
+    several = np.count_nonzero(chances <= FALSE_ALARMS / len(chances)) > 1
+    return int(np.nanargmin(chances)) if several and len(chances) > 2 else None
 
 
-def _where(part: Subject) -> tuple[str, Slice, int]:
-    return part.name, part.rows.key, part.rows.summary.rows
+def confirmed(trials: Sequence[Trials], again: Iterable[Trials], absent: int) -> list[Trials]:
+    """No surer than they are `again`, with one slice absent."""
+    second = {own.fault: np.insert(own.chance, absent, 0) for own in again}
+    return [
+        own._replace(chance=np.maximum(own.chance, np.nan_to_num(second.get(own.fault, 0))))
+        for own in trials
+    ]
 
 
-def weak(tried: Sequence[Trial]) -> list[Trial]:
-    """The trials that stand after allowing for how many there were, the surest first."""
-    rejected = [tried[at] for at in holm([trial.p_value for trial in tried], FALSE_ALARMS)]
-    return [trial for trial in rejected if trial.inside >= LEAST_EXCESS * trial.outside]
+def standing(tried: Sequence[Tried], searched: int = 0) -> dict[Slice, list[Weakness]]:
+    """By Holm's method, the surest first. `searched` counts tests that were made to find these."""
+    chances = np.concatenate([own.trials.chance for own in tried] or [np.zeros(0)])
+    places = np.cumsum([0, *(len(own.slices) for own in tried)])
+    left = searched + np.count_nonzero(chances >= 0)
+    weak: dict[Slice, list[Weakness]] = {}
+    for rank, test in enumerate(chances.argsort(kind="stable").tolist()):
+        if not chances[test] * (left - rank) <= FALSE_ALARMS:
+            break
+        at = int(places.searchsorted(test, "right")) - 1
+        (model, slices, trials), part = tried[at], test - places[at]
+        numbers = (float(own[part]) for own in (trials.value, trials.expected, trials.chance))
+        label = trials.labels[part] if trials.labels else None
+        weak.setdefault(slices[part], []).append(Weakness(model, trials.fault, label, *numbers))
+    return weak
 
 
-def weakest(weak: Sequence[Trial]) -> Iterator[Fact]:
+def as_measured(weakness: Weakness, measures: Mapping[str, Measure]) -> Weakness:
+    """With the value that the table shows, which bands of scores or a sample only come close to."""
+    measure = measures.get(_MEASURED.get(weakness.fault, ""))
+    if measure is None or measure.value is None or weakness.label is not None:
+        return weakness
+    return weakness._replace(value=measure.value)
+
+
+def weakest(model: str, sizes: Sequence[SliceSize]) -> Iterator[Fact]:
     """The surest few of one model; the table of slices marks them all."""
-    surest = list({trial.slice: trial for trial in reversed(weak)}.values())
-    surest.sort(key=lambda trial: trial.p_value)
-    for position, trial in enumerate(surest[:_NAMED], 1):
-        # An error rate also rises with the share of the harder class, which is not the model's.
-        alone = {other.fault for other in weak if other.slice == trial.slice} == {"errors"}
-        inside, outside = trial.rare_shares or (0, 0)
-        more = len(surest) - _NAMED if position == _NAMED else 0
-        yield fact("weak-slice", trial=trial, harder=alone and inside > 1.25 * outside, more=more)
+    own = (next((f for f in size.faults if f.model == model), None) for size in sizes)
+    weak = [(fault, size) for fault, size in zip(own, sizes, strict=True) if fault]
+    weak.sort(key=lambda pair: pair[0].p_value)
+    for position, (fault, size) in enumerate(weak[:_NAMED], 1):
+        more = len(weak) - _NAMED if position == _NAMED else 0
+        yield fact("weak-slice", size=size, weakness=fault, more=more)
+
+
+def _limits(slices: Sequence[Measured], metric: str) -> Array:
+    """Rows of values, lower and upper limits."""
+    found = (own.measures.get(metric) for own in slices)
+    return np.array([(m.value, m.low, m.high) if m else (None,) * 3 for m in found], float).T
+
+
+def _clearance(limits: Array, above: Array | int, below: Array | int) -> Array:
+    """How many times a gap between slices holds the half-width of its interval."""
+    value, low, high = limits
+    reach = np.hypot(value[above] - low[above], high[below] - value[below])
+    clear: Array = np.nan_to_num((value[above] - value[below]) / reach, posinf=0)
+    return clear
+
+
+def _is_sure(clearance: float, level: Level, comparisons: int) -> bool:
+    return upper_tail(clearance * level.z, 1) * comparisons < SURE
+
+
+class RateGap(NamedTuple):
+    """Two slices, of which the first has far more false alarms, or misses."""
+
+    sizes: Sequence[SliceSize]
+    of_alarms: bool
+    alarms: Sequence[float]
+    misses: Sequence[float]
+    clearance: float
+
+
+def _gaps(slices: Sequence[Measured], model: str) -> Iterator[RateGap]:
+    """From each of the few slices with the highest rates, unless errors made it weak."""
+    rates = [1 - _limits(slices, name)[[0, 2, 1]] for name in ("specificity", "recall")]
+    for limits in rates:
+        for top in np.argsort(-limits[1])[:_TOPS].tolist():
+            faults = slices[top].size.faults
+            if any(f.model == model and f.fault in ("errors", "class errors") for f in faults):
+                continue
+            clear = _clearance(limits, top, np.arange(len(slices)))
+            clear *= limits[0, top] >= MATERIAL * limits[0]
+            two = [top, int(clear.argmax())]
+            alarms, misses = (own[0, two].tolist() for own in rates)
+            sizes = [slices[at].size for at in two]
+            yield RateGap(sizes, limits is rates[0], alarms, misses, clear.max())
+
+
+def rate_gap(divisions: Sequence[Sequence[Measured]], subject: Subject) -> Iterator[Fact]:
+    """The surest gap in false alarms or misses between two slices, and those in other columns."""
+    surest, pairs = attrgetter("clearance"), 2 * sum(len(own) ** 2 for own in divisions)
+    found = (max(_gaps(slices, subject.name), key=surest, default=None) for slices in divisions)
+    gaps = [gap for gap in found if gap and _is_sure(gap.clearance, subject.setting.level, pairs)]
+    if gaps:
+        yield fact("rate-gap", gaps=sorted(gaps, key=surest, reverse=True)[:_NAMED])
+
+
+def largest_errors(divisions: Sequence[Sequence[Measured]], subject: Subject) -> Iterator[Fact]:
+    """The slice whose errors are largest, if they clearly stand out and yet it is not weak.
+
+    They are in line with its values if, relative to those, they are no larger than usual.
+    """
+    slices = [own for division in divisions for own in division]
+    overall, level = subject.measures.get("mae"), subject.setting.level
+    if overall is None or overall.high is None or not slices:
+        return
+    limits = np.column_stack([_limits(slices, "mae"), np.array(overall[4:7], float)])
+    clear = _clearance(limits, np.arange(len(slices)), -1)
+    top = int(np.nan_to_num(limits[1, :-1]).argmax())
+    size = slices[top].size
+    if subject.name in size.weak or limits[0, top] < MATERIAL * limits[0, -1]:
+        return
+    relative = _limits(slices, "wape")[0]
+    typical = np.nanmedian(relative) if np.isfinite(relative).any() else math.nan
+    if _is_sure(clear[top], level, len(slices)) and relative[top] <= MATERIAL * typical:
+        yield fact("largest-errors", size=size, mae=limits[0, top], overall=overall.value)

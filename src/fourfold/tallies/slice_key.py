@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from itertools import pairwise
+from typing import Literal, NamedTuple, Self
 
 from fourfold.columns.coded import Label
 
@@ -29,3 +30,35 @@ class Slice(tuple[Condition, ...]):
 
 
 WHOLE = Slice()
+
+Period = Literal["hour", "day", "week", "month", "quarter", "year"]
+
+
+def edge_text(edge: float) -> str:
+    return repr(float(edge) + 0.0).removesuffix(".0")
+
+
+def span(low: float | None, high: float | None) -> str:
+    """The name of the numbers from `low` up to but not including `high`."""
+    if low is None:
+        return "all" if high is None else f"under {edge_text(high)}"
+    return (
+        f"{edge_text(low)} and over" if high is None else f"{edge_text(low)} to {edge_text(high)}"
+    )
+
+
+class Cut(NamedTuple):
+    """How a column of numbers is cut into bins, or one of times into periods."""
+
+    column: str
+    edges: tuple[float, ...] = ()
+    period: Period | None = None
+
+    @property
+    def bins(self) -> list[str]:
+        return [span(low, high) for low, high in pairwise([None, *self.edges, None])]
+
+    def __repr__(self) -> str:
+        """As it is asked for. A lone edge ends in a comma, or it would be a number of bins."""
+        edges = ",".join(map(edge_text, self.edges)) + "," * (len(self.edges) == 1)
+        return f"{self.column}:{self.period or edges}"

@@ -2,58 +2,144 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from fourfold.columns.coded import Label
+from fourfold.facts import Fact
 from fourfold.kernels.threads import each
 from fourfold.stats import weak_slices
+from fourfold.stats.division import Division
 from fourfold.stats.results import Measure, SliceSize
 from fourfold.stats.subject import RowSet, Subject
-from fourfold.stats.weak_slices import Trial
+from fourfold.stats.weak_slices import Measured, Tried
+from fourfold.tallies.cells import Cells
 from fourfold.tallies.slice_key import Slice
-from fourfold.tallies.state import State
+from fourfold.tallies.state import State, Summary
 from fourfold.tasks.task import Task
+
+FEWEST_CLUSTERS = 5
+"""A slice with fewer of the clusters that nobody asked for takes its rows as independent."""
 
 
 class Examined(NamedTuple):
     measures: list[Measure]
     sizes: list[SliceSize]
-    weak: list[Trial]
+    findings: Mapping[str, Sequence[Fact]]
+    """Per model."""
+
+
+def _natural(value: Label) -> tuple[Any, ...]:
+    """Numbers before text, and the numbers within text by their size."""
+    if not isinstance(value, str):
+        return value is None, False, value
+    pieces = re.split(r"([0-9]{1,18})", value)
+    return False, True, [int(own) if at % 2 else own for at, own in enumerate(pieces)], value
 
 
 def in_order(state: State) -> list[Slice]:
-    """Column by column as they were asked for; numbers before text, and missing values last."""
-    by = state.columns.by
+    """Column by column as they were asked for, each in its own order, with missing values last."""
+    layout = state.columns
+    orders = {**state.orders, **{cut.column: cut.bins for cut in layout.cuts if not cut.period}}
+    places = {c: {value: at for at, value in enumerate(own)} for c, own in orders.items()}
 
-    def order(key: Slice) -> list[tuple[Any, ...]]:
-        return [(by.index(c), value is None, type(value) is str, value) for c, value in key]
+    def order(key: Slice) -> tuple[Any, ...]:
+        own = [(v is None, places.get(c, {}).get(v, math.inf), _natural(v)) for c, v in key]
+        return layout.slicings.index(key.columns), own
 
     return sorted(filter(None, state.summaries), key=order)
 
 
+def trends(state: State) -> list[tuple[str, ...]]:
+    """The ways of slicing whose first column has an order that means something."""
+    ordered = {*state.orders, *(cut.column for cut in state.columns.cuts)}
+    return [columns for columns in state.columns.slicings if columns[0] in ordered]
+
+
+def _blocks(summary: Summary) -> int:
+    if cells := summary.cells[0]:
+        return len(cells.axes["block"].labels)
+    sums = summary.sums[0]
+    return 0 if sums is None or sums.blocks is None else int(np.count_nonzero(sums.blocks[0]))
+
+
+def unclustered(summary: Summary) -> Summary:
+    """The same rows, for a setting without clusters."""
+
+    def pooled(cells: Cells) -> Cells:
+        return cells.over(**{name: axis for name, axis in cells.axes.items() if name != "block"})
+
+    ranks = summary.ranks
+    if ranks:
+        chunks = [replace(own, extras=own.extras._replace(block=None)) for own in ranks.chunks]
+        ranks = replace(ranks, chunks=chunks)
+    return replace(
+        summary,
+        cells=[cells and pooled(cells) for cells in summary.cells],
+        sums=[sums and replace(sums, blocks=None) for sums in summary.sums],
+        ranks=ranks,
+    )
+
+
+def _measured(
+    task: Task[Any], state: State, subjects: Sequence[Subject], key: Slice
+) -> list[Measured]:
+    """Per model."""
+    setting, summary = subjects[0].setting, state.summaries[key]
+    if setting.layout.cluster_guessed and _blocks(summary) < FEWEST_CLUSTERS:
+        setting = replace(setting, layout=replace(setting.layout, cluster=None))
+        summary = unclustered(summary)
+    rows = RowSet(setting, summary, key)
+    parts = [task.subject(rows, model) for model in range(len(subjects))]
+    two = setting.positive is not None
+    size = SliceSize(key, summary.rows, int(parts[0].tallied.row_counts.actual[1]) if two else None)
+    return [Measured(size, part.measures) for part in parts]
+
+
+def _tried(
+    task: Task[Any], state: State, subjects: Sequence[Subject], keys: Sequence[Slice]
+) -> Iterator[Tried]:
+    division = Division(subjects[0].setting, [state.summaries[key] for key in keys])
+    for subject in subjects if len(keys) > 1 else ():
+        trials = list(task.trials(division, subject))
+        if (worst := weak_slices.spoiler(trials)) is not None:
+            trials = weak_slices.confirmed(
+                trials, task.trials(division.without(worst), subject), worst
+            )
+        yield from (Tried(subject.name, keys, own) for own in trials)
+
+
 def examine(task: Task[Any], state: State, subjects: Sequence[Subject]) -> Examined:
-    setting = subjects[0].setting
-
-    def one(key: Slice) -> Examined:
-        rows = RowSet(setting, state.summaries[key], key)
-        parts = [task.subject(rows, model) for model in range(len(subjects))]
-        two = setting.positive is not None
-        positives = int(parts[0].tallied.row_counts.actual[1]) if two else None
-        return Examined(
-            [row for part in parts for row in part.measures.values()],
-            [SliceSize(key, rows.summary.rows, positives, ())],
-            [trial for pair in zip(parts, subjects, strict=True) for trial in task.trials(*pair)],
-        )
-
     keys, ranks = in_order(state), state.whole.ranks
+    if not keys:
+        return Examined([], [], {})
     # Threads pay only where sorting, not Python, takes a slice's time.
-    heavy = keys and ranks and ranks.nbytes > len(keys) << 18
-    found = each(one, keys) if heavy else list(map(one, keys))
-    weak = weak_slices.weak([trial for part in found for trial in part.weak])
-    marked, names = {(t.slice, t.model) for t in weak}, [subject.name for subject in subjects]
-    sizes = [
-        size._replace(weak=tuple(name for name in names if (size.slice, name) in marked))
-        for part in found
-        for size in part.sizes
-    ]
-    return Examined([row for part in found for row in part.measures], sizes, weak)
+    heavy = ranks and ranks.nbytes > len(keys) << 18
+    measure = partial(_measured, task, state, subjects)
+    found = dict(zip(keys, each(measure, keys) if heavy else map(measure, keys), strict=True))
+    divisions = [list(group) for _, group in groupby(keys, lambda key: key.columns)]
+    tried = [own for group in divisions for own in _tried(task, state, subjects, group)]
+    names = [subject.name for subject in subjects]
+    for key, faults in weak_slices.standing(tried).items():
+        own = found[key]
+        faults = [weak_slices.as_measured(f, own[names.index(f.model)].measures) for f in faults]
+        weak = tuple(name for name in names if any(fault.model == name for fault in faults))
+        size = own[0].size._replace(weak=weak, faults=tuple(faults))
+        found[key] = [Measured(size, measures) for _, measures in own]
+    sizes = [found[key][0].size for key in keys]
+    findings = {
+        subject.name: [
+            *weak_slices.weakest(subject.name, sizes),
+            *task.slice_findings([[found[key][at] for key in keys] for keys in divisions], subject),
+        ]
+        for at, subject in enumerate(subjects)
+    }
+    measures = [row for key in keys for own in found[key] for row in own.measures.values()]
+    return Examined(measures, sizes, findings)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
-from fourfold.kernels.arrays import is_large, is_long
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import distinct
+from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.grouping import BLOCKS, Groups
 from fourfold.kernels.threads import each
 from fourfold.tallies.cells import Cells
@@ -36,28 +37,41 @@ def cells_per_model(
     return tuple(map(cells, range(len(answers))))
 
 
-def _slices(batch: Checked, column: str) -> Iterator[tuple[Slice, Checked]]:
-    key = batch.labels(Role("by", column))
-    groups = Groups(key.codes, len(key.labels))
+def crossed(keys: Sequence[Coded]) -> tuple[Array, list[tuple[Label, ...]]]:
+    """A code for each row's combination of labels, and the combination for each code."""
+    codes = keys[0].codes
+    named: list[tuple[Label, ...]] = [(label,) for label in keys[0].labels]
+    for key in keys[1:]:
+        pairs = distinct(codes.astype(np.int64) * len(key.labels) + key.codes)
+        places = (divmod(int(str(pair)), len(key.labels)) for pair in pairs.labels)
+        codes, named = pairs.codes, [(*named[old], key.labels[new]) for old, new in places]
+    return codes, named
+
+
+def _slices(batch: Checked, columns: Sequence[str]) -> Iterator[tuple[Slice, Checked]]:
+    codes, combinations = crossed([batch.labels(Role("by", column)) for column in columns])
+    groups = Groups(codes, len(combinations))
     others = {role: own for role, own in batch.columns.items() if role.part != "by"}
     arranged = replace(batch, columns=others).moved(groups.arrange, batch.rows)
-    for label, start, stop in zip(key.labels, groups.edges, groups.edges[1:], strict=False):
+    for values, start, stop in zip(combinations, groups.edges, groups.edges[1:], strict=False):
         if stop > start:
-            yield Slice([(column, label)]), arranged.between(start, stop)
+            yield Slice(zip(columns, values, strict=True)), arranged.between(start, stop)
 
 
 @np.errstate(all="ignore")  # scores far outside 0 to 1 overflow losses that are never reported
 def summarise(task: Task[Any], batch: Checked, options: Options) -> State:
     """The state of these rows alone. It keeps their arrays, so they must not change."""
-    layout, summaries = batch.layout, dict[Slice, Summary]()
+    layout, summaries, orders = batch.layout, dict[Slice, Summary](), {}
     if layout and batch.rows:
-        truth = batch.columns[TRUTH]
-        values = truth.codes if isinstance(truth, Coded) else truth
-        batch = replace(batch, compiled=is_large(values))
+        some = batch.columns.get(TRUTH, next(iter(batch.columns.values())))
+        large = is_large(some.codes if isinstance(some, Coded) else some)
+        batch = replace(batch, compiled=large)
         summaries[WHOLE] = task.tally(batch, options, paired=True)
         tally = partial(task.tally, options=options, paired=False)
-        for column in layout.by:
-            keys, parts = zip(*_slices(batch, column), strict=True)
-            found = each(tally, parts) if is_long(values) else map(tally, parts)
-            summaries |= zip(keys, found, strict=True)
-    return State(options, layout, summaries, batch.dropped, batch.weightless, batch.unbounded)
+        for columns in layout.slicings:
+            keys, parts = zip(*_slices(batch, columns), strict=True)
+            summaries |= zip(keys, each(tally, parts) if large else map(tally, parts), strict=True)
+        by = {column: batch.labels(Role("by", column)) for column in layout.by}
+        orders = {column: tuple(own.labels) for column, own in by.items() if own.ordered}
+    counts = batch.dropped, batch.weightless, batch.unbounded, batch.ignored
+    return State(options, layout, summaries, *counts, orders=orders)

@@ -1,0 +1,268 @@
+"""Slices that divide the rows among them, with their tallies as the tests of faults take them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fourfold.columns.coded import Label, join
+from fourfold.columns.label_codes import positions
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.grouping import BLOCKS
+from fourfold.kernels.lazy import lazy
+from fourfold.stats import faults
+from fourfold.stats.contrasts import Clustering, Parts, over
+from fourfold.stats.faults import FEWEST_ROWS, Trials
+from fourfold.stats.setting import Setting
+from fourfold.stats.subject import Classifier, Subject
+from fourfold.tallies.cells import Cells
+from fourfold.tallies.extras import Extras, times
+from fourfold.tallies.kept_scores import JoinedScores
+from fourfold.tallies.runs import Run
+from fourfold.tallies.scored_rows import LIKELIEST, ScoredRows
+from fourfold.tallies.state import Summary
+
+MOST_SCORED = 20
+"""Of many classes or labels, the scores of the commonest are tested one by one."""
+_MOST_SUMS = 1 << 21  # in one table of slices by classes
+_MOST_ROWS = 1 << 15  # of a slice of quantities; they show a material fault many times over
+_MOST_BANDS, _BAND_ROWS = 64, 60
+
+
+def _stacked(tables: Sequence[Cells | None], lenient: bool) -> tuple[Cells, Parts]:
+    """The cells of every slice, one after another."""
+    own = [table for table in tables if table]
+    cells = Cells(
+        {name: join([table.axes[name] for table in own]) for name in own[0].axes},
+        {name: np.concatenate([table.totals[name] for table in own]) for name in own[0].totals},
+    )
+    part = np.arange(len(own)).repeat([len(table.count) for table in own])
+    block = positions(cells.axes["block"], range(BLOCKS)) if "block" in cells.axes else None
+    return cells, Parts(len(own), part, cells.mass, cells.count, cells.square, block, lenient)
+
+
+def _commonest(rows: Array, most: int) -> Array:
+    """The positions of the classes that have enough rows to be tested alone."""
+    order = np.argsort(-rows, kind="stable")[:most]
+    return np.sort(order[rows[order] >= FEWEST_ROWS])
+
+
+def band_edges(sides: Sequence[Run], bands: int) -> Array:
+    """Scores that cut each class into equal shares, so that a rare one is cut finely too."""
+    shares = np.arange(1, bands) / bands
+    cuts = [run.side.holding(shares * run.side.total) for run in sides if len(run.score)]
+    return np.unique(np.concatenate([np.zeros(0, sides[0].score.dtype), *cuts]))
+
+
+def class_strata(subject: Classifier, most: int) -> tuple[Array, list[Label]]:
+    """For each of a model's labels its stratum, and their names. Rare classes share the last."""
+    own = subject.tallied
+    if subject.setting.positive is not None:
+        return np.arange(len(own.labels) + 1).clip(max=1), list(own.labels[:2])
+    common = _commonest(own.row_counts.actual, most - 1)
+    stratum = np.full(len(own.labels) + 1, len(common))
+    stratum[common] = np.arange(len(common))
+    rare = len(common) < int(np.count_nonzero(own.row_counts.actual))
+    return stratum, [*(own.labels[at] for at in common.tolist()), *[None] * rare]
+
+
+@dataclass(frozen=True)
+class Division:
+    """Each row is in one of these slices."""
+
+    setting: Setting
+    summaries: Sequence[Summary]
+
+    def without(self, at: int) -> Division:
+        return replace(self, summaries=[*self.summaries[:at], *self.summaries[at + 1 :]])
+
+    @property
+    def _lenient(self) -> bool:
+        return self.setting.layout.cluster_guessed
+
+    @lazy
+    def _readings(self) -> list[JoinedScores]:
+        clustered = self.setting.layout.cluster is not None
+        return [JoinedScores(own.ranks, clustered) for own in self.summaries if own.ranks]
+
+    def _cells(self, subject: Subject) -> tuple[Cells, Parts]:
+        return _stacked([own.cells[subject.model] for own in self.summaries], self._lenient)
+
+    def _answers(self, subject: Classifier) -> tuple[Parts, Array, Array]:
+        """With each cell's truth and prediction as positions among the model's labels."""
+        (cells, parts), answers = self._cells(subject), subject.output.answers
+        pred, labels = cells.axes["pred"], subject.tallied.labels
+        if answers is not None:
+            pred = pred.renamed(answers[int(str(code))] for code in pred.labels)
+        return parts, positions(cells.axes["truth"], labels), positions(pred, labels)
+
+    def decisions(self, subject: Classifier, ordered: bool = False) -> Iterator[Trials]:
+        parts, truth, pred = self._answers(subject)
+        stratum, classes = class_strata(subject, _MOST_SUMS // parts.size)
+        steps = abs(truth.astype(float) - pred).clip(max=len(subject.setting.classes) - 1)
+        return faults.decision_trials(
+            parts, stratum[truth], 1.0 * (truth != pred), classes, steps=steps if ordered else None
+        )
+
+    def tags(self, subject: Classifier) -> Iterator[Trials]:
+        """Each label is a question with two classes."""
+        cells, listed = _stacked([s.outcomes[subject.model] for s in self.summaries], self._lenient)
+        clustered, names = self.setting.layout.cluster is not None, subject.setting.classes
+        blocks = BLOCKS if clustered else 1
+        most = max(MOST_SCORED, _MOST_SUMS // (4 * blocks * listed.size))
+        common = _commonest(subject.per_label.row_counts.actual, most)
+        if not len(common):
+            return
+        label = positions(cells.axes["label"], range(len(names)))
+        outcome = positions(cells.axes["outcome"], range(4))
+        place = listed.part * blocks + (
+            listed.block if clustered and listed.block is not None else 0
+        )
+        kept = np.isin(label, common) & (outcome > 0)
+        keys = ((place * len(common) + common.searchsorted(label)) * 4 + outcome)[kept]
+
+        def with_true_negatives(totals: Array) -> Array:
+            table = np.bincount(keys, totals[kept], listed.size * blocks * len(common) * 4)
+            table = table.reshape(-1, len(common), 4)
+            rows = np.bincount(place, totals * (label == 0), len(table))
+            table[..., 0] = np.maximum(0, rows[:, None] - table.sum(axis=2))
+            return table.reshape(listed.size, blocks, -1, 4)
+
+        count = with_true_negatives(cells.count)
+        part, block, question, outcome = at = count.nonzero()
+        mass, square = (with_true_negatives(totals)[at] for totals in (cells.mass, cells.square))
+        parts = Parts(
+            listed.size, part, mass, count[at], square, block if clustered else None, self._lenient
+        )
+        truth, wrong = question * 2 + (outcome >> 1), 1.0 * ((outcome >> 1) != (outcome & 1))
+        # The errors of one row come together. Allow for as long a tail as a geometric count has.
+        rows, whole = self._cells(subject)
+        spoiled = whole.sums(whole.mass, positions(rows.axes["pred"], [True]) * 1.0)
+        effect = (2 * over(parts.sums(mass, wrong), spoiled) - 1).clip(1, len(common))
+        classes = [names[at] for at in common.repeat(2).tolist()]
+        together = Clustering(effect, np.full(parts.size, np.inf))
+        yield from faults.decision_trials(parts, truth, wrong, classes, len(common), together)
+
+    def scores(self, subject: Classifier) -> Iterator[Trials]:
+        """Of the positive class. Of many, each common one against the rest, and the likeliest."""
+        assert subject.ranked
+        setting, columns = self.setting, subject.ranked.columns
+        if setting.positive is not None:
+            yield from self._column(subject, columns[0])
+            return
+        rows = dict(zip(subject.per_label.labels, subject.per_label.row_counts.actual, strict=True))
+        sizes = np.array([rows[setting.columns[column]] for column in columns])
+        common = [columns[at] for at in _commonest(sizes, MOST_SCORED).tolist()]
+        found = [
+            [own._replace(labels=[setting.columns[at]]) for own in self._column(subject, at)]
+            for at in common
+        ]
+        yield from map(faults.surest, zip(*filter(None, found), strict=True))
+        if subject.output.offers >= {"class scores", "probabilities"}:
+            yield from (
+                own._replace(fault="confidence") for own in self._column(subject, LIKELIEST)[1:]
+            )
+
+    def _column(self, subject: Classifier, column: int) -> Sequence[Trials]:
+        assert subject.ranked
+        if not self._readings or not all(own.has(subject.model, column) for own in self._readings):
+            return ()
+        lone = self.setting.positive is not None
+        whole = (subject.ranked.only if lone else subject.ranked.sorted(column)).runs
+        runs = [run for own in self._readings for run in own.sort(subject.model, column, False)[0]]
+        runs = [run.as_probabilities() for run in runs] if subject.output.logits else runs
+        # A reduced score stands for a range of them, which must be narrow beside a band.
+        points = np.array([(run.limits and len(run.score)) or np.inf for run in runs])
+        bands = min(
+            points.reshape(-1, 2).max(axis=1).min() / 4, subject.rows.summary.rows / _BAND_ROWS
+        )
+        edges = band_edges(whole, int(min(max(bands, 3), _MOST_BANDS)))
+        sizes = [len(run.score) for run in runs]
+        extras = Extras.join([run.extras for run in runs], sizes)
+        ends = np.cumsum([0, *sizes])
+        starts = np.column_stack(
+            [ends[:-1], [run.score.searchsorted(edges) for run in runs] + ends[:-1, None]]
+        ).ravel()
+        rows = np.diff(starts, append=ends[-1])
+        cell = np.flatnonzero(rows)
+        cell = cell if extras.block is None else cell.repeat(rows[cell])
+
+        def total(values: Array | None) -> Array:
+            """Per entry: a band of one class in one slice, or a row if it has a block."""
+            if extras.block is not None:
+                return np.ones(len(cell)) if values is None else values
+            if values is None:
+                return rows[cell].astype(np.float64)
+            sums: Array = np.add.reduceat(values, starts[cell], dtype=np.float64)
+            return sums
+
+        run, band = np.divmod(cell, len(edges) + 1)
+        mass = count = square = total(extras.mass)
+        if extras.weight is not None:
+            count, square = total(extras.count), total(extras.square)
+        parts = Parts(len(runs) // 2, run >> 1, mass, count, square, extras.block, self._lenient)
+        promise = None
+        if "probabilities" in subject.output.offers:
+            score = np.concatenate([run.score for run in runs])
+            promise = total(times(extras.mass, score)) / mass
+        blur = (0.5 / points).reshape(-1, 2)
+        lost = self._lost_clustering(subject) if extras.block is None else None
+        return faults.score_trials(parts, band, 1.0 - (run & 1), promise, blur.sum(axis=1), lost)
+
+    def _lost_clustering(self, subject: Classifier) -> Clustering | None:
+        """For scores that were reduced: the most that clusters do to the truth or the answers."""
+        if self.setting.layout.cluster is None:
+            return None
+        cells, parts = self._cells(subject)
+        truth, pred = (parts.clustering(1.0 * cells.axes[name].codes) for name in ("truth", "pred"))
+        assert truth and pred
+        return truth._replace(effect=np.maximum(truth.effect, pred.effect))
+
+    @lazy
+    def _sampled(self) -> tuple[Parts, ScoredRows] | None:
+        """Rows of quantities. One of a sample weighs as much as the rows that it stands for."""
+        samples = []
+        for own, summary in zip(self._readings, self.summaries, strict=True):
+            if (rows := own.sample or own.shown()) is None:
+                return None
+            if not own.exact or len(rows) > _MOST_ROWS:
+                if len(rows) > _MOST_ROWS:
+                    rows = rows[np.random.default_rng(0).choice(len(rows), _MOST_ROWS, False)]
+                count = times(np.ones(len(rows)), rows.extras.count)
+                weight = times(count * (summary.rows / count.sum()), rows.extras.weight)
+                rows = replace(rows, extras=rows.extras._replace(count=None, weight=weight))
+            samples.append(rows)
+        if any(own.extras.weight is not None for own in samples):
+            for at, rows in enumerate(samples):
+                weight = times(np.ones(len(rows)), rows.extras.weight)
+                samples[at] = replace(rows, extras=rows.extras._replace(weight=weight))
+        rows = ScoredRows.join(samples)
+        return Parts.of(list(map(len, samples)), rows.extras, self._lenient), rows
+
+    def quantities(self, subject: Subject) -> Iterator[Trials]:
+        if self._readings and self._sampled:
+            parts, rows = self._sampled
+            pred = rows.scores[subject.model]
+            assert pred is not None
+            yield from faults.quantity_trials(parts, rows.truth, pred)
+
+
+def decides_apart(subject: Classifier) -> bool:
+    """Whether a model's decisions can be at fault where its scores are not."""
+    if subject.labelled is None or subject.output.threshold is not None:
+        return False
+    if subject.ranked is None or subject.setting.positive is None:
+        return subject.ranked is None or subject.output.answers is None
+    # Given decisions that lie on the scores' curve were made from them.
+    counts, ranking = subject.tallied.counts, subject.ranked.only.ranking
+    if not len(ranking.pos):
+        return True
+    hits, alarms = counts.hits[1], counts.predicted[1] - counts.hits[1]
+    reach = max(ranking.pos.total / len(ranking.pos), 0.002 * ranking.pos.total)
+    masses = np.array([hits - reach, hits + reach])
+    fewest, most = ranking.neg.mass_at_least(ranking.pos.holding(masses))
+    return bool(
+        (masses[0] > 0 and alarms < fewest) or (masses[1] < counts.actual[1] and alarms > most)
+    )

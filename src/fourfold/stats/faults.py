@@ -1,0 +1,411 @@
+"""The ways in which a model can be at fault on a slice, each tested on all slices at once.
+
+A slice is not to blame for holding more of a hard class, or larger values, so every test compares
+like with like. docs/statistics.md gives the rules and their reasons.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.columns.coded import Label
+from fourfold.kernels.arrays import Array
+from fourfold.stats.contrasts import (
+    Clustering,
+    Contrast,
+    Parts,
+    Strata,
+    normal_quantiles,
+    others,
+    over,
+    skewed_tails,
+)
+from fourfold.stats.results import Fault
+
+MATERIAL = 1.2
+"""On huge data any difference is significant. Odds and errors must be this many times larger."""
+MATERIAL_BIAS = 0.05
+"""As a share of a slice's level."""
+FEWEST_ROWS = 10
+"""Below this, quantities are not tested, and a class is not told from other rare ones."""
+_LEAST_AREA = 0.005  # what bands of scores can blur of ROC AUC
+_CLEAR = 0.025  # an excuse needs no allowance for how many tests there are
+_APART = 0.25  # of `Strata.matched`: below it, hardly any rows are alike
+
+
+class Trials(NamedTuple):
+    """One fault, tested on every part."""
+
+    fault: Fault
+    chance: Array
+    """The p-value: 1 where the fault is too slight or has an excuse, NaN where it is untested."""
+    value: Array
+    expected: Array
+    labels: Sequence[Label] | None = None
+    """Per part, the class that the fault concerns."""
+
+
+def surest(trials: Sequence[Trials]) -> Trials:
+    """Per part, the surest of several tests for one fault, allowing for how many it had."""
+    chance, value, expected = (np.array([own[at] for own in trials]).T for at in (1, 2, 3))
+    labels = [own.labels[0] if own.labels else None for own in trials]
+    return _surest(Trials(trials[0].fault, chance, value, expected, labels))
+
+
+def _surest(table: Trials) -> Trials:
+    """From a column per class."""
+    tested = np.count_nonzero(table.chance >= 0, axis=1)
+    best = np.nan_to_num(table.chance, nan=2).argmin(axis=1)
+    chance, value, expected = (
+        part[np.arange(len(best)), best] for part in (table.chance, table.value, table.expected)
+    )
+    labels = table.labels and [table.labels[at] for at in best.tolist()]
+    return Trials(table.fault, np.minimum(chance * tested, 1), value, expected, labels)
+
+
+def _only_if(material: Array, chance: Array) -> Array:
+    return np.where(material | np.isnan(chance), chance, 1.0)
+
+
+def _more_often(share: Array, than: Array) -> Array:
+    more: Array = (share > than) & (share * (1 - than) >= MATERIAL * than * (1 - share))
+    return more
+
+
+def _logit(share: Array) -> Array:
+    share = share.clip(1e-12, 1 - 1e-12)
+    odds: Array = np.log(share / (1 - share))
+    return odds
+
+
+class _Separation:
+    """Error rates on the normal scale, where moving a threshold leaves their sum as it is.
+
+    Tables have the axes part, question and class: a multilabel row answers several questions.
+    """
+
+    def __init__(self, errors: Array, mass: Array, rows: Array) -> None:
+        usual = over(errors.sum(axis=0), mass.sum(axis=0)).clip(1e-9, 1 - 1e-9)
+        prior = 0.5 / np.minimum(usual, 1 - usual)  # rows that hold half a surprise
+
+        def scaled(rate: Array, rows: Array) -> tuple[Array, Array]:
+            rate = (rate * rows + usual * prior) / (rows + prior)
+            score = normal_quantiles(rate)
+            return score, rate * (1 - rate) / (rows + prior) * 2 * math.pi * np.exp(score**2)
+
+        ours, noise = scaled(over(errors, mass), rows)
+        theirs, their_noise = scaled(over(others(errors), others(mass)), others(rows))
+        self.excess, self._noise = ours - theirs, noise + their_noise
+        # Against the other parts one by one. Pooled, they would gain from their different class
+        # shares, and a part with middling shares would look worse in every class.
+        own, weight = ours.sum(axis=2, keepdims=True), rows.sum(axis=2, keepdims=True)
+        self.net = own - over(others(own * weight), others(weight))
+        self._net_noise = self._noise.sum(axis=2, keepdims=True)
+
+    def chance(self) -> Array:
+        return skewed_tails(self.net, self._net_noise)
+
+    def made_up(self) -> Array:
+        """Per class, whether the others give back most of its excess."""
+        back = self.excess - self.net
+        clear: Array = back > np.sqrt(abs(self._net_noise - self._noise))
+        clear &= back > self.excess / 2
+        return clear
+
+    def made_up_in_all(self) -> Array:
+        excess, net = self.excess.sum(axis=(1, 2)), self.net.sum(axis=(1, 2))
+        found: Array = (net < excess / 2) & (net < excess)
+        return found
+
+
+def _given_the_answer(errors: Array, mass: Array, worth: Array) -> Array:
+    """The chance that, where a class was not the answer, it is so much more often the truth.
+
+    A model that rightly expects a class less misses more of it, but is no more often wrong to.
+    """
+    right = mass - errors
+    rows = errors + right.sum(axis=2, keepdims=True) - right
+    rate = over(errors.sum(axis=0), rows.sum(axis=0))
+    inside = over(rows, rows.sum(axis=0))
+    unit = over(mass, worth)
+    unit = np.where(mass > 0, unit, unit.max(axis=0))
+    variance = rows * (1 - inside) * rate * (1 - rate) * unit
+    return skewed_tails(errors - rows * rate, variance, variance * unit * (1 - 2 * inside))
+
+
+def decision_trials(
+    parts: Parts,
+    truth: Array,
+    wrong: Array,
+    classes: Sequence[Label],
+    questions: int = 1,
+    together: Clustering | None = None,
+    steps: Array | None = None,
+) -> Iterator[Trials]:
+    """More errors within a true class, or in all together, that no other class makes up for.
+
+    `truth` is a position among `classes`, which list those of each question in turn; without
+    clusters, `together` allows for a row's several answers. For classes in an order, `steps`
+    says how far off each answer is.
+    """
+    strata = Strata(parts, truth, len(classes))
+    errors, shape = strata.sums(wrong), (parts.size, questions, -1)
+    within, centred = strata.contrast(wrong, errors)
+    clustering, overall = strata.cells.clustering(wrong), parts.clustering(centred) or together
+    worth = strata.cells.worth / (clustering.effect.clip(1) if clustering else 1)
+    tables = errors.reshape(shape), strata.mass.reshape(shape), worth.reshape(shape)
+    separation = _Separation(*tables)
+    separate = separation.chance()
+
+    rate, elsewhere = over(errors, strata.mass), over(others(errors), others(strata.mass))
+    fewer = within.times(-1).chance(clustering) < _CLEAR
+    unexcused = np.fmin(separate, _given_the_answer(*tables)).reshape(rate.shape)
+    real = _more_often(rate, elsewhere) & ~separation.made_up().reshape(rate.shape)
+    if len(classes) > 2 * questions:  # the best of many classes trades errors one for one
+        back = within.gap - within.gap.sum(axis=1, keepdims=True)
+        noise = within.variance.sum(axis=1, keepdims=True) - within.variance
+        real &= (back < within.gap / 2) | (back**2 < noise)
+    else:
+        real &= ~fewer.reshape(shape)[..., ::-1].reshape(rate.shape)
+    chance = _only_if(real, np.maximum(within.chance(clustering), unexcused))
+    if len(classes) > 1:
+        yield _surest(Trials("class errors", chance, rate, elsewhere, classes))
+
+    chance, (ours, theirs) = within.pooled().chance(overall), strata.side_by_side(errors)
+    if len(classes) == 2:  # at a threshold far from a half, a right model's total can rise too
+        chance = _only_if(fewer.sum(axis=1) == 0, np.maximum(chance, separate.ravel()))
+    real, value = ~separation.made_up_in_all(), parts.mean(wrong)
+    chance = _only_if(real & _more_often(ours, theirs), chance)
+    yield Trials("errors", chance, value, value * over(theirs, ours))
+    if steps is not None:
+        yield _mean_trials("steps", strata, strata.sums(steps), steps, real)
+
+
+def _mean_trials(fault: Fault, strata: Strata, sums: Array, tested: Array, real: Array) -> Trials:
+    """Larger sums than like rows have. The `tested` values may have tamer tails than theirs."""
+    found, centred = strata.contrast(tested, strata.sums(tested))
+    chance = found.pooled().chance(strata.parts.clustering(centred))
+    (ours, theirs), value = strata.side_by_side(sums), over(sums.sum(axis=1), strata.parts.total)
+    chance = _only_if(real & (ours >= MATERIAL * theirs), chance)
+    return Trials(fault, chance, value, value * over(theirs, ours))
+
+
+def grade_trials(parts: Parts, grade: Array) -> Iterator[Trials]:
+    """Lower grades than the other rows have. With no truth, no rows are more alike than others."""
+    strata = Strata(parts, np.zeros(len(grade), np.intp), 1)
+    found, centred = strata.contrast(-grade, strata.sums(-grade))
+    value, low, high = parts.mean(grade), grade.min(), grade.max()
+    elsewhere = parts.mean_elsewhere(value)
+    real = _more_often(over(high - value, high - low), over(high - elsewhere, high - low))
+    yield Trials(
+        "grade", _only_if(real, found.pooled().chance(parts.clustering(centred))), value, elsewhere
+    )
+
+
+def _area(positive: Array, mass: Array, middles: Array) -> tuple[Array, Array]:
+    """ROC AUC from rising bands, and the share of positives."""
+    total = mass.sum(axis=1)
+    share = over(positive.sum(axis=1), total)
+    return 0.5 + over((positive * middles).sum(axis=1), total * share * (1 - share)), share
+
+
+def _ranking_trials(
+    strata: Strata, positives: Array, found: Contrast, blur: Array | float
+) -> tuple[Contrast, Array, Trials]:
+    """Against the AUC that a part's scores would have if they meant what they do on all rows."""
+    mass = strata.mass
+    middles = over(mass.cumsum(axis=1) - mass / 2, strata.parts.total[:, None]) - 0.5
+    area, seen = _area(positives, mass, middles)
+    implied, share = _area(mass * strata.means(positives), mass, middles)
+    pull = ((implied - 0.5) * (1 - 2 * share))[:, None] - middles  # of one more positive, downward
+    real = _more_often(1 - area, 1 - implied) & (implied - area > _LEAST_AREA + blur)
+    chance = np.where((seen > 0) & (seen < 1 - 1e-12), real, np.nan)
+    return found.times(pull).pooled(), pull, Trials("ranking", chance, area, implied)
+
+
+def _further(own: Array, rest: Array, material: float) -> tuple[Array, Array, Array]:
+    """Of deviations: the direction, how far the others go that way, and whether this is more.
+
+    Two parts that are off in opposite directions are both at fault.
+    """
+    sign = np.where(own < 0, -1.0, 1.0)
+    allowed = np.maximum(0, sign * rest)
+    return sign, allowed, (abs(own) - allowed >= material) & (abs(own) >= abs(rest) / 2)
+
+
+def _median(values: Array, weight: Array) -> float:
+    order = values.argsort()
+    return float(values[order[weight[order].cumsum().searchsorted(weight.sum() / 2)]])
+
+
+def score_trials(
+    parts: Parts,
+    band: Array,
+    positive: Array,
+    promise: Array | None,
+    blur: Array | float = 0.0,
+    clustering: Clustering | None = None,
+) -> tuple[Trials, Trials]:
+    """Ranking worse than the scores imply, and a total further from the one that they promise.
+
+    `promise` is the mean probability, if the scores are any. Reduced scores bring the `blur` of
+    each part's AUC, and a `clustering` in place of the blocks that they have lost.
+    """
+    strata = Strata(parts, band, int(band.max()) + 1)
+    positives = strata.sums(positive)
+    found, centred = strata.contrast(positive, positives)
+    drop, pull, ranking = _ranking_trials(strata, positives, found, blur)
+    chance = drop.chance(parts.clustering(centred * pull[parts.part, band]) or clustering)
+    ranking = ranking._replace(chance=np.where(ranking.chance == 1, chance, 1 + ranking.chance))
+
+    clustering, seen = parts.clustering(centred) or clustering, parts.mean(positive)
+    if promise is None:
+        promised = over(strata.mass @ strata.means(positives), parts.total)
+        off = _logit(seen) - _logit(promised)
+        rest = np.full(parts.size, _median(off, parts.total))
+    else:
+        promised = parts.mean(promise)
+        off = _logit(seen) - _logit(promised)
+        rest = _logit(parts.mean_elsewhere(seen)) - _logit(parts.mean_elsewhere(promised))
+    sign, allowed, real = _further(off, rest, math.log(MATERIAL))
+    like = found.pooled().times(sign).chance(clustering)
+    ours, theirs = strata.side_by_side(positives)
+    like = _only_if(sign * (_logit(ours) - _logit(theirs)) >= math.log(MATERIAL), like)
+    if promise is not None:
+        due = 1 / (1 + np.exp(-_logit(promised) - sign * allowed))
+        direct = _share_contrast(parts, positive, seen, due).times(sign).chance(clustering)
+        like = np.where(strata.matched < _APART, direct, np.fmax(like, direct))
+    return ranking, Trials("total", _only_if(real, np.minimum(2 * like, 1)), seen, promised)
+
+
+def _share_contrast(parts: Parts, positive: Array, seen: Array, due: Array) -> Contrast:
+    """A share against the one that is due, which the other parts helped to set."""
+    step = over(1, parts.worth)
+    if parts.weighted:  # one class may weigh far more than the other
+        units = [
+            over(parts.sums(parts.square, side).sum(), parts.sums(parts.mass, side).sum())
+            for side in (positive, 1 - positive, None)
+        ]
+        step = step * ((1 - due) * units[0] + due * units[1]) / units[2]
+    variance = over(due * (1 - due) * step, parts.outside)
+    return Contrast(seen - due, variance, variance * step * (1 - 2 * due))
+
+
+def size_bands(pred: Array) -> tuple[Array, int]:
+    """Each prediction's band, of sixteen to a doubling, rising; and how many hold rows."""
+    bits = (pred + 0.0).view(np.int64) >> 48
+    bits ^= (bits >> 63) & 0x7FFF
+    bits -= bits.min()
+    used = np.bincount(bits) > 0
+    return (used.cumsum() - 1).take(bits), int(used.sum())
+
+
+def _usual_miss(strata: Strata, misses: Array, sizes: Array) -> tuple[Array, Array]:
+    """What other rows allow a part whose predictions are like none of theirs, and on what mass.
+
+    Errors may grow with the predictions, though no faster. So a part may miss by as much as
+    larger predictions do in units, or as smaller ones do in proportion, whichever is less.
+    """
+    level = over(sizes.sum(axis=1), strata.parts.total)
+    larger = strata.means(sizes) > level[:, None]
+    rest = np.array([others(misses), others(strata.mass), others(sizes)])
+    (miss, mass, _), above, below = ((rest * side).sum(axis=2) for side in (True, larger, ~larger))
+    enough = FEWEST_ROWS * over(strata.square.sum(), strata.mass.sum())
+    in_units = np.where(above[1] >= enough, over(above[0], above[1]), np.inf)
+    in_proportion = np.where(
+        (below[1] >= enough) & (below[2] > 0), level * over(below[0], below[2]), np.inf
+    )
+    behind = np.where(in_units < in_proportion, above[1], below[1])
+    return np.maximum(over(miss, mass), np.minimum(in_units, in_proportion)), behind
+
+
+def _miss_trials(strata: Strata, error: Array) -> Trials:
+    """On roots, each against its band's and capped, so that no few rows decide or drown it."""
+    root = np.sqrt(abs(error))
+    usual = strata.means(strata.sums(root))[strata.stratum]
+    capped = np.minimum(root, 10 * usual) ** 2
+    misses, drift = strata.sums(capped), strata.sums(np.copysign(capped, error))
+    # Rows whose predictions are far off are no fair match, however small their misses.
+    (ours, theirs), drifts = strata.side_by_side(misses), strata.side_by_side(drift)
+    fair = abs(drifts[1]) - abs(drifts[0]) < (ours - theirs) / 2
+    return _mean_trials("misses", strata, misses, np.minimum(over(root, usual), 3), fair)
+
+
+class _Levels:
+    """Each part's errors beside its own values, for the tests that need no like rows."""
+
+    def __init__(self, strata: Strata, truth: Array, pred: Array, error: Array) -> None:
+        self._strata, self._pred, self._error, self._miss = strata, pred, error, abs(error)
+        self._parts = parts = strata.parts
+        self._mae, self._bias, self._square = map(parts.mean, (self._miss, error, error * error))
+        self._mean, level, predicted = map(parts.mean, (truth, abs(truth), abs(pred)))
+        self._scatter = parts.mean((truth - self._mean[parts.part]) ** 2)
+        self._step, self._clustering = over(1, parts.worth - 1), parts.clustering(error)
+        self._in_line = level * over(parts.mean_elsewhere(self._mae), parts.mean_elsewhere(level))
+        self._level = np.maximum(level, predicted)
+        self._shared = over(parts.mean_elsewhere(self._bias), parts.mean_elsewhere(self._level))
+        self._apart = strata.matched < _APART
+        # A part that has met none of its large values yet understates its noise. So that is at
+        # least the noise of its values scaled up to the predictions, or of the smallest events.
+        spread = np.maximum(0, self._square - self._bias**2)
+        event = np.min(over(self._scatter + self._mean**2, level), where=level > 0, initial=np.inf)
+        scaled = np.minimum(spread, self._scatter) * over(predicted, level) ** 2
+        self._spread = np.maximum(spread, np.where(level > 0, scaled, predicted * event))
+
+    def _chance(self, found: Contrast, clustering: Clustering | None) -> Array:
+        """Of a gap whose variance was judged from each part's own rows."""
+        found = found._replace(variance=np.maximum(found.variance, (1e-9 * found.gap) ** 2))
+        rows = Clustering(np.ones(self._parts.size), (self._parts.worth - 1).clip(1))
+        return found.chance(clustering or rows)
+
+    def bias(self) -> Trials:
+        parts, step, level = self._parts, self._step, self._level
+        moments = self._strata.moments(self._error - self._bias[parts.part])
+        second, third = (over(self._strata.mass @ own, parts.total) for own in moments)
+        sign, allowed, real = _further(over(self._bias, level), self._shared, MATERIAL_BIAS)
+        variance = np.maximum(self._spread, second) * step * over(1, parts.outside)
+        found = Contrast(self._bias - sign * allowed * level, variance, third * step**2)
+        chance = np.minimum(2 * self._chance(found.times(sign), self._clustering), 1)
+        return Trials("bias", _only_if(real, chance), self._bias, self._shared * level)
+
+    def outsize(self) -> Iterator[Trials]:
+        """Where no other rows have such predictions: worse both in units and in proportion."""
+        if not self._apart.any():
+            return
+        strata, parts, mae = self._strata, self._parts, self._mae
+        usual, behind = _usual_miss(strata, strata.sums(self._miss), strata.sums(abs(self._pred)))
+        usual = np.maximum(usual, self._in_line)
+        variance = (over(self._square, mae**2) - 1) * self._step * (1 + over(parts.total, behind))
+        chance = self._chance(
+            Contrast(1 - over(usual, mae), variance), parts.clustering(self._miss)
+        )
+        chance = np.where(self._apart, _only_if(mae >= MATERIAL * usual, chance), np.nan)
+        yield Trials("outsize misses", chance, mae, usual)
+
+    def constant(self) -> Trials:
+        """Wild predictions resemble those of larger values, so like rows cannot show them up."""
+        parts, scatter, step = self._parts, self._scatter, self._step
+        shared = (self._shared * self._level).clip(self._bias.clip(max=0), self._bias.clip(0))
+        square = self._square - shared * (2 * self._bias - shared)
+        loss = np.log(over(square, np.maximum(scatter, 1e-6 * square)).clip(1e-6))
+        real = loss - parts.mean_elsewhere(loss).clip(0) >= 2 * math.log(MATERIAL)
+        real &= self._apart | (self._mae >= MATERIAL * self._in_line)
+        swing = parts.mean((self._pred - self._mean[parts.part]) ** 2)
+        found = Contrast(square - scatter * (1 + 2 * step), 4 * swing * self._spread * step)
+        chance = _only_if(real, self._chance(found, self._clustering))
+        return Trials("constant", chance, np.sqrt(self._square), np.sqrt(scatter))
+
+
+def quantity_trials(parts: Parts, truth: Array, pred: Array) -> Iterator[Trials]:
+    """Larger errors than predictions of that size have, or more bias for a part's level."""
+    strata, error, rows = Strata(parts, *size_bands(pred)), pred - truth, parts.sums(parts.count)
+    levels, enough = (
+        _Levels(strata, truth, pred, error),
+        np.minimum(rows, others(rows)) >= FEWEST_ROWS,
+    )
+    for own in (_miss_trials(strata, error), levels.bias(), *levels.outsize(), levels.constant()):
+        yield own._replace(chance=np.where(enough, own.chance, np.nan))
