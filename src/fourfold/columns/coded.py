@@ -102,12 +102,10 @@ def sorted_labels(labels: Iterable[Label]) -> list[Label]:
     return [*sorted(label for label in labels if label is not None), *[None] * (None in labels)]
 
 
-def _common_order(parts: Sequence[Coded]) -> list[Label]:
+def common_order(parts: Sequence[Sequence[Label]]) -> list[Label]:
     """The labels of ordered parts, each of which may list only some. The longest list leads."""
     order: list[Label] = []
-    for labels in sorted(
-        dict.fromkeys(tuple(part.labels) for part in parts), key=len, reverse=True
-    ):
+    for labels in sorted(dict.fromkeys(map(tuple, parts)), key=len, reverse=True):
         if not order:
             order = list(labels)
         elif new := set(labels).difference(order):
@@ -125,7 +123,8 @@ def join(parts: Sequence[Coded]) -> Coded:
     if len(parts) == 1:
         return parts[0]
     ordered = all(part.ordered for part in parts)
-    index = {label: code for code, label in enumerate(_common_order(parts) if ordered else ())}
+    order = common_order([part.labels for part in parts]) if ordered else ()
+    index = {label: code for code, label in enumerate(order)}
     moves = [[index.setdefault(label, len(index)) for label in part.labels] for part in parts]
     codes = np.empty(sum(map(len, parts)), np.uint8 if len(index) <= 256 else np.int32)
     start = 0

@@ -154,12 +154,45 @@ class Cost(NamedTuple):
     constant_label: Label = None
 
 
+Fault = Literal[
+    "errors",
+    "class errors",
+    "steps",
+    "ranking",
+    "total",
+    "confidence",
+    "misses",
+    "outsize misses",
+    "bias",
+    "constant",
+    "grade",
+]
+
+
+class Weakness(NamedTuple):
+    """The number that makes a slice weak for a model, beside what it should have been."""
+
+    model: str
+    fault: Fault
+    label: Label
+    """The class that it concerns, if it concerns one."""
+    value: float
+    expected: float
+    p_value: float
+
+
 class SliceSize(NamedTuple):
     slice: Slice
     rows: int
     positives: int | None
-    weak: tuple[str, ...]
-    """The models that do clearly worse here than on the other rows."""
+    weak: tuple[str, ...] = ()
+    """The models that are at fault here."""
+    faults: tuple[Weakness, ...] = ()
+    """How they are, the surest first."""
+    found: bool = False
+    """Whether a search found it, and nobody asked for it."""
+    mistakes: float | None = None
+    """Of one that was found: its share of all mistakes."""
 
 
 Aspect = Literal[
@@ -333,6 +366,10 @@ class Results:
     bands: Sequence[Band] = ()
     calibration: Sequence[Calibration] = ()
     slices: Sequence[SliceSize] = ()
+    trends: Sequence[tuple[str, ...]] = ()
+    """The columns of those slices whose order means something: bins, periods, ranked categories."""
+    slice_metrics: Sequence[str] = ()
+    """What a table of slices shows after the headline metric."""
     checks: Sequence[Check] = ()
     mistakes: Sequence[Mistake] = ()
     """Each model's in turn, worst first. Empty unless they were asked for."""

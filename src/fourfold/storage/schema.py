@@ -34,7 +34,7 @@ from fourfold.tallies.extras import Extras
 from fourfold.tallies.kept_scores import Digest, KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.sketch import Brackets, Sketch
-from fourfold.tallies.slice_key import Slice
+from fourfold.tallies.slice_key import Cut, Period, Slice
 from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options, State, Summary
 from fourfold.tallies.sums import Sums
 from fourfold.tallies.worst_rows import WorstRow, WorstRows
@@ -95,6 +95,8 @@ _COST_MATRIX = record(
 )
 _PRICE = either(NUMBER, TEXT)
 _FACT = record("Fact", Fact, {"code": TEXT, "numbers": pairs(TEXT, either(LABEL, _LABELS))})
+_PERIOD = maybe(one_of(*get_args(Period)))
+_CUT = record("Cut", Cut, {"column": TEXT, "edges": many(NUMBER), "period": _PERIOD})
 _LAYOUT = record(
     "Layout",
     Layout,
@@ -104,6 +106,8 @@ _LAYOUT = record(
         "classes": _LABELS,
         "named": FLAG,
         "by": many(TEXT),
+        "cuts": many(_CUT),
+        "crossed": many(many(TEXT)),
         "weight": _NAME,
         "count": _NAME,
         "cluster": _NAME,
@@ -193,6 +197,7 @@ _STATE = record(
         "weightless": WHOLE,
         "worst": maybe(_WORST_ROWS),
         "unbounded": many(TEXT),
+        "orders": pairs(TEXT, _LABELS),
         "ignored": WHOLE,
         "items": WHOLE,
         "blanks": pairs(TEXT, row(WHOLE, WHOLE)),

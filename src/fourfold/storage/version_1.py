@@ -17,8 +17,14 @@ _ADDED: dict[str, dict[str, object]] = {
         "stored": {"pairs": []},
     },
     "ModelColumns": {"logits": False},
-    "Layout": {"order": [], "masks": False, "cluster_guessed": False},
-    "State": {"worst": None, "ignored": 0, "items": 0, "blanks": {"pairs": []}},
+    "Layout": {"cuts": [], "crossed": [], "order": [], "masks": False, "cluster_guessed": False},
+    "State": {
+        "orders": {"pairs": []},
+        "worst": None,
+        "ignored": 0,
+        "items": 0,
+        "blanks": {"pairs": []},
+    },
     "Coded": {"ordered": False},
 }
 """Per record, the fields that it lacks, and what they would have held."""

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypeVar
 
-from fourfold.columns.coded import Label
+from fourfold.columns.coded import Label, common_order
 from fourfold.errors import InputError, option, quoted
 from fourfold.facts import Fact
 from fourfold.tallies.budget import MEMORY, within_budget
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
-from fourfold.tallies.slice_key import WHOLE, Slice
+from fourfold.tallies.slice_key import WHOLE, Cut, Slice
 from fourfold.tallies.sums import Sums
 from fourfold.tallies.worst_rows import WorstRows
 
@@ -122,6 +122,15 @@ class Layout:
     """Whether the rows are the pixels of images."""
     weight_unit: float = 1.0
     """Extreme weights are divided by this power of two, so that their squares exist."""
+    cuts: tuple[Cut, ...] = ()
+    """Of the columns in `by` that are cut into bins or periods."""
+    crossed: tuple[tuple[str, ...], ...] = ()
+    """All ways of slicing, if any of them crosses columns."""
+
+    @property
+    def slicings(self) -> tuple[tuple[str, ...], ...]:
+        """The columns of each way of slicing."""
+        return self.crossed or tuple((column,) for column in self.by)
 
     @property
     def lone_scores(self) -> list[str]:
@@ -177,6 +186,8 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
             names = {
                 "classes": ["score", "labels"],
                 "named": ["score"],
+                "cuts": ["by"],
+                "crossed": ["by"],
                 "weight_unit": ["weight"],
             }.get(name, [name])
             one, other = (
@@ -195,6 +206,14 @@ def added_blanks(parts: Sequence[Mapping[str, tuple[int, int]]]) -> dict[str, tu
             before = total.get(model, (0, 0))
             total[model] = before[0] + own, before[1] + shared
     return total
+
+
+def _common_orders(parts: Sequence[State]) -> dict[str, tuple[Label, ...]]:
+    columns = dict.fromkeys(column for part in parts for column in part.orders)
+    return {
+        column: tuple(common_order([p.orders[column] for p in parts if column in p.orders]))
+        for column in columns
+    }
 
 
 @dataclass(frozen=True)
@@ -217,6 +236,8 @@ class State:
     """How many sentences or images the rows came in, if they came with leading axes."""
     worst: WorstRows | None = None
     """Only if `Options.mistakes` asks for them."""
+    orders: Mapping[str, tuple[Label, ...]] = field(default_factory=dict)
+    """The categories of each slicing column that lists them in an order."""
 
     @property
     def columns(self) -> Layout:
@@ -259,7 +280,7 @@ class State:
             sum(part.items for part in parts),
             worst=WorstRows.merge([part.worst for part in parts], options.mistakes),
         )
-        return merged._within_budget()
+        return replace(merged, orders=_common_orders(parts))._within_budget()
 
     def _within_budget(self) -> State:
         ranks = {key: summary.ranks for key, summary in self.summaries.items() if summary.ranks}

@@ -11,9 +11,9 @@ import numpy as np
 
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
-from fourfold.stats import weak_slices
 from fourfold.stats.comparisons import above_baseline, differences
 from fourfold.stats.costs import COST
+from fourfold.stats.findings import FEW_CLUSTERS
 from fourfold.stats.gate import standing
 from fourfold.stats.opening import chosen_advice, opening
 from fourfold.stats.results import Draft, Model, Results
@@ -22,7 +22,7 @@ from fourfold.stats.subject import RowSet, Subject
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.mistakes import listed_mistakes
-from fourfold.tasks.slices import examine
+from fourfold.tasks.slices import examine, trends, unclustered
 from fourfold.tasks.task import Task, find_metric
 
 _TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
@@ -42,7 +42,7 @@ _NEEDS = {
 }
 
 
-class Measured(NamedTuple):
+class Assessed(NamedTuple):
     """A report that lacks only its conclusion."""
 
     task: Task[Any]
@@ -131,7 +131,18 @@ def _in_given_weights(results: Results, unit: float) -> Results:
     return replace(results, **changes)
 
 
-def measure(state: State) -> Measured:
+def _without_few_items(state: State) -> State:
+    """Items are tallied as clusters, since no batch can know that too few will come."""
+    if not (state.columns.cluster_guessed and 0 < state.items < FEW_CLUSTERS):
+        return state
+    notes = (*state.columns.notes, fact("few-items", items=state.items, enough=FEW_CLUSTERS))
+    layout = replace(state.columns, cluster=None, cluster_guessed=False, notes=notes)
+    summaries = {key: unclustered(own) for key, own in state.summaries.items()}
+    return replace(state, layout=layout, summaries=summaries)
+
+
+def assess(state: State) -> Assessed:
+    state = _without_few_items(state)
     task, setting = TASKS[state.options.task].settle(state)
     layout, rows = setting.layout, RowSet(setting, state.whole)
     subjects = [task.subject(rows, model) for model in range(len(layout.models))]
@@ -144,7 +155,7 @@ def measure(state: State) -> Measured:
     findings: list[tuple[str | None, Fact]] = [(None, found) for found in of_data]
     for subject in subjects:
         own = [found for look in task.findings for found in look(subject)]
-        own += weak_slices.weakest([t for t in slices.weak if t.model == subject.name])
+        own += slices.findings.get(subject.name, ())
         findings += [(subject.name, found) for found in own]
     guards = state.options.metrics or task.guarded(first)
     headline = _headline(guards, subjects)
@@ -177,6 +188,8 @@ def measure(state: State) -> Measured:
         metrics=[*(row for own in subjects for row in own.measures.values()), *slices.measures],
         differences=[gap for subject in subjects[1:] for gap in differences(subject, first)],
         slices=slices.sizes,
+        trends=trends(state),
+        slice_metrics=[name for name in task.slice_metrics if name in setting.metrics],
         above_baseline={(own.name, name) for own in subjects for name in own.beaten},
     )
     results = task.completed(results, subjects)
@@ -185,15 +198,15 @@ def measure(state: State) -> Measured:
     advice = task.advice(first, {found.code: found for found in of_data})
     advice = advice if state.options.metrics is None else chosen_advice(results)
     setup = [*_setup(task, setting, state), *left_out]
-    return Measured(task, subjects, results, setup, findings, advice)
+    return Assessed(task, subjects, results, setup, findings, advice)
 
 
-def concluded(measured: Measured) -> Draft:
-    task, subjects, results, setup, findings, advice = measured
+def concluded(assessed: Assessed) -> Draft:
+    task, subjects, results, setup, findings, advice = assessed
     facts, leader = opening(results, subjects, {s.name: task.in_practice(s) for s in subjects})
     return Draft(replace(results, leader=leader), setup, findings, facts, advice)
 
 
 @np.errstate(all="ignore")  # undefined values are NaN on purpose, until they become None
 def assemble(state: State) -> Draft:
-    return concluded(measure(state))
+    return concluded(assess(state))

@@ -19,6 +19,7 @@ from fourfold.stats.results import Curve, Results, Threshold
 from fourfold.stats.setting import Output, Reason, Setting
 from fourfold.stats.subject import Classifier
 from fourfold.stats.thresholds import bands, thresholds
+from fourfold.stats.weak_slices import Measured, rate_gap
 from fourfold.tallies.state import CostMatrix, ModelColumns, State
 from fourfold.tasks.classification import Classes, SingleLabel, offers_of, threshold_of
 
@@ -89,6 +90,7 @@ class Binary(SingleLabel):
         *("mcc", "kappa", "roc_auc", "average_precision", "log_loss", "brier", "ece"),
     )
     guards = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
+    slice_metrics = ("flagged", "recall", "false_alarm_rate")
     telling = ("recall", "precision", "accuracy", "specificity", "f1")
     data_findings = (
         findings.imbalanced,
@@ -147,6 +149,11 @@ class Binary(SingleLabel):
             histograms=[pictures.histogram(subject) for subject in subjects],
             reliability=[pictures.reliability(subject) for subject in chances],
         )
+
+    def slice_findings(
+        self, divisions: Sequence[Sequence[Measured]], subject: Classifier
+    ) -> Iterator[Fact]:
+        return rate_gap(divisions, subject)
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:binary")

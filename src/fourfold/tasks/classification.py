@@ -26,12 +26,13 @@ from fourfold.stats import pictures
 from fourfold.stats.calibration import calibration
 from fourfold.stats.confusion import Confusion, class_measures
 from fourfold.stats.costs import COST, cost_metric
+from fourfold.stats.division import Division, decides_apart
+from fourfold.stats.faults import Trials
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_classes
 from fourfold.stats.subject import Classifier, RowSet
 from fourfold.stats.suspicions import unlabelled
-from fourfold.stats.weak_slices import Trial, rate_trials
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
@@ -144,8 +145,14 @@ class Classification(Task[Classifier]):
     def subject(self, rows: RowSet, model: int) -> Classifier:
         return Classifier(rows, model)
 
-    def trials(self, part: Classifier, whole: Classifier) -> Iterable[Trial]:
-        return rate_trials(part, whole)
+    def trials(self, slices: Division, subject: Classifier) -> Iterator[Trials]:
+        if subject.ranked:
+            yield from slices.scores(subject)
+        if decides_apart(subject):
+            yield from self._decision_trials(slices, subject)
+
+    def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
+        return slices.decisions(subject)
 
     def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
         overall = [row for row in results.metrics if not row.slice]

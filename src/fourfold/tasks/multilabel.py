@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS, block_of
 from fourfold.stats import findings, suspicions
 from fourfold.stats.count_estimator import FALSE_ALARM, MISSED
+from fourfold.stats.division import Division
+from fourfold.stats.faults import Trials
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier, RowSet, Tagger
 from fourfold.tallies.cells import Cells
@@ -136,6 +138,9 @@ class Multilabel(Classification):
 
     def subject(self, rows: RowSet, model: int) -> Tagger:
         return Tagger(rows, model)
+
+    def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
+        return slices.tags(subject)
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:multilabel", labels=len(setting.classes))

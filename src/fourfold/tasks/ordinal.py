@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fourfold.columns.coded import Label, sorted_labels
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
+from fourfold.stats.division import Division
+from fourfold.stats.faults import Trials
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Setting
 from fourfold.stats.subject import Classifier
@@ -49,6 +51,9 @@ class Ordinal(Multiclass):
 
     def guarded(self, subject: Classifier) -> Sequence[str]:
         return self.guards
+
+    def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
+        return slices.decisions(subject, ordered=True)
 
     def across_models(self, subjects: Sequence[Classifier]) -> Iterator[Fact]:
         return unlabelled(subjects)

@@ -19,13 +19,15 @@ from fourfold.formulas.terms import ABSOLUTE, MeanMetric, tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.stats import pictures
 from fourfold.stats.distributions import upper_tail
+from fourfold.stats.division import Division
+from fourfold.stats.faults import Trials
 from fourfold.stats.findings import few_clusters, few_rows, not_beaten
 from fourfold.stats.results import SURE, Results, known
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_quantities
 from fourfold.stats.subject import Forecaster, RowSet
 from fourfold.stats.suspicions import MANY_ROWS
-from fourfold.stats.weak_slices import Trial, loss_trials
+from fourfold.stats.weak_slices import Measured, largest_errors
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.state import ModelColumns, Options, State, Summary
@@ -157,8 +159,13 @@ class Regression(Task[Forecaster]):
         # The true mean of sparse counts loses to all zeros on MAE, yet no forecast is better.
         return [self.guards if headline in self.guards else [headline]]
 
-    def trials(self, part: Forecaster, whole: Forecaster) -> Iterable[Trial]:
-        return loss_trials(part, whole)
+    def trials(self, slices: Division, subject: Forecaster) -> Iterable[Trials]:
+        return slices.quantities(subject)
+
+    def slice_findings(
+        self, divisions: Sequence[Sequence[Measured]], subject: Forecaster
+    ) -> Iterator[Fact]:
+        return largest_errors(divisions, subject)
 
     def traits(self, subject: Forecaster) -> Iterable[Trait]:
         return of_quantities(subject)

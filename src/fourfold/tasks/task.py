@@ -11,12 +11,14 @@ from fourfold.errors import InputError, option
 from fourfold.facts import Fact
 from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric, Need
+from fourfold.stats.division import Division
+from fourfold.stats.faults import Trials
 from fourfold.stats.intervals import Level
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait
 from fourfold.stats.subject import RowSet, Subject
-from fourfold.stats.weak_slices import Trial
+from fourfold.stats.weak_slices import Measured
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary, TaskName
 from fourfold.tallies.worst_rows import WorstRows
 from fourfold.tasks.batch import Checked, Offered, Outputs, Role
@@ -49,6 +51,8 @@ class Task(ABC, Generic[S]):
     guards: ClassVar[Sequence[str]]
     """What `no-regression` looks at. The first that every model has is the headline metric."""
     telling: ClassVar[Sequence[str]] = ()
+    slice_metrics: ClassVar[Sequence[str]] = ()
+    """What slices show in place of the telling metrics. They join a report that has slices."""
     has_truth: ClassVar[bool] = True
     has_answers: ClassVar[bool] = False
     """Whether a prediction is one label, so that a blank one can count as a wrong one."""
@@ -72,7 +76,8 @@ class Task(ABC, Generic[S]):
 
     def names(self, options: Options, layout: Layout) -> Sequence[str]:
         """The metrics that a report is to hold."""
-        return [*(options.metrics or self.defaults(layout)), *options.required]
+        usual = [*self.defaults(layout), *(self.slice_metrics if layout.by else ())]
+        return [*(options.metrics or usual), *options.required]
 
     def chosen(
         self, options: Options, layout: Layout, offers: Collection[Need] = ()
@@ -131,8 +136,12 @@ class Task(ABC, Generic[S]):
         """To be of any use, a model must beat a baseline on one metric of each group."""
         return [[headline]]
 
-    def trials(self, part: S, whole: S) -> Iterable[Trial]:
+    def trials(self, slices: Division, subject: S) -> Iterable[Trials]:
         """The ways in which a model could be at fault on a slice, each with its test."""
+        return ()
+
+    def slice_findings(self, divisions: Sequence[Sequence[Measured]], subject: S) -> Iterable[Fact]:
+        """What slices show that is no fault of the model."""
         return ()
 
     def traits(self, subject: S) -> Iterable[Trait]:

@@ -19,7 +19,7 @@ from fourfold.stats.subject import Subject
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.assembly import Measured, concluded, measure
+from fourfold.tasks.assembly import Assessed, assess, concluded
 from fourfold.tasks.binary import Binary
 from fourfold.tasks.multiclass import Multiclass
 from fourfold.tasks.task import Task
@@ -105,12 +105,13 @@ def _slices(runs: Sequence[Results]) -> list[SliceSize]:
                 if size.positives is None
                 else size.positives + (earlier.positives or 0),
                 weak=earlier.weak + size.weak,
+                faults=earlier.faults + size.faults,
             )
         merged[size.slice] = size
     return list(merged.values())
 
 
-def _together(runs: Sequence[Measured]) -> Results:
+def _together(runs: Sequence[Assessed]) -> Results:
     all_results, subjects = [run.results for run in runs], [run.subjects[0] for run in runs]
     first, names = all_results[0], [subject.name for subject in subjects]
     lists: dict[str, Any] = {
@@ -139,7 +140,7 @@ def _together(runs: Sequence[Measured]) -> Results:
     )
 
 
-def _setup(runs: Sequence[Measured], results: Results) -> Iterator[Fact]:
+def _setup(runs: Sequence[Assessed], results: Results) -> Iterator[Fact]:
     for run in runs:
         for said in run.setup:
             everywhere = all(said in other.setup for other in runs)
@@ -152,7 +153,7 @@ def _setup(runs: Sequence[Measured], results: Results) -> Iterator[Fact]:
 def assemble_runs(states: Mapping[str, State]) -> Draft:
     """The first run is the one to beat."""
     named = {name: _named(name, state) for name, state in states.items()}
-    runs = [measure(state) for state in _alike(named)]
+    runs = [assess(state) for state in _alike(named)]
     results = _together(runs)
     # What holds of the data holds of one run's.
     findings = [(run.subjects[0].name, said) for run in runs for _, said in run.findings]
@@ -162,4 +163,4 @@ def assemble_runs(states: Mapping[str, State]) -> Draft:
                 0, (name, fact("shifted", shifts=sorted(moved, key=lambda s: s.p_value)))
             )
     subjects, setup = [run.subjects[0] for run in runs], list(_setup(runs, results))
-    return concluded(Measured(runs[0].task, subjects, results, setup, findings, runs[0].advice))
+    return concluded(Assessed(runs[0].task, subjects, results, setup, findings, runs[0].advice))
