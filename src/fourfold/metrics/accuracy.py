@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+
+import numpy as np
 
 from fourfold.columns.containers import Values
 from fourfold.columns.label_codes import label_list
 from fourfold.columns.parameters import check_choice, check_flag, check_number, is_nan
 from fourfold.errors import warn
 from fourfold.formulas import label_metrics as formulas
-from fourfold.formulas.agreement import weighted_kappa
+from fourfold.formulas.declaration import explained, ratio
 from fourfold.metrics.arguments import LabelPairs, read_labels, read_labels_or_sets
 from fourfold.metrics.conventions import undefined
-from fourfold.metrics.matrices import tally_confusion
+from fourfold.metrics.matrices import Entries, tally_confusion
 from fourfold.metrics.multilabel_counts import tally_exact_rows, tally_labels
-from fourfold.tallies.counts import Counts, tally_counts, tally_hits
+from fourfold.tallies.counts import Counts, Number, Pairs, tally_counts, tally_hits
 
 
 def _right_and_wrong(
@@ -107,6 +110,30 @@ def matthews_corrcoef(
     return 0.0 if math.isnan(score) else max(-1.0, min(score, 1.0))
 
 
+def _linear_kappa(counts: Counts) -> Number:
+    a, b = (ratio(margin, counts.total) for margin in (counts.actual, counts.predicted))
+    # Two labels that differ lie on either side of some gaps; their distance counts those gaps.
+    above_a, above_b = a[:0:-1].cumsum()[::-1], b[:0:-1].cumsum()[::-1]
+    chance = float(a.cumsum()[:-1] @ above_b + b.cumsum()[:-1] @ above_a)
+    apart = counts.add_cells(lambda pairs: abs(pairs.place[pairs.truth] - pairs.place[pairs.pred]))
+    return explained(float(ratio(apart, counts.total)), chance)
+
+
+_KAPPAS: dict[str | None, Callable[[Counts], Number]] = {
+    None: formulas.kappa,
+    "linear": _linear_kappa,
+    "quadratic": formulas.quadratic_kappa,
+}
+
+
+def _in_order(entries: Entries) -> Counts:
+    """Places are measured from the commonest class, so that a dominant one costs no digits."""
+    labels, truth, pred, mass = entries
+    mass = np.ones(len(truth)) if mass is None else mass.astype(np.float64)
+    place = np.arange(len(labels), dtype=np.float64) - np.bincount(truth, mass, 1).argmax()
+    return Counts.of_cells(Pairs(truth, pred, labels, place), mass)
+
+
 def cohen_kappa_score(
     y1: Values,
     y2: Values,
@@ -124,13 +151,12 @@ def cohen_kappa_score(
     >>> cohen_kappa_score([1, 1, 0, 0], [1, 0, 0, 0])
     0.5
     """
-    powers = {None: 0, "linear": 1, "quadratic": 2}
-    check_choice("weights", weights, *powers)
+    check_choice("weights", weights, *_KAPPAS)
     if not is_nan(replace_undefined_by):
         check_number("replace_undefined_by", replace_undefined_by, -1, 1)
     one, other, weight = read_labels(y1, y2, sample_weight)
     entries = tally_confusion(one, other, weight, None if labels is None else label_list(labels))
-    score = float(weighted_kappa(*entries[1:], len(entries.labels), powers[weights]))
+    score = float(_KAPPAS[weights](_in_order(entries)))
     if math.isnan(score):
         reason = "the rows that count hold fewer than two labels"
         return undefined("Cohen's kappa", reason, replace_undefined_by, "See replace_undefined_by.")

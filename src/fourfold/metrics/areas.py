@@ -16,8 +16,9 @@ from fourfold.columns.numbers import epsilon, finite_extent, rows_sum_to_one
 from fourfold.columns.parameters import check_choice, check_number
 from fourfold.errors import InputError, quoted, warn
 from fourfold.formulas import rank_metrics as formulas
-from fourfold.formulas.curve_geometry import one_vs_one_auc, partial_roc_auc
+from fourfold.formulas.declaration import ratio
 from fourfold.kernels.arrays import AnyArray, Array, to_host
+from fourfold.kernels.sorting import gather, sort_all
 from fourfold.kernels.summing import over_blocks
 from fourfold.metrics import row_ranks
 from fourfold.metrics.arguments import hosted, read_scores_anywhere
@@ -31,7 +32,7 @@ from fourfold.metrics.true_classes import (
     scored_classes,
     sorted_places,
 )
-from fourfold.tallies.ranking import Ranking, rank
+from fourfold.tallies.ranking import Ranking, Side, Steps, rank, sortable
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
 
@@ -90,6 +91,40 @@ class _Columns(NamedTuple):
         return areas, sizes if average == "weighted" else None
 
 
+def _partial_roc_auc(ranking: Ranking, max_fpr: float) -> float:
+    """The area up to a false positive rate, rescaled so that chance is 0.5 and the best is 1."""
+
+    def area(steps: Steps) -> float:
+        # The positives of a step are found evenly as the rate runs from `first` to `last`.
+        tails = ranking.pos.mass_from(steps.edges)
+        first, last = (ranking.neg.mass_from(p) / ranking.neg.total for p in steps[:0:-1])
+        climb = np.clip(max_fpr - first, 0, last - first)
+        width = np.maximum(max_fpr - last, 0) + climb**2 / np.where(climb, 2 * (last - first), 1)
+        return float(np.sum((tails[:-1] - tails[1:]) * width))
+
+    if not ranking.neg.total:
+        return np.nan
+    chance = max_fpr**2 / 2
+    found = ratio(sum(ranking.over_steps(area), 0.0), ranking.pos.total)
+    return 0.5 * (1 + (found - chance) / (max_fpr - chance))
+
+
+def _one_vs_one_auc(codes: Array, score: Array, weighted: bool) -> float:
+    """Hand and Till's mean AUC over the pairs of classes that occur, optionally by their rows."""
+    sizes = np.bincount(codes, minlength=score.shape[1])
+    rows, present = codes.argsort(kind="stable"), sizes.nonzero()[0].tolist()
+    total = mass = 0.0
+    for ours in present:
+        groups = np.split(gather(sortable(score[:, ours]), rows), sizes.cumsum()[:-1])
+        sides = [Side(group) for group in sort_all(*groups)]
+        for theirs in present:
+            if theirs != ours:
+                weight = sizes[ours] + sizes[theirs] if weighted else 1
+                total += weight * formulas.roc_auc(Ranking(sides[ours], sides[theirs]))
+                mass += weight
+    return ratio(total, mass)
+
+
 def _averaged(areas: Array, weights: Array | None, average: str | None) -> Any:
     if weights is None:
         return areas if average is None else average_of(areas, None)
@@ -146,7 +181,7 @@ def roc_auc_score(
     if max_fpr is None or check_number("max_fpr", max_fpr, 0, 1, above=True) == 1:
         max_fpr = None
     else:
-        area = partial(partial_roc_auc, max_fpr=float(max_fpr))
+        area = partial(_partial_roc_auc, max_fpr=float(max_fpr))
     keep_device = max_fpr is None
     truth, score, weight = read_scores_anywhere(
         y_true, y_score, sample_weight, keep_device=keep_device
@@ -166,7 +201,7 @@ def roc_auc_score(
         if not rows_sum_to_one(columns.score, max(1.001e-5, 2 * epsilon(columns.score))):
             raise InputError("Some rows of y_score do not add up to 1. Pass class probabilities.")
         if multi_class == "ovo":
-            value = float(one_vs_one_auc(columns.truth, columns.score, average == "weighted"))
+            value = float(_one_vs_one_auc(columns.truth, columns.score, average == "weighted"))
             return undefined("ROC AUC", "y_true holds one class") if math.isnan(value) else value
     areas, weights = columns.areas(average, area, None if max_fpr else _row_auc)
     if lacking := np.isnan(areas).sum():

@@ -14,7 +14,7 @@ from fourfold.columns.label_codes import check_comparable, label_list, positions
 from fourfold.columns.numbers import as_numbers, finite_extent
 from fourfold.columns.parameters import check_choice, check_flag, check_number, is_nan
 from fourfold.errors import InputError, listed, quoted, warn
-from fourfold.formulas.agreement import likelihood_ratios
+from fourfold.formulas.declaration import ratio
 from fourfold.kernels.arrays import AnyArray, Array
 from fourfold.kernels.counting import Span, count_codes
 from fourfold.kernels.summing import sum_down, total_weight
@@ -187,7 +187,9 @@ def class_likelihood_ratios(
     if len(classes) < 2:
         raise InputError(f"There is one class ({listed(classes)}). List both in labels=.")
     table = entries.dense() if labels is None else tally_matrix(truth, pred, weight, classes)
-    positive, negative = likelihood_ratios(table)
+    # From the cells themselves: one less a rate would lose a rare mistake to rounding.
+    (tn, fp), (fn, tp) = ratio(table, table.sum(axis=1, keepdims=True)).tolist()
+    positive, negative = ratio(tp, fp), ratio(fn, tn)
     if not table[1].any():
         undefined("A likelihood ratio", "y_true holds no positive row")
     remedy = "See replace_undefined_by."

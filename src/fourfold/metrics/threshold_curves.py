@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -20,19 +21,64 @@ from fourfold.columns.parameters import check_flag, check_number
 from fourfold.columns.precision import exact_dtype, wide_dtype
 from fourfold.columns.row_checks import refuse_gaps
 from fourfold.errors import InputError, warn
-from fourfold.formulas.curve_geometry import (
-    corners,
-    from_origin,
-    recall_changes,
-    trapezoids,
-)
+from fourfold.formulas import losses
 from fourfold.formulas.declaration import ratio
 from fourfold.formulas.operating_points import ks, reaching_precision, reaching_recall
 from fourfold.kernels.arrays import AnyArray, Array
+from fourfold.kernels.compiler import arithmetic
+from fourfold.kernels.summing import sum_rows
 from fourfold.metrics.arguments import read_points, read_scores
 from fourfold.metrics.conventions import undefined
 from fourfold.metrics.true_classes import check_two_classes, positive_label, read_classes
 from fourfold.tallies.ranking import Ranking, rank
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_NO_POSITIVE = "y_true holds no positive row"
+Curve = tuple[Array, Array, Array]
+"""Falling thresholds, and the true and false positives at each."""
+
+
+def _from_origin(curve: Curve) -> Curve:
+    """A curve that starts at an infinite threshold, which flags nothing."""
+    thresholds, tp, fp = curve
+    return np.concat([[np.inf], thresholds]), np.concat([[0.0], tp]), np.concat([[0.0], fp])
+
+
+def _inner(curve: Curve, kept: Array) -> Curve:
+    if len(curve[0]) <= 2:
+        return curve
+    points = np.concat([[True], kept, [True]]).nonzero()[0]
+    return curve[0][points], curve[1][points], curve[2][points]
+
+
+def _corners(curve: Curve) -> Curve:
+    """A curve without the points that lie halfway between their neighbours."""
+    tp, fp = curve[1][1:] - curve[1][:-1], curve[2][1:] - curve[2][:-1]
+    return _inner(curve, (tp[1:] != tp[:-1]) | (fp[1:] != fp[:-1]))
+
+
+def _recall_changes(curve: Curve) -> Curve:
+    """A curve without the inner points of runs that find no further positive."""
+    return _inner(curve, curve[1][2:] != curve[1][:-2])
+
+
+@arithmetic
+def _rise(xp: Any, start: Any, end: Any, _: Any) -> Any:
+    return xp.maximum(end - start, 0.0)
+
+
+@arithmetic
+def _fall(xp: Any, start: Any, end: Any, _: Any) -> Any:
+    return xp.maximum(start - end, 0.0)
+
+
+def _trapezoids(x: Array, y: Array, dtype: str) -> tuple[Any, Any, Any]:
+    """The signed area under a line through some points, and how far x rises and falls in all."""
+    sum_steps = partial(sum_rows, truth=x[:-1], pred=x[1:], dtype=dtype)
+    (left,), (right,) = (sum_steps((losses.error,), weight=side) for side in (y[:-1], y[1:]))
+    rise, fall = sum_steps((_rise, _fall))
+    return left / 2 + right / 2, rise, fall
 
 
 def checked_rank(keys: AnyArray, key: Label, score: AnyArray, weight: AnyArray | None) -> Ranking:
@@ -65,11 +111,6 @@ def read_ranking(
     guessed = either and pos_label is None
     positive = classes.labels[-1] if guessed else positive_label(classes.labels, pos_label)
     return checked_rank(*classes.keyed(positive), flat(score, "y_score"), weight)
-
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-_NO_POSITIVE = "y_true holds no positive row"
 
 
 def _keywords_by_position(function: F) -> F:
@@ -123,7 +164,7 @@ def roc_curve(
     """
     check_flag("drop_intermediate", drop_intermediate)
     curve = read_ranking(y_true, y_score, pos_label, sample_weight).curve()
-    thresholds, tp, fp = from_origin(corners(curve) if drop_intermediate else curve)
+    thresholds, tp, fp = _from_origin(_corners(curve) if drop_intermediate else curve)
     if not fp[-1]:
         undefined("The false positive rate", "y_true holds no negative row")
     if not tp[-1]:
@@ -146,7 +187,7 @@ def precision_recall_curve(
     """
     check_flag("drop_intermediate", drop_intermediate)
     curve = read_ranking(y_true, y_score, pos_label, sample_weight).curve()
-    thresholds, tp, fp = (v[::-1] for v in (recall_changes(curve) if drop_intermediate else curve))
+    thresholds, tp, fp = (v[::-1] for v in (_recall_changes(curve) if drop_intermediate else curve))
     if not tp[0]:
         warn(f"Recall counts as 1 at every threshold because {_NO_POSITIVE}.", UserWarning)
     recall = tp / tp[0] if tp[0] else np.ones(len(tp))
@@ -173,8 +214,8 @@ def det_curve(
     ranking = read_ranking(y_true, y_score, pos_label, sample_weight, others=False)
     if not (ranking.pos.total and ranking.neg.total):
         raise InputError("y_true holds one class, so no errors trade off. Pass rows of both.")
-    curve = from_origin(ranking.curve())
-    thresholds, tp, fp = recall_changes(curve) if drop_intermediate else curve
+    curve = _from_origin(ranking.curve())
+    thresholds, tp, fp = _recall_changes(curve) if drop_intermediate else curve
     part = slice(fp.searchsorted(0, "right") - 1, tp.searchsorted(tp[-1]) + 1)
     return fp[part][::-1] / fp[-1], (tp[-1] - tp[part][::-1]) / tp[-1], thresholds[part][::-1]
 
@@ -188,11 +229,11 @@ def auc(x: Values, y: Values) -> float:
     x, y = read_points(x, y)
     if len(x) < 2:
         raise InputError("x has one point, which encloses no area. Pass at least two.")
-    area, rise, fall = trapezoids(x, y, exact_dtype(x))
+    area, rise, fall = _trapezoids(x, y, exact_dtype(x))
     if not math.isfinite(area):
         refuse_non_finite(x, "x")
         refuse_non_finite(y, "y")
-        area, rise, fall = trapezoids(x, y, wide_dtype())
+        area, rise, fall = _trapezoids(x, y, wide_dtype())
     if rise and fall:
         raise InputError("x both rises and falls. Sort the points by x.")
     return float(-area if fall else area)
