@@ -49,7 +49,7 @@ def test_an_open_figure_is_left_alone_and_a_given_axes_is_used(worked):
         ({"model": "c"}, "no model 'c'. Choose from 'pred_a', 'pred_b'"),
         ({"kind": "comparison", "model": "pred_a"}, "no comparison plot of the model 'pred_a'"),
         ({"kind": "slices", "metric": "f1"}, "no metric 'f1'. Choose from 'mae'"),
-        ({"kind": "residuals", "metric": "mae"}, "Only the slices, comparison"),
+        ({"kind": "residuals", "metric": "mae"}, "Only the slices, trend"),
     ],
 )
 def test_a_wrong_request_names_what_there_is_and_opens_no_figure(spend, arguments, message):

@@ -90,10 +90,10 @@ def test_costs_stand_beside_doing_without_a_model(claims):
 def test_several_models_share_one_table_of_thresholds(claims):
     found = rows(to_text(claims))
     start = found.index("Thresholds")
-    assert [row.split()[:2] for row in found[start + 3 : start + 7]] == [
+    assert [row.split()[:2] for row in found[start + 2 : start + 6]] == [
         [model, aim] for aim in ("Lowest", "Best") for model in ("score_a", "score_b")
     ]
-    assert found[start + 7] == ""
+    assert found[start + 6] == ""
     assert to_text(claims, full=True).count("Recall 90%+") == 2
 
 
@@ -159,7 +159,7 @@ def test_the_full_report_has_every_invented_label_whole_with_its_count():
     assert table.count("word") == 40 and "…" not in table
 
 
-def test_a_weak_slice_comes_first_however_many_there_are():
+def test_a_weak_slice_is_shown_with_its_number_however_many_there_are():
     random = np.random.default_rng(0)
     shop, truth = np.repeat(np.arange(40), 100), random.integers(0, 2, 4000)
     pred = truth ^ (random.random(4000) < np.where(shop == 33, 0.5, 0.05))
@@ -167,7 +167,10 @@ def test_a_weak_slice_comes_first_however_many_there_are():
         "y", "p", by="shop", data={"y": truth, "p": pred, "shop": shop}
     ).results
     found = rows(to_text(results))
-    assert found[found.index("By shop") + 2].startswith("33 (weak) 100 ")
+    [at] = [at for at, row in enumerate(found) if row.startswith("33 (weak) 100 ")]
+    [fault, *_] = next(size.faults for size in results.slices if size.weak)
+    assert f"{fault.value:.1%}" in found[at + 1]
+    assert "By shop (12 of 40)" in found
     assert "28 slices" in found[-1]
     assert "\n39 " in to_text(results, full=True)
 

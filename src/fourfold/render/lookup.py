@@ -220,34 +220,27 @@ class Lookup:
 
         return sorted(self.results.labels, key=lambda label: sum(score(m, label) for m in models))
 
-    def telling(self, model: str) -> list[str]:
-        """A few metrics besides the headline one that show how slices differ."""
-        found = [self.measures(model, part=size.slice) for size in self.results.slices]
-        return [
-            metric
-            for metric in self.results.telling
-            if metric != self.results.headline
-            and len({part[metric].value for part in found if metric in part}) > 1
-        ]
-
     @lazy
     def slicings(self) -> list[list[SliceSize]]:
-        """The slices of each column, or crossing of columns."""
+        """The slices that a search found, and then those of each column or crossing."""
         found: dict[tuple[str, ...], list[SliceSize]] = defaultdict(list)
         for size in self.results.slices:
-            found[size.slice.columns].append(size)
-        return list(found.values())
+            found[() if size.found else size.slice.columns].append(size)
+        return [found[columns] for columns in sorted(found, key=bool)]
 
     def notable(
         self, sizes: Sequence[SliceSize], models: Sequence[str], most: int
     ) -> list[SliceSize]:
-        """As many slices as fit: each model's worst, the weak ones, and then the largest."""
-        sound = {size.slice: not set(size.weak).intersection(models) for size in sizes}
+        """As many slices as fit, in order: each model's worst, the surest weak, the largest."""
         worst: set[Slice] = set()
         for model in models:
             judged = {size.slice: self.shortfall(model, size.slice) for size in sizes}
-            ranked = sorted((k for k in judged if judged[k] < math.inf), key=judged.__getitem__)
-            worst.update(ranked[-1:], [key for key in ranked if not sound[key]][-1:])
-        ranks = sorted(sizes, key=lambda s: (s.slice not in worst, sound[s.slice], -s.rows))
-        kept = {size.slice for size in ranks[: max(most, len(worst))]}
-        return sorted((s for s in sizes if s.slice in kept), key=lambda size: sound[size.slice])
+            known = [key for key in judged if judged[key] < math.inf]
+            worst.update(sorted(known, key=judged.__getitem__)[-1:])
+
+        def rank(size: SliceSize) -> tuple[bool, float, int]:
+            doubts = (fault.p_value for fault in size.faults if fault.model in models)
+            return size.slice not in worst, min(doubts, default=math.inf), -size.rows
+
+        kept = {size.slice for size in sorted(sizes, key=rank)[: max(most, len(worst))]}
+        return [size for size in sizes if size.slice in kept]

@@ -36,10 +36,10 @@ def _thresholds(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
         "Recall": lambda row: percent(row.recall),
         "Specificity": lambda row: percent(row.specificity),
         "F1": lambda row: percent(row.f1),
-        "Cost on these rows": lambda row: number(row.cost),
+        "Cost": lambda row: number(row.cost),
     }
     if not priced:
-        del columns["Cost on these rows"]
+        del columns["Cost"]
     if several and limits.narrow:
         for title in ("Flagged", "F1") if priced else ("Flagged",):
             del columns[title]

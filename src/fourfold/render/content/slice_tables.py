@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fourfold.render.content.blocks import (
     Entry,
     Grid,
     Limits,
-    Row,
+    entries,
     estimate,
     model_head,
     name,
@@ -18,67 +18,99 @@ from fourfold.render.content.metric_tables import ABREAST
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import SliceSize
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.formats import count, shown, title
+from fourfold.text.formats import count, percent, printable, shown, slice_name, title
+from fourfold.text.slices import reason
 
 
 def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
-    others = lookup.overall if limits.whole else lookup.telling(model)
-    wanted = dict.fromkeys([lookup.results.headline, *others])
-    present = [metric for metric in wanted if metric in lookup.measures(model)]
-    return present[:3] if limits.narrow else present
+    results = lookup.results
+    wanted = [results.headline, *results.slice_metrics, *(lookup.overall if limits.whole else ())]
+    found = lookup.sliced_metrics(model)
+    present = [metric for metric in dict.fromkeys(wanted) if metric in found]
+    return present[:4] if limits.narrow else present
+
+
+def _why(lookup: Lookup, size: SliceSize, models: Sequence[str], limits: Limits) -> Entry:
+    """The numbers that made a slice weak; in a terminal, only the surest for each model."""
+    lines = []
+    for model in models:
+        own = [reason(fault) for fault in size.faults if fault.model == model]
+        whose = f"{lookup.short(model, 24)}: " * (len(models) > 1)
+        lines += [whose + text for text in (own[:1] if limits.narrow else own)]
+    return Entry("\n".join(map(printable, lines)))
 
 
 def _table(
     lookup: Lookup, sizes: Sequence[SliceSize], models: list[str], most: int, limits: Limits
 ) -> Grid:
     """One model on a few metrics, or several models on the headline one."""
-    results, columns = lookup.results, sizes[0].slice.columns
-    heading = f"By {' and '.join(map(shown, columns))}"
+    results, columns, found = lookup.results, sizes[0].slice.columns, sizes[0].found
+    heading = "Weak spots" if found else f"By {' and '.join(map(shown, columns))}"
     if len(models) == 1:
         heading = lookup.of(heading, models[0])
         metrics = _metrics(lookup, models[0], limits)
+        metrics = metrics[:1] if found and not limits.whole else metrics
         figures = [(models[0], m, not at or not limits.narrow) for at, m in enumerate(metrics)]
         heads = [Entry(lookup.about[metric].title, lookup.interval) for metric in metrics]
     else:
         heading += f": the {title(lookup.about[results.headline])} of each model"
         roomy = len(models) <= ABREAST or not limits.narrow
-        figures = [(model, results.headline, roomy) for model in models]
+        figures = [(model, results.headline, roomy and not found) for model in models]
         heads = [model_head(lookup, model) for model in models]
 
-    def numbers(key: Slice | None, weak: Sequence[str] = ()) -> list[Entry]:
-        found = []
+    def numbers(key: Slice | None, weak: Sequence[str] = ()) -> Iterator[Entry]:
         for model, metric, interval in figures:
             measure = lookup.measures(model, part=key).get(metric)
             marked = model in weak and len(models) > 1
-            found.append(estimate(lookup, measure, interval, "bad" if marked else ""))
-        return found
+            yield estimate(lookup, measure, interval, "bad" if marked else "")
 
-    def row(size: SliceSize) -> Row:
-        label = ", ".join(name(value).text for _, value in size.slice)
-        return [
-            Entry(label, "weak", "bad") if set(size.weak) & set(models) else Entry(label),
-            *(Entry(count(rows)) for rows in (size.rows, size.positives) if rows is not None),
-            *numbers(size.slice, size.weak),
-        ]
+    def label(size: SliceSize) -> Entry:
+        if found:
+            return Entry(slice_name(size.slice, 400))
+        text = ", ".join(name(value).text for _, value in size.slice)
+        return Entry(text, "weak", "bad") if set(size.weak) & set(models) else Entry(text)
 
-    header = [Entry(", ".join(map(shown, columns))), Entry("Rows")]
-    overall = [Entry("All rows", tone="key"), Entry(count(results.rows))]
-    if sizes[0].positives is not None:
-        header.append(Entry("Pos." if limits.narrow else "Positives"))
-        overall.append(Entry(count(sum(size.positives or 0 for size in sizes))))
-    kept = lookup.notable(sizes, models, most)
-    rows = [*map(row, kept), overall + numbers(None)]
-    return Grid(heading, header + heads, rows, "slice", absent=len(sizes) - len(kept), kind="list")
+    # Gaps spoil a trend, so it gets more room.
+    most *= 1 + (columns in results.trends)
+    kept = sizes if found else lookup.notable(sizes, models, most)
+    # Each column ends with all rows, to compare with.
+    head = "Where" if found else ", ".join(map(shown, columns))
+    table = [
+        [Entry(head), *map(label, kept), Entry("All rows", tone="key")],
+        entries(
+            "Rows" if results.paired else "Rows in all runs",
+            *(count(size.rows) for size in kept),
+            count(results.rows),
+        ),
+    ]
+    if found:
+        table.append(entries("Of all mistakes", *(percent(size.mistakes) for size in kept), ""))
+    elif (
+        results.paired
+        and sizes[0].positives is not None
+        and not (limits.narrow and len(figures) > 3)
+    ):
+        every = sum(size.positives or 0 for size in sizes)
+        table.append(entries("Positives", *(count(s.positives or 0) for s in kept), count(every)))
+    table += map(
+        list, zip(heads, *(numbers(s.slice, s.weak) for s in kept), numbers(None), strict=True)
+    )
+    whys = [_why(lookup, size, models, limits) for size in kept]
+    words = [len(table)] if any(why.text for why in whys) else []
+    table += [[Entry("Why weak"), *whys, Entry("")]] * len(words)
+    header, *rows = zip(*table, strict=True)
+    if absent := len(sizes) - len(kept):
+        heading += f" ({len(kept):,} of {len(sizes):,})"
+    return Grid(heading, header, rows, "slice", absent=absent, kind="list", words=words)
 
 
 def slice_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     models = lookup.leading(limits.models)
     most = share_of(limits.slices, len(lookup.slicings) * len(models), least=12)
+    together = len(models) > 1 and not limits.whole
     tables = []
     for sizes in lookup.slicings:
-        if len(models) > 1 and not limits.whole:
+        if together:
             tables.append(_table(lookup, sizes, models, most, limits))
-        for model in models:
-            secondary = len(models) > 1 and not limits.whole
-            tables.append(_table(lookup, sizes, [model], most, limits).folded(secondary))
+        tables += [_table(lookup, sizes, [m], most, limits).folded(together) for m in models]
     return tables

@@ -1,4 +1,4 @@
-"""Estimates with their intervals, a row each: models, their differences, and slices."""
+"""Estimates with their intervals, of models, their differences, slices and trends."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fourfold.formulas.declaration import Description
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, WIDTH, Keys, Scene, guide
 from fourfold.stats.results import Difference, Measure, SliceSize
-from fourfold.text.formats import slice_name, two_lines
+from fourfold.text.formats import shortened, shown, slice_name, two_lines, width
 
 MOST_ROWS = 16
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}
@@ -90,6 +90,44 @@ def slices(ax: Axes, scene: Scene) -> None:
     for y in np.flatnonzero(weak):
         ax.axhspan(y - 0.5, y + 0.5, color=RED, alpha=0.08, linewidth=0)
     style.legend(ax, keys if lookup.several else [])
+
+
+def trend(ax: Axes, scene: Scene) -> None:
+    """A metric along bins or periods."""
+    lookup = scene.lookup
+    sizes = [s for s in lookup.results.slices if s.slice.columns == scene.columns and not s.found]
+    # Rows without a value have no place in the order.
+    sizes = [size for size in sizes if all(value is not None for _, value in size.slice)] or sizes
+    metric = _chosen(scene, lookup.sliced_metrics(scene.models[0]))
+    about, few, keys = lookup.about[metric], len(sizes) <= 24, Keys()
+    weak = []
+    for index, model in enumerate(scene.models):
+        found = (lookup.measures(model, part=size.slice).get(metric) for size in sizes)
+        ends = [(m.value, m.low, m.high) if m else (None,) * 3 for m in found]
+        value, low, high = np.array(ends, float).T
+        shift = (index - (len(scene.models) - 1) / 2) * 0.4 / len(scene.models)
+        x, color = np.arange(len(sizes)) + shift * few, scene.color(model)
+        if few:
+            ax.vlines(x, low, high, color=color, linewidth=1.4, alpha=0.6)
+        else:
+            ax.fill_between(x, low, high, color=color, linewidth=0, alpha=0.18)
+        [line] = ax.plot(x, value, marker=MARKERS[index], color=color, ms=4.5 if few else 1, lw=1.3)
+        keys += [(line, scene.named(model))] * lookup.several
+        if (overall := lookup.measures(model).get(metric)) and overall.value is not None:
+            ax.axhline(overall.value, **guide(color=color))
+        weak += [at for at, size in enumerate(sizes) if model in size.weak]
+    bands = [ax.axvspan(at - 0.5, at + 0.5, color=RED, alpha=0.12, lw=0) for at in set(weak)]
+    column = " and ".join(shown(name, 24) for name in scene.columns)
+    detail = f"{lookup.level} intervals; dashed: all rows"
+    style.frame(ax, f"{about.title} by {column}", detail, "", _axis_title(about))
+    texts = [", ".join(shown(value) for _, value in size.slice) for size in sizes]
+    every = math.ceil(len(sizes) / 12)
+    ax.set_xticks(range(0, len(sizes), every), shortened(texts, 20)[::every])
+    if (max(map(width, texts)) + 2) * len(texts[::every]) > 46:
+        for label in ax.get_xticklabels():
+            label.set(rotation=40, ha="right", rotation_mode="anchor")
+    (style.percentages if about.rate else style.quantities)(ax.yaxis)
+    style.legend(ax, keys + [(band, "weak") for band in bands[:1]])
 
 
 def estimates_size(scene: Scene) -> tuple[float, float]:

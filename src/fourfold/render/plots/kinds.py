@@ -87,11 +87,18 @@ KINDS = {
         "comparison",
         size=forest.comparison_size,
     ),
+    "trend": Kind(
+        forest.trend,
+        lambda results: [row for row in results.metrics if row.slice and results.trends],
+        "bins or periods to slice by",
+        "A point whose interval is far from the dashed line stands out. Long lines mean few rows.",
+        "slices",
+    ),
     "slices": Kind(
         forest.slices,
         lambda results: [row for row in results.metrics if row.slice is not None],
         "columns to slice by",
-        "A weak slice has clearly more of some kind of mistake. Long lines mean few rows.",
+        "A slice is weak if the model is at fault there, not if its rows are merely hard.",
         "slices",
         size=forest.slices_size,
     ),
@@ -181,15 +188,31 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
     ):
         featured = lookup.featured(models)
         return [Panel(kind, Scene(lookup, [m]), secondary=m not in featured) for m in models]
-    # A binary slice is weak for its misses or false alarms, which the headline metric may hide.
-    weak = lookup.binary and any(size.weak for size in lookup.results.slices)
-    further = lookup.telling(models[0])[:3] if kind == "slices" and weak else []
-    return [overlay, *(overlay.on(metric)._replace(secondary=True) for metric in further)]
+    if kind == "trend":
+        along = (overlay.scene._replace(columns=columns) for columns in lookup.results.trends)
+        return [overlay._replace(scene=scene, secondary=at > 3) for at, scene in enumerate(along)][
+            :8
+        ]
+    if kind == "slices":
+        trends = lookup.results.trends
+        sizes = lookup.results.slices
+        return [overlay._replace(secondary=all(size.slice.columns in trends for size in sizes))]
+    return [overlay]
 
 
 def chief(lookup: Lookup) -> Panel | None:
     """The picture that matters most: the one behind the decision that the reader faces."""
-    order = ["cost", "comparison", "predicted", "confusion", "threshold", "roc", "slices", "metric"]
+    order = [
+        "cost",
+        "comparison",
+        "predicted",
+        "confusion",
+        "threshold",
+        "roc",
+        "trend",
+        "slices",
+        "metric",
+    ]
     if not lookup.results.paired:
         order.remove("cost")  # totals over different rows do not compare
     if lookup.binary and len({cell.pred for cell in lookup.results.confusion if cell.count}) < 2:
@@ -213,6 +236,8 @@ def chosen(lookup: Lookup, kind: str | None, model: str | None, metric: str | No
             if panels(lookup, kind):
                 problem = f"There is no {kind} plot of the model {quoted(model)}."
         raise InputError(f"{problem} Choose from {listed(available, len(KINDS)) or 'none'}.")
-    if metric is not None and kind not in ("slices", "comparison", "metric"):
-        raise InputError(f"Only the slices, comparison and metric plots take a metric, not {kind}.")
+    if metric is not None and kind not in ("slices", "trend", "comparison", "metric"):
+        raise InputError(
+            f"Only the slices, trend, comparison and metric plots take a metric, not {kind}."
+        )
     return available[kind].on(metric)

@@ -54,6 +54,8 @@ class Scene(NamedTuple):
     lookup: Lookup
     models: Sequence[str]
     metric: str | None = None
+    columns: tuple[str, ...] = ()
+    """Of a trend: the columns that it runs along."""
 
     def color(self, model: str) -> str:
         """A model's colour, which stays the same from plot to plot."""
@@ -126,7 +128,12 @@ def legend(ax: Axes, keys: Keys) -> None:
     place: dict[str, Any] = {"loc": "best"}
     figure: Any = ax.figure
     if figure.figure.get_layout_engine():
-        below = offset_copy(ax.transAxes, figure.figure, y=-34, units="points")
+        slanted = max(
+            (width(t.get_text()) for t in ax.get_xticklabels() if t.get_rotation()), default=0
+        )
+        below = offset_copy(
+            ax.transAxes, figure.figure, y=-max(34, 16 + 4 * slanted), units="points"
+        )
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
         place |= {
             "ncols": _columns(keys),
