@@ -156,7 +156,7 @@ def _tallied(files: list[str], flags: dict[str, Any]) -> Any:
         cost = {"fp": _number_or_column(fp), "fn": _number_or_column(fn)}
     if flags["labels"] and len(flags["labels"]) == 1:
         flags["labels"] = flags["labels"][0].split(",")
-    return tally_all(files, **flags | {"cost": cost, "missing": flags["missing"] or "raise"})
+    return tally_all(files, flags | {"cost": cost})
 
 
 def _merged(paths: list[str], settled: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from fourfold.api.validation import validated
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column
 from fourfold.columns.devices import fetched, is_tensor
-from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
@@ -85,7 +84,7 @@ class _Reach(NamedTuple):
 
     def __or__(self, other: _Reach) -> _Reach:
         ends = (min, max, max, min, max)
-        return _Reach(*[end(*pair) for end, *pair in zip(ends, self, other, strict=True)])
+        return _Reach._make(end(*pair) for end, *pair in zip(ends, self, other, strict=True))
 
     def covers(self, values: Array) -> bool:
         low, high = extent(values)
@@ -100,11 +99,13 @@ class _Backlog:
 
     def __init__(self, roles: Roles) -> None:
         self.roles, self.batches, self.values = roles, list[Loaded](), 0
+        self.items = 0
         self.reach: dict[Role, _Reach] = {}
         """Of each column that was checked as numbers, over the batches that lost no row."""
 
     def extend(self, batches: Sequence[Loaded], reach: Mapping[Role, _Reach]) -> None:
         self.batches += batches
+        self.items += sum(batch.items for batch in batches)
         self.values += sum(batch.values for batch in batches)
         self.reach |= {role: own | self.reach.get(role, own) for role, own in reach.items()}
 
@@ -112,8 +113,8 @@ class _Backlog:
 def _form(roles: Roles, batch: Loaded) -> Hashable:
     """What batches must share to be laid end to end."""
 
-    def holds(column: Column) -> Hashable:
-        return None if isinstance(column, Coded) else (type(column), column.dtype)
+    def holds(column: Column) -> tuple[object, ...]:
+        return () if isinstance(column, Coded) else (type(column), column.dtype)
 
     return tuple(
         (role, roles.given[role].headings, holds(column), column.shape[1:])
@@ -122,10 +123,7 @@ def _form(roles: Roles, batch: Loaded) -> Hashable:
 
 
 def _without_rows(roles: Roles) -> Roles:
-    given = {
-        role: own._replace(value=own.value[:0] if column_names(own.value) else None)
-        for role, own in roles.given.items()
-    }
+    given = {role: own._replace(value=None) for role, own in roles.given.items()}
     return replace(roles, given=given)
 
 
@@ -137,6 +135,11 @@ class Accumulator:
         self.options, self.layout = state.options, state.layout or earlier
         self._backlogs: dict[Hashable, _Backlog] = {}
         self._latest: _Backlog | None = None
+
+    @property
+    def items(self) -> int:
+        """How many have come along the first axis of arrays with several."""
+        return self._state.items + sum(own.items for own in self._backlogs.values())
 
     def _admit(self, layout: Layout | None, seen: Seen, what: str) -> None:
         if layout is None:
@@ -153,21 +156,31 @@ class Accumulator:
 
     def _tally(self, batches: Sequence[Checked]) -> None:
         task = TASKS[self.options.task]
-        states = [summarise(task, rows, self.options) for rows in batches]
+        states = [
+            replace(
+                summarise(task, own, self.options),
+                ignored=own.ignored,
+                items=own.items,
+                blanks=own.blanks,
+            )
+            for own in batches
+        ]
         self._state = State.merge([self._state, *states], self.options)
 
     def add(self, roles: Roles, batch: Loaded, streaming: bool) -> None:
         """Check a batch and take it. While `streaming`, its arrays may change afterwards."""
+        roles = roles.shaped(batch.shaping)
         rows = validated(roles, batch, self.options, self.layout)
         seen = {role: set(c.used()) for role, c in rows.columns.items() if isinstance(c, Coded)}
         self._admit(rows.layout, seen, "This batch and the earlier ones")
-        if not streaming or batch.values >= _SMALL:
+        if not streaming or not 0 < batch.values < _SMALL:
             self._tally([rows.moved(copied, rows.rows) if streaming else rows])
             return
+        labels = {*seen, *[TRUTH] * bool(self.options.ignore)}
         reach = {
             role: _Reach.of(column)
             for role, column in batch.columns.items()
-            if rows.rows == batch.rows and role not in seen and type(column) is np.ndarray
+            if rows.rows == batch.rows and role not in labels and type(column) is np.ndarray
         }
         self._wait(_form(roles, batch), _without_rows(roles), [batch.copy()], reach)
 
@@ -179,7 +192,7 @@ class Accumulator:
         if sum(backlog.values for backlog in self._backlogs.values()) >= _ENOUGH:
             self.state()
 
-    def takes_unchecked(self, arguments: Mapping[str, object]) -> bool:
+    def takes_unchecked(self, arguments: Mapping[str, Any]) -> bool:
         """Take arrays like the last batch's, if they hold nothing that the checks have not passed.
 
         Working out what columns are costs far more than a training loop's few rows do.
@@ -189,9 +202,9 @@ class Accumulator:
             return False
         columns, rows, size = dict[Role, Column](), 0, 0
         for role, like in backlog.batches[-1].columns.items():
-            values = arguments.get(backlog.roles.given[role].argument)
+            values: Any = arguments.get(backlog.roles.given[role].argument)
             if type(values) is not np.ndarray:
-                if not is_tensor(values):
+                if not is_tensor(values) or math.prod(values.shape) >= _SMALL:
                     return False
                 values = fetched(values, role.part)
             if values.shape[1:] == (1,):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
-from fourfold.api.evaluator import COLUMNS, Evaluator
-from fourfold.api.options import make_options
+from fourfold.api.evaluator import Evaluator
+from fourfold.api.ingestion import READING, open_data
+from fourfold.api.options import OPTIONS, make_options, refuse_unknown
 from fourfold.api.report import Report, Rules, parse_rules
+from fourfold.api.roles import COLUMNS
 
 
 def evaluate(
@@ -14,11 +17,18 @@ def evaluate(
     pred: Any = None,
     *,
     score: Any = None,
+    logits: Any = None,
+    grade: Any = None,
     data: Any = None,
     task: str | None = None,
     positive: Any = None,
     labels: Any = None,
-    threshold: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
+    metrics: Any = None,
+    ignore: Any = None,
+    normalize: str | None = None,
+    split: str | None = None,
+    class_axis: int | None = None,
     weight: Any = None,
     count: Any = None,
     by: Any = None,
@@ -31,9 +41,11 @@ def evaluate(
     require: Rules = None,
     truth_file: Any = None,
     on: str | None = None,
+    model: str | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
     memory: int | None = None,
+    **unknown: Any,
 ) -> Report:
     """Say how good predictions are: against doing nothing, how surely, where not, at what cost.
 
@@ -42,18 +54,29 @@ def evaluate(
     beat. Columns with usual names need not be given.
 
     Args:
-        truth: The true labels or quantities, or a 0/1 matrix of several labels per row.
+        truth: The true labels or quantities, with any leading axes for tokens or pixels; or
+            several labels per row, as a 0/1 matrix, lists or sets.
         pred: The predicted labels or quantities.
         score: The score of the positive class, or one column per class.
+        logits: As `score`, before a sigmoid or a softmax.
+        grade: A pass, a fail or a mark for each row, in place of truth and predictions.
         data: A data frame, a dict of columns, a path, a glob or a list of paths.
-        task: "binary", "multiclass", "multilabel" or "regression"; by default, as the data say.
+        task: "binary", "multiclass", "ordinal", "multilabel" or "regression"; by default, as
+            the data say.
         positive: The positive class of two.
         labels: The classes, in the order of a score matrix's unnamed columns.
-        threshold: Flag rows at score >= threshold; 0.5 for probabilities without `pred`.
+        threshold: Flag rows at score >= threshold; 0.5 for probabilities without `pred`. A dict
+            gives each model its own.
+        metrics: The metrics to report, by name or from `fourfold.metric`. The first leads.
+        ignore: One or more true labels whose rows are left out and counted, such as -100.
+        normalize: "case", "punctuation" or "case,punctuation": what labels may differ in.
+        split: What stands between the tags in a text, such as ";".
+        class_axis: The axis that holds the classes, where the shapes allow two.
         weight: How much each row matters.
         count: How many identical rows each row stands for.
         by: One or more columns whose values are reported as slices.
         cluster: An id that related rows share, such as a customer's; it widens intervals.
+            By default an id that repeats, or the first of several axes; False for none.
         cost: `{"fp": ..., "fn": ...}` with numbers or columns, or a matrix by true class.
         confidence: The level of the intervals.
         missing: "raise"; "drop" to leave out and count rows that lack a value; or "wrong" to
@@ -62,7 +85,8 @@ def evaluate(
         min_recall: Find the threshold with the most precision at this recall.
         require: Rules such as "f1>=0.8"; `report.passed` says whether all are met.
         truth_file: Data that holds the truth, matched to `data` by the id column `on`.
-        on: That id column.
+        on: The column that holds each case's id.
+        model: The column that names the runs, if several are stacked in `data`.
         sheet: The sheet of a workbook.
         encoding: The encoding of a text file, if it is misjudged.
         memory: The bytes of scores that are kept exactly; 2 GiB by default.
@@ -77,12 +101,12 @@ def evaluate(
     ['imbalanced', 'few-rows', 'no-better-than-baseline', 'class-never-predicted']
     """
     arguments = dict(locals())
-    rules = [rule.text for rule in parse_rules(arguments.pop("require"))]
-    return tally_all(**arguments).report(require=rules)
+    refuse_unknown(unknown, (*COLUMNS, *OPTIONS, *READING, "data"), "evaluate")
+    rules = [rule.text for rule in parse_rules(require)]
+    return tally_all(data, arguments).report(require=rules)
 
 
-def tally_all(data: Any, **arguments: Any) -> Evaluator:
+def tally_all(data: Any, arguments: Mapping[str, Any]) -> Evaluator:
     """Everything that `evaluate` does before it reports."""
-    given = {name: arguments.pop(name) for name in COLUMNS}
-    reading = {name: arguments.pop(name) for name in ("truth_file", "on", "sheet", "encoding")}
-    return Evaluator._of(make_options(**arguments), data, given, **reading)
+    options, columns = make_options(arguments), {name: arguments.get(name) for name in COLUMNS}
+    return Evaluator._of(open_data(data, columns, arguments), options)

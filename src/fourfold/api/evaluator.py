@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from fourfold.api.accumulator import Accumulator, merged
-from fourfold.api.ingestion import ingest, open_data
-from fourfold.api.options import TASK_NAMES, make_options, read_cost, report_options
+from fourfold.api.ingestion import READING, Opened, Stream, open_data
+from fourfold.api.options import (
+    OPTIONS,
+    TASK_NAMES,
+    make_options,
+    read_cost,
+    refuse_unknown,
+    report_options,
+)
+from fourfold.api.plans import Signs
 from fourfold.api.report import Report, Rules, parse_rules
+from fourfold.api.roles import COLUMNS
 from fourfold.columns.devices import is_tensor
-from fourfold.errors import InputError, listed
+from fourfold.errors import InputError, InputTypeError, listed
 from fourfold.tallies.state import CostMatrix, Options, State
 from fourfold.tasks.assembly import assemble
 from fourfold.text.sentences import worded
 
-COLUMNS = ("truth", "pred", "score", "weight", "count", "by", "cluster", "cost")
+_DEFAULTS = ("weight", "count", "by", "cluster")
 
 
 def _checked_defaults(defaults: dict[str, Any]) -> dict[str, Any]:
@@ -32,7 +42,11 @@ def _checked_defaults(defaults: dict[str, Any]) -> dict[str, Any]:
             else [value]
         )
         allowed = (str, float, CostMatrix) if name == "cost" else str
-        if value is not None and not all(isinstance(part, allowed) for part in parts):
+        if (
+            value is not None
+            and value is not False
+            and not all(isinstance(part, allowed) for part in parts)
+        ):
             raise InputError(f"Here {name}= takes column names. Pass a batch's values to update.")
     return defaults
 
@@ -55,11 +69,16 @@ class Evaluator:
         *,
         positive: Any = None,
         labels: Any = None,
-        threshold: float | None = None,
+        threshold: float | Mapping[str, float] | None = None,
+        metrics: Any = None,
+        ignore: Any = None,
+        normalize: str | None = None,
+        split: str | None = None,
+        class_axis: int | None = None,
         weight: str | None = None,
         count: str | None = None,
         by: Any = None,
-        cluster: str | None = None,
+        cluster: str | Literal[False] | None = None,
         cost: Any = None,
         confidence: float = 0.95,
         missing: str = "raise",
@@ -67,31 +86,40 @@ class Evaluator:
         min_recall: float | None = None,
         require: Rules = None,
         memory: int | None = None,
+        **unknown: Any,
     ) -> None:
+        arguments = dict(locals())
+        refuse_unknown(unknown, (*OPTIONS, *_DEFAULTS), "Evaluator")
         if task is None:
             raise InputError(
                 f"An Evaluator needs task=, as one batch cannot tell. Use {listed(TASK_NAMES)}."
             )
-        targets = {"min_precision": min_precision, "min_recall": min_recall}
-        options = make_options(
-            task, positive, labels, threshold, missing, memory, confidence=confidence, **targets
-        )
-        names = {"weight": weight, "count": count, "by": by, "cluster": cluster}
-        self._start(Accumulator(State(options)))
-        self._defaults = _checked_defaults(names | {"cost": read_cost(cost)})
+        self._start(Accumulator(State(make_options(arguments))))
+        names = {name: arguments[name] for name in _DEFAULTS} | {"cost": read_cost(cost)}
+        self._defaults = _checked_defaults(names) | {"class_axis": class_axis}
         self._defaults["require"] = [rule.text for rule in parse_rules(require)]
 
     def _start(self, accumulator: Accumulator) -> Self:
-        self._accumulator, self._bare = accumulator, False
+        self._accumulator, self._signs, self._bare = accumulator, Signs(), False
         self._defaults, self._inputs = dict[str, Any](), list[Any]()
         return self
 
     @classmethod
-    def _of(cls, options: Options, data: Any, columns: dict[str, Any], **reading: Any) -> Self:
+    def _of(cls, opened: Opened, options: Options) -> Self:
         """Of one call's rows, which are not copied; the task may be left to them."""
-        source, roles = open_data(data, columns, **reading)
-        self = cls.__new__(cls)._start(ingest(source, roles, options))
-        self._inputs += source.paths if source else ()
+        self = cls.__new__(cls)._start(opened.ingest(options).accumulator)
+        self._inputs += opened.source.paths if opened.source else ()
+        return self
+
+    def reset(self) -> Self:
+        """Forget every row but keep the options, as between epochs, and return this evaluator.
+
+        >>> state = Evaluator("binary").update([0, 1], [1, 0])
+        >>> state.reset().update([0, 1], [0, 1]).report()["accuracy"].value
+        1.0
+        """
+        defaults = self._defaults
+        self._start(Accumulator(State(self._accumulator.options)))._defaults = defaults
         return self
 
     def update(
@@ -100,12 +128,15 @@ class Evaluator:
         pred: Any = None,
         *,
         score: Any = None,
+        logits: Any = None,
+        grade: Any = None,
         data: Any = None,
         weight: Any = None,
         count: Any = None,
         by: Any = None,
         cluster: Any = None,
         cost: Any = None,
+        class_axis: int | None = None,
         **reading: Any,
     ) -> Self:
         """Add a batch, given as `evaluate` takes it, and return this evaluator.
@@ -115,17 +146,22 @@ class Evaluator:
         >>> Evaluator("regression").update([1.0, 2.0], [1.5, 2.0]).report()["mae"].value
         0.25
         """
-        columns = truth, pred, score, weight, count, by, cluster, cost
+        columns = truth, pred, score, logits, grade, weight, count, by, cluster, cost, class_axis
         given = {name: v for name, v in zip(COLUMNS, columns, strict=True) if v is not None}
         ours, alone = self._accumulator, data is None and not reading
         if alone and self._bare and ours.takes_unchecked(given):
             return self
+        if settled := [name for name in reading if name in OPTIONS]:
+            raise InputTypeError(f"{settled[0]}= holds for every batch. Pass it to Evaluator().")
+        refuse_unknown(reading, (*READING, *COLUMNS), "Evaluator.update")
         defaults = {name: self._defaults.get(name) for name in COLUMNS}
-        source, roles = open_data(data, defaults | given, **reading)
-        fresh = ingest(source, roles, ours.options, ours.layout, streaming=True)
-        ours.absorb([fresh], "This batch and the earlier ones")
-        self._inputs += source.paths if source else ()
-        self._bare = alone and all(type(v) is np.ndarray or is_tensor(v) for v in given.values())
+        opened = open_data(data, defaults | given, reading)
+        done = opened.ingest(ours.options, Stream(ours.layout, self._signs, ours.items))
+        ours.absorb([done.accumulator], "This batch and the earlier ones")
+        self._inputs += opened.source.paths if opened.source else ()
+        self._signs = done.signs
+        bare = alone and all(type(v) is np.ndarray or is_tensor(v) for v in given.values())
+        self._bare = bare and not done.signs.in_doubt
         return self
 
     def merge(self, *others: Evaluator) -> Self:
@@ -136,11 +172,8 @@ class Evaluator:
         >>> monday.merge(tuesday).report()["accuracy"].value
         0.75
         """
-        for other in others:
-            if not isinstance(other, Evaluator):
-                raise TypeError(
-                    f"merge takes evaluators, not {type(other).__name__}; unpack a list with *."
-                )
+        if wrong := [type(other).__name__ for other in others if not isinstance(other, Evaluator)]:
+            raise TypeError(f"merge takes evaluators, not {wrong[0]}; unpack a list with *.")
         self._accumulator = merged([own._accumulator for own in (self, *others)])
         self._inputs += [path for other in others for path in other._inputs]
         return self

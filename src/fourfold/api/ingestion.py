@@ -2,159 +2,251 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fourfold.api.accumulator import Accumulator, merged
-from fourfold.api.roles import USUAL, names_in, refuse_no_model, select, wanted
-from fourfold.columns.containers import Column, library, read, shape_of, stack
-from fourfold.columns.indicators import is_sparse, read_sparse
-from fourfold.columns.row_checks import check_order, same_rows
+from fourfold.api.loader import NO_DATA, Loader
+from fourfold.api.plans import DoubtfulTruthError, Plan, Signs, decide, truth_in_doubt
+from fourfold.api.repeats import refuse_runs
+from fourfold.api.roles import OUTPUTS, PREDS, SCORES, names_in, refuse_unnamed, select, wanted
+from fourfold.columns.classes import alike, labels_of, spelling
+from fourfold.columns.containers import read
+from fourfold.columns.usual_names import called, kind_of, spellings
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.sources import Batch, Source, find_column, join_truth, open_source
 from fourfold.sources.guesses import Guess, settle
 from fourfold.tallies.state import Layout, Options, State
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import Loaded, Role, Roles, by_name
-from fourfold.tasks.detect import Clues, Plan, decide, moved, with_class_columns
+from fourfold.tasks.batch import TRUTH, Loaded, Roles
 
 R = TypeVar("R")
 
-_USUAL = tuple(name for names in USUAL.values() for name in names)
-_TIMES = re.compile("datetime64|timedelta64|period|interval")
-_NO_DATA = Batch({}, "row {:,}".format)  # the one batch of a call whose columns are all arrays
+READING = ("truth_file", "on", "model", "sheet", "encoding")
+"""The arguments that say how to open the data."""
+_USUAL = tuple(spellings("truth", "either", *PREDS, *SCORES))
+_MANY_ROWS = 20  # on which a model that is never wrong is suspect
 
 
-def _column(value: Any, role: Role, name: str) -> Column:
-    if is_sparse(value) and role.part in ("truth", "pred"):
-        return read_sparse(value, name)
-    if role.part in ("by", "cluster") and _TIMES.match(str(getattr(value, "dtype", ""))):
-        # Dates and ranges only have to be told apart here, and shown.
-        text = value.astype(str)
-        value = (
-            text.where(value.notna()) if library(value) else np.where(np.isnat(value), None, text)
-        )
-    column = read(value, name)
-    return column[:, 0] if shape_of(column)[1:] == (1,) else column
+class Stream(NamedTuple):
+    """What earlier batches have settled and shown."""
+
+    layout: Layout | None = None
+    signs: Signs = Signs()
+    items: int = 0
 
 
-def _refuse_length(name: str, rows: int) -> NoReturn:
-    raise InputError(
-        f"{name} has {rows:,} rows, and the data has another number. Give one for every row."
-    )
-
-
-def _load(roles: Roles, batches: Iterable[Batch]) -> Iterator[Loaded]:
-    """The caller's own arrays are dealt out alongside the data's batches."""
-    given = roles.given
-    arrays = {role: _column(g.value, role, g.name) for role, g in given.items() if not g.columns}
-    start = 0
-    for batch in batches:
-        if not start:
-            values = {
-                r: batch.columns[g.columns[0]] if g.columns else g.value for r, g in given.items()
-            }
-            check_order(by_name(given, values))
-        columns = {}
-        for role, own in given.items():
-            if own.columns:
-                parts = [_column(batch.columns[name], role, name) for name in own.columns]
-                columns[role] = parts[0] if len(parts) == 1 else stack(parts)
-        whole = not columns
-        rows = same_rows(by_name(given, columns or arrays), allow_empty=True)
-        for role, array in arrays.items():
-            if shape_of(array)[0] < start + rows:
-                _refuse_length(given[role].name, shape_of(array)[0])
-            columns[role] = array if whole else array[start : start + rows]
-        start += rows
-        if rows:
-            yield Loaded(columns, rows, batch.where)
-    for role, array in arrays.items():
-        if shape_of(array)[0] != start:
-            _refuse_length(given[role].name, shape_of(array)[0])
+class Ingested(NamedTuple):
+    accumulator: Accumulator
+    roles: Roles
+    """As they turned out."""
+    signs: Signs = Signs()
 
 
 @dataclass(frozen=True)
-class _Ingestion(Guess[Loaded, Clues, Plan, Accumulator]):
+class _Ingestion(Guess[Loaded, Signs, Plan, Ingested]):
     roles: Roles
     options: Options
-    earlier: Layout | None
-    streaming: bool
+    stream: Stream | None
+    local: bool
 
-    def blank(self) -> Clues:
-        return Clues()
+    @property
+    def earlier(self) -> Layout | None:
+        return self.stream.layout if self.stream else None
 
-    def look(self, seen: Clues, batch: Loaded) -> Clues:
+    def blank(self) -> Signs:
+        return self.stream.signs if self.stream and self.local else Signs()
+
+    def look(self, seen: Signs, batch: Loaded) -> Signs:
         return seen.with_batch(self.roles, batch, self.options)
 
-    def decide(self, seen: Clues) -> Plan:
-        return decide(seen, self.roles, self.options, self.earlier)
+    def decide(self, seen: Signs) -> Plan:
+        return decide(seen, self.roles, self.options, self.earlier, self.stream is not None)
 
     def needs_more(self, plan: Plan) -> bool:
-        return bool(plan.class_columns)
+        return bool(plan.more)
 
-    def work(self, plan: Plan, batches: Iterable[Loaded]) -> Accumulator:
-        roles, moves = plan.applied(self.roles), plan.moves(self.roles)
-        options = replace(self.options, task=plan.task)
+    def work(self, plan: Plan, batches: Iterable[Loaded]) -> Ingested:
+        roles, options = plan.applied(self.roles), replace(self.options, task=plan.task)
         accumulator = Accumulator(State(options), self.earlier)
         for number, batch in enumerate(batches):
             if not number:
                 _check_options(roles, options)
-            batch = batch._replace(columns=moved(batch.columns, moves))
-            accumulator.add(roles, batch, self.streaming)
-        return accumulator
+            shaping = batch.shaping._replace(given=plan.moved(batch.shaping.given))
+            batch = batch._replace(columns=plan.moved(batch.columns), shaping=shaping)
+            # Workers send tallies, never rows.
+            accumulator.add(roles, batch, streaming=self.stream is not None and self.local)
+        return Ingested(accumulator, roles)
 
-    def merge(self, results: Sequence[Accumulator]) -> Accumulator:
-        return merged(results, "The partitions")
+    def merge(self, results: Sequence[Ingested]) -> Ingested:
+        parts = [result.accumulator for result in results]
+        return Ingested(merged(parts, "The partitions"), results[0].roles)
 
 
 def _check_options(roles: Roles, options: Options) -> None:
-    if not roles.models:
-        refuse_no_model(roles)
+    """The one place where options meet the task and the models."""
+    if not roles.models or set(roles.spare) - set(roles.models) - {"scores"}:
+        refuse_unnamed(roles.available, truth=False, model=True)
+    task = TASKS[options.task]
+    if (TRUTH in roles.given) != getattr(task, "has_truth", True):
+        raise InputError(
+            f"{option('task', task.name)} does not go with these columns. Pass either "
+            f"{option('grade')} alone, or a truth and predictions, and leave the task to them."
+        )
     scores = next((role for role in roles.given if role.part == "score"), None)
-    TASKS[options.task].check_options(options, score=scores, cost=roles.cost)
+    task.check_options(options, score=scores, cost=roles.cost)
+    if isinstance(options.threshold, Mapping):
+        scored = [role.owner for role in roles.given if role.part == "score"]
+        if unknown := [name for name in options.threshold if name not in scored]:
+            raise InputError(
+                f"{option('threshold')} names {listed(unknown)}, but the models with scores are "
+                f"{listed(scored) or 'none'}. Use those names."
+            )
 
 
-def _loading(work: Callable[[Iterable[Loaded]], R], roles: Roles, batches: Iterable[Batch]) -> R:
-    return work(_load(roles, batches))
+def _loading(work: Callable[[Iterable[Loaded]], R], load: Loader, batches: Iterable[Batch]) -> R:
+    return work(load(batches))
 
 
-def ingest(
+def read_rows(
     source: Source | None,
-    roles: Roles,
-    options: Options,
-    earlier: Layout | None = None,
-    streaming: bool = False,
-) -> Accumulator:
-    """Every row of a source. `earlier` is the layout of a stream's batches so far."""
+    load: Loader,
+    work: Callable[[Iterable[Loaded]], R],
+    merge: Callable[[Sequence[R]], R],
+) -> R:
+    """One pass over any source: `work` on each partition's batches, and `merge` on the results."""
+    columns = wanted(load.roles, load.options)
+    if source is None or not columns.names:
+        return work(load([NO_DATA]))
+    return source.fold(columns, partial(_loading, work, load), merge)
+
+
+def _settled(
+    source: Source | None, roles: Roles, options: Options, stream: Stream | None
+) -> Ingested:
+    local = not (source and source.distributed)
+    if not local and not all(given.columns for given in roles.given.values()):
+        raise InputError(
+            "With a Dask or Spark frame, every column must be the name of one of its own."
+        )
+    guess = _Ingestion(roles, options, stream, local)
+    seen = []
 
     def one_pass(
         plan: Plan | None, work: Callable[[Iterable[Loaded]], R], merge: Callable[[Sequence[R]], R]
     ) -> R:
-        own = with_class_columns(roles, plan.class_columns if plan else ())
-        columns = wanted(own)
-        if source is None or not columns.names:
-            return work(_load(own, [_NO_DATA]))
-        return source.fold(columns, partial(_loading, work, own), merge)
+        own = plan.reading(roles) if plan else roles
+        load = Loader(own, options, guess.earlier, stream.items if stream else 0)
+        found = read_rows(source, load, work, merge)
+        seen.append(getattr(found, "seen", None))
+        return found
 
-    streaming &= not (source and source.distributed)  # workers send tallies, never rows
-    return settle(_Ingestion(roles, options, earlier, streaming), one_pass)
-
-
-def _only_column(columns: Sequence[str], on: str, usual: Sequence[str]) -> str | None:
-    others = [name for name in columns if name != find_column(columns, on)]
-    named = [name for name in others if name.casefold() in usual]
-    return next((found[0] for found in (named, others) if len(found) == 1), None)
+    done, signs = settle(guess, one_pass), seen[0]
+    for name, ids in signs.ids.items():
+        if source and ids.same_cases:
+            refuse_runs(source, roles, name, ids.stacked())
+    return done._replace(signs=replace(signs, ids={}))
 
 
-def _joined(source: Source, table: Source, on: str, columns: dict[str, Any]) -> Source:
+def _equals_its_answers(done: Ingested) -> bool:
+    """Whether the truth is the first model's decision on every row, however either is spelled."""
+    state = done.accumulator.state()
+    cells = state.whole.cells[0] if state.summaries else None
+    if cells is None or state.whole.rows < _MANY_ROWS or not TASKS[state.options.task].has_answers:
+        return False
+    truth, pred = cells.axes["truth"], cells.axes["pred"]
+    pairs = np.unique(truth.codes.astype(np.int64) * len(pred.labels) + pred.codes)
+    name = done.roles.models[0]
+    lone = done.signs.lone.get(name) if state.columns.models[0].pred is None else None
+    cut = lone and len(lone.bands) == 2 and lone.cut_gives_answers(name, state.options.positive)
+    return bool(cut) or 1 < len(pairs) == len(truth.labels) == len(pred.labels)
+
+
+def _other_truths(source: Source, roles: Roles) -> list[str]:
+    """Columns that hold the classes of the one taken for the truth, on other rows than it does."""
+    used = {n for role, own in roles.given.items() if role.part != "id" for n in own.columns}
+    name = roles.given[TRUTH].name
+    free = [n for n in source.columns if n not in used and kind_of(n) in (None, "maybe truth")]
+    columns = {n: read(v, n) for n, v in source.sample([name, *free[:1000]]).items()}
+    if (ours := columns.pop(name, None)) is None:
+        return []
+    classes = set(map(spelling, labels_of(ours, len(ours))))
+
+    def could_be(other: str) -> bool:
+        if columns[other].shape != ours.shape:
+            return False
+        own = set(map(spelling, labels_of(columns[other], 2 * len(classes))))
+        fits = len(own & classes) > max(len(own), len(classes)) * 2 / 3
+        return fits and not alike(ours, columns[other]).all()
+
+    return list(filter(could_be, columns))
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The caller's data and columns."""
+
+    source: Source | None
+    arguments: Mapping[str, Any]
+    on: str | None = None
+    runs: Mapping[str, Mapping[str, str]] | None = None
+    """Of paired runs, each one's own names for columns of the source."""
+
+    def ingest(self, options: Options, stream: Stream | None = None) -> Ingested:
+        """Every row. A `label` that is only the model's own answer gives way to the real truth."""
+        source = self.source
+        roles = select(source and source.columns, self.arguments, self.on, self.runs)
+        if not (source and truth_in_doubt(roles)) or self.runs:
+            return _settled(source, roles, options, stream)
+        name = roles.given[TRUTH].name
+        try:
+            done = _settled(source, roles, options, stream)
+            if (
+                stream and stream.layout and stream.layout.truth == name
+            ) or not _equals_its_answers(done):
+                return done
+            others, doubt = _other_truths(source, roles), None
+        except DoubtfulTruthError as error:
+            others, doubt = _other_truths(source, roles), error
+        if len(usual := called(others, "maybe truth")) == 1:
+            return replace(self, arguments={**self.arguments, "truth": usual[0]}).ingest(
+                options, stream
+            )
+        if doubt or others:
+            raise doubt or InputError(
+                f"{quoted(name)} equals the model's own decision on every row, so it may be the "
+                f"prediction, and {listed(others)} could be the truth. Pass "
+                f"{option('truth', others[0])}, or {option('truth', name)} if it is the truth."
+            )
+        return done
+
+
+def opener(arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Callable[[Any], Source]:
+    """Opens data, finding a file's header by the names that it should hold."""
+    named = names_in(*arguments.values(), reading.get("on"), reading.get("model"))
+    text = {name: reading.get(name) for name in ("sheet", "encoding")}
+    return partial(open_source, named=named, usual=_USUAL, **text)
+
+
+def with_truth_file(
+    source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]
+) -> Opened:
     """The predictions with their truth. A file of an id and one column needs no more names."""
-    name = columns["truth"] or _only_column(table.columns, on, USUAL["truth"])
+    on, arguments = reading.get("on"), dict(arguments)
+    if reading.get("truth_file") is None:
+        return Opened(source, arguments, on)
+    if on is None:
+        raise InputError(f"{option('truth_file')} and {option('on')} go together. Pass both.")
+    table = opener(arguments, {**reading, "sheet": None})(reading["truth_file"])
+    theirs, ours = (
+        [n for n in own.columns if n != find_column(own.columns, on)] for own in (table, source)
+    )
+    usual = (called(theirs, "truth", "either"), called(theirs, "maybe truth"), theirs)
+    name = arguments.get("truth") or next((names[0] for names in usual if len(names) == 1), None)
     found = find_column(table.columns, name) if isinstance(name, str) else None
     if found is None:
         problem = (
@@ -164,37 +256,15 @@ def _joined(source: Source, table: Source, on: str, columns: dict[str, Any]) -> 
             f"{option('truth_file')} {problem}. Its columns are {listed(table.columns, 30)}: "
             f"name one with {option('truth')}."
         )
-    if columns["pred"] is None and columns["score"] is None and len(source.columns) == 2:
-        columns["pred"] = _only_column(source.columns, on, ())
-    source, columns["truth"] = join_truth(source, table, on=on, truth_column=found)
-    return source
+    if all(arguments.get(output) is None for output in OUTPUTS) and len(ours) == 1:
+        arguments["pred"] = ours[0]
+    source, arguments["truth"] = join_truth(source, table, on=on, truth_column=found)
+    return Opened(source, arguments, on)
 
 
-def open_data(
-    data: Any,
-    columns: dict[str, Any],
-    truth_file: Any = None,
-    on: str | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-) -> tuple[Source | None, Roles]:
-    """The source, if there is data, and the columns to take from it."""
-    if (truth_file is None) != (on is None):
-        raise InputError(f"{option('truth_file')} and {option('on')} go together. Pass both.")
-    source = None
+def open_data(data: Any, arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Opened:
     if data is not None:
-        named = names_in(*columns.values(), on)
-        opener = partial(open_source, named=named, usual=_USUAL, encoding=encoding)
-        source = opener(data, sheet=sheet)
-        if on is not None:
-            columns = dict(columns)
-            source = _joined(source, opener(truth_file), on, columns)
-    elif any(value is not None for value in (on, sheet, encoding)):
-        names = ", ".join(map(option, ("truth_file", "sheet", "encoding")))
-        raise InputError(f"{names} apply to {option('data')}. Leave them out.")
-    roles = select(source.columns if source else None, **columns)
-    if source and source.distributed and not all(given.columns for given in roles.given.values()):
-        raise InputError(
-            "With a Dask or Spark frame, every column must be the name of one of its own."
-        )
-    return source, roles
+        return with_truth_file(opener(arguments, reading)(data), arguments, reading)
+    if given := [name for name in READING if reading.get(name) is not None]:
+        raise InputError(f"{option(given[0])} applies to {option('data')}. Pass that too.")
+    return Opened(None, arguments)

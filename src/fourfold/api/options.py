@@ -3,25 +3,47 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fourfold.columns.classes import tidy
+from fourfold.columns.classes import normalized, tidy
+from fourfold.columns.coded import Label
 from fourfold.columns.containers import read
 from fourfold.columns.label_codes import label_list
 from fourfold.columns.numbers import as_numbers, check_not_negative
 from fourfold.columns.parameters import check_choice, check_count, check_number
 from fourfold.columns.row_checks import column_names
-from fourfold.errors import InputError, listed, option, quoted
+from fourfold.errors import InputError, InputTypeError, listed, option, quoted
+from fourfold.formulas.catalogue import find, instead_of
+from fourfold.formulas.declaration import Metric
 from fourfold.tallies.budget import MEMORY
 from fourfold.tallies.state import CostMatrix, Options
 from fourfold.tasks import NAMED
+from fourfold.tasks.detect import implied_task
 
 TASK_NAMES = tuple(task.name for task in NAMED)
+FOR_REPORT = ("confidence", "min_precision", "min_recall")
+OPTIONS = (
+    *("task", "positive", "labels", "threshold", "missing", "memory", "ignore", "normalize"),
+    *("split", "metrics", "require", *FOR_REPORT),
+)
+_NORMALIZE = ("case", "punctuation")
+_THEIR_NAMES = {
+    "y_true": "truth",
+    "y_pred": "pred",
+    "y_score": "score",
+    "y_prob": "score",
+    "y_proba": "score",
+    "sample_weight": "weight",
+    "pos_label": "positive",
+    "ignore_index": "ignore",
+    "groups": "cluster",
+}
 _LARGEST, _DEAREST = sys.float_info.max, 1e200
 
 
@@ -42,32 +64,106 @@ def report_options(**given: float | None) -> dict[str, Any]:
     return checked
 
 
-def make_options(
-    task: str | None,
-    positive: Any,
-    labels: Any,
-    threshold: float | None,
-    missing: str,
-    memory: int | None,
-    **for_report: float | None,
-) -> Options:
+def refuse_unknown(arguments: Iterable[str], known: Collection[str], caller: str) -> None:
+    """Refuse a keyword that does not exist, naming our spelling of it."""
+    for name in arguments:
+        if name not in known:
+            from difflib import get_close_matches
+
+            ours = _THEIR_NAMES.get(name) or next(iter(get_close_matches(name, known, 1)), None)
+            remedy = f"Here it is called {ours}=." if ours else f"See help(fourfold.{caller})."
+            raise InputTypeError(f"{caller} takes no {name}=. {remedy}")
+
+
+def _several(value: Any) -> list[Any]:
+    many = isinstance(value, Iterable) and not isinstance(value, str)
+    return list(value) if many else [] if value is None else [value]
+
+
+def _label(value: Any, name: str, normalize: Sequence[str]) -> Label:
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, (str, int, float, type(None))):
+        raise InputError(f"{option(name, quoted(value))} is no label. Name one class.")
+    label: Label = normalized(tidy(value), normalize)
+    return label
+
+
+def _ignored(value: Any, normalize: Sequence[str]) -> Label:
+    """Typed text such as "-100" means the number, and matches it spelled as text too."""
+    number = isinstance(value, str) and re.fullmatch(r"0|-?[1-9]\d*", value)
+    return _label(int(value) if number else value, "ignore", normalize)
+
+
+def _normalizing(value: Any) -> tuple[str, ...]:
+    kinds = _NORMALIZE if value is True else _several(value or None)
+    kinds = [word.strip() for kind in kinds for word in str(kind).split(",")]
+    if unknown := set(kinds) - set(_NORMALIZE):
+        raise InputError(
+            f"{option('normalize')} knows nothing of {listed(unknown)}. Use case, punctuation, "
+            f"or both, as in {option('normalize', ','.join(_NORMALIZE))}."
+        )
+    return tuple(kind for kind in _NORMALIZE if kind in kinds)
+
+
+def _threshold(value: Any) -> float | dict[str, float] | None:
+    def checked(number: Any) -> float:
+        return check_number("threshold", number, -_LARGEST, _LARGEST)
+
+    if isinstance(value, Mapping):
+        return {str(model): checked(number) for model, number in value.items()} or None
+    return None if value is None else checked(value)
+
+
+def _metrics(value: Any) -> dict[str, Metric]:
+    """The caller's choice by each metric's own name, in order."""
+    chosen = {}
+    for item in _several(value):
+        for name in item.split(",") if isinstance(item, str) else [item]:
+            found = find(name.strip()) if isinstance(name, str) else name
+            if isinstance(name, str) and found is None:
+                raise InputError(f"{quoted(name)} is no known metric. {instead_of(name)}")
+            if not isinstance(found, Metric):
+                raise InputTypeError(
+                    f"{option('metrics')} takes names, and functions that are decorated with "
+                    f"@fourfold.metric, not {quoted(getattr(name, '__name__', name))}."
+                )
+            chosen[found.name] = found
+    if value is not None and not chosen:
+        raise InputError(f"{option('metrics')} is empty. Name a metric, or leave it out.")
+    return chosen
+
+
+def make_options(given: Mapping[str, Any]) -> Options:
+    """From the arguments by name. One that is None or absent has its default."""
+    task, missing, split = given.get("task"), given.get("missing") or "raise", given.get("split")
     if task is not None:
         check_choice("task", task, *TASK_NAMES)
     check_choice("missing", missing, "raise", "drop", "wrong")
-    if isinstance(positive, np.generic):
-        positive = positive.item()
-    if not isinstance(positive, (str, int, float, type(None))):
-        raise InputError(f"{option('positive', quoted(positive))} is no label. Name one class.")
+    if split is not None and not (isinstance(split, str) and split):
+        raise InputError(
+            f"{option('split', quoted(split))} is no separator. Pass one, such as ';'."
+        )
+    normalize, labels, memory = (
+        _normalizing(given.get("normalize")),
+        given.get("labels"),
+        given.get("memory"),
+    )
+    if labels is not None:
+        labels = label_list([_label(label, "labels", normalize) for label in label_list(labels)])
+    chosen = _metrics(given.get("metrics"))
     return Options(
-        task=task or "undecided",
-        positive=tidy(positive),
-        labels=None if labels is None else tuple(label_list([tidy(x) for x in label_list(labels)])),
-        threshold=None
-        if threshold is None
-        else check_number("threshold", threshold, -_LARGEST, _LARGEST),
+        task=implied_task(task, given.get("grade") is not None, split),
+        positive=_label(given.get("positive"), "positive", normalize),
+        labels=labels and tuple(labels),
+        threshold=_threshold(given.get("threshold")),
         missing=missing,
         memory=MEMORY if memory is None else check_count("memory", memory),
-        **report_options(**for_report),
+        ignore=tuple(_ignored(value, normalize) for value in _several(given.get("ignore"))),
+        normalize=normalize,
+        split=split,
+        metrics=tuple(chosen) or None,
+        declared={name: own for name, own in chosen.items() if find(name) != own},
+        **report_options(**{name: given.get(name) for name in FOR_REPORT}),
     )
 
 

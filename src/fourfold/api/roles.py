@@ -1,37 +1,51 @@
-"""Which column plays which part."""
+"""Which column plays which part, as the arguments and the columns' names suggest."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 from fourfold.api.options import read_cost
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.row_checks import column_names
+from fourfold.columns.usual_names import FORECAST_KEYS, NO_FORECAST, Kind, called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.sources import Wanted, find_column
-from fourfold.tasks.batch import TRUTH, Given, Part, Role, Roles
+from fourfold.tallies.state import Options
+from fourfold.tasks.batch import CLUSTER, TRUTH, Given, Part, Role, Roles
+from fourfold.tasks.detect import labels_are
 
-USUAL = {
-    "truth": ("y_true", "truth", "true_label", "actual", "label", "target", "obs"),
-    "pred": ("y_pred", "pred", "predicted", "prediction"),
-    "score": ("score", "proba", "probability"),
-}
+OUTPUTS = ("pred", "score", "logits", "grade")
+COLUMNS = ("truth", *OUTPUTS, "weight", "count", "by", "cluster", "cost", "class_axis")
+"""The arguments that give columns, or say how they lie."""
+PREDS: tuple[Kind, ...] = ("pred", "other pred")
+SCORES: tuple[Kind, ...] = ("probability", "score", "logits", "confidence")
+
+_MATRICES = ("truth", *OUTPUTS)
 _EXTRAS: tuple[Part, ...] = ("weight", "count", "cluster")
 _COSTS: tuple[tuple[str, Part], ...] = (("fp", "cost_fp"), ("fn", "cost_fn"))
 _UNNAMED = {"truth": "y_true", "pred": "y_pred", "by": "slice"}
-_READ_AS = {"truth": "labels", "pred": "labels", "by": "keys", "cluster": "ids"}
+_READ_AS: dict[Part, str] = {
+    "truth": "labels",
+    "pred": "labels",
+    "by": "keys",
+    "rival": "keys",
+    "cluster": "ids",
+    "id": "ids",
+}
 
 
-def wanted(roles: Roles) -> Wanted:
+def wanted(roles: Roles, options: Options) -> Wanted:
     """The columns to read. One with several parts is read for the most demanding."""
     order, kinds = ("labels", "numbers", "keys", "ids"), dict[str, str]()
     for kind in order:
         for role, given in roles.given.items():
             if _READ_AS.get(role.part, "numbers") == kind:
                 kinds = dict.fromkeys(given.columns, kind) | kinds
-    return Wanted(*[tuple(sorted(n for n in kinds if kinds[n] == kind)) for kind in order])
+    labels, numbers, keys, ids = (tuple(sorted(n for n in kinds if kinds[n] == k)) for k in order)
+    classes = tuple(map(str, (*(options.labels or ()), *options.ignore)))
+    return Wanted(labels, numbers, keys, ids, labels_are(options), classes)
 
 
 def names_in(*arguments: Any) -> list[str]:
@@ -63,6 +77,14 @@ def _headings(value: Any) -> tuple[Any, ...] | None:
     return tuple(name if isinstance(name, (str, int, float)) else str(name) for name in names)
 
 
+def _taken(givens: Iterable[Given]) -> set[str]:
+    return {name for given in givens for name in given.columns}
+
+
+def _found(column: str, argument: str, **more: Any) -> dict[str, Given]:
+    return {column: Given(column, (column,), argument=argument, guessed=True, **more)}
+
+
 class _Resolver:
     def __init__(self, columns: Sequence[str] | None) -> None:
         self._columns = columns
@@ -85,7 +107,7 @@ class _Resolver:
                 f"{option(part, text)} names a column, but there is no {option('data')} to find "
                 "it in. Pass the data too, or the column's values."
             )
-        if find_column(self._columns, text) is None and part in USUAL:
+        if find_column(self._columns, text) is None and part in _MATRICES:
             if "," in text:
                 return self.one(part, text.split(","))
             pattern = re.compile("(.*)".join(map(re.escape, text.split("*"))), re.IGNORECASE)
@@ -108,7 +130,8 @@ class _Resolver:
             return Given(",".join(names), names, headings=names if len(names) > 1 else None)
         name = None if is_sparse(value) else getattr(value, "name", None)
         name = name if name and isinstance(name, str) else _UNNAMED.get(part, part)
-        return Given(name, (), value, _headings(value))
+        lists, names = isinstance(value, (list, tuple)), tuple(column_names(value) or ())
+        return Given(name, (), value, _headings(value), frame_names=names, listed=lists)
 
     def several(self, part: str, value: Any) -> dict[str, Given]:
         """Named columns, from a dict, a list of names, or one column."""
@@ -138,23 +161,88 @@ class _Resolver:
             )
         return dict(zip(names, givens, strict=True))
 
-    def guess(self, part: str, taken: Iterable[str] = ()) -> str | None:
-        free = [name for name in self._columns or () if name not in taken]
-        found = [name for name in free if re.sub(r"[ .-]", "_", name.casefold()) in USUAL[part]]
+    def free(self, taken: Collection[str]) -> list[str]:
+        return [name for name in self._columns or () if name not in taken]
+
+    def guess(self, part: str, taken: Collection[str], *kinds: Kind) -> str | None:
+        """The one column of the first of these kinds that any has."""
+        found = next(filter(None, (called(self.free(taken), kind) for kind in kinds)), [])
         if len(found) > 1:
             self.refuse(
                 f"Any of {listed(found)} could be the {part}", f"Say which with {option(part)}."
             )
         return found[0] if found else None
 
+    def named_outputs(self, arguments: Mapping[str, Any]) -> dict[Role, Given]:
+        preds, scores, logits, grades = (self.several(n, arguments.get(n)) for n in OUTPUTS)
+        if grades and (preds or scores or logits or arguments.get("truth") is not None):
+            raise InputError(
+                f"{option('grade')} takes the place of the truth and the predictions. Pass either "
+                "the grades or those."
+            )
+        if set(scores) & set(logits):
+            raise InputError(
+                f"The model {listed(set(scores) & set(logits))} has both {option('score')} and "
+                f"{option('logits')}. Pass one of them."
+            )
+        named = [arguments.get(name) for name in OUTPUTS if arguments.get(name) is not None]
+        by_name = all(isinstance(value, Mapping) for value in named)
+        return _models(preds | grades, scores | logits, by_name)
 
-def refuse_no_model(roles: Roles) -> NoReturn:
-    if not roles.available:
+    def truth(self, value: Any, taken: Collection[str]) -> Given | None:
+        if value is not None:
+            return self.one("truth", value)
+        if self._columns is None:
+            raise InputError(
+                f"There is no truth. Pass its values, or {option('data')} that holds it; or "
+                f"{option('grade')} for a pass, a fail or a mark on each row."
+            )
+        usual = called(self.free(taken), "truth", "either")
+        name = usual[0] if usual else self.guess("truth", taken, "maybe truth")
+        return None if name is None else _found(name, "truth")[name]
+
+    def forecasts(self, taken: Collection[str]) -> list[str]:
+        if not set(FORECAST_KEYS) <= set(self._columns or ()) or called(self.free(taken), *PREDS):
+            return []
+        return [n for n in self.free({*taken, *FORECAST_KEYS}) if not NO_FORECAST.fullmatch(n)]
+
+    def guessed_outputs(self, taken: Collection[str]) -> dict[Role, Given]:
+        if forecasts := self.forecasts(taken):
+            return {Role("pred", name): _found(name, "pred")[name] for name in forecasts}
+        pred, score = self.guess("pred", taken, *PREDS), self.guess("score", taken, *SCORES)
+        preds = _found(pred, "pred") if pred else {}
+        if not pred and (either := called(self.free(taken), "either")):
+            preds = _found(either[0], "pred", trial="answer")
+        scores = _found(score, "logits" if kind_of(score) == "logits" else "score") if score else {}
+        return _models(preds, scores, False)
+
+    def witness(
+        self, named: dict[Role, Given], taken: Collection[str], truth: Given
+    ) -> dict[Role, Given]:
+        """Beside a lone score, the answers that would show it to be a confidence."""
+        (role, own), *others = named.items()
+        if others or role.part != "score" or len(own.columns) != 1 or own.logits:
+            return {}
+        preds, either = called(self.free(taken), *PREDS), called(self.free(taken), "either")
+        if not preds and either and truth.guessed:
+            return {Role("pred", role.owner): _found(either[0], "pred", trial="answer")[either[0]]}
+        if kind_of(own.name) not in SCORES or not (preds or either):
+            return {}
+        name = (preds or either)[0]
+        return {Role("pred", role.owner): _found(name, "pred", trial="witness")[name]}
+
+
+def refuse_unnamed(columns: Sequence[str], truth: bool, model: bool) -> NoReturn:
+    """Ask at once for all that no column's name suggests."""
+    if not columns:
         raise InputError(f"There is nothing to score. Pass {option('pred')} or {option('score')}.")
-    _Resolver(roles.available).refuse(
-        "No column has a usual name for predictions or scores",
-        f"Name one with {option('pred')} or {option('score')}.",
-    )
+    lacking = ["the truth"] * truth + ["predictions or scores"] * model
+    flags = [f"the truth with {option('truth')}"] * truth
+    flags += [f"a model's column with {option('pred')} or {option('score')}"] * model
+    remedy = f"Name {', and '.join(flags)}."
+    if grades := called(columns, "grade"):
+        remedy += f" If each row is graded already, pass only {option('grade', grades[0])}."
+    _Resolver(columns).refuse(f"No column has a usual name for {' or for '.join(lacking)}", remedy)
 
 
 def _models(preds: dict[str, Given], scores: dict[str, Given], by_name: bool) -> dict[Role, Given]:
@@ -180,42 +268,121 @@ def _models(preds: dict[str, Given], scores: dict[str, Given], by_name: bool) ->
     }
 
 
+def find_truth(columns: Sequence[str] | None, arguments: Mapping[str, Any]) -> Given | None:
+    """None where there are grades."""
+    resolver = _Resolver(columns)
+    named = resolver.named_outputs(arguments)
+    if arguments.get("grade") is not None:
+        return None
+    truth = resolver.truth(arguments.get("truth"), _taken(named.values()))
+    if truth is None:
+        usual = called(columns or (), *PREDS, *SCORES) or resolver.forecasts(())
+        refuse_unnamed(columns or (), truth=True, model=not (named or usual))
+    return truth
+
+
+class _Run(NamedTuple):
+    """The models in one table's columns."""
+
+    outputs: dict[Role, Given]
+    spare: dict[str, dict[str, str]]
+    unused: list[str]
+
+
+def _run(
+    columns: Sequence[str] | None,
+    arguments: Mapping[str, Any],
+    truth: Given | None,
+    taken: set[str],
+) -> _Run:
+    resolver = _Resolver(columns)
+    outputs, spare = resolver.named_outputs(arguments), {}
+    if truth and (shared := _taken(outputs.values()) & set(truth.columns)):
+        raise InputError(
+            f"The column {listed(shared)} is both the truth and a prediction, which would "
+            "score perfectly. Name another column for one of them."
+        )
+    if truth and outputs:
+        outputs = resolver.witness(outputs, taken | _taken(outputs.values()), truth) | outputs
+    elif truth and columns is not None:
+        outputs = resolver.guessed_outputs(taken)
+        owner = next((role.owner for role in outputs), "scores")
+        spare[owner] = {name: name for name in resolver.free(taken | _taken(outputs.values()))}
+    free = resolver.free(taken | _taken(outputs.values()))
+    return _Run(outputs, spare, called(free, "truth", "either", *PREDS, *SCORES, "weight"))
+
+
+def _side_by_side(runs: Mapping[str, _Run], names: Mapping[str, Mapping[str, str]]) -> _Run:
+    """Each run's models, named after it, in the columns of the table that pairs the runs."""
+    joined = _Run({}, {}, list(dict.fromkeys(n for run in runs.values() for n in run.unused)))
+    for name, run in runs.items():
+        several = len({role.owner for role in run.outputs}) > 1
+        for role, own in run.outputs.items():
+            model = f"{name}: {role.owner}" if several else name
+            columns = tuple(names[name][column] for column in own.columns)
+            joined.outputs[Role(role.part, model)] = own._replace(columns=columns)
+        for spare in [] if several else run.spare.values():
+            joined.spare[name] = {column: names[name][column] for column in spare}
+    return joined
+
+
+def _ids(
+    free: Sequence[str], given: Mapping[Role, Given], on: str | None, paired: bool
+) -> list[str]:
+    """The columns whose repeats matter. A cluster that the caller names needs no second look."""
+    cases = [] if paired else [on] if on else called(free, "case")
+    if CLUSTER in given:
+        return [] if called(given[CLUSTER].columns, "case", "subject") else cases[:1]
+    found = [*cases[:1], *called(free, "subject")[:1]]
+    return list(dict.fromkeys(found))
+
+
 def select(
-    columns: Sequence[str] | None, truth: Any, pred: Any, score: Any, **others: Any
+    columns: Sequence[str] | None,
+    arguments: Mapping[str, Any],
+    on: str | None = None,
+    runs: Mapping[str, Mapping[str, str]] | None = None,
 ) -> Roles:
-    """Resolve the arguments against the data's columns, guessing those that were left out."""
-    resolver, cost = _Resolver(columns), read_cost(others["cost"])
-    given = {Role("by", name): own for name, own in resolver.several("by", others["by"]).items()}
-    extras: dict[Part, Any] = {part: others[part] for part in _EXTRAS}
+    """Resolve the arguments against the data's columns, guessing those that were left out.
+
+    `runs` holds, for runs that are paired, each one's own names for columns of the data.
+    """
+    resolver, cost = _Resolver(columns), read_cost(arguments.get("cost"))
+    extras: dict[Part, Any] = {part: arguments.get(part) for part in _EXTRAS}
+    finds_clusters = extras["cluster"] is not False
     if isinstance(cost, dict):
         extras |= {part: cost[key] for key, part in _COSTS if not isinstance(cost[key], float)}
         cost = {key: value if isinstance(value, float) else None for key, value in cost.items()}
-    given |= {Role(part): resolver.one(part, v) for part, v in extras.items() if v is not None}
-    preds, scores = resolver.several("pred", pred), resolver.several("score", score)
-    if truth is None:
-        if columns is None:
-            raise InputError(
-                f"There is no truth. Pass its values, or {option('data')} that holds it."
-            )
-        truth = resolver.guess(
-            "truth", [n for g in (*preds.values(), *scores.values()) for n in g.columns]
-        )
-    if truth is None:
-        resolver.refuse(
-            "No column has a usual name for the truth", f"Name it with {option('truth')}."
-        )
-    given[TRUTH] = resolver.one("truth", truth)
-    guessed = columns is not None and pred is None and score is None
-    if guessed:
-        taken = [name for role, own in given.items() if role.part != "by" for name in own.columns]
-        preds, scores = (
-            resolver.several(part, resolver.guess(part, taken)) for part in ("pred", "score")
-        )
-    for own in (*preds.values(), *scores.values()):
-        if shared := set(own.columns) & set(given[TRUTH].columns):
-            raise InputError(
-                f"The column {listed(shared)} is both the truth and a prediction, which would "
-                "score perfectly. Name another column for one of them."
-            )
-    by_name = isinstance(pred, Mapping) and isinstance(score, Mapping)
-    return Roles(given | _models(preds, scores, by_name), cost, guessed, columns or ())
+    given = {
+        Role(part): resolver.one(part, value)
+        for part, value in extras.items()
+        if value is not None and (finds_clusters or part != "cluster")
+    }
+    if truth := find_truth(columns, arguments):
+        given[TRUTH] = truth
+    taken = _taken(given.values())
+    if runs is None:
+        run = _run(columns, arguments, truth, taken)
+    else:
+        own = {name: _run(list(names), arguments, truth, taken) for name, names in runs.items()}
+        run = _side_by_side(own, runs)
+    given |= run.outputs
+    free = resolver.free(_taken(given.values()))
+    if truth and truth.guessed:
+        rivals = [name for name in called(free, "truth", "either") if name in run.unused]
+        given |= {Role("rival", name): _found(name, "")[name] for name in rivals}
+    on = on and resolver.one("on", on).name
+    for name in _ids(free, given, on, runs is not None):
+        if name in free:
+            given[Role("id", name)] = _found(name, "")[name]
+    slices = {Role("by", n): own for n, own in resolver.several("by", arguments.get("by")).items()}
+    return Roles(
+        slices | given,
+        cost,
+        available=columns or (),
+        spare=run.spare,
+        unused=tuple(name for name in run.unused if name not in _taken(slices.values())),
+        forecasts=bool(truth and resolver.forecasts(truth.columns)),
+        finds_clusters=finds_clusters,
+        class_axis=arguments.get("class_axis"),
+    )

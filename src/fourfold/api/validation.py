@@ -5,40 +5,61 @@ from __future__ import annotations
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from fourfold.api.options import check_cost
-from fourfold.columns.classes import tidied
-from fourfold.columns.coded import Coded
+from fourfold.columns.classes import PADDING, coded, column_classes, spelling, tidied
+from fourfold.columns.coded import Coded, Label, join, sorted_labels
 from fourfold.columns.containers import Column, distinct, flat
-from fourfold.columns.label_codes import encode
 from fourfold.columns.numbers import as_numbers, check_not_negative, weight_unit
-from fourfold.columns.row_checks import gap_error, refuse_gaps, refuse_rows, rows_named
-from fourfold.errors import InputError, option
+from fourfold.columns.row_checks import (
+    gap_error,
+    gaps,
+    refuse_gaps,
+    refuse_labels,
+    refuse_rows,
+    rows_named,
+)
+from fourfold.columns.tags import as_lists, tag_matrix, tags_in
+from fourfold.errors import InputError, listed, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import block_of
 from fourfold.kernels.summing import extent
 from fourfold.tallies.state import Layout, ModelColumns, Options
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import TRUTH, Checked, Loaded, Offered, Role, Roles, missing_rows
+from fourfold.tasks.batch import (
+    CLUSTER,
+    TRUTH,
+    Checked,
+    Given,
+    Loaded,
+    Offered,
+    Outputs,
+    Part,
+    Role,
+    Roles,
+    missing_rows,
+)
+from fourfold.tasks.detect import fraction_rows, fractions_in, labels_are
+from fourfold.tasks.lone_scores import as_chances
 
 _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
-_EXTRAS = ("count", "weight", "cost_fp", "cost_fn")
+_EXTRAS = ("count", "cost_fp", "cost_fn")
 
 
 def _slice_values(column: Column, name: str) -> Coded:
     """Any values will do, so those that JSON lacks, such as dates and ranges, become text."""
+
+    def shown(label: Label) -> Label:
+        plain = isinstance(label, (str, int, float, type(None)))
+        return label if plain else str(label).removesuffix(" 00:00:00")
+
     column = flat(column, name)
-    if not isinstance(column, Coded):
-        return (
-            distinct(column)
-            if column.dtype.kind in "fu" and column.itemsize > 1
-            else encode(column, name)
-        )
-    plain = (str, int, float, type(None))
-    return column.renamed(x if isinstance(x, plain) else str(x) for x in column.labels)
+    if isinstance(column, Coded):
+        return column.renamed(map(shown, column.labels))
+    return distinct(column) if column.dtype.kind in "fu" and column.itemsize > 1 else coded(column)
 
 
 def _id(label: Any) -> int:
@@ -49,14 +70,18 @@ def _id(label: Any) -> int:
     return zlib.crc32(text.encode("utf-8", "surrogatepass"))
 
 
-def _blocks(column: Column, name: str) -> Array:
-    column = flat(column, name)
-    refuse_gaps(column, name)
+def _blocks(column: Column, given: Given) -> Array:
+    column = flat(column, given.name)
+    if not given.guessed:
+        refuse_gaps(column, given.name)
     if not isinstance(column, Coded):
         if column.dtype.kind in "iu" and max(map(abs, extent(column))) < 10**17:
             return block_of(column)
         column = distinct(column)
-    return block_of(np.array([_id(label) for label in column.labels], np.int64))[column.codes]
+    blocks = block_of(np.array([_id(label) for label in column.labels], np.int64))[column.codes]
+    if (alone := gaps(column)) is not None:  # a row without an id shares it with none
+        blocks[alone] = block_of(np.flatnonzero(alone))
+    return blocks
 
 
 def _amounts(column: Column, part: str, name: str) -> Array:
@@ -84,99 +109,242 @@ def _weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
     return unit
 
 
-def _layout(roles: Roles, matrices: Sequence[str], classes: Sequence[Any], named: bool) -> Layout:
-    def name(part: str, owner: str = "") -> str | None:
+def _order(truth: Column | None, options: Options, earlier: Layout | None) -> tuple[Label, ...]:
+    if earlier or not (isinstance(truth, Coded) and truth.ordered):
+        return earlier.order if earlier else ()
+    classes = (x for x in truth.labels if x is not None and x not in options.ignore)
+    return tuple(classes) if TASKS[options.task].has_answers else ()
+
+
+def _layout(roles: Roles, found: Outputs) -> Layout:
+    def name(part: Part, owner: str = "") -> str | None:
         given = roles.given.get(Role(part, owner))
-        return given and given.name
+        return (given and given.name) or None
+
+    def model(owner: str) -> ModelColumns:
+        role = Role("score", owner)
+        matrix = role in found.columns and len(found.columns[role].shape) == 2
+        logits = role in roles.given and roles.given[role].logits
+        return ModelColumns(owner, name("pred", owner), name("score", owner), matrix, logits)
 
     cost: Any = roles.cost
     if isinstance(cost, Mapping):
-        cost = tuple(name(f"cost_{key}") or cost[key] for key in ("fp", "fn"))
+        cost = name("cost_fp") or cost["fp"], name("cost_fn") or cost["fn"]
     return Layout(
-        truth=roles.given[TRUTH].name,
-        models=tuple(
-            ModelColumns(m, name("pred", m), name("score", m), m in matrices) for m in roles.models
-        ),
-        classes=tuple(classes),
-        named=named,
+        truth=name("truth") or "",
+        models=tuple(map(model, roles.models)),
+        classes=tuple(found.classes),
+        named=found.named,
         by=tuple(role.owner for role in roles.given if role.part == "by"),
         weight=name("weight"),
         count=name("count"),
         cluster=name("cluster"),
+        cluster_guessed=CLUSTER in roles.given and roles.given[CLUSTER].guessed,
         cost=cost,
         notes=roles.notes,
+        masks=roles.masks,
     )
 
 
-def _checked(
-    roles: Roles, raw: Mapping[Role, Column], options: Options, earlier: Layout | None
-) -> tuple[dict[Role, Column], Layout, tuple[str, ...]]:
-    columns: dict[Role, Column] = {}
-    for role, column in raw.items():
-        name = roles.given[role].name
-        if role.part in _EXTRAS:
-            columns[role] = _amounts(column, role.part, name)
-        elif role.part in ("by", "cluster"):
-            columns[role] = (_slice_values if role.part == "by" else _blocks)(column, name)
-    found = TASKS[options.task].check(Offered(roles.given, raw, options, earlier))
-    columns |= found.columns
-    matrices = [
-        role.owner for role, c in found.columns.items() if role.part == "score" and c.ndim == 2
-    ]
-    layout = _layout(roles, matrices, found.classes, found.named)
-    if (weight := columns.get(Role("weight"))) is not None:
-        unit = _weight_unit(weight, earlier, str(layout.weight))
-        if unit != 1:
-            weight, layout = weight / unit, replace(layout, weight_unit=unit)
-        columns[Role("weight")] = (
-            weight * (weight >= _LIGHTEST) if weight.min() < _LIGHTEST else weight
-        )
-    return columns, layout, found.unbounded
+def _as_chances(batch: Offered) -> Offered:
+    columns = dict(batch.columns)
+    for role, given in batch.given.items():
+        if conversion := given.conversion:
+            score = as_numbers(columns[role], given.name)
+            if conversion.confidence:
+                answers, positive = coded(columns[Role("pred", role.owner)]), batch.options.positive
+                columns[role] = as_chances(score, answers, given.name, positive, conversion.pair)
+            else:
+                columns[role] = np.column_stack([1 - score, score])
+    return batch._replace(columns=columns)
+
+
+def _as_matrices(batch: Offered) -> Offered:
+    """Tags as 0/1 matrices. Their columns are those listed or scored, or else all that occur."""
+    lists = {
+        r: as_lists(batch.columns[r], batch.given[r].name) for r in batch.playing("truth", "pred")
+    }
+    for role, column in lists.items():
+        refuse_gaps(column, batch.given[role].name)
+    true, tags = tags_in(lists[TRUTH]) - {None}, tags_in(*lists.values()) - {None}
+    if len({isinstance(tag, str) for tag in tags}) > 1:
+        raise InputError(f"The tags mix text and numbers ({listed(tags)}). Use one kind.")
+    known: Sequence[Label] | None = batch.options.labels
+    for role in batch.playing("score"):
+        if headings := batch.given[role].headings:
+            known = column_classes(headings, list(known or tags))
+        elif known is None:
+            numbers = range(batch.columns[role].shape[-1])
+            known = numbers if tags <= set(numbers) else sorted_labels(true)
+    if known is not None:
+        spelled = {str(tag): tag for tag in tags}
+        known = [spelled.get(str(tag), tag) for tag in known]
+        if batch.playing("score") and (unscored := true.difference(known)):
+            raise InputError(
+                f"The tags {listed(unscored)} have no score. Name the score's columns after the "
+                f"tags, or pass {option('labels')} with the tag of each."
+            )
+    order = tuple(sorted_labels(tags) if known is None else known)
+    if not order:
+        order = (batch.earlier and batch.earlier.classes[:1]) or ()
+    given = {**batch.given, **{r: batch.given[r]._replace(headings=order) for r in lists}}
+    columns = {**batch.columns, **{r: cast(Column, tag_matrix(c, order)) for r, c in lists.items()}}
+    return Offered(given, columns, replace(batch.options, labels=None), batch.earlier)
+
+
+def _checked(roles: Roles, batch: Offered) -> tuple[Outputs, Layout]:
+    columns, order = (
+        dict[Role, Column](),
+        _order(batch.columns.get(TRUTH), batch.options, batch.earlier),
+    )
+    unit = 1.0
+    for role, column in batch.columns.items():
+        given = roles.given[role]
+        if role.part == "weight":
+            weight = _amounts(column, role.part, given.name)
+            unit = _weight_unit(weight, batch.earlier, given.name)
+            weight = weight if unit == 1 else weight / unit
+            columns[role] = weight * (weight >= _LIGHTEST) if weight.min() < _LIGHTEST else weight
+        elif role.part in _EXTRAS:
+            columns[role] = _amounts(column, role.part, given.name)
+        elif role.part == "by":
+            columns[role] = _slice_values(column, given.name)
+        elif role.part == "cluster":
+            columns[role] = _blocks(column, given)
+    if TRUTH in roles.given and roles.given[TRUTH].tags:
+        batch = _as_matrices(batch)
+    found = TASKS[batch.options.task].check(_as_chances(batch))
+    layout = replace(_layout(roles, found), order=order, weight_unit=unit)
+    return found._replace(columns=columns | found.columns), layout
 
 
 def _is_answer(role: Role, options: Options) -> bool:
     return role.part == "pred" and TASKS[options.task].has_answers
 
 
-def _gap_error(roles: Roles, columns: Mapping[Role, Column], options: Options) -> InputError | None:
-    for role, column in {TRUTH: columns[TRUTH], **columns}.items():
-        remedy = f"Fill them, or pass {option('missing', 'drop')}."
-        if _is_answer(role, options):
-            remedy += f" If the model gave no answer there, pass {option('missing', 'wrong')}."
-        if role.part != "by" and (marks := missing_rows(column)) is not None:
-            return gap_error(marks, roles.given[role].name, remedy)
-    return None
+def _needs_values(roles: Roles) -> list[Role]:
+    """A slice may be missing, and so may an id that nobody asked for."""
+    found = (
+        r for r, own in roles.given.items() if r.part != "by" and not (r == CLUSTER and own.guessed)
+    )
+    return sorted(found, key=lambda role: role != TRUTH)
 
 
-def _filled(answers: Column, blank: Array, truth: Column) -> Column:
-    """With a stand-in for each blank, so that the given answers are checked like any others."""
-    if blank.all():
-        return truth
-    return answers[np.where(blank, blank.argmin(), np.arange(len(blank)))]
+def _refuse_gaps(roles: Roles, batch: Offered) -> None:
+    for role in _needs_values(roles):
+        if (marks := missing_rows(batch.columns[role])) is not None:
+            given, remedy = roles.given[role], f"Fill them, or pass {option('missing', 'drop')}."
+            if _is_answer(role, batch.options):
+                remedy += f" If the model gave no answer there, pass {option('missing', 'wrong')}."
+            elif (
+                role.part == "score"
+                and (pred := roles.given.get(Role("pred", role.owner)))
+                and given.guessed
+            ):
+                remedy += f" To score only the answers, pass {option('pred', pred.name)}."
+            elif role.part == "score":
+                remedy = f"A model that puts out NaN may have diverged. {remedy}"
+            raise gap_error(marks, given.name, remedy)
 
 
-def _blanked(answers: Coded, blank: Array) -> Coded:
-    """With None, which is no class, as the answer on some rows."""
-    codes = np.where(blank, np.int32(len(answers.labels)), answers.codes)
-    return Coded(codes, [*answers.labels, None])
+def _refuse_non_classes(truth: Column, name: str, options: Options) -> None:
+    """Padding and stray fractions fail other checks or none, but have remedies of their own."""
+    if len(truth.shape) > 1 or not TASKS[options.task].has_answers:
+        return
+    labels = coded(truth)
+    if PADDING in labels.labels and PADDING not in (options.labels or ()):
+        remedy = (
+            f"Pass {option('ignore', PADDING)} to leave them out. If it is a real value, list it "
+            f"in {option('labels')} or pass {option('task', 'regression')}."
+        )
+        refuse_labels(labels, lambda x: x == PADDING, name, "the mark of padding", remedy)
+    if not isinstance(labels.labels, range):
+        remedy = f"Correct them, or pass {option('task', 'regression')} if these are quantities."
+        refuse_rows(labels, fraction_rows(labels), name, "a fraction among its classes", remedy)
+
+
+def _odd_answers(answers: Column, options: Options, first: bool) -> Array | None:
+    """Rows whose answer is wrong whatever the truth: a blank if so asked, or a stray fraction."""
+    blank = missing_rows(answers) if options.missing == "wrong" else None
+    if len(answers.shape) > 1 or not fractions_in(answers):
+        return blank
+    odd = fraction_rows(answers)
+    if first and odd.sum() > max(1, len(odd) / 2):  # these are scores, which the task will refuse
+        return blank
+    return odd if blank is None else odd | blank
+
+
+def _filled(answers: Column, odd: Array, truth: Column) -> Column:
+    """With a stand-in for each odd answer, so that the others are checked as usual."""
+    return truth if odd.all() else answers[np.where(odd, odd.argmin(), np.arange(len(odd)))]
+
+
+def _restored(answers: Column, odd: Array, original: Column) -> Coded:
+    both = join([coded(answers), coded(original[odd])])
+    codes = both.codes[: len(odd)].copy()
+    codes[odd] = both.codes[len(odd) :]
+    return Coded(codes, both.labels)
+
+
+def _one_family(columns: dict[Role, Column], options: Options) -> dict[Role, Column]:
+    """Where some answers to numbered classes are words, all are text, as they are in a file."""
+    answers = [c for r, c in columns.items() if _is_answer(r, options) and isinstance(c, Coded)]
+    kinds = ({isinstance(x, str) for x in own.labels if x is not None} for own in answers)
+    if labels_are(options) != "classes" or not any(len(own) > 1 for own in kinds):
+        return columns
+    labels = {r: coded(c) for r, c in columns.items() if r.part in ("truth", "pred")}
+    return columns | {
+        role: own.renamed(x if x is None or isinstance(x, str) else spelling(x) for x in own.labels)
+        for role, own in labels.items()
+    }
+
+
+def _blanks(roles: Roles, lost: Mapping[Role, Array]) -> dict[str, tuple[int, int]]:
+    """Per model, the rows that only models left blank and it did, and those that the first did too."""
+
+    def rows(of_model: str | None) -> Array:
+        own = (r for r in lost if (r.owner if r.part in ("pred", "score") else None) == of_model)
+        return np.asarray(np.any([lost[role] for role in own], axis=0))
+
+    scorable, first = ~rows(None), rows(roles.models[0])
+    found = {model: rows(model) & scorable for model in roles.models}
+    return {m: (int(own.sum()), int((own & first).sum())) for m, own in found.items() if own.any()}
 
 
 def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | None) -> Checked:
     """Raise for any bad row, so that nothing can fail once tallying starts."""
-    raw = {role: tidied(column) for role, column in batch.columns.items()}
-    answers = [role for role in raw if options.missing == "wrong" and _is_answer(role, options)]
-    blanks = {role: blank for role in answers if (blank := missing_rows(raw[role])) is not None}
-    raw |= {role: _filled(raw[role], blank, raw[TRUTH]) for role, blank in blanks.items()}
-    kept = batch._replace(columns=raw)
+    result = Checked({}, 0, None, ignored=batch.ignored, items=batch.items)
+    if not batch.rows:
+        return result
+    raw = {r: tidied(c) if r.part in ("by", "cluster") else c for r, c in batch.columns.items()}
+    kept = batch._replace(columns=_one_family(raw, options))
     if options.missing == "drop":
-        kept = kept.complete(*{role.part for role in raw} - {"by"})
-    if not kept.rows:
-        return Checked({}, 0, None, dropped=batch.rows)
-    raw, rows = dict(kept.columns), kept.rows
+        lost = {r: m for r in _needs_values(roles) if (m := missing_rows(raw[r])) is not None}
+        if lost:
+            kept = kept.only(np.flatnonzero(~np.any(list(lost.values()), axis=0)))
+            result = replace(result, dropped=batch.rows - kept.rows, blanks=_blanks(roles, lost))
+        if not kept.rows:
+            return result
+    given, truth = kept.columns, kept.columns.get(TRUTH)
+    odd = {
+        role: marks
+        for role, column in given.items()
+        if _is_answer(role, options)
+        and (marks := _odd_answers(column, options, earlier is None)) is not None
+    }
+    filled = {role: _filled(given[role], marks, given[TRUTH]) for role, marks in odd.items()}
+    offered = Offered(roles.given, {**given, **filled}, options, earlier)
     with rows_named(kept.where):
         try:
-            columns, layout, unbounded = _checked(roles, raw, options, earlier)
-        except InputError as error:  # a gap fails some check, but has a remedy of its own
-            raise _gap_error(roles, raw, options) or error from None
-    columns |= {role: _blanked(columns[role], blank) for role, blank in blanks.items()}
-    return Checked(columns, rows, layout, batch.rows - rows, unbounded=unbounded).weighing()
+            found, layout = _checked(roles, offered)
+        except InputError:
+            _refuse_gaps(roles, offered)  # a gap fails some check, but has a remedy of its own
+            if truth is not None:
+                _refuse_non_classes(truth, roles.given[TRUTH].name, options)
+            raise
+        if isinstance(classes := found.columns.get(TRUTH), Coded) and PADDING in classes.labels:
+            _refuse_non_classes(classes, layout.truth, options)
+    columns = found.columns | {r: _restored(found.columns[r], m, given[r]) for r, m in odd.items()}
+    return replace(
+        result, columns=columns, rows=kept.rows, layout=layout, unbounded=found.unbounded
+    ).weighing()

@@ -4,15 +4,31 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
-from fourfold.columns.coded import Coded
-from fourfold.columns.containers import Column
-from fourfold.errors import InputError, option, quoted
+import numpy as np
 
-_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))
+from fourfold.columns.coded import Coded, Label, plain_label
+from fourfold.columns.containers import Column, distinct
+from fourfold.columns.label_codes import encode, positions
+from fourfold.errors import InputError, option, quoted
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.counting import all_whole
+
+PADDING = -100
+"""What PyTorch and Hugging Face put in the truth where there is no label."""
+
+_PAIRS = (
+    *(("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y")),
+    *(("negative", "positive"), ("neg", "pos")),
+)
+_WITHIN_WORDS = re.compile(r"['\u2019]|(?<=[^\W\d])\.(?=[^\W\d])")
+_BETWEEN_WORDS = re.compile(
+    r"(?!(?<=\d)\S\d|(?<!\w)[-.]\d|(?<=\w)-$)[!\"(),\-./:;?@\[\\\]_`{}*\u00a1\u00ab\u00bb\u00bf"
+    r"\u2010-\u2027\u3001\u3002\uff01\uff0c\uff1f]"
+)
 _CHANCE = {"p", "prob", "proba", "probability", "class"}
 _SCORE = {*_CHANCE, "pred", "score"}
 _NEGATIONS = {"no", "non", "not"}
@@ -25,9 +41,50 @@ def tidy(label: Any) -> Any:
     return label
 
 
-def tidied(column: Column) -> Column:
+def normalized(label: Any, kinds: Collection[str]) -> Any:
+    """Text without "case" or "punctuation", as asked. Signs stay: -1.5 is not 15, nor C# C."""
+    if not isinstance(label, str):
+        return label
+    text = label.casefold() if "case" in kinds else label
+    if "punctuation" in kinds:
+        text = " ".join(_BETWEEN_WORDS.sub(" ", _WITHIN_WORDS.sub("", text)).split()) or text
+    return text
+
+
+def tidied(column: Column, normalize: Collection[str] = ()) -> Column:
     """With each text label trimmed, so that an empty one shows as a gap."""
-    return column.renamed(map(tidy, column.labels)) if isinstance(column, Coded) else column
+
+    def one(label: Any) -> Any:
+        if isinstance(label, (tuple, frozenset)):
+            return type(label)(one(plain_label(item)) for item in label)
+        return normalized(tidy(label), normalize) if normalize else tidy(label)
+
+    if not isinstance(column, Coded) or isinstance(column.labels, range):
+        return column
+    return column.renamed(map(one, column.labels))
+
+
+def coded(column: Column) -> Coded:
+    """Any column as labels."""
+    if isinstance(column, Coded):
+        return column
+    return encode(column, "") if len(column) and all_whole(column) else distinct(column)
+
+
+def labels_of(column: Column, most: int) -> frozenset[Label]:
+    """The labels of a column; any `most + 1` of them if there are more."""
+    found = set(coded(column[: 4 * most + 64]).used()) - {None}
+    if len(found) <= most and len(column) > 4 * most + 64:
+        found = set(coded(column).used()) - {None}
+    return frozenset(list(found)[: most + 1])
+
+
+def alike(one: Column, other: Column) -> Array:
+    """Per row, whether two columns spell the same label."""
+    if not isinstance(one, Coded) and not isinstance(other, Coded):
+        return np.asarray(one == other)
+    ours, theirs = (own.renamed(map(spelling, own.labels)) for own in map(coded, (one, other)))
+    return np.asarray(ours.codes == positions(theirs, ours.labels))
 
 
 def spelling(label: Any) -> str:

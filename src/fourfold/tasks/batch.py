@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,7 +21,20 @@ from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options
 
 Part = Literal[
-    "truth", "target", "pred", "score", "by", "weight", "count", "cluster", "cost_fp", "cost_fn"
+    "truth",
+    "target",
+    "pred",
+    "score",
+    "by",
+    "weight",
+    "count",
+    "cluster",
+    "cost_fp",
+    "cost_fn",
+    # These are read only to decide what the others are.
+    "rival",
+    "id",
+    "spare",
 ]
 _EXTRAS: tuple[Part, ...] = ("count", "weight", "cluster", "cost_fp", "cost_fn")
 
@@ -33,8 +46,18 @@ class Role(NamedTuple):
 
 
 TRUTH = Role("truth")
+CLUSTER, COUNT = Role("cluster"), Role("count")
 TARGET = Role("target")
 """The truth as scores see it: see `ScoredRows.truth`."""
+
+
+class Conversion(NamedTuple):
+    """How one column of scores beside answers becomes chances."""
+
+    confidence: bool
+    """Whether it is the confidence in each answer."""
+    pair: tuple[Label, ...] = ()
+    """If neither class is the positive one, both. Unless a confidence, it is the second's chance."""
 
 
 class Given(NamedTuple):
@@ -47,10 +70,30 @@ class Given(NamedTuple):
     """For a matrix whose columns have names: what each is called."""
     argument: str = ""
     """The keyword that it came under."""
+    frame_names: tuple[Label, ...] = ()
+    """A frame's names for its columns, even if they only number them."""
+    guessed: bool = False
+    """Whether it was found by its name."""
+    trial: Literal["", "answer", "witness"] = ""
+    """A guessed prediction that stays only if it proves to be the model's answer, or if the score
+    proves to be the confidence in it."""
+    listed: bool = False
+    """Whether it came as Python's lists."""
+    tags: bool = False
+    """Whether the truth names its labels on each row, so that every batch may bring new ones."""
+    conversion: Conversion | None = None
 
     @property
     def logits(self) -> bool:
         return self.argument == "logits"
+
+
+class Shaping(NamedTuple):
+    """What a batch's own shapes add to the roles."""
+
+    given: Mapping[Role, Given] = {}
+    notes: tuple[Fact, ...] = ()
+    masks: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,11 +103,26 @@ class Roles:
     given: Mapping[Role, Given]
     cost: CostMatrix | Mapping[str, float | None] | None = None
     """None stands for a column."""
-    guessed: bool = False
-    """Whether the predictions and scores were found by their names."""
     available: Sequence[str] = ()
     """All of the data's columns."""
+    spare: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each guessed model, the columns that may be its class scores, by their own names."""
+    unused: tuple[str, ...] = ()
+    """Columns with usual names that play no part."""
+    forecasts: bool = False
+    """Whether the layout is that of a forecasting tool."""
+    finds_clusters: bool = True
+    class_axis: int | None = None
+    keeps_rows: bool = False
+    """Whether single rows must stay apart, so that they can be listed."""
     notes: tuple[Fact, ...] = ()
+    masks: bool = False
+
+    def shaped(self, shaping: Shaping) -> Roles:
+        if not (shaping.given or shaping.notes):
+            return self
+        given, notes = {**self.given, **shaping.given}, (*shaping.notes, *self.notes)
+        return replace(self, given=given, notes=notes, masks=shaping.masks)
 
     @property
     def models(self) -> list[str]:
@@ -75,7 +133,7 @@ def copied(values: Array) -> Array:
     return values.copy()
 
 
-def _moved(columns: Mapping[Role, Column], move: Callable[[Array], Array]) -> dict[Role, Column]:
+def moved(columns: Mapping[Role, Column], move: Callable[[Array], Array]) -> dict[Role, Column]:
     return {
         role: replace(c, codes=move(c.codes)) if isinstance(c, Coded) else move(c)
         for role, c in columns.items()
@@ -88,6 +146,12 @@ class Loaded(NamedTuple):
     columns: Mapping[Role, Column]
     rows: int
     where: Callable[[int], str] = "row {:,}".format
+    shaping: Shaping = Shaping()
+    items: int = 0
+    """Along the first axis, if the rows lay along several."""
+    ignored: int = 0
+    files: Array | None = None
+    """A number for the file of each row, if there are several."""
 
     @property
     def values(self) -> int:
@@ -95,12 +159,19 @@ class Loaded(NamedTuple):
         return sum(c.codes.size if isinstance(c, Coded) else c.size for c in self.columns.values())
 
     def copy(self) -> Loaded:
-        return Loaded(_moved(self.columns, copied), self.rows)
+        return Loaded(
+            moved(self.columns, copied), self.rows, items=self.items, ignored=self.ignored
+        )
 
     def only(self, rows: Array) -> Loaded:
         """The rows at some positions, which messages still name as before."""
-        picked = _moved(self.columns, lambda column: column[rows])
-        return Loaded(picked, len(rows), lambda row: self.where(int(rows[row])))
+        picked = moved(self.columns, lambda column: column[rows])
+        return self._replace(
+            columns=picked,
+            rows=len(rows),
+            where=lambda row: self.where(int(rows[row])),
+            files=None if self.files is None else self.files[rows],
+        )
 
     def complete(self, *parts: Part) -> Loaded:
         """Without the rows that lack a value in one of these parts. Labels must be tidy."""
@@ -111,7 +182,8 @@ class Loaded(NamedTuple):
     @staticmethod
     def join(parts: Sequence[Loaded]) -> Loaded:
         columns = {role: _joined([p.columns[role] for p in parts]) for role in parts[0].columns}
-        return Loaded(columns, sum(part.rows for part in parts))
+        items, ignored = sum(p.items for p in parts), sum(p.ignored for p in parts)
+        return Loaded(columns, sum(part.rows for part in parts), items=items, ignored=ignored)
 
 
 def missing_rows(column: Column) -> Array | None:
@@ -159,7 +231,8 @@ def _joined(parts: Sequence[Any]) -> Column:
     if any(map(is_sparse, parts)):
         from scipy.sparse import csr_array, vstack
 
-        return vstack([csr_array(part) for part in parts], "csr")
+        stacked: Column = vstack([csr_array(part) for part in parts], "csr")
+        return stacked
     return np.concatenate(parts)
 
 
@@ -173,6 +246,8 @@ class Checked:
     dropped: int = 0
     weightless: int = 0
     ignored: int = 0
+    items: int = 0
+    blanks: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     unbounded: tuple[str, ...] = ()
     compiled: bool = False
     """Whether these rows, or those that they were cut from, are worth a compiled loop."""
@@ -211,7 +286,7 @@ class Checked:
 
     def moved(self, move: Callable[[Array], Array], rows: int) -> Checked:
         """With every column's rows copied, picked or rearranged alike."""
-        return replace(self, columns=_moved(self.columns, move), rows=rows)
+        return replace(self, columns=moved(self.columns, move), rows=rows)
 
     def between(self, start: int, stop: int) -> Checked:
         return self.moved(lambda column: column[start:stop], stop - start)
@@ -224,5 +299,5 @@ class Checked:
         kept = np.flatnonzero(mass)
         weightless = int(np.sum(times(mass == 0, self.extras.count)))
         if not len(kept):
-            return Checked({}, 0, None, self.dropped, weightless, self.ignored)
+            return replace(self, columns={}, rows=0, layout=None, weightless=weightless)
         return replace(self.moved(lambda column: column[kept], len(kept)), weightless=weightless)

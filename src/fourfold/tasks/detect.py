@@ -1,242 +1,179 @@
-"""What the columns are, judged from every row: the task, and which of them hold scores."""
+"""Which task it is, judged from every row, and which "predictions" are really scores."""
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
-from fourfold.columns.classes import is_positive, spelling, tidied, tidy, usual_pair
-from fourfold.columns.coded import Coded
-from fourfold.columns.containers import Column, distinct
-from fourfold.columns.indicators import is_matrix
-from fourfold.columns.label_codes import encode
-from fourfold.errors import InputError, listed, option
-from fourfold.facts import Fact, fact
+from fourfold.columns.classes import PADDING, labels_of, usual_pair
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import Column
+from fourfold.columns.indicators import is_matrix, is_sparse
+from fourfold.columns.tags import holds_lists
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import over_blocks
 from fourfold.tallies.state import Layout, Options, TaskName
-from fourfold.tasks.batch import TRUTH, Given, Loaded, Role, Roles
+from fourfold.tasks import TASKS
+from fourfold.tasks.batch import TRUTH, Loaded, Role, Roles
 
-T = TypeVar("T")
+Trait = Literal["text", "matrix", "lists", "ordered", "beyond 0 to 1"]
 
-_HEAD = 256  # rows, which nearly always show a fraction if there is one
-_CLASS_PREFIX = re.compile(r"\.?(?:p|prob|proba|probability|score|pred)[_. ]", re.IGNORECASE)
+_HEAD = 256  # rows, which nearly always show fractions if there are many
+_MOST_STRAYS = 20
 
 
-def _has_fractions(column: Column) -> bool:
+def fraction_rows(column: Column) -> Array:
     if isinstance(column, Coded):
-        return any(isinstance(label, float) and label % 1 > 0 for label in column.labels)
+        return np.array([isinstance(x, float) and x % 1 > 0 for x in column.labels])[column.codes]
+    return np.asarray(np.floor(column) < column)  # NaN is none
+
+
+def fractions_in(column: Column) -> int:
+    """How many there are, or any number above the most that could be strays."""
+
+    def count(part: Column) -> int:
+        return int(np.count_nonzero(fraction_rows(part)))
+
+    if isinstance(column, Coded):
+        return count(column) if any(isinstance(x, float) for x in column.labels) else 0
     if column.dtype.kind != "f":
-        return False
-
-    def shows(part: Array) -> bool:
-        return bool(np.count_nonzero(np.floor(part) < part))  # NaN is none
-
-    return shows(column[:_HEAD]) or any(over_blocks(shows, column))
+        return 0
+    early = count(column[:_HEAD])
+    return early if early > _MOST_STRAYS else sum(over_blocks(count, column))
 
 
-def _labels(column: Column, most: int) -> frozenset[Any]:
-    """The labels of a column; any `most + 1` of them if there are more."""
+def _traits(column: Column, fractions: int) -> dict[Trait, bool]:
     if not isinstance(column, Coded):
-        head = distinct(column[: 4 * most + 64])
-        if len(head.labels) > most + 1 or len(head) == len(column):
-            column = head
-        else:
-            column = encode(column, "") if all_whole(column) else distinct(column)
-    found = {tidy(label) for label in column.used()} - {None}
-    return frozenset(found if len(found) <= most else list(found)[: most + 1])
-
-
-def _labelled_rows(batch: Loaded) -> Loaded:
-    """Without the rows that are sure to be dropped, which should decide nothing."""
-    columns = {role: tidied(column) for role, column in batch.columns.items()}
-    return batch._replace(columns=columns).complete("truth", "pred")
+        few = 0 < fractions <= _MOST_STRAYS
+        odd = few and bool(((column < 0) | (column > 1)).any())
+        return {"matrix": is_matrix(column), "beyond 0 to 1": odd}
+    return {
+        "text": any(isinstance(label, str) for label in column.labels),
+        "matrix": is_matrix(column),
+        "lists": holds_lists(column),
+        "ordered": column.ordered and len(column.labels) - (None in column.labels) > 2,
+    }
 
 
 @dataclass(frozen=True)
 class Clues:
-    """What the rows so far have shown. Later rows only add to it."""
+    """What the truth and the predictions have shown so far. Later rows only add to it."""
 
-    facts: frozenset[tuple[Role, str]] = frozenset()
-    """Per truth and prediction column, whether it holds "text", "fractions" or a "matrix"."""
-    truth: frozenset[Any] = frozenset()
-    predicted: frozenset[Any] = frozenset()
-    lowest_score: float = math.inf
+    rows: int = 0
+    traits: frozenset[tuple[Role, Trait]] = frozenset()
+    fractions: Mapping[Role, int] = field(default_factory=dict)
+    classes: frozenset[Label] = frozenset()
+    """True labels, as far as a decision needs them."""
 
-    def __or__(self, other: Clues) -> Clues:
-        return Clues(
-            self.facts | other.facts,
-            self.truth | other.truth,
-            self.predicted | other.predicted,
-            min(self.lowest_score, other.lowest_score),
-        )
+    def __or__(self, later: Clues) -> Clues:
+        fractions = Counter(self.fractions) + Counter(later.fractions)
+        traits, classes = self.traits | later.traits, self.classes | later.classes
+        return Clues(self.rows + later.rows, traits, fractions, classes)
 
-    def has(self, role: Role, fact: str) -> bool:
-        return (role, fact) in self.facts
+    def has(self, role: Role, trait: Trait) -> bool:
+        return (role, trait) in self.traits
 
-    def with_batch(self, roles: Roles, batch: Loaded, options: Options) -> Clues:
-        """Only what a decision could still depend on is looked at."""
-        if options.missing == "drop":
-            batch = _labelled_rows(batch)
-        if not batch.rows:
+    def fractional(self, role: Role) -> bool:
+        """Whether a column has more fractions than a few strays."""
+        strays = min(max(1, self.rows // 100), _MOST_STRAYS) if self.rows >= 10 else 0
+        return self.fractions.get(role, 0) > strays
+
+    def with_batch(self, batch: Loaded, options: Options, most_classes: int) -> Clues:
+        """Classes are collected until there are more than `most_classes`, if that is not 0."""
+        traits, fractions = set[tuple[Role, Trait]](), dict[Role, int]()
+        if options.task in ("regression", "grade"):
             return self
-        facts = set(self.facts)
         for role, column in batch.columns.items():
-            if role.part in ("truth", "pred"):
-                if isinstance(column, Coded) and any(isinstance(x, str) for x in column.labels):
-                    facts.add((role, "text"))
-                if is_matrix(column):
-                    facts.add((role, "matrix"))
-                if (
-                    (role, "fractions") not in facts
-                    and not hasattr(column, "tocsr")
-                    and _has_fractions(column)
-                ):
-                    facts.add((role, "fractions"))
-        found = replace(self, facts=frozenset(facts))
-        if (
-            options.task == "regression"
-            or found.has(TRUTH, "fractions")
-            or found.has(TRUTH, "matrix")
-        ):
+            if role.part in ("truth", "pred") and is_sparse(column):
+                traits.add((role, "matrix"))
+            elif role.part in ("truth", "pred"):
+                enough = self.fractions.get(role, 0) > _MOST_STRAYS
+                fractions[role] = 0 if enough else fractions_in(column)
+                traits |= {(role, t) for t, met in _traits(column, fractions[role]).items() if met}
+        found = self | Clues(batch.rows, frozenset(traits), fractions)
+        most = max(most_classes, 3 * bool(found.fractions))
+        unlike = found.has(TRUTH, "matrix") or found.has(TRUTH, "lists")
+        if unlike or found.fractions.get(TRUTH, 0) > _MOST_STRAYS or not most:
             return found
-        most = max(2, len(roles.available) * roles.guessed)
-        undecided = options.task == "undecided" and any(kind == "fractions" for _, kind in facts)
-        if (roles.guessed or undecided) and len(self.truth) <= most:
-            found |= Clues(truth=_labels(batch.columns[TRUTH], most))
-        lone = _guessed_score(roles)
-        if lone and is_matrix(batch.columns[lone]):
-            found |= Clues(frozenset({(lone, "matrix")}))
-        elif lone and len(found.truth) <= 2 and self.lowest_score >= 0.5:
-            score, pred = batch.columns[lone], batch.columns.get(Role("pred", lone.owner))
-            usable = pred is not None and not is_matrix(pred) and not isinstance(score, Coded)
-            lowest = float(np.fmin.reduce(score)) if usable else -math.inf
-            predicted = _labels(pred, 2) if lowest >= 0.5 else frozenset()
-            found |= Clues(predicted=predicted, lowest_score=lowest)
-        return found
+        if len(self.classes) > most:
+            return found
+        return found | Clues(classes=labels_of(batch.columns[TRUTH], most))
+
+    @property
+    def two_classes(self) -> bool:
+        classes = self.classes - {PADDING}  # which is refused later, with its remedy
+        return len(classes) == 2 or (len(classes) < 2 and all(map(usual_pair, classes)))
 
 
-def _guessed_score(roles: Roles) -> Role | None:
-    lone = (role for role, g in roles.given.items() if role.part == "score" and not g.headings)
-    return next(lone, None) if roles.guessed else None
-
-
-@dataclass(frozen=True)
-class Plan:
-    task: TaskName
-    as_scores: frozenset[str] = frozenset()
-    """The models whose "predictions" are scores."""
-    left_out: str = ""
-    """Why a guessed score is not used."""
-    class_columns: tuple[str, ...] = ()
-
-    def moves(self, roles: Roles) -> dict[Role, Role | None]:
-        """The new role of each column that was read in another."""
-        moves: dict[Role, Role | None] = {Role("pred", m): Role("score", m) for m in self.as_scores}
-        if self.left_out and (lone := _guessed_score(roles)):
-            moves[lone] = None
-        if self.class_columns:
-            preds = [role.owner for role in roles.given if role.part == "pred"]
-            moves[Role("score", "")] = Role("score", preds[0] if preds else "scores")
-        return moves
-
-    def notes(self, roles: Roles) -> tuple[Fact, ...]:
-        lone = _guessed_score(roles)
-        if not (lone and self.left_out):
-            return ()
-        return (fact(f"left-out:{self.left_out}", column=roles.given[lone].name),)
-
-    def applied(self, roles: Roles) -> Roles:
-        """The roles that the columns turn out to have."""
-        moves, read = self.moves(roles), with_class_columns(roles, self.class_columns)
-        return replace(read, given=moved(read.given, moves), notes=self.notes(roles))
-
-
-def moved(by_role: Mapping[Role, T], moves: Mapping[Role, Role | None]) -> dict[Role, T]:
-    """With some columns in another role, or in none."""
-    found = ((moves.get(role, role), column) for role, column in by_role.items())
-    return {role: column for role, column in found if role}
-
-
-def with_class_columns(roles: Roles, columns: tuple[str, ...]) -> Roles:
-    """The roles, and columns named after the classes as a score of no model yet."""
-    if not columns:
-        return roles
-    prefix = _CLASS_PREFIX.match(columns[0])
-    given = Given(f"{prefix[0]}*" if prefix else ",".join(columns), columns, headings=columns)
-    return replace(roles, given={**roles.given, Role("score", ""): given})
-
-
-def _task(clues: Clues, roles: Roles) -> TaskName:
-    if clues.has(TRUTH, "fractions"):
-        return "regression"
+def task_of(clues: Clues, roles: Roles, options: Options) -> TaskName:
+    if options.task != "undecided":
+        return options.task
     if clues.has(TRUTH, "matrix"):
+        return "regression" if TRUTH in clues.fractions else "multilabel"
+    if any(trait == "lists" for _, trait in clues.traits):
         return "multilabel"
+    if clues.has(TRUTH, "ordered"):
+        return "ordinal"
+    if clues.fractional(TRUTH) or roles.forecasts:
+        return "regression"
     preds = [Role("pred", model) for model in roles.models]
-    fractions = any(clues.has(p, "fractions") and not clues.has(p, "matrix") for p in preds)
-    if not fractions or clues.has(TRUTH, "text"):
-        return "undecided"
-    binary = len(clues.truth) == 2 or all(usual_pair(label) for label in clues.truth)
-    return "undecided" if binary and len(clues.truth) <= 2 else "regression"
+    amounts = any(clues.fractional(p) and not clues.has(p, "matrix") for p in preds)
+    classes = clues.has(TRUTH, "text") or options.labels or clues.two_classes
+    return "regression" if amounts and not classes else "undecided"
 
 
-def _class_columns(classes: frozenset[Any], columns: Sequence[str]) -> tuple[str, ...]:
-    """The one set of columns that is named after the classes, as `cat` or as `proba_cat`."""
-    wanted, groups = {spelling(label) for label in classes}, dict[str, dict[str, str]]()
-    for column in columns:
-        prefix = _CLASS_PREFIX.match(column)
-        if spelling(column) in wanted:
-            groups.setdefault("", {})[spelling(column)] = column
-        elif prefix:
-            groups.setdefault(prefix[0], {})[spelling(column[prefix.end() :])] = column
-    found = [tuple(group.values()) for group in groups.values() if wanted and wanted <= set(group)]
-    if len(found) > 1:
-        raise InputError(
-            f"Both {listed(found[0], 3)} and {listed(found[1], 3)} are named after the classes. "
-            f"Say which are the scores, as in {option('score', 'proba_*')}."
-        )
-    return found[0] if found else ()
+def scores_among_predictions(
+    clues: Clues, roles: Roles, task: TaskName, earlier: Layout | None
+) -> set[str]:
+    """The models whose "predictions" are scores. The reading of earlier batches stands."""
 
-
-def _why_left_out(clues: Clues, options: Options) -> str:
-    """Why a guessed score is the confidence in the predicted class, if it is."""
-    if len(clues.truth) > 2:
-        return "classes"
-    negatives = len(clues.predicted) > 1 or not all(
-        is_positive(label, options.positive, ()) for label in clues.predicted
-    )
-    return "floor" if clues.lowest_score >= 0.5 and negatives else ""
-
-
-def decide(clues: Clues, roles: Roles, options: Options, layout: Layout | None) -> Plan:
-    """`layout` is that of earlier batches, whose reading of the predictions stands."""
-    task = _task(clues, roles) if options.task == "undecided" else options.task
-    lone = _guessed_score(roles)
-    if task == "regression":
-        return Plan(task, left_out="regression" if lone else "")
-    scored = {model.name for model in layout.models if model.pred is None} if layout else set()
-    as_scores = set()
-    for model in roles.models:
+    def are_scores(model: str) -> bool:
         pred = Role("pred", model)
-        wider = clues.has(pred, "matrix") and task != "multilabel"
-        if (
-            pred in roles.given
-            and Role("score", model) not in roles.given
-            and (
-                wider or model in scored or (clues.has(pred, "fractions") and task != "multiclass")
-            )
-        ):
-            as_scores.add(model)
-    left_out, columns = "", tuple[str, ...]()
-    if lone and not clues.has(lone, "matrix"):
-        left_out = _why_left_out(clues, options)
-    if roles.guessed and not as_scores and (left_out or not lone):
-        taken = {name for given in roles.given.values() for name in given.columns}
-        columns = _class_columns(clues.truth, [n for n in roles.available if n not in taken])
-    return Plan(task, frozenset(as_scores), left_out, columns)
+        score = roles.given.get(Role("score", model))
+        if pred not in roles.given or (score and not score.guessed):
+            return False
+        if earlier and any(own.name == model and own.pred is None for own in earlier.models):
+            return True
+        if task == "multilabel":
+            return pred in clues.fractions
+        chances = pred in clues.fractions and not clues.has(pred, "beyond 0 to 1")
+        lone = clues.fractional(pred) or (chances and clues.two_classes)
+        return clues.has(pred, "matrix") or (lone and takes_lone_score(task))
+
+    return set(filter(are_scores, roles.models)) if takes_scores(task) else set()
+
+
+def takes_scores(task: TaskName) -> bool:
+    return "score" in TASKS[task].options
+
+
+def takes_lone_score(task: TaskName) -> bool:
+    return task in ("undecided", "binary")
+
+
+def has_many_classes(clues: Clues, task: TaskName) -> bool:
+    """Whether one column of scores can only be about the answer given."""
+    if task == "undecided":
+        return len(clues.classes - {PADDING}) > 2
+    return TASKS[task].has_answers and not takes_lone_score(task)
+
+
+def has_tags(clues: Clues, task: TaskName) -> bool:
+    lists = any(trait == "lists" for _, trait in clues.traits)
+    return task == "multilabel" and (lists or clues.has(TRUTH, "text"))
+
+
+def labels_are(options: Options) -> Literal["classes", "amounts"] | None:
+    """What the caller has said of the text in a file's truth and predictions."""
+    if options.task in ("regression", "grade", "binary"):
+        return "amounts"
+    return "classes" if options.task != "undecided" or options.labels or options.split else None
+
+
+def implied_task(asked: TaskName | None, grades: bool, split: str | None) -> TaskName:
+    """The task that the arguments alone settle."""
+    return asked or ("grade" if grades else "multilabel" if split else "undecided")

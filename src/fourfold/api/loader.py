@@ -1,0 +1,138 @@
+"""The selected columns of each batch, read as arrays and label codes with one row per case."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NoReturn, cast
+
+import numpy as np
+
+from fourfold.api.repeats import file_keys, id_keys
+from fourfold.columns.classes import same_class, tidied
+from fourfold.columns.coded import Coded
+from fourfold.columns.containers import AnyColumn, Column, read, read_anywhere, stack
+from fourfold.columns.indicators import is_sparse, read_sparse
+from fourfold.columns.row_checks import check_order, same_rows
+from fourfold.columns.tags import read_lists, rows_of_lists, split_tags
+from fourfold.errors import InputError
+from fourfold.kernels.arrays import Array, to_host
+from fourfold.sources import Batch
+from fourfold.tallies.state import Layout, Options
+from fourfold.tasks.batch import COUNT, TRUTH, Loaded, Role, Roles, by_name
+from fourfold.tasks.shapes import Shaper
+
+NO_DATA = Batch({}, "row {:,}".format)
+"""The one batch of a call whose columns are all arrays."""
+_LABELS = ("truth", "pred", "rival")
+
+
+def _labels(value: Any, name: str) -> AnyColumn:
+    """Lists of numbers that are all as long are a matrix; other lists stay whole."""
+    if is_sparse(value):
+        return cast(Column, read_sparse(value, name))
+    with suppress(InputError):
+        column = read_anywhere(value, name)
+        texts = isinstance(column, Coded) and len(column.shape) > 1
+        if not (texts and any(isinstance(label, str) for label in cast(Coded, column).labels)):
+            return column
+    rows = rows_of_lists(value)
+    return read(value, name) if rows is None else read_lists(rows, name)
+
+
+def _column(value: Any, role: Role, name: str) -> AnyColumn:
+    if role.part == "id":
+        return id_keys(value, name)
+    column = _labels(value, name) if role.part in _LABELS else read(value, name)
+    return column[:, 0] if tuple(column.shape[1:]) == (1,) else column
+
+
+def _on_host(column: AnyColumn) -> Column:
+    return (
+        cast(Column, column) if isinstance(column, Coded) or is_sparse(column) else to_host(column)
+    )
+
+
+def _refuse_length(name: str, rows: int) -> NoReturn:
+    raise InputError(
+        f"{name} has {rows:,} rows, and the data has another number. Give one for every row."
+    )
+
+
+def _marked(truth: Column, options: Options) -> Array:
+    """Per row, whether its truth is one to ignore; in a matrix, whether all of it is."""
+    if isinstance(truth, Coded):
+        hit = [any(same_class(x, own) for own in options.ignore) for x in truth.labels]
+        marks = np.array(hit)[truth.codes]
+    else:
+        marks = np.zeros(truth.shape, bool)
+        for own in options.ignore:
+            if isinstance(own, (int, float)):
+                marks |= truth == own
+    return marks if marks.ndim == 1 else np.asarray(marks.all(axis=1))
+
+
+@dataclass(frozen=True)
+class Loader:
+    roles: Roles
+    options: Options
+    earlier: Layout | None = None
+    first_item: int = 0
+
+    def __call__(self, batches: Iterable[Batch]) -> Iterator[Loaded]:
+        shaper, item = Shaper(self.roles, self.options, self.earlier), self.first_item
+        for batch, columns, rows in self._dealt(batches):
+            loaded = shaper.counted(columns, item)
+            if loaded is None:
+                cleaned = {r: self._cleaned(r, _on_host(c)) for r, c in columns.items()}
+                files = file_keys(batch.files) if batch.files else None
+                loaded = shaper.flattened(Loaded(cleaned, rows, batch.where, files=files), item)
+            item += loaded.items
+            yield self._without_ignored(loaded)
+
+    def _cleaned(self, role: Role, column: Column) -> Column:
+        if role.part not in _LABELS:
+            return column
+        if self.options.split and len(column.shape) == 1:
+            column = split_tags(column, self.options.split)
+        return tidied(column, self.options.normalize)
+
+    def _without_ignored(self, batch: Loaded) -> Loaded:
+        truth = batch.columns.get(TRUTH)
+        if not self.options.ignore or truth is None or is_sparse(truth):
+            return batch
+        marks = _marked(truth, self.options)
+        if not marks.any():
+            return batch
+        counts = batch.columns.get(COUNT)
+        rows = np.nansum(counts[marks]) if isinstance(counts, np.ndarray) else marks.sum()
+        return batch.only(np.flatnonzero(~marks))._replace(ignored=int(rows))
+
+    def _dealt(
+        self, batches: Iterable[Batch]
+    ) -> Iterator[tuple[Batch, Mapping[Role, AnyColumn], int]]:
+        """The caller's own arrays are dealt out alongside the data's batches."""
+        given = self.roles.given
+        arrays = {r: _column(g.value, r, g.name) for r, g in given.items() if not g.columns}
+        start = 0
+        for batch in batches:
+            if not start:
+                firsts = {r: batch.columns[g.columns[0]] for r, g in given.items() if g.columns}
+                check_order(by_name(given, {r: firsts.get(r, g.value) for r, g in given.items()}))
+            columns: dict[Role, AnyColumn] = {}
+            for role, own in given.items():
+                if parts := [_column(batch.columns[name], role, name) for name in own.columns]:
+                    columns[role] = stack(list(map(_on_host, parts))) if parts[1:] else parts[0]
+            whole = not columns
+            rows = same_rows(by_name(given, columns or arrays), allow_empty=True)
+            for role, array in arrays.items():
+                if array.shape[0] < start + rows:
+                    _refuse_length(given[role].name, array.shape[0])
+                columns[role] = array if whole else array[start : start + rows]
+            start += rows
+            if rows:
+                yield batch, columns, rows
+        for role, array in arrays.items():
+            if array.shape[0] != start:
+                _refuse_length(given[role].name, array.shape[0])

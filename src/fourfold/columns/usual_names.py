@@ -1,0 +1,89 @@
+"""What people and their tools call each column. A name only suggests; the data must confirm."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Literal
+
+Kind = Literal[
+    *("truth", "either", "maybe truth", "pred", "other pred", "probability", "score"),
+    *("confidence", "logits", "grade", "weight", "case", "subject", "run", "draw"),
+]
+
+_TABLE: dict[Kind, str] = {
+    "truth": "y_true truth true_label actual target obs y_test y_val y_valid ground_truth gold "
+    "gold_label true_class true_labels actuals actual_label actual_class targets true_value gt",
+    # Data sets call the truth so, and Hugging Face's pipelines and old PyCaret their answer.
+    "either": "label labels",
+    "maybe truth": "y true observed expected reference outcome class answer label_ids",
+    "pred": "y_pred pred predicted prediction",
+    "other pred": "preds predictions y_preds y_hat y_predicted predict pred_label pred_class "
+    "predicted_label predicted_class prediction_label predicted_value forecast estimate "
+    "filtered_resps",
+    "probability": "proba probability y_prob y_proba y_probs y_score y_scores y_pred_proba "
+    "y_pred_prob prob probs probas probabilities pred_prob pred_proba predict_proba "
+    "predicted_prob predicted_probability pred_score",
+    "score": "score scores",
+    "confidence": "prediction_score confidence conf",
+    "logits": "logit logits",
+    "grade": "exact_match correct is_correct passed grade acc",
+    "weight": "weight sample_weight",
+    # Ids of what one row is about, and of what several rows may share.
+    "case": "id uid uuid unique_id row_id case_id sample_id example_id instance_id item_id "
+    "record_id doc_id question_id task_id prompt_id image_id idx",
+    "subject": "patient_id subject_id person_id user_id customer_id client_id",
+    # What tells apart the rows of one id: different models, or draws from the same one.
+    "run": "model model_name model_id arm system method variant version model_version "
+    "checkpoint algorithm experiment run_name run run_id",
+    "draw": "sample sample_index sample_idx repeat repetition rep seed fold resample trial "
+    "attempt epoch draw visit ds date time timestamp day week month year cutoff",
+}
+
+FORECAST_KEYS = ("unique_id", "ds")
+"""Nixtla's libraries write these, then a column named after each model."""
+NO_FORECAST = re.compile(r"(cutoff|index|y|unnamed.*|.*-(median|(lo|hi)-[\d.]+|ql[\d.]+))", re.I)
+
+_CHANCE = r"(?:p|y|probs?|proba|probability|score|pred|predicted|prediction|logits?|class)"
+_BEFORE_CLASS = re.compile(rf"\.?{_CHANCE}[_. ]|p(?=\d+$)", re.I)
+_AFTER_CLASS = re.compile(r"([_. ](?:prob|proba|probability|score|logit))?$", re.I)
+
+
+@lru_cache(1 << 12)
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+_KNOWN = {
+    _letters(name): (kind, rank)
+    for kind, names in _TABLE.items()
+    for rank, name in enumerate(names.split())
+}
+
+
+def spellings(*kinds: Kind) -> list[str]:
+    return [name for kind in kinds for name in _TABLE[kind].split()]
+
+
+def kind_of(column: str) -> Kind | None:
+    """Letter case and separators make no difference: `groundTruth` is `ground_truth`."""
+    return _KNOWN.get(_letters(column), (None, 0))[0]
+
+
+def called(columns: Iterable[str], *kinds: Kind) -> list[str]:
+    """The columns that have usual names of these kinds, the most telling first."""
+    found = [column for column in columns if kind_of(column) in kinds]
+    return sorted(found, key=lambda c: (kinds.index(_KNOWN[_letters(c)][0]), _KNOWN[_letters(c)]))
+
+
+def class_readings(column: str) -> Iterator[tuple[str, str]]:
+    """Each way to read a name as a pattern and a class: `proba_cat` is `proba_*` for `cat`."""
+    start, ending = 0, _AFTER_CLASS.search(column)
+    yield "*", column
+    if ending and ending[0]:
+        yield f"*{ending[0]}", column[: ending.start()]
+    while word := _BEFORE_CLASS.match(column, start):
+        start = word.end()
+        if column[:start].casefold() not in ("y_", "class_"):  # which hold a one-hot truth
+            yield f"{column[:start]}*", column[start:]
