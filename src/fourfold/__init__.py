@@ -1,7 +1,7 @@
 """How good are your model's predictions, really?
 
-`evaluate` makes a report, `Evaluator` makes the same one from batches, and `fourfold.metrics`
-replaces `sklearn.metrics`. Each loads on first use.
+`evaluate` makes a report, `Evaluator` makes the same one from batches, `compare` sets runs
+against each other, and `fourfold.metrics` replaces `sklearn.metrics`. Each loads on first use.
 """
 
 from __future__ import annotations
@@ -12,20 +12,29 @@ from typing import TYPE_CHECKING, Any
 from fourfold.errors import InputError
 
 if TYPE_CHECKING:
+    from fourfold.api.comparison import compare
     from fourfold.api.evaluate import evaluate
     from fourfold.api.evaluator import Evaluator
     from fourfold.api.report import Report
 
-__all__ = ["Evaluator", "InputError", "Report", "__version__", "evaluate"]
+__all__ = ["Evaluator", "InputError", "Report", "__version__", "compare", "evaluate"]
 __version__ = "0.1.0"
+
+
+_HOMES = {
+    "compare": "api.comparison",
+    "evaluate": "api.evaluate",
+    "Evaluator": "api.evaluator",
+    "Report": "api.report",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name == "metrics":
         return import_module("fourfold.metrics")
-    if name not in ("evaluate", "Evaluator", "Report"):
+    if name not in _HOMES:
         raise AttributeError(f"module 'fourfold' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"fourfold.api.{name.lower()}"), name)
+    globals()[name] = getattr(import_module(f"fourfold.{_HOMES[name]}"), name)
     return globals()[name]
 
 

@@ -5,18 +5,25 @@ Numeric libraries are imported inside the commands, so that `--help` is instant.
 
 from __future__ import annotations
 
+import errno
 import gc
 import os
 import sys
 from argparse import ArgumentParser
+from collections.abc import Callable
+from contextlib import suppress
 from glob import glob
-from typing import Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from fourfold import __version__
 from fourfold.errors import ON_COMMAND_LINE, InputError, option
 
+if TYPE_CHECKING:
+    from fourfold.api.comparison import Tallied
+    from fourfold.api.evaluator import Evaluator
+    from fourfold.api.report import Report
+
 DONE, RULE_NOT_MET, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 70, 130
-STATE_SUFFIX = ".tally"
 
 _NUMBER, _MANY = {"type": float}, {"action": "append"}
 _MISSING = "refuse rows that lack a value (default), drop them, or count no answer as a mistake"
@@ -25,18 +32,30 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ("--truth", "COLUMN", "the true labels or quantities", {}),
         ("--pred", "COLUMN", "predictions; repeat it to compare models with the first", _MANY),
         ("--score", "COLUMN", "scores: a column, or one per class as 'proba_*' or 'a,b,c'", _MANY),
+        ("--logits", "COLUMN", "as --score, before a sigmoid or a softmax", _MANY),
+        ("--grade", "COLUMN", "a pass, a fail or a mark on each row, with no truth", _MANY),
+        ("--model", "COLUMN", "names the runs, if several are stacked in one table", {}),
         ("--by", "COLUMN", "report each of its values as a slice; repeatable", _MANY),
         ("--weight", "COLUMN", "how much each row matters", {}),
         ("--count", "COLUMN", "how many identical rows each row stands for", {}),
-        ("--cluster", "COLUMN", "an id that related rows share, such as a customer's", {}),
+        (
+            "--cluster",
+            "COLUMN",
+            "an id that related rows share, or none to turn off the default",
+            {},
+        ),
     ],
     "classes": [
-        ("--task", "TASK", "binary, multiclass, multilabel or regression", {}),
+        ("--task", "TASK", "binary, multiclass, ordinal, multilabel or regression", {}),
         ("--positive", "CLASS", "the positive class of two", {}),
         ("--labels", "A,B", "the classes, between commas or one per flag", _MANY),
+        ("--ignore", "CLASS", "leave out rows with this truth, such as -100; repeatable", _MANY),
+        ("--normalize", "case,punctuation", "what labels may differ in: either or both", {}),
+        ("--split", "TEXT", "what stands between the tags in a cell, such as ';'", {}),
+        ("--class-axis", "AXIS", "of nested lists of scores, if shapes allow two", {"type": int}),
     ],
     "thresholds and costs": [
-        ("--threshold", "NUMBER", "flag rows whose score is at least this", _NUMBER),
+        ("--threshold", "NUMBER", "flag rows from this score up; or MODEL=NUMBER for each", _MANY),
         ("--min-precision", "SHARE", "find the threshold that reaches this precision", _NUMBER),
         ("--min-recall", "SHARE", "find the threshold that reaches this recall", _NUMBER),
         ("--cost-fp", "COST", "the cost of a false positive: a number or a column", {}),
@@ -46,13 +65,14 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
     "reading": [
         ("--missing", "raise|drop|wrong", _MISSING, {}),
         ("--truth-file", "FILE", "another file that holds the truth", {}),
-        ("--on", "COLUMN", "the id that matches its rows to the predictions", {}),
+        ("--on", "COLUMN", "each case's id, which matches rows between files or runs", {}),
         ("--sheet", "NAME", "the sheet of a workbook", {}),
         ("--encoding", "NAME", "the encoding of a text file", {}),
         ("--memory", "BYTES", "keep scores exactly up to this size (default 2 GiB)", {"type": int}),
     ],
 }
 _RULES = "'f1>=0.8', no-regression, beats-baseline or 'roc_auc.low>=0.75'"
+_METRIC = "report only this, such as f2 or ks; repeatable, and the first leads"
 _ENDINGS = ".html, .json, .md, .csv, .txt, .png, .svg or .tally"
 
 
@@ -64,6 +84,8 @@ def _add_report_flags(parser: ArgumentParser) -> None:
         for name, metavar, text, settings in flags:
             group.add_argument(name, metavar=metavar, help=text, **settings)
     add = parser.add_argument_group("results").add_argument
+    add("--metric", metavar="NAME", dest="metrics", action="append", help=_METRIC)
+    add("--mistakes", metavar="ROWS", type=int, help="list this many of the worst rows")
     add("--confidence", metavar="SHARE", type=float, help="level of the intervals (default 0.95)")
     add("--require", metavar="RULE", action="append", help=f"{_RULES}; repeatable")
     add("--format", choices=("text", "json", "markdown"), default="text", help="what to print")
@@ -76,7 +98,11 @@ def _parsed(words: list[str]) -> dict[str, Any]:
     parser = ArgumentParser("fourfold", description=about)
     parser.add_argument("--version", action="version", version=f"fourfold {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND")
-    for run, usage in (report, "FILE... [options]"), (explain, "[METRIC]"):
+    for run, usage in (
+        (report, "FILE... [options]"),
+        (compare, "OLD NEW... [options]"),
+        (explain, "[METRIC]"),
+    ):
         summary, _, rest = (run.__doc__ or "").partition("\n\n")
         commands.add_parser(
             run.__name__,
@@ -86,7 +112,8 @@ def _parsed(words: list[str]) -> dict[str, Any]:
             epilog=rest,
             allow_abbrev=False,
         ).set_defaults(run=run)
-    _add_report_flags(commands.choices["report"])
+    for command in "report", "compare":
+        _add_report_flags(commands.choices[command])
     commands.choices["explain"].add_argument("metric", nargs="?", help="such as f1 or roc_auc")
     if words and words[0] in commands.choices:  # so that files may also follow flags
         return vars(commands.choices[words[0]].parse_intermixed_args(words[1:]))
@@ -95,45 +122,63 @@ def _parsed(words: list[str]) -> dict[str, Any]:
     sys.exit(BAD_INPUT)
 
 
-def report(
+def report(files: list[str], **flags: Any) -> int:
+    """Score the predictions in files. Columns with usual names need no flags.
+
+    Exit status: 0 done, 1 a required rule is not met, 2 bad input or usage.
+    """
+    from fourfold.api.comparison import tally_all
+
+    return _run(_merged if any(map(_is_state, files)) else tally_all, files, **flags)
+
+
+def compare(files: list[str], **flags: Any) -> int:
+    """Compare runs, a file each, with the first. Rows pair by id, or else are taken to differ.
+
+    Exit status: 0 done, 1 a required rule is not met, 2 bad input or usage.
+    """
+    from fourfold.api.comparison import tally_runs
+
+    return _run(tally_runs, _expanded(files), **flags)
+
+
+def _run(
+    tally: Callable[[list[str], dict[str, Any]], Tallied],
     files: list[str],
-    require: list[str] | None,
     format: str,
     full: bool,
     output: list[str] | None,
     **flags: Any,
 ) -> int:
-    """Score the predictions in files. Columns with usual names need no flags.
-
-    Exit status: 0 done, 1 a required rule is not met, 2 bad input or usage.
-    """
-    from fourfold.api.report import parse_rules
+    from fourfold.api.comparison import reported
+    from fourfold.api.evaluator import STATE_SUFFIX, Evaluator
     from fourfold.render import SUFFIXES
     from fourfold.storage.targets import check_target
 
-    parse_rules(require)
-    inputs = [*_expanded(files), *filter(None, (flags["truth_file"], flags["cost_matrix"]))]
+    inputs = _expanded([*files, *filter(None, (flags["truth_file"], flags["cost_matrix"]))])
     for path in output or ():
         check_target(path, inputs, (*SUFFIXES, STATE_SUFFIX))
-    late = {name: flags[name] for name in ("confidence", "min_precision", "min_recall")}
-    if any(map(_is_state, files)):
-        state = _merged(_expanded(files), {k: v for k, v in flags.items() if k not in late})
-    else:
-        state = _tallied(files, flags)
-    result = state.report(require=require, **late)
+    arguments = _arguments(flags)
+    tallied = tally(files, arguments)
+    result = reported(tallied, arguments)
+    if not isinstance(tallied, Evaluator) and any(map(_is_state, output or ())):
+        raise InputError("Runs on different rows have no one state. Save each with `report`.")
     for path in output or ():
-        (state if _is_state(path) else result).save(path)
+        (tallied if isinstance(tallied, Evaluator) and _is_state(path) else result).save(path)
     _show(result, format, full)
     return DONE if result.passed else RULE_NOT_MET
 
 
 def _is_state(path: str) -> bool:
+    from fourfold.api.evaluator import STATE_SUFFIX
+
     return path.lower().endswith(STATE_SUFFIX)
 
 
 def _expanded(files: list[str]) -> list[str]:
     """With the patterns that a shell left alone, as Windows's do."""
-    found = ([file] if os.path.exists(file) else sorted(glob(file)) or [file] for file in files)
+    names = map(os.path.expanduser, files)
+    found = ([n] if os.path.exists(n) else sorted(glob(n, recursive=True)) or [n] for n in names)
     return [path for paths in found for path in paths]
 
 
@@ -144,42 +189,66 @@ def _number_or_column(text: str) -> float | str:
         return text
 
 
-def _tallied(files: list[str], flags: dict[str, Any]) -> Any:
-    from fourfold.api.evaluate import tally_all
-    from fourfold.sources.cost_table import read_cost_table
+def _thresholds(texts: list[str]) -> float | dict[str, float]:
+    found = {model: _number_or_column(n) for model, _, n in (t.rpartition("=") for t in texts)}
+    numbers = {model: number for model, number in found.items() if isinstance(number, float)}
+    if len(numbers) < len(texts) or ("" in numbers and len(texts) > 1):
+        raise InputError(
+            "--threshold takes one number, or one for each model, as in --threshold old=0.5 "
+            "--threshold new=0.3."
+        )
+    return numbers.get("", numbers)
 
+
+def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags as `evaluate` takes them."""
     fp, fn, table = (flags.pop(name) for name in ("cost_fp", "cost_fn", "cost_matrix"))
     if (fp is None) != (fn is None) or (fp and table):
         raise InputError("Give both --cost-fp and --cost-fn, or else --cost-matrix.")
-    cost: Any = table and read_cost_table(table)
-    if fp is not None:
-        cost = {"fp": _number_or_column(fp), "fn": _number_or_column(fn)}
+    if table:
+        from fourfold.sources.cost_table import read_cost_table
+
+        flags["cost"] = read_cost_table(table)
+    elif fp is not None:
+        flags["cost"] = {"fp": _number_or_column(fp), "fn": _number_or_column(fn)}
     if flags["labels"] and len(flags["labels"]) == 1:
         flags["labels"] = flags["labels"][0].split(",")
-    return tally_all(files, flags | {"cost": cost})
+    if flags["threshold"]:
+        flags["threshold"] = _thresholds(flags["threshold"])
+    if str(flags["cluster"] or "").lower() in ("none", "false"):
+        flags["cluster"] = False
+    return flags
 
 
-def _merged(paths: list[str], settled: dict[str, Any]) -> Any:
+def _merged(files: list[str], arguments: dict[str, Any]) -> Evaluator:
     from fourfold.api.evaluator import Evaluator
+    from fourfold.api.options import FOR_REPORT
 
+    paths, late = _expanded(files), ("require", *FOR_REPORT)
     if not all(map(_is_state, paths)):
-        raise InputError("Saved states merge only with each other. Save the rest with -o x.tally.")
-    if given := [name for name, value in settled.items() if value is not None]:
-        raise InputError(f"{option(given[0])} was settled when the state was saved. Leave it out.")
+        raise InputError(
+            "Saved states merge only with each other. Save the rest with -o x.tally, or set them "
+            "against each other with `fourfold compare`."
+        )
+    if given := [
+        name for name, value in arguments.items() if value is not None and name not in late
+    ]:
+        flag = {"metrics": "--metric", "cost": "The cost"}.get(given[0], option(given[0]))
+        raise InputError(f"{flag} was settled when the state was saved. Leave it out.")
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise InputError("A saved state is given twice, which would count its rows twice.")
     first, *others = map(Evaluator.load, paths)
     return first.merge(*others)
 
 
-def _show(result: Any, format: str, full: bool) -> None:
+def _show(result: Report, format: str, full: bool) -> None:
     if format == "json":
         from fourfold.render.exports import to_json
 
         text = to_json(result.results)
         for check in result.results.checks:
             if not check.passed:  # a CI log should show why the job failed
-                _complain(f"FAIL {check.rule}: {check.message}")
+                _complain(f"{check.outcome.upper()} {check.rule}: {check.message}")
     elif format == "markdown":
         from fourfold.render.markdown import to_markdown
 
@@ -187,6 +256,8 @@ def _show(result: Any, format: str, full: bool) -> None:
     else:
         plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
         text = result.text(full=full, color=sys.stdout.isatty() and not plain)
+    if format != "text" and hasattr(sys.stdout, "reconfigure"):  # whatever the code page
+        sys.stdout.reconfigure(encoding="utf-8")
     _print(text.rstrip("\n"))
 
 
@@ -198,20 +269,34 @@ def explain(metric: str | None) -> int:
     return DONE
 
 
+def _write(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except OSError:  # Python would try again as it exits, and then change the status
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
+
+
 def _print(text: str) -> None:
     try:
-        print(text, flush=True)
-    except BrokenPipeError:  # the reader has seen enough, as `head` does; the status still counts
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _write(text, sys.stdout)
+    except OSError as error:
+        # The reader has seen enough, as `head` does. Windows calls that an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
 
 
 def _complain(text: str) -> None:
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), file=sys.stderr)
+    if sys.stderr is not None:
+        with suppress(OSError):  # the status must still tell
+            _write("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), sys.stderr)
 
 
 def _status(words: list[str]) -> int:
     arguments = _parsed(words)
     try:
+        if sys.stdout is None:
+            raise InputError("Standard output is closed. To print nothing, send it to /dev/null.")
         return int(arguments.pop("run")(**arguments))
     except (InputError, OSError) as error:
         _complain(f"fourfold: {error}")

@@ -19,7 +19,8 @@ from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
 from fourfold.tallies.state import Layout, Options, State, check_same
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import TRUTH, Checked, Loaded, Role, Roles, copied
+from fourfold.tasks.batch import ROW, TRUTH, Checked, Loaded, Role, Roles, copied
+from fourfold.tasks.mistakes import Origin
 from fourfold.tasks.tallying import summarise
 from fourfold.tasks.undecided import shared_options
 
@@ -154,18 +155,15 @@ class Accumulator:
         for role, new in fresh.items():
             self._seen.setdefault(role, set()).update(new)
 
-    def _tally(self, batches: Sequence[Checked]) -> None:
+    def _summarised(self, rows: Checked, origin: Origin | None = None) -> State:
         task = TASKS[self.options.task]
-        states = [
-            replace(
-                summarise(task, own, self.options),
-                ignored=own.ignored,
-                items=own.items,
-                blanks=own.blanks,
+        state = summarise(task, rows, self.options)
+        if origin:
+            kept = rows.numbers(ROW) if rows.rows else origin.positions[:0]
+            state = replace(
+                state, worst=task.worst(rows, self.options, origin._replace(positions=kept))
             )
-            for own in batches
-        ]
-        self._state = State.merge([self._state, *states], self.options)
+        return replace(state, ignored=rows.ignored, items=rows.items, blanks=rows.blanks)
 
     def add(self, roles: Roles, batch: Loaded, streaming: bool) -> None:
         """Check a batch and take it. While `streaming`, its arrays may change afterwards."""
@@ -173,8 +171,11 @@ class Accumulator:
         rows = validated(roles, batch, self.options, self.layout)
         seen = {role: set(c.used()) for role, c in rows.columns.items() if isinstance(c, Coded)}
         self._admit(rows.layout, seen, "This batch and the earlier ones")
-        if not streaming or not 0 < batch.values < _SMALL:
-            self._tally([rows.moved(copied, rows.rows) if streaming else rows])
+        if not streaming or batch.origin or not 0 < batch.values < _SMALL:
+            rows = rows.moved(copied, rows.rows) if streaming else rows
+            self._state = State.merge(
+                [self._state, self._summarised(rows, batch.origin)], self.options
+            )
             return
         labels = {*seen, *[TRUTH] * bool(self.options.ignore)}
         reach = {
@@ -182,6 +183,7 @@ class Accumulator:
             for role, column in batch.columns.items()
             if rows.rows == batch.rows and role not in labels and type(column) is np.ndarray
         }
+        reach = {role: own for role, own in reach.items() if math.isfinite(own.high - own.low)}
         self._wait(_form(roles, batch), _without_rows(roles), [batch.copy()], reach)
 
     def _wait(
@@ -243,12 +245,13 @@ class Accumulator:
     def state(self) -> State:
         """With every row tallied."""
         if self._backlogs:
-            self._tally(
-                [
+            fresh = [
+                self._summarised(
                     validated(own.roles, Loaded.join(own.batches), self.options, self.layout)
-                    for own in self._backlogs.values()
-                ]
-            )
+                )
+                for own in self._backlogs.values()
+            ]
+            self._state = State.merge([self._state, *fresh], self.options)
             self._backlogs, self._latest = {}, None
         return replace(self._state, options=self.options)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from fourfold.api.evaluator import Evaluator
-from fourfold.api.ingestion import READING, open_data
-from fourfold.api.options import OPTIONS, make_options, refuse_unknown
-from fourfold.api.report import Report, Rules, parse_rules
+from fourfold.api.comparison import reported, tally_all
+from fourfold.api.ingestion import READING
+from fourfold.api.options import OPTIONS, refuse_unknown
+from fourfold.api.report import Report, Rules
 from fourfold.api.roles import COLUMNS
 
 
@@ -39,6 +39,7 @@ def evaluate(
     min_precision: float | None = None,
     min_recall: float | None = None,
     require: Rules = None,
+    mistakes: int | None = None,
     truth_file: Any = None,
     on: str | None = None,
     model: str | None = None,
@@ -84,6 +85,7 @@ def evaluate(
         min_precision: Find the threshold with the most recall at this precision.
         min_recall: Find the threshold with the most precision at this recall.
         require: Rules such as "f1>=0.8"; `report.passed` says whether all are met.
+        mistakes: How many of each model's worst rows to list. Without it, no row is shown.
         truth_file: Data that holds the truth, matched to `data` by the id column `on`.
         on: The column that holds each case's id.
         model: The column that names the runs, if several are stacked in `data`.
@@ -102,11 +104,4 @@ def evaluate(
     """
     arguments = dict(locals())
     refuse_unknown(unknown, (*COLUMNS, *OPTIONS, *READING, "data"), "evaluate")
-    rules = [rule.text for rule in parse_rules(require)]
-    return tally_all(data, arguments).report(require=rules)
-
-
-def tally_all(data: Any, arguments: Mapping[str, Any]) -> Evaluator:
-    """Everything that `evaluate` does before it reports."""
-    options, columns = make_options(arguments), {name: arguments.get(name) for name in COLUMNS}
-    return Evaluator._of(open_data(data, columns, arguments), options)
+    return reported(tally_all(data, arguments), arguments)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -15,19 +15,22 @@ from fourfold.api.options import (
     OPTIONS,
     TASK_NAMES,
     make_options,
+    own_metrics,
     read_cost,
     refuse_unknown,
     report_options,
 )
 from fourfold.api.plans import Signs
-from fourfold.api.report import Report, Rules, parse_rules
+from fourfold.api.report import Report
 from fourfold.api.roles import COLUMNS
+from fourfold.api.rules import Rule, Rules, named_metrics, parse_rules
 from fourfold.columns.devices import is_tensor
-from fourfold.errors import InputError, InputTypeError, listed
+from fourfold.errors import InputError, InputTypeError, listed, option
 from fourfold.tallies.state import CostMatrix, Options, State
 from fourfold.tasks.assembly import assemble
 from fourfold.text.sentences import worded
 
+STATE_SUFFIX = ".tally"
 _DEFAULTS = ("weight", "count", "by", "cluster")
 
 
@@ -49,6 +52,12 @@ def _checked_defaults(defaults: dict[str, Any]) -> dict[str, Any]:
         ):
             raise InputError(f"Here {name}= takes column names. Pass a batch's values to update.")
     return defaults
+
+
+def _requiring(options: Options, rules: Sequence[Rule]) -> Options:
+    return replace(
+        options, required=tuple(dict.fromkeys([*options.required, *named_metrics(rules)]))
+    )
 
 
 class Evaluator:
@@ -85,6 +94,8 @@ class Evaluator:
         min_precision: float | None = None,
         min_recall: float | None = None,
         require: Rules = None,
+        mistakes: int | None = None,
+        on: str | None = None,
         memory: int | None = None,
         **unknown: Any,
     ) -> None:
@@ -96,8 +107,10 @@ class Evaluator:
             )
         self._start(Accumulator(State(make_options(arguments))))
         names = {name: arguments[name] for name in _DEFAULTS} | {"cost": read_cost(cost)}
-        self._defaults = _checked_defaults(names) | {"class_axis": class_axis}
-        self._defaults["require"] = [rule.text for rule in parse_rules(require)]
+        self._defaults = _checked_defaults(names) | {"class_axis": class_axis, "on": on}
+        self._defaults["require"] = [
+            rule.text for rule in parse_rules(require, own_metrics(metrics))
+        ]
 
     def _start(self, accumulator: Accumulator) -> Self:
         self._accumulator, self._signs, self._bare = accumulator, Signs(), False
@@ -155,7 +168,12 @@ class Evaluator:
             raise InputTypeError(f"{settled[0]}= holds for every batch. Pass it to Evaluator().")
         refuse_unknown(reading, (*READING, *COLUMNS), "Evaluator.update")
         defaults = {name: self._defaults.get(name) for name in COLUMNS}
-        opened = open_data(data, defaults | given, reading)
+        on = {} if data is None else {"on": self._defaults.get("on")}
+        opened = open_data(data, defaults | given, on | reading)
+        if not isinstance(opened, Opened):
+            raise InputError(
+                f"In an update, {option('model')} needs the id column as {option('on')}."
+            )
         done = opened.ingest(ours.options, Stream(ours.layout, self._signs, ours.items))
         ours.absorb([done.accumulator], "This batch and the earlier ones")
         self._inputs += opened.source.paths if opened.source else ()
@@ -192,13 +210,20 @@ class Evaluator:
         >>> state.report(require="accuracy>=0.7", confidence=0.9).passed
         True
         """
-        rules = parse_rules(self._defaults.get("require")) + parse_rules(require)
-        state = self._accumulator.state()
-        changes = report_options(
+        state = self._ready(
             confidence=confidence, min_precision=min_precision, min_recall=min_recall
         )
-        state = replace(state, options=replace(state.options, **changes))
+        rules = self._rules(require)
+        state = replace(state, options=_requiring(state.options, rules))
         return Report(worded(assemble(state)), rules, list(self._inputs))
+
+    def _ready(self, **for_report: float | None) -> State:
+        state = self._accumulator.state()
+        return replace(state, options=replace(state.options, **report_options(**for_report)))
+
+    def _rules(self, more: Rules) -> list[Rule]:
+        own = self._accumulator.options.declared
+        return parse_rules(self._defaults.get("require"), own) + parse_rules(more, own)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state to a file, whole or not at all. docs/streams.md gives the format.
@@ -217,11 +242,28 @@ class Evaluator:
         write_whole(path, encode(self._accumulator.state(), self._defaults))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read what `save` wrote, as its example shows. No code in the file can run."""
+    def load(cls, path: str | os.PathLike[str], metrics: Any = None) -> Self:
+        """Read what `save` wrote, as its example shows. No code in the file can run.
+
+        A state holds no code either, so pass again any `metrics` that you declared.
+        """
         from fourfold.storage.states import decode
 
         state, defaults = decode(path)
+        state = replace(state, options=replace(state.options, declared=own_metrics(metrics)))
         self = cls.__new__(cls)._start(Accumulator(state))
         self._defaults = defaults
         return self
+
+
+def report_of(
+    runs: Mapping[str, Evaluator], require: Rules = None, **for_report: float | None
+) -> Report:
+    """Runs on different rows, each set against the first."""
+    from fourfold.tasks.unpaired import assemble_runs
+
+    rules = next(iter(runs.values()))._rules(require)
+    states = {name: run._ready(**for_report) for name, run in runs.items()}
+    states = {name: replace(s, options=_requiring(s.options, rules)) for name, s in states.items()}
+    inputs = [path for run in runs.values() for path in run._inputs]
+    return Report(worded(assemble_runs(states)), rules, inputs)

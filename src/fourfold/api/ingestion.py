@@ -13,12 +13,32 @@ from fourfold.api.accumulator import Accumulator, merged
 from fourfold.api.loader import NO_DATA, Loader
 from fourfold.api.plans import DoubtfulTruthError, Plan, Signs, decide, truth_in_doubt
 from fourfold.api.repeats import refuse_runs
-from fourfold.api.roles import OUTPUTS, PREDS, SCORES, names_in, refuse_unnamed, select, wanted
+from fourfold.api.roles import (
+    OUTPUTS,
+    PREDS,
+    SCORES,
+    find_truth,
+    names_in,
+    refuse_unnamed,
+    select,
+    wanted,
+)
 from fourfold.columns.classes import alike, labels_of, spelling
 from fourfold.columns.containers import read
 from fourfold.columns.usual_names import called, kind_of, spellings
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.sources import Batch, Source, find_column, join_truth, open_source
+from fourfold.sources import (
+    Batch,
+    Paired,
+    Source,
+    can_pair,
+    find_column,
+    join_truth,
+    open_source,
+    pair_runs,
+    pair_stacked,
+    split_runs,
+)
 from fourfold.sources.guesses import Guess, settle
 from fourfold.tallies.state import Layout, Options, State
 from fourfold.tasks import TASKS
@@ -92,7 +112,7 @@ def _check_options(roles: Roles, options: Options) -> None:
     if not roles.models or set(roles.spare) - set(roles.models) - {"scores"}:
         refuse_unnamed(roles.available, truth=False, model=True)
     task = TASKS[options.task]
-    if (TRUTH in roles.given) != getattr(task, "has_truth", True):
+    if (TRUTH in roles.given) != task.has_truth:
         raise InputError(
             f"{option('task', task.name)} does not go with these columns. Pass either "
             f"{option('grade')} alone, or a truth and predictions, and leave the task to them."
@@ -140,7 +160,14 @@ def _settled(
         plan: Plan | None, work: Callable[[Iterable[Loaded]], R], merge: Callable[[Sequence[R]], R]
     ) -> R:
         own = plan.reading(roles) if plan else roles
-        load = Loader(own, options, guess.earlier, stream.items if stream else 0)
+        load = Loader(
+            own,
+            options,
+            guess.earlier,
+            stream.items if stream else 0,
+            bool(source and source.paths),
+            local,
+        )
         found = read_rows(source, load, work, merge)
         seen.append(getattr(found, "seen", None))
         return found
@@ -193,14 +220,18 @@ class Opened:
     source: Source | None
     arguments: Mapping[str, Any]
     on: str | None = None
-    runs: Mapping[str, Mapping[str, str]] | None = None
-    """Of paired runs, each one's own names for columns of the source."""
+
+    @classmethod
+    def of(cls, source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Opened:
+        if reading.get("truth_file") is None:
+            return cls(source, arguments, reading.get("on"))
+        return _with_truth_file(source, dict(arguments), reading)
 
     def ingest(self, options: Options, stream: Stream | None = None) -> Ingested:
         """Every row. A `label` that is only the model's own answer gives way to the real truth."""
         source = self.source
-        roles = select(source and source.columns, self.arguments, self.on, self.runs)
-        if not (source and truth_in_doubt(roles)) or self.runs:
+        roles = select(source, self.arguments, self.on)
+        if not (source and truth_in_doubt(roles)) or isinstance(source, Paired):
             return _settled(source, roles, options, stream)
         name = roles.given[TRUTH].name
         try:
@@ -232,15 +263,14 @@ def opener(arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Callable
     return partial(open_source, named=named, usual=_USUAL, **text)
 
 
-def with_truth_file(
-    source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]
+def _with_truth_file(
+    source: Source, arguments: dict[str, Any], reading: Mapping[str, Any]
 ) -> Opened:
     """The predictions with their truth. A file of an id and one column needs no more names."""
-    on, arguments = reading.get("on"), dict(arguments)
-    if reading.get("truth_file") is None:
-        return Opened(source, arguments, on)
-    if on is None:
-        raise InputError(f"{option('truth_file')} and {option('on')} go together. Pass both.")
+    if (on := reading.get("on")) is None:
+        raise InputError(
+            f"{option('truth_file')} needs the id column as {option('on')}. Pass both."
+        )
     table = opener(arguments, {**reading, "sheet": None})(reading["truth_file"])
     theirs, ours = (
         [n for n in own.columns if n != find_column(own.columns, on)] for own in (table, source)
@@ -262,9 +292,51 @@ def with_truth_file(
     return Opened(source, arguments, on)
 
 
-def open_data(data: Any, arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Opened:
-    if data is not None:
-        return with_truth_file(opener(arguments, reading)(data), arguments, reading)
-    if given := [name for name in READING if reading.get(name) is not None]:
-        raise InputError(f"{option(given[0])} applies to {option('data')}. Pass that too.")
-    return Opened(None, arguments)
+def _truth_column(runs: Iterable[Opened]) -> str | None:
+    """The one column on which runs must agree. Not all of them need have it."""
+    refusals = []
+    for run in runs:
+        try:
+            truth = find_truth(run.source and run.source.columns, run.arguments)
+        except InputError as refusal:
+            refusals.append(refusal)
+        else:
+            return truth.columns[0] if truth and len(truth.columns) == 1 else None
+    raise refusals[0]
+
+
+def open_runs(
+    sources: Mapping[str, Source], arguments: Mapping[str, Any], reading: Mapping[str, Any]
+) -> Opened | dict[str, Opened]:
+    """Paired if an id is named or the runs plainly share one; else each on its own."""
+    runs = {name: Opened.of(source, arguments, reading) for name, source in sources.items()}
+    first, truth = next(iter(runs.values())), _truth_column(runs.values())
+    tables = {name: run.source for name, run in runs.items() if run.source}
+    ids = called(next(iter(tables.values())).columns, "case", "subject")
+    on = first.on or next((n for n in ids[:2] if can_pair(tables, on=n, truth=truth)), None)
+    if on is None:
+        return runs
+    return Opened(pair_runs(tables, on=on, truth=truth), first.arguments, on)
+
+
+def open_data(
+    data: Any, arguments: Mapping[str, Any], reading: Mapping[str, Any]
+) -> Opened | dict[str, Opened]:
+    """One set of rows, or stacked runs that cannot be paired."""
+    if data is None:
+        if given := [name for name in READING if reading.get(name) is not None]:
+            raise InputError(f"{option(given[0])} applies to {option('data')}. Pass that too.")
+        return Opened(None, arguments)
+    source, model = opener(arguments, reading)(data), reading.get("model")
+    if model is None:
+        return Opened.of(source, arguments, reading)
+    on = reading.get("on") or next(iter(called(source.columns, "case")), None)
+    if source.distributed and on and reading.get("truth_file") is None:
+        truth = _truth_column([Opened(source, arguments)])
+        return Opened(pair_stacked(source, model=model, on=on, truth=truth), arguments, on)
+    runs = split_runs(source, model)
+    return (
+        open_runs(runs, arguments, reading)
+        if len(runs) > 1
+        else Opened.of(source, arguments, reading)
+    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ import numpy as np
 
 from fourfold.api.repeats import file_keys, id_keys
 from fourfold.columns.classes import same_class, tidied
-from fourfold.columns.coded import Coded
+from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import AnyColumn, Column, read, read_anywhere, stack
 from fourfold.columns.indicators import is_sparse, read_sparse
 from fourfold.columns.row_checks import check_order, same_rows
@@ -20,11 +22,13 @@ from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.sources import Batch
 from fourfold.tallies.state import Layout, Options
-from fourfold.tasks.batch import COUNT, TRUTH, Loaded, Role, Roles, by_name
+from fourfold.tasks.batch import COUNT, ROW, TRUTH, Loaded, Role, Roles, by_name
+from fourfold.tasks.mistakes import Origin
 from fourfold.tasks.shapes import Shaper
 
 NO_DATA = Batch({}, "row {:,}".format)
 """The one batch of a call whose columns are all arrays."""
+_PLACE = re.compile(r"(.*?), ((?:line|row|record) \d+(?:,\d{3})*)")
 _LABELS = ("truth", "pred", "rival")
 
 
@@ -79,6 +83,8 @@ class Loader:
     options: Options
     earlier: Layout | None = None
     first_item: int = 0
+    from_files: bool = False
+    in_order: bool = True
 
     def __call__(self, batches: Iterable[Batch]) -> Iterator[Loaded]:
         shaper, item = Shaper(self.roles, self.options, self.earlier), self.first_item
@@ -89,7 +95,29 @@ class Loader:
                 files = file_keys(batch.files) if batch.files else None
                 loaded = shaper.flattened(Loaded(cleaned, rows, batch.where, files=files), item)
             item += loaded.items
+            if self.options.mistakes:
+                origin = self._origin(batch, loaded)
+                loaded = loaded._replace(
+                    columns={**loaded.columns, ROW: origin.positions}, origin=origin
+                )
             yield self._without_ignored(loaded)
+
+    def _origin(self, batch: Batch, loaded: Loaded) -> Origin:
+        def case(row: int) -> Label:
+            ids = batch.columns[str(self.roles.case_id)]
+            value = read(getattr(ids, "iloc", ids)[row : row + 1], "").tolist()[0]
+            return value if isinstance(value, (str, int, float, type(None))) else str(value)
+
+        def line(row: int) -> str:
+            """Reports are shared, so of a file's path only the name is kept."""
+            found = _PLACE.search(batch.where(row))
+            path, place = found.groups() if found else ("", "")
+            return f"{place} of {os.path.basename(path)}" if batch.files and found else place
+
+        origin = Origin(loaded.rows, np.arange(loaded.rows), ordered=self.in_order)
+        if self.roles.case_id and not loaded.items:
+            origin = origin._replace(id=case)
+        return origin._replace(line=line) if self.from_files and not loaded.items else origin
 
     def _cleaned(self, role: Role, column: Column) -> Column:
         if role.part not in _LABELS:

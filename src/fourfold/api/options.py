@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.api.rules import named_metrics, parse_rules
 from fourfold.columns.classes import normalized, tidy
 from fourfold.columns.coded import Label
 from fourfold.columns.containers import read
@@ -25,12 +26,13 @@ from fourfold.tallies.budget import MEMORY
 from fourfold.tallies.state import CostMatrix, Options
 from fourfold.tasks import NAMED
 from fourfold.tasks.detect import implied_task
+from fourfold.tasks.mistakes import MOST_MISTAKES
 
 TASK_NAMES = tuple(task.name for task in NAMED)
 FOR_REPORT = ("confidence", "min_precision", "min_recall")
 OPTIONS = (
     *("task", "positive", "labels", "threshold", "missing", "memory", "ignore", "normalize"),
-    *("split", "metrics", "require", *FOR_REPORT),
+    *("split", "metrics", "mistakes", "require", *FOR_REPORT),
 )
 _NORMALIZE = ("case", "punctuation")
 _THEIR_NAMES = {
@@ -114,6 +116,14 @@ def _threshold(value: Any) -> float | dict[str, float] | None:
     return None if value is None else checked(value)
 
 
+def _mistakes(value: Any) -> int:
+    if check_count("mistakes", value or 0, 0) > MOST_MISTAKES:
+        raise InputError(
+            f"{option('mistakes', value)} is over the limit. Use at most {MOST_MISTAKES:,}."
+        )
+    return int(value or 0)
+
+
 def _metrics(value: Any) -> dict[str, Metric]:
     """The caller's choice by each metric's own name, in order."""
     chosen = {}
@@ -133,6 +143,12 @@ def _metrics(value: Any) -> dict[str, Metric]:
     return chosen
 
 
+def own_metrics(metrics: Any) -> dict[str, Metric]:
+    """Those among some metrics that the caller has declared."""
+    own = [metric for metric in _several(metrics) if not isinstance(metric, str)]
+    return _metrics(own or None)
+
+
 def make_options(given: Mapping[str, Any]) -> Options:
     """From the arguments by name. One that is None or absent has its default."""
     task, missing, split = given.get("task"), given.get("missing") or "raise", given.get("split")
@@ -150,7 +166,9 @@ def make_options(given: Mapping[str, Any]) -> Options:
     )
     if labels is not None:
         labels = label_list([_label(label, "labels", normalize) for label in label_list(labels)])
-    chosen = _metrics(given.get("metrics"))
+    asked = None if given.get("metrics") is None else _several(given["metrics"])
+    chosen = _metrics(asked)
+    declared = own_metrics(asked)
     return Options(
         task=implied_task(task, given.get("grade") is not None, split),
         positive=_label(given.get("positive"), "positive", normalize),
@@ -161,8 +179,10 @@ def make_options(given: Mapping[str, Any]) -> Options:
         ignore=tuple(_ignored(value, normalize) for value in _several(given.get("ignore"))),
         normalize=normalize,
         split=split,
+        mistakes=_mistakes(given.get("mistakes")),
         metrics=tuple(chosen) or None,
-        declared={name: own for name, own in chosen.items() if find(name) != own},
+        required=named_metrics(parse_rules(given.get("require"), declared)),
+        declared=declared,
         **report_options(**{name: given.get(name) for name in FOR_REPORT}),
     )
 

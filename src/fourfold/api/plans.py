@@ -276,11 +276,16 @@ class _Planner:
                 return self._leave_out(Role("score", model), "confidence")
             self.plan.conversions[model] = Conversion(True, pair)
             self.plan.notes.append(fact("confidence", column=score.name))
-        elif score.guessed and positive is None and len(answers) == len(classes) == 2:
-            if not self.streaming and self.signs.lone[model].cut_gives_answers(score.name, None):
-                pair = tuple(sorted(answers, key=answers.__getitem__))
-                self.plan.conversions[model] = Conversion(False, pair)
-                self.plan.notes.append(fact("chance-of", column=score.name, label=pair[1]))
+        elif (
+            score.guessed
+            and not self.streaming
+            and positive is None
+            and len(answers) == len(classes) == 2
+            and self.signs.lone[model].cut_gives_answers(score.name, None)
+        ):
+            pair = tuple(sorted(answers, key=answers.__getitem__))
+            self.plan.conversions[model] = Conversion(False, pair)
+            self.plan.notes.append(fact("chance-of", column=score.name, label=pair[1]))
         return None
 
     def _on_trial(self, pred: Role, score: Given | None, meaning: Meaning) -> bool:

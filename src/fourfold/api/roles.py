@@ -11,7 +11,8 @@ from fourfold.columns.indicators import is_sparse
 from fourfold.columns.row_checks import column_names
 from fourfold.columns.usual_names import FORECAST_KEYS, NO_FORECAST, Kind, called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.sources import Wanted, find_column
+from fourfold.facts import fact
+from fourfold.sources import Paired, Source, Wanted, find_column
 from fourfold.tallies.state import Options
 from fourfold.tasks.batch import CLUSTER, TRUTH, Given, Part, Role, Roles
 from fourfold.tasks.detect import labels_are
@@ -43,6 +44,8 @@ def wanted(roles: Roles, options: Options) -> Wanted:
         for role, given in roles.given.items():
             if _READ_AS.get(role.part, "numbers") == kind:
                 kinds = dict.fromkeys(given.columns, kind) | kinds
+    if options.mistakes and roles.case_id:
+        kinds.setdefault(roles.case_id, "ids")
     labels, numbers, keys, ids = (tuple(sorted(n for n in kinds if kinds[n] == k)) for k in order)
     classes = tuple(map(str, (*(options.labels or ()), *options.ignore)))
     return Wanted(labels, numbers, keys, ids, labels_are(options), classes)
@@ -312,17 +315,17 @@ def _run(
     return _Run(outputs, spare, called(free, "truth", "either", *PREDS, *SCORES, "weight"))
 
 
-def _side_by_side(runs: Mapping[str, _Run], names: Mapping[str, Mapping[str, str]]) -> _Run:
+def _side_by_side(runs: Mapping[str, _Run], paired: Paired) -> _Run:
     """Each run's models, named after it, in the columns of the table that pairs the runs."""
     joined = _Run({}, {}, list(dict.fromkeys(n for run in runs.values() for n in run.unused)))
     for name, run in runs.items():
         several = len({role.owner for role in run.outputs}) > 1
         for role, own in run.outputs.items():
             model = f"{name}: {role.owner}" if several else name
-            columns = tuple(names[name][column] for column in own.columns)
+            columns = tuple(paired.column(name, column) for column in own.columns)
             joined.outputs[Role(role.part, model)] = own._replace(columns=columns)
         for spare in [] if several else run.spare.values():
-            joined.spare[name] = {column: names[name][column] for column in spare}
+            joined.spare[name] = {column: paired.column(name, column) for column in spare}
     return joined
 
 
@@ -337,16 +340,9 @@ def _ids(
     return list(dict.fromkeys(found))
 
 
-def select(
-    columns: Sequence[str] | None,
-    arguments: Mapping[str, Any],
-    on: str | None = None,
-    runs: Mapping[str, Mapping[str, str]] | None = None,
-) -> Roles:
-    """Resolve the arguments against the data's columns, guessing those that were left out.
-
-    `runs` holds, for runs that are paired, each one's own names for columns of the data.
-    """
+def select(source: Source | None, arguments: Mapping[str, Any], on: str | None = None) -> Roles:
+    """Resolve the arguments against the data's columns, guessing those that were left out."""
+    columns = source.columns if source else None
     resolver, cost = _Resolver(columns), read_cost(arguments.get("cost"))
     extras: dict[Part, Any] = {part: arguments.get(part) for part in _EXTRAS}
     finds_clusters = extras["cluster"] is not False
@@ -361,18 +357,19 @@ def select(
     if truth := find_truth(columns, arguments):
         given[TRUTH] = truth
     taken = _taken(given.values())
-    if runs is None:
-        run = _run(columns, arguments, truth, taken)
-    else:
-        own = {name: _run(list(names), arguments, truth, taken) for name, names in runs.items()}
-        run = _side_by_side(own, runs)
+    paired = source if isinstance(source, Paired) else None
+    if paired:
+        runs = {
+            name: _run(paired.columns_of(name), arguments, truth, taken) for name in paired.runs
+        }
+    run = _side_by_side(runs, paired) if paired else _run(columns, arguments, truth, taken)
     given |= run.outputs
     free = resolver.free(_taken(given.values()))
     if truth and truth.guessed:
         rivals = [name for name in called(free, "truth", "either") if name in run.unused]
         given |= {Role("rival", name): _found(name, "")[name] for name in rivals}
     on = on and resolver.one("on", on).name
-    for name in _ids(free, given, on, runs is not None):
+    for name in _ids(free, given, on, bool(paired)):
         if name in free:
             given[Role("id", name)] = _found(name, "")[name]
     slices = {Role("by", n): own for n, own in resolver.several("by", arguments.get("by")).items()}
@@ -383,6 +380,8 @@ def select(
         spare=run.spare,
         unused=tuple(name for name in run.unused if name not in _taken(slices.values())),
         forecasts=bool(truth and resolver.forecasts(truth.columns)),
+        case_id=on or next(iter(called(free, "case", "subject")), None),
+        notes=(fact("paired", column=on),) if paired else (),
         finds_clusters=finds_clusters,
         class_axis=arguments.get("class_axis"),
     )

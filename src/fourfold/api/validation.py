@@ -31,6 +31,7 @@ from fourfold.tallies.state import Layout, ModelColumns, Options
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import (
     CLUSTER,
+    ROW,
     TRUTH,
     Checked,
     Given,
@@ -184,9 +185,7 @@ def _as_matrices(batch: Offered) -> Offered:
                 f"The tags {listed(unscored)} have no score. Name the score's columns after the "
                 f"tags, or pass {option('labels')} with the tag of each."
             )
-    order = tuple(sorted_labels(tags) if known is None else known)
-    if not order:
-        order = (batch.earlier and batch.earlier.classes[:1]) or ()
+    order = tuple(sorted_labels(tags) if known is None else known) or (None,)
     given = {**batch.given, **{r: batch.given[r]._replace(headings=order) for r in lists}}
     columns = {**batch.columns, **{r: cast(Column, tag_matrix(c, order)) for r, c in lists.items()}}
     return Offered(given, columns, replace(batch.options, labels=None), batch.earlier)
@@ -199,8 +198,10 @@ def _checked(roles: Roles, batch: Offered) -> tuple[Outputs, Layout]:
     )
     unit = 1.0
     for role, column in batch.columns.items():
-        given = roles.given[role]
-        if role.part == "weight":
+        given = roles.given.get(role, Given(""))
+        if role == ROW:
+            columns[role] = column
+        elif role.part == "weight":
             weight = _amounts(column, role.part, given.name)
             unit = _weight_unit(weight, batch.earlier, given.name)
             weight = weight if unit == 1 else weight / unit
@@ -211,10 +212,13 @@ def _checked(roles: Roles, batch: Offered) -> tuple[Outputs, Layout]:
             columns[role] = _slice_values(column, given.name)
         elif role.part == "cluster":
             columns[role] = _blocks(column, given)
-    if TRUTH in roles.given and roles.given[TRUTH].tags:
-        batch = _as_matrices(batch)
+    tags = TRUTH in roles.given and roles.given[TRUTH].tags
+    open_ended = tags and not (batch.options.labels or batch.playing("score"))
+    batch = _as_matrices(batch) if tags else batch
     found = TASKS[batch.options.task].check(_as_chances(batch))
     layout = replace(_layout(roles, found), order=order, weight_unit=unit)
+    if open_ended:
+        layout = replace(layout, classes=(), tags=layout.classes)
     return found._replace(columns=columns | found.columns), layout
 
 
@@ -300,7 +304,7 @@ def _one_family(columns: dict[Role, Column], options: Options) -> dict[Role, Col
 
 
 def _blanks(roles: Roles, lost: Mapping[Role, Array]) -> dict[str, tuple[int, int]]:
-    """Per model, the rows that only models left blank and it did, and those that the first did too."""
+    """Per model, the rows with a truth that it left blank, and those that the first did too."""
 
     def rows(of_model: str | None) -> Array:
         own = (r for r in lost if (r.owner if r.part in ("pred", "score") else None) == of_model)

@@ -26,6 +26,13 @@ def _same(target: Path, source: Location) -> bool:
         return False
 
 
+def _feeds_standard_input(target: Path) -> bool:
+    try:
+        return target.is_file() and os.path.samestat(target.stat(), os.fstat(0))
+    except OSError:
+        return False
+
+
 def check_target(
     path: Location, inputs: Iterable[Location] = (), suffixes: Collection[str] | None = None
 ) -> None:
@@ -35,6 +42,8 @@ def check_target(
         problem = f"its ending names no format. Use one of {', '.join(suffixes)}."
     elif any(_same(target, source) for source in inputs):
         problem = "it is one of the input files. Choose another name."
+    elif _feeds_standard_input(target):
+        problem = "standard input is read from it. Choose another name."
     elif not os.path.isdir(target.parent):
         problem = f"there is no folder {quoted(os.path.dirname(path))}. Create it first."
     elif os.path.exists(target) and not os.path.isfile(target):

@@ -19,6 +19,7 @@ from fourfold.kernels.lazy import lazy
 from fourfold.kernels.summing import extent
 from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options
+from fourfold.tasks.mistakes import Origin
 
 Part = Literal[
     "truth",
@@ -31,6 +32,7 @@ Part = Literal[
     "cluster",
     "cost_fp",
     "cost_fn",
+    "row",
     # These are read only to decide what the others are.
     "rival",
     "id",
@@ -47,6 +49,8 @@ class Role(NamedTuple):
 
 TRUTH = Role("truth")
 CLUSTER, COUNT = Role("cluster"), Role("count")
+ROW = Role("row")
+"""Where each row stood in its batch, if mistakes are to be listed."""
 TARGET = Role("target")
 """The truth as scores see it: see `ScoredRows.truth`."""
 
@@ -57,7 +61,7 @@ class Conversion(NamedTuple):
     confidence: bool
     """Whether it is the confidence in each answer."""
     pair: tuple[Label, ...] = ()
-    """If neither class is the positive one, both. Unless a confidence, it is the second's chance."""
+    """Both classes, if neither is the positive one. A chance is that of the second."""
 
 
 class Given(NamedTuple):
@@ -113,8 +117,8 @@ class Roles:
     """Whether the layout is that of a forecasting tool."""
     finds_clusters: bool = True
     class_axis: int | None = None
-    keeps_rows: bool = False
-    """Whether single rows must stay apart, so that they can be listed."""
+    case_id: str | None = None
+    """The column that names a row in a list of mistakes."""
     notes: tuple[Fact, ...] = ()
     masks: bool = False
 
@@ -152,6 +156,8 @@ class Loaded(NamedTuple):
     ignored: int = 0
     files: Array | None = None
     """A number for the file of each row, if there are several."""
+    origin: Origin | None = None
+    """If mistakes are to be listed. Its positions are those of `ROW`."""
 
     @property
     def values(self) -> int:

@@ -112,7 +112,7 @@ class Shaper:
             and not any(map(_is_output, others))
             and TASKS[self.options.task].has_answers
             and self.roles.class_axis is None
-            and not self.roles.keeps_rows
+            and not self.options.mistakes
         ):
             return None
         pairs = [(truth, answers)] if flat else [(truth[i], answers[i]) for i in range(shape[0])]
@@ -242,7 +242,7 @@ class Shaper:
                     columns[role] = Coded(output.argmax(axis), own.headings or classes)
                 else:
                     columns[role] = np.moveaxis(output, axis, -1)
-                    given[role] = own._replace(headings=own.headings or tuple(classes), value=None)
+                    given[role] = own._replace(headings=own.headings or tuple(classes))
         notes = (fact("one-hot", column=self._name(TRUTH)),)
         return batch._replace(columns=columns, shaping=Shaping(given, notes))
 
@@ -284,13 +284,18 @@ class Shaper:
             return shape[:1]
         if scores and not _zero_or_one(truth, (*self.options.ignore, -100)):
             return shape[:1]
-        if own.listed and not self.options.ignore and isinstance(truth, np.ndarray):
-            if np.diff(np.sort(truth)).all() and truth.min() >= 0:
-                raise InputError(
-                    f"Each row of {self._name(lead)} lists {shape[1]} different numbers. Pass "
-                    f"{option('task', 'multilabel')} if they are tags, or "
-                    f"{option('task', 'multiclass')} if each position is a case."
-                )
+        lists = own.listed and not self.options.ignore
+        if (
+            lists
+            and isinstance(truth, np.ndarray)
+            and np.diff(np.sort(truth)).all()
+            and truth.min() >= 0
+        ):
+            raise InputError(
+                f"Each row of {self._name(lead)} lists {shape[1]} different numbers. Pass "
+                f"{option('task', 'multilabel')} if they are tags, or "
+                f"{option('task', 'multiclass')} if each position is a case."
+            )
         return shape
 
     def _class_axis(

@@ -70,6 +70,11 @@ def _few_ids(column: str) -> str:
     )
 
 
+@wording("paired")
+def _paired(column: str) -> str:
+    return f"Runs are paired by {shown(column)}."
+
+
 @wording("one-hot")
 def _one_hot(column: str) -> str:
     return f"{shown(column)} is one-hot: each row has one class."

@@ -1,0 +1,143 @@
+"""Several runs, each in a table or a state of its own: paired by id, or else side by side."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from fourfold.api.evaluator import STATE_SUFFIX, Evaluator, report_of
+from fourfold.api.ingestion import READING, Opened, open_data, open_runs, opener
+from fourfold.api.options import FOR_REPORT, OPTIONS, make_options, refuse_unknown
+from fourfold.api.report import Report
+from fourfold.api.roles import COLUMNS, OUTPUTS
+from fourfold.errors import InputError, InputTypeError, listed, option
+from fourfold.sources import find_column
+from fourfold.tallies.state import Options, State
+
+Tallied = Evaluator | Mapping[str, Evaluator]
+"""One set of rows, or runs on different rows."""
+
+
+def compare(runs: Mapping[str, Any] | Sequence[Any], **arguments: Any) -> Report:
+    """Compare runs with the first, each in a frame, a file, a saved state or an `Evaluator`.
+
+    With `on`, or where the runs plainly share their ids, rows are paired, and truths that disagree
+    are refused. Otherwise the runs are on different rows: nothing is pooled, and the report says
+    how the data have shifted.
+
+    Args:
+        runs: A dict of name to run, or a list of paths, which are named after their files.
+        **arguments: Those of `evaluate`. Column names apply to every run.
+
+    >>> old = {"id": [1, 2, 3, 4], "gold": [0, 1, 1, 0], "pred": [0, 0, 0, 0]}
+    >>> new = {"id": [4, 3, 2, 1], "gold": [0, 1, 1, 0], "pred": [0, 1, 0, 0]}
+    >>> compare({"old": old, "new": new}, on="id")["accuracy", "new"].value
+    0.75
+    """
+    refuse_unknown(arguments, (*COLUMNS, *OPTIONS, *READING), "compare")
+    return reported(tally_runs(runs, arguments), arguments)
+
+
+def reported(tallied: Tallied, arguments: Mapping[str, Any]) -> Report:
+    late = {name: arguments.get(name) for name in ("require", *FOR_REPORT)}
+    return tallied.report(**late) if isinstance(tallied, Evaluator) else report_of(tallied, **late)
+
+
+def tally_all(data: Any, arguments: Mapping[str, Any]) -> Tallied:
+    """Everything that `evaluate` does before it reports."""
+    options, columns = make_options(arguments), {name: arguments.get(name) for name in COLUMNS}
+    return _tallied(open_data(data, columns, arguments), options)
+
+
+def _tallied(opened: Opened | Mapping[str, Opened], options: Options) -> Tallied:
+    if isinstance(opened, Opened):
+        return Evaluator._of(opened, options)
+    return {name: Evaluator._of(own, options) for name, own in opened.items()}
+
+
+def _is_path(run: object) -> bool:
+    return isinstance(run, (str, os.PathLike))
+
+
+def _names_of(paths: Sequence[Any]) -> list[str]:
+    """The files' stems, or where those are the same, the nearest folders that differ."""
+    parts = [PurePath(os.path.abspath(path)).parts[::-1] for path in paths]
+    stems = [PurePath(own[0].removesuffix(".gz")).stem for own in parts]
+    for names in (stems, *zip(*parts, strict=False), [os.fspath(path) for path in paths]):
+        if len(set(names)) == len(paths):
+            return list(names)
+    raise InputError("A run is given twice. Name each file once.")
+
+
+def _named(runs: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
+    if isinstance(runs, (list, tuple)) and all(map(_is_path, runs)):
+        runs = dict(zip(_names_of(runs), runs, strict=True))
+    if not isinstance(runs, Mapping):
+        raise InputTypeError(
+            'compare takes a dict of runs by name, as in {"old": a, "new": b}, or a list of paths. '
+            f"For runs that are stacked in one table, pass {option('model')} to evaluate."
+        )
+    if len(runs) < 2:
+        raise InputError(
+            f"A comparison needs two runs or more. If one table holds them all, report on it with "
+            f"{option('model')}."
+        )
+    return {str(name): run for name, run in runs.items()}
+
+
+def _like_saved(opened: Opened, saved: State) -> Opened:
+    """New data has the columns that a saved state had, unless the caller names others."""
+    layout, columns = saved.columns, opened.source.columns if opened.source else ()
+
+    def there(names: Iterable[str | None]) -> list[str] | None:
+        found = [name for name in names if name]
+        whole = all("*" in n or all(find_column(columns, x) for x in n.split(",")) for n in found)
+        return found if found and whole else None
+
+    cluster = None if layout.cluster_guessed else layout.cluster
+    lone = {
+        "truth": layout.truth,
+        "weight": layout.weight,
+        "count": layout.count,
+        "cluster": cluster,
+    }
+    earlier: dict[str, Any] = {part: there([name]) and name for part, name in lone.items()}
+    earlier["by"] = there(layout.by)
+    if all(opened.arguments.get(name) is None for name in OUTPUTS):
+        models = layout.models
+        earlier["pred" if layout.truth else "grade"] = there(m.pred for m in models)
+        earlier["logits" if models[0].logits else "score"] = there(m.score for m in models)
+    given = {name: value for name, value in opened.arguments.items() if value is not None}
+    return replace(opened, arguments=earlier | given)
+
+
+def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, Any]) -> Tallied:
+    """Everything that `compare` does before it reports."""
+    options, columns = make_options(arguments), {name: arguments.get(name) for name in COLUMNS}
+    if arguments.get("model") is not None:
+        raise InputError(f"{option('model')} is for runs in one table. Leave it out here.")
+    named = _named(runs)
+    states = {
+        name: run
+        if isinstance(run, Evaluator)
+        else Evaluator.load(run, metrics=options.declared.values())
+        for name, run in named.items()
+        if isinstance(run, Evaluator) or (_is_path(run) and str(run).lower().endswith(STATE_SUFFIX))
+    }
+    open_run = opener(columns, arguments)
+    sources = {name: open_run(run) for name, run in named.items() if name not in states}
+    if not states:
+        return _tallied(open_runs(sources, columns, arguments), options)
+    if arguments.get("on") is not None and arguments.get("truth_file") is None:
+        raise InputError(
+            f"A state keeps no ids, so {listed(states)} cannot be paired. Leave out {option('on')}."
+        )
+    saved = next(iter(states.values()))._accumulator.state()
+    asked = {k: v for k, v in vars(options).items() if v != getattr(Options(), k)}
+    for name, source in sources.items():
+        opened = _like_saved(Opened.of(source, columns, arguments), saved)
+        states[name] = Evaluator._of(opened, replace(saved.options, **asked))
+    return {name: states[name] for name in named}
