@@ -73,11 +73,11 @@ def test_the_gate_sets_the_exit_status(run, rule, status, word):
         ("label,pred\n1,1\n0,\n", [], "line 3). Fill them, or pass --missing drop"),
         ("label,pred\n1,cat\n0,dog\n", [], "numbers but pred holds text"),
         ("label,pred\n1,1\n", ["--pred", "guess"], "no column 'guess'"),
-        ("a,b\n1,1\n", [], "The columns are 'a', 'b'. Name it with --truth"),
+        ("a,b\n1,1\n", [], "The columns are 'a', 'b'. Name the truth with --truth"),
         ("label,pred\n1,1\n", ["-o", "rows.csv"], "one of the input files"),
         ("label,pred\n1,1\n", ["-o", "x.pdf"], "names no format"),
         ("label,pred\n1,1\n", ["--cost-fp", "1"], "both --cost-fp and --cost-fn"),
-        ("label,pred\n1,1\n", ["--on", "id"], "go together"),
+        ("label,pred\n1,1\n", ["--truth-file", "rows.csv"], "as --on"),
         ("label,pred\n1,1\n", ["--format", "xml"], "xml"),
         ("label,pred\n1,1\n", ["absent.csv"], "absent.csv"),
         ("label,pred\n1,1\n", ["x.tally"], "merge only with each other"),
@@ -166,3 +166,67 @@ def test_help_loads_no_numeric_library():
     assert "--require" in done.stdout
     assert "argparse" in done.stderr
     assert "numpy" not in done.stderr
+
+
+ROWS = "label,pred\n猫,猫\n犬,猫\n"
+
+
+def test_standard_input_is_never_overwritten(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(ROWS, "utf-8")
+    with path.open("rb") as redirected:
+        for feed in {"stdin": redirected}, {"input": ROWS}:
+            done = process("-m", "fourfold", "report", "-", "-o", path, **feed, encoding="utf-8")
+            assert (done.returncode, path.read_text("utf-8")) == (2, ROWS)
+
+
+def test_markdown_is_utf_8_under_any_code_page():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    words = "-m", "fourfold", "report", "-", "--format", "markdown"
+    assert "猫" in process(*words, input=ROWS, env=environment, encoding="utf-8").stdout
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux's devices and shell")
+@pytest.mark.parametrize(
+    "ending", ["absent.csv 2>/dev/full", "absent.csv 2>&-", "- >&-", "- >/dev/full"]
+)
+def test_a_broken_stream_gets_status_2(ending):
+    command = f"'{sys.executable}' -m fourfold report {ending}"
+    assert (
+        subprocess.run(command, shell=True, input=ROWS.encode(), capture_output=True).returncode
+        == 2
+    )
+
+
+def test_states_at_every_depth_of_a_pattern_merge(run, tmp_path):
+    for folder in "runs", "runs/a", "runs/a/b":
+        (tmp_path / folder).mkdir()
+        run("report", EXAMPLES / "big_claims.csv", "-o", f"{folder}/x.tally")
+    assert json.loads(run("report", "runs/**/*.tally", "--format", "json")[1])["rows"] == 3 * 6849
+
+
+def test_a_listed_class_is_never_missing(run, tmp_path):
+    (tmp_path / "rows.csv").write_text("label,pred\n1,1\n2,N/A\nN/A,N/A\n2,2\n")
+    out = json.loads(run("report", "rows.csv", "--labels", "1,2,N/A", "--format", "json")[1])
+    assert (out["labels"], out["metrics"][0]["value"]) == (["1", "2", "N/A"], 0.75)
+
+
+def test_compare_is_a_whole_gate(run, tmp_path):
+    for name, wrong in ("old", 10), ("new", 2):
+        rows = [f"{i},{i % 2},{(i + (i // 2 % wrong == 0)) % 2}" for i in range(200)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["key,gold,pred", *rows]))
+    flags = "--on", "key", "--require", "no-regression"
+    assert run("compare", "old.csv", "new.csv", *flags)[0] == 1
+    assert run("compare", "new.csv", "old.csv", *flags)[0] == 0
+
+
+def test_the_flags_of_what_models_put_out(run):
+    flags = "--logits score_a --logits score_b --threshold score_b=0.51 --metric f2 --metric ks "
+    flags += "--ignore -100 --cluster none --mistakes 2"
+    out = json.loads(run("report", CLAIMS, *flags.split(), "--format", "json")[1])
+    options = {
+        "threshold": {"score_b": 0.51},
+        "metrics": ["f2", "ks"],
+        "ignore": -100,
+        "mistakes": 2,
+    }
+    assert out == evaluate(data=CLAIMS, logits=["score_a", "score_b"], **options).to_dict()

@@ -76,12 +76,12 @@ def test_what_cannot_be_tested_is_not_called_unclear():
 def test_dropped_rows_decide_nothing():
     assert evaluate([0, 1, 2, np.nan], [0, 1, 2, 0.5], missing="drop").results.task == "multiclass"
     data = {"label": [0, 1, 1], "pred": [0, 1, None], "score": [0.9, 0.8, 0]}
-    assert evaluate(data=data, missing="drop").results.models[0].score is None
+    assert evaluate(data=data, missing="drop")["brier"].value == pytest.approx(0.05 / 2)
 
 
 def test_a_confidence_is_known_by_the_given_positive_class():
     data = {"label": ["ham", "spam"], "pred": ["ham", "ham"], "score": [0.9, 0.6]}
-    assert evaluate(data=data, positive="spam").results.models[0].score is None
+    assert evaluate(data=data, positive="spam")["brier"].value == pytest.approx(0.37 / 2)
 
 
 def test_a_slice_that_is_text_in_one_batch_is_one_slice():

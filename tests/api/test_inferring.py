@@ -130,13 +130,6 @@ def test_columns_named_after_the_classes_are_scores(prefix):
     assert evaluate(data=data)["log_loss"].value == approx(-np.log(0.72) / 2)
 
 
-@pytest.mark.parametrize("truth", [[0, 0, 1, 1], [0, 2, 1, 1]])
-def test_a_guessed_confidence_is_left_out_and_the_report_says_so(truth):
-    report = evaluate(data={"label": truth, "pred": [0, 0, 1, 0], "score": [0.9, 0.8, 0.7, 0.6]})
-    assert report.results.models[0].score is None
-    assert "confidence in the predicted class" in " ".join(report.results.setup)
-
-
 class TwoBatches:
     paths, distributed = (), False
 
@@ -178,7 +171,7 @@ def test_dropping_missing_rows_drops_them_for_all_models():
 
 
 Y = [0, 1, 1]
-FRAME = {"y": Y, "label": Y, "target": Y, "p": Y}
+FRAME = {"y": Y, "label": Y, "target": Y[::-1], "p": Y}
 
 
 @pytest.mark.parametrize(
@@ -196,8 +189,8 @@ FRAME = {"y": Y, "label": Y, "target": Y, "p": Y}
         ({"truth": Y}, "nothing to score"),
         ({"truth": "y", "pred": "p"}, "no data="),
         ({"truth": "y", "pred": "q", "data": FRAME}, "no column 'q'. The columns are 'y', 'label'"),
-        ({"pred": "p", "data": FRAME}, "'label', 'target' could be the truth"),
-        ({"truth": "y", "data": FRAME}, "usual name for predictions.*pred="),
+        ({"pred": "p", "data": FRAME | {"p": [0] * 3}}, "'label', 'target' could be the truth"),
+        ({"truth": "y", "data": {"y": Y, "p": Y}}, "usual name for predictions.*pred="),
         ({"truth": "y", "pred": "y", "data": FRAME}, "both the truth and a prediction"),
         ({"truth": "y", "pred": [0, 1], "data": FRAME}, "2 rows"),
         ({"truth": "y", "pred": ["p", "label"], "score": "target", "data": FRAME}, "pair up"),
@@ -205,10 +198,9 @@ FRAME = {"y": Y, "label": Y, "target": Y, "p": Y}
         ({"truth": Y, "score": [0.1, np.inf, 0.2]}, "infinite"),
         ({"truth": Y, "score": list("abc")}, "no number"),
         ({"truth": [0, 1, 2], "score": [0.1, 0.2, 0.3]}, "needs two classes"),
-        ({"truth": Y, "score": np.eye(3)}, "3 columns"),
+        ({"truth": [1, 2, 2], "score": np.eye(3)}, "3 columns"),
         ({"truth": list("abc"), "score": np.full((3, 2), 0.5)}, "2 columns for 3 classes"),
-        ({"truth": list("abc"), "score": np.full((3, 3), 0.2)}, "sum other than 1"),
-        ({"truth": Y, "score": [[2, -1]] * 3}, "softmax"),
+        ({"truth": Y, "score": [[2, -1]] * 3}, "logits="),
         ({"truth": Y, "pred": Y, "positive": 2}, "neither"),
         ({"truth": [0, 1, 2], "pred": Y, "positive": 2}, "binary report"),
         ({"truth": Y, "pred": Y, "threshold": 0.3}, "needs scores"),

@@ -139,3 +139,27 @@ def test_tensors_work_as_arrays_do():
     expected = evaluate(data["y"], score=score.detach().float().numpy())
     assert_same(evaluate(torch.tensor(data["y"]), score=score), expected)
     assert_same(Evaluator("binary").update(torch.tensor(data["y"]), score=score).report(), expected)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"score": np.array([[0.5, 0.2, 0.2]] * 2)},
+        {"score": np.array([[0.5, np.nan, 0.2]] * 2)},
+        {"count": np.array([1.0, 1.5])},
+        {"truth": np.array([0, 3])},
+    ],
+)
+def test_a_batch_like_the_last_is_checked_for_whatever_is_new_in_it(bad):
+    good = {"truth": np.array([0, 2]), "count": np.array([1.0, 2.0])}
+    good |= {"score": np.array([[0.5, 0.2, 0.3], [0.1, 0.2, 0.7]])}
+    state = Evaluator("multiclass", labels=[0, 1, 2]).update(**good).update(**good)
+    with pytest.raises(InputError):
+        state.update(**good | bad)
+    assert state.report().results.rows == 6
+
+
+def test_a_reset_forgets_the_rows_and_keeps_the_options():
+    state = Evaluator("binary", threshold=0.2, require="recall>=1").update(["n", "y"], score=[1, 0])
+    report = state.reset().update([0, 1], score=[0.1, 0.3]).report()
+    assert (report.results.rows, report.passed) == (2, True)

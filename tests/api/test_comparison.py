@@ -1,0 +1,96 @@
+"""`compare` pairs runs on the same cases, and sets others side by side."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import samples
+from pytest import approx
+
+from fourfold import Evaluator, InputError, compare, evaluate
+
+DATA = samples.binary()
+OLD, NEW = (pd.DataFrame({"id": np.arange(400), "gold": DATA["y"], "score": DATA[m]}) for m in "ab")
+SHUFFLED = NEW.sample(frac=1, random_state=0)
+PAIRED = evaluate(DATA["y"], score={"old": DATA["a"], "new": DATA["b"]})
+
+
+@pytest.mark.parametrize("on", ["id", None])
+def test_runs_that_share_their_ids_are_paired(on, tmp_path):
+    OLD.to_csv(tmp_path / "old.csv", index=False)
+    SHUFFLED.to_parquet(tmp_path / "new.parquet")
+    stacked = pd.concat([OLD.assign(arm="old"), SHUFFLED.assign(arm="new")])
+    for report in (
+        compare({"old": OLD, "new": SHUFFLED}, on=on),
+        compare([tmp_path / "old.csv", tmp_path / "new.parquet"], on=on),
+        evaluate(data=stacked, model="arm", on=on),
+        Evaluator("binary").update(data=stacked, model="arm", on=on).report(),
+    ):
+        samples.assert_same(report, PAIRED)
+
+
+def test_each_run_may_have_its_own_layout():
+    flag = SHUFFLED.score >= 0.5
+    sure = SHUFFLED.drop(columns=["gold", "score"]).assign(
+        prediction_label=flag * 1, prediction_score=SHUFFLED.score.where(flag, 1 - SHUFFLED.score)
+    )
+    columns = OLD.drop(columns="score").assign(p0=1 - OLD.score, p1=OLD.score)
+    report = compare({"old": columns, "new": sure}, on="id")
+    for model in "old", "new":
+        assert report["roc_auc", model].value == approx(PAIRED["roc_auc", model].value)
+
+
+def test_the_truth_may_be_in_a_file_of_its_own():
+    runs = {"old": OLD.drop(columns="gold"), "new": SHUFFLED.drop(columns="gold")}
+    samples.assert_same(compare(runs, on="id", truth_file=OLD[["id", "gold"]]), PAIRED)
+
+
+def test_truths_that_disagree_are_refused():
+    with pytest.raises(InputError, match="gold"):
+        compare({"old": OLD, "new": NEW.assign(gold=1 - NEW.gold)}, on="id")
+
+
+def test_runs_on_different_rows_are_not_pooled(tmp_path):
+    first, second = OLD[:200], NEW[200:].assign(id=np.arange(200))
+    state = Evaluator("binary", threshold=0.3).update(data=first)
+    state.save(tmp_path / "week.tally")
+    want = [evaluate(data=run, threshold=0.3)["f1"].value for run in (first, second)]
+    for report in (
+        compare({"a": first, "b": second}, threshold=0.3),
+        compare({"a": state, "b": second}),
+        compare({"a": tmp_path / "week.tally", "b": second}),
+        evaluate(
+            data=pd.concat([first.assign(w="a"), second.assign(w="b")]), model="w", threshold=0.3
+        ),
+    ):
+        assert [report["f1", run].value for run in "ab"] == approx(want)
+
+
+def test_new_data_has_the_columns_of_a_saved_state():
+    first, second = (run.set_axis(["key", "ill", "risk"], axis=1) for run in (OLD[:200], OLD[200:]))
+    report = compare(
+        {"a": Evaluator("binary").update("ill", score="risk", data=first), "b": second}
+    )
+    assert report["brier", "b"].value == approx(np.mean((second.risk - second.ill) ** 2))
+
+
+def test_files_of_one_name_are_named_after_their_folders(tmp_path):
+    paths = [tmp_path / name / "out" / "preds.csv" for name in ("v1", "v2")]
+    for path, run in zip(paths, (OLD, NEW), strict=True):
+        path.parent.mkdir(parents=True)
+        run.to_csv(path, index=False)
+    assert [model.name for model in compare(paths).results.models] == ["v1", "v2"]
+
+
+@pytest.mark.parametrize(
+    ("runs", "options", "message"),
+    [
+        ({"old": OLD}, {}, "two runs"),
+        ([OLD, NEW], {}, "dict of runs"),
+        ({"old": Evaluator("binary"), "new": NEW}, {"on": "id"}, "keeps no ids"),
+        ({"old": OLD, "new": NEW[1:]}, {"on": "id"}, "missing"),
+        ({"old": OLD, "new": NEW}, {"y_true": "gold"}, "truth="),
+    ],
+)
+def test_bad_runs_are_refused(runs, options, message):
+    with pytest.raises(InputError, match=message):
+        compare(runs, **options)

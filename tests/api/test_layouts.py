@@ -1,0 +1,250 @@
+"""A name suggests, the data confirm, and the report says what it used and passed over."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import samples
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from sklearn import metrics as sk
+
+from fourfold import Evaluator, InputError, evaluate
+
+RANDOM = np.random.default_rng(0)
+Y = RANDOM.integers(2, size=300)
+P = (1 / (1 + np.exp(-RANDOM.normal(Y - 0.5)))).round(6)
+FLAG = (P >= 0.5).astype(int)
+SURE = np.where(FLAG, P, 1 - P)
+AUC, ACCURACY = approx(sk.roc_auc_score(Y, P)), approx(np.mean(Y == FLAG))
+PETS, WORDS = np.array(["cat", "dog"]), np.array(["NEGATIVE", "POSITIVE"])
+VECTORS = [f"[{1 - p},{p}]" for p in P]
+
+
+def said(report):
+    return " ".join(report.results.setup)
+
+
+def saved(data, folder):
+    pd.DataFrame(data).to_csv(folder / "rows.csv", index=False)
+    return folder / "rows.csv"
+
+
+@pytest.mark.parametrize(
+    ("data", "truth"),
+    [
+        ({"y_test": Y, "y_pred": FLAG, "y_prob": P}, None),
+        ({"groundTruth": Y, "preds": FLAG, "y_pred_proba": P}, None),
+        ({"gold": PETS[Y], "prediction": PETS[FLAG], "y_prob": P}, None),
+        ({"y": Y, "proba_1": P}, None),
+        ({"y": Y, "logit": np.log(P / (1 - P))}, None),
+        ({"churn": Y, "prediction_label": FLAG, "prediction_score": SURE}, "churn"),
+        ({"pet": PETS[Y], "prediction_label": PETS[FLAG], "prediction_score": SURE}, "pet"),
+        ({"churn": Y, "Label": FLAG, "Score": SURE}, "churn"),
+        (
+            {
+                "y": Y,
+                "prediction_label": FLAG,
+                "prediction_score_0": 1 - P,
+                "prediction_score_1": P,
+            },
+            None,
+        ),
+        ({"response": Y, "predict": FLAG, "p0": 1 - P, "p1": P, "price": P * 9}, "response"),
+        ({"truth": PETS[Y], ".pred_class": PETS[FLAG], ".pred_dog": P, ".pred_cat": 1 - P}, None),
+        ({"truth": PETS[Y], "dog_prob": P, "cat_prob": 1 - P}, None),
+        ({"gold": WORDS[Y], "label": WORDS[FLAG], "score": SURE}, None),
+        ({"expected": WORDS[Y], "label": WORDS[FLAG], "score": SURE}, None),
+        ({"label": FLAG, "probability": P, "groundtruth": Y}, None),
+        ({"label": FLAG, "pred": FLAG, "probability": P, "target": Y}, None),
+        ({"label": FLAG, "probability": P, "y": Y}, None),
+        ({"label": Y, "probability": P, "target": Y}, None),
+        ({"label": Y * 1.0, "probability": VECTORS, "prediction": FLAG * 1.0}, None),
+    ],
+)
+def test_the_layouts_of_common_tools(data, truth, tmp_path):
+    for source in saved(data, tmp_path), data:
+        report = evaluate(truth, data=source)
+        assert (report["roc_auc"].value, report["accuracy"].value) == (AUC, ACCURACY)
+
+
+def test_forecasts_are_found_without_their_bounds():
+    actual = RANDOM.integers(2, size=300)
+    nixtla = {"unique_id": np.arange(300) // 100, "ds": np.arange(300) % 100, "y": actual}
+    nixtla |= {"cutoff": Y, "ETS": P, "ETS-lo-90": P - 1, "ETS-median": P, "Naive": Y}
+    report = evaluate(data=nixtla)
+    assert [model.name for model in report.results.models] == ["ETS", "Naive"]
+    assert report["mae", "ETS"].value == approx(abs(P - actual).mean())
+    prophet = {"ds": np.arange(300), "yhat": P, "yhat_lower": P - 1, "y": SURE}
+    assert evaluate(data=prophet)["mae"].value == approx(abs(P - SURE).mean())
+
+
+@pytest.mark.parametrize("model", [{"score": P}, {"pred": FLAG}, {"score": SURE}])
+@pytest.mark.parametrize("label", [FLAG, (P >= 0.5) * 1.0])
+def test_a_label_that_is_the_answer_is_not_the_truth(model, label):
+    data = {"label": label, "is_fraud": Y, **model}
+    with pytest.raises(InputError, match="truth="):
+        evaluate(data=data)
+    assert evaluate("is_fraud", data=data)["accuracy"].value == ACCURACY
+    assert evaluate("label", data=data).results.truth == "label"
+
+
+def test_a_label_is_the_truth_where_nothing_else_could_be():
+    data = {"label": FLAG, "pred": FLAG, "copy": FLAG, "age": Y + RANDOM.integers(60, size=300)}
+    assert evaluate(data=data)["accuracy"].value == 1
+
+
+@pytest.mark.parametrize("model", [{"pred": FLAG}, {"score": P}])
+def test_two_truths_that_differ_are_refused(model):
+    data = {"target": Y, "label": RANDOM.permutation(Y), **model}
+    with pytest.raises(InputError, match="could be the truth.*truth="):
+        evaluate(data=data)
+    assert evaluate("target", data=data)["accuracy"].value == ACCURACY
+
+
+@pytest.mark.parametrize("cut", [0.3, 0.5, 0.7, 0.999])
+@pytest.mark.parametrize("named", [{}, {"pred": "pred", "score": "score"}, {"score": "score"}])
+def test_a_confidence_converts_exactly(cut, named):
+    flag = cut <= P
+    score = np.where(flag, P, 1 - P) if flag.any() else 1 - P / 2
+    report = evaluate(data={"truth": Y, "pred": flag * 1, "score": score}, **named)
+    assert report["roc_auc"].value == AUC
+    assert "confidence" in said(report)
+
+
+def test_a_score_that_one_cut_turns_into_the_answers_is_no_confidence():
+    high = 0.5 + P / 2
+    for name in "score", "confidence":
+        report = evaluate(data={"truth": Y, "pred": FLAG, name: high})
+        assert report["brier"].value == approx(np.mean((high - Y) ** 2))
+
+
+@pytest.mark.parametrize("size", [7, 300])
+def test_a_stream_reads_a_confidence_as_one_call_does(size, tmp_path):
+    order = np.argsort(SURE)
+    state = Evaluator("binary")
+    for rows in np.array_split(order, 300 // size):
+        state.update(Y[rows], FLAG[rows], score=SURE[rows])
+    assert state.report()["roc_auc"].value == AUC
+
+
+def test_a_stream_never_mixes_two_readings_of_a_score():
+    state = Evaluator("binary").update([1], [1], score=[0.9])
+    with pytest.raises(InputError, match="larger batch"):
+        state.update(Y, FLAG, score=SURE)
+
+
+@pytest.mark.parametrize("named", [{}, {"pred": "pred", "score": "score"}])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_grade_or_a_confidence_beside_many_classes_is_left_out(named, classes):
+    truth = RANDOM.integers(classes, size=300)
+    pred = np.where(P < 0.7, truth, 0)
+    data = {"truth": truth, "pred": pred, "score": (truth == pred) * 1.0 if classes == 2 else SURE}
+    report = evaluate(data=data, **named)
+    assert "roc_auc" not in report
+    assert "score is left out" in said(report)
+
+
+def test_usual_columns_that_go_unused_are_named():
+    data = {"y_true": Y, "y_pred": FLAG, "y_prob": P, "confidence": SURE, "weight": P, "age": P}
+    assert "Not used: confidence and weight." in said(evaluate(data=data)).replace(",", " and")
+    assert "y_prob" in said(evaluate(data=data, pred="y_pred")).partition("Not used")[2]
+    assert "Not used" not in said(evaluate(data={"y_true": Y, "y_pred": FLAG, "age": P}))
+
+
+def test_a_guessed_score_of_words_is_passed_over(tmp_path):
+    data = {"y_true": Y, "y_pred": FLAG, "confidence": np.where(SURE > 0.7, "high", "low")}
+    for source in data, saved(data, tmp_path):
+        assert "Not used: confidence" in said(evaluate(data=source))
+
+
+def test_one_message_asks_for_all_that_is_unnamed():
+    with pytest.raises(InputError, match="truth=.*pred=.*grade=.correct"):
+        evaluate(data={"a": Y, "b": FLAG, "correct": Y == FLAG})
+
+
+@pytest.mark.parametrize("pair", [("neg", "pos"), ("N", "Y")])
+def test_short_names_have_a_positive_class(pair):
+    assert evaluate(np.array(pair)[Y], score=P)["roc_auc"].value == AUC
+
+
+@pytest.mark.parametrize("task", [None, "multiclass"])
+def test_a_stray_fraction_is_a_wrong_answer(task, tmp_path):
+    truth = [12, 5, 140, 36] * 10
+    data = {"truth": truth, "pred": [12, 2.5, *truth[2:]]}
+    for source in data, saved(data, tmp_path):
+        assert evaluate(data=source, task=task)["accuracy"].value == approx(39 / 40)
+
+
+def test_a_stray_fraction_in_the_truth_is_named():
+    truth = [1, 2.5, *[1, 2, 3] * 10]
+    pred = [1, 2, *truth[2:]]
+    with pytest.raises(InputError, match='2.5 at row 1.*task="regression"'):
+        evaluate(truth, pred)
+    assert evaluate(truth, pred, task="regression")["mae"].value == approx(0.5 / 32)
+
+
+def test_a_word_among_numbered_answers_is_wrong():
+    assert evaluate([1, 2, 3, 3], [1, "two", 3, 3.0], task="multiclass")["accuracy"].value == 0.75
+
+
+def test_normalizing_folds_case_and_punctuation_but_no_sign():
+    truth = ["New York", "U.S.", "-1.5", "C#", "A-", "card_arrival"]
+    pred = ["new  york.", "US", "1.5", "c", "a", "Card arrival?"]
+    assert evaluate(truth, pred, normalize="case,punctuation")["accuracy"].value == 0.5
+    assert evaluate(truth, [x.upper() for x in truth], normalize="case")["accuracy"].value == 1
+    assert evaluate(["Cat", "dog"], ["CAT"] * 2, normalize="case", positive="Cat")["recall"] == 1
+    with pytest.raises(InputError, match="case,punctuation"):
+        evaluate(truth, pred, normalize="accents")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [("y_true", "truth"), ("y_pred", "pred"), ("sample_weight", "weight")]
+)
+def test_other_libraries_keywords_get_our_spelling(theirs, ours):
+    for call in evaluate, Evaluator("binary").update:
+        with pytest.raises(InputError, match=f"called {ours}="):
+            call(**{theirs: Y})
+
+
+def test_each_model_may_have_its_own_threshold():
+    scores = {"old": P, "new": P / 2}
+    report = evaluate(Y, score=scores, threshold={"new": 0.25})
+    assert report["accuracy", "old"].value == report["accuracy", "new"].value == ACCURACY
+    with pytest.raises(InputError, match="'old', 'new'"):
+        evaluate(Y, score=scores, threshold={"newest": 0.25})
+
+
+def test_ordered_categories_imply_an_ordinal_task():
+    levels = ["low", "middle", "high"]
+    truth, pred = RANDOM.integers(3, size=(2, 300))
+    report = evaluate(*[pd.Categorical.from_codes(c, levels, ordered=True) for c in (truth, pred)])
+    assert (report.results.task, report.results.labels) == ("ordinal", levels)
+    kappa = sk.cohen_kappa_score(truth, pred, weights="quadratic")
+    assert report["quadratic_kappa"].value == approx(kappa)
+
+
+DAYS = pd.to_datetime(["2024-01-01", "2024-01-02", "2024-03-01"])
+SLICES = [DAYS, DAYS + pd.Timedelta("90min"), pd.Index([1, 2, 30]), pd.Index([*"xyz"])]
+SLICES += [pd.CategoricalIndex([*"xyz"]), pd.Index([0.5, 1.5, None]), pd.Index([True, False, True])]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(
+    labels=st.sampled_from(["int8", "uint64", "float32", "bool", "Int64", "category", "str"]),
+    by=st.sampled_from(SLICES),
+)
+def test_every_container_and_format_gives_the_same_report(labels, by, tmp_path_factory):
+    frame = pd.DataFrame({"id": np.arange(300) // 3, "truth": Y, "pred": FLAG, "score": P})
+    if labels in ("category", "str"):
+        frame[["truth", "pred"]] = WORDS[frame[["truth", "pred"]]]
+    frame = frame.astype({"truth": labels, "pred": labels}).assign(part=by[np.arange(300) % 3])
+    folder = tmp_path_factory.mktemp("formats")
+    frame.to_parquet(folder / "rows.parquet")
+    frame.to_json(folder / "rows.jsonl", orient="records", lines=True, date_format="iso")
+    table, whole = pa.table(frame), evaluate(data=frame, by="part")
+    files = saved(frame, folder), folder / "rows.parquet", folder / "rows.jsonl"
+    for data in (table, pl.from_arrow(table), table.to_pydict(), *files):
+        samples.assert_same(evaluate(data=data, by="part"), whole)

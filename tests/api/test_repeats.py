@@ -1,0 +1,118 @@
+"""Ids that repeat are clusters, or else runs that must not be pooled."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import samples
+
+from fourfold import Evaluator, InputError, evaluate
+
+
+def rows(ids, seed=0, cases=None):
+    """With `cases`, an id has the same truth wherever it comes."""
+    random, ids = np.random.default_rng(seed), np.asarray(ids)
+    truth = random.integers(3, size=len(ids))
+    if cases:
+        truth = np.random.default_rng(9).integers(3, size=cases)[ids]
+    pred = np.where(random.random(len(ids)) < 0.7, truth, 0)
+    return pd.DataFrame({"id": ids, "truth": truth, "pred": pred})
+
+
+def files(folder, *frames):
+    for number, frame in enumerate(frames):
+        frame.to_csv(folder / f"part{number}.csv", index=False)
+    return folder / "part*.csv"
+
+
+def clusters(data, **options):
+    return "clusters in" in evaluate(data=data, **options).results.setup[0]
+
+
+@pytest.mark.parametrize("spell", [int, "question-{:03}".format, "q{}".format])
+@pytest.mark.parametrize("cases", [None, 40])
+def test_ids_that_repeat_are_clusters(spell, cases, tmp_path):
+    frame = rows(np.arange(200) // 5, cases=cases)
+    frame["id"] = frame["id"].map(spell)
+    for data in frame, frame.to_dict("list"), files(tmp_path, frame[:103], frame[103:]):
+        report = evaluate(data=data)
+        samples.assert_same(report, evaluate(data=frame, cluster="id"))
+        assert "cluster=False" in " ".join(report.results.setup)
+        samples.assert_same(evaluate(data=data, cluster=False), evaluate(frame.truth, frame.pred))
+
+
+@pytest.mark.parametrize(
+    ("ids", "found"),
+    [
+        (np.arange(190) // 10, False),
+        (np.arange(200) // 10, True),
+        (np.arange(200).clip(0, 197), False),
+        (np.arange(300_000), False),
+        (np.arange(300_000) // 2, True),
+        (np.arange(300_000) // 10_000, True),
+        (np.arange(300_000) % 7, False),
+    ],
+)
+def test_it_takes_twenty_ids_that_repeat(ids, found):
+    assert clusters(rows(ids)) == found
+
+
+def test_a_patient_holds_several_cases():
+    frame = rows(np.arange(200)).assign(patient_id=np.arange(200) // 4)
+    samples.assert_same(evaluate(data=frame), evaluate(data=frame, cluster="patient_id"))
+
+
+def test_a_row_without_an_id_is_kept():
+    frame = rows(np.arange(200) // 5)
+    frame["id"] = frame["id"].where(frame.index % 9 > 0)
+    assert clusters(frame)
+    assert evaluate(data=frame, missing="drop").results.rows == 200
+
+
+def test_ids_that_restart_on_other_cases_change_nothing(tmp_path):
+    parts = [rows(np.arange(100), seed) for seed in range(3)]
+    whole = evaluate(data=pd.concat(parts, ignore_index=True).drop(columns="id"))
+    samples.assert_same(evaluate(data=files(tmp_path, *parts)), whole)
+
+
+@pytest.mark.parametrize("size", [60, 100_000])
+@pytest.mark.parametrize("column", ["model", "setup", None])
+@pytest.mark.parametrize("order", ["stacked", "by id"])
+def test_runs_on_the_same_cases_are_refused(size, column, order):
+    runs = {name: rows(np.arange(size), seed, size) for seed, name in enumerate(["old", "new"])}
+    frame = pd.concat(
+        [run.assign(**{column: name} if column else {}) for name, run in runs.items()]
+    )
+    frame = frame.sort_values("id") if order == "by id" else frame
+    if column is None and order == "by id":  # as several answers to each question come
+        assert clusters(frame)
+        return
+    with pytest.raises(InputError, match=f'model="{column or "COLUMN"}".*compare.*cluster="id"'):
+        evaluate(data=frame)
+    assert evaluate(data=frame, cluster="id").results.rows == 2 * size
+    if column:
+        report = evaluate(data=frame, model=column)
+        assert report.results.rows == size
+        assert report["accuracy", "new"].value == np.mean(runs["new"].truth == runs["new"].pred)
+
+
+def test_runs_in_several_files_are_refused(tmp_path):
+    old, new = (rows(np.arange(80), seed, 80) for seed in (1, 2))
+    with pytest.raises(InputError, match="compare"):
+        evaluate(data=files(tmp_path, old, new.sample(frac=1, random_state=0)))
+
+
+@pytest.mark.parametrize("column", ["seed", "sample", "repeat"])
+def test_draws_from_one_model_are_clusters(column):
+    assert clusters(pd.concat([rows(np.arange(50), s, 50).assign(**{column: s}) for s in range(3)]))
+
+
+def test_shards_of_clustered_rows_are_no_runs(tmp_path):
+    frame = rows(np.arange(600) // 6, cases=100).sample(frac=1, random_state=0)
+    assert clusters(files(tmp_path, frame[:300], frame[300:]))
+
+
+def test_a_stream_follows_its_first_batch(tmp_path):
+    frame = rows(np.arange(400) // 4)
+    Evaluator("multiclass").update(data=frame[:397]).save(tmp_path / "x.tally")
+    state = Evaluator.load(tmp_path / "x.tally").update(data=frame[397:])
+    samples.assert_same(state.report(), evaluate(data=frame))

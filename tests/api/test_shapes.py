@@ -1,0 +1,216 @@
+"""Tokens, masks, one-hot truth, tags and grades give what their plain rows give."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+from samples import assert_same
+from scipy.special import softmax
+from sklearn import metrics as sk
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from fourfold import Evaluator, InputError, evaluate
+
+
+def labelled(shape, classes=4, void=-100):
+    random = np.random.default_rng(0)
+    truth = random.integers(classes, size=shape)
+    logits = random.normal(size=(*shape, classes)) + 2 * np.eye(classes)[truth]
+    return np.where(random.random(shape) < 0.2, void, truth), logits
+
+
+def plain(truth, void=-100, **columns):
+    kept = truth != void
+    cluster = kept.nonzero()[0] if len(truth) >= 20 else None
+    return evaluate(truth[kept], **{k: v[kept] for k, v in columns.items()}, cluster=cluster)
+
+
+def figures(report, names=("accuracy", "f1_macro", "roc_auc", "log_loss")):
+    found = [report[name] for name in names if name in report]
+    return approx([end for own in found for end in (own.value, own.low, own.high)])
+
+
+@pytest.mark.parametrize("shape", [(30, 9), (19, 9), (24, 5, 6)])
+def test_leading_axes_are_rows_and_the_first_is_the_cluster(shape):
+    truth, logits = labelled(shape)
+    want = figures(plain(truth, logits=logits))
+    report = evaluate(truth, logits=logits, ignore=-100)
+    assert figures(report) == want.expected
+    assert figures(evaluate(truth, logits=np.moveaxis(logits, -1, 1), ignore=-100)) == want.expected
+    assert f"{(truth == -100).sum()}" in " ".join(report.results.setup)
+    state = Evaluator("multiclass", ignore=-100)
+    for start in range(0, shape[0], 4):
+        state.update(truth[start : start + 4], logits=logits[start : start + 4])
+    assert figures(state.report()) == want.expected
+
+
+@pytest.mark.parametrize("side", [8, 130, 512])
+@pytest.mark.parametrize("dtype", ["uint8", "int64"])
+def test_masks_give_the_iou_of_their_pixels(side, dtype, tmp_path):
+    random = np.random.default_rng(0)
+    truth = random.integers(3, size=(20, side, side)).astype(dtype)
+    pred = np.where(truth == np.roll(truth, 1), 0, truth)
+    truth[1:, 0], truth[3], pred[5, 1] = 255, 255, 3  # labels that the first item lacks
+    report, kept = evaluate(truth, pred, ignore=255), truth != 255
+    want = plain(truth, 255, pred=pred)
+    assert (report.results.rows, figures(report)) == (kept.sum(), figures(want).expected)
+    table = np.bincount(4 * truth[kept].astype(int) + pred[kept], minlength=16).reshape(4, 4)
+    iou = table.diagonal() / (table.sum(0) + table.sum(1) - table.diagonal())
+    assert report["iou_macro"].value == approx(iou[:3].mean())
+    Evaluator("multiclass", ignore=255).update(truth[:7], pred[:7]).save(tmp_path / "x.tally")
+    state = Evaluator.load(tmp_path / "x.tally").update(truth[7:], pred[7:])
+    assert_same(state.report(), report)
+
+
+def test_a_value_for_each_item_covers_its_rows():
+    truth, logits = labelled((30, 130, 130), void=0)
+    pred, site = logits.argmax(-1), np.arange(30) % 2
+    report = evaluate(truth, pred, by={"site": site}, cluster=False)
+    assert report.get("accuracy", slice={"site": 1}).value == approx((truth == pred)[1::2].mean())
+    assert "clusters" not in report.results.setup[0]
+
+
+def test_one_channel_of_logits_is_binary():
+    truth, logits = labelled((4, 5, 6), classes=2, void=0)
+    report = evaluate(truth, logits=logits[:, None, :, :, 1])
+    assert report["roc_auc"].value == approx(
+        sk.roc_auc_score(truth.ravel(), logits[..., 1].ravel())
+    )
+
+
+def test_two_readings_of_the_shapes_need_the_class_axis():
+    truth, logits = labelled((30, 4), void=0)
+    with pytest.raises(InputError, match="class_axis=-1.*class_axis=1"):
+        evaluate(truth, logits=logits)
+    want = np.mean(truth == logits.argmax(-1))
+    assert evaluate(truth, logits=logits, class_axis=-1)["accuracy"].value == approx(want)
+    assert evaluate(truth, logits=logits.swapaxes(1, 2), class_axis=1)["accuracy"] == approx(want)
+
+
+@pytest.mark.parametrize("shape", [(200,), (20, 10)])
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("form", ["pred", "logits", "lone"])
+def test_padding_is_refused_unless_it_is_ignored(shape, classes, form):
+    truth, logits = labelled(shape, classes)
+    if form == "lone" and classes > 2:
+        return
+    columns = {"logits": logits} if form == "logits" else {"pred": logits.argmax(-1)}
+    columns = {"pred": softmax(logits, -1)[..., 1]} if form == "lone" else columns
+    with pytest.raises(InputError, match="ignore=-100"):
+        evaluate(truth, **columns)
+    want = np.mean((truth == logits.argmax(-1))[truth != -100])
+    assert evaluate(truth, **columns, ignore=-100)["accuracy"].value == approx(want)
+
+
+def test_an_ignored_row_may_hold_anything():
+    report = evaluate(["a", "?", "b"], score=[0.2, np.nan, 0.9], positive="b", ignore="?")
+    assert (report.results.rows, report["roc_auc"].value) == (2, 1)
+    assert evaluate([-100, 1, 2], [-100, 1, 1], labels=[-100, 1, 2]).results.rows == 3
+
+
+def test_a_matrix_of_0_and_1_is_multilabel_unless_the_task_says_otherwise():
+    truth, pred = np.random.default_rng(0).integers(2, size=(2, 30, 5))
+    assert evaluate(truth, pred).results.task == "multilabel"
+    assert evaluate(truth, pred, task="binary")["accuracy"].value == approx(np.mean(truth == pred))
+
+
+@pytest.mark.parametrize("shape", [(60,), (20, 3, 5)])
+def test_one_hot_truth(shape):
+    truth, logits = labelled(shape, void=0)
+    hot, proba = np.eye(4)[truth], softmax(logits, -1)
+    want = figures(evaluate(truth, score=proba)).expected
+    assert figures(evaluate(hot, score=proba)) == figures(evaluate(hot, proba)).expected == want
+    assert figures(evaluate(np.moveaxis(hot, -1, 1), score=np.moveaxis(proba, -1, 1))) == want
+    with pytest.raises(InputError, match='task="multiclass".*task="multilabel"'):
+        evaluate(hot, logits=logits)
+    assert figures(evaluate(hot, logits=logits, task="multiclass")) == want
+    assert evaluate(hot, logits=logits, task="multilabel").results.task == "multilabel"
+
+
+def test_one_hot_columns_keep_their_names():
+    truth, logits = labelled((60,), void=0)
+    hot = pd.DataFrame(np.eye(4)[truth], columns=[*"dcba"])
+    report = evaluate(hot, score=softmax(logits, -1))
+    assert report.get("recall", label="d").value == approx(
+        np.mean(logits.argmax(1)[truth == 0] == 0)
+    )
+
+
+def test_lists_that_line_up_are_tokens():
+    truth = [["O", "O", "PER"], ["LOC"], ["O", "PER"]]
+    pred = [["O", "PER", "PER"], ["LOC"], ["O", "O"]]
+    assert evaluate(truth, pred)["accuracy"].value == approx(4 / 6)
+
+
+def test_a_list_of_one_is_that_answer():
+    assert evaluate([*"abca"], [["a"], ["b"], ["c"], ["x"]])["accuracy"].value == 0.75
+    with pytest.raises(InputError, match=r"resps\[0\]"):
+        evaluate(data=(data := {"gold": [*"ab"], "resps": [["a", "b"], ["b", "b"]]}), pred="resps")
+    assert evaluate(data=data, pred="resps[0]")["accuracy"].value == 1
+
+
+TAGS = [["cat", "dog"], [], ["eel"], ["dog"], ["cat", "eel", "dog"], ["owl"]] * 5
+GUESSED = [["dog", "cat"], ["eel"], ["eel"], [], ["cat"], ["owl", "dog"]] * 5
+
+
+def test_tags_in_every_form(tmp_path):
+    binarize = MultiLabelBinarizer().fit(TAGS).transform
+    want = approx(sk.f1_score(binarize(TAGS), binarize(GUESSED), average="macro"))
+    lists = {"truth": TAGS, "pred": GUESSED}
+    frame = pd.DataFrame(lists)
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    for data in lists, frame, frame.map(set), pl.DataFrame(lists), *tmp_path.iterdir():
+        report = evaluate(data=data)
+        assert (report["f1_macro"].value, report["accuracy"].value) == (want, approx(1 / 3))
+    for text, split in (
+        (frame.map(";".join), ";"),
+        (frame.map(str), ","),
+        (frame.map(json.dumps), ","),
+    ):
+        text.to_csv(tmp_path / "t.csv", index=False)
+        for data in text, tmp_path / "t.csv":
+            assert evaluate(data=data, split=split)["f1_macro"].value == want
+    state = Evaluator("multilabel").update([[]], [[]]).reset()
+    for truth, pred in zip(TAGS, GUESSED, strict=True):
+        state.update([truth], [pred]).save(tmp_path / "x.tally")
+        state = Evaluator.load(tmp_path / "x.tally")
+    assert state.report()["f1_macro"].value == want
+
+
+def test_rows_without_any_tag_add_no_label():
+    Evaluator("multilabel").update([[]], [[]])._accumulator.state()
+    state = Evaluator("multilabel").update([set()], [set()])
+    state._accumulator.state()
+    assert state.update([{"a"}, {"b"}], [{"a"}, {"a"}]).report().results.labels == ["a", "b"]
+
+
+def test_tags_beside_scores():
+    hot = MultiLabelBinarizer().fit_transform(TAGS)
+    score = np.random.default_rng(0).random(hot.shape)
+    named = pd.DataFrame(score, columns=["p_cat", "p_dog", "p_eel", "p_owl"]).iloc[:, ::-1]
+    for own in score, named:
+        assert evaluate(TAGS, score=own)["roc_auc"].value == approx(sk.roc_auc_score(hot, score))
+
+
+def test_lists_of_different_numbers_could_be_tags_or_tokens():
+    truth, pred = [[3, 7], [1, 4]], [[7, 3], [1, 4]]
+    with pytest.raises(InputError, match='task="multilabel".*task="multiclass"'):
+        evaluate(truth, pred)
+    assert evaluate(truth, pred, task="multilabel")["accuracy"].value == 1
+    assert evaluate(truth, pred, task="multiclass")["accuracy"].value == 0.5
+
+
+def test_grades_need_no_truth():
+    passed = np.random.default_rng(0).random((40, 5)) < np.linspace(0, 1, 40)[:, None]
+    log = {"question_id": np.arange(200) // 5, "exact_match": passed.ravel()}
+    want = evaluate(grade="exact_match", data=log, cluster="question_id")["grade"]
+    assert want.value == approx(passed.mean())
+    stream = Evaluator("grade").update(grade=passed[:9]).update(grade=passed[9:]).report()
+    for report in evaluate(grade="exact_match", data=log), evaluate(grade=passed), stream:
+        assert (report["grade"].low, report["grade"].high) == approx((want.low, want.high))
+    with pytest.raises(InputError, match="either"):
+        evaluate(passed, grade=passed)
