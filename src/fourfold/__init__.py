@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from fourfold.api.evaluate import evaluate
     from fourfold.api.evaluator import Evaluator
     from fourfold.api.report import Report
+    from fourfold.formulas.user_metrics import metric
 
-__all__ = ["Evaluator", "InputError", "Report", "__version__", "compare", "evaluate"]
+__all__ = ["Evaluator", "InputError", "Report", "__version__", "compare", "evaluate", "metric"]
 __version__ = "0.1.0"
 
 
@@ -26,6 +27,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "Evaluator": "api.evaluator",
     "Report": "api.report",
+    "metric": "formulas.user_metrics",
 }
 
 

@@ -99,7 +99,7 @@ def test_a_label_is_the_truth_where_nothing_else_could_be():
 @pytest.mark.parametrize("model", [{"pred": FLAG}, {"score": P}])
 def test_two_truths_that_differ_are_refused(model):
     data = {"target": Y, "label": RANDOM.permutation(Y), **model}
-    with pytest.raises(InputError, match="could be the truth.*truth="):
+    with pytest.raises(InputError, match=r"could be the truth.*truth="):
         evaluate(data=data)
     assert evaluate("target", data=data)["accuracy"].value == ACCURACY
 
@@ -161,7 +161,7 @@ def test_a_guessed_score_of_words_is_passed_over(tmp_path):
 
 
 def test_one_message_asks_for_all_that_is_unnamed():
-    with pytest.raises(InputError, match="truth=.*pred=.*grade=.correct"):
+    with pytest.raises(InputError, match=r"truth=.*pred=.*grade=.correct"):
         evaluate(data={"a": Y, "b": FLAG, "correct": Y == FLAG})
 
 
@@ -181,7 +181,7 @@ def test_a_stray_fraction_is_a_wrong_answer(task, tmp_path):
 def test_a_stray_fraction_in_the_truth_is_named():
     truth = [1, 2.5, *[1, 2, 3] * 10]
     pred = [1, 2, *truth[2:]]
-    with pytest.raises(InputError, match='2.5 at row 1.*task="regression"'):
+    with pytest.raises(InputError, match=r'2.5 at row 1.*task="regression"'):
         evaluate(truth, pred)
     assert evaluate(truth, pred, task="regression")["mae"].value == approx(0.5 / 32)
 

@@ -83,7 +83,7 @@ def test_one_channel_of_logits_is_binary():
 
 def test_two_readings_of_the_shapes_need_the_class_axis():
     truth, logits = labelled((30, 4), void=0)
-    with pytest.raises(InputError, match="class_axis=-1.*class_axis=1"):
+    with pytest.raises(InputError, match=r"class_axis=-1.*class_axis=1"):
         evaluate(truth, logits=logits)
     want = np.mean(truth == logits.argmax(-1))
     assert evaluate(truth, logits=logits, class_axis=-1)["accuracy"].value == approx(want)
@@ -124,7 +124,7 @@ def test_one_hot_truth(shape):
     want = figures(evaluate(truth, score=proba)).expected
     assert figures(evaluate(hot, score=proba)) == figures(evaluate(hot, proba)).expected == want
     assert figures(evaluate(np.moveaxis(hot, -1, 1), score=np.moveaxis(proba, -1, 1))) == want
-    with pytest.raises(InputError, match='task="multiclass".*task="multilabel"'):
+    with pytest.raises(InputError, match=r'task="multiclass".*task="multilabel"'):
         evaluate(hot, logits=logits)
     assert figures(evaluate(hot, logits=logits, task="multiclass")) == want
     assert evaluate(hot, logits=logits, task="multilabel").results.task == "multilabel"
@@ -198,7 +198,7 @@ def test_tags_beside_scores():
 
 def test_lists_of_different_numbers_could_be_tags_or_tokens():
     truth, pred = [[3, 7], [1, 4]], [[7, 3], [1, 4]]
-    with pytest.raises(InputError, match='task="multilabel".*task="multiclass"'):
+    with pytest.raises(InputError, match=r'task="multilabel".*task="multiclass"'):
         evaluate(truth, pred)
     assert evaluate(truth, pred, task="multilabel")["accuracy"].value == 1
     assert evaluate(truth, pred, task="multiclass")["accuracy"].value == 0.5

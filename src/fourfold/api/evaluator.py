@@ -26,8 +26,10 @@ from fourfold.api.roles import COLUMNS
 from fourfold.api.rules import Rule, Rules, named_metrics, parse_rules
 from fourfold.columns.devices import is_tensor
 from fourfold.errors import InputError, InputTypeError, listed, option
+from fourfold.formulas.catalogue import find
 from fourfold.tallies.state import CostMatrix, Options, State
 from fourfold.tasks.assembly import assemble
+from fourfold.tasks.unpaired import assemble_runs
 from fourfold.text.sentences import worded
 
 STATE_SUFFIX = ".tally"
@@ -222,7 +224,8 @@ class Evaluator:
         return replace(state, options=replace(state.options, **report_options(**for_report)))
 
     def _rules(self, more: Rules) -> list[Rule]:
-        own = self._accumulator.options.declared
+        options = self._accumulator.options
+        own = [name for name in (*(options.metrics or ()), *options.declared) if find(name) is None]
         return parse_rules(self._defaults.get("require"), own) + parse_rules(more, own)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -260,8 +263,6 @@ def report_of(
     runs: Mapping[str, Evaluator], require: Rules = None, **for_report: float | None
 ) -> Report:
     """Runs on different rows, each set against the first."""
-    from fourfold.tasks.unpaired import assemble_runs
-
     rules = next(iter(runs.values()))._rules(require)
     states = {name: run._ready(**for_report) for name, run in runs.items()}
     states = {name: replace(s, options=_requiring(s.options, rules)) for name, s in states.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -42,7 +43,7 @@ from fourfold.sources import (
 from fourfold.sources.guesses import Guess, settle
 from fourfold.tallies.state import Layout, Options, State
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import TRUTH, Loaded, Roles
+from fourfold.tasks.batch import TRUTH, Loaded, Role, Roles
 
 R = TypeVar("R")
 
@@ -213,6 +214,17 @@ def _other_truths(source: Source, roles: Roles) -> list[str]:
     return list(filter(could_be, columns))
 
 
+def _worded_scores(source: Source, roles: Roles) -> list[Role]:
+    guessed = {g.columns[0]: r for r, g in roles.given.items() if r.part == "score" and g.guessed}
+    heads = source.sample(list(guessed)) if guessed and not source.distributed else {}
+    labels = {name: labels_of(read(values, name), 20) for name, values in heads.items()}
+    return [
+        guessed[name]
+        for name, own in labels.items()
+        if all(isinstance(x, str) and not re.search(r"\d", x) for x in own)
+    ]
+
+
 @dataclass(frozen=True)
 class Opened:
     """The caller's data and columns."""
@@ -228,9 +240,20 @@ class Opened:
         return _with_truth_file(source, dict(arguments), reading)
 
     def ingest(self, options: Options, stream: Stream | None = None) -> Ingested:
-        """Every row. A `label` that is only the model's own answer gives way to the real truth."""
+        """Every row. A guessed score that turns out to hold words, such as "high", is passed over."""
+        roles = select(self.source, self.arguments, self.on)
+        try:
+            return self._with_real_truth(roles, options, stream)
+        except InputError:
+            if not (self.source and (worded := _worded_scores(self.source, roles))):
+                raise
+        given = {role: own for role, own in roles.given.items() if role not in worded}
+        unused = (*roles.unused, *(roles.given[role].name for role in worded))
+        return self._with_real_truth(replace(roles, given=given, unused=unused), options, stream)
+
+    def _with_real_truth(self, roles: Roles, options: Options, stream: Stream | None) -> Ingested:
+        """A `label` that is only the model's own answer gives way to another column."""
         source = self.source
-        roles = select(source, self.arguments, self.on)
         if not (source and truth_in_doubt(roles)) or isinstance(source, Paired):
             return _settled(source, roles, options, stream)
         name = roles.given[TRUTH].name

@@ -20,8 +20,9 @@ from fourfold.columns.numbers import as_numbers, check_not_negative
 from fourfold.columns.parameters import check_choice, check_count, check_number
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
-from fourfold.formulas.catalogue import find, instead_of
+from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric
+from fourfold.formulas.user_metrics import resolve
 from fourfold.tallies.budget import MEMORY
 from fourfold.tallies.state import CostMatrix, Options
 from fourfold.tasks import NAMED
@@ -126,27 +127,14 @@ def _mistakes(value: Any) -> int:
 
 def _metrics(value: Any) -> dict[str, Metric]:
     """The caller's choice by each metric's own name, in order."""
-    chosen = {}
-    for item in _several(value):
-        for name in item.split(",") if isinstance(item, str) else [item]:
-            found = find(name.strip()) if isinstance(name, str) else name
-            if isinstance(name, str) and found is None:
-                raise InputError(f"{quoted(name)} is no known metric. {instead_of(name)}")
-            if not isinstance(found, Metric):
-                raise InputTypeError(
-                    f"{option('metrics')} takes names, and functions that are decorated with "
-                    f"@fourfold.metric, not {quoted(getattr(name, '__name__', name))}."
-                )
-            chosen[found.name] = found
-    if value is not None and not chosen:
-        raise InputError(f"{option('metrics')} is empty. Name a metric, or leave it out.")
-    return chosen
+    items = (item.split(",") if isinstance(item, str) else [item] for item in _several(value))
+    found = (resolve(x.strip() if isinstance(x, str) else x) for item in items for x in item)
+    return {metric.name: metric for metric in found}
 
 
 def own_metrics(metrics: Any) -> dict[str, Metric]:
     """Those among some metrics that the caller has declared."""
-    own = [metric for metric in _several(metrics) if not isinstance(metric, str)]
-    return _metrics(own or None)
+    return {name: own for name, own in _metrics(metrics).items() if find(name) is None}
 
 
 def make_options(given: Mapping[str, Any]) -> Options:
@@ -166,9 +154,10 @@ def make_options(given: Mapping[str, Any]) -> Options:
     )
     if labels is not None:
         labels = label_list([_label(label, "labels", normalize) for label in label_list(labels)])
-    asked = None if given.get("metrics") is None else _several(given["metrics"])
-    chosen = _metrics(asked)
-    declared = own_metrics(asked)
+    chosen = _metrics(given.get("metrics"))
+    if given.get("metrics") is not None and not chosen:
+        raise InputError(f"{option('metrics')} is empty. Name a metric, or leave it out.")
+    declared = own_metrics(chosen.values())
     return Options(
         task=implied_task(task, given.get("grade") is not None, split),
         positive=_label(given.get("positive"), "positive", normalize),
