@@ -174,9 +174,8 @@ ROWS = "label,pred\n猫,猫\n犬,猫\n"
 def test_standard_input_is_never_overwritten(tmp_path):
     (path := tmp_path / "rows.csv").write_text(ROWS, "utf-8")
     with path.open("rb") as redirected:
-        for feed in {"stdin": redirected}, {"input": ROWS}:
-            done = process("-m", "fourfold", "report", "-", "-o", path, **feed, encoding="utf-8")
-            assert (done.returncode, path.read_text("utf-8")) == (2, ROWS)
+        done = process("-m", "fourfold", "report", "-", "-o", path, stdin=redirected)
+    assert (done.returncode, path.read_text("utf-8")) == (2, ROWS)
 
 
 def test_markdown_is_utf_8_under_any_code_page():

@@ -129,7 +129,7 @@ def test_ids_appear_only_when_mistakes_are_asked_for(scored, tmp_path):
     report, worst = evaluate("y", mistakes=3, **columns), abs(score - truth).argmax()
     assert listed(report, "id")[0] == f"secret{worst}"
     assert f"line {worst + 2}" in listed(report, "line")[0]
-    assert str(tmp_path) not in report.to_json()
+    assert str(tmp_path) not in str(report.to_dict())
     plain = evaluate("y", **columns)
     assert listed(plain) == []
-    assert "secret" not in plain.to_json() + str(plain)
+    assert "secret" not in str(plain.to_dict()) + str(plain)

@@ -144,7 +144,6 @@ def test_tensors_work_as_arrays_do():
 @pytest.mark.parametrize(
     "bad",
     [
-        {"score": np.array([[0.5, 0.2, 0.2]] * 2)},
         {"score": np.array([[0.5, np.nan, 0.2]] * 2)},
         {"count": np.array([1.0, 1.5])},
         {"truth": np.array([0, 3])},

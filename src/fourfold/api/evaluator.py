@@ -110,9 +110,7 @@ class Evaluator:
         self._start(Accumulator(State(make_options(arguments))))
         names = {name: arguments[name] for name in _DEFAULTS} | {"cost": read_cost(cost)}
         self._defaults = _checked_defaults(names) | {"class_axis": class_axis, "on": on}
-        self._defaults["require"] = [
-            rule.text for rule in parse_rules(require, own_metrics(metrics))
-        ]
+        self._defaults["require"] = [rule.text for rule in self._rules(require)]
 
     def _start(self, accumulator: Accumulator) -> Self:
         self._accumulator, self._signs, self._bare = accumulator, Signs(), False

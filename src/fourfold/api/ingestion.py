@@ -40,7 +40,7 @@ from fourfold.sources import (
     pair_stacked,
     split_runs,
 )
-from fourfold.sources.guesses import Guess, settle
+from fourfold.sources.guesses import Guess, settled
 from fourfold.tallies.state import Layout, Options, State
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import TRUTH, Loaded, Role, Roles
@@ -155,7 +155,6 @@ def _settled(
             "With a Dask or Spark frame, every column must be the name of one of its own."
         )
     guess = _Ingestion(roles, options, stream, local)
-    seen = []
 
     def one_pass(
         plan: Plan | None, work: Callable[[Iterable[Loaded]], R], merge: Callable[[Sequence[R]], R]
@@ -169,13 +168,11 @@ def _settled(
             bool(source and source.paths),
             local,
         )
-        found = read_rows(source, load, work, merge)
-        seen.append(getattr(found, "seen", None))
-        return found
+        return read_rows(source, load, work, merge)
 
-    done, signs = settle(guess, one_pass), seen[0]
+    signs, done = settled(guess, one_pass)
     for name, ids in signs.ids.items():
-        if source and ids.same_cases:
+        if source and ids.same_cases and not roles.forecasts:
             refuse_runs(source, roles, name, ids.stacked())
     return done._replace(signs=replace(signs, ids={}))
 
@@ -240,7 +237,7 @@ class Opened:
         return _with_truth_file(source, dict(arguments), reading)
 
     def ingest(self, options: Options, stream: Stream | None = None) -> Ingested:
-        """Every row. A guessed score that turns out to hold words, such as "high", is passed over."""
+        """Every row. A guessed score that holds words, such as "high", is passed over."""
         roles = select(self.source, self.arguments, self.on)
         try:
             return self._with_real_truth(roles, options, stream)

@@ -39,7 +39,8 @@ def _labels(value: Any, name: str) -> AnyColumn:
     with suppress(InputError):
         column = read_anywhere(value, name)
         texts = isinstance(column, Coded) and len(column.shape) > 1
-        if not (texts and any(isinstance(label, str) for label in cast(Coded, column).labels)):
+        texts = texts and any(isinstance(label, str) for label in cast(Coded, column).labels)
+        if not texts and 0 not in column.shape[1:]:
             return column
     rows = rows_of_lists(value)
     return read(value, name) if rows is None else read_lists(rows, name)

@@ -107,7 +107,7 @@ class Sightings:
     numbered: bool = True
 
     def _within(self, limit: int) -> Sightings:
-        kept = np.flatnonzero(self.ids <= np.uint64(limit))
+        kept = np.flatnonzero(self.ids <= np.uint64(limit))[: None if limit else _KEPT]
         beside = {name: keys[kept] for name, keys in self.beside.items()}
         own = replace(self, limit=limit, ids=self.ids[kept], beside=beside)
         return own if len(kept) <= _KEPT else own._within(limit // 2)

@@ -327,7 +327,9 @@ class Shaper:
     def _without_lists(self, batch: Loaded, lead: Role, first_item: int) -> Loaded:
         """Lists of one are that answer, and lists that line up are tokens. The rest are tags."""
         labels = {r: c for r, c in batch.columns.items() if r.part in ("truth", "pred")}
-        if not any(map(holds_lists, labels.values())) or self.options.task == "multilabel":
+        if self.options.task == "multilabel":
+            return self._with_numbered_tags(batch)
+        if not any(map(holds_lists, labels.values())):
             return batch
         lists = {role: as_lists(column, self._name(role)) for role, column in labels.items()}
         sizes = {r: np.array([len(x) for x in lists_in(c)])[c.codes] for r, c in lists.items()}
@@ -350,6 +352,18 @@ class Shaper:
                 "if they are tags."
             )
         return batch
+
+    def _with_numbered_tags(self, batch: Loaded) -> Loaded:
+        """Lists of numbers that happen to be all as long have been read as an array."""
+        truth, own = batch.columns[TRUTH], self.roles.given[TRUTH]
+        if not isinstance(truth, np.ndarray) or not (own.listed or len(own.columns) == 1):
+            return batch
+        tagged = self.earlier is not None and not self.earlier.classes
+        if truth.ndim > 2 or (
+            truth.ndim == 2 and not tagged and _zero_or_one(truth, self.options.ignore)
+        ):
+            return batch
+        return batch._replace(columns={**batch.columns, TRUTH: as_lists(truth, own.name)})
 
     def _tokens(
         self, batch: Loaded, lists: Mapping[Role, Coded], sizes: Array, first_item: int
