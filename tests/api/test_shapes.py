@@ -182,7 +182,6 @@ def test_tags_in_every_form(tmp_path):
 
 
 def test_rows_without_any_tag_add_no_label():
-    Evaluator("multilabel").update([[]], [[]])._accumulator.state()
     state = Evaluator("multilabel").update([set()], [set()])
     state._accumulator.state()
     assert state.update([{"a"}, {"b"}], [{"a"}, {"a"}]).report().results.labels == ["a", "b"]

@@ -123,7 +123,7 @@ def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, 
     states = {
         name: run
         if isinstance(run, Evaluator)
-        else Evaluator.load(run, metrics=options.declared.values())
+        else Evaluator.load(run, metrics=arguments.get("metrics"))
         for name, run in named.items()
         if isinstance(run, Evaluator) or (_is_path(run) and str(run).lower().endswith(STATE_SUFFIX))
     }

@@ -157,7 +157,7 @@ def make_options(given: Mapping[str, Any]) -> Options:
     chosen = _metrics(given.get("metrics"))
     if given.get("metrics") is not None and not chosen:
         raise InputError(f"{option('metrics')} is empty. Name a metric, or leave it out.")
-    declared = own_metrics(chosen.values())
+    declared = {name: own for name, own in chosen.items() if find(name) is None}
     return Options(
         task=implied_task(task, given.get("grade") is not None, split),
         positive=_label(given.get("positive"), "positive", normalize),
