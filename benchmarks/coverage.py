@@ -1,154 +1,215 @@
-"""How often the 95% intervals hold the true value, and how often a healthy slice is called weak.
+"""How often the 95% intervals hold the true value, and how wide they are.
 
-Run as `python -m benchmarks.coverage [TRIALS]`. True values come from two million rows.
+Run as `python -m benchmarks.coverage [TRIALS] [DATA...]`; `--cells` lists every cell that misses a
+target. True values come from two million rows. A width is the median interval's, as a multiple of
+the range that holds 95% of the estimates.
 """
 
 from __future__ import annotations
 
-import sys
+import argparse
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold import evaluate
+import fourfold
 
 POPULATION = 2_000_000
-CLUSTER = 5  # rows
+LEAST_COVERAGE, MOST_WIDTH = 92, 1.5
+
+
+@fourfold.metric(best="high")
+def own_profit(tp, fp, fn, tn):
+    return (40 * tp - 5 * fp) / (tp + fp + fn + tn)
+
+
+@fourfold.metric(best="low")
+def own_overshoot(truth, pred):
+    return np.maximum(pred - truth, 0)
+
+
+@fourfold.metric(best="low")
+def own_shortfall(truth, pred):
+    return np.maximum(truth - pred, 0)
 
 
 def sigmoid(z):
     return 1 / (1 + np.exp(-z))
 
 
-def noise(random, shape, clustered):
+def shared(values, cluster):
+    """Each cluster's rows take one value."""
+    return values if cluster is None else values[cluster]
+
+
+def noise(random, shape, cluster):
     """Standard normal values, of which a cluster shares half the variance."""
-    own = random.normal(size=shape)
-    if not clustered:
-        return own
-    shared = random.normal(size=own[::CLUSTER].shape).repeat(CLUSTER, axis=0)
-    return (own + shared) / np.sqrt(2)
+    return (random.normal(size=shape) + shared(random.normal(size=shape), cluster)) / np.sqrt(2)
 
 
-def binary(rate, random, rows, clustered):
-    y = (random.random(rows) < rate).astype(int)
-    y = y[::CLUSTER].repeat(CLUSTER) if clustered else y
-    logit = 1.5 * (1.5 * y + noise(random, rows, clustered)) - 1.125 + np.log(rate / (1 - rate))
+def binary(rate, random, rows, cluster):
+    y = shared((random.random(rows) < rate).astype(int), cluster)
+    logit = 1.5 * (1.5 * y + noise(random, rows, cluster)) - 1.125 + np.log(rate / (1 - rate))
     scores = {"a": sigmoid(logit), "b": sigmoid(logit + random.normal(size=rows))}
-    miss = 4 if rate == 0.5 else random.lognormal(1.5, 1, rows)
-    return {"truth": y, "score": scores, "threshold": rate, "cost": {"fp": 1, "fn": miss}}
+    names = (
+        "accuracy balanced_accuracy precision recall specificity npv f1 f2 iou mcc kappa "
+        "lr_positive lr_negative roc_auc gini ks average_precision recall_at_specificity_0.9 "
+        f"precision_at_recall_0.9 recall_at_precision_{0.9 if rate == 0.5 else 0.4} log_loss brier"
+    )
+    metrics = [*names.split(), own_profit]
+    return {"truth": y, "score": scores, "threshold": rate, "metrics": metrics}
 
 
-def multiclass(classes, random, rows, clustered):
+def multiclass(classes, random, rows, cluster):
     y = random.choice(classes, rows, p=(sizes := np.linspace(1, 3, classes)) / sizes.sum())
-    logits = 2 * np.eye(classes)[y] + noise(random, (rows, classes), clustered)
+    logits = 2 * np.eye(classes)[y] + noise(random, (rows, classes), cluster)
     odds = {"a": np.exp(logits), "b": np.exp(logits + random.normal(0, 0.7, logits.shape))}
     scores = {name: o / o.sum(axis=1, keepdims=True) for name, o in odds.items()}
-    return {"truth": y, "score": scores, "labels": range(classes)}
+    names = (
+        "accuracy balanced_accuracy precision_macro f1_macro f1_weighted iou_macro mcc kappa "
+        "quadratic_kappa roc_auc log_loss brier top_2_accuracy"
+    )
+    metrics = [*names.split(), own_overshoot]
+    return {"truth": y, "score": scores, "labels": range(classes), "metrics": metrics}
 
 
-def multilabel(labels, random, rows, clustered):
-    y = noise(random, (rows, 1), clustered) + random.normal(size=(rows, labels)) > 0.7
-    logits = 2 * y - 1 + noise(random, (rows, 1), clustered) + random.normal(0, 0.5, y.shape)
-    return {
-        "truth": y,
-        "score": {"a": sigmoid(logits), "b": sigmoid(logits + random.normal(0, 0.7, y.shape))},
-    }
+def multilabel(labels, random, rows, cluster):
+    y = noise(random, (rows, 1), cluster) + random.normal(size=(rows, labels)) > 0.7
+    logits = 2 * y - 1 + noise(random, (rows, 1), cluster) + random.normal(0, 0.5, y.shape)
+    scores = {"a": sigmoid(logits), "b": sigmoid(logits + random.normal(0, 0.7, y.shape))}
+    names = "accuracy precision_macro recall_macro f1_macro f1_micro roc_auc log_loss brier"
+    return {"truth": y, "score": scores, "metrics": names.split()}
 
 
-def regression(tails, random, rows, clustered):
-    y = random.uniform(20, 80, rows) + 10 * np.tanh(noise(random, rows, clustered))
-    error = 4 * noise(random, rows, clustered)
-    if tails == "heavy":  # Student's t on 3 degrees of freedom
+def forecasts(y, a, b, more=""):
+    metrics = [*f"mae rmse r2 bias wape median_ae pinball_0.9 {more}".split(), own_shortfall]
+    return {"truth": y, "pred": {"a": a, "b": b}, "task": "regression", "metrics": metrics}
+
+
+def errors(heavy, random, rows, cluster):
+    y = random.uniform(40, 100, rows) + 10 * np.tanh(noise(random, rows, cluster))
+    error = 4 * noise(random, rows, cluster)
+    if heavy:  # Student's t on 3 degrees of freedom
         error /= np.sqrt(random.chisquare(3, rows) / 3)
-    return {"truth": y, "pred": {"a": y + error + 1, "b": y + error + random.normal(0, 3, rows)}}
+    return forecasts(y, y + error + 1, y + error + random.normal(0, 3, rows), "mape smape")
 
 
-MODELS = {
+def skewed(random, rows, cluster):
+    """A log-normal target, predicted by its mean."""
+    mean = np.exp(3 + 0.6 * noise(random, rows, cluster))
+    y = mean * np.exp(0.6 * noise(random, rows, cluster) - 0.18)
+    other = mean * random.lognormal(0, 0.3, rows)
+    return forecasts(y, mean, other, "rmsle poisson_deviance gamma_deviance")
+
+
+def claims(random, rows, cluster):
+    """95% zeros, and log-normal amounts."""
+    chance = 0.1 * sigmoid(1.5 * noise(random, rows, cluster))
+    y = (random.random(rows) < chance) * random.lognormal(6, 1, rows)
+    mean = chance * np.exp(6.5)
+    return forecasts(y, mean, mean * random.lognormal(0, 0.5, rows), "poisson_deviance")
+
+
+def grades(passes, random, rows, cluster):
+    """Pass or fail, or marks from 0 to 10 that crowd at the top."""
+    ease = noise(random, rows, cluster)
+    skill = {"a": ease + 1, "b": ease + 0.9 + random.normal(0, 0.5, rows)}
+    marks = {k: s > 0 if passes else np.round(10 * sigmoid(2 * s + 1)) for k, s in skill.items()}
+    return {"grade": marks}
+
+
+DATA = {
     "binary": [partial(binary, 0.5), partial(binary, 0.1)],
     "multiclass": [partial(multiclass, 3), partial(multiclass, 10)],
     "multilabel": [partial(multilabel, 4)],
-    "regression": [partial(regression, "normal")],
-    "heavy tails": [partial(regression, "heavy")],
+    "grades": [partial(grades, True), partial(grades, False)],
+    "normal": [partial(errors, False)],
+    "skewed": [skewed],
+    "claims": [claims],
+    "heavy": [partial(errors, True)],
 }
-DESIGNS = [("plain", 300), ("plain", 2000), ("weights", 1000), ("clusters", 2000)]
+ZIPF = np.arange(200).repeat(np.round(340 / np.arange(1, 201)).astype(int))
+DESIGNS = {
+    "300 rows": (300, None),
+    "2,000 rows": (2000, None),
+    "weights": (1000, None),
+    "clusters": (2000, np.arange(2000) // 5),
+    "unequal clusters": (len(ZIPF), ZIPF),
+}
 
 
-def draw(model, design, rows, random):
-    arguments = model(random, rows, design == "clusters")
-    if design == "weights":
-        arguments["weight"] = random.lognormal(0, 0.8, rows)
-    if design == "clusters":
-        arguments["cluster"] = np.arange(rows) // CLUSTER
-    return arguments
+class Cell(NamedTuple):
+    data: str
+    variant: int
+    design: str
+    metric: str
+    kind: str
+    coverage: float
+    width: float
 
 
-def estimates(results):
+def estimates(arguments):
+    results = fourfold.evaluate(**arguments).results
     found = {(r.metric, "value"): r for r in results.metrics if r.label is None and r.model == "a"}
     return found | {(r.metric, "difference"): r for r in results.differences}
 
 
-def simulate(trials, job):
-    """Per (metric, value or difference): the coverage in each design."""
-    random, cells = np.random.default_rng(0), defaultdict(list)
-    truth = evaluate(**draw(job, "plain", POPULATION, random)).results
-    for design, rows in DESIGNS:
-        hits = defaultdict(list)
+def sample(draw, design, random):
+    rows, cluster = DESIGNS[design]
+    weight = random.lognormal(0, 0.8, rows) if design == "weights" else None
+    return draw(random, rows, cluster) | {"weight": weight, "cluster": cluster}
+
+
+def simulate(trials, designs, job):
+    random, draw, cells = np.random.default_rng(0), DATA[job[0]][job[1]], []
+    truth = estimates(draw(random, POPULATION, None))
+    for design in designs:
+        found = defaultdict(list)
         for _ in range(trials):
-            results = evaluate(**draw(job, design, rows, random)).results
-            for key, row in estimates(results).items():
+            for key, row in estimates(sample(draw, design, random)).items():
                 if row.low is not None:
-                    hits[key].append(row.low <= estimates(truth)[key].value <= row.high)
-            if results.costs and design != "weights":
-                best, curve = results.thresholds[0], truth.curves[0]
-                cost = np.interp(best.threshold, curve.thresholds[:0:-1], curve.cost[:0:-1])
-                cost *= rows / POPULATION
-                hits["held-out cost", "value"].append(
-                    best.held_out_low <= cost <= best.held_out_high
-                )
-        for key, held in hits.items():
-            cells[key].append(100 * np.mean(held))
+                    found[key].append((row.value, row.low, row.high))
+        for key, rows in found.items():
+            value, low, high = np.transpose(rows)
+            held = (low <= truth[key].value) & (truth[key].value <= high)
+            width = np.median(high - low) / np.ptp(np.quantile(value, [0.025, 0.975]))
+            cells.append(Cell(*job, design, *key, 100 * held.mean(), width))
     return cells
 
 
-def false_alarms(trials, job):
-    """The share of reports that name one of 20 slices which differ only by chance."""
-    random, shares = np.random.default_rng(1), []
-    for design, rows in DESIGNS[1:]:
-        alarms = 0
-        for _ in range(trials):
-            by = random.integers(20, size=rows // CLUSTER).repeat(CLUSTER)
-            arguments = draw(job, design, rows, random) | {"by": by, "cost": None}
-            if "score" in arguments:  # the test of slices looks at labels alone
-                cut = arguments.pop("threshold", None)
-                scores = arguments.pop("score").items()
-                arguments["pred"] = {k: s >= cut if cut else s.argmax(axis=1) for k, s in scores}
-            alarms += any(size.weak for size in evaluate(**arguments).results.slices)
-        shares.append(f"{design} {100 * alarms / trials:.1f}")
-    return ", ".join(shares)
-
-
 def summary(cells):
-    return f"{min(cells):.1f} / {np.median(cells):.1f} / {max(cells):.1f}" if cells else ""
+    coverage, width = np.transpose([(cell.coverage, cell.width) for cell in cells])
+    held = f"{coverage.min():.0f} / {np.median(coverage):.0f}"
+    return f"{held} | {np.median(width):.1f} / {width.max():.1f}"
 
 
-def main(trials):
-    print("| Data | Metric | Value: least / median / most | Difference |\n|---|---|--:|--:|")
-    jobs = [(name, job) for name, models in MODELS.items() for job in models]
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trials", nargs="?", type=int, default=1000)
+    parser.add_argument("data", nargs="*", metavar="|".join(DATA))
+    parser.add_argument("--design", action="append", choices=DESIGNS)
+    parser.add_argument("--cells", action="store_true")
+    asked = parser.parse_args()
+    jobs = [(name, at) for name in asked.data or DATA for at in range(len(DATA[name]))]
     with ProcessPoolExecutor() as pool:
-        table = defaultdict(lambda: defaultdict(list))
-        found = pool.map(partial(simulate, trials), [job for _, job in jobs])
-        for (name, _), cells in zip(jobs, found, strict=True):
-            for (metric, kind), shares in cells.items():
-                table[name, metric][kind] += shares
-        for (name, metric), row in table.items():
-            print(f"| {name} | {metric} | {summary(row['value'])} | {summary(row['difference'])} |")
-        names = [name for name in MODELS if name != "multilabel"]
-        rates = pool.map(partial(false_alarms, trials // 4), [MODELS[name][0] for name in names])
-        for name, rate in zip(names, rates, strict=True):
-            print(f"\nFalse alarms per 100 reports, {name}: {rate}")
+        found = pool.map(partial(simulate, asked.trials, asked.design or DESIGNS), jobs)
+        cells = [cell for own in found for cell in own]
+    table = defaultdict(lambda: defaultdict(list))
+    for cell in cells:
+        table[cell.data, cell.design][cell.kind].append(cell)
+    print("| Data | Rows | Values: coverage | width | Differences: coverage | width |")
+    print("|---|---|--:|--:|--:|--:|")
+    for (data, design), row in table.items():
+        print(f"| {data} | {design} | {summary(row['value'])} | {summary(row['difference'])} |")
+    short = [cell for cell in cells if cell.coverage < LEAST_COVERAGE]
+    wide = [cell for cell in cells if cell.width > MOST_WIDTH]
+    print(f"\nOf {len(cells)} cells, {len(short)} cover too little and {len(wide)} are too wide.")
+    for cell in (short + wide) * asked.cells:
+        print(*cell[:5], f"{cell.coverage:.1f}% {cell.width:.2f}", sep="\t")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    main()

@@ -354,8 +354,9 @@ def iou(counts: Counted) -> Number:
 
 def _answered(counts: Counted, role: int) -> tuple[Number, Number]:
     """The shares of the positive and of the negative rows that were given one class."""
-    found, spared = recall(counts), specificity(counts)
-    return (found, 1 - spared) if role == POSITIVE else (1 - found, spared)
+    tp, fp, fn, tn = fourfold_table(counts)
+    ours, theirs = (tp, fp) if role == POSITIVE else (fn, tn)
+    return ratio(ours, tp + fn), ratio(theirs, fp + tn)
 
 
 def _likelihood_support(role: int) -> Callable[[Counts], Number]:
@@ -526,14 +527,16 @@ def _squared_distance(pairs: Pairs) -> Array:
 
 
 def _moments(counts: Counted, margin: _Margin) -> list[Number]:
-    """The share of a margin that has a place, and its first two moments."""
+    """The share of a margin that has no place, then the three first moments of the rest."""
 
-    def moment(power: int, c: Counts) -> Array:
+    def moment(power: int | None, c: Counts) -> Array:
         assert c.pairs
-        weight = np.where(np.isnan(c.pairs.place), 0, c.pairs.place**power)
-        return ratio(margin(c), c.total) * weight
+        place, stray = c.pairs.place, np.isnan(c.pairs.place)
+        return ratio(margin(c), c.total) * (
+            stray if power is None else np.where(stray, 0, place**power)
+        )
 
-    return [counts.add(partial(moment, power)) for power in range(3)]
+    return [counts.add(partial(moment, power)) for power in (None, 0, 1, 2)]
 
 
 @metric(
@@ -548,12 +551,13 @@ def _moments(counts: Counted, margin: _Margin) -> list[Number]:
 )
 def quadratic_kappa(counts: Counted) -> Number:
     """Agreement beyond chance on ordered classes, with far misses counting far more."""
-    (a0, a1, a2), (b0, b1, b2) = _moments(counts, _ACTUAL), _moments(counts, _PREDICTED)
+    (a, a0, a1, a2), (b, b0, b1, b2) = (_moments(counts, own) for own in (_ACTUAL, _PREDICTED))
     rows = _rows(counts)
     farthest = ratio(counts.add_cells(lambda p: np.full(len(p.truth), p.span**2)), rows)
-    chance = a2 * b0 - 2 * a1 * b1 + a0 * b2 + (1 - a0 * b0) * farthest
+    squares = a2 * b0 + a0 * b2
+    chance = squares - 2 * a1 * b1 + (a + b - a * b) * farthest
     observed = ratio(counts.add_cells(_squared_distance), rows)
-    return explained(observed, chance * (chance > 1e-14 * farthest))  # less is only rounding
+    return explained(observed, chance * (chance > 1e-14 * squares))  # less is only rounding
 
 
 def f1_by_chance(counts: Counts) -> float:

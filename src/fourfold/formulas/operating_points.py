@@ -145,7 +145,10 @@ def _at_level(
         rows = max(theirs.rows * per_mass, 1.0)
         noise = 2 * math.sqrt(level * (1 - level) / rows) + 1 / rows
         low, high = max(level - noise, 0.0), min(level + noise, 1.0)
-        trade = (best(ranking, low) - best(ranking, high)) / (high - low)
+        looser, stricter = best(ranking, low) - value, value - best(ranking, high)
+        trade = (looser + stricter) / (high - low)
+        if held == "precision":  # it can stay level over many thresholds, so take the steeper side
+            trade = max(trade, looser / (level - low), stricter / noise)
         return _at_threshold(ranking, point.threshold, ours.moves + trade * theirs.moves)
 
     def guessing(ranking: Ranking) -> float:

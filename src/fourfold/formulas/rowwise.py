@@ -30,7 +30,7 @@ def log_loss(truth: ArrayT, proba: ArrayT, floor: float) -> ArrayT:
     return own
 
 
-def brier(truth: Array, proba: Array) -> Array:
+def brier(truth: ArrayT, proba: ArrayT) -> ArrayT:
     """`truth` holds each row's column, or marks its true columns."""
     if truth.ndim == 1 and type(proba) is np.ndarray:
         miss = proba.astype(np.float64, order="C")

@@ -22,6 +22,8 @@ from fourfold.kernels.summing import RowValue, extent, sum_across, sum_rows, tot
 from fourfold.tallies.extras import Extras
 from fourfold.tallies.sums import FIRST, POWERS, Means, Sums
 
+_MOST_PAIRED = 12  # values of all models; every two of them cost a product per row
+
 
 @dataclass(frozen=True)
 class PerRow:
@@ -45,6 +47,8 @@ class PerRow:
     """Whether the truth alone determines it, so that models share it."""
     worst: Callable[[Means, float], float] = lambda means, seen: seen
     """For a loss: how bad one more row could be, given the worst so far."""
+    outgrows: bool = False
+    """For a loss: whether, under long tails, the next bad row tends to be twice the worst yet."""
     best_quantile: float | None = None
     """For a loss: the quantile of the truth that is the best constant answer, if one is."""
     best_answer: Callable[[Means], float] | None = None
@@ -143,7 +147,9 @@ def _class_brier(truth: Array, proba: Array, _: float) -> Array:
 ABSOLUTE = PerRow(
     "absolute", losses.absolute, worst=lambda means, seen: seen or means.reach, best_quantile=0.5
 )
-SQUARED = PerRow("squared", losses.squared, worst=lambda means, seen: seen or means.reach**2)
+SQUARED = PerRow(
+    "squared", losses.squared, worst=lambda means, seen: seen or means.reach**2, outgrows=True
+)
 RELATIVE = PerRow("relative", losses.relative, constant=1.0, worst=lambda means, seen: seen or 1.0)
 ERROR = PerRow("error", losses.error, worst=lambda means, seen: seen or means.reach)
 SIZE = PerRow("size", losses.size, of_truth=True)
@@ -167,7 +173,9 @@ BRIER = PerRow(
     of_logits=lambda logits: logits.brier,
     worst=lambda means, seen: max(seen, 1.0),
 )
-SYMMETRIC = PerRow("symmetric", losses.symmetric, constant=sys.float_info.min, worst=lambda *_: 2.0)
+SYMMETRIC = PerRow(
+    "symmetric", losses.symmetric, constant=sys.float_info.min, worst=lambda _, seen: seen or 2.0
+)
 GRADE = PerRow("grade", losses.given)
 
 
@@ -222,6 +230,11 @@ SQUARED_LOG = PerRow(
 )
 
 
+def prefix(model: int) -> str:
+    """Marks an earlier model's values in the sums of a later one."""
+    return f"model {model} " if model else FIRST
+
+
 def _anchor(truth: Array, mass: Array | None) -> float:
     """The mean, and exactly the value of a constant."""
     (offset,) = sum_rows((losses.offset,), truth, truth, mass, float(truth[0]))
@@ -240,11 +253,13 @@ def tally_sums(
 ) -> tuple[Sums | None, ...]:
     """For each model's predictions or scores, the sums that some metrics need.
 
-    With `paired`, those of later models also hold the first model's values. `logits` lists the
-    models whose scores are logits.
+    With `paired`, those of later models also hold the first model's values and, where there are
+    few, those of the models between. `logits` lists the models whose scores are logits.
     """
     means = [own for metric in metrics if isinstance(own := metric.summed, MeanMetric)]
     anchor = _anchor(truth, extras.mass) if any(OFFSET in m.reads for m in means) else 0.0
+
+    of_quantities = any("quantities" in metric.needs for metric in means)
 
     def terms_of(model: int, pred: Array | None) -> list[tuple[PerRow, Term]]:
         if pred is None:
@@ -262,8 +277,19 @@ def tally_sums(
         column, own = truth if truth.ndim == 1 else truth[:, 0], [term for _, term in terms]
         return Sums.build([*own, *others], column, extras, compiled, anchor) if own else None
 
-    first = terms_of(0, preds[0])
-    theirs = [t._replace(name=FIRST + t.name) for v, t in first if paired and not v.of_truth]
-    later = [sums(terms_of(model, preds[model]), theirs) for model in range(1, len(preds))]
-    holder = next(filter(None, later), None) if theirs else None
-    return (holder.of_first([term.name for _, term in first]) if holder else sums(first), *later)
+    each = [terms_of(model, pred) for model, pred in enumerate(preds)]
+
+    def of_earlier(model: int) -> list[Term]:
+        # A regression keeps its rows, from which any two models are paired when asked.
+        few = len(each[model]) * len(preds) <= _MOST_PAIRED and not of_quantities
+        return [
+            term._replace(name=prefix(other) + term.name)
+            for other in range(model if few else 1)
+            for value, term in each[other]
+            if paired and not value.of_truth
+        ]
+
+    later = [sums(each[model], of_earlier(model)) for model in range(1, len(preds))]
+    holder = next(filter(None, later), None) if paired and each[0] else None
+    first = holder.of_first([term.name for _, term in each[0]]) if holder else sums(each[0])
+    return first, *later

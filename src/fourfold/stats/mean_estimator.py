@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from fourfold.formulas import losses
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.terms import MeanMetric, PerRow, tally_sums
+from fourfold.formulas.terms import MeanMetric, PerRow, prefix, tally_sums
 from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
@@ -28,7 +29,7 @@ _MOST_WILD = 10  # rows
 class MeanEstimator:
     """Any function of the means gets its variance from their covariance.
 
-    A regression has `constants`, which also lead to the rows of this `model`.
+    A regression has `constants`, which also lead to its rows. `model` is the model's number.
     """
 
     def __init__(
@@ -119,12 +120,18 @@ class MeanEstimator:
         spread, rows, moments = self.spread(name), self.rows, self._sums.by_mass
         cube = moments.cubes[self.means.places[name]] / moments.mass
         if self._sums.blocks is not None:
-            rows = min(rows, max(self.blocks, rows / self.design_effect(name)))
+            # Noise that comes from a few large clusters does not make every row count for less.
+            sizes = self._sums.blocks[0] / moments.mass
+            alike = self.design_effect(name) / (self.blocks * float(sizes @ sizes))
+            rows = min(rows, max(self.blocks, rows / alike))
         return cube / spread**1.5 if spread > 1e-200 else 0.0, rows
 
     def _loss_limits(self, loss: PerRow) -> tuple[float, float]:
         mean, variance = float(self.means[loss.name]), self.variance(self.axis(loss.name))
-        return self._level.mean_loss(mean, variance, *self._shape(loss.name), self._worst(loss))
+        worst, (skew, rows) = self._worst(loss), self._shape(loss.name)
+        if loss.outgrows and worst > 3 * math.log(self.rows) * mean > 0:  # past normal errors
+            worst *= 2
+        return self._level.mean_loss(mean, variance, skew, rows, worst)
 
     def _log_ratio(self, top: PerRow, bottom: PerRow) -> tuple[float, float, float]:
         """Of the logarithm of a ratio of means: its variance, and one row's reach down and up."""
@@ -316,6 +323,15 @@ class MeanEstimator:
             return None
         if all(holds) and not any(name.startswith(FIRST) for name in first.means.places):
             return self._paired_gap(metric, first)
+        between = prefix(first._model)
+        places = {
+            FIRST + name.removeprefix(between): at
+            for name, at in self.means.places.items()
+            if name.startswith(between) and first._model
+        }
+        if places:
+            means = replace(self.means, places={**self.means.places, **places})
+            return MeanEstimator(means, self._level)._paired_gap(metric, first)
         if rows := self._rows:
             preds = [self._pred(own._model) for own in (first, self)]
             both = tally_sums(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.formulas.declaration import ratio
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.threads import each_block
@@ -39,7 +40,8 @@ def row_variance(
     if extras.block is None:
         return float(sums)
     shifts, sizes = sums[:, sums[1] > 0]
-    return float(level.between_blocks(shifts, jackknife=False, sizes=sizes))
+    # Left out, a large block moves the value by more than its first-order share.
+    return float(level.between_blocks(ratio(shifts, 1 - sizes / sizes.sum()), sizes=sizes))
 
 
 def widened(estimate: Estimate, bound: float, limits: tuple[float, float]) -> Estimate:
