@@ -50,7 +50,10 @@ def _level_and_spread(
 ) -> Iterator[Trait]:
     values = values.astype(np.float64, copy=False)
     yield (level := _mean(names[0], values, extras, subject))
-    yield _mean(names[1], abs(values - level.mean), extras, subject)
+    # The second term has a mean of 0. It adds the noise of the centre, which counts under skew.
+    offset = values - level.mean
+    lean = np.average(np.sign(offset), weights=extras.mass)
+    yield _mean(names[1], abs(offset) - lean * offset, extras, subject)
 
 
 def of_quantities(subject: Subject) -> Iterator[Trait]:

@@ -227,7 +227,8 @@ class Tagger(Classifier):
         assert outcomes
         classes, label = self.setting.classes, outcomes.axes["label"]
         if not self.setting.layout.classes:  # tags are tallied by name, and columns by number
-            label = Coded(positions(label, classes), range(len(classes)))
+            # A batch without any tag has a placeholder, whose cells only mark its blocks.
+            label = Coded(positions(label, classes) % len(classes), range(len(classes)))
         named = Cells({**outcomes.axes, "label": label}, outcomes.totals)
         return MultilabelEstimator(named, classes, self.tallied)
 

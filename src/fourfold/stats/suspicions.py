@@ -98,9 +98,9 @@ def mixed_up_columns(subject: Classifier) -> Iterator[Fact]:
 
 
 def unlabelled(subjects: Sequence[Classifier]) -> Iterator[Fact]:
-    """A usual marker that is a true class, yet no model's answer."""
+    """A usual marker that is one of many true classes, yet no model's answer."""
     first = subjects[0].tallied
-    for marker in MARKERS:
+    for marker in MARKERS if len(subjects[0].setting.classes) > 2 else ():
         if marker in subjects[0].setting.classes and all(
             own.labelled and not own.tallied.counts.predicted[own.tallied.labels.index(marker)]
             for own in subjects

@@ -10,7 +10,6 @@ import numpy as np
 from fourfold.columns.coded import Coded, sorted_labels
 from fourfold.columns.containers import Column, shape_of
 from fourfold.columns.indicators import is_sparse, marks, same_matrices
-from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.label_metrics import accuracy
@@ -97,7 +96,7 @@ class Multilabel(Classification):
         columns, unbounded = dict[Role, Column](), []
         for role, matrix in zip(roles, matrices, strict=True):
             given = batch.given[role]
-            own = column_names(given.value) or given.headings or ()
+            own = given.frame_names or given.headings or ()
             if set(map(str, own)) == set(map(str, classes)):  # also pandas' numbers, reordered
                 matrix = reordered(matrix, given._replace(headings=tuple(own)), classes)
             elif not isinstance(classes, range):
@@ -133,7 +132,12 @@ class Multilabel(Classification):
         outputs, labels = [output(model) for model in state.columns.models], state.columns.classes
         if not labels:
             tallied = (cells.axes["label"].labels for cells in filter(None, state.whole.outcomes))
-            labels = tuple(sorted_labels(set().union(*tallied)))
+            labels = tuple(sorted_labels({tag for tags in tallied for tag in tags} - {None}))
+        if not labels:
+            raise InputError(
+                f"No row of {state.columns.truth} or of the predictions has a tag, so there is "
+                "nothing to score. Name the columns that list the tags."
+            )
         return self, self._setting(state, outputs, classes=labels, columns=labels)
 
     def subject(self, rows: RowSet, model: int) -> Tagger:

@@ -1,0 +1,94 @@
+"""The files that users have on disk. Never write one again; add files for a new version."""
+
+import json
+from pathlib import Path
+
+import pytest
+import samples
+
+import fourfold
+from fourfold import Evaluator
+
+HERE = Path(__file__).parent
+SAVED = {
+    f"{folder.name}/{name}": values
+    for folder in sorted(HERE.glob("version_*"))
+    for name, values in json.loads((folder / "values.json").read_text()).items()
+}
+EXTRAS = {"by": "site", "weight": "w", "count": "n"}
+STEPS = {f"c{a}": {f"c{b}": abs(a - b) for b in range(4)} for a in range(4)}
+SETUPS = {
+    name: (
+        task,
+        EXTRAS | options,
+        samples.SETUPS[task][0],
+        {"truth": "y"} | samples.SETUPS[task][1],
+    )
+    for name, task, options in [
+        ("binary", "binary", {}),
+        ("multiclass", "multiclass", {"cost": STEPS}),
+        ("multilabel", "multilabel", {}),
+        ("regression", "regression", {}),
+    ]
+}
+"""Per file: the task and options of its evaluator, and how to make and name more rows."""
+
+
+def load(file):
+    return Evaluator.load(HERE / f"{file}.tally")
+
+
+@pytest.mark.parametrize("file", SAVED)
+def test_each_reports_the_values_it_was_saved_with(file):
+    values = dict(SAVED[file])
+    rows, model = values.pop("rows"), values.pop("model", "b")
+    for copies, state in (1, load(file)), (2, load(file).merge(load(file))):
+        report = state.report()
+        assert report.results.rows == copies * rows
+        assert {metric: report[metric, model].value for metric in values} == pytest.approx(values)
+
+
+@pytest.mark.parametrize("file", SAVED)
+def test_each_is_the_same_once_saved_again(file, tmp_path):
+    load(file).save(tmp_path / "again.tally")
+    again = Evaluator.load(tmp_path / "again.tally")
+    assert again.report().to_dict() == load(file).report().to_dict()
+
+
+@pytest.mark.parametrize("file", [file for file in SAVED if file.split("/")[1] in SETUPS])
+def test_each_takes_more_rows_and_merges_with_a_new_state(file):
+    task, options, make, columns = SETUPS[file.split("/")[1]]
+    data = make(300, seed=5)
+    new = Evaluator(task, **options).update(data=data, **columns)
+    columns = {"cost": options.get("cost")} | columns
+    updated = load(file).update(data=data, **columns).report()
+    assert updated.results.rows == SAVED[file]["rows"] + data["n"].sum()
+    assert {metric for metric, _ in updated} >= SAVED[file].keys() - {"rows"}
+    for merged in load(file).merge(new), Evaluator(task, **options).merge(new, load(file)):
+        samples.assert_same(merged.report(), updated, parts=["metrics", "differences"], rel=1e-7)
+
+
+@pytest.mark.parametrize("file", [file for file in SAVED if file.endswith("reduced")])
+def test_reduced_scores_take_more_rows(file):
+    data = samples.regression(300, seed=5)
+    updated = load(file).update("y", ["a", "b"], data=data).report()
+    assert updated.results.rows == SAVED[file]["rows"] + data["n"].sum()
+    assert 0 < updated["median_ae", "a"].value < 6
+
+
+def test_a_task_left_to_the_data_and_a_note_survive():
+    state = load("version_1/guessed")
+    assert any("score is left out" in line for line in state.report().results.setup)
+    new = Evaluator("multiclass").update("label", "pred", data={"label": ["eel"], "pred": ["eel"]})
+    assert state.merge(new).report()["accuracy"].value == pytest.approx(45 / 61)
+
+
+def test_a_metric_whose_sums_an_old_state_lacks_is_left_out_alone():
+    _, options, make, columns = SETUPS["regression"]
+    new = Evaluator("regression", require="smape<0.5", **options).update(data=make(), **columns)
+    assert ("smape", "a") in new.report()
+    with pytest.raises(fourfold.InputError, match="smape"):
+        new.merge(load("version_1/regression")).report()
+    report = load("version_1/regression").merge(new).report()
+    assert "smape" not in report and report["mae", "b"].low > 0
+    assert any("Left out" in line and "smape" in line for line in report.results.setup)

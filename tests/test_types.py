@@ -1,0 +1,35 @@
+"""Strict mypy catches mistakes in the middle of the code, where `Any` would let them through."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PLANTED = """
+from fourfold.formulas.label_metrics import metric
+from fourfold.stats.subject import Subject
+from fourfold.tallies.state import Options
+from fourfold.tasks.batch import Checked, Role
+
+@metric(title="", needs=(), formula="", use="", misleads="", raet=True)
+def slip(counts: object) -> float:
+    return 0.0
+
+def slips(subject: Subject, rows: Checked, options: Options) -> bool:
+    subject.estimators["f1"].estimat()
+    rows.labels(Role("by")).codez
+    rows.numbers(Role("wieght")).shaep
+    return options.task == "binry"
+"""
+
+
+def test_planted_mistakes_are_caught(tmp_path):
+    pytest.importorskip("mypy")
+    (tmp_path / "planted.py").write_text(PLANTED)
+    words = [sys.executable, "-m", "mypy", "src", tmp_path / "planted.py"]
+    done = subprocess.run(words, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    errors = "\n".join(line for line in done.stdout.splitlines() if "planted.py" in line)
+    assert [
+        s for s in ("raet", "estimat", "codez", "wieght", "shaep", "binry") if s not in errors
+    ] == []

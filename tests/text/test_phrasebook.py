@@ -1,0 +1,55 @@
+"""Every fact has a wording, and people get each finding once."""
+
+import ast
+import inspect
+from pathlib import Path
+
+import numpy as np
+from samples import EXAMPLES, binary, codes, regression
+
+import fourfold
+from fourfold import evaluate
+from fourfold.text.phrasebook import _WORDINGS
+
+
+def test_each_fact_is_given_the_numbers_that_its_wording_takes():
+    evaluate([0, 1], [0, 1])  # loads every wording
+    calls = [
+        node
+        for path in Path(fourfold.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "fact"
+    ]
+    assert len(calls) > 50
+    for call in (call for call in calls if isinstance(call.args[0], ast.Constant)):
+        write, names = _WORDINGS[call.args[0].value], [word.arg for word in call.keywords]
+        if inspect.isfunction(write) and None not in names:
+            inspect.signature(write).bind(**dict.fromkeys(names))
+
+
+def test_a_threshold_that_is_too_high_is_one_highlight():
+    report = evaluate(data=EXAMPLES / "big_claims.csv")
+    assert {"imbalanced", "no-better-than-baseline", "class-never-predicted"} <= {*codes(report)}
+    (said,) = report.results.highlights
+    assert "none of the 190 positives" in said.message and "lower threshold" in said.message
+
+
+def test_a_given_threshold_gets_no_advice_to_choose_one():
+    report = evaluate(data=EXAMPLES / "big_claims.csv", threshold=0.05)
+    assert not any("choose" in finding.message for finding in report.findings)
+
+
+def test_a_lead_that_could_be_luck_is_not_blamed_on_the_threshold():
+    data = binary(24, seed=4)
+    assert not any(
+        "threshold" in own.message for own in evaluate(data["y"], score=data["a"]).findings
+    )
+
+
+def test_models_share_a_highlight_only_if_it_says_the_same_of_both():
+    y = regression()["y"]
+    noise = np.random.default_rng(1).normal(size=len(y))
+    report = evaluate(y, {"high": y + 9 + noise, "higher": y + 10 + noise, "low": y - 9 + noise})
+    shared = [own.models for own in report.results.highlights if own.code == "biased"]
+    assert shared == [("high", "higher"), ("low",)]
+    assert codes(report).count("biased") == 3
