@@ -98,6 +98,11 @@ def intents():
 
 
 @pytest.fixture(scope="session")
+def grades():
+    return fourfold.evaluate(grade=[1, 1, 0] * 30).results
+
+
+@pytest.fixture(scope="session")
 def tags():
     random = np.random.default_rng(1)
     truth = random.random((200, 3)) < 0.4

@@ -106,6 +106,7 @@ def in_first_screen(page, locator):
         ("one_model", "threshold"),
         ("digits", "confusion"),
         ("six", "comparison"),
+        ("grades", "metric"),
     ],
 )
 def test_the_first_screen_holds_the_answer_the_figures_and_a_picture(visit, report, kind, request):

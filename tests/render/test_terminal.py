@@ -245,11 +245,11 @@ def test_ordered_classes_keep_their_order():
 def test_the_worst_rows_have_only_the_columns_that_say_something(spend):
     mistakes = [
         Mistake("pred_a", 3, None, 900.0, 12.25, None, None, None),
-        Mistake("pred_b", 7, "c7", 7.0, 47.5, None, 7.0, "9"),
+        Mistake("pred_b", 7, "c7", 7.0, 47.5, None, 7.0, "line 9"),
     ]
     text = "\n".join(rows(to_text(replace(spend, mistakes=mistakes))))
     assert "Worst rows: pred_a\nRow Truth Prediction\n3 900 12.25\n" in text
-    assert "than pred_a\nId Line Truth Prediction pred_a gave\nc7 9 7 47.5 7\n" in text
+    assert "than pred_a\nId Where Truth Prediction pred_a gave\nc7 line 9 7 47.5 7\n" in text
     assert "Worst rows" not in to_text(spend, full=True)
 
 
@@ -271,3 +271,20 @@ def test_scores_show_their_total_and_their_bands(one_model):
     found = rows(to_text(one_model, full=True))
     start = found.index("Band Lowest score Rows Positive Expected Lift Captured")
     assert found[start + 10].startswith("10 ") and found[start + 10].endswith(" 100.0%")
+
+
+def test_runs_on_different_rows_keep_their_own_baselines_and_show_their_shift():
+    runs = {
+        name: {"y": (np.arange(1000) % 10 < positives) * 1, "p": np.arange(1000) % 2}
+        for name, positives in (("train", 4), ("test", 1))
+    }
+    found = rows(to_text(fourfold.compare(runs, truth="y", pred="p").results))
+    assert any(re.fullmatch(r"Accuracy .* 60\.0% / 90\.0%", row) for row in found)
+    assert "Share of class 1 40.0% 10.0% <0.001 shifted" in found
+
+
+def test_grades_have_no_baseline_and_no_classes():
+    results = fourfold.evaluate(grade=[1, 1, 0] * 30).results
+    text = to_text(results, full=True)
+    assert "66.7%" in text
+    assert not re.search("Baseline|Confusion|class", text)

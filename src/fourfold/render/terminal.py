@@ -132,7 +132,7 @@ def _split(table: Grid, columns: list[_Strip], gap: int) -> list[list[_Strip]]:
     """Groups of columns that fit. Each repeats the names of the rows, and any baseline."""
     keys, rest = columns[: table.keys], columns[table.keys :]
     roomy = all(_least([*keys, column, rest[-1]], gap) <= WIDTH for column in rest[:-1])
-    tail = [rest.pop()] if table.kind == "metrics" and roomy else []
+    tail = [rest.pop()] if table.baseline and roomy else []
     groups: list[list[_Strip]] = [[]]
     for column in rest:
         if groups[-1] and _least([*keys, *groups[-1], column, *tail], gap) > WIDTH:

@@ -46,8 +46,10 @@ class Grid(NamedTuple):
     """The rows for which there was no room."""
     notes: Sequence[str] = ()
     kind: Literal["plain", "metrics", "matrix", "list"] = "plain"
-    """The last column of `metrics` is the baseline, and a `matrix` has a column for each row.
-    The rows of a `list` may be sorted and searched."""
+    """The rows of `metrics` have meanings, and those of a `list` may be sorted and searched.
+    A `matrix` has a column for each row."""
+    baseline: bool = False
+    """Whether the last column is one that all the others are read against."""
     words: Sequence[int] = ()
     """The columns after the keys that hold words rather than numbers."""
 

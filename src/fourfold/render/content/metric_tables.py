@@ -81,6 +81,7 @@ def _in_view(lookup: Lookup) -> set[str]:
 
 def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     models = lookup.leading(limits.models)
+    based = any(lookup.baselines(metric, models) for metric in lookup.overall)
 
     def row(metric: str) -> Row:
         about = lookup.about[metric]
@@ -88,19 +89,20 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
         return [
             Entry(about.title, tone=tone, meaning=about.meaning),
             *(estimate(lookup, lookup.measures(m).get(metric), tone=tone) for m in models),
-            _baseline(lookup, metric, models),
+            *[_baseline(lookup, metric, models)] * based,
         ]
 
     heads = [model_head(lookup, model) for model in models]
     kept = set(lookup.overall) if limits.whole else _in_view(lookup)
     table = Grid(
         "",
-        [Entry("Metric"), *heads, Entry("Baseline")],
+        [Entry("Metric"), *heads, *[Entry("Baseline")] * based],
         [row(metric) for metric in lookup.overall if metric in kept],
         "metric",
         more=[row(metric) for metric in lookup.overall if metric not in kept],
         notes=_notes(lookup),
         kind="metrics",
+        baseline=based,
     )
     if len(models) > ABREAST and limits.whole:
         return [key_figures(lookup, limits), table]

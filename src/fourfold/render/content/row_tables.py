@@ -23,7 +23,7 @@ def _table(lookup: Lookup, title: str, rows: Sequence[Mistake], most: int) -> Gr
     first = lookup.short(next(iter(lookup.models)), 20)
     fields: list[tuple[str, list[object], Callable[[object], Entry]]] = [
         ("Id", [row.id for row in rows], name),
-        ("Line" if lined else "Row", [row.line if lined else row.row for row in rows], name),
+        ("Where" if lined else "Row", [row.line if lined else row.row for row in rows], name),
         ("Truth", [row.truth for row in rows], _answer),
         ("Prediction", [row.pred for row in rows], _answer),
         (f"{first} gave", [row.before for row in rows], _answer),
