@@ -72,7 +72,7 @@ def _totals(subject: Classifier, column: SortedColumn) -> _Totals:
             shifts += np.bincount(block, times(centre - run.score, run.extras.mass), BLOCKS)
             held += np.bincount(block, minlength=BLOCKS)
     if held.any():
-        clustered = float(level.between_blocks(shifts[held > 0], jackknife=False))
+        clustered = float(level.between_blocks(shifts[held > 0], False, held[held > 0]))
     effect = float(np.maximum(1.0, clustered / variance)) if variance else rows / subject.blocks
     return _Totals(mass, observed, expected, clustered, rows / effect)
 

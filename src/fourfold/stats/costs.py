@@ -19,6 +19,7 @@ from fourfold.kernels.lazy import lazy
 from fourfold.stats.count_estimator import CountEstimator
 from fourfold.stats.estimator import Gap
 from fourfold.stats.intervals import NAN, Estimate
+from fourfold.stats.noise import widened
 from fourfold.stats.priced import Priced, Prices, Stakes
 from fourfold.stats.rank_estimator import RankEstimator
 from fourfold.stats.results import Cost
@@ -44,6 +45,15 @@ COST = CostMetric(
     use="Mistakes have prices.",
     misleads="It grows with the number of rows, and a few dear mistakes can decide it.",
 )
+
+
+COST_PER_ROW = replace(
+    COST.description,
+    name="cost_per_row",
+    title="Cost per row",
+    meaning="The cost of an average row.",
+)
+"""What runs on different rows are compared by."""
 
 
 def is_tuned(setting: Setting, model: int) -> bool:
@@ -218,7 +228,7 @@ class CostEstimator:
         if bill.blocks is None:  # reduced scores have lost their clusters
             return NAN
         shifts = (bill.blocks - mean * masses)[masses > 0]
-        return float(self._level.between_blocks(shifts, jackknife=False))
+        return float(self._level.between_blocks(shifts, False, masses[masses > 0]))
 
     def _estimate(self, bill: Bill, base: float = 0.0) -> Estimate:
         variance, rows = self._variance(bill), self._tallied.cells.count.sum()
@@ -231,7 +241,8 @@ class CostEstimator:
     def held_out(self) -> Estimate:
         """What to expect of the cheapest threshold on as many new rows."""
         assert self.priced
-        return self._estimate(self._held_out, self.priced.base)
+        estimate = self._estimate(self._held_out, self.priced.base)
+        return widened(estimate, self.priced.bound, COST.bounds)
 
     @lazy
     def record(self) -> Cost:

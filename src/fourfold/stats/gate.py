@@ -11,16 +11,17 @@ from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Description
-from fourfold.stats.comparisons import beats_baseline
-from fourfold.stats.costs import COST
+from fourfold.stats.comparisons import ROUNDING, beats_baseline
+from fourfold.stats.costs import COST, COST_PER_ROW
 from fourfold.stats.intervals import Level
 from fourfold.stats.results import Check, Difference, Measure, Outcome, Results, Standing
 from fourfold.stats.subject import Subject
 from fourfold.tallies.slice_key import Slice
 
 LEAST_MARGIN = 0.01
-ROUNDING = 1e-12
-"""Values that differ by this share are equal: 4/5 computed in floats must not fail ">=0.8"."""
+NOTICEABLE = 0.03
+"""A model that hardly beats its baseline has the least margin, which luck alone often passes.
+So a drop that could be luck must also be this share of the shortfall."""
 
 ANSWERED = Description(
     name="answered",
@@ -80,7 +81,7 @@ class Change(NamedTuple):
     @property
     def drop(self) -> float:
         """How much worse the later model is. NaN if either has no value."""
-        ours, theirs = _badness(self.about, self.ours), _badness(self.about, self.theirs)
+        ours, theirs = badness(self.about, self.ours.value), badness(self.about, self.theirs.value)
         return 0.0 if _level(ours, theirs) else ours - theirs
 
     @property
@@ -98,6 +99,7 @@ def is_fraction(about: Description) -> bool:
 
 
 def _level(one: float, other: float) -> bool:
+    """Equal but for rounding: 4/5 computed in floats must not fail ">=0.8"."""
     return abs(one - other) <= ROUNDING * abs(other)
 
 
@@ -108,26 +110,37 @@ def badness(about: Description, value: float | None) -> float:
     return abs(value) if about.best == "zero" else -value if about.best == "high" else value
 
 
-def _badness(about: Description, measure: Measure) -> float:
-    return badness(about, measure.value)
-
-
-def shortfall(about: Description, measure: Measure) -> float:
-    """The distance from a perfect value; where there is none, from 0."""
+def shortfall(about: Description, value: float | None) -> float:
+    """The distance from a perfect value, which is infinite if there is none."""
     perfect = {"high": about.bounds[1], "low": about.bounds[0], "zero": 0.0}[about.best]
-    value = math.nan if measure.value is None else measure.value
-    return abs(value - perfect if math.isfinite(perfect) else value)
+    return math.nan if value is None else abs(value - perfect)
 
 
-def margin(about: Description, first: Measure) -> float:
+def rows_of(results: Results, model: str) -> int:
+    return next(own.rows or results.rows for own in results.models if own.name == model)
+
+
+def _room(results: Results, about: Description, first: Measure) -> float:
+    """The first model's shortfall, or where that says nothing half the spread between its rows.
+
+    That is so without a perfect value, and near a best value of 0, which noise alone misses.
+    """
+    room = shortfall(about, first.value)
+    if math.isfinite(room) and about.best != "zero":
+        return room
+    if first.low is None or first.high is None:
+        return math.nan if first.value is None else abs(first.value)
+    error = (first.high - first.low) / (2 * Level(results.confidence).z)
+    spread = error * math.sqrt(rows_of(results, first.model))
+    return max(spread / 2, room if math.isfinite(room) else 0.0)
+
+
+def margin(results: Results, about: Description, first: Measure) -> float:
     """The drop from the first model's value that is too small to matter."""
-    allowed = shortfall(about, first) / 5
+    allowed = _room(results, about, first) / 5
     if first.baseline is not None:
-        allowed = min(allowed, (badness(about, first.baseline) - _badness(about, first)) / 2)
-    least = LEAST_MARGIN * (1 if about.bounds[1] == 1 else abs(first.value or 0))
-    if about.best == "zero" and first.low is not None and first.high is not None:
-        least = (first.high - first.low) / 2  # near 0, the value is nothing but noise
-    return max(allowed, least)
+        allowed = min(allowed, lead(about, first) / 2)
+    return max(allowed, LEAST_MARGIN * (1 if about.bounds[1] == 1 else abs(first.value or 0)))
 
 
 def rows_needed(rows: int, effect: float, doubt: float) -> int | None:
@@ -262,8 +275,8 @@ def standing(subject: Subject, proofs: Sequence[Sequence[str]]) -> Standing | No
         if names and not won:
             about = subject.setting.metrics
             ahead = [name for name in names if measures[name].is_ahead(about[name])]
-            return Standing(subject.name, (ahead or names)[0], False)
-        passed = passed or next((Standing(subject.name, name, True) for name in won), None)
+            return Standing(measures[(ahead or names)[0]], False)
+        passed = passed or next((Standing(measures[name], True) for name in won), None)
     return passed
 
 
@@ -276,11 +289,10 @@ def lead(about: Description, row: Measure) -> float:
 
 
 def _against_baseline(results: Results, rule: Rule, model: str) -> Ruling:
-    own = results.standings.get(model)
-    if rule.metric or own is None:
-        name = rule.metric or results.headline
-        own = Standing(model, name, (model, name) in results.above_baseline)
-    (row,), about = _measures(results, rule, model, own.metric), results.about[own.metric]
+    own = None if rule.metric else results.standings.get(model)
+    name = own.measure.metric if own else rule.metric or results.headline
+    (row,), about = _measures(results, rule, model, name), results.about[name]
+    row, beats = own or (row, (model, name) in results.above_baseline)
     if row.baseline is None and row.value is not None:
         raise InputError(
             f"The rule {quoted(rule.text)} cannot be checked, as {row.metric} has no baseline "
@@ -290,11 +302,11 @@ def _against_baseline(results: Results, rule: Rule, model: str) -> Ruling:
         "gate:baseline",
         about=about,
         row=row,
-        beaten=own.beats,
+        beaten=beats,
         ahead=lead(about, row) > 0,
-        narrowly=not own.beats and (model, own.metric) in results.above_baseline,
+        narrowly=not beats and (model, name) in results.above_baseline,
     )
-    return _ruling(rule, row, row.baseline, "pass" if own.beats else "fail", reason)
+    return _ruling(rule, row, row.baseline, "pass" if beats else "fail", reason)
 
 
 def changes(results: Results, model: str, names: Sequence[str]) -> Iterator[Change]:
@@ -344,18 +356,27 @@ def _judged(results: Results, change: Change, allowed: float, leads: bool, stric
     elif worse and (strict or drop - change.doubt > allowed):
         outcome = "fail"
     elif drop > allowed and not _level(drop, allowed):
+        room = _room(results, about, theirs)
         # With several metrics on few rows, a drop of a mere margin on one of them is common.
-        doubled = drop >= shortfall(about, theirs) * (1 - ROUNDING)
+        grave = drop >= (1 - ROUNDING) * room * (
+            NOTICEABLE * strict * change.tested if leads else 1
+        )
         spent = (theirs.model, about.name) in results.above_baseline and not lead(about, ours) > 0
-        outcome = "undecided" if leads or worse or doubled or spent else "pass"
+        outcome = "undecided" if worse or grave or spent else "pass"
     return Judged(change, outcome, allowed)
+
+
+def _compared(results: Results, rule: Rule) -> str:
+    """The metric that a rule leads with. Totals over different rows do not compare."""
+    name = rule.metric or results.headline
+    return COST_PER_ROW.name if name == COST.name and COST_PER_ROW.name in results.about else name
 
 
 def regressions(results: Results, model: str, rule: Rule = NO_REGRESSION) -> list[Judged]:
     """A later model against the first on each guarded metric. The one that decides comes first."""
-    name = rule.metric or results.headline
+    name = _compared(results, rule)
     (main,) = changes(results, model, [name])
-    allowed = usual = margin(main.about, main.theirs)
+    allowed = usual = margin(results, main.about, main.theirs)
     if rule.amount is not None:
         relative = rule.percent and not is_fraction(main.about)
         allowed = rule.amount * (abs(main.theirs.value or 0) if relative else 1)
@@ -365,12 +386,12 @@ def regressions(results: Results, model: str, rule: Rule = NO_REGRESSION) -> lis
     guarded = () if rule.metric else [other for other in results.guarded if other != name]
     for change in changes(results, model, guarded):
         if change.ours.low is not None or change.theirs.low is not None or not main.tested:
-            room = wider * margin(change.about, change.theirs)
+            room = wider * margin(results, change.about, change.theirs)
             judged.append(_judged(results, change, room, leads=False, strict=False))
     if blanks := _blanks(results, model):
         # Few as they are, the blanks could be most of a rare class.
-        room = min(margin(ANSWERED, blanks.theirs), results.rarest / 10)
-        room = max(room, shortfall(ANSWERED, blanks.theirs) / 5)
+        room = min(margin(results, ANSWERED, blanks.theirs), results.rarest / 10)
+        room = max(room, shortfall(ANSWERED, blanks.theirs.value) / 5)
         if rule.amount is not None and main.about.rate:
             room = max(room, allowed - main.drop)
         judged.append(_judged(results, blanks, room, leads=False, strict=False))
@@ -379,7 +400,7 @@ def regressions(results: Results, model: str, rule: Rule = NO_REGRESSION) -> lis
 
 def _against_first(results: Results, rule: Rule, model: str) -> Ruling:
     for own in (results.models[0].name, model):
-        _measures(results, rule, own, rule.metric or results.headline)
+        _measures(results, rule, own, _compared(results, rule))
     (change, outcome, allowed), *others = regressions(results, model, rule)
     unsure = outcome == "undecided" and change.about is not ANSWERED
     effect = change.drop - allowed * (change.verdict == "worse" or rule.amount is not None)
@@ -388,9 +409,10 @@ def _against_first(results: Results, rule: Rule, model: str) -> Ruling:
         change=change,
         outcome=outcome,
         allowed=allowed,
-        any_drop=rule.amount is None and change.about.name == (rule.metric or results.headline),
+        any_drop=rule.amount is None and change.about.name == _compared(results, rule),
+        shifted=any(shift.clear and shift.model == model for shift in results.shifts),
         others=[other.change.about for other in others],
-        needed=rows_needed(results.rows, effect, change.doubt) if unsure else None,
+        needed=rows_needed(rows_of(results, model), effect, change.doubt) if unsure else None,
     )
     check, _ = _ruling(rule, change.ours, change.theirs.value, outcome, reason)
     return Ruling(check._replace(margin=None if math.isnan(allowed) else allowed), reason)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from fourfold.facts import Fact, fact
+from fourfold.stats.comparisons import difference, unpaired
 from fourfold.stats.costs import COST
 from fourfold.stats.gate import (
     ANSWERED,
@@ -22,6 +23,7 @@ from fourfold.stats.gate import (
     overall,
     regressions,
     rows_needed,
+    rows_of,
     shortfall,
 )
 from fourfold.stats.results import SURE, Results, Threshold
@@ -49,33 +51,36 @@ class _Model:
     def __init__(self, results: Results, subject: Subject, priced: bool) -> None:
         self.results, self.name, self.priced = results, subject.name, priced
         self.measures = {m: row for (own, m), row in overall(results).items() if own == self.name}
-        self.given = subject.setting.layout.models[subject.model].decides(subject.setting.options)
+        self.given = subject.decides
         self.threshold = subject.output.threshold
         self.points = {row.rule: row for row in results.thresholds if row.model == self.name}
         self.standing = results.standings.get(self.name)
         self.cost = next((row for row in results.costs if row.model == self.name), None)
-        name = self.standing.metric if self.standing else results.headline
-        self.measure = self.measures[COST.name if priced else name]
-        self.about = results.about[self.measure.metric]
+        main = self.standing.measure if self.standing else self.measures[results.headline]
+        self.measure = self.measures[COST.name] if priced else main
+        self.about, self.rows = results.about[self.measure.metric], rows_of(results, self.name)
 
     def _beats(self, metric: str) -> bool:
         return (self.name, metric) in self.results.above_baseline
 
     @property
     def _one_truth(self) -> bool:
-        """Whether a constant is perfect, as the truth never varies."""
-        about, rows = self.results.about, self.measures.values()
-        constants = (row._replace(value=row.baseline) for row in rows if row.metric != COST.name)
-        return any(shortfall(about[row.metric], row) == 0 for row in constants)
+        """Whether the truth never varies, which makes a constant perfect."""
+        if self.results.positive is not None:
+            return self.results.rarest == 0
+        rows = (row for row in self.measures.values() if row.metric != COST.name)
+        return any(shortfall(self.results.about[row.metric], row.baseline) == 0 for row in rows)
 
     @property
     def _gain(self) -> tuple[float, float]:
         """The share of the way from the baseline to a perfect value, and the most it could be."""
         about, row = self.about, self.measure
-        way = shortfall(about, row._replace(value=row.baseline))
         hoped = row._replace(value=row.high if about.best == "high" else row.low)
-        most = math.inf if hoped.value is None else lead(about, hoped)
-        return (lead(about, row) / way, most / way) if way else (0.0, 0.0)
+        ahead, most = lead(about, row), math.inf if hoped.value is None else lead(about, hoped)
+        way = shortfall(about, row.baseline)
+        if math.isinf(way):  # with no perfect value, nothing says that a lead is slight
+            way = abs(ahead)
+        return (ahead / way, most / way) if way else (0.0, 0.0)
 
     @property
     def worth(self) -> Worth:
@@ -101,7 +106,7 @@ class _Model:
         end = row.low if self.about.best == "high" else row.high
         if not ahead > 0 or end is None or row.value is None:
             return None
-        return rows_needed(self.results.rows, ahead, abs(row.value - end))
+        return rows_needed(self.rows, ahead, abs(row.value - end))
 
     @property
     def rival(self) -> Fact:
@@ -129,7 +134,7 @@ class _Model:
         curve = next(curve for curve in self.results.curves if curve.model == self.name)
         at = int((curve.thresholds >= self.threshold).sum()) - 1
         now = 2 * curve.tp[at] / (curve.tp[at] + curve.fp[at] + curve.tp[-1])
-        positives = self.results.rows * curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
+        positives = self.rows * curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
         poor = best.f1 - now > BETTER_F1 + 0.5 / math.sqrt(positives)
         return best if self.only_scores_are_good or (poor and not self.given) else None
 
@@ -163,7 +168,7 @@ class _Model:
             "answer:cost" if self.priced else "answer:worth",
             worth=worth,
             rival=self.rival,
-            rows=self.results.rows,
+            rows=self.rows,
             needed=self.needed,
             **({} if self.priced else {"instead": balance, "usual": self.threshold}),
         )
@@ -206,6 +211,7 @@ class _Duel(NamedTuple):
     """Where it is clearly better, and by enough to matter."""
     losses: Sequence[Judged]
     """What keeps it from passing `no-regression`."""
+    margin: float
 
     @property
     def wins(self) -> bool:
@@ -223,7 +229,7 @@ class _Duel(NamedTuple):
     @property
     def is_equal(self) -> bool:
         """Whether the rows rule out a difference that would matter."""
-        gap, room = self.main.gap, margin(self.main.about, self.main.theirs)
+        gap, room = self.main.gap, self.margin
         if self.losses or gap is None or gap.low is None or gap.high is None:
             return False
         return -room <= gap.low and gap.high <= room
@@ -242,7 +248,8 @@ def _duel(results: Results, model: str, deciding: str) -> _Duel:
             or -change.drop - change.doubt > allowed
         )
     ]
-    return _Duel(model, main, gains, [own for own in judged if own.outcome != "pass"])
+    losses = [own for own in judged if own.outcome != "pass"]
+    return _Duel(model, main, gains, losses, margin(results, main.about, main.theirs))
 
 
 def _reasons(results: Results, duel: _Duel) -> Iterator[Fact]:
@@ -299,20 +306,42 @@ def _choice(results: Results, models: Mapping[str, _Model], duels: Sequence[_Due
     return Opening([fact("choice:unsure", keep=first in useful, **pair, **numbers)])
 
 
-def _runner_up(results: Results, best: Subject, second: Subject, metric: str) -> Fact:
+def _change(results: Results, duels: Sequence[_Duel]) -> Opening:
+    """The answer for runs on different rows, where no choice is to be made."""
+    duel = duels[0]
+    how = "equal" if duel.is_equal else "unsure"
+    if duel.gains or duel.loses:
+        how = "worse" if duel.loses else "better" if duel.wins else "mixed"
+    change = duel.losses[0].change if duel.losses else duel.main
+    answer = fact(
+        "change",
+        model=duel.model,
+        first=results.models[0].name,
+        how=how,
+        shifted=any(shift.clear and shift.model == duel.model for shift in results.shifts),
+        needed=rows_needed(results.rows, change.drop, change.doubt),
+    )
+    return Opening([answer])
+
+
+def _runner_up(results: Results, best: Subject, second: Subject, first: Subject, name: str) -> Fact:
     """A test between the two best values holds its level, though they were picked by those."""
-    pair, measures = {best.name, second.name}, overall(results)
-    gaps = (row for row in results.differences if {row.model, row.against} == pair)
-    gap = next((row for row in gaps if row.metric == metric), None)
-    ours, theirs = (own.estimates[metric] for own in (best, second))
-    clear = gap.verdict != "unclear" if gap else ours.low > theirs.high or ours.high < theirs.low
+    names, about, measures = (best.name, second.name), results.about[name], overall(results)
+    gaps = (row for row in results.differences if {row.model, row.against} == set(names))
+    gap = next((row for row in gaps if row.metric == name), None)
+    if gap is None and results.paired:
+        gap = difference(best, second, name, first)
+    elif gap is None:
+        gap = unpaired(
+            names, about, best.estimates[name], second.estimates[name], best.setting.level
+        )
     return fact(
         "compared:runner-up",
         model=best.name,
         other=second.name,
-        about=results.about[metric],
-        values=(measures[best.name, metric].value, measures[second.name, metric].value),
-        clear=clear,
+        about=about,
+        values=tuple(measures[own, name].value for own in names),
+        clear=gap.verdict != "unclear",
     )
 
 
@@ -334,7 +363,7 @@ def opening(
     measures, names = overall(results), [subject.name for subject in subjects]
     if any((name, results.headline) not in measures for name in names):
         return Opening([fact("choice:unlike")])
-    priced = all((name, COST.name) in measures for name in names)
+    priced = results.paired and all((name, COST.name) in measures for name in names)
     deciding = COST.name if priced else results.headline
     about = results.about[deciding]
 
@@ -348,15 +377,23 @@ def opening(
         (model,) = models.values()
         return Opening([model.answer(), *model.account(practice[model.name], named=False)])
     duels = [_duel(results, name, deciding) for name in models if name != names[0]]
-    (answer,), leader = _choice(results, models, duels)
+    if not results.paired:  # the worst news leads
+        duels.sort(key=lambda duel: (not duel.loses, not duel.losses))
+    (answer,), leader = (
+        _choice(results, models, duels) if results.paired else _change(results, duels)
+    )
     others, mains = [duel.model for duel in duels], [duel.main for duel in duels]
     facts = [answer, fact("compared:first", models=others, changes=mains, first=names[0])]
+    said = leader is not None or answer.numbers.get("how") in ("better", "worse")
+    if said and len(duels) == 1 and mains[0].verdict != "unclear":
+        facts[1] = fact("compared:values", model=others[0], change=mains[0], first=names[0])
     if len(names) > 2:
-        facts.append(_runner_up(results, ranked[0], ranked[1], deciding))
+        facts.append(_runner_up(results, ranked[0], ranked[1], subjects[0], deciding))
     # The best of the others needs a reason for being passed over, and the chosen one its caveats.
     for duel in duels:
         if duel is duels[0] or duel.model == leader:
             facts += _reasons(results, duel)
     stays = answer.code == "choice:unsure" and answer.numbers["keep"]
-    shown = models[leader or (names[0] if stays else ranked[0].name)]
+    featured = names[0] if stays else ranked[0].name if results.paired else duels[0].model
+    shown = models[leader or featured]
     return Opening([*facts, *shown.account(practice[shown.name], named=True)], leader)

@@ -116,6 +116,17 @@ class Priced:
         """The cheapest on these rows. Infinity flags nothing."""
         return cheapest(self._ranking, self._prices[1], self._prices[0])
 
+    @property
+    def bound(self) -> float:
+        """How far reducing the scores can have moved the cost at any threshold."""
+        moved = 0.0
+        for run, cost, price in zip(self.column.runs, self._costs, self._prices, strict=True):
+            if run.limits and len(run.score):
+                low, high = run.limits
+                doubtful = high.mass_at_least(high.score) - low.mass_at_least(high.score)
+                moved += price * float(doubtful.max() * (1 if cost is None else cost.max()))
+        return moved
+
     def _candidates(self) -> Array:
         """The positives' scores: all that are near the cheapest, and ever fewer further off."""
         score = self._ranking.pos.score

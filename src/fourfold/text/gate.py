@@ -71,6 +71,7 @@ def _regression(
     outcome: Outcome,
     allowed: float,
     any_drop: bool,
+    shifted: bool,
     others: Sequence[Description],
     needed: int | None,
 ) -> str:
@@ -83,7 +84,8 @@ def _regression(
     if change.ours.value is None or change.theirs.value is None:
         return f"{values}, which cannot be compared"
     if outcome == "fail":
-        return f"{values}, clearly worse{f' by more than {margin}' * (not any_drop)}"
+        cause = "; the rows differ in kind too, which may explain it" * shifted
+        return f"{values}, clearly worse{f' by more than {margin}' * (not any_drop)}{cause}"
     if outcome == "undecided":
         doubt = "which these rows cannot test"
         if change.tested:

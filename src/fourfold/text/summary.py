@@ -241,6 +241,20 @@ def _unsure(
     return f"Keep {first} for now: {_these(rows).lower()} cannot tell {doubt}{_would(needed)}."
 
 
+@wording("change")
+def _change(model: str, first: str, how: str, shifted: bool, needed: int | None) -> str:
+    if how == "unsure":
+        return (
+            f"These rows cannot tell the results on {model} from those on {first}{_would(needed)}."
+        )
+    found = {
+        "equal": "about as good as",
+        "mixed": "in some ways better and in others worse than",
+    }.get(how, f"clearly {how} than")
+    cause = ", which may be because the rows differ in kind" * (shifted and how != "equal")
+    return f"The results on {model} are {found} those on {first}{cause}."
+
+
 @wording("compared:first")
 def _against_first(models: Sequence[str], changes: Sequence[Change], first: str) -> str:
     about, clauses = changes[0].about, []
@@ -254,6 +268,12 @@ def _against_first(models: Sequence[str], changes: Sequence[Change], first: str)
         if those := [name for name, own in zip(models, verdicts, strict=True) if own == verdict]:
             clauses.append(f"{some(those)} {'is' if len(those) == 1 else 'are'} {phrase} {first}")
     return f"On {title(about)}, {'; '.join(clauses)}{_pair(changes[0]) * (len(changes) == 1)}."
+
+
+@wording("compared:values")
+def _values(model: str, change: Change, first: str) -> str:
+    ours, theirs = apart(change.about, change.ours.value, change.theirs.value)
+    return f"{change.about.title} is {ours} for {model} and {theirs} for {first}."
 
 
 def _pair(change: Change) -> str:
