@@ -272,10 +272,9 @@ class Check(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """Whether a model is clearly better than doing without one, and the metric that decided."""
+    """Whether a model is clearly better than doing without one, and the measure that decided."""
 
-    model: str
-    metric: str
+    measure: Measure
     beats: bool
 
 

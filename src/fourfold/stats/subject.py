@@ -57,6 +57,7 @@ class Subject:
         self.rows, self.model, self.setting = rows, model, rows.setting
         self.name = rows.setting.layout.models[model].name
         self.output = rows.setting.outputs[model]
+        self.decides = rows.setting.layout.models[model].decides(rows.setting.options)
 
     def estimator(self, metric: Metric) -> Estimator[Any] | None:
         raise NotImplementedError
@@ -164,7 +165,9 @@ class Classifier(Subject):
     @lazy
     def averaged(self) -> MeanEstimator | None:
         sums = self.rows.summary.sums[self.model]
-        return MeanEstimator(Means.of(sums, self._shares()), self.setting.level) if sums else None
+        if sums is None:
+            return None
+        return MeanEstimator(Means.of(sums, self._shares()), self.setting.level, model=self.model)
 
     @lazy
     def ranked(self) -> RankEstimator | None:

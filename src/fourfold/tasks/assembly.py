@@ -176,14 +176,14 @@ def assess(state: State) -> Assessed:
         weighted=layout.weight is not None,
         headline=headline,
         guarded=[*guards, COST.name],
-        standings={own.model: own for own in standings if own},
+        standings={own.measure.model: own for own in standings if own},
         blanks=state.blanks,
         about={
             name: metric.description
             for name, metric in setting.metrics.items()
             if any(name in subject.estimates for subject in subjects)
         },
-        telling=task.telling,
+        telling=[*task.extras(layout), *task.telling],
         mistakes=list(listed_mistakes(state.worst, setting)),
         metrics=[*(row for own in subjects for row in own.measures.values()), *slices.measures],
         differences=[gap for subject in subjects[1:] for gap in differences(subject, first)],

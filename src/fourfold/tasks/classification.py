@@ -133,11 +133,10 @@ class Classification(Task[Classifier]):
         guards = (
             n for n in self.guarded(subject) if n in own and "labels" in setting.metrics[n].needs
         )
-        decides = setting.layout.models[subject.model].decides(setting.options)
-        return [[headline], list(guards)[:decides]]
+        return [[headline], list(guards)[: subject.decides]]
 
-    def defaults(self, layout: Layout) -> Sequence[str]:
-        return [*self.metrics, *["iou_macro"] * layout.masks]
+    def extras(self, layout: Layout) -> Sequence[str]:
+        return ["iou_macro"] * layout.masks
 
     def traits(self, subject: Classifier) -> Iterable[Trait]:
         return of_classes(subject)

@@ -52,7 +52,7 @@ class Graded(Subject):
     def averaged(self) -> MeanEstimator:
         sums = self.rows.summary.sums[self.model]
         assert sums
-        return MeanEstimator(Means.of(sums), self.setting.level)
+        return MeanEstimator(Means.of(sums), self.setting.level, model=self.model)
 
     def estimator(self, metric: Metric) -> MeanEstimator:
         return self.averaged

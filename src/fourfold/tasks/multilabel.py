@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from fourfold.columns.containers import Column, shape_of
 from fourfold.columns.indicators import is_sparse, marks, same_matrices
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
-from fourfold.formulas.label_metrics import accuracy
+from fourfold.formulas.label_metrics import accuracy, f1_by_chance, f1_macro
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS, block_of
 from fourfold.stats import findings, suspicions
 from fourfold.stats.count_estimator import FALSE_ALARM, MISSED
 from fourfold.stats.division import Division
 from fourfold.stats.faults import Trials
+from fourfold.stats.results import Results, Standing, known
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier, RowSet, Tagger
 from fourfold.tallies.cells import Cells
@@ -145,6 +147,18 @@ class Multilabel(Classification):
 
     def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
         return slices.tags(subject)
+
+    def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+        """Tags that were given must beat as many given at random, which is each model's own bar."""
+        standings = dict(results.standings)
+        for own in subjects:
+            row, so_far = own.measures.get(f1_macro.name), standings.get(own.name)
+            if row and own.labelled and own.decides and (so_far is None or so_far.beats):
+                chance = f1_by_chance(own.labelled.counts)
+                beats = row.low is not None and row.low > chance
+                if so_far is None or not beats:
+                    standings[own.name] = Standing(row._replace(baseline=known(chance)), beats)
+        return super().completed(replace(results, standings=standings), subjects)
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:multilabel", labels=len(setting.classes))

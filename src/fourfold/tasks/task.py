@@ -71,12 +71,13 @@ class Task(ABC, Generic[S]):
                     f"pass {option('task')} if the task is another."
                 )
 
-    def defaults(self, layout: Layout) -> Sequence[str]:
-        return self.metrics
+    def extras(self, layout: Layout) -> Sequence[str]:
+        """Further metrics that such columns call for, and that say much of them."""
+        return ()
 
     def names(self, options: Options, layout: Layout) -> Sequence[str]:
         """The metrics that a report is to hold."""
-        usual = [*self.defaults(layout), *(self.slice_metrics if layout.by else ())]
+        usual = [*self.metrics, *self.extras(layout), *(self.slice_metrics if layout.by else ())]
         return [*(options.metrics or usual), *options.required]
 
     def chosen(

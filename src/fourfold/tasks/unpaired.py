@@ -12,10 +12,12 @@ from fourfold.columns.coded import sorted_labels
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact, fact
 from fourfold.stats.comparisons import unpaired
-from fourfold.stats.results import Difference, Draft, Results, SliceSize
+from fourfold.stats.costs import COST, COST_PER_ROW
+from fourfold.stats.intervals import Estimate
+from fourfold.stats.results import Difference, Draft, Measure, Results, SliceSize, known
 from fourfold.stats.setting import Setting
 from fourfold.stats.shifts import shifts
-from fourfold.stats.subject import Subject
+from fourfold.stats.subject import Classifier, Subject
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
@@ -90,8 +92,31 @@ def _alike(states: Mapping[str, State]) -> list[State]:
 def _differences(subject: Subject, first: Subject) -> Iterator[Difference]:
     for name, ours in subject.estimates.items():
         theirs, about = first.estimates.get(name), subject.setting.metrics[name].description
-        if theirs and not (np.isnan(ours.low) and np.isnan(theirs.low)):
+        if name != COST.name and theirs and not (np.isnan(ours.low) and np.isnan(theirs.low)):
             yield unpaired((subject.name, first.name), about, ours, theirs, first.setting.level)
+
+
+def _with_cost_per_row(results: Results, subjects: Sequence[Subject]) -> Results:
+    """Totals over different rows do not compare."""
+    about, means, rows = COST_PER_ROW, list[Estimate](), list[Measure]()
+    for own in subjects:
+        if not isinstance(own, Classifier) or COST.name not in own.estimates:
+            return results
+        mass = float(own.tallied.counts.total)
+        means.append(mean := Estimate(*(total / mass for total in own.estimates[COST.name][:3])))
+        value, low, high, baseline = map(known, (*mean[:3], own.baselines[COST.name] / mass))
+        rows.append(Measure(own.name, about.name, None, None, value, low, high, baseline))
+    gaps = [
+        unpaired((own.name, subjects[0].name), about, mean, means[0], own.setting.level)
+        for own, mean in zip(subjects[1:], means[1:], strict=True)
+    ]
+    return replace(
+        results,
+        about={**results.about, about.name: about},
+        metrics=[*results.metrics, *rows],
+        differences=[*results.differences, *gaps],
+        guarded=[about.name if name == COST.name else name for name in results.guarded],
+    )
 
 
 def _slices(runs: Sequence[Results]) -> list[SliceSize]:
@@ -154,7 +179,7 @@ def assemble_runs(states: Mapping[str, State]) -> Draft:
     """The first run is the one to beat."""
     named = {name: _named(name, state) for name, state in states.items()}
     runs = [assess(state) for state in _alike(named)]
-    results = _together(runs)
+    results = _with_cost_per_row(_together(runs), [run.subjects[0] for run in runs])
     # What holds of the data holds of one run's.
     findings = [(run.subjects[0].name, said) for run in runs for _, said in run.findings]
     for name in named:

@@ -154,6 +154,9 @@ def _unknown(
     near_rows: float,
     near: tuple[Label, Label] | None,
 ) -> str:
+    which = listed(labels[:3])
+    if len(labels) > 3:
+        which = f"{len(labels):,} different answers, such as {which}, which a table lists"
     step = "Limit the model to the known classes."
     if near:
         step = (
@@ -163,7 +166,7 @@ def _unknown(
         )
     return (
         f"In {plural(rows, 'row')} ({percent(share)}) the prediction is not a true class and "
-        f"counts as an error: {listed(labels, 3)}. {step}"
+        f"counts as an error: {which}. {step}"
     )
 
 
