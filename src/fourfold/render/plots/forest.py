@@ -172,7 +172,8 @@ def _compared(scene: Scene) -> tuple[list[Difference], bool]:
         rows = [
             r for r in rows if r.metric in (metric, *lookup.key_metrics) or r.verdict != "unclear"
         ]
-    return sorted(rows, key=lambda row: row.metric != metric), alone
+    rows.sort(key=lambda row: (row.metric != metric, row.metric not in lookup.key_metrics))
+    return rows if alone else rows[: MOST_ROWS // 2], alone
 
 
 def comparison_size(scene: Scene) -> tuple[float, float]:
