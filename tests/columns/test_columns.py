@@ -221,6 +221,15 @@ def test_times_are_the_same_from_every_container(values):
         assert type(got[0]) is type(values[0])
 
 
+def test_the_hour_that_the_clocks_repeat_is_two_times():
+    hours = pd.Series(pd.date_range("2024-10-27 00:00Z", periods=2, freq="h"))
+    hours = hours.dt.tz_convert("Europe/Paris")
+    plain = [hour.to_pydatetime() for hour in hours]
+    for container in hours, hours.tolist(), plain, pa.array(hours), pl.Series(hours):
+        got = [str(hour) for hour in read(container, "when").in_order()]
+        assert got == ["2024-10-27 02:00:00+02:00", "2024-10-27 02:00:00+01:00"]
+
+
 def test_periods_and_intervals_are_text_in_their_own_order():
     months = pd.Series(pd.PeriodIndex(["2024-10", None, "2023-02"], freq="M"))
     assert read(months, "month").in_order() == ["2023-02", "2024-10", None]

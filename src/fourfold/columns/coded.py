@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,6 +39,9 @@ def plain_label(value: Any) -> Label:
             value = value.to_pytimedelta()
         else:  # a period or an interval
             value = str(value)
+    if isinstance(value, datetime) and (offset := value.utcoffset()) is not None:
+        # Within one zone, Python holds both 02:00 of the night that the clocks go back as equal.
+        value = value.replace(tzinfo=timezone(offset))
     label: Label = value
     return label
 

@@ -7,6 +7,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
+from datetime import datetime
 from itertools import count
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -163,6 +164,8 @@ def _from_items(items: Sequence[Any], name: str) -> Column:
     if issubclass(first, (Sequence, np.ndarray)) or (home and hasattr(first, "__array__")):
         return _from_sequence(items, name)
     types = set(map(type, items))
+    if any(issubclass(t, datetime) for t in types):
+        return _by_dict(list(map(plain_label, items)), name)
     if all(issubclass(t, (numbers.Real, np.bool_)) for t in types):
         array = np.array(items)
         if array.dtype.kind != "O" and not _rounded(array, items):
