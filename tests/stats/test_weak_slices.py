@@ -232,3 +232,31 @@ def test_right_models_rarely_get_a_weak_slice(random):
         alarms += bool(faults(evaluate(truth, score=chance, by=group)))
         alarms += bool(faults(evaluate(random.poisson(level), level, by=group, task="regression")))
     assert alarms <= 4
+
+
+@pytest.mark.parametrize("design", range(4))
+@pytest.mark.parametrize("marks", [False, True])
+def test_low_grades(random, design, marks):
+    group, luck = random.integers(8, size=ROWS), random.random(ROWS)
+    for drop, expected in ((0, {}), (0.12, {3: {"grade"}})):
+        grade = luck - drop * (group == 3)
+        report = evaluate(
+            grade=grade if marks else grade > 0.3, by=group, **designs(random)[design]
+        )
+        assert faults(report) == expected
+
+
+def test_far_misses_among_ordered_classes(random):
+    group, truth = random.integers(4, size=ROWS), random.integers(9, size=ROWS)
+    pred = (truth + (random.random(ROWS) < 0.3) * np.where(group == 1, 4, 1)) % 9
+    assert faults(evaluate(truth, pred, by=group, task="ordinal")) == {1: {"steps"}}
+
+
+def test_a_default_cluster_costs_no_slice_its_interval_or_its_test(random):
+    series = np.arange(30).repeat(100)
+    truth = random.poisson(20, 3000)
+    data = {"user_id": series, "y_true": truth, "y_pred": np.where(series == 7, 30.5, 20.5)}
+    report = evaluate(data=data, by="user_id")
+    assert "cluster" in " ".join(report.results.setup)
+    assert list(faults(report)) == [7]
+    assert all(m.low is not None for m in report.results.metrics if m.metric == "mae")

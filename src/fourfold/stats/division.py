@@ -9,6 +9,7 @@ import numpy as np
 
 from fourfold.columns.coded import Label, join
 from fourfold.columns.label_codes import positions
+from fourfold.formulas.terms import GRADE
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.lazy import lazy
@@ -247,6 +248,40 @@ class Division:
             pred = rows.scores[subject.model]
             assert pred is not None
             yield from faults.quantity_trials(parts, rows.truth, pred)
+
+    def grades(self, subject: Subject) -> Iterator[Trials]:
+        """Only moments are tallied, and two values can stand for any three of those."""
+        own = [sums for summary in self.summaries if (sums := summary.sums[subject.model])]
+        at = own[0].names.index(GRADE.name)
+        mass, mean, second, third = np.array(
+            [
+                (m.mass, m.mean[at], m.products[at, at], m.cubes[at])
+                for m in (s.by_mass for s in own)
+            ]
+        ).T[..., None]
+        lean = over(third, 2 * second)
+        reach = np.sqrt(lean**2 + second / mass)
+        ends = mean + lean + reach * [-1, 1]
+        blocks = [sums.blocks[[0, at + 1]] for sums in own if sums.blocks is not None]
+        held, total = np.swapaxes(blocks, 0, 1) if blocks else (mass, mass * mean)
+        upper = over(total - held * ends[:, :1], 2 * reach)
+        masses = np.stack([held - upper, upper], axis=2)
+        part, block, end = entries = masses.nonzero()
+        rows = np.array([summary.rows for summary in self.summaries]) / mass.ravel()
+        square = weight = masses[entries]
+        if squares := [sums.by_square.mass for sums in own if sums.by_square]:
+            square = weight * (squares / mass.ravel())[part]
+        parts = Parts(
+            len(own),
+            part,
+            weight,
+            weight * rows[part],
+            square,
+            block if blocks else None,
+            self._lenient,
+        )
+        low, high = min(sums.low[at] for sums in own), max(sums.high[at] for sums in own)
+        return faults.grade_trials(parts, ends[part, end], low, high)
 
 
 def decides_apart(subject: Classifier) -> bool:

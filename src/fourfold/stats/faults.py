@@ -194,11 +194,11 @@ def _mean_trials(fault: Fault, strata: Strata, sums: Array, tested: Array, real:
     return Trials(fault, chance, value, value * over(theirs, ours))
 
 
-def grade_trials(parts: Parts, grade: Array) -> Iterator[Trials]:
+def grade_trials(parts: Parts, grade: Array, low: float, high: float) -> Iterator[Trials]:
     """Lower grades than the other rows have. With no truth, no rows are more alike than others."""
     strata = Strata(parts, np.zeros(len(grade), np.intp), 1)
     found, centred = strata.contrast(-grade, strata.sums(-grade))
-    value, low, high = parts.mean(grade), grade.min(), grade.max()
+    value = parts.mean(grade)
     elsewhere = parts.mean_elsewhere(value)
     real = _more_often(over(high - value, high - low), over(high - elsewhere, high - low))
     yield Trials(

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import get_args
 
 from fourfold.columns.coded import Coded
+from fourfold.columns.periods import Period
 from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description, Need
 from fourfold.formulas.user_metrics import stored
@@ -34,7 +35,7 @@ from fourfold.tallies.extras import Extras
 from fourfold.tallies.kept_scores import Digest, KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.sketch import Brackets, Sketch
-from fourfold.tallies.slice_key import Cut, Period, Slice
+from fourfold.tallies.slice_key import Cut, Slice
 from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options, State, Summary
 from fourfold.tallies.sums import Sums
 from fourfold.tallies.worst_rows import WorstRow, WorstRows

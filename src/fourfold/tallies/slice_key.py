@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from fourfold.columns.coded import Label
+from fourfold.columns.periods import Period
 
 
 class Condition(NamedTuple):
@@ -30,8 +31,6 @@ class Slice(tuple[Condition, ...]):
 
 
 WHOLE = Slice()
-
-Period = Literal["hour", "day", "week", "month", "quarter", "year"]
 
 
 def edge_text(edge: float) -> str:

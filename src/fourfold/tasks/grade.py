@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from fourfold.columns.classes import is_positive, usual_pair
 from fourfold.columns.coded import Coded
@@ -13,6 +13,8 @@ from fourfold.formulas.declaration import Metric, Need
 from fourfold.formulas.terms import GRADE, tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.stats.division import Division
+from fourfold.stats.faults import Trials
 from fourfold.stats.findings import few_clusters, few_rows
 from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.setting import Output, Setting
@@ -93,6 +95,9 @@ class Grade(Task[Graded]):
 
     def subject(self, rows: RowSet, model: int) -> Graded:
         return Graded(rows, model)
+
+    def trials(self, slices: Division, subject: Graded) -> Iterable[Trials]:
+        return slices.grades(subject)
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:grade")

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.columns.coded import Label
+from fourfold.columns.periods import DATE
 from fourfold.facts import Fact
 from fourfold.kernels.threads import each
 from fourfold.stats import weak_slices
@@ -60,7 +61,10 @@ def in_order(state: State) -> list[Slice]:
 def trends(state: State) -> list[tuple[str, ...]]:
     """The ways of slicing whose first column has an order that means something."""
     ordered = {*state.orders, *(cut.column for cut in state.columns.cuts)}
-    return [columns for columns in state.columns.slicings if columns[0] in ordered]
+    firsts = {key[0] for key in state.summaries if key}
+    undated = {c for c, value in firsts if value is not None and not DATE.match(str(value))}
+    ways = state.columns.slicings
+    return [columns for columns in ways if columns[0] in ordered or columns[0] not in undated]
 
 
 def _blocks(summary: Summary) -> int:

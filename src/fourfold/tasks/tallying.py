@@ -25,12 +25,14 @@ def cells_per_model(
     rows: Checked, truth: Coded, answers: Sequence[Coded], paired: bool
 ) -> tuple[Cells, ...]:
     """Clustered models are paired through their blocks, and others through the first's answers."""
+    guessed = rows.layout and rows.layout.cluster_guessed
 
     def cells(model: int) -> Cells:
         axes = {"truth": truth, "pred": answers[model]}
         if rows.extras.block is not None:
             axes["block"] = Coded(rows.extras.block, range(BLOCKS))
-        elif model and paired:
+        # Clusters that nobody asked for may yet prove too few to be used.
+        if model and paired and (rows.extras.block is None or guessed):
             axes["first"] = answers[0]
         return Cells.build(axes, rows.extras)
 

@@ -1,0 +1,416 @@
+"""What `by=` asks for, and a column's values as the slices that people would name."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from fourfold.columns.classes import coded
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import Column, distinct, flat, read
+from fourfold.columns.periods import NAMES, Period, hour_of, shortest_period
+from fourfold.columns.row_checks import refuse_labels
+from fourfold.errors import InputError, listed, option, quoted
+from fourfold.facts import Fact, fact
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.binning import bin_of
+from fourfold.sources import Source, find_column
+from fourfold.tallies.census import Census
+from fourfold.tallies.slice_key import Cut
+from fourfold.tallies.state import Layout, State
+from fourfold.tasks.batch import COUNT, Checked, Given, Loaded, Role, Roles
+from fourfold.tasks.tallying import crossed
+
+R = TypeVar("R")
+
+MOST_SLICES = 2_000
+"""In one way of slicing."""
+MOST_BINS = 200
+MOST_NUMBERS, MOST_TIMES = 50, 36
+"""A column with more different values than this may be cut unasked."""
+EACH = "each"
+"""After a column's name: a slice for each value, however many there are."""
+_PLUS = re.compile(r"(?<![0-9][eE])\+")  # not that of an exponent
+_HEAD = 2_000  # rows
+
+
+class TooManySlicesError(InputError):
+    """A column, or a crossing of some, has more values than can be slices."""
+
+
+def _ways_to_cut(name: str) -> str:
+    return (
+        f"{option('by', f'{name}:5')} makes five equal bins, {option('by', f'{name}:18,40')} cuts "
+        f"at those edges, and {option('by', f'{name}:month')} groups times"
+    )
+
+
+def too_many_slices(name: str, layout: Layout) -> TooManySlicesError:
+    remedy = "Cut one of those columns into bins or periods, or list them apart"
+    if name in layout.by:
+        remedy = f"Group them first ({_ways_to_cut(name)}); an id belongs in {option('cluster')}"
+    return TooManySlicesError(
+        f"{name} has over {MOST_SLICES:,} different values, the limit for {option('by')}. {remedy}."
+    )
+
+
+def _how(name: str, text: str) -> Cut | int | None:
+    """What follows a colon: a period, edges, a number of bins, or 0 for each value."""
+    text = text.strip().casefold()
+    if period := next((own for own in NAMES if text in (own, f"{own}s")), None):
+        return Cut(name, period=period)
+    if text == EACH:
+        return 0
+    if text.isdecimal():
+        if not 2 <= int(text) <= MOST_BINS:
+            raise InputError(
+                f"{option('by', f'{name}:{text}')} asks for {text} bins, but there may be 2 to "
+                f"{MOST_BINS}. For one edge at {text}, pass {option('by', f'{name}:{text},')}."
+            )
+        return int(text)
+    try:
+        edges = [float(edge) for edge in text.removesuffix(",").split(",")]
+    except ValueError:
+        return None
+    if not all(low < high for low, high in pairwise(edges)) or any(map(math.isnan, edges)):
+        raise InputError(f"The edges in {option('by', f'{name}:{text}')} must rise. Sort them.")
+    return Cut(name, tuple(filter(math.isfinite, edges)))
+
+
+class _Piece(NamedTuple):
+    text: str
+    column: str
+    how: Cut | int | None = None
+
+
+def _piece(text: str, columns: Sequence[str]) -> _Piece | None:
+    if column := find_column(columns, text.strip()):
+        return _Piece(column, column)
+    name, _, rest = text.rpartition(":")
+    if not (column := find_column(columns, name.strip())):
+        return None
+    if (how := _how(column, rest)) is None:
+        raise InputError(
+            f"{quoted(rest)} in {option('by', text)} is no way to cut a column. "
+            f"{_ways_to_cut(column)}; the periods are {listed(NAMES, 6)}."
+        )
+    return _Piece(f"{column}:{rest.strip()}", column, how)
+
+
+def _pieces(text: str, columns: Sequence[str]) -> Iterator[_Piece]:
+    """The columns that a text crosses. The longest name wins, as it may hold a plus itself."""
+    words = _PLUS.split(text)
+    while words:
+        names = ("+".join(words[:end]) for end in range(len(words), 0, -1))
+        stems = ((name, name.rpartition(":")) for name in names)
+        fitting = (
+            name
+            for name, (stem, _, how) in stems
+            if find_column(columns, name.strip()) or (find_column(columns, stem) and "+" not in how)
+        )
+        name = next(fitting, words[0])
+        yield _piece(name, columns) or _Piece(name, name)
+        words = words[len(_PLUS.split(name)) :]
+
+
+def _under_own_names(
+    by: Any, columns: Sequence[str] | None, resolve: Callable[[Any], dict[str, Given]]
+) -> Iterator[list[tuple[_Piece, Given]]]:
+    """Each way of slicing. An array's name may say how to cut it, as a column's may."""
+    texts = [by] if isinstance(by, str) else by if isinstance(by, (list, tuple)) else []
+    if columns and texts and all(isinstance(text, str) for text in texts):
+        for text in texts:
+            yield [(own, resolve(own.column)[own.column]) for own in _pieces(text, columns)]
+    elif columns and isinstance(by, Mapping) and any(isinstance(v, str) for v in by.values()):
+        for name, value in by.items():
+            inner = value if isinstance(value, str) else {name: value}
+            for way in _under_own_names(inner, columns, resolve):
+                if isinstance(value, str) and len(way) == 1:
+                    way[0] = way[0][0]._replace(text=str(name), column=str(name)), way[0][1]
+                yield way
+    else:
+        for name, given in resolve(by).items():
+            stem, _, rest = name.rpartition(":")
+            how = _how(stem, rest) if stem and isinstance(by, Mapping) else None
+            yield [(_Piece(name, name if how is None else stem, how), given)]
+
+
+def slice_roles(
+    by: Any, columns: Sequence[str] | None, resolve: Callable[[Any], dict[str, Given]]
+) -> tuple[dict[Role, Given], tuple[tuple[str, ...], ...]]:
+    """The columns of `by`, and `Layout.crossed`. `resolve` finds plain columns and arrays."""
+    found, ways = dict[Role, Given](), list[tuple[str, ...]]()
+    names: dict[str, str] = {}
+    for way in _under_own_names(by, columns, resolve):
+        for piece, given in way:
+            if piece.text not in names:  # a column that is cut in two ways needs two names
+                name = piece.text if piece.column in names.values() else piece.column
+                name = f"{name}:{EACH}" if name in names.values() else name
+                how = piece.how._replace(column=name) if isinstance(piece.how, Cut) else piece.how
+                names[piece.text], found[Role("by", name)] = name, given._replace(cut=how)
+        ways.append(tuple(names[piece.text] for piece, _ in way))
+    if len(set(ways)) < len(ways) or any(len(set(way)) < len(way) for way in ways):
+        raise InputError(
+            f"{option('by')} repeats a name in {listed(['+'.join(way) for way in ways])}. Name "
+            "each column once."
+        )
+    return found, tuple(ways) if any(way[1:] for way in ways) else ()
+
+
+def _numbers(column: Column, name: str) -> Array:
+    if not isinstance(column, Coded):
+        return column
+    remedy = f"Bins need numbers. For times, pass a period, as in {option('by', f'{name}:month')}."
+    refuse_labels(
+        column, lambda x: not isinstance(x, int | float | None), name, "no number", remedy
+    )
+    numbers = [x if isinstance(x, int | float) else math.nan for x in column.labels]
+    return np.array(numbers, float)[column.codes]
+
+
+def _periods(column: Coded, period: Period, name: str) -> Coded:
+    hours = dict(zip(column.labels, map(hour_of, column.labels), strict=True))
+    remedy = f"A {period} needs dates, or text such as 2024-03-31 or 2024-03-31 14:05."
+    refuse_labels(column, lambda x: x is not None and not hours[x], name, "no date", remedy)
+    names = {hour: hour and NAMES[period](hour) for hour in set(hours.values())}
+    return Coded(column.codes, column.labels).renamed(map(names.get, hours.values()))
+
+
+def slice_values(column: Column, given: Given) -> Coded:
+    """Any values will do, so those that JSON lacks, such as dates and ranges, become text."""
+
+    def shown(label: Label) -> Label:
+        plain = isinstance(label, (str, int, float, type(None)))
+        return label if plain else str(label).removesuffix(" 00:00:00")
+
+    column, cut = flat(column, given.name), given.cut
+    if isinstance(cut, Cut) and cut.period:
+        return _periods(coded(column), cut.period, given.name)
+    if isinstance(cut, Cut):
+        return Coded(bin_of(_numbers(column, given.name), cut.edges), [*cut.bins, None])
+    if isinstance(column, Coded):
+        return column.renamed(map(shown, column.labels))
+    return distinct(column) if column.dtype.kind in "fu" and column.itemsize > 1 else coded(column)
+
+
+def cuts_of(roles: Roles) -> tuple[Cut, ...]:
+    return tuple(given.cut for given in roles.given.values() if isinstance(given.cut, Cut))
+
+
+def crossings_in(rows: Checked) -> dict[Role, set[Label]]:
+    """The combinations of values that each crossing of columns holds, as text."""
+    ways = [way for way in (rows.layout.slicings if rows.layout else ()) if way[1:]]
+    found = (crossed([rows.labels(Role("by", name)) for name in way])[1] for way in ways)
+    return {
+        Role("by", "+".join(w)): set(map(repr, own)) for w, own in zip(ways, found, strict=True)
+    }
+
+
+class Spread(NamedTuple):
+    """What a column holds: numbers, times, or with neither, other values."""
+
+    numbers: Census | None = None
+    hours: frozenset[datetime] | None = None
+    times: frozenset[Label] = frozenset()
+    """Some of the times, enough to tell whether there are many."""
+
+    @classmethod
+    def of(cls, column: Column, rows: Array | None = None) -> Spread:
+        if not isinstance(column, Coded):
+            return cls(Census.of(column, rows))
+        labels = [label for label in column.used() if label is not None]
+        if column.ordered or not labels:
+            return cls() if labels else cls(Census.of(np.zeros(0)), frozenset())
+        if all(isinstance(label, int | float) for label in labels):
+            return cls(Census.of(_numbers(column, ""), rows))
+        hours = set(map(hour_of, labels)) if hour_of(labels[0]) else {None}
+        times = frozenset(labels[: MOST_TIMES + 1])
+        return cls() if None in hours else cls(None, frozenset(filter(None, hours)), times)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Spread]) -> Spread:
+        numbers = [part.numbers for part in parts if part.numbers is not None]
+        if len(numbers) == len(parts) and any(len(own.values) for own in numbers):
+            return cls(Census.merge(numbers))
+        parts = [part for part in parts if part.numbers is None or len(part.numbers.values)]
+        if any(part.hours is None for part in parts):
+            return cls()
+        hours = frozenset().union(*(part.hours or () for part in parts))
+        times = sorted(frozenset().union(*(part.times for part in parts)), key=str)
+        return cls(None if parts else numbers[0], hours, frozenset(times[: MOST_TIMES + 1]))
+
+    @property
+    def fractional(self) -> bool:
+        values = np.zeros(0) if self.numbers is None else self.numbers.values
+        return len(values) > MOST_NUMBERS and bool((values != values.round()).any())
+
+    @property
+    def continuous(self) -> bool:
+        """Whole numbers may be codes, so they count only if many have a row or two each."""
+        if self.numbers is None:
+            return len(self.times) > MOST_TIMES
+        rows = self.numbers.rows
+        thin = len(rows) > MOST_NUMBERS and np.mean(rows <= 2) > 1 / 3
+        return bool(self.fractional or thin or len(rows) > MOST_SLICES)
+
+
+def _spreads(roles: Sequence[Role], batches: Iterable[Loaded]) -> dict[Role, Spread]:
+    found: dict[Role, Spread] = {}
+    for batch in batches:
+        count = batch.columns.get(COUNT)
+        rows = np.nan_to_num(count).clip(0) if isinstance(count, np.ndarray) else None
+        own = {role: Spread.of(flat(batch.columns[role], role.owner), rows) for role in roles}
+        found = _merged_spreads([found, own])
+    return found
+
+
+def _merged_spreads(parts: Sequence[dict[Role, Spread]]) -> dict[Role, Spread]:
+    full = [part for part in parts if part] or [{}]
+    if len(full) == 1:
+        return full[0]
+    return {role: Spread.merge([part[role] for part in full]) for role in full[0]}
+
+
+class Reader(Protocol):
+    """One more pass over the rows, in these roles."""
+
+    def __call__(
+        self,
+        roles: Roles,
+        work: Callable[[Iterable[Loaded]], R],
+        merge: Callable[[Sequence[R]], R],
+        /,
+    ) -> R: ...
+
+
+def _chosen(name: str, given: Given, spread: Spread) -> tuple[Cut | int, Fact | None]:
+    """How to cut a column, given all that it holds."""
+    bins = given.cut if isinstance(given.cut, int) else 0
+    if bins and spread.numbers is None:
+        raise InputError(
+            f"{option('by', f'{name}:{bins}')} needs numbers, which {name} does not hold. Name "
+            f"it alone, or for times pass a period, as in {option('by', f'{name}:month')}."
+        )
+    if not (bins or spread.continuous):
+        return 0, None
+    if spread.numbers is None:
+        period = shortest_period(spread.hours or (), MOST_TIMES)
+        return Cut(name, period=period), fact("cut:periods", column=name, period=period)
+    if bins:
+        return Cut(name, spread.numbers.edges(bins)), None
+    edges = spread.numbers.edges(5 if spread.numbers.rows.sum() < 50_000 else 10, slack=0.04)
+    return Cut(name, edges), fact("cut:bins", column=name, bins=len(edges) + 1)
+
+
+def _with_cuts(roles: Roles, cuts: Mapping[Role, Cut | int], notes: Iterable[Fact] = ()) -> Roles:
+    given = {r: own._replace(cut=cuts.get(r, own.cut)) for r, own in roles.given.items()}
+    return replace(roles, given=given, notes=(*roles.notes, *notes))
+
+
+def _surveyed(
+    roles: Roles, columns: Sequence[Role], reader: Reader, times: Mapping[Role, frozenset[Label]]
+) -> Roles:
+    """Columns that are known to hold many `times` are read to the hour, which is far quicker."""
+    if not columns:
+        return roles
+    hourly = _with_cuts(roles, {role: Cut(role.owner, period="hour") for role in times})
+    spreads = reader(hourly, partial(_spreads, columns), _merged_spreads)
+    spreads |= {
+        r: spreads[r]._replace(times=times[r]) for r in times if r in spreads and spreads[r].hours
+    }
+    found = {role: _chosen(role.owner, roles.given[role], own) for role, own in spreads.items()}
+    notes = (note for _, note in found.values() if note)
+    return _with_cuts(roles, {role: found[role][0] if found else 0 for role in columns}, notes)
+
+
+def _head(given: Given, source: Source | None) -> Spread:
+    """What a column's first rows hold. Whatever is wrong with them is left for later."""
+    with suppress(InputError, TypeError, KeyError):
+        if not given.columns:
+            return Spread.of(flat(read(getattr(given.value, "iloc", given.value)[:_HEAD], ""), ""))
+        if source and not source.distributed:
+            return Spread.of(flat(read(source.sample(given.columns)[given.name], ""), ""))
+    return Spread()
+
+
+def _tallied(state: State, column: str) -> Spread:
+    """What a column holds, by the slices that it has made."""
+    rows = Counter[Label]()
+    way = next(way for way in state.columns.slicings if column in way)
+    for key, summary in state.summaries.items():
+        if key.columns == way:
+            rows[key[way.index(column)].value] += summary.rows
+    values = Coded(np.arange(len(rows)), list(rows), column in state.orders)
+    return Spread.of(values, np.array(list(rows.values())))
+
+
+def _undecided(roles: Roles) -> list[Role]:
+    return [r for r, own in roles.given.items() if r.part == "by" and own.cut is None]
+
+
+def cut_as(roles: Roles, earlier: Layout | None) -> Roles:
+    """With the bins that an earlier batch or run has chosen, where none are spelled out."""
+    cuts: dict[Role, Cut | int] = {
+        role: cut
+        for cut in (earlier.cuts if earlier else ())
+        if (own := roles.given.get(role := Role("by", cut.column)))
+        and not isinstance(own.cut, Cut)
+        and own.cut != 0
+    }
+    return _with_cuts(roles, cuts) if cuts else roles
+
+
+def check_for_stream(roles: Roles, source: Source | None, earlier: Layout | None) -> None:
+    """Quantiles would differ from batch to batch."""
+    for role, given in roles.given.items():
+        if role.part != "by" or isinstance(given.cut, Cut) or given.cut == 0:
+            continue
+        if given.cut or (earlier is None and _head(given, source).fractional):
+            name, census = role.owner, _head(given, source).numbers
+            cut = Cut(name, census.edges(given.cut or 5, 0.04) if census else (18, 40))
+            way = option("by", repr(cut)) if given.columns else f"by={{{repr(cut)!r}: values}}"
+            raise InputError(
+                f"An Evaluator needs edges to cut {name} into bins, as quantiles would differ "
+                f"between batches. Pass them, as in {way}."
+            )
+
+
+def with_bins(
+    roles: Roles,
+    source: Source | None,
+    reader: Reader,
+    tally: Callable[[Roles], R],
+    state_of: Callable[[R], State],
+) -> R:
+    """`tally` once every column of `by` is cut as all of its rows suggest.
+
+    The first rows nearly always show which columns need a look beforehand.
+    """
+    asked = [r for r, own in roles.given.items() if isinstance(own.cut, int) and own.cut]
+    heads = {role: _head(roles.given[role], source) for role in _undecided(roles)}
+    likely = {role: head for role, head in heads.items() if head.continuous}
+    times = {role: head.times for role, head in likely.items() if head.times}
+    roles = _surveyed(roles, [*asked, *likely], reader, times)
+    if not (left := _undecided(roles)):
+        return tally(roles)
+    try:
+        done = tally(roles)
+        state = state_of(done)
+        left = [role for role in left if state.summaries and _tallied(state, role.owner).continuous]
+        if not left:
+            return done
+    except TooManySlicesError:
+        if cuts_of(cut := _surveyed(roles, left, reader, {})) == cuts_of(roles):
+            raise
+        return tally(cut)
+    return tally(_surveyed(roles, left, reader, {}))
