@@ -36,7 +36,7 @@ def _masks():
 
 
 def _our_logits(chosen, truths, logits):
-    state = Evaluator(metrics=chosen)
+    state = Evaluator("multiclass", metrics=chosen)
     for truth, batch in zip(truths, logits, strict=True):
         state.update(truth, logits=batch)
     report = state.report()
@@ -44,7 +44,7 @@ def _our_logits(chosen, truths, logits):
 
 
 def _our_masks(truths, preds):
-    state = Evaluator(ignore=VOID)
+    state = Evaluator("multiclass", ignore=VOID)
     for truth, pred in zip(truths, preds, strict=True):
         state.update(truth, pred)
     return [state.report()["iou_macro"].value]

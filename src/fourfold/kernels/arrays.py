@@ -57,9 +57,6 @@ def is_large(array: AnyArray) -> TypeGuard[Array]:
     return type(array) is np.ndarray and array.size >= LARGE_FROM
 
 
-is_long = is_large
-
-
 def on_device(array: AnyArray) -> bool:
     """Whether the array must be handled through the array API."""
     return not isinstance(array, (np.ndarray, np.generic))
