@@ -177,3 +177,50 @@ def test_many_valued_whole_numbers_come_as_floats(table):
     cells = " ".join(map(str, range(5000)))
     (batch,) = batches(open_source(table(truth=cells, pred=cells)), PAIR)
     np.testing.assert_array_equal(batch.columns["truth"], np.arange(5000.0), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("truth", "pred", "expected"),
+    [
+        ("$5 €5 5%", "$5 $5 0.05", None),
+        ("1.10 V58.1 401.1", "1.1 V58.1 401.10", None),
+        ("1,2 2,10 1,000", "1,2 2 1", None),
+        ("12 5 NA", "12.0 2.5 5", [["12", "5", None], ["12", "2.5", "5"]]),
+        ("1.0 a true", "1 1.00 true", [["1", "a", "true"], ["1", "1", "true"]]),
+        ("1 0", "1.000000e+00 FALSE", [[1, 0], [1, 0]]),
+        ("1 0 1", "0.75 0.25 1", [[1, 0, 1], [0.75, 0.25, 1.0]]),
+    ],
+)
+def test_classes_are_never_parsed_as_amounts(table, truth, pred, expected):
+    found = read(table(truth=truth, pred=pred), Wanted(PAIR.labels, labels_are="classes"))
+    assert repr(found) == repr(expected or [truth.split(), pred.split()])
+
+
+def test_a_listed_class_is_not_a_missing_value(table):
+    wanted = Wanted(PAIR.labels, labels_are="classes", listed=("1", "2", "N/A"))
+    found = read(table(truth="1 2 N/A", pred="1.0 2 _"), wanted)
+    assert found == [["1", "2", "N/A"], ["1", "2", None]]
+
+
+def test_cells_that_may_be_sets_of_labels_need_the_task(write):
+    path = write('truth,pred\n"1,2","1,2"\n"2,10",2\n')
+    with pytest.raises(InputError, match="line 2: '1,2' in 'truth' may be a number"):
+        read(path)
+    assert read(path, Wanted(PAIR.labels, labels_are="amounts")) == [[1.2, 2.1], [1.2, 2]]
+    assert read(path, Wanted(PAIR.labels, labels_are="classes")) == [["1,2", "2,10"], ["1,2", "2"]]
+
+
+@pytest.mark.parametrize("sign", ["1,05", "-1,2", "2,2", "1,2345"])
+def test_one_cell_that_is_no_set_shows_decimal_commas(table, sign):
+    assert read(table(truth="1,2 2,5", pred=f"1 {sign}"))[0] == [1.2, 2.5]
+
+
+def test_a_slice_with_many_values_comes_as_floats(table):
+    (batch,) = batches(open_source(table(by=" ".join(map(str, range(3000))))), Wanted(keys=("by",)))
+    np.testing.assert_array_equal(batch.columns["by"], np.arange(3000.0), strict=True)
+
+
+@pytest.mark.parametrize(("last", "kind"), [("0", int), ("_", int), ("007", str), ("x", str)])
+def test_ids_are_numbers_only_if_all_of_them_are(table, small_parts, last, kind):
+    (ids,) = read(table(id="7 " * 2000 + last), Wanted(ids=("id",)))
+    assert ids == [kind(7)] * 2000 + [None if last == "_" else kind(last)]

@@ -175,3 +175,22 @@ def test_an_unknown_column_lists_the_known(write):
         InputError, match=r"no column 'y' in p.csv. Its columns are 'truth', 'pred'"
     ):
         read(write("truth,pred\na,b\n"), Wanted(("y",)))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1251", "кошка собака"),
+        ("shift_jis", "陽性 陰性"),
+        ("gbk", "正面 负面"),
+        ("utf-16-le", "a b"),
+        ("utf-16-be", "a b"),
+    ],
+)
+def test_another_encoding_is_asked_for_and_then_read(write, encoding, labels):
+    first, second = labels.split()
+    rows = "".join(f"{n},{first},{second},0.{n * 7919}\n" for n in range(200))
+    path = write(f"id,truth,pred,score\n{rows}".encode(encoding))
+    with pytest.raises(InputError, match=f"Name its encoding.*{encoding}"):
+        read(path)
+    assert read(path, encoding=encoding) == [[first] * 200, [second] * 200]

@@ -1,19 +1,24 @@
 """JSON, Parquet, workbooks, several files and standard input."""
 
+import bz2
 import gc
 import gzip
 import io
 import json
+import lzma
 import sys
 import uuid
+import zipfile
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from sources.support import PAIR, SCORED, places, read
+from sources.support import FORMS, PAIR, SCORED, batches, places, read
 
 from fourfold.errors import InputError
 from fourfold.sources import Wanted, open_source
@@ -206,3 +211,84 @@ def test_standard_input_is_spooled_and_cleaned_up(monkeypatch, contents):
     del source, batch
     gc.collect()
     assert not spool.exists()
+
+
+def zipped(**members):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, contents in {"__MACOSX/._p": b"\0", **members}.items():
+            archive.writestr(name, contents)
+    return out.getvalue()
+
+
+PACKINGS = {
+    "gzip": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zstd": lambda data: pa.compress(data, "zstd", asbytes=True),
+    "lz4": lambda data: pa.compress(data, "lz4", asbytes=True),
+    "zip": lambda data: zipped(p=data),
+}
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "feather", "xlsx", "npz"])
+def test_any_format_may_be_compressed(write, tmp_path, form, packing):
+    plain = FORMS[form](pd.DataFrame({"truth": ["a", "b"], "pred": ["a", "a"]}), tmp_path)
+    packed = PACKINGS[packing](plain.read_bytes())
+    assert read(write(packed, "packed")) == [["a", "b"], ["a", "a"]]
+    assert open_source("packed").paths == [Path("packed")]
+    with pytest.raises(InputError, match="packed: the .* file is truncated or damaged"):
+        read(write(packed[:-9], "packed"))
+
+
+@pytest.mark.parametrize("packing", ["gzip", "bz2", "xz", "zstd"])
+def test_compressed_pieces_may_be_laid_end_to_end(write, packing):
+    pieces = map(PACKINGS[packing], [b"truth,pred\na,b\n", b"c,d\n"])
+    assert read(write(b"".join(pieces))) == [["a", "c"], ["b", "d"]]
+
+
+def test_an_arrow_stream_is_read(write):
+    table = pa.table({"truth": [1], "text": ["x"], "pred": [0]})
+    with pa.ipc.new_stream("data.arrow", table.schema) as writer:
+        writer.write_table(table)
+    assert read("data.arrow") == [[1], [0]]
+    assert places("data.arrow") == ["data.arrow, row 1"]
+
+
+def test_the_arrays_of_npz_files_are_columns(write):
+    for name in "ab":
+        np.savez(name, truth=[1], score=[[0.25, 0.75]], classes=["x", "y"], epoch=3)
+    assert read("a.npz", SCORED) == [[1], [[0.25, 0.75]]]
+    assert read("*.npz", SCORED) == [[1, 1], [[0.25, 0.75]] * 2]
+    np.savez("a", truth=np.array(["x"], object))
+    with pytest.raises(InputError, match=r"astype\(str\)"):
+        read("a.npz", Wanted(("truth",)))
+    np.savez("a", truth=np.array(["x"], object).astype(str))
+    assert read("a.npz", Wanted(("truth",))) == [["x"]]
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"train": b"a", "test": b"a"}, "several files: 'train', 'test'"),
+        ({"content.xml": b""}, "Save it as xlsx"),
+    ],
+)
+def test_refuses_an_archive_that_is_not_one_table(write, members, message):
+    with pytest.raises(InputError, match=message):
+        read(write(zipped(**members)))
+
+
+def test_a_glob_over_partitions_gives_their_columns(write):
+    for country in "DE", "FR":
+        Path(f"lr=0.1/country={country}").mkdir(parents=True)
+        write(parquet(truth=[1], pred=[1]), f"lr=0.1/country={country}/p.parquet")
+    assert read("*/country=*/*.parquet", Wanted(keys=("country",))) == [["DE", "FR"]]
+    write(parquet(truth=[0], pred=[1]), "other.parquet")
+    assert read(["*/*/*.parquet", "other.parquet"]) == [[1, 1, 0], [1, 1, 1]]
+
+
+def test_a_batch_tells_which_files_it_is_from(write):
+    write("truth,pred\n1,2\n1,2\n", "a.csv")
+    write("truth,pred\n1,2\n", "b.csv")
+    assert batches(open_source("*.csv"), PAIR)[0].files == [("a.csv", 2), ("b.csv", 1)]

@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import accumulate, groupby
+from functools import cache, cached_property, partial
+from itertools import accumulate, chain, groupby
 from typing import NoReturn, TypeVar
 
 import numpy as np
@@ -25,6 +25,8 @@ C = TypeVar("C")
 WINDOW = 5000
 """How many rows are looked at, at each end of a file."""
 _MOST_COLUMNS = 8
+_MOST_ROWS = 200  # to look at closely: in constant columns, every row is a mean
+_SUMS_AGREE = 1e-4  # of their size, as the terms may have been saved rounded
 
 _SUM = (
     r"((grand|sub)[ -]?)?(tota+l[es]?|sum+[ae]?|som+[ae]|\w*(summe|ergebnis)|gesamt|итого|合[计計])"
@@ -51,11 +53,10 @@ def without_totals(parts: Iterable[Part[C]], wanted: Wanted) -> Iterator[Part[C]
             while held - last[0].rows >= WINDOW:
                 held -= last[0].rows
                 passed = _added(passed, [last.popleft()], names)
-        whole = partial(_added, passed, last, names)
-        check = partial(_check, names, len(wanted.labels), whole)
-        check(first, range(min(rows, WINDOW)), True, rows <= WINDOW)
+        whole = cache(partial(_added, passed, last, names))
+        _Window(first, range(min(rows, WINDOW)), names, True, rows <= WINDOW).check(wanted, whole)
         if rows > WINDOW:
-            check(last, range(held - WINDOW, held), False, True)
+            _Window(last, range(held - WINDOW, held), names, False, True).check(wanted, whole)
 
 
 def _numbers(column: object, rows: slice) -> Array | None:
@@ -75,112 +76,119 @@ def _added(so_far: Array, parts: Iterable[Part[object]], names: Sequence[str]) -
     for part in parts:
         for at, name in enumerate(names):
             if (numbers := _numbers(part.columns[name], slice(None))) is not None:
-                if np.isnan(total := numbers.sum(dtype=float)):
-                    total = (numbers := numbers[~np.isnan(numbers)]).sum(dtype=float)
+                wide = float if numbers.dtype.kind == "f" else np.int64
+                if np.isnan(total := numbers.sum(dtype=wide)):
+                    total = (numbers := numbers[~np.isnan(numbers)]).sum(dtype=wide)
                 so_far[:, at] += total, len(numbers)
     return so_far
 
 
-@np.errstate(all="ignore")
-def _check(
-    names: Sequence[str],
-    labels: int,
-    whole: Callable[[], Array],
-    parts: Sequence[Part[object]],
-    rows: range,
-    first: bool,
-    last: bool,
-) -> None:
-    """Refuse a total among some `rows` of the parts, which are a file's `first` or `last`."""
-    stated = np.full((len(names), len(rows)), np.nan)
-    pieces = []
-    for part, start in zip(parts, accumulate((p.rows for p in parts), initial=0), strict=False):
-        low, high = max(rows.start - start, 0), min(rows.stop - start, part.rows)
-        pieces.append((part, low, high))
-        for at, name in enumerate(names):
-            if (numbers := _numbers(part.columns[name], slice(low, high))) is not None:
-                stated[at, start + low - rows.start :][: high - low] = numbers
-    # Among two classes and their chances, a sum is above 1 and a mean is no class.
-    if not ((np.abs(stated) > 1).any() or (np.trunc(stated[:labels]) < stated[:labels]).any()):
-        return
-    sums, means, closing = _adding_up(stated, whole(), first)
-    filled = ~np.isnan(stated)
-    numeric = np.flatnonzero(filled.any(0))
-    ends = np.isin(np.arange(len(rows)), [0] * first + [*numeric[-3:]] * last)
-    words: list[list[object]] = []
+def _rounding(stated: Array) -> Array:
+    """Half of each number's last decimal place. A rating such as 3 is taken to be exact."""
+    scale = 10.0 ** np.arange(5)[:, None, None]
+    ends_here = np.rint(stated * scale) / scale == stated
+    half: Array = (0.5001 / scale * ends_here).max(0)
+    return np.where((half > 0.5) & (np.abs(stated) <= 10), -np.inf, half)
 
-    def refuse(row: int, named: str, remedy: str) -> NoReturn:
-        which = "the last" if last and row == len(rows) - 1 else "this"
-        raise InputError(
-            f"{chained(parts)(rows[row])}: {which} row{named} is a total or an average of others, "
-            f"with no truth or prediction of its own. Delete it and any like it, or if it is a "
-            f"case, {remedy}."
-        )
 
-    for pattern, hits in (
-        (_OF_A_SUM, sums),
-        (_OF_A_MEAN, means),
-        (_OF_EITHER, (sums | means) & ends),
-    ):
-        agreeing = hits.sum(0)
-        suspects = (2 * agreeing > filled.sum(0)) & ((agreeing > 1) | ends)
-        if not suspects.any():
-            continue
-        # Small numbers add up by chance, but then other rows hold them too.
-        rare: Array = (hits & (_repeats(stated) <= 2)).sum(0) > 0
-        suspects &= rare | (ends & (hits & (stated % 1 > 0)).any(0))
-        for row in np.flatnonzero(suspects).tolist():
-            words = words or _words(pieces)
-            for cells in words:
-                heading = cells[row]
+class _Window:
+    """Some `rows` of some parts, which are a file's `first` rows, its `last`, or both."""
+
+    def __init__(
+        self,
+        parts: Sequence[Part[object]],
+        rows: range,
+        names: Sequence[str],
+        first: bool,
+        last: bool,
+    ) -> None:
+        self._parts, self._rows, self._first, self._last = parts, rows, first, last
+        self._pieces = []
+        self._stated = np.full((len(names), len(rows)), np.nan)
+        for part, start in zip(parts, accumulate((p.rows for p in parts), initial=0), strict=False):
+            low, high = max(rows.start - start, 0), min(rows.stop - start, part.rows)
+            self._pieces.append((part, low, high))
+            for at, name in enumerate(names):
+                if (numbers := _numbers(part.columns[name], slice(low, high))) is not None:
+                    self._stated[at, start + low - rows.start :][: high - low] = numbers
+
+    @np.errstate(all="ignore")
+    def check(self, wanted: Wanted, whole: Callable[[], Array]) -> None:
+        stated, labels = self._stated, slice(len(wanted.labels))
+        # Among two classes and their chances, a sum is above 1 and a mean is no class.
+        if not ((np.abs(stated) > 1).any() or (np.trunc(stated[labels]) < stated[labels]).any()):
+            return
+        filled = ~np.isnan(stated)
+        ends = [0] * self._first + filled.any(0).nonzero()[0][-3:].tolist() * self._last
+        for row, sums, means, exact in self._adding_up(filled, ends, whole()):
+            # Small numbers add up by chance, but then other rows hold them too.
+            repeats = (stated == stated[:, row, None]).sum(1)
+            either = (sums | means) & (row in ends)
+            exact &= repeats == 1
+            closes = self._last and row == ends[-1] and exact.sum() > 1
+            closes = closes and bool((exact | ~filled[:, row])[labels].all())
+            moved = " and move it further up" * closes
+            for pattern, hits in (_OF_A_SUM, sums), (_OF_A_MEAN, means), (_OF_EITHER, either):
+                if hits.sum() > max(filled[:, row].sum() / 2, row not in ends):
+                    rare = (repeats[hits] <= 2).any()
+                    if rare or (row in ends and (stated[hits, row] % 1).any()):
+                        self._refuse_if_headed(row, pattern, rare, f"give it another name{moved}")
+            if closes:
+                self._refuse(row, "", "move it further up")
+
+    def _adding_up(
+        self, filled: Array, ends: list[int], whole: Array
+    ) -> Iterator[tuple[int, Array, Array, Array]]:
+        """Each row in which most numbers are the sum or the mean of those above, and which are.
+
+        The third mask is of sums that need no rounding and have three terms or more.
+        """
+        terms = np.where(filled, self._stated, 0)
+        above, count = terms.cumsum(1) - terms, filled.cumsum(1) - 1.0
+        if self._first:
+            # The first row stands for a group under it, or else for all other rows.
+            opening = (np.abs(above[:, 3:] / terms[:, :1] - 2) <= _SUMS_AGREE).any(1)
+            above[:, 0] = np.where(opening, terms[:, 0], whole[0] - terms[:, 0])
+            count[:, 0] = whole[1] - 1
+            near = (np.abs(terms - above / count) < 0.6) | (np.abs(terms / above - 0.75) < 0.3)
+            rows = sorted({*np.flatnonzero(2 * near.sum(0) > filled.sum(0)).tolist(), *ends})
+        else:
+            above += (whole[0] - terms.sum(1))[:, None]
+            count += (whole[1] - filled.sum(1))[:, None]
+            rows = ends
+        stated, above, count = self._stated[:, rows], above[:, rows], count[:, rows]
+        size, gap, rounding = np.abs(stated), np.abs(stated - above), _rounding(stated)
+        slack = np.maximum(rounding, _SUMS_AGREE * size)
+        # Beside subtotals, a grand total is half the sum.
+        sums = (gap <= slack) | ((np.abs(stated - above / 2) <= slack) & (count >= 4))
+        means = np.abs(stated - above / count) <= rounding + 1e-5 * size
+        sums, means = (hits & (size > 0) & (count >= 2) for hits in (sums, means))
+        for at in np.flatnonzero(2 * (sums | means).sum(0) > filled[:, rows].sum(0))[-_MOST_ROWS:]:
+            nonzero = np.count_nonzero(terms[:, : rows[at] or None], axis=1)
+            some = nonzero + WINDOW * (not self._first)
+            exact = sums[:, at] & (gap[:, at] <= _SUMS_AGREE * size[:, at]) & (some >= 3)
+            yield rows[at], sums[:, at] & (some >= 2), means[:, at], exact
+
+    @cached_property
+    def _words(self) -> list[list[object]]:
+        found = [part.words(low, high) for part, low, high in self._pieces if part.words]
+        return [list(chain(*column)) for column in zip(*found, strict=True)]
+
+    def _refuse_if_headed(self, row: int, pattern: str, rare: bool, remedy: str) -> None:
+        for cells in self._words:
+            heading = cells[row]
+            if isinstance(heading, str) and re.fullmatch(pattern, heading.strip()[:100]):
                 # The name of an ordinary group is also on the rows that it would sum up.
-                if (
-                    isinstance(heading, str)
-                    and re.fullmatch(pattern, heading.strip()[:100])
-                    and (cells.index(heading) == row if rare[row] else cells.count(heading) == 1)
-                ):
-                    refuse(row, f" ({quoted(heading.strip())})", "give it another name")
-    row = int(numeric[-1])
-    summed = closing[:, row] & ((stated == stated[:, [row]]).sum(1) == 1)
-    if last and summed.sum() > 1 and (summed | ~filled[:, row])[:labels].all():
-        refuse(row, "", "move it further up")
+                alike = [
+                    at for at, cell in enumerate(cells) if isinstance(cell, str) and cell == heading
+                ]
+                if alike[0] == row and (rare or len(alike) == 1):
+                    self._refuse(row, f" ({quoted(heading.strip())})", remedy)
 
-
-def _adding_up(stated: Array, whole: Array, first: bool) -> tuple[Array, Array, Array]:
-    """Which numbers are the sum of those above, their mean, and the very sum of three or more.
-
-    The first row has none above, and stands for those below it.
-    """
-    filled = ~np.isnan(stated)
-    terms = np.where(filled, stated, 0)
-    above, count, some = (np.cumsum(each, 1) - each for each in (terms, filled, terms != 0))
-    if not first:
-        above += (whole[0] - terms.sum(1))[:, None]
-        count = some = count + (whole[1] - filled.sum(1))[:, None]
-    size, rounding = np.abs(stated), np.zeros_like(stated)
-    for decimals in 4, 3, 2, 1, 0:
-        rounding[np.round(stated, decimals) == stated] = 0.5001 / 10**decimals
-    rating = (rounding > 0.5) & (size <= 10)  # Neither rounded, nor ever taken for a mean.
-    slack = np.maximum(rounding * ~rating, 1e-4 * size)
-    if first:
-        below = np.cumsum(terms[:, 1:], 1)[:, 1:]
-        opening = (np.abs(below - stated[:, :1]) <= slack[:, :1]).any(1)
-        above[:, 0] = np.where(opening, terms[:, 0], whole[0] - terms[:, 0])
-        count[:, 0] = some[:, 0] = whole[1] - 1
-    gap, possible = np.abs(stated - above), (size > 0) & (some >= 2)
-    # Beside subtotals, a grand total is half the sum.
-    sums = (gap <= slack) | ((np.abs(stated - above / 2) <= slack) & (some >= 4))
-    means = (np.abs(stated - above / count) <= np.maximum(rounding, 1e-5 * size)) & ~rating
-    return sums & possible, means & possible, (gap <= 1e-4 * size) & possible & (some >= 3)
-
-
-def _repeats(stated: Array) -> Array:
-    """How often each number occurs in its column."""
-    found = (np.unique(column, return_inverse=True, return_counts=True) for column in stated)
-    return np.array([counts[which] for _, which, counts in found])
-
-
-def _words(pieces: Sequence[tuple[Part[object], int, int]]) -> list[list[object]]:
-    """The cells of each column that may hold text."""
-    found = [part.words(low, high) for part, low, high in pieces if part.words]
-    return [[cell for piece in column for cell in piece] for column in zip(*found, strict=True)]
+    def _refuse(self, row: int, named: str, remedy: str) -> NoReturn:
+        which = "the last" if self._last and row == len(self._rows) - 1 else "this"
+        raise InputError(
+            f"{chained(self._parts)(self._rows[row])}: {which} row{named} is a total or an average "
+            "of others, with no truth or prediction of its own. Delete it and any like it, or if "
+            f"it is a case, {remedy}."
+        )
