@@ -1,7 +1,9 @@
 """The examples in the README and under docs/ run, and print what they show."""
 
 import doctest
+import importlib.util
 import inspect
+import os
 import re
 import shlex
 import shutil
@@ -49,6 +51,33 @@ def test_command_examples(page, beside_examples):
         done = subprocess.run(words, capture_output=True, encoding="utf-8")
         printed = done.stdout + done.stderr
         assert doctest.OutputChecker().check_output(shown, printed, FLAGS), printed
+
+
+RECIPES = re.findall(
+    r"^## (.*?)\n.*?^```python\n(.*?)^```\s*^```text\n(.*?)^```",
+    (ROOT / "docs" / "recipes.md").read_text("utf-8"),
+    re.M | re.S,
+)
+
+
+@pytest.mark.parametrize(("title", "code", "shown"), RECIPES, ids=[own[0] for own in RECIPES])
+def test_recipes(title, code, shown, beside_examples):
+    for library in ("torch", "transformers"):
+        if library in code and not importlib.util.find_spec(library):
+            pytest.skip(f"needs {library}")
+    for name in re.findall(r'^name = "(.+/.+)"', code, re.M):
+        try:
+            importlib.import_module("huggingface_hub").hf_hub_download(name, "model.safetensors")
+        except Exception as error:
+            pytest.skip(f"{name} cannot be fetched: {error}")
+    Path("recipe.py").write_text(code, "utf-8")
+    local = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+    done = subprocess.run(
+        [sys.executable, "recipe.py"], capture_output=True, text=True, env=os.environ | local
+    )
+    assert doctest.OutputChecker().check_output(shown, done.stdout, FLAGS), (
+        done.stdout + done.stderr
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
