@@ -26,7 +26,7 @@ from fourfold.metrics.conventions import average_of, undefined
 from fourfold.metrics.row_ranks import RowRanks, rank_rows
 from fourfold.metrics.threshold_curves import checked_rank
 from fourfold.metrics.true_classes import (
-    Classes,
+    TrueClasses,
     positive_label,
     read_classes,
     scored_classes,
@@ -55,7 +55,7 @@ class _Columns(NamedTuple):
 
     @classmethod
     def of_classes(
-        cls, classes: Classes, order: list[Label], score: AnyArray, weight: AnyArray | None
+        cls, classes: TrueClasses, order: list[Label], score: AnyArray, weight: AnyArray | None
     ) -> _Columns:
         finite_extent(score := to_host(score), "y_score")
         return cls(to_host(classes.codes(order)), score, hosted(weight), sorted_places(order))

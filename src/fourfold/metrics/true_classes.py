@@ -25,7 +25,7 @@ from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
 
 
-class Classes(NamedTuple):
+class TrueClasses(NamedTuple):
     """A column of labels, left as it is if it holds at most two neighbouring numbers."""
 
     column: AnyColumn
@@ -59,7 +59,7 @@ class Classes(NamedTuple):
         return codes
 
 
-def read_classes(column: AnyColumn, name: str = "y_true") -> Classes:
+def read_classes(column: AnyColumn, name: str = "y_true") -> TrueClasses:
     """Check a column of labels and find its classes."""
     column = as_labels(column, name)
     if not isinstance(column, Coded):
@@ -68,12 +68,12 @@ def read_classes(column: AnyColumn, name: str = "y_true") -> Classes:
         low, high = extent(column)
         if high - low <= 1:
             ends = [low] if low == high else [low, high]
-            return Classes(column, list(map(bool, ends)) if kind(column) == "b" else ends)
+            return TrueClasses(column, list(map(bool, ends)) if kind(column) == "b" else ends)
         if on_device(column):
             found = to_host(namespace(column).unique_values(column))
-            return Classes(column, np.sort(found).tolist())
+            return TrueClasses(column, np.sort(found).tolist())
         column = encode(column, name)
-    return Classes(column, sorted_labels(column.used()))
+    return TrueClasses(column, sorted_labels(column.used()))
 
 
 def sorted_places(order: Sequence[Label]) -> list[int]:
@@ -110,7 +110,7 @@ def positive_label(labels: Sequence[Label], pos_label: Label) -> Label:
 
 
 def scored_classes(
-    classes: Classes, value: object, score: AnyArray, labels: object, name: str
+    classes: TrueClasses, value: object, score: AnyArray, labels: object, name: str
 ) -> list[Label]:
     """The class of each column of `score`, read from `value`. One column counts as two."""
     order = classes.labels if labels is None else label_list(labels)
