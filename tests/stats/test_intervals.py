@@ -1,6 +1,7 @@
 """Intervals, against published values and slow, direct computations."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import samples
 from pytest import approx
@@ -169,3 +170,38 @@ def test_a_difference_of_medians_is_as_noisy_as_in_repeated_samples():
     report = evaluate("y", ["a", "b"], data=samples.regression(5000)).to_dict()
     (found,) = (row for row in report["differences"] if row["metric"] == "median_ae")
     assert (found["high"] - found["low"]) / 2 == approx(1.96 * noise, rel=0.2)
+
+
+def test_ratios_are_about_as_wide_as_the_bootstrap():
+    spend = pd.read_csv(samples.EXAMPLES / "randhie_spend_regression.csv")
+    rows = np.random.default_rng(0).integers(len(spend), size=(300, len(spend)))
+    y, pred = spend.y_true.to_numpy()[rows], spend.pred_a.to_numpy()[rows]
+    report = evaluate("y_true", "pred_a", data=spend, cluster=False)
+    r2 = 1 - ((y - pred) ** 2).mean(axis=1) / y.var(axis=1)
+    for name, values in ("r2", r2), ("wape", abs(y - pred).sum(axis=1) / y.sum(axis=1)):
+        low, high = np.quantile(values, [0.025, 0.975])
+        assert 1 < (report[name].high - report[name].low) / (high - low) < 2
+
+
+def coverage(draw, name, true, trials=400):
+    random = np.random.default_rng(0)
+    found = [evaluate(**draw(random), metrics=[name])[name] for _ in range(trials)]
+    return np.mean([row.low <= true <= row.high for row in found])
+
+
+def test_bias_covers_on_claims_that_are_mostly_zeros():
+    def draw(random):
+        claims = (random.random(300) < 0.05) * random.lognormal(0, 1, 300)
+        return {"truth": claims, "pred": np.full(300, 0.05 * np.exp(0.5)), "task": "regression"}
+
+    assert coverage(draw, "bias", 0) >= 0.92
+
+
+def test_accuracy_covers_with_very_unequal_clusters():
+    cluster = np.arange(200).repeat(np.round(340 / np.arange(1, 201)).astype(int))
+
+    def draw(random):
+        right = random.random(len(cluster)) < random.beta(4, 1, 200)[cluster]
+        return {"truth": cluster % 2, "pred": (cluster + ~right) % 2, "cluster": cluster}
+
+    assert coverage(draw, "accuracy", 0.8) >= 0.92

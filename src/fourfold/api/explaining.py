@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-import re
 import textwrap
 from typing import Any
 
 from fourfold.api.evaluate import evaluate
 from fourfold.errors import InputError, quoted
-from fourfold.formulas.catalogue import ALIASES, METRICS, instead_of
+from fourfold.formulas.catalogue import FAMILIES, METRICS, find, instead_of
 from fourfold.formulas.declaration import Metric
+from fourfold.tasks.binary import Binary
 from fourfold.text.formats import measured, number, title
 
 _WIDTH = 79
@@ -25,16 +25,22 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
         "pred": ["a", "b", "b", "a"],
         "score": [[0.7, 0.2, 0.1], [0.4, 0.5, 0.1], [0.1, 0.8, 0.1], [0.5, 0.3, 0.2]],
     },
+    "ordinal": {"truth": [1, 2, 2, 3, 4, 5], "pred": [1, 2, 3, 3, 5, 3]},
+    "grade": {"grade": [1, 1, 0, 1]},
     "regression": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
 }
+_TASK_OFFERING = {"quantities": "regression", "pass or fail": "grade", "order": "ordinal"}
 _CHOICES = (
     ("Classes of similar size", "accuracy, with the confusion matrix"),
     ("A rare class", "precision, recall and f1; never accuracy alone"),
     ("Many classes", "f1_macro or balanced_accuracy, with the weakest classes"),
+    ("Ordered classes", "quadratic_kappa"),
+    ("Masks", "iou_macro, with the weakest classes"),
     ("No threshold chosen yet", "roc_auc; average_precision if positives are rare"),
     ("Probabilities are used", "log_loss or brier, and ece"),
     ("Mistakes have a price", "the cost itself: --cost-fp and --cost-fn"),
     ("Quantities", "rmse if big misses matter most, else mae"),
+    ("Counts or skewed amounts", "poisson_deviance, gamma_deviance or rmsle"),
     ("A business reader", "mae with wape, not r2; bias if totals matter"),
 )
 
@@ -44,12 +50,17 @@ def _entry(head: str, text: str, indent: int) -> str:
     return textwrap.fill(text, _WIDTH, initial_indent=start, subsequent_indent=" " * indent)
 
 
+def _example_task(metric: Metric) -> str:
+    two = "positive" in metric.needs or "ranking" in metric.needs or metric.name in Binary.metrics
+    tasks = (_TASK_OFFERING[need] for need in metric.needs if need in _TASK_OFFERING)
+    return next(tasks, "binary" if two else "multiclass")
+
+
 def _worked(metric: Metric) -> list[str]:
-    many = metric.name.endswith(("macro", "weighted")) or "class scores" in metric.needs
-    task = "regression" if "quantities" in metric.needs else "multiclass" if many else "binary"
+    task = _example_task(metric)
     unused = "score" if metric.tally == "counts" or task == "regression" else "pred"
     columns = {name: values for name, values in _EXAMPLES[task].items() if name != unused}
-    found = evaluate(task=task, **columns)[metric.name]
+    found = evaluate(task=task, metrics=[metric.name], **columns)[metric.name]
     result = f"{title(metric)} is {measured(metric, found.value)}"
     if found.baseline is not None:
         result += f"; a model that ignores its input gets {measured(metric, found.baseline)}"
@@ -61,11 +72,10 @@ def _worked(metric: Metric) -> list[str]:
 
 def explanation(name: str) -> str:
     """One metric, named as in a report, by its title, or as `fourfold.metrics` names it."""
-    key = re.sub(r"[\s-]+", "_", name.strip().lower()).removesuffix("_score")
-    titles = {metric.title.lower(): metric.name for metric in METRICS.values()}
-    metric = METRICS.get(ALIASES.get(key) or titles.get(name.lower(), key))
+    titles = {metric.title.lower(): metric for metric in METRICS.values()}
+    metric = find(name) or titles.get(name.strip().lower())
     if metric is None:
-        raise InputError(f"There is no metric {quoted(name)}. {instead_of(key)}")
+        raise InputError(f"There is no metric {quoted(name)}. {instead_of(name)}")
     low, high = ("no limit" if math.isinf(end) else number(end) for end in metric.bounds)
     best = {"high": "higher is better", "low": "lower is better", "zero": "0 is best"}[metric.best]
     entries = {
@@ -90,6 +100,8 @@ def guide() -> str:
             "Always put it beside its baseline and interval, as `fourfold report` does.",
             "",
             "Metrics (`fourfold explain NAME` for more)",
-            *(_entry(metric.name, metric.meaning, 22) for metric in METRICS.values()),
+            *(_entry(metric.name, metric.meaning, 29) for metric in METRICS.values()),
+            "",
+            f"The last {len(FAMILIES)} take any number in their name, as in f0.5.",
         ]
     )

@@ -141,8 +141,12 @@ def _at_level(
         """A row moves the sought rate itself, and the threshold through the other rate."""
         point = reach(ranking, level) or _NOTHING_FLAGGED
         ours, theirs = (_Rate.of(ranking, point, *_CELLS[name]) for name in (sought, held))
-        per_mass = (len(ranking.pos) + len(ranking.neg)) / (ranking.pos.total + ranking.neg.total)
-        rows = max(theirs.rows * per_mass, 1.0)
+        # The slope is read over about the held rate's noise. Distinct scores stand in for rows,
+        # so that neither the scale of weights nor the way copies are counted matters.
+        scores = sum(
+            np.count_nonzero(s.score[1:] != s.score[:-1]) for s in (ranking.pos, ranking.neg)
+        )
+        rows = max(scores * theirs.rows / (ranking.pos.total + ranking.neg.total), 1.0)
         noise = 2 * math.sqrt(level * (1 - level) / rows) + 1 / rows
         low, high = max(level - noise, 0.0), min(level + noise, 1.0)
         looser, stricter = best(ranking, low) - value, value - best(ranking, high)

@@ -55,6 +55,11 @@ class PerRow:
     """For a loss: the best constant answer, where means give it."""
 
     @property
+    def names_constant(self) -> bool:
+        """Whether it says which constant is best, whose loss the kept truth then gives."""
+        return bool(self.best_quantile or self.best_answer)
+
+    @property
     def computable(self) -> bool:
         """A saved state knows the caller's own values by name alone."""
         return bool(self.value or self.of_classes or self.of_arrays)

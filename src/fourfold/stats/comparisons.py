@@ -55,7 +55,8 @@ def _gap(subject: Subject, other: Subject, name: str, first: Subject | None) -> 
     )
     if gap := later.estimators[name].gap(metric, earlier.estimators[name]):
         return gap
-    most = sum(math.sqrt(own.estimates[name].variance) for own in (subject, other))
+    both = subject.estimates[name], other.estimates[name]
+    most = sum((own.high - own.low) / 2 - own.bound for own in both) / subject.setting.level.z
     if first and first is not earlier and name in first.estimates:
         by_way_of_first = sum(
             math.sqrt(_gap(own, first, name, None).variance) for own in (subject, other)
