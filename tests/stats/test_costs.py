@@ -67,7 +67,7 @@ def test_copies_in_a_cluster_do_not_vouch_for_each_other():
     once = evaluate(**options)["cost"].value
     options["data"] = CLAIMS.iloc[copies]
     assert evaluate(cluster=copies, **options)["cost"].value == approx(5 * once, rel=0.06)
-    assert evaluate(**options)["cost"].value < 0.93 * 5 * once
+    assert evaluate(cluster=False, **options)["cost"].value < 0.93 * 5 * once
 
 
 def test_the_cost_is_that_of_given_decisions_or_else_of_the_cheapest_threshold():

@@ -14,6 +14,7 @@ from fourfold.facts import Fact, fact
 from fourfold.formulas.calibration import bin_scores, even_edges
 from fourfold.formulas.declaration import ratio
 from fourfold.kernels.grouping import BLOCKS
+from fourfold.stats.costs import block_variance
 from fourfold.stats.distributions import chi_square_tail
 from fourfold.stats.findings import is_inverted
 from fourfold.stats.intervals import Level
@@ -70,9 +71,9 @@ def _totals(subject: Classifier, column: SortedColumn) -> _Totals:
     for run, centre in sides:
         if (block := run.extras.block) is not None:
             shifts += np.bincount(block, times(centre - run.score, run.extras.mass), BLOCKS)
-            held += np.bincount(block, minlength=BLOCKS)
+            held += np.bincount(block, run.extras.mass, BLOCKS)
     if held.any():
-        clustered = float(level.between_blocks(shifts[held > 0], False, held[held > 0]))
+        clustered = block_variance(shifts, held, level)
     effect = float(np.maximum(1.0, clustered / variance)) if variance else rows / subject.blocks
     return _Totals(mass, observed, expected, clustered, rows / effect)
 

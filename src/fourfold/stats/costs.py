@@ -18,13 +18,13 @@ from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.lazy import lazy
 from fourfold.stats.count_estimator import CountEstimator
 from fourfold.stats.estimator import Gap
-from fourfold.stats.intervals import NAN, Estimate
-from fourfold.stats.noise import widened
+from fourfold.stats.intervals import NAN, Estimate, Level
+from fourfold.stats.noise import row_variance, widened
 from fourfold.stats.priced import Priced, Prices, Stakes
 from fourfold.stats.rank_estimator import RankEstimator
 from fourfold.stats.results import Cost
 from fourfold.stats.setting import Setting
-from fourfold.tallies.extras import times
+from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.state import CostMatrix
 
 
@@ -107,6 +107,13 @@ def _sum(*columns: Array | None) -> float:
     """Of a product of columns, where None is 1 on every row."""
     given = [column for column in columns if column is not None]
     return float(np.einsum(",".join("i" * len(given)) + "->", *given))
+
+
+def block_variance(shifts: Array, masses: Array, level: Level) -> float:
+    """Of a total, from each block's mass and its distance from its share of that total."""
+    blocks = np.flatnonzero(masses)
+    moves = shifts[blocks] / masses[blocks]
+    return row_variance(moves.__getitem__, len(blocks), Extras(masses[blocks], None, blocks), level)
 
 
 def _held_out_bill(sides: Sequence[Stakes]) -> Bill:
@@ -227,8 +234,7 @@ class CostEstimator:
             return float(np.maximum(variance, 0.0))
         if bill.blocks is None:  # reduced scores have lost their clusters
             return NAN
-        shifts = (bill.blocks - mean * masses)[masses > 0]
-        return float(self._level.between_blocks(shifts, False, masses[masses > 0]))
+        return block_variance(bill.blocks - mean * masses, masses, self._level)
 
     def _estimate(self, bill: Bill, base: float = 0.0) -> Estimate:
         variance, rows = self._variance(bill), self._tallied.cells.count.sum()

@@ -13,6 +13,7 @@ from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Description
 from fourfold.stats.comparisons import ROUNDING, beats_baseline
 from fourfold.stats.costs import COST, COST_PER_ROW
+from fourfold.stats.findings import FEW_ROWS
 from fourfold.stats.intervals import Level
 from fourfold.stats.results import Check, Difference, Measure, Outcome, Results, Standing
 from fourfold.stats.subject import Subject
@@ -147,7 +148,7 @@ def rows_needed(rows: int, effect: float, doubt: float) -> int | None:
     """About how many rows would show an effect of this size four times in five, if it is real."""
     if not 0 < abs(effect) < math.inf or not 0 < doubt / abs(effect) < _HOPELESS:
         return None
-    needed = 2 * rows * max(1.0, doubt / abs(effect)) ** 2
+    needed = max(FEW_ROWS, 2 * rows * max(1.0, doubt / abs(effect)) ** 2)
     step = 10 ** max(0, math.floor(math.log10(needed / 3)))
     return int(math.ceil(needed / step) * step)
 

@@ -33,6 +33,8 @@ SLIGHT = 0.1
 """A smaller share of the way from the baseline to a perfect value is hardly a lead."""
 BETTER_F1 = 0.05
 """What another threshold must gain, beyond its noise, before the usual one is called poor."""
+NEARLY_ALL = 0.9
+"""A threshold that flags more of the rows is not worth recommending."""
 
 Worth = Literal["good", "slight", "unsure", "none", "worse", "undefined", "unknown"]
 """A model against doing without one. It is unknown where there is no baseline."""
@@ -127,7 +129,7 @@ class _Model:
     def _better_threshold(self) -> Threshold | None:
         """The best balance, if the model has no threshold or one that is clearly off it."""
         best = self.points.get("f1")
-        if best is None or best.f1 is None or best.flagged == 1:
+        if best is None or best.f1 is None or (best.flagged or 0) > NEARLY_ALL:
             return None
         if self.threshold is None:
             return best if self.only_scores_are_good or not self.given else None
@@ -163,29 +165,25 @@ class _Model:
         if self.priced and worth == "good":
             saving = lead(self.about, self.measure)
             return fact("answer:saves", saving=saving, rival=self.rival, point=self.tuned)
+        numbers = {"worth": worth, "rival": self.rival, "rows": self.rows, "needed": self.needed}
+        if self.priced:
+            return fact("answer:cost", **numbers)
         balance = next((aim for aim in self.aims if aim.rule == "f1"), None)
-        return fact(
-            "answer:cost" if self.priced else "answer:worth",
-            worth=worth,
-            rival=self.rival,
-            rows=self.rows,
-            needed=self.needed,
-            **({} if self.priced else {"instead": balance, "usual": self.threshold}),
-        )
+        return fact("answer:worth", instead=balance, usual=self.threshold, **numbers)
 
     def account(self, practice: Fact | None, named: bool) -> Iterator[Fact]:
         """The figures behind the answer."""
         worth, model = self.worth, self.name if named else None
-        if named or (worth != "unknown" and not self._one_truth) or self.priced:
-            yield fact(
-                "account:cost" if self.priced else "account:worth",
-                model=model,
-                about=self.about,
-                measure=self.measure,
-                worth=worth,
-                rival=self.rival,
-                **({"point": self.tuned} if self.priced else {}),
-            )
+        numbers = {
+            "model": model,
+            "about": self.about,
+            "measure": self.measure,
+            "rival": self.rival,
+        }
+        if self.priced:
+            yield fact("account:cost", point=self.tuned, **numbers)
+        elif named or (worth != "unknown" and not self._one_truth):
+            yield fact("account:worth", worth=worth, **numbers)
         aims = self.aims
         if aims and not self.given and self.threshold is not None and practice:
             yield fact("account:at", threshold=self.threshold, practice=practice)
@@ -235,7 +233,8 @@ class _Duel(NamedTuple):
         return -room <= gap.low and gap.high <= room
 
 
-def _duel(results: Results, model: str, deciding: str) -> _Duel:
+def _duel(results: Results, own: _Model, deciding: str) -> _Duel:
+    model = own.name
     (main,) = changes(results, model, [deciding])
     judged = regressions(results, model)
     gains = [
@@ -248,7 +247,9 @@ def _duel(results: Results, model: str, deciding: str) -> _Duel:
             or -change.drop - change.doubt > allowed
         )
     ]
-    losses = [own for own in judged if own.outcome != "pass"]
+    losses = [each for each in judged if each.outcome != "pass"]
+    if losses and own.worth in _USELESS:  # what a model of no use gains makes up for nothing
+        gains = []
     return _Duel(model, main, gains, losses, margin(results, main.about, main.theirs))
 
 
@@ -265,11 +266,13 @@ def _reasons(results: Results, duel: _Duel) -> Iterator[Fact]:
             results.about[row.metric] for row in sorted(rows, key=lambda r: r.metric not in lost)
         ]
         yield fact("compared:also", model=model, verdict="worse", on=worse, but=not gains)
-    for change, _, _ in duel.losses:
-        if change.about is ANSWERED:
-            yield fact("compared:blanks", model=model, first=main.theirs.model, change=change)
-        elif change.verdict != "worse" and change.about != main.about:
-            yield fact("compared:doubt", model=model, change=change)
+    setbacks = [loss.change for loss in duel.losses]
+    if blanks := next((change for change in setbacks if change.about is ANSWERED), None):
+        yield fact("compared:blanks", model=model, first=main.theirs.model, change=blanks)
+    elif (
+        setbacks and setbacks[0] != main and setbacks[0].verdict != "worse" and setbacks[0].drop > 0
+    ):
+        yield fact("compared:doubt", model=model, change=setbacks[0])
 
 
 def _choice(results: Results, models: Mapping[str, _Model], duels: Sequence[_Duel]) -> Opening:
@@ -302,7 +305,11 @@ def _choice(results: Results, models: Mapping[str, _Model], duels: Sequence[_Due
         return Opening([fact("choice:equal", **pair)], first)
     change = duel.losses[0].change if duel.losses else duel.main
     needed = rows_needed(results.rows, change.drop, change.doubt)
-    numbers = {"rows": results.rows, "needed": needed, "looks_worse": bool(duel.losses)}
+    numbers = {
+        "rows": results.rows,
+        "needed": needed,
+        "looks_worse": bool(duel.losses) and change.drop > 0,
+    }
     return Opening([fact("choice:unsure", keep=first in useful, **pair, **numbers)])
 
 
@@ -329,11 +336,12 @@ def _runner_up(results: Results, best: Subject, second: Subject, first: Subject,
     names, about, measures = (best.name, second.name), results.about[name], overall(results)
     gaps = (row for row in results.differences if {row.model, row.against} == set(names))
     gap = next((row for row in gaps if row.metric == name), None)
-    if gap is None and results.paired:
-        gap = difference(best, second, name, first)
-    elif gap is None:
-        gap = unpaired(
-            names, about, best.estimates[name], second.estimates[name], best.setting.level
+    if gap is None and any(measures[own, name].low is not None for own in names):
+        ends = best.estimates[name], second.estimates[name]
+        gap = (
+            difference(best, second, name, first)
+            if results.paired
+            else unpaired(names, about, *ends, best.setting.level)
         )
     return fact(
         "compared:runner-up",
@@ -341,7 +349,7 @@ def _runner_up(results: Results, best: Subject, second: Subject, first: Subject,
         other=second.name,
         about=about,
         values=tuple(measures[own, name].value for own in names),
-        clear=gap.verdict != "unclear",
+        clear=gap is not None and gap.verdict != "unclear",
     )
 
 
@@ -376,7 +384,7 @@ def opening(
     if len(names) == 1:
         (model,) = models.values()
         return Opening([model.answer(), *model.account(practice[model.name], named=False)])
-    duels = [_duel(results, name, deciding) for name in models if name != names[0]]
+    duels = [_duel(results, own, deciding) for own in models.values() if own.name != names[0]]
     if not results.paired:  # the worst news leads
         duels.sort(key=lambda duel: (not duel.loses, not duel.losses))
     (answer,), leader = (
@@ -387,7 +395,7 @@ def opening(
     said = leader is not None or answer.numbers.get("how") in ("better", "worse")
     if said and len(duels) == 1 and mains[0].verdict != "unclear":
         facts[1] = fact("compared:values", model=others[0], change=mains[0], first=names[0])
-    if len(names) > 2:
+    if len(names) > 2 and place(ranked[1]) < math.inf:
         facts.append(_runner_up(results, ranked[0], ranked[1], subjects[0], deciding))
     # The best of the others needs a reason for being passed over, and the chosen one its caveats.
     for duel in duels:

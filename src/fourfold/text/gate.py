@@ -80,9 +80,9 @@ def _regression(
     if change.verdict != "unclear":
         ours, theirs = apart(about, change.ours.value, change.theirs.value)
     values = f"{_name(about)} is {ours} against {theirs} for {shown(change.theirs.model)}"
-    margin = f"the margin of {measured(about, allowed)}"
     if change.ours.value is None or change.theirs.value is None:
         return f"{values}, which cannot be compared"
+    margin = f"the margin of {measured(about, allowed)}"
     if outcome == "fail":
         cause = "; the rows differ in kind too, which may explain it" * shifted
         return f"{values}, clearly worse{f' by more than {margin}' * (not any_drop)}{cause}"

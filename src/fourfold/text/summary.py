@@ -315,35 +315,31 @@ def _evidence(
     model: str | None, about: Description, measure: Measure, worth: Worth, rival: Fact
 ) -> str:
     # A loss is tested row by row, so its own interval may hold a baseline that it clearly beats.
-    paired = measure.baseline is not None and "quantities" in about.needs
-    figures = quote(about, measure, interval=not paired)
-    if measure.baseline is not None:
-        figures += f", against {measured(about, measure.baseline)}"
+    based = measure.baseline is not None
+    figures = _figures(about, measure, interval=not (based and "quantities" in about.needs))
+    figures += f", against {measured(about, measure.baseline)}" * based
+    untested = "; its noise cannot be estimated here" * (worth == "unsure" and measure.low is None)
     if model is None:
-        return f"It has {figures}{f' for {words(rival)}' * (measure.baseline is not None)}."
+        return f"Its {title(about)} is {figures}{f' for {words(rival)}' * based}{untested}."
     if worth in ("unknown", "undefined"):
-        return f"{model} has {figures}."
+        return f"The {title(about)} of {model} is {figures}."
     how = {"good": "clearly", "slight": "a little", "unsure": "not clearly"}.get(worth, "no")
-    return f"{model} is {how} better than {words(rival)}: {figures}."
+    return f"{model} is {how} better than {words(rival)}: {title(about)} {figures}{untested}."
+
+
+def _figures(about: Description, measure: Measure, interval: bool = True) -> str:
+    return quote(about, measure, interval).removeprefix(f"{title(about)} ")
 
 
 @wording("account:cost")
 def _bill(
-    model: str | None,
-    about: Description,
-    measure: Measure,
-    worth: Worth,
-    rival: Fact,
-    point: Threshold | None,
+    model: str | None, about: Description, measure: Measure, rival: Fact, point: Threshold | None
 ) -> str:
-    total = number(measure.value)
-    if measure.low is not None:
-        total += f" ({number(measure.low)} to {number(measure.high)})"
     which = "as predicted" if point is None else "expected on new rows"
     whose = f"The cost of {model}" if model else "Its cost"
     return (
-        f"{whose} {which}{_flagging(point)} is {total}, against {number(measure.baseline)} for "
-        f"{words(rival)}."
+        f"{whose} {which}{_flagging(point)} is {_figures(about, measure)}, against "
+        f"{number(measure.baseline)} for {words(rival)}."
     )
 
 
