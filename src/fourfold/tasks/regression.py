@@ -48,7 +48,7 @@ _ALWAYS = (wape,)
 def _reads_rows(metric: Metric) -> bool:
     """Whether a metric or its baseline takes a quantile."""
     if isinstance(metric, MeanMetric):
-        return metric.loss is not None and metric.loss.best_quantile is not None
+        return metric.loss is not None and metric.loss.names_constant
     return True
 
 
