@@ -20,8 +20,7 @@ quick = settings(
     derandomize=True, deadline=None, max_examples=EXAMPLES, suppress_health_check=list(HealthCheck)
 )
 CELLS = st.sampled_from(
-    '|1|0|01|2.5|1,5|1,234|1.234|-3|1e999|9999999999999999999999|inf|NA|TRUE|a| |"|""|é|٣|²|5%|$|'
-    "Total|truth|pred|[1,2]|[|2024-01-31|1/2/2024|2024-01-31 09:00Z|2024-01-31T01+02|\0".split("|")
+    ['', '1', '0', '01', '2.5', '1,5', '1,234', '1.234', '-3', '1e999', '9999999999999999999999', 'inf', 'NA', 'TRUE', 'a', ' ', '"', '""', 'é', '٣', '²', '5%', '$', 'Total', 'truth', 'pred', '[1,2]', '[', '2024-01-31', '1/2/2024', '2024-01-31 09:00Z', '2024-01-31T01+02', '\x00']
 )
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | CELLS | st.just("\ud800"),

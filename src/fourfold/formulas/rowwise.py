@@ -61,13 +61,14 @@ def _log_odds_loss(against: Array) -> Array:
 class Logits:
     """A model's logits: one per row, per class or per label. Their losses need no clipping."""
 
-    def __init__(self, truth: Array, scores: Array) -> None:
-        self.truth, self.scores = truth, scores
+    def __init__(self, truth: Array, scores: Array, keep: bool = False) -> None:
+        """With `keep`, the softmax that gives the losses also keeps its probabilities."""
+        self.truth, self.scores, self._keep = truth, scores, keep
         self._per_class = scores.ndim > truth.ndim
 
     @lazy
-    def _softmax(self) -> Softmax:
-        return softmax(self.scores, self.truth)
+    def softmax(self) -> Softmax:
+        return softmax(self.scores, self.truth, self.scores.dtype.type if self._keep else None)
 
     def _mean(self, loss: Callable[[Array], Array]) -> Array:
         """Of a function of each label's log odds against the truth."""
@@ -80,12 +81,12 @@ class Logits:
 
     @property
     def surprise(self) -> Array:
-        return self._softmax.log_loss if self._per_class else self._mean(_log_odds_loss)
+        return self.softmax.log_loss if self._per_class else self._mean(_log_odds_loss)
 
     @property
     def brier(self) -> Array:
         if self._per_class:
-            return self._softmax.brier / (2 if self.scores.shape[1] == 2 else 1)
+            return self.softmax.brier / (2 if self.scores.shape[1] == 2 else 1)
         return self._mean(lambda against: _logistic(against) ** 2)
 
     @lazy

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
@@ -254,12 +254,12 @@ def tally_sums(
     *,
     paired: bool,
     compiled: bool,
-    logits: Collection[int] = (),
+    logits: Mapping[int, Logits] | None = None,
 ) -> tuple[Sums | None, ...]:
     """For each model's predictions or scores, the sums that some metrics need.
 
     With `paired`, those of later models also hold the first model's values and, where there are
-    few, those of the models between. `logits` lists the models whose scores are logits.
+    few, those of the models between. `logits` holds those of the models that give them.
     """
     means = [own for metric in metrics if isinstance(own := metric.summed, MeanMetric)]
     anchor = _anchor(truth, extras.mass) if any(OFFSET in m.reads for m in means) else 0.0
@@ -271,7 +271,7 @@ def tally_sums(
             return []
         fitting = [m for m in means if pred.ndim > truth.ndim or "class scores" not in m.needs]
         values = {value.name: value for metric in fitting for value in metric.values}
-        given = Logits(truth, pred) if model in logits else pred
+        given = (logits or {}).get(model, pred)
         return [
             (value, value.term(truth, given, anchor))
             for value in values.values()

@@ -19,9 +19,10 @@ from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Need
 from fourfold.formulas.label_metrics import per_class
+from fourfold.formulas.rowwise import Logits
 from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.score_rows import best_columns, softmax
+from fourfold.kernels.score_rows import best_columns
 from fourfold.stats import pictures
 from fourfold.stats.calibration import calibration
 from fourfold.stats.confusion import Confusion, class_measures
@@ -81,9 +82,9 @@ def offers_of(model: ModelColumns, state: State, decides: bool, *more: Need) -> 
 class Classification(Task[Classifier]):
     """Predictions of classes, as labels or as scores."""
 
-    def kept(self, score: Array, model: ModelColumns, truth: Array) -> Array:
-        """A model's scores in the form in which they are ranked."""
-        return score
+    def kept(self, logits: Logits) -> Array:
+        """Logits in the form in which they are ranked."""
+        return logits.scores
 
     def _summary(
         self,
@@ -98,7 +99,13 @@ class Classification(Task[Classifier]):
         if target is None or layout is None or all(score is None for score in scores):
             return Summary(rows.counted, cells, outcomes, (None,) * len(scores), None)
         metrics, ranks = self.chosen(options, layout).values(), None
-        logits = [at for at, model in enumerate(layout.models) if model.logits]
+        searches = layout.cost or options.min_precision or options.min_recall
+        ranked = bool(searches) or any(metric.tally == "ranking" for metric in metrics)
+        logits = {
+            at: Logits(target, own, keep=ranked)
+            for at, own in enumerate(scores)
+            if own is not None and layout.models[at].logits
+        }
         sums = tally_sums(
             metrics,
             target,
@@ -108,10 +115,8 @@ class Classification(Task[Classifier]):
             compiled=rows.compiled,
             logits=logits,
         )
-        searches = layout.cost or options.min_precision or options.min_recall
-        if searches or any(metric.tally == "ranking" for metric in metrics):
-            pairs = zip(scores, layout.models, strict=True)
-            kept = tuple(None if own is None else self.kept(own, m, target) for own, m in pairs)
+        if ranked:
+            kept = tuple(self.kept(logits[i]) if i in logits else s for i, s in enumerate(scores))
             ranks = KeptScores((ScoredRows(target, kept, rows.extras),))
         return Summary(rows.counted, cells, outcomes, sums, ranks)
 
@@ -169,7 +174,9 @@ class Classification(Task[Classifier]):
             calibration=[row for subject in subjects for row in calibration(subject)],
             costs=[subject.billed.record for subject in subjects if subject.billed],
         )
-        return self._with_scores(results, [subject for subject in subjects if subject.ranked])
+        kept = subjects[0].rows.summary.ranks
+        scored = [own for own in subjects if own.ranked and kept and not kept.abandoned]
+        return self._with_scores(results, scored)
 
     def _with_scores(self, results: Results, subjects: Sequence[Classifier]) -> Results:
         return replace(results, curves=[c for own in subjects for c in pictures.class_curves(own)])
@@ -285,13 +292,13 @@ class SingleLabel(Classification):
             return Coded(flagged @ np.array([1, 2], np.uint8), range(4))
         return Coded(best_columns(score), range(score.shape[1]))
 
-    def kept(self, score: Array, model: ModelColumns, truth: Array) -> Array:
+    def kept(self, logits: Logits) -> Array:
         """Two classes keep their log odds, so that saturation makes no ties."""
-        if score.ndim == 1 or not model.logits:
+        if (score := logits.scores).ndim == 1:
             return score
         if score.shape[1] == 2 and self.may_be_binary:
             return log_odds(score)
-        return np.asarray(softmax(score, truth, score.dtype.type).proba)
+        return np.asarray(logits.softmax.proba)
 
     def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
         answers = [self._answers(rows, model, options) for model in rows.models]
@@ -312,7 +319,8 @@ class SingleLabel(Classification):
         else:
             errors = mistakes.wrong_columns(truth, answers, target)
         if two:
-            return mistakes.by_lone_score(errors, self.kept(score, model, target), target)
+            score = self.kept(Logits(target, score)) if model.logits else score
+            return mistakes.by_lone_score(errors, score, target)
         classes = None if by_score or not rows.layout else rows.layout.classes
         return mistakes.by_score_of_answer(errors, score, model.logits, answers, classes)
 
