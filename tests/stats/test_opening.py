@@ -173,6 +173,16 @@ class TestSeveralModels:
         models = {"old": y + 9, "close": y + 1.01 * (best - y), "best": best}
         assert ", clearly ahead of the runner-up, close" in opening(y, models).conclusion
 
+    @pytest.mark.parametrize("metrics", [None, ["accuracy"], ["f1_macro"]])
+    @pytest.mark.parametrize("fixed", [6, 50])
+    def test_the_order_of_the_models_does_not_decide_about_the_runner_up(self, metrics, fixed):
+        y, models = labels(3000, 0.6, 0.7, 0.9)
+        models["m3"] = np.where(np.arange(3000) < 10 * fixed, y, models["m2"])
+        models["m3"][-3:] = y[-3:] + 1
+        text = opening(y, models, metrics=metrics, labels=range(3)).conclusion
+        pair = opening(y, {m: models[m] for m in ("m2", "m3")}, metrics=metrics, labels=range(3))
+        assert (", clearly ahead" in text) == (pair.leader == "m3") == (fixed == 50)
+
     def test_a_gain_that_has_a_price_is_no_recommendation(self):
         path = samples.EXAMPLES / "randhie_spend_regression.csv"
         results = opening(data=path, pred=["pred_a", "pred_b"])

@@ -20,7 +20,7 @@ from fourfold.kernels.lazy import lazy
 from fourfold.stats.estimator import HANDFUL, Gap
 from fourfold.stats.intervals import NAN, Estimate, Level
 from fourfold.stats.noise import STENCIL, STEP, slope
-from fourfold.tallies.cells import Cells
+from fourfold.tallies.cells import RIGHT, Cells
 from fourfold.tallies.counts import CLASS, STRAY, Counted, Counts, Number, Pairs
 
 MISSED, FALSE_ALARM, HIT = 2, 1, 3
@@ -294,7 +294,9 @@ class CountEstimator(_Margins):
         """Block by block, or against the first model, whose predictions these cells also hold."""
         if self.clustered:
             return super().gap(metric, first)
-        if "first" in first.cells.axes or "first" not in self.cells.axes:
+        if "first" in first.cells.axes:
+            return self._gap_from_later(metric, first)
+        if "first" not in self.cells.axes:
             return None
         theirs = first._slots(self.cells.axes["first"])
         if metric.whole_rows and not self.weighted:
@@ -308,6 +310,27 @@ class CountEstimator(_Margins):
             for counts, pred in ((self.counts, self.pred), (first.counts, theirs))
         )
         return Gap(self._spread(ours - theirs), support=self._gap_support(metric, first))
+
+    def _by_outcome(self, metric: CountMetric, truth: Array, right: Array) -> tuple[Array, float]:
+        """The mean influence of rows of these classes, right or wrong, and the variance it omits."""
+        influence = self.influence(metric, float(metric(self.counts)), self.counts, self.pred)
+        kinds, mass = 2 * self.truth + (self.pred == self.truth), self.cells.mass
+        means = ratio(np.bincount(kinds, mass * influence), np.bincount(kinds, mass))
+        return means[2 * truth + right], self._spread(influence - means[kinds])
+
+    def _gap_from_later(self, metric: CountMetric, other: Self) -> Gap | None:
+        """Exact where all wrong answers to a class count alike. Otherwise they are independent."""
+        number = 1 + sum(name.startswith(RIGHT) for name in other.cells.axes)
+        if (axis := self.cells.axes.get(f"{RIGHT}{number}")) is None:
+            return None
+        right, was_right = self.pred == self.truth, positions(axis, [False, True]) == 1
+        if metric.whole_rows and not self.weighted:
+            flips = (self.cells.count @ rows for rows in (right > was_right, right < was_right))
+            return Gap.of_flips(next(flips), next(flips), float(self.counts.total))
+        ours, our_rest = self._by_outcome(metric, self.truth, right)
+        theirs, their_rest = other._by_outcome(metric, self.truth, was_right)
+        variance = self._spread(ours - theirs) + our_rest + their_rest
+        return Gap(variance, support=self._gap_support(metric, other))
 
 
 class MultilabelEstimator(_Margins):

@@ -15,6 +15,9 @@ from fourfold.kernels.counting import Span, count_pairs
 from fourfold.kernels.sorting import gather, ordering, sort_all
 from fourfold.tallies.extras import Extras, times
 
+RIGHT = "right "
+"""With a model's number, the axis that says whether that model was right."""
+
 
 def _combined(columns: Sequence[Coded]) -> Span:
     """One code for each combination of labels."""
@@ -84,9 +87,10 @@ class Cells:
     def merge(cls, parts: Sequence[Cells]) -> Cells:
         if len(parts) == 1:
             return parts[0]
+        axes = [name for name in parts[0].axes if all(name in p.axes for p in parts)]
         shared = [name for name in parts[0].totals if all(name in p.totals for p in parts)]
         return cls._summed(
-            {name: join([part.axes[name] for part in parts]) for name in parts[0].axes},
+            {name: join([part.axes[name] for part in parts]) for name in axes},
             {name: np.concatenate([p.totals[name] for p in parts]) for name in shared},
         )
 

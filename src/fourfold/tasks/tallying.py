@@ -14,17 +14,31 @@ from fourfold.columns.containers import distinct
 from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.grouping import BLOCKS, Groups
 from fourfold.kernels.threads import each
-from fourfold.tallies.cells import Cells
+from fourfold.tallies.cells import RIGHT, Cells
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import Options, State, Summary
 from fourfold.tasks.batch import TRUTH, Checked, Role
 from fourfold.tasks.task import Task
 
+_MOST_PAIRED = 8  # models; each can double the cells of those after it
+
+
+def _rights(truth: Coded, answers: Coded) -> Coded:
+    codes = {label: code for code, label in enumerate(truth.labels)}
+    as_truth = np.array([codes.get(label, -1) for label in answers.labels])
+    return Coded((as_truth[answers.codes] == truth.codes).view(np.uint8), (False, True))
+
 
 def cells_per_model(
     rows: Checked, truth: Coded, answers: Sequence[Coded], paired: bool
 ) -> tuple[Cells, ...]:
-    """Clustered models are paired through their blocks, and others through the first's answers."""
+    """Clustered models are paired through their blocks, and others through the first's answers.
+
+    Later models that have no scores to pair them also record which of those before were right.
+    """
+    few = len(answers) <= _MOST_PAIRED and not any(model.score for model in rows.models)
+    between = answers[1:-1] if few and paired and rows.extras.block is None else ()
+    rights = [(f"{RIGHT}{at}", _rights(truth, own)) for at, own in enumerate(between, 1)]
     guessed = rows.layout and rows.layout.cluster_guessed
 
     def cells(model: int) -> Cells:
@@ -33,7 +47,7 @@ def cells_per_model(
             axes["block"] = Coded(rows.extras.block, range(BLOCKS))
         # Clusters that nobody asked for may yet prove too few to be used.
         if model and paired and (rows.extras.block is None or guessed):
-            axes["first"] = answers[0]
+            axes |= {"first": answers[0], **dict(rights[: model - 1])}
         return Cells.build(axes, rows.extras)
 
     return tuple(map(cells, range(len(answers))))
