@@ -100,6 +100,11 @@ def test_a_regression_lists_its_largest_misses_and_what_grew_most(random):
     assert listed(report, model="new") == highest(growth, growth > 0)
 
 
+def test_a_later_model_s_grades_stand_beside_the_first_one_s():
+    report = evaluate(grade={"old": [1, 0, 1, 1], "new": [1, 0, 0, 1]}, mistakes=5)
+    assert (listed(report), listed(report, "before")) == ([1, 2], [None, 1])
+
+
 def test_several_labels_are_listed_by_name():
     truth = np.array([[1, 0, 1], [0, 1, 0], [1, 1, 0]])
     score = np.array([[0.9, 0.6, 0.8], [0.1, 0.9, 0.2], [0.05, 0.7, 0.1]])

@@ -19,6 +19,7 @@ from fourfold.tallies.runs import expit
 from fourfold.tallies.worst_rows import Shown, WorstRow, WorstRows
 
 MOST_MISTAKES = 10_000
+_OFF_SCALE = 1e15
 
 Lookup = Callable[[int], Shown]
 
@@ -124,6 +125,21 @@ def by_score_of_answer(
     )
 
 
+def by_distance(
+    errors: RowErrors, truth: Coded, answers: Coded, scale: Sequence[Label]
+) -> RowErrors:
+    """Ordered classes, which without a `scale` are numbers. An answer off the scale is worst."""
+    place = {naming.spelling(label): at for at, label in enumerate(scale)}
+
+    def steps(column: Coded) -> Array:
+        own = [place.get(naming.spelling(x)) if scale else x for x in column.labels]
+        return np.array([x if isinstance(x, int) else np.nan for x in own])[column.codes]
+
+    far = np.nan_to_num(abs(steps(answers) - steps(truth)), nan=_OFF_SCALE)
+    sure = 0 if errors.sureness is None else errors.sureness.clip(0, 1) / 2  # only breaks ties
+    return errors._replace(size=far, sureness=far + sure)
+
+
 def wrong_tags(
     truth: Array, tags: Array, names: Sequence[Label], score: Array | None, logits: bool
 ) -> RowErrors:
@@ -160,7 +176,8 @@ def _worst_of(own: RowErrors, first: RowErrors, origin: Origin, limit: int) -> I
         size = own.size.astype(np.float64)
         wrong = size > own.right
         if own is not first and first.size is not None:
-            wrong, size, before = size > first.size, size - first.size, first.pred
+            wrong, size = size > first.size, size - first.size
+            before = first.score if first.pred is _nothing else first.pred
         severity = size if severity is None else severity
     for side in (0,) if own.sides is None else (0, 1):
         rows = np.flatnonzero(wrong if own.sides is None else wrong & (own.sides == side))
