@@ -105,6 +105,15 @@ def test_a_later_model_s_grades_stand_beside_the_first_one_s():
     assert (listed(report), listed(report, "before")) == ([1, 2], [None, 1])
 
 
+@pytest.mark.parametrize("scale", [[1, 2, 3, 4, 5], ["bad", "poor", "fair", "good", "best"]])
+def test_ordered_classes_list_the_farthest_answers(scale):
+    truth, pred = np.array([0, 1, 2, 3, 4, 0]), np.array([1, 1, 2, 0, 4, 4])
+    names, labels = np.array(scale), scale if scale[0] != 1 else None
+    options = {"task": "ordinal", "labels": labels, "mistakes": 5}
+    assert listed(evaluate(names[truth], names[pred], **options)) == [5, 3, 0]
+    assert listed(evaluate(names[truth], score=np.eye(5)[pred], **options)) == [5, 3, 0]
+
+
 def test_several_labels_are_listed_by_name():
     truth = np.array([[1, 0, 1], [0, 1, 0], [1, 1, 0]])
     score = np.array([[0.9, 0.6, 0.8], [0.1, 0.9, 0.2], [0.05, 0.7, 0.1]])

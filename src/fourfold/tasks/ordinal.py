@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from fourfold.columns.classes import column_classes
 from fourfold.columns.coded import Label, sorted_labels
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
@@ -14,7 +15,9 @@ from fourfold.stats.results import Results
 from fourfold.stats.setting import Setting
 from fourfold.stats.subject import Classifier
 from fourfold.stats.suspicions import unlabelled
-from fourfold.tallies.state import State
+from fourfold.tallies.state import ModelColumns, Options, State
+from fourfold.tasks import mistakes
+from fourfold.tasks.batch import TRUTH, Checked
 from fourfold.tasks.classification import Classes, given_answers
 from fourfold.tasks.multiclass import Multiclass
 
@@ -42,6 +45,14 @@ class Ordinal(Multiclass):
         *("roc_auc", "log_loss", "brier"),
     )
     guards = ("quadratic_kappa", "roc_auc", "log_loss")
+
+    def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
+        assert rows.layout
+        truth, answers = rows.labels(TRUTH), self._answers(rows, model, options)
+        scale = options.labels or rows.layout.order
+        if model.decides_by_score(options):
+            answers = answers.renamed(column_classes(rows.layout.classes, scale or truth.labels))
+        return mistakes.by_distance(super().errors(rows, model, options), truth, answers, scale)
 
     def with_classes(self, state: State, classes: Classes) -> Setting:
         return super().with_classes(state, classes._replace(reported=_scale(state, classes)))
