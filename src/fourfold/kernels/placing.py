@@ -10,6 +10,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array, plain
 from fourfold.kernels.compiler import Loop
+from fourfold.kernels.sorting import ordering
 
 _BLOCK = 512  # values whose counters stay in the fastest cache
 _FEW = 96  # up to this many marks, comparing with all of them in vectors beats a search
@@ -40,21 +41,30 @@ def _place(values: Array, marks: Array, out_slots: Array, out_counts: Array) -> 
             out_counts[slot] += 1
 
 
+def _by_sorting(values: Array, marks: Array) -> tuple[Array, Array]:
+    """NumPy's search mispredicts a branch at every step, so that its sort is the faster way."""
+    ordered, rows = ordering(values)
+    ends = np.zeros(2 * len(marks) + 2, np.intp)
+    ends[1:-1:2], ends[2::2] = (ordered.searchsorted(marks, end) for end in ("left", "right"))
+    ends[-1] = len(values)
+    counts, slots = ends[1:] - ends[:-1], np.empty(len(values), np.uint32)
+    slots[rows] = np.arange(len(counts), dtype=np.uint32).repeat(counts)
+    return slots, counts
+
+
 def place(values: Array, marks: Array, large: bool) -> tuple[Array, Array]:
     """Each value's slot, and how many fall in each. `large` is of the whole job.
 
     The marks are distinct, rising and of the values' dtype.
     """
-    padded = np.full(len(marks) // 8 * 8 + 8, np.nan, plain(marks).dtype)  # below no value
-    padded[: len(marks)] = marks
     with _place.if_paid(values, large=large) as compiled:
-        if compiled:
-            slots, counts = np.empty(len(values), np.uint32), np.zeros(2 * len(marks) + 1, np.int64)
-            _place(plain(values), padded, slots, counts)
-            return slots, counts
-        below = marks.searchsorted(values)
-        found = 2 * below + (padded.take(below) == values)
-        return found, np.bincount(found, minlength=2 * len(marks) + 1)
+        if not compiled:
+            return _by_sorting(values, marks)
+        padded = np.full(len(marks) // 8 * 8 + 8, np.nan, plain(marks).dtype)  # below no value
+        padded[: len(marks)] = marks
+        slots, counts = np.empty(len(values), np.uint32), np.zeros(2 * len(marks) + 1, np.int64)
+        _place(plain(values), padded, slots, counts)
+        return slots, counts
 
 
 @Loop
@@ -65,7 +75,7 @@ def _add_by_slot(table: Array, slots: Array, out: Array) -> None:
 
 def add_by_slot(out: Array, table: Array, slots: Array, large: bool) -> None:
     """`out += table[slots]`, for slots that `place` gave."""
-    with _add_by_slot.if_paid(slots, large=large and slots.dtype == np.uint32) as compiled:
+    with _add_by_slot.if_paid(slots, large=large) as compiled:
         if compiled:
             _add_by_slot(table, slots, out)
         else:
