@@ -42,6 +42,7 @@ def saved(data, folder):
         ({"y": Y, "logit": np.log(P / (1 - P))}, None),
         ({"churn": Y, "prediction_label": FLAG, "prediction_score": SURE}, "churn"),
         ({"pet": PETS[Y], "prediction_label": PETS[FLAG], "prediction_score": SURE}, "pet"),
+        ({"y_true": Y, "y_pred": FLAG, "score": 100 * SURE}, None),
         ({"churn": Y, "Label": FLAG, "Score": SURE}, "churn"),
         (
             {
@@ -152,6 +153,20 @@ def test_usual_columns_that_go_unused_are_named():
     assert "Not used: confidence and weight." in said(evaluate(data=data)).replace(",", " and")
     assert "y_prob" in said(evaluate(data=data, pred="y_pred")).partition("Not used")[2]
     assert "Not used" not in said(evaluate(data={"y_true": Y, "y_pred": FLAG, "age": P}))
+
+
+def test_a_score_without_its_answers_asks_for_them():
+    for data in {"truth": Y + FLAG, "score": SURE}, {"truth": Y, "confidence": SURE}:
+        with pytest.raises(InputError, match="pred="):
+            evaluate(data=data | {"said": FLAG})
+        assert evaluate(data=data | {"said": FLAG}, pred="said").results.rows == 300
+    assert "pred=" in said(evaluate(data=data, score="confidence"))
+
+
+def test_a_stream_keeps_the_truth_that_it_found():
+    frame = pd.DataFrame({"label": FLAG, "probability": P, "y": Y})
+    state = Evaluator("binary").update(data=frame[:295]).update(data=frame[295:])
+    assert state.report()["roc_auc"].value == AUC
 
 
 def test_a_guessed_score_of_words_is_passed_over(tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,8 +12,8 @@ import numpy as np
 
 from fourfold.api.validation import validated
 from fourfold.columns.coded import Coded, Label
-from fourfold.columns.containers import Column
-from fourfold.columns.devices import fetched, is_tensor
+from fourfold.columns.containers import Column, read
+from fourfold.columns.devices import is_tensor
 from fourfold.errors import InputError, listed, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
@@ -123,6 +124,20 @@ def _form(roles: Roles, batch: Loaded) -> Hashable:
     )
 
 
+def is_bare(value: object) -> bool:
+    """Whether a column brings no name, index or categories."""
+    return type(value) in (np.ndarray, list) or is_tensor(value)
+
+
+def _small_array(value: Any) -> Array | None:
+    if type(value) is np.ndarray:
+        return value
+    if is_bare(value) and math.prod(getattr(value, "shape", ())) < _SMALL:
+        with suppress(InputError):
+            return column if isinstance(column := read(value, ""), np.ndarray) else None
+    return None
+
+
 def _without_rows(roles: Roles) -> Roles:
     given = {role: own._replace(value=None) for role, own in roles.given.items()}
     return replace(roles, given=given)
@@ -204,11 +219,9 @@ class Accumulator:
             return False
         columns, rows, size = dict[Role, Column](), 0, 0
         for role, like in backlog.batches[-1].columns.items():
-            values: Any = arguments.get(backlog.roles.given[role].argument)
-            if type(values) is not np.ndarray:
-                if not is_tensor(values) or math.prod(values.shape) >= _SMALL:
-                    return False
-                values = fetched(values, role.part)
+            values = _small_array(arguments.get(backlog.roles.given[role].argument))
+            if values is None:
+                return False
             if values.shape[1:] == (1,):
                 values = values[:, 0]
             rows = rows or (len(values) if values.ndim else 0)

@@ -7,9 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
-import numpy as np
-
-from fourfold.api.accumulator import Accumulator, merged
+from fourfold.api.accumulator import Accumulator, is_bare, merged
 from fourfold.api.ingestion import READING, Opened, Stream, open_data
 from fourfold.api.options import (
     OPTIONS,
@@ -23,10 +21,10 @@ from fourfold.api.options import (
 from fourfold.api.plans import Signs
 from fourfold.api.report import Report
 from fourfold.api.roles import COLUMNS
-from fourfold.api.rules import Rule, Rules, named_metrics, parse_rules
-from fourfold.columns.devices import is_tensor
+from fourfold.api.rules import Rules, named_metrics, parse_rules
 from fourfold.errors import InputError, InputTypeError, listed, option
 from fourfold.formulas.catalogue import find
+from fourfold.stats.gate import Rule
 from fourfold.tallies.state import CostMatrix, Options, State
 from fourfold.tasks.assembly import assemble
 from fourfold.tasks.unpaired import assemble_runs
@@ -109,7 +107,8 @@ class Evaluator:
             )
         self._start(Accumulator(State(make_options(arguments))))
         names = {name: arguments[name] for name in _DEFAULTS} | {"cost": read_cost(cost)}
-        self._defaults = _checked_defaults(names) | {"class_axis": class_axis, "on": on}
+        self._defaults: dict[str, Any] = _checked_defaults(names)
+        self._defaults |= {"class_axis": class_axis, "on": on}
         self._defaults["require"] = [rule.text for rule in self._rules(require)]
 
     def _start(self, accumulator: Accumulator) -> Self:
@@ -178,7 +177,7 @@ class Evaluator:
         ours.absorb([done.accumulator], "This batch and the earlier ones")
         self._inputs += opened.source.paths if opened.source else ()
         self._signs = done.signs
-        bare = alone and all(type(v) is np.ndarray or is_tensor(v) for v in given.values())
+        bare = alone and all(map(is_bare, given.values()))
         self._bare = bare and not done.signs.in_doubt
         return self
 
@@ -192,7 +191,7 @@ class Evaluator:
         """
         if wrong := [type(other).__name__ for other in others if not isinstance(other, Evaluator)]:
             raise TypeError(f"merge takes evaluators, not {wrong[0]}; unpack a list with *.")
-        self._accumulator = merged([own._accumulator for own in (self, *others)])
+        self._accumulator = merged([self._accumulator, *(own._accumulator for own in others)])
         self._inputs += [path for other in others for path in other._inputs]
         return self
 

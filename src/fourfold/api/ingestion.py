@@ -28,6 +28,7 @@ from fourfold.columns.classes import alike, labels_of, spelling
 from fourfold.columns.containers import read
 from fourfold.columns.usual_names import called, kind_of, spellings
 from fourfold.errors import InputError, listed, option, quoted
+from fourfold.facts import Fact, fact
 from fourfold.sources import (
     Batch,
     Paired,
@@ -110,8 +111,14 @@ class _Ingestion(Guess[Loaded, Signs, Plan, Ingested]):
 
 def _check_options(roles: Roles, options: Options) -> None:
     """The one place where options meet the task and the models."""
-    if not roles.models or set(roles.spare) - set(roles.models) - {"scores"}:
+    if not roles.models:
         refuse_unnamed(roles.available, truth=False, model=True)
+    if idle := [run for run in roles.spare if run not in roles.models]:
+        raise InputError(
+            f"The run {quoted(idle[0])} has no column with a usual name for predictions or scores, "
+            f"only {listed(roles.spare[idle[0]], 30)}. Give the runs' columns one name, and pass "
+            f"it as {option('pred')} or {option('score')}."
+        )
     task = TASKS[options.task]
     if (TRUTH in roles.given) != task.has_truth:
         raise InputError(
@@ -229,6 +236,7 @@ class Opened:
     source: Source | None
     arguments: Mapping[str, Any]
     on: str | None = None
+    notes: tuple[Fact, ...] = ()
 
     @classmethod
     def of(cls, source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Opened:
@@ -239,6 +247,7 @@ class Opened:
     def ingest(self, options: Options, stream: Stream | None = None) -> Ingested:
         """Every row. A guessed score that holds words, such as "high", is passed over."""
         roles = select(self.source, self.arguments, self.on)
+        roles = replace(roles, notes=(*roles.notes, *self.notes))
         try:
             return self._with_real_truth(roles, options, stream)
         except InputError:
@@ -248,25 +257,27 @@ class Opened:
         unused = (*roles.unused, *(roles.given[role].name for role in worded))
         return self._with_real_truth(replace(roles, given=given, unused=unused), options, stream)
 
+    def _with_truth(self, column: str) -> Opened:
+        return replace(self, arguments={**self.arguments, "truth": column})
+
     def _with_real_truth(self, roles: Roles, options: Options, stream: Stream | None) -> Ingested:
         """A `label` that is only the model's own answer gives way to another column."""
         source = self.source
         if not (source and truth_in_doubt(roles)) or isinstance(source, Paired):
             return _settled(source, roles, options, stream)
-        name = roles.given[TRUTH].name
+        name, doubt = roles.given[TRUTH].name, None
+        before = stream.layout.truth if stream and stream.layout else None
+        if before and before != name and before in source.columns:
+            return self._with_truth(before).ingest(options, stream)
         try:
             done = _settled(source, roles, options, stream)
-            if (
-                stream and stream.layout and stream.layout.truth == name
-            ) or not _equals_its_answers(done):
+            if before or not _equals_its_answers(done):
                 return done
-            others, doubt = _other_truths(source, roles), None
         except DoubtfulTruthError as error:
-            others, doubt = _other_truths(source, roles), error
+            doubt = error
+        others = _other_truths(source, roles)
         if len(usual := called(others, "maybe truth")) == 1:
-            return replace(self, arguments={**self.arguments, "truth": usual[0]}).ingest(
-                options, stream
-            )
+            return self._with_truth(usual[0]).ingest(options, stream)
         if doubt or others:
             raise doubt or InputError(
                 f"{quoted(name)} equals the model's own decision on every row, so it may be the "
@@ -317,7 +328,7 @@ def _truth_column(runs: Iterable[Opened]) -> str | None:
     refusals = []
     for run in runs:
         try:
-            truth = find_truth(run.source and run.source.columns, run.arguments)
+            truth = find_truth(run.source.columns if run.source else None, run.arguments)
         except InputError as refusal:
             refusals.append(refusal)
         else:
@@ -335,7 +346,9 @@ def open_runs(
     ids = called(next(iter(tables.values())).columns, "case", "subject")
     on = first.on or next((n for n in ids[:2] if can_pair(tables, on=n, truth=truth)), None)
     if on is None:
-        return runs
+        shared = [n for n in ids[:1] if all(find_column(t.columns, n) for t in tables.values())]
+        notes = tuple(fact("unpaired", column=name) for name in shared)
+        return {name: replace(run, notes=notes) for name, run in runs.items()}
     return Opened(pair_runs(tables, on=on, truth=truth), first.arguments, on)
 
 

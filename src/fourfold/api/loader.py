@@ -105,7 +105,7 @@ class Loader:
 
     def _origin(self, batch: Batch, loaded: Loaded) -> Origin:
         def case(row: int) -> Label:
-            ids = batch.columns[str(self.roles.case_id)]
+            ids: Any = batch.columns[str(self.roles.case_id)]
             value = read(getattr(ids, "iloc", ids)[row : row + 1], "").tolist()[0]
             return value if isinstance(value, (str, int, float, type(None))) else str(value)
 

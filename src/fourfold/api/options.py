@@ -139,7 +139,8 @@ def own_metrics(metrics: Any) -> dict[str, Metric]:
 
 def make_options(given: Mapping[str, Any]) -> Options:
     """From the arguments by name. One that is None or absent has its default."""
-    task, missing, split = given.get("task"), given.get("missing") or "raise", given.get("split")
+    task, split = given.get("task"), given.get("split")
+    missing: Any = given.get("missing") or "raise"
     if task is not None:
         check_choice("task", task, *TASK_NAMES)
     check_choice("missing", missing, "raise", "drop", "wrong")
@@ -161,7 +162,7 @@ def make_options(given: Mapping[str, Any]) -> Options:
     return Options(
         task=implied_task(task, given.get("grade") is not None, split),
         positive=_label(given.get("positive"), "positive", normalize),
-        labels=labels and tuple(labels),
+        labels=tuple(labels) if labels else None,
         threshold=_threshold(given.get("threshold")),
         missing=missing,
         memory=MEMORY if memory is None else check_count("memory", memory),

@@ -99,7 +99,10 @@ class Signs:
         before = self.lone.get(model, ScoreClues(graded=pred in batch.columns))
         answering = pred if pred in batch.columns else TRUTH
         if (
-            (answering == TRUTH and not truth_in_doubt(roles))
+            (
+                answering == TRUTH
+                and not (truth_in_doubt(roles) or kind_of(own.name) == "confidence")
+            )
             or isinstance(score, Coded)
             or own.logits
             or not detect.takes_lone_score(options.task)
@@ -191,7 +194,11 @@ def _class_columns(
     found = {key: own for key, own in found.items() if "logit" not in key.lower()} or found
     if not found and len(classes) == 2:  # the positive class's column may be the only one
         sought = [x for x in classes if isinstance(x, str) or is_positive(x, options.positive, ())]
-        alone = (own for key, own in groups.items() if "p" in key.lower() and len(own) == 1)
+        alone = (
+            own
+            for key, own in groups.items()
+            if key != "p*" and "p" in key.lower() and len(own) == 1
+        )
         named = (own[spelling(x)] for own in alone for x in sought if spelling(x) in own)
         found = {name: [name] for name in named if not name.lower().startswith("pred")}
     if len(sets := {frozenset(own): key for key, own in reversed(found.items())}) > 1:
@@ -272,9 +279,10 @@ class _Planner:
         if meaning == "confidence":
             pair = () if positive is not None else tuple(sorted(classes, key=str))
             pair = self.earlier.classes if self.earlier else pair
-            if blank or len(classes) > 2 or len(pair) == 1:
+            certainty = self.signs.lone[model].certainty
+            if blank or len(classes) > 2 or len(pair) == 1 or certainty is None:
                 return self._leave_out(Role("score", model), "confidence")
-            self.plan.conversions[model] = Conversion(True, pair)
+            self.plan.conversions[model] = Conversion(certainty, pair)
             self.plan.notes.append(fact("confidence", column=score.name))
         elif (
             score.guessed
@@ -284,7 +292,7 @@ class _Planner:
             and self.signs.lone[model].cut_gives_answers(score.name, None)
         ):
             pair = tuple(sorted(answers, key=answers.__getitem__))
-            self.plan.conversions[model] = Conversion(False, pair)
+            self.plan.conversions[model] = Conversion(None, pair)
             self.plan.notes.append(fact("chance-of", column=score.name, label=pair[1]))
         return None
 
@@ -331,6 +339,12 @@ class _Planner:
             self._leave_out(role)
         elif lone and answers:
             self._conversion(model, score, meaning)
+        elif (
+            lone
+            and kind_of(score.name) == "confidence"
+            and self.signs.lone[model].could_be_confidence
+        ):
+            self.plan.notes.append(fact("lone-confidence", column=score.name))
 
     def doubt(self) -> None:
         """Refuse a `label` and a `score` that look like an answer and the confidence in it."""
@@ -352,6 +366,17 @@ class _Planner:
                         else f", even if it is {name}."
                     )
                 )
+
+    def answerless(self) -> None:
+        """Refuse a guessed score that has been left out beside many classes, if it was all."""
+        kept = self.plan.moved(self.plan.reading(self.roles).given)
+        if self.many and self.signs.lone and not any(r.part in ("pred", "score") for r in kept):
+            score = self.roles.given[Role("score", next(iter(self.signs.lone)))]
+            raise InputError(
+                f"{quoted(score.name)} is one column, which cannot decide among more than two "
+                f"classes. The columns are {listed(self.roles.available, 30)}. Name the model's "
+                f"answers with {option('pred')}, or a score for each class with {option('score')}."
+            )
 
     def class_columns(self) -> None:
         if not TASKS[self.plan.task].has_answers:
@@ -397,6 +422,7 @@ def decide(
         planner.model(model, model in as_scores)
     planner.class_columns()
     planner.doubt()
+    planner.answerless()
     planner.clusters()
     if planner.unused:
         plan.notes.append(fact("unused", columns=tuple(dict.fromkeys(planner.unused))))

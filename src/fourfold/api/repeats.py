@@ -26,7 +26,7 @@ from fourfold.tasks.batch import Role, Roles
 FEWEST_CLUSTERS = 20
 FILE = "\0file"
 """No column has this name."""
-_KEPT = 1 << 15  # rows
+_KEPT = 1 << 14  # rows
 _ALL = 2**64 - 1
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _MOST_RUNS = 20  # in a column that has no usual name for them
@@ -227,7 +227,7 @@ def refuse_runs(source: Source, roles: Roles, column: str, stacked: bool) -> Non
     """Refuse several models' rows on the same cases, once ids have repeated with their truth."""
     used = {n for role, own in roles.given.items() if role.part != "by" for n in own.columns}
     free = [name for name in source.columns if name not in used]
-    named, draws = called(free, "run"), called(free, "draw")
+    named, draws = called(free, "model", "run"), called(free, "draw")
     unknown = source.sample([name for name in free if not kind_of(name)][:200])
     texts = [name for name, values in unknown.items() if _could_name_runs(values, name)]
     suspects, by = (*named, *draws, *texts), None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from fourfold.api.options import read_cost
 from fourfold.columns.indicators import is_sparse
+from fourfold.columns.parameters import check_count
 from fourfold.columns.row_checks import column_names
 from fourfold.columns.usual_names import FORECAST_KEYS, NO_FORECAST, Kind, called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
@@ -26,6 +27,7 @@ SCORES: tuple[Kind, ...] = ("probability", "score", "logits", "confidence")
 _MATRICES = ("truth", *OUTPUTS)
 _EXTRAS: tuple[Part, ...] = ("weight", "count", "cluster")
 _COSTS: tuple[tuple[str, Part], ...] = (("fp", "cost_fp"), ("fn", "cost_fn"))
+_MOST_AXES = 64
 _UNNAMED = {"truth": "y_true", "pred": "y_pred", "by": "slice"}
 _READ_AS: dict[Part, str] = {
     "truth": "labels",
@@ -216,6 +218,8 @@ class _Resolver:
         preds = _found(pred, "pred") if pred else {}
         if not pred and (either := called(self.free(taken), "either")):
             preds = _found(either[0], "pred", trial="answer")
+        if score and not preds and kind_of(score) == "confidence":  # in answers of another name
+            score = None
         scores = _found(score, "logits" if kind_of(score) == "logits" else "score") if score else {}
         return _models(preds, scores, False)
 
@@ -311,8 +315,9 @@ def _run(
         outputs = resolver.guessed_outputs(taken)
         owner = next((role.owner for role in outputs), "scores")
         spare[owner] = {name: name for name in resolver.free(taken | _taken(outputs.values()))}
-    free = resolver.free(taken | _taken(outputs.values()))
-    return _Run(outputs, spare, called(free, "truth", "either", *PREDS, *SCORES, "weight"))
+    used = {name.partition("[")[0] for name in taken | _taken(outputs.values())}
+    usual: tuple[Kind, ...] = ("truth", "either", *PREDS, *SCORES) if truth else ()
+    return _Run(outputs, spare, called(resolver.free(used), *usual, "weight"))
 
 
 def _side_by_side(runs: Mapping[str, _Run], paired: Paired) -> _Run:
@@ -343,6 +348,7 @@ def _ids(
 def select(source: Source | None, arguments: Mapping[str, Any], on: str | None = None) -> Roles:
     """Resolve the arguments against the data's columns, guessing those that were left out."""
     columns = source.columns if source else None
+    axis = arguments.get("class_axis")
     resolver, cost = _Resolver(columns), read_cost(arguments.get("cost"))
     extras: dict[Part, Any] = {part: arguments.get(part) for part in _EXTRAS}
     finds_clusters = extras["cluster"] is not False
@@ -373,15 +379,19 @@ def select(source: Source | None, arguments: Mapping[str, Any], on: str | None =
         if name in free:
             given[Role("id", name)] = _found(name, "")[name]
     slices = {Role("by", n): own for n, own in resolver.several("by", arguments.get("by")).items()}
+    # Without ids, nothing else would show that several runs are pooled.
+    pooled = [] if on or called(free, "case") else called(free, "model")
     return Roles(
         slices | given,
         cost,
         available=columns or (),
         spare=run.spare,
-        unused=tuple(name for name in run.unused if name not in _taken(slices.values())),
+        unused=tuple(
+            name for name in (*run.unused, *pooled) if name not in _taken(slices.values())
+        ),
         forecasts=bool(truth and resolver.forecasts(truth.columns)),
         case_id=on or next(iter(called(free, "case", "subject")), None),
         notes=(fact("paired", column=on),) if paired else (),
         finds_clusters=finds_clusters,
-        class_axis=arguments.get("class_axis"),
+        class_axis=axis if axis is None else check_count("class_axis", axis, -_MOST_AXES),
     )

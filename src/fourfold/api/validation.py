@@ -152,7 +152,8 @@ def _as_chances(batch: Offered) -> Offered:
     for role, given in batch.given.items():
         if conversion := given.conversion:
             score = as_numbers(columns[role], given.name)
-            if conversion.confidence:
+            if conversion.certainty:
+                score = score / conversion.certainty
                 answers, positive = coded(columns[Role("pred", role.owner)]), batch.options.positive
                 columns[role] = as_chances(score, answers, given.name, positive, conversion.pair)
             else:

@@ -27,7 +27,7 @@ def _is_collection(row: object) -> bool:
 def rows_of_lists(value: Any) -> Sequence[Any] | None:
     """The rows of a column whose first value is a list or a set, and None for any other."""
     if isinstance(value, (list, tuple)):
-        rows = value
+        rows: Iterable[Any] = value
     elif library(value) == "pyarrow":
         return value.to_pylist() if "list<" in str(getattr(value, "type", "")) else None
     elif getattr(value, "ndim", 1) != 1 or not hasattr(value, "dtype"):

@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Literal
 
 Kind = Literal[
-    *("truth", "either", "maybe truth", "pred", "other pred", "probability", "score"),
-    *("confidence", "logits", "grade", "weight", "case", "subject", "run", "draw"),
-]
+    "truth", "either", "maybe truth", "pred", "other pred", "probability", "score", "confidence",
+    "logits", "grade", "weight", "case", "subject", "model", "run", "draw",
+]  # fmt: skip
 
 _TABLE: dict[Kind, str] = {
     "truth": "y_true truth true_label actual target obs y_test y_val y_valid ground_truth gold "
@@ -35,7 +35,8 @@ _TABLE: dict[Kind, str] = {
     "record_id doc_id question_id task_id prompt_id image_id idx",
     "subject": "patient_id subject_id person_id user_id customer_id client_id",
     # What tells apart the rows of one id: different models, or draws from the same one.
-    "run": "model model_name model_id arm system method variant version model_version "
+    "model": "model model_name model_id arm",
+    "run": "system method variant version model_version "
     "checkpoint algorithm experiment run_name run run_id",
     "draw": "sample sample_index sample_idx repeat repetition rep seed fold resample trial "
     "attempt epoch draw visit ds date time timestamp day week month year cutoff",

@@ -58,8 +58,8 @@ TARGET = Role("target")
 class Conversion(NamedTuple):
     """How one column of scores beside answers becomes chances."""
 
-    confidence: bool
-    """Whether it is the confidence in each answer."""
+    certainty: float | None
+    """If it is the confidence in each answer, its value when the model is sure."""
     pair: tuple[Label, ...] = ()
     """Both classes, if neither is the positive one. A chance is that of the second."""
 

@@ -54,10 +54,18 @@ class ScoreClues:
         )
 
     @property
+    def certainty(self) -> float | None:
+        """What a confidence would be when the model is sure: 1, or 100 in percent."""
+        high = self.whole.high
+        return 1 if high <= 1 + _ROUNDING else 100 if 50 <= high <= 100 else None
+
+    @property
     def could_be_confidence(self) -> bool:
         """A model that cuts at 0.3 is at least 0.3 sure of a yes, and 0.7 sure of a no."""
         lows = sorted(band.low for band in self.bands.values())
-        return bool(lows) and self.whole.high <= 1 and sum((lows * 2)[:2]) >= 1 - _ROUNDING
+        if not lows or self.certainty is None or (self.certainty > 1 and len(lows) < 2):
+            return False
+        return sum((lows * 2)[:2]) >= self.certainty - _ROUNDING
 
     def cut_gives_answers(self, column: str, positive: Label) -> bool:
         """Whether flagging the higher scores reproduces the answers."""

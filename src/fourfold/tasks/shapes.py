@@ -18,7 +18,7 @@ from fourfold.columns.numbers import rows_sum_to_one
 from fourfold.columns.tags import as_lists, holds_lists, lists_in
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
-from fourfold.kernels.arrays import AnyArray, Array, is_large, kind, on_device, to_host
+from fourfold.kernels.arrays import AnyArray, Array, is_large, kind, namespace, on_device, to_host
 from fourfold.kernels.counting import Span, all_whole, count_pairs
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each
@@ -115,8 +115,13 @@ class Shaper:
             and not self.options.mistakes
         ):
             return None
-        pairs = [(truth, answers)] if flat else [(truth[i], answers[i]) for i in range(shape[0])]
-        pairs = [(a.reshape(-1), b.reshape(-1)) for a, b in pairs]  # type: ignore[attr-defined]
+        pairs = (
+            [(truth, answers)]
+            if flat
+            else [(truth[i, ...], answers[i, ...]) for i in range(shape[0])]
+        )
+        xp = namespace(truth)
+        pairs = [(xp.reshape(a, (-1,)), xp.reshape(b, (-1,))) for a, b in pairs]
         count = partial(_pair_counts, [_span(values) for values in pairs[0]])
         found = list(map(count, pairs)) if on_device(truth) else each(count, pairs)
         tables = [table for table in found if table is not None]
@@ -227,7 +232,8 @@ class Shaper:
         if axis is None or not self._means_one_class(truth, outputs, axis):
             return batch
         headings, width = self.roles.given[TRUTH].headings, truth.shape[axis]
-        classes = headings or self.options.labels or range(width)
+        named = (self.roles.given[role].headings for role in outputs)
+        classes = headings or self.options.labels or next(filter(None, named), range(width))
         if len(classes) != width:
             raise InputError(
                 f"{self._name(TRUTH)} has {width} columns, and {option('labels')} lists "

@@ -28,7 +28,9 @@ def _beside_classes(column: str) -> str:
 
 @wording("left-out:confidence")
 def _unconverted(column: str) -> str:
-    return _left_out(column, "it is the confidence in each answer, and not all are of two classes")
+    return _left_out(
+        column, "it is the confidence in each answer, and these give no chance of one class"
+    )
 
 
 @wording("left-out:grade")
@@ -42,6 +44,19 @@ def _confidence(column: str) -> str:
         f"The column {shown(column)} is the confidence in each answer, and is converted to the "
         "chance of a class."
     )
+
+
+@wording("lone-confidence")
+def _lone_confidence(column: str) -> str:
+    return (
+        f"The column {shown(column)} is never low, so it may be the confidence in each answer: "
+        f"if so, name those with {option('pred')}."
+    )
+
+
+@wording("unpaired")
+def _unpaired(column: str) -> str:
+    return f"The ids in {shown(column)} do not pair the runs: {option('on', column)} says why."
 
 
 @wording("chance-of")
