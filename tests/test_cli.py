@@ -114,7 +114,7 @@ def test_truth_in_another_file_under_the_same_name(run, tmp_path):
     (tmp_path / "sent.csv").write_text("id,kind\n4,0.1\n3,0.3\n2,0.4\n1,0.9\n")
     flags = ["--truth-file", "key.csv", "--on", "id", "--positive", "ill"]
     for names in [], ["--truth", "kind", "--score", "kind"]:
-        assert "ROC AUC 0.750" in run("report", "sent.csv", *flags, *names)[1]
+        assert "ROC AUC is 0.750" in run("report", "sent.csv", *flags, *names)[1]
 
 
 def test_a_cost_matrix_from_a_file(run, tmp_path):
@@ -229,3 +229,40 @@ def test_the_flags_of_what_models_put_out(run):
         "mistakes": 2,
     }
     assert out == evaluate(data=CLAIMS, logits=["score_a", "score_b"], **options).to_dict()
+
+
+def table(**columns):
+    rows = zip(*columns.values(), strict=True)
+    return "\n".join(",".join(map(str, row)) for row in [columns, *rows])
+
+
+Y, FLAG = [0, 0, 1, 1, 1] * 12, [0, 1, 1, 1, 0] * 12
+
+
+@pytest.mark.parametrize(
+    ("text", "remedies"),
+    [
+        (table(label=FLAG, pred=FLAG, sold=Y), ["--truth sold", "--truth label"]),
+        (table(truth=[-100, *Y], pred=[0, *FLAG]), ["--ignore -100", "--task regression"]),
+        (table(truth=[2.5, *Y], pred=[0, *FLAG]), ["--task regression"]),
+        (table(truth=Y, pred=FLAG, y_prob=["", *[0.2] * 59]), ["--missing drop", "--pred pred"]),
+        (table(truth=Y, pred=["", *FLAG[1:]]), ["--missing drop", "--missing wrong"]),
+        (table(question=range(60), correct=Y), ["--grade correct"]),
+        (table(truth=["a", "b"], score=[0.2, 0.9]), ["--positive b"]),
+        (
+            table(id=[*range(30)] * 2, arm=["a"] * 30 + ["b"] * 30, truth=Y, pred=FLAG),
+            ["--model arm", "--cluster id"],
+        ),
+        (
+            table(truth="ab", p_a=[1, 0], p_b=[0, 1], score_a=[1, 0], score_b=[0, 1]),
+            ["--score p_a,p_b"],
+        ),
+    ],
+)
+def test_each_remedy_works_when_followed(run, tmp_path, text, remedies):
+    (tmp_path / "rows.csv").write_text(text)
+    status, _, message = run("report", "rows.csv")
+    assert status == 2
+    for remedy in remedies:
+        assert remedy in message
+        assert run("report", "rows.csv", *remedy.split())[0] == 0

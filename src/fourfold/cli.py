@@ -35,7 +35,12 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ("--logits", "COLUMN", "as --score, before a sigmoid or a softmax", _MANY),
         ("--grade", "COLUMN", "a pass, a fail or a mark on each row, with no truth", _MANY),
         ("--model", "COLUMN", "names the runs, if several are stacked in one table", {}),
-        ("--by", "COLUMN", "report each of its values as a slice; repeatable", _MANY),
+        (
+            "--by",
+            "COLUMN",
+            "slices: region, income:5, age:18,40, day:month or a+b; repeatable",
+            _MANY,
+        ),
         ("--weight", "COLUMN", "how much each row matters", {}),
         ("--count", "COLUMN", "how many identical rows each row stands for", {}),
         (

@@ -1,5 +1,7 @@
 """A name suggests, the data confirm, and the report says what it used and passed over."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -263,3 +265,31 @@ def test_every_container_and_format_gives_the_same_report(labels, by, tmp_path_f
     files = saved(frame, folder), folder / "rows.parquet", folder / "rows.jsonl"
     for data in (table, pl.from_arrow(table), table.to_pydict(), *files):
         samples.assert_same(evaluate(data=data, by="part"), whole)
+
+
+NAMES = ["label", "y_true", "y", "pred", "score", "confidence", "id", "model", "p0", "p1", "logits"]
+CELLS = [[0, 1], [0, 1, 2], [0.1, 0.6, 0.95], ["a", "b"], [0, 1, None], [-100, 0, 1], [1, "x", 2.5]]
+CELLS += [
+    [["a"], ["a", "b"], []],
+    [[0, 1], [1, 0]],
+    [[0.2, 0.8], [0.7, 0.3]],
+    [True, False],
+    [None],
+]
+OPTIONS = [{}, {}, {"missing": "drop"}, {"missing": "wrong"}, {"ignore": -100}, {"split": ";"}]
+OPTIONS += [{"task": task} for task in ("binary", "multiclass", "multilabel", "regression")]
+OPTIONS += [{"mistakes": 2}, {"normalize": "case"}]
+
+
+@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@given(
+    kinds=st.dictionaries(st.sampled_from(NAMES), st.sampled_from(CELLS), min_size=2, max_size=5),
+    options=st.sampled_from(OPTIONS),
+    rows=st.sampled_from([1, 3, 40]),
+    seed=st.integers(0, 3),
+)
+def test_any_table_gives_a_report_or_a_refusal(kinds, options, rows, seed):
+    random = np.random.default_rng(seed)
+    data = {n: [own[i] for i in random.integers(len(own), size=rows)] for n, own in kinds.items()}
+    with suppress(InputError):
+        assert evaluate(data=data, **options).results.rows > 0

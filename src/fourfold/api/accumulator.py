@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fourfold.api.slicing import MOST_SLICES, crossings_in, too_many_slices
 from fourfold.api.validation import validated
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column, read
@@ -27,8 +28,6 @@ from fourfold.tasks.undecided import shared_options
 
 MOST_LABELS = 200_000
 """Different values in a column of labels."""
-MOST_SLICES = 2_000
-"""Different values in a column of slices."""
 _ENOUGH = 1 << 20  # values to tally at once
 _SMALL = _ENOUGH // 4
 
@@ -40,6 +39,9 @@ def _seen_in(state: State) -> dict[Role, set[Label]]:
     for key in state.summaries:
         for column, value in key:
             seen.setdefault(Role("by", column), set()).add(value)
+        if key[1:]:
+            values = repr(tuple(value for _, value in key))
+            seen.setdefault(Role("by", "+".join(key.columns)), set()).add(values)
     return seen
 
 
@@ -50,10 +52,7 @@ def _check_values(
     name, total = role.owner or layout.truth, len(old) + len(new)
     if role.part == "by":
         if total > MOST_SLICES:
-            raise InputError(
-                f"{name} has over {MOST_SLICES:,} different values, the limit for "
-                f"{option('by')}. Group them first; an id belongs in {option('cluster')}."
-            )
+            raise too_many_slices(name, layout)
         return
     if total > MOST_LABELS:
         raise InputError(
@@ -185,7 +184,7 @@ class Accumulator:
         roles = roles.shaped(batch.shaping)
         rows = validated(roles, batch, self.options, self.layout)
         seen = {role: set(c.used()) for role, c in rows.columns.items() if isinstance(c, Coded)}
-        self._admit(rows.layout, seen, "This batch and the earlier ones")
+        self._admit(rows.layout, seen | crossings_in(rows), "This batch and the earlier ones")
         if not streaming or batch.origin or not 0 < batch.values < _SMALL:
             rows = rows.moved(copied, rows.rows) if streaming else rows
             self._state = State.merge(
@@ -215,7 +214,7 @@ class Accumulator:
         Working out what columns are costs far more than a training loop's few rows do.
         """
         backlog = self._latest
-        if backlog is None or backlog.values >= _ENOUGH:
+        if backlog is None or backlog.values >= _ENOUGH or backlog.roles.crossed:
             return False
         columns, rows, size = dict[Role, Column](), 0, 0
         for role, like in backlog.batches[-1].columns.items():

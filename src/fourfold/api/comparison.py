@@ -55,7 +55,11 @@ def tally_all(data: Any, arguments: Mapping[str, Any]) -> Tallied:
 def _tallied(opened: Opened | Mapping[str, Opened], options: Options) -> Tallied:
     if isinstance(opened, Opened):
         return Evaluator._of(opened, options)
-    return {name: Evaluator._of(own, options) for name, own in opened.items()}
+    runs, like = dict[str, Evaluator](), None
+    for name, own in opened.items():
+        runs[name] = Evaluator._of(replace(own, like=like), options)
+        like = like or runs[name]._accumulator.layout
+    return runs
 
 
 def _is_path(run: object) -> bool:
@@ -105,13 +109,13 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
         "cluster": cluster,
     }
     earlier: dict[str, Any] = {part: there([name]) and name for part, name in lone.items()}
-    earlier["by"] = there(layout.by)
+    earlier["by"] = there(layout.by) and ["+".join(way) for way in layout.slicings]
     if all(opened.arguments.get(name) is None for name in OUTPUTS):
         models = layout.models
         earlier["pred" if layout.truth else "grade"] = there(m.pred for m in models)
         earlier["logits" if models[0].logits else "score"] = there(m.score for m in models)
     given = {name: value for name, value in opened.arguments.items() if value is not None}
-    return replace(opened, arguments=earlier | given)
+    return replace(opened, arguments=earlier | given, like=layout)
 
 
 def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, Any]) -> Tallied:

@@ -75,7 +75,8 @@ def evaluate(
         class_axis: The axis that holds the classes, where the shapes allow two.
         weight: How much each row matters.
         count: How many identical rows each row stands for.
-        by: One or more columns whose values are reported as slices.
+        by: One or more columns whose values are reported as slices. "income:5" makes five equal
+            bins, "age:18,40,65" cuts at edges, "day:month" groups times, and "race+sex" crosses.
         cluster: An id that related rows share, such as a customer's; it widens intervals.
             By default an id that repeats, or the first of several axes; False for none.
         cost: `{"fp": ..., "fn": ...}` with numbers or columns, or a matrix by true class.

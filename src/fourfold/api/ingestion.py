@@ -24,6 +24,7 @@ from fourfold.api.roles import (
     select,
     wanted,
 )
+from fourfold.api.slicing import check_for_stream, cut_as, with_bins
 from fourfold.columns.classes import alike, labels_of, spelling
 from fourfold.columns.containers import read
 from fourfold.columns.usual_names import called, kind_of, spellings
@@ -237,6 +238,8 @@ class Opened:
     arguments: Mapping[str, Any]
     on: str | None = None
     notes: tuple[Fact, ...] = ()
+    like: Layout | None = None
+    """Of a run that this one is compared with, whose bins it takes."""
 
     @classmethod
     def of(cls, source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Opened:
@@ -245,9 +248,24 @@ class Opened:
         return _with_truth_file(source, dict(arguments), reading)
 
     def ingest(self, options: Options, stream: Stream | None = None) -> Ingested:
-        """Every row. A guessed score that holds words, such as "high", is passed over."""
-        roles = select(self.source, self.arguments, self.on)
+        """Every row."""
+        source, earlier = self.source, stream.layout if stream else self.like
+        roles = cut_as(select(source, self.arguments, self.on), earlier)
         roles = replace(roles, notes=(*roles.notes, *self.notes))
+        if stream:
+            check_for_stream(roles, source, earlier)
+            return self._without_worded(options, stream, roles)
+
+        def survey(
+            own: Roles, work: Callable[[Iterable[Loaded]], R], merge: Callable[[Sequence[R]], R]
+        ) -> R:
+            return read_rows(source, Loader(own, replace(options, mistakes=0)), work, merge)
+
+        tally = partial(self._without_worded, options, None)
+        return with_bins(roles, source, survey, tally, lambda done: done.accumulator.state())
+
+    def _without_worded(self, options: Options, stream: Stream | None, roles: Roles) -> Ingested:
+        """A guessed score that holds words, such as "high", is passed over."""
         try:
             return self._with_real_truth(roles, options, stream)
         except InputError:
@@ -347,7 +365,7 @@ def open_runs(
     on = first.on or next((n for n in ids[:2] if can_pair(tables, on=n, truth=truth)), None)
     if on is None:
         shared = [n for n in ids[:1] if all(find_column(t.columns, n) for t in tables.values())]
-        notes = tuple(fact("unpaired", column=name) for name in shared)
+        notes = tuple(fact("ids-unpaired", column=name) for name in shared)
         return {name: replace(run, notes=notes) for name, run in runs.items()}
     return Opened(pair_runs(tables, on=on, truth=truth), first.arguments, on)
 

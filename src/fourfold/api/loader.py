@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn, cast
@@ -16,11 +16,13 @@ from fourfold.columns.classes import same_class, tidied
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import AnyColumn, Column, read, read_anywhere, stack
 from fourfold.columns.indicators import is_sparse, read_sparse
+from fourfold.columns.periods import to_hours
 from fourfold.columns.row_checks import check_order, same_rows
 from fourfold.columns.tags import read_lists, rows_of_lists, split_tags
 from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.sources import Batch
+from fourfold.tallies.slice_key import Cut
 from fourfold.tallies.state import Layout, Options
 from fourfold.tasks.batch import COUNT, ROW, TRUTH, Loaded, Role, Roles, by_name
 from fourfold.tasks.mistakes import Origin
@@ -46,7 +48,9 @@ def _labels(value: Any, name: str) -> AnyColumn:
     return read(value, name) if rows is None else read_lists(rows, name)
 
 
-def _column(value: Any, role: Role, name: str) -> AnyColumn:
+def _column(value: Any, role: Role, name: str, cut: Cut | int | None) -> AnyColumn:
+    if isinstance(cut, Cut) and cut.period:
+        value = to_hours(value)
     if role.part == "id":
         return id_keys(value, name)
     column = _labels(value, name) if role.part in _LABELS else read(value, name)
@@ -57,6 +61,14 @@ def _on_host(column: AnyColumn) -> Column:
     return (
         cast(Column, column) if isinstance(column, Coded) or is_sparse(column) else to_host(column)
     )
+
+
+def _stacked(parts: Sequence[AnyColumn], name: str) -> Column:
+    if any(len(part.shape) > 1 or part.shape != parts[0].shape for part in parts):
+        raise InputError(
+            f"The columns of {name} differ in shape. Give each one value on every row."
+        )
+    return stack(list(map(_on_host, parts)))
 
 
 def _refuse_length(name: str, rows: int) -> NoReturn:
@@ -106,7 +118,8 @@ class Loader:
     def _origin(self, batch: Batch, loaded: Loaded) -> Origin:
         def case(row: int) -> Label:
             ids: Any = batch.columns[str(self.roles.case_id)]
-            value = read(getattr(ids, "iloc", ids)[row : row + 1], "").tolist()[0]
+            one = _labels(getattr(ids, "iloc", ids)[row : row + 1], "")
+            value = _on_host(one).tolist()[0] if len(one.shape) == 1 else None
             return value if isinstance(value, (str, int, float, type(None))) else str(value)
 
         def line(row: int) -> str:
@@ -143,7 +156,7 @@ class Loader:
     ) -> Iterator[tuple[Batch, Mapping[Role, AnyColumn], int]]:
         """The caller's own arrays are dealt out alongside the data's batches."""
         given = self.roles.given
-        arrays = {r: _column(g.value, r, g.name) for r, g in given.items() if not g.columns}
+        arrays = {r: _column(g.value, r, g.name, g.cut) for r, g in given.items() if not g.columns}
         start = 0
         for batch in batches:
             if not start:
@@ -151,8 +164,8 @@ class Loader:
                 check_order(by_name(given, {r: firsts.get(r, g.value) for r, g in given.items()}))
             columns: dict[Role, AnyColumn] = {}
             for role, own in given.items():
-                if parts := [_column(batch.columns[name], role, name) for name in own.columns]:
-                    columns[role] = stack(list(map(_on_host, parts))) if parts[1:] else parts[0]
+                if parts := [_column(batch.columns[n], role, n, own.cut) for n in own.columns]:
+                    columns[role] = _stacked(parts, own.name) if parts[1:] else parts[0]
             whole = not columns
             rows = same_rows(by_name(given, columns or arrays), allow_empty=True)
             for role, array in arrays.items():

@@ -201,8 +201,8 @@ def _class_columns(
         )
         named = (own[spelling(x)] for own in alone for x in sought if spelling(x) in own)
         found = {name: [name] for name in named if not name.lower().startswith("pred")}
-    if len(sets := {frozenset(own): key for key, own in reversed(found.items())}) > 1:
-        first, second = (found[key] for key in list(sets.values())[:2])
+    if len(sets := {frozenset(own): own for own in found.values()}) > 1:
+        first, second, *_ = sets.values()
         raise InputError(
             f"Both {listed(first, 3)} and {listed(second, 3)} are named after the classes. "
             f"Say which are the scores, as in {option('score', ','.join(first))}."
@@ -280,7 +280,8 @@ class _Planner:
             pair = () if positive is not None else tuple(sorted(classes, key=str))
             pair = self.earlier.classes if self.earlier else pair
             certainty = self.signs.lone[model].certainty
-            if blank or len(classes) > 2 or len(pair) == 1 or certainty is None:
+            odd = len(pair) == 1 or len({type(label) for label in pair}) > 1
+            if blank or len(classes) > 2 or odd or certainty is None:
                 return self._leave_out(Role("score", model), "confidence")
             self.plan.conversions[model] = Conversion(certainty, pair)
             self.plan.notes.append(fact("confidence", column=score.name))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 from fourfold.api.options import read_cost
+from fourfold.api.slicing import slice_roles
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.parameters import check_count
 from fourfold.columns.row_checks import column_names
@@ -378,7 +380,7 @@ def select(source: Source | None, arguments: Mapping[str, Any], on: str | None =
     for name in _ids(free, given, on, bool(paired)):
         if name in free:
             given[Role("id", name)] = _found(name, "")[name]
-    slices = {Role("by", n): own for n, own in resolver.several("by", arguments.get("by")).items()}
+    slices, crossed = slice_roles(arguments.get("by"), columns, partial(resolver.several, "by"))
     # Without ids, nothing else would show that several runs are pooled.
     pooled = [] if on or called(free, "case") else called(free, "model")
     return Roles(
@@ -393,5 +395,6 @@ def select(source: Source | None, arguments: Mapping[str, Any], on: str | None =
         case_id=on or next(iter(called(free, "case", "subject")), None),
         notes=(fact("paired", column=on),) if paired else (),
         finds_clusters=finds_clusters,
+        crossed=crossed,
         class_axis=axis if axis is None else check_count("class_axis", axis, -_MOST_AXES),
     )

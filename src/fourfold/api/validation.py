@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from fourfold.api.options import check_cost
+from fourfold.api.slicing import cuts_of, slice_values
 from fourfold.columns.classes import PADDING, coded, column_classes, spelling, tidied
 from fourfold.columns.coded import Coded, Label, join, sorted_labels
 from fourfold.columns.containers import Column, distinct, flat
@@ -48,19 +49,6 @@ from fourfold.tasks.lone_scores import as_chances
 
 _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
 _EXTRAS = ("count", "cost_fp", "cost_fn")
-
-
-def _slice_values(column: Column, name: str) -> Coded:
-    """Any values will do, so those that JSON lacks, such as dates and ranges, become text."""
-
-    def shown(label: Label) -> Label:
-        plain = isinstance(label, (str, int, float, type(None)))
-        return label if plain else str(label).removesuffix(" 00:00:00")
-
-    column = flat(column, name)
-    if isinstance(column, Coded):
-        return column.renamed(map(shown, column.labels))
-    return distinct(column) if column.dtype.kind in "fu" and column.itemsize > 1 else coded(column)
 
 
 def _id(label: Any) -> int:
@@ -137,6 +125,8 @@ def _layout(roles: Roles, found: Outputs) -> Layout:
         classes=tuple(found.classes),
         named=found.named,
         by=tuple(role.owner for role in roles.given if role.part == "by"),
+        cuts=cuts_of(roles),
+        crossed=roles.crossed,
         weight=name("weight"),
         count=name("count"),
         cluster=name("cluster"),
@@ -210,7 +200,7 @@ def _checked(roles: Roles, batch: Offered) -> tuple[Outputs, Layout]:
         elif role.part in _EXTRAS:
             columns[role] = _amounts(column, role.part, given.name)
         elif role.part == "by":
-            columns[role] = _slice_values(column, given.name)
+            columns[role] = slice_values(column, given)
         elif role.part == "cluster":
             columns[role] = _blocks(column, given)
     tags = TRUTH in roles.given and roles.given[TRUTH].tags

@@ -18,6 +18,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.summing import extent
 from fourfold.tallies.extras import Extras, times
+from fourfold.tallies.slice_key import Cut
 from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options
 from fourfold.tasks.mistakes import Origin
 
@@ -86,6 +87,8 @@ class Given(NamedTuple):
     tags: bool = False
     """Whether the truth names its labels on each row, so that every batch may bring new ones."""
     conversion: Conversion | None = None
+    cut: Cut | int | None = None
+    """Of a slicing column: its bins or periods, how many bins to find, or 0 for each value."""
 
     @property
     def logits(self) -> bool:
@@ -121,6 +124,8 @@ class Roles:
     """The column that names a row in a list of mistakes."""
     notes: tuple[Fact, ...] = ()
     masks: bool = False
+    crossed: tuple[tuple[str, ...], ...] = ()
+    """As in `Layout`."""
 
     def shaped(self, shaping: Shaping) -> Roles:
         if not (shaping.given or shaping.notes):
@@ -196,7 +201,7 @@ def missing_rows(column: Column) -> Array | None:
     """Per row, whether a value is missing; None where none is."""
     if isinstance(column, Coded):
         return gaps(column)
-    floats = not is_sparse(column) and column.dtype.kind == "f"
+    floats = not is_sparse(column) and column.dtype.kind == "f" and column.size
     return gaps(column) if floats and math.isnan(extent(column)[0]) else None
 
 

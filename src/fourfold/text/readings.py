@@ -54,7 +54,7 @@ def _lone_confidence(column: str) -> str:
     )
 
 
-@wording("unpaired")
+@wording("ids-unpaired")
 def _unpaired(column: str) -> str:
     return f"The ids in {shown(column)} do not pair the runs: {option('on', column)} says why."
 
