@@ -218,7 +218,7 @@ FRAME = {"y": Y, "label": Y, "target": Y[::-1], "p": Y}
         ({"truth": [2**53 + 1, 1], "pred": [2**53, 1], "task": "regression"}, "offset"),
         ({"truth": np.arange(500), "pred": np.arange(500) % 2 + 999}, "like an id"),
         ({"truth": np.arange(250_000), "pred": np.arange(250_000)}, "over 200,000"),
-        ({"truth": Y * 700, "pred": Y * 700, "by": np.arange(2100)}, "over 2,000"),
+        ({"truth": Y * 700, "pred": Y * 700, "by": np.arange(2100).astype(str)}, "over 2,000"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(arguments, message):

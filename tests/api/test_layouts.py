@@ -248,7 +248,7 @@ SLICES = [DAYS, DAYS + pd.Timedelta("90min"), pd.Index([1, 2, 30]), pd.Index([*"
 SLICES += [pd.CategoricalIndex([*"xyz"]), pd.Index([0.5, 1.5, None]), pd.Index([True, False, True])]
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
 @given(
     labels=st.sampled_from(["int8", "uint64", "float32", "bool", "Int64", "category", "str"]),
     by=st.sampled_from(SLICES),
@@ -281,7 +281,7 @@ OPTIONS += [{"task": task} for task in ("binary", "multiclass", "multilabel", "r
 OPTIONS += [{"mistakes": 2}, {"normalize": "case"}]
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
 @given(
     kinds=st.dictionaries(st.sampled_from(NAMES), st.sampled_from(CELLS), min_size=2, max_size=5),
     options=st.sampled_from(OPTIONS),

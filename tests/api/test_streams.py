@@ -162,3 +162,10 @@ def test_a_reset_forgets_the_rows_and_keeps_the_options():
     state = Evaluator("binary", threshold=0.2, require="recall>=1").update(["n", "y"], score=[1, 0])
     report = state.reset().update([0, 1], score=[0.1, 0.3]).report()
     assert (report.results.rows, report.passed) == (2, True)
+
+
+def test_an_ignored_class_stays_ignored_in_a_batch_like_the_last():
+    state, logits = Evaluator("multiclass", ignore=0), np.eye(3)
+    for truth in [1, 2, 1], [1, 2, 1], [0, 1, 2]:
+        state.update(np.array(truth), logits=logits)
+    assert state.report().results.rows == 8

@@ -19,10 +19,12 @@ from fourfold.errors import InputError, listed, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
+from fourfold.tallies.budget import LEAST_MEMORY
 from fourfold.tallies.state import Layout, Options, State, check_same
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import ROW, TRUTH, Checked, Loaded, Role, Roles, copied
 from fourfold.tasks.mistakes import Origin
+from fourfold.tasks.scores import SUREST
 from fourfold.tasks.tallying import summarise
 from fourfold.tasks.undecided import shared_options
 
@@ -30,6 +32,7 @@ MOST_LABELS = 200_000
 """Different values in a column of labels."""
 _ENOUGH = 1 << 20  # values to tally at once
 _SMALL = _ENOUGH // 4
+_ENOUGH_ROWS, _MOST = 4096, 4 * _ENOUGH  # each tally costs time per class, so wide rows wait longer
 
 Seen = Mapping[Role, set[Label]]
 
@@ -91,21 +94,29 @@ class _Reach(NamedTuple):
         low, high = extent(values)
         if not (self.low <= low and high <= self.high and (self.fractions or all_whole(values))):
             return False
-        low, high = extent(values.sum(axis=1)) if values.ndim > 1 else (0, 0)
+        if values.ndim == 1 or self.highest_sum == math.inf:
+            return True
+        low, high = extent(values.sum(axis=1))
         return bool(self.lowest_sum <= low and high <= self.highest_sum)
+
+
+_ANY_LOGITS = _Reach(-SUREST, SUREST, True, -math.inf, math.inf)
 
 
 class _Backlog:
     """Batches of one form that have passed the checks, as they were before them."""
 
-    def __init__(self, roles: Roles) -> None:
-        self.roles, self.batches, self.values = roles, list[Loaded](), 0
-        self.items = 0
+    def __init__(self, roles: Roles, like: Mapping[Role, Column]) -> None:
+        self.roles, self.batches = roles, list[Loaded]()
+        self.values = self.rows = self.items = 0
+        self.like = like
+        """The columns of a batch, without its rows."""
         self.reach: dict[Role, _Reach] = {}
         """Of each column that was checked as numbers, over the batches that lost no row."""
 
     def extend(self, batches: Sequence[Loaded], reach: Mapping[Role, _Reach]) -> None:
         self.batches += batches
+        self.rows += sum(batch.rows for batch in batches)
         self.items += sum(batch.items for batch in batches)
         self.values += sum(batch.values for batch in batches)
         self.reach |= {role: own | self.reach.get(role, own) for role, own in reach.items()}
@@ -193,20 +204,38 @@ class Accumulator:
             return
         labels = {*seen, *[TRUTH] * bool(self.options.ignore)}
         reach = {
-            role: _Reach.of(column)
+            role: _ANY_LOGITS if roles.given[role].logits else _Reach.of(column)
             for role, column in batch.columns.items()
             if rows.rows == batch.rows and role not in labels and type(column) is np.ndarray
         }
         reach = {role: own for role, own in reach.items() if math.isfinite(own.high - own.low)}
-        self._wait(_form(roles, batch), _without_rows(roles), [batch.copy()], reach)
+        backlog = _Backlog(_without_rows(roles), batch.only(np.arange(0)).columns)
+        backlog.extend([batch.copy()], reach)
+        self._wait(_form(roles, batch), backlog)
 
-    def _wait(
-        self, form: Hashable, roles: Roles, batches: Sequence[Loaded], reach: Mapping[Role, _Reach]
-    ) -> None:
-        self._latest = self._backlogs.setdefault(form, _Backlog(roles))
-        self._latest.extend(batches, reach)
-        if sum(backlog.values for backlog in self._backlogs.values()) >= _ENOUGH:
+    def _wait(self, form: Hashable, more: _Backlog) -> None:
+        self._latest = self._backlogs.setdefault(form, _Backlog(more.roles, more.like))
+        self._latest.extend(more.batches, more.reach)
+        if self._full:
             self.state()
+
+    @property
+    def _full(self) -> bool:
+        """Waiting rows stay a small part of the memory budget."""
+        values = rows = 0
+        for backlog in self._backlogs.values():
+            values, rows = values + backlog.values, rows + backlog.rows
+        room = max(self.options.memory, LEAST_MEMORY) // 32
+        return values >= min(room, _ENOUGH if rows >= _ENOUGH_ROWS else _MOST)
+
+    def _knows(self, role: Role, values: list[Label]) -> bool:
+        """Whether labels have passed the checks before, or have a column among the scores."""
+        if role in self._seen and self._seen[role].issuperset(values):
+            return True
+        classes = self.layout.classes if role == TRUTH and self.layout else ()
+        return role in self._seen and set(classes).difference(self.options.ignore).issuperset(
+            values
+        )
 
     def takes_unchecked(self, arguments: Mapping[str, Any]) -> bool:
         """Take arrays like the last batch's, if they hold nothing that the checks have not passed.
@@ -214,10 +243,11 @@ class Accumulator:
         Working out what columns are costs far more than a training loop's few rows do.
         """
         backlog = self._latest
-        if backlog is None or backlog.values >= _ENOUGH or backlog.roles.crossed:
+        if backlog is None or backlog.roles.crossed:
             return False
+        labels: dict[Role, list[Label]] = {}
         columns, rows, size = dict[Role, Column](), 0, 0
-        for role, like in backlog.batches[-1].columns.items():
+        for role, like in backlog.like.items():
             values = _small_array(arguments.get(backlog.roles.given[role].argument))
             if values is None:
                 return False
@@ -229,7 +259,8 @@ class Accumulator:
             if values.shape != (rows, *like.shape[1:]) or not 0 < values.size < _SMALL:
                 return False
             if (reach := backlog.reach.get(role)) is None:
-                known = role in self._seen and self._seen[role].issuperset(values.ravel().tolist())
+                labels[role] = values.ravel().tolist()
+                known = self._knows(role, labels[role])
             else:  # any whole number will do as an id
                 known = (role.part == "cluster" and like.dtype.kind != "f") or reach.covers(values)
             if not known:
@@ -238,8 +269,12 @@ class Accumulator:
             size += values.size
         if len(columns) < len(arguments):
             return False
+        for role, own in labels.items():
+            self._seen[role].update(own)
         backlog.batches.append(Loaded(columns, rows))
-        backlog.values += size
+        backlog.values, backlog.rows = backlog.values + size, backlog.rows + rows
+        if self._full:
+            self.state()
         return True
 
     def absorb(self, others: Sequence[Accumulator], what: str) -> None:
@@ -252,19 +287,20 @@ class Accumulator:
             self._state = State.merge([self._state, *states], options)
         for other in others:
             for form, backlog in other._backlogs.items():
-                self._wait(form, backlog.roles, backlog.batches, backlog.reach)
+                self._wait(form, backlog)
 
     def state(self) -> State:
         """With every row tallied."""
-        if self._backlogs:
+        if waiting := [own for own in self._backlogs.values() if own.batches]:
             fresh = [
                 self._summarised(
                     validated(own.roles, Loaded.join(own.batches), self.options, self.layout)
                 )
-                for own in self._backlogs.values()
+                for own in waiting
             ]
             self._state = State.merge([self._state, *fresh], self.options)
-            self._backlogs, self._latest = {}, None
+            for own in waiting:
+                own.batches, own.values, own.rows, own.items = [], 0, 0, 0
         return replace(self._state, options=self.options)
 
 

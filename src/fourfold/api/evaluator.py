@@ -192,6 +192,7 @@ class Evaluator:
         if wrong := [type(other).__name__ for other in others if not isinstance(other, Evaluator)]:
             raise TypeError(f"merge takes evaluators, not {wrong[0]}; unpack a list with *.")
         self._accumulator = merged([self._accumulator, *(own._accumulator for own in others)])
+        self._bare = False
         self._inputs += [path for other in others for path in other._inputs]
         return self
 

@@ -22,7 +22,7 @@ from fourfold.tallies.state import Layout, Options
 from fourfold.tasks.batch import TARGET, TRUTH, Given, Offered, Outputs, Role
 
 _ROUNDING = 1e-6  # a float32 softmax can land this far outside 0 to 1
-_SUREST = 1e30  # a logit whose loss can still be cubed
+SUREST = 1e30  # a logit whose loss can still be cubed
 
 
 def _floats(values: Array, name: str) -> Array:
@@ -35,11 +35,11 @@ def _floats(values: Array, name: str) -> Array:
 def _logits(values: Array, name: str) -> Array:
     """Minus infinity is how a model rules a class out."""
     low, high = extent(values)
-    if not high <= _SUREST:
+    if not high <= SUREST:
         refuse_gaps(values, name)
         remedy = "The model may have diverged, or overflowed in half precision."
-        refuse_rows(values, values > _SUREST, name, "an infinite or huge logit", remedy)
-    return np.maximum(values, -_SUREST) if low < -_SUREST else values
+        refuse_rows(values, values > SUREST, name, "an infinite or huge logit", remedy)
+    return np.maximum(values, -SUREST) if low < -SUREST else values
 
 
 def checked_scores(column: Column, given: Given) -> tuple[Array, bool]:
