@@ -90,20 +90,24 @@ def miscalibrated(subject: Classifier) -> Iterator[Fact]:
     if not (subject.chances and subject.chances.only.ranking.ends) or is_inverted(subject):
         return
     column, binary = subject.chances.only, subject.setting.positive is not None
-    totals = _totals(subject, column)
-    mass, observed, expected, _, rows = totals
     # A rare outcome's scores all lie in the first even range, so its own quartiles cut it up.
     rarer = min((run.score for run in column.runs), key=len)
     quartiles = rarer[np.arange(1, 4) * len(rarer) // 4] if len(rarer) >= 100 else np.empty(0)
     bins = bin_scores(column.ranking, np.union1d(even_edges(), np.nextafter(quartiles, 2)))
-    gaps, few = bins.observed - bins.expected, min(observed, mass - observed)
+    mass, observed, expected = np.sum(bins, axis=1).tolist()
+    gaps, off = bins.observed - bins.expected, abs(observed - expected)
+    least, few = LEAST_GAP * mass, min(observed, mass - observed)
+    uneven = abs(gaps).sum() >= min(least, OF_RARER * few)
+    shifted = off >= min(least, (OF_TOTAL if binary else OF_RARER) * few)
+    if not (uneven or shifted):
+        return
+    totals = _totals(subject, column)
     # In independent rows; one is added since a range that promises none may still hold one.
-    noise = np.nan_to_num(bins.expected * (1 - ratio(bins.expected, bins.mass))) * rows / mass + 1
-    surprises = (gaps * rows / mass) ** 2 / noise
-    uneven = chi_square_tail(surprises.sum(), int(np.count_nonzero(bins.mass))) < SURE
-    uneven = uneven and abs(gaps).sum() >= min(LEAST_GAP * mass, OF_RARER * few)
-    off, (low, high) = abs(observed - expected), totals.limits(Level(1 - SURE))
-    shifted = off >= min(LEAST_GAP * mass, (OF_TOTAL if binary else OF_RARER) * few)
+    scale = totals.rows / mass
+    noise = np.nan_to_num(bins.expected * (1 - ratio(bins.expected, bins.mass))) * scale + 1
+    surprises = (gaps * scale) ** 2 / noise
+    uneven = uneven and chi_square_tail(surprises.sum(), int(np.count_nonzero(bins.mass))) < SURE
+    low, high = totals.limits(Level(1 - SURE))
     shifted = shifted and (low > 1 or high < 1 or (uneven and not expected))
     if shifted and (not uneven or 2 * off >= abs(gaps).sum()):
         code = "miscalibrated:total" if binary else "miscalibrated:confidence"
