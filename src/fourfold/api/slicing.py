@@ -18,7 +18,7 @@ import numpy as np
 from fourfold.columns.classes import coded
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column, distinct, flat, read
-from fourfold.columns.periods import NAMES, Period, hour_of, shortest_period
+from fourfold.columns.periods import NAMES, Period, hour_of, periods, shortest_period
 from fourfold.columns.row_checks import refuse_labels
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact, fact
@@ -26,7 +26,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
 from fourfold.sources import Source, find_column
 from fourfold.tallies.census import Census
-from fourfold.tallies.slice_key import Cut
+from fourfold.tallies.slice_key import Cut, numbers_in
 from fourfold.tallies.state import Layout, State
 from fourfold.tasks.batch import COUNT, Checked, Given, Loaded, Role, Roles
 from fourfold.tasks.tallying import crossed
@@ -168,22 +168,24 @@ def slice_roles(
 
 
 def _numbers(column: Column, name: str) -> Array:
-    if not isinstance(column, Coded):
-        return column
-    remedy = f"Bins need numbers. For times, pass a period, as in {option('by', f'{name}:month')}."
-    refuse_labels(
-        column, lambda x: not isinstance(x, int | float | None), name, "no number", remedy
-    )
-    numbers = [x if isinstance(x, int | float) else math.nan for x in column.labels]
-    return np.array(numbers, float)[column.codes]
+    if isinstance(column, Coded):
+        remedy = f"For times, pass a period, as in {option('by', f'{name}:month')}."
+        refuse_labels(
+            column,
+            lambda x: not isinstance(x, int | float | None),
+            name,
+            "no number to cut into bins",
+            remedy,
+        )
+    return numbers_in(column)
 
 
 def _periods(column: Coded, period: Period, name: str) -> Coded:
-    hours = dict(zip(column.labels, map(hour_of, column.labels), strict=True))
-    remedy = f"A {period} needs dates, or text such as 2024-03-31 or 2024-03-31 14:05."
-    refuse_labels(column, lambda x: x is not None and not hours[x], name, "no date", remedy)
-    names = {hour: hour and NAMES[period](hour) for hour in set(hours.values())}
-    return Coded(column.codes, column.labels).renamed(map(names.get, hours.values()))
+    found = periods(column, period)
+    if None in found.labels:
+        remedy = f"A {period} needs dates, or text such as 2024-03-31 or 2024-03-31 14:05."
+        refuse_labels(column, lambda x: not (x is None or hour_of(x)), name, "no date", remedy)
+    return found
 
 
 def slice_values(column: Column, given: Given) -> Coded:
@@ -232,7 +234,7 @@ class Spread(NamedTuple):
         if column.ordered or not labels:
             return cls() if labels else cls(Census.of(np.zeros(0)), frozenset())
         if all(isinstance(label, int | float) for label in labels):
-            return cls(Census.of(_numbers(column, ""), rows))
+            return cls(Census.of(numbers_in(column), rows))
         hours = set(map(hour_of, labels)) if hour_of(labels[0]) else {None}
         times = frozenset(labels[: MOST_TIMES + 1])
         return cls() if None in hours else cls(None, frozenset(filter(None, hours)), times)

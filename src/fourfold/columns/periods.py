@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from datetime import date, datetime
 from typing import Any, Literal
 
-from fourfold.columns.coded import Label
+from fourfold.columns.coded import Coded, Label
 
 Period = Literal["hour", "day", "week", "month", "quarter", "year"]
 
@@ -33,6 +33,13 @@ def hour_of(label: Label) -> datetime | None:
     if not isinstance(label, date):
         return None
     return datetime(label.year, label.month, label.day, getattr(label, "hour", 0))
+
+
+def periods(column: Coded, period: Period) -> Coded:
+    """What is no time counts as missing."""
+    hours = list(map(hour_of, column.labels))
+    names = {hour: hour and NAMES[period](hour) for hour in set(hours)}
+    return Coded(column.codes, column.labels).renamed(map(names.get, hours))
 
 
 def shortest_period(hours: Collection[datetime], most: int) -> Period:

@@ -99,6 +99,13 @@ class Division:
             pred = pred.renamed(answers[int(str(code))] for code in pred.labels)
         return parts, positions(cells.axes["truth"], labels), positions(pred, labels)
 
+    def follows_truth(self, subject: Classifier) -> bool:
+        """Whether each class lies in one slice. No scores could be right about such slices."""
+        cells, parts = self._cells(subject)
+        truth = cells.axes["truth"]
+        spread = np.unique(parts.part * len(truth.labels) + truth.codes)
+        return len(spread) == len(truth.labels) < subject.rows.summary.rows / FEWEST_ROWS
+
     def decisions(self, subject: Classifier, ordered: bool = False) -> Iterator[Trials]:
         parts, truth, pred = self._answers(subject)
         stratum, classes = class_strata(subject, _MOST_SUMS // parts.size)
@@ -150,6 +157,8 @@ class Division:
         """Of the positive class. Of many, each common one against the rest, and the likeliest."""
         assert subject.ranked
         setting, columns = self.setting, subject.ranked.columns
+        if self.follows_truth(subject):
+            return
         if setting.positive is not None:
             yield from self._column(subject, columns[0])
             return

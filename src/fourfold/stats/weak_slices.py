@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,17 @@ from fourfold.kernels.arrays import Array
 from fourfold.stats.distributions import upper_tail
 from fourfold.stats.faults import MATERIAL, Trials
 from fourfold.stats.intervals import Level
-from fourfold.stats.results import SURE, Fault, Measure, SliceSize, Weakness
+from fourfold.stats.results import SURE, Fault, Measure, SliceSize, Weakness, known
 from fourfold.stats.subject import Subject
 from fourfold.tallies.slice_key import Slice
+from fourfold.tallies.state import Summary
 
 FALSE_ALARMS = 0.025
 """Half of the 5% of reports on a right model that may name a weak slice; the tails of the tests
 are approximations, and have the other half."""
+
+ErrorName = Literal["errors", "misses", "tags", "failures"]
+"""What a row's error is: a wrong answer, the size of a miss, its wrong labels, or a fail."""
 
 _NAMED, _TOPS = 3, 8
 _MEASURED: dict[Fault, str] = {
@@ -42,6 +46,44 @@ class Measured(NamedTuple):
 
     size: SliceSize
     measures: Mapping[str, Measure]
+
+
+class Spot(NamedTuple):
+    """A weak slice that a search has found."""
+
+    slice: Slice
+    summary: Summary
+    faults: Sequence[Weakness]
+    errors: Mapping[str, Array]
+    """Per model, inside and outside it: how much is wrong, and the mass. NaN if none can say."""
+
+    def mistakes(self, model: str) -> float | None:
+        """Its share of them all."""
+        inside, outside = self.errors[model][:, 0]
+        return known(inside / (inside + outside))
+
+    def finding(self, model: str, size: SliceSize, error: ErrorName) -> Iterator[Fact]:
+        errors, mass = self.errors[model].T
+        for fault in [own for own in size.faults if own.model == model][:1]:
+            means, share = (errors / mass).tolist(), mass[0] / mass.sum()
+            shares = share, self.mistakes(model)
+            yield fact(
+                "weak-slice:found",
+                size=size,
+                weakness=fault,
+                means=means,
+                shares=shares,
+                error=error,
+            )
+
+
+class Exploration(NamedTuple):
+    spots: Sequence[Spot] = ()
+    notes: Sequence[Fact] = ()
+    """What was searched."""
+
+
+NOT_EXPLORED = Exploration()
 
 
 def spoiler(trials: Sequence[Trials]) -> int | None:

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from fourfold.columns.coded import Label
+import numpy as np
+
+from fourfold.columns.coded import Coded, Label
 from fourfold.columns.periods import Period
+from fourfold.kernels.arrays import Array
 
 
 class Condition(NamedTuple):
@@ -31,6 +34,15 @@ class Slice(tuple[Condition, ...]):
 
 
 WHOLE = Slice()
+
+
+def numbers_in(column: Array | Coded) -> Array:
+    """What is no number counts as missing."""
+    if not isinstance(column, Coded):
+        return column
+    return np.array([x if isinstance(x, int | float) else np.nan for x in column.labels], float)[
+        column.codes
+    ]
 
 
 def edge_text(edge: float) -> str:

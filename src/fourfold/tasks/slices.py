@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -18,9 +17,9 @@ from fourfold.facts import Fact
 from fourfold.kernels.threads import each
 from fourfold.stats import weak_slices
 from fourfold.stats.division import Division
-from fourfold.stats.results import Measure, SliceSize
+from fourfold.stats.results import Measure, SliceSize, Weakness
 from fourfold.stats.subject import RowSet, Subject
-from fourfold.stats.weak_slices import Measured, Tried
+from fourfold.stats.weak_slices import Measured, Spot, Tried
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State, Summary
@@ -93,10 +92,10 @@ def unclustered(summary: Summary) -> Summary:
 
 
 def _measured(
-    task: Task[Any], state: State, subjects: Sequence[Subject], key: Slice
+    task: Task[Any], subjects: Sequence[Subject], key: Slice, summary: Summary
 ) -> list[Measured]:
     """Per model."""
-    setting, summary = subjects[0].setting, state.summaries[key]
+    setting = subjects[0].setting
     if setting.layout.cluster_guessed and _blocks(summary) < FEWEST_CLUSTERS:
         setting = replace(setting, layout=replace(setting.layout, cluster=None))
         summary = unclustered(summary)
@@ -111,7 +110,9 @@ def _tried(
     task: Task[Any], state: State, subjects: Sequence[Subject], keys: Sequence[Slice]
 ) -> Iterator[Tried]:
     division = Division(subjects[0].setting, [state.summaries[key] for key in keys])
-    for subject in subjects if len(keys) > 1 else ():
+    # Rows that are picked by their truth make any model look biased.
+    fair = len(keys) > 1 and state.columns.truth not in keys[0].columns
+    for subject in subjects if fair else ():
         trials = list(task.trials(division, subject))
         if (worst := weak_slices.spoiler(trials)) is not None:
             trials = weak_slices.confirmed(
@@ -120,30 +121,46 @@ def _tried(
         yield from (Tried(subject.name, keys, own) for own in trials)
 
 
-def examine(task: Task[Any], state: State, subjects: Sequence[Subject]) -> Examined:
-    keys, ranks = in_order(state), state.whole.ranks
-    if not keys:
+def _blamed(
+    own: Sequence[Measured], names: Sequence[str], faults: Sequence[Weakness]
+) -> list[Measured]:
+    shown = tuple(weak_slices.as_measured(f, own[names.index(f.model)].measures) for f in faults)
+    weak = tuple(name for name in names if any(fault.model == name for fault in faults))
+    size = own[0].size._replace(weak=weak, faults=shown)
+    return [Measured(size, measures) for _, measures in own]
+
+
+def examine(
+    task: Task[Any], state: State, subjects: Sequence[Subject], spots: Sequence[Spot] = ()
+) -> Examined:
+    keys, ranks, names = in_order(state), state.whole.ranks, [own.name for own in subjects]
+    if not (keys or spots):
         return Examined([], [], {})
+
+    def measure(key: Slice) -> list[Measured]:
+        return _measured(task, subjects, key, state.summaries[key])
+
     # Threads pay only where sorting, not Python, takes a slice's time.
     heavy = ranks and ranks.nbytes > len(keys) << 18
-    measure = partial(_measured, task, state, subjects)
     found = dict(zip(keys, each(measure, keys) if heavy else map(measure, keys), strict=True))
     divisions = [list(group) for _, group in groupby(keys, lambda key: key.columns)]
     tried = [own for group in divisions for own in _tried(task, state, subjects, group)]
-    names = [subject.name for subject in subjects]
     for key, faults in weak_slices.standing(tried).items():
-        own = found[key]
-        faults = [weak_slices.as_measured(f, own[names.index(f.model)].measures) for f in faults]
-        weak = tuple(name for name in names if any(fault.model == name for fault in faults))
-        size = own[0].size._replace(weak=weak, faults=tuple(faults))
-        found[key] = [Measured(size, measures) for _, measures in own]
+        found[key] = _blamed(found[key], names, faults)
     sizes = [found[key][0].size for key in keys]
     findings = {
         subject.name: [
             *weak_slices.weakest(subject.name, sizes),
-            *task.slice_findings([[found[key][at] for key in keys] for keys in divisions], subject),
+            *task.slice_findings([[found[key][at] for key in own] for own in divisions], subject),
         ]
         for at, subject in enumerate(subjects)
     }
-    measures = [row for key in keys for own in found[key] for row in own.measures.values()]
+    for spot in (spot for spot in spots if spot.slice not in found):
+        own = _blamed(_measured(task, subjects, spot.slice, spot.summary), names, spot.faults)
+        size = own[0].size._replace(found=True, mistakes=spot.mistakes(spot.faults[0].model))
+        found[spot.slice] = own
+        sizes.append(size)
+        for name in size.weak:
+            findings[name] += spot.finding(name, size, task.error_name)
+    measures = [row for own in found.values() for model in own for row in model.measures.values()]
     return Examined(measures, sizes, findings)

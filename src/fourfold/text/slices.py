@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from fourfold.stats.results import Fault, SliceSize, Weakness
-from fourfold.stats.weak_slices import RateGap
+from fourfold.stats.weak_slices import ErrorName, RateGap
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.formats import number, percent, plural, shown
+from fourfold.text.formats import number, percent, plural, shown, some
 from fourfold.text.phrasebook import wording
 
 
@@ -108,6 +108,43 @@ def _weak_slice(size: SliceSize, weakness: Weakness, more: int) -> str:
     return f"{_where(size)}, {_filled(weakness, True)}." + (
         f" Also weak: {plural(more, 'more slice')}." if more else ""
     )
+
+
+_ERRORS: dict[ErrorName, tuple[Callable[[float], str], str, str]] = {
+    "errors": (percent, "the error rate", "mistakes"),
+    "misses": (number, "the MAE", "the error"),
+    "tags": (number, "the number of wrong labels per row", "wrong labels"),
+    "failures": (percent, "the share that fails", "failures"),
+}
+
+
+@wording("weak-slice:found")
+def _weak_spot(
+    size: SliceSize,
+    weakness: Weakness,
+    means: Sequence[float],
+    shares: Sequence[float | None],
+    error: ErrorName,
+) -> str:
+    text = _weak_slice(size, weakness, 0)
+    if shares[1] is None:
+        return text
+    write, name, whole = _ERRORS[error]
+    text += f" These {percent(shares[0])} of rows hold {percent(shares[1])} of all {whole}"
+    if weakness.fault in ("errors", "misses", "grade"):
+        return f"{text}."
+    return f"{text}: {name} is {write(means[0])}, against {write(means[1])} elsewhere."
+
+
+@wording("explored")
+def _explored(columns: int, crossed: int, spots: int, left_out: Sequence[str]) -> str:
+    pairs = (
+        f", alone and {'in pairs' if crossed >= columns else f'the likeliest {crossed} in pairs'},"
+    )
+    found = plural(spots, "weak spot") if spots else "no weak spot"
+    text = f"A search of {plural(columns, 'column')}{pairs * (columns > 1)} found {found}."
+    text = text if columns else "A search for weak spots had no column to use."
+    return text + (f" It left out {some(left_out, 8)}." if left_out else "")
 
 
 def _rates(gap: RateGap) -> list[tuple[str, Sequence[float]]]:

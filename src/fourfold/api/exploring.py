@@ -1,0 +1,310 @@
+"""Which of the data's other columns a search for weak slices can use, and reading them for it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from fourfold.api.slicing import Reader, Spread
+from fourfold.api.validation import validated
+from fourfold.columns.classes import coded, tidied
+from fourfold.columns.coded import Coded, Label, common_order, sorted_labels
+from fourfold.columns.containers import Column, flat, read
+from fourfold.columns.periods import NAMES, shortest_period
+from fourfold.columns.usual_names import FORECAST_KEYS, kind_of
+from fourfold.errors import InputError, listed, option, quoted
+from fourfold.facts import fact
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.threads import each
+from fourfold.sources import Source, find_column
+from fourfold.stats.weak_slices import Exploration
+from fourfold.tallies.axes import MOST_PAIRED, Axis
+from fourfold.tallies.slice_key import Cut
+from fourfold.tallies.state import Layout, Options, State
+from fourfold.tasks.batch import ROW, TRUTH, Checked, Given, Loaded, Role, Roles
+from fourfold.tasks.exploration import MOST_CROSSED, Binned, weak_spots
+
+B = TypeVar("B")
+C = TypeVar("C")
+R = TypeVar("R")
+
+MOST_COLUMNS = 1_000
+MOST_VALUES = 250
+"""Of a column with more categories, the commonest are searched."""
+_BINS, _FEW = 8, 12
+_FREE_TEXT = 5_000  # different values
+_SAMPLE, _GLANCE = 1 << 15, 1_000  # rows of a batch
+_KEPT = 1 << 26  # values that stay in memory between passes
+_SEARCHED = "?"  # before the name of a column's role, since it may be in `by` as well
+_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|index)|unnamed.*)|.*[a-z](Id|ID)")
+_OUTPUT = re.compile(
+    r"\.?(y_|(pred|prediction|predicted|proba?|score|logit|p)[\W_\d]).*"
+    r"|((abs|absolute|squared|is)[\W_]?)?(err|error|loss|residual|wrong)",
+    re.IGNORECASE,
+)
+_FEATURES = (None, "maybe truth", "run", "draw")
+
+
+class _Piece(NamedTuple):
+    rows: Checked
+    columns: Mapping[str, Column]
+
+
+def _pieces(
+    roles: Roles, options: Options, layout: Layout, batches: Iterable[Loaded]
+) -> Iterator[_Piece]:
+    """The rows as they were tallied, each with its other columns."""
+    given = {role: own for role, own in roles.given.items() if role.part != "by"}
+    plain = replace(roles, given=given, crossed=())
+    for batch in batches:
+        own = {role: column for role, column in batch.columns.items() if role.part != "by"}
+        numbered = batch._replace(columns=own | {ROW: np.arange(batch.rows, dtype=np.int32)})
+        rows = validated(plain.shaped(batch.shaping), numbered, options, layout)
+        if rows.rows:
+            kept = slice(None) if rows.rows == batch.rows else rows.numbers(ROW)
+            others = {
+                role.owner.removeprefix(_SEARCHED): tidied(flat(column, role.owner))[kept]
+                for role, column in batch.columns.items()
+                if role.part == "by"
+            }
+            yield _Piece(
+                replace(rows, columns={r: c for r, c in rows.columns.items() if r != ROW}), others
+            )
+
+
+def _then(step: Callable[[B], C], work: Callable[[Iterable[C]], R], batches: Iterable[B]) -> R:
+    return work(map(step, batches))
+
+
+def _through(
+    step: Callable[[Iterable[B]], Iterable[C]],
+    work: Callable[[Iterable[C]], R],
+    batches: Iterable[B],
+) -> R:
+    return work(step(batches))
+
+
+@dataclass
+class _Passes(Generic[B]):
+    """Batches that can be gone over again. If they are few enough, they are made only once."""
+
+    fold: Callable[[Callable[[Iterable[B]], Any], Callable[[Sequence[Any]], Any]], Any]
+    keep: bool
+    _kept: list[B] | None = None
+
+    def __call__(self, work: Callable[[Iterable[B]], R], merge: Callable[[Sequence[R]], R]) -> R:
+        if self.keep and self._kept is None:
+            self._kept = self.fold(list, lambda parts: [batch for part in parts for batch in part])
+        found: R = self.fold(work, merge) if self._kept is None else work(self._kept)
+        return found
+
+    def each(self, step: Callable[[B], C]) -> _Passes[C]:
+        return _Passes(lambda work, merge: self(partial(_then, step, work), merge), self.keep)
+
+
+def _settles(column: Column, target: Column) -> bool:
+    """Whether one column's value, or for numbers its order, tells another's on every row."""
+    values, told = (own.codes if isinstance(own, Coded) else own for own in (column, target))
+    order = values.argsort(kind="stable")
+    steps, tied = np.diff(told[order].astype(float)), values[order][1:] == values[order][:-1]
+    rising = not isinstance(column, Coded) and ((steps >= 0).all() or (steps <= 0).all())
+    return not steps[tied].any() and bool(rising or tied.mean() > 0.5)
+
+
+def _some_rows(rows: int, most: int) -> slice | Array:
+    """Not evenly spaced, or a cycle in the rows would hide values."""
+    return (
+        np.sort(np.random.default_rng(0).integers(rows, size=most))
+        if rows > 2 * most
+        else slice(None)
+    )
+
+
+class _Seen(NamedTuple):
+    """What a column holds."""
+
+    spread: Spread
+    counts: Counter[Label] | None
+    """Roughly, but of every value. None if there are too many."""
+    order: Sequence[Label]
+    unique: bool
+    of_truth: bool | None
+    """Whether it only restates the truth; None if no rows could show that."""
+
+    @classmethod
+    def of(cls, column: Column, some: slice | Array, rows: Checked) -> _Seen:
+        sample, counts, order = column[some], None, list[Label]()
+        spread, scale = Spread.of(sample), rows.rows / len(sample)
+        values = 0 if spread.numbers is None else len(spread.numbers.values)
+        if spread.numbers is not None:
+            spread = spread._replace(
+                numbers=spread.numbers._replace(rows=spread.numbers.rows * scale)
+            )
+        if values <= MOST_VALUES and len(used := (labels := coded(column)).used()) <= _FREE_TEXT:
+            sizes = np.bincount(labels.codes[some], minlength=len(labels.labels)) * scale
+            found = dict(zip(labels.labels, sizes.tolist(), strict=True))
+            counts = Counter[Label](
+                {label: math.ceil(found[label]) or 1 for label in used if label is not None}
+            )
+            order = list(labels.labels) if labels.ordered else []
+        of_truth, truth = None, rows.columns.get(TRUTH)
+        if truth is not None and len(truth.shape) == 1 and rows.rows > _BINS**2:
+            glance = _some_rows(rows.rows, _GLANCE)
+            ours, theirs = column[glance], truth[glance]
+            if len(coded(theirs).used()) > 1 and (counts is None or len(counts) > 1):
+                classes = isinstance(theirs, Coded) and counts is not None
+                of_truth = _settles(ours, theirs) or (classes and _settles(theirs, coded(ours)))
+        drawn = len(sample) if isinstance(some, slice) else np.count_nonzero(np.diff(some)) + 1
+        return cls(spread, counts, order, values == drawn, of_truth)
+
+    @classmethod
+    def merge(cls, parts: Sequence[_Seen]) -> _Seen:
+        counted = [part.counts for part in parts if part.counts is not None]
+        counts = sum(counted, Counter[Label]())
+        shown = [part.of_truth for part in parts if part.of_truth is not None]
+        return cls(
+            Spread.merge([part.spread for part in parts]),
+            counts if len(counted) == len(parts) and len(counts) <= _FREE_TEXT else None,
+            common_order([part.order for part in parts]),
+            all(part.unique for part in parts),
+            all(shown) if shown else None,
+        )
+
+    def axes(self, name: str, rows: int) -> Iterator[Axis]:
+        """None for ids and free text. Many categories get one axis for pairs, and one alone."""
+        (numbers, hours, _), counts = self.spread, self.counts or Counter()
+        if hours:
+            period = shortest_period(hours, MOST_PAIRED)
+            yield Axis(
+                Cut(name, period=period), tuple(sorted(set(map(NAMES[period], hours)))), True
+            )
+            return
+        commonest = sorted(counts, key=lambda label: (-counts[label], str(label)))
+        if numbers is not None and len(values := numbers.values):
+            whole = bool((values == values.round()).all())
+            if whole and self.unique and values[-1] - values[0] < 2 * rows:
+                return
+            if 0 < len(counts) <= _FEW:
+                yield Axis(Cut(name), tuple(sorted_labels(counts)), True)
+                return
+            cut = Cut(name, numbers.edges(_BINS, slack=0.04))
+            yield Axis(cut, tuple(cut.bins), True)
+            if not whole:
+                return
+        elif len(counts) > rows / 2:
+            return
+        elif self.order and len(counts) <= MOST_PAIRED:
+            yield Axis(Cut(name), tuple(label for label in self.order if label in counts), True)
+            return
+        elif counts:
+            yield Axis(Cut(name), tuple(commonest[:MOST_PAIRED]), False)
+        if len(counts) > MOST_PAIRED:
+            yield Axis(Cut(name), tuple(commonest[:MOST_VALUES]), False)
+
+
+def _survey(pieces: Iterable[_Piece]) -> dict[str, _Seen]:
+    seen: dict[str, _Seen] = {}
+    for rows, columns in pieces:
+        look = partial(_Seen.of, some=_some_rows(rows.rows, _SAMPLE), rows=rows)
+        seen = _all_seen([seen, dict(zip(columns, each(look, [*columns.values()]), strict=True))])
+    return seen
+
+
+def _all_seen(parts: Sequence[dict[str, _Seen]]) -> dict[str, _Seen]:
+    full = [part for part in parts if part] or [{}]
+    return {n: _Seen.merge([own[n] for own in full]) for n in full[0]} if full[1:] else full[0]
+
+
+def _binned(axes: Sequence[Axis], piece: _Piece) -> Binned:
+    codes = each(lambda axis: axis.codes(piece.columns[axis.cut.column]), axes)
+    return Binned(piece.rows, np.array(codes))
+
+
+def _names(
+    source: Source, roles: Roles, asked: bool | str | Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """The columns to read, and those that their names rule out."""
+    if not isinstance(asked, bool):
+        wanted = [asked] if isinstance(asked, str) else list(asked)
+        found = [
+            find_column(source.columns, name) if isinstance(name, str) else None for name in wanted
+        ]
+        if None in found:
+            raise InputError(
+                f"{option('explore')} names {quoted(wanted[found.index(None)])}, but the columns "
+                f"are {listed(source.columns, 30)}. List some of those, or pass True."
+            )
+        return list(dict.fromkeys(filter(None, found))), []
+    used = {n for role, own in roles.given.items() if role.part != "by" for n in own.columns}
+    free = [name for name in source.columns if name not in used]
+    if roles.forecasts:  # every other column is a forecast, or one of its limits
+        kept = [name for name in free if name in (*FORECAST_KEYS, "cutoff")]
+    else:
+        plain = (n for n in free if n != roles.case_id and kind_of(n) in _FEATURES)
+        kept = [name for name in plain if not (_ID.fullmatch(name) or _OUTPUT.fullmatch(name))]
+    return kept, sorted(set(free).difference(kept), key=free.index)
+
+
+def _readable(source: Source, names: Sequence[str]) -> dict[Role, Given]:
+    """Those whose first rows hold neither lists nor a new text on every row."""
+    given = {}
+    for name, values in source.sample(names).items():
+        with suppress(InputError):
+            head = flat(read(values, name), name)
+            spread = Spread.of(head)
+            text = isinstance(head, Coded) and spread == Spread()
+            if not (text and len(coded(head).used()) > max(0.9 * len(head), MOST_VALUES)):
+                cut = Cut(name, period="hour") if spread.hours else None
+                given[Role("by", _SEARCHED + name)] = Given(name, (name,), cut=cut)
+    return given
+
+
+def explore(
+    source: Source | None,
+    roles: Roles,
+    state: State,
+    reader: Reader,
+    asked: bool | str | Sequence[str],
+) -> Exploration:
+    """Search the rows that `state` has tallied in these `roles`, in all other columns or some."""
+    if source is None:
+        raise InputError(
+            f"{option('explore')} searches a table's other columns. Pass it as {option('data')}."
+        )
+    names, left_out = _names(source, roles, asked)
+    if len(names) > MOST_COLUMNS:
+        raise InputError(
+            f"There are {len(names):,} columns to search, and the limit is {MOST_COLUMNS:,}. "
+            f"Leave some out of the data, or in Python list some, as in explore={names[:2]}."
+        )
+    layout, rows, axes = state.columns, state.whole.rows, list[Axis]()
+    own = {role: given for role, given in roles.given.items() if role.part != "by"}
+    roles = replace(roles, given=own | _readable(source, names))
+    checked = partial(_pieces, roles, state.options, layout)
+    keep = not source.distributed and rows * len(roles.given) <= _KEPT
+    pieces = _Passes[_Piece](
+        lambda work, merge: reader(roles, partial(_through, checked, work), merge), keep
+    )
+    # With decisions alone the truth is a stratum anyway, so a column that tells it does no harm.
+    harmless = state.whole.ranks is None or not isinstance(asked, bool)
+    for name, seen in pieces(_survey, _all_seen).items() if len(roles.given) > len(own) else ():
+        axes += seen.axes(name, rows) if harmless or not seen.of_truth else ()
+    axes = [axis for axis in axes if axis.values]
+    spots = weak_spots(state, axes, pieces.each(partial(_binned, axes)))
+    searched = {axis.cut.column for axis in axes}
+    note = fact(
+        "explored",
+        columns=len(searched),
+        crossed=MOST_CROSSED,
+        spots=len(spots),
+        left_out=[*left_out, *(name for name in names if name not in searched)],
+    )
+    return Exploration(spots, [note])

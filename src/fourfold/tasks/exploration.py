@@ -1,0 +1,198 @@
+"""Searching other columns for weak slices.
+
+Counts suggest one slice at a time. It is then tallied beside all other rows and tested as any
+slice is, allowing for every candidate that there was.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from fourfold.kernels.arrays import Array
+from fourfold.stats import weak_slices
+from fourfold.stats.division import Division
+from fourfold.stats.results import Weakness
+from fourfold.stats.search import Candidate, Counted, Grid, candidates
+from fourfold.stats.subject import RowSet, Subject
+from fourfold.stats.weak_slices import FALSE_ALARMS, Spot, Tried
+from fourfold.tallies.axes import Axis
+from fourfold.tallies.extras import times
+from fourfold.tallies.slice_key import WHOLE, Slice
+from fourfold.tallies.state import ModelColumns, Options, State
+from fourfold.tasks import TASKS
+from fourfold.tasks.batch import Checked
+from fourfold.tasks.row_kinds import RowKinds
+from fourfold.tasks.task import Task
+
+R = TypeVar("R")
+
+MOST_CROSSED = 32
+"""Of more columns, pairs are made of those that look worst alone."""
+MOST_SPOTS = 5
+_MOST_FAILURES = 3
+_TESTS = 3  # that a slice gets for one model
+_LENIENCE = 5  # counts are coarser than rows, so they only have to come close
+
+
+class Binned(NamedTuple):
+    """A batch, with a row of bins for each axis."""
+
+    rows: Checked
+    codes: Array
+
+
+class Batches(Protocol):
+    """One pass over all rows."""
+
+    def __call__(
+        self, work: Callable[[Iterable[Binned]], R], merge: Callable[[Sequence[R]], R], /
+    ) -> R: ...
+
+
+class _Tallied(NamedTuple):
+    """A candidate beside all other rows."""
+
+    counted: list[Counted]
+    """Per search, of its rows that no earlier candidate holds."""
+    state: State | None = None
+    """The other rows stand where a state has all rows."""
+    errors: Array = np.zeros(())
+    """Per model, inside and outside it: the errors, and the mass."""
+
+
+def _merged(parts: Sequence[_Tallied]) -> _Tallied:
+    counts = zip(*(part.counted for part in parts if part.counted), strict=True)
+    states = [part.state for part in parts if part.state]
+    return _Tallied(
+        [reduce(Counted.plus, own) for own in counts],
+        State.merge(states, states[0].options) if states else None,
+        reduce(np.add, (part.errors for part in parts)),
+    )
+
+
+@dataclass(frozen=True)
+class _Counter:
+    task: Task[Any]
+    options: Options
+    grid: Grid
+    searches: Sequence[RowKinds]
+
+    def _counted(self, rows: Checked, codes: Array) -> list[Counted]:
+        squares = rows.extras.square
+        total = rows.rows if squares is None else float(squares.sum())
+        kinds = (own.of(rows, partial(self._errors, rows, own.model)) for own in self.searches)
+        return [
+            self.grid.count(codes, kind, len(own.stratum), rows.extras.mass, total)
+            for own, kind in zip(self.searches, kinds, strict=True)
+        ]
+
+    def _errors(self, rows: Checked, model: ModelColumns) -> Array:
+        """How much is wrong on each row; NaN where that cannot be said."""
+        found = self.task.errors(rows, model, self.options)
+        if found.size is None or not np.isfinite(found.right):
+            return np.full(rows.rows, np.nan)
+        errors: Array = found.size - found.right if found.right else found.size
+        return errors
+
+    def _beside(self, picks: Sequence[Candidate], key: Slice, batch: Binned) -> _Tallied:
+        (rows, codes), held = batch, self.grid.rows_of(picks[-1], batch.codes)
+        sides = {key: np.flatnonzero(held), WHOLE: np.flatnonzero(~held)}
+        parts = {name: _only(rows, places) for name, places in sides.items()}
+        tallies = {
+            k: self.task.tally(own, self.options, False) for k, own in parts.items() if own.rows
+        }
+        errors = np.zeros((len(rows.models), 2, 2))
+        for side, own in enumerate(parts.values()):
+            for at, model in enumerate(rows.models if own.rows else ()):
+                mass = own.extras.mass
+                total = times(self._errors(own, model), mass).sum()
+                errors[at, side] = total, own.rows if mass is None else mass.sum()
+        fresh = sides[key]
+        for earlier in picks[:-1]:
+            fresh = fresh[~self.grid.rows_of(earlier, codes[:, fresh])]
+        counted = self._counted(_only(rows, fresh), codes.take(fresh, 1)) if len(fresh) else []
+        return _Tallied(counted, State(self.options, rows.layout, tallies), errors)
+
+    @np.errstate(all="ignore")
+    def __call__(self, picks: Sequence[Candidate], batches: Iterable[Binned]) -> _Tallied:
+        """With no picks, the counts of all rows. Else the last pick, beside the other rows."""
+        total = _Tallied([])
+        for batch in batches:
+            own = (
+                self._beside(picks, self.key(picks[-1]), batch)
+                if picks
+                else _Tallied(self._counted(*batch))
+            )
+            total = _merged([total, own])
+        return total
+
+    def key(self, candidate: Candidate) -> Slice:
+        return Slice(self.grid.axes[at].condition(run) for at, run in candidate.conditions)
+
+
+def _only(rows: Checked, places: Array) -> Checked:
+    return rows.moved(lambda column: column[places], len(places))
+
+
+def _paired(counter: _Counter, batches: Batches) -> list[int]:
+    """`counter` pairs no axes yet."""
+    grid = counter.grid
+    able = [at for at, axis in enumerate(grid.axes) if axis.can_pair]
+    if len(able) <= MOST_CROSSED:
+        return able
+    found = zip(counter.searches, batches(partial(counter, ()), _merged).counted, strict=True)
+    scores = np.max([[own.max() for own in grid.single_scores(*pair)] for pair in found], axis=0)
+    return sorted(sorted(able, key=lambda at: -scores[at])[:MOST_CROSSED])
+
+
+def _faults(
+    task: Task[Any], subjects: Sequence[Subject], key: Slice, state: State, searched: int
+) -> list[Weakness]:
+    if len(state.summaries) < 2:
+        return []
+    division = Division(subjects[0].setting, [state.summaries[key], state.whole])
+    tried = [
+        Tried(subject.name, [key], own._replace(chance=own.chance[:1]))
+        for subject in subjects
+        for own in task.trials(division, subject)
+    ]
+    return weak_slices.standing(tried, searched).get(key, [])
+
+
+@np.errstate(all="ignore")  # undefined tests are NaN on purpose
+def weak_spots(state: State, axes: Sequence[Axis], batches: Batches) -> list[Spot]:
+    """The few slices where a model is most surely at fault, of which none is mostly in another."""
+    tallier = TASKS[state.options.task]
+    task, setting = tallier.settle(state)
+    rows, names = RowSet(setting, state.whole), [model.name for model in setting.layout.models]
+    subjects = [task.subject(rows, model) for model in range(len(names))]
+    searches = [own for subject in subjects for own in task.row_kinds(subject)]
+    if not (searches and axes):
+        return []
+    counter = _Counter(tallier, state.options, Grid(axes, ()), searches)
+    counter = replace(counter, grid=Grid(axes, _paired(counter, batches)))
+    searched = candidates(axes) * len(subjects) * _TESTS
+    left = batches(partial(counter, ()), _merged).counted
+    spots, picks, taken = list[Spot](), list[Candidate](), list[Counted]()
+    while len(spots) < MOST_SPOTS and len(picks) - len(spots) < _MOST_FAILURES:
+        # A later one must stand without the rows of the earlier ones, which only counts can show.
+        chance = FALSE_ALARMS / searched * (1 if spots else _LENIENCE)
+        found = (
+            counter.grid.likeliest(*own, chance, taken) for own in zip(searches, left, strict=True)
+        )
+        if (best := max(filter(None, found), default=None)) is None:
+            break
+        picks.append(best)
+        key, beside = counter.key(best), batches(partial(counter, tuple(picks)), _merged)
+        left = [own.plus(theirs, -1) for own, theirs in zip(left, beside.counted, strict=True)]
+        assert beside.state
+        if faults := _faults(task, subjects, key, beside.state, searched):
+            taken.append(beside.counted[0])
+            errors = dict(zip(names, beside.errors, strict=True))
+            spots.append(Spot(key, beside.state.summaries[key], faults, errors))
+    return spots

@@ -1,0 +1,170 @@
+"""The kinds of rows that a search for weak slices counts, for each thing that models put out."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from fourfold.columns.label_codes import positions
+from fourfold.formulas.rowwise import Logits
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.binning import bin_of
+from fourfold.stats import faults
+from fourfold.stats.contrasts import Parts, over
+from fourfold.stats.division import band_edges, class_strata
+from fourfold.stats.faults import MATERIAL, MATERIAL_BIAS, Trials
+from fourfold.stats.search import Kinds
+from fourfold.stats.subject import Classifier, Subject
+from fourfold.tallies.extras import Extras, times
+from fourfold.tallies.runs import expit
+from fourfold.tallies.scored_rows import LIKELIEST, ScoredRows
+from fourfold.tasks.batch import TARGET, TRUTH, Checked, Role
+
+_LEAST = 0.8 * math.log(MATERIAL)  # of log odds; the full tests have the last word
+_MOST_CLASSES, _BANDS, _TAGS = 32, 16, 8
+_MISSES = np.array([0.15, 0.4, 0.8, 1.3, 2, 3, 5, 8])  # in usual misses
+
+
+class RowKinds(Kinds):
+    """It travels to the workers of Dask and Spark, so it keeps nothing of its subject's rows."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.model = subject.setting.layout.models[subject.model]
+
+    @abstractmethod
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        """Each row's kind, for which `errors` can tell how wrong the model is on it."""
+
+    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials] | None:
+        return None
+
+
+class DecisionKinds(RowKinds):
+    """A true class, and whether it was missed."""
+
+    def __init__(self, subject: Classifier) -> None:
+        super().__init__(subject)
+        self._labels = subject.tallied.labels
+        self._strata, self._classes = class_strata(subject, _MOST_CLASSES)
+        self.stratum, wrong = np.divmod(np.arange(2 * len(self._classes)), 2)
+        alone = range(len(self._classes)) if len(self._classes) <= _TAGS else ()
+        self.signs = np.array([wrong, *(wrong * (self.stratum == at) for at in alone)], float)
+        self.least = np.full(len(self.signs), _LEAST)
+
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        stratum = self._strata.astype(np.uint8).take(positions(rows.labels(TRUTH), self._labels))
+        kind: Array = stratum * np.uint8(2) + errors().astype(np.uint8)
+        return kind
+
+    def excused(self, scores: Array) -> Array | bool:
+        traded: Array = scores.min(axis=0) < -2 if len(self._classes) == 2 else scores[0] < 1
+        return traded
+
+    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials]:
+        return faults.decision_trials(parts, kind >> 1, 1.0 * (kind & 1), self._classes)
+
+
+class ScoreKinds(RowKinds):
+    """A band of scores, and whether the row is positive; of many classes, the likeliest one."""
+
+    def __init__(self, subject: Classifier, kept: Callable[[Logits], Array]) -> None:
+        super().__init__(subject)
+        assert subject.ranked
+        lone = subject.setting.positive is not None
+        self._column, self._kept = subject.ranked.columns[0] if lone else LIKELIEST, kept
+        runs, self._log_odds = subject.ranked.sorted(self._column).runs, subject.output.logits
+        self._edges = band_edges(runs, min(_BANDS, max(3, subject.rows.summary.rows // 200)))
+        self.stratum, positive = np.divmod(np.arange(2 * len(self._edges) + 2), 2)
+        masses, promised = np.zeros((2, len(self.stratum)))
+        for side, run in zip((1, 0), runs, strict=True):
+            ends = np.array([0, *run.score.searchsorted(self._edges), len(run.score)])
+            scores = np.cumsum(times(run.extras.mass, run.score), dtype=float)
+            masses[side::2] = -np.diff(run.side.mass_from(ends))
+            promised[side::2] = np.diff(np.concatenate([[0], scores])[ends])
+        bounded = "probabilities" in subject.output.offers
+        self._promise = over(promised, masses) if bounded else None
+        # Halfway between the ranks among positives and among negatives, so that either may be rare.
+        sides = masses.reshape(-1, 2)
+        rank = over(sides.cumsum(axis=0) - sides / 2, sides.sum(axis=0)).mean(axis=1)[self.stratum]
+        self.signs = np.array([positive, -positive, positive * (0.5 - rank)][: 2 + lone])
+        self.least = np.array([_LEAST, _LEAST, 2 * _LEAST][: 2 + lone])
+
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        target, scores = rows.numbers(TARGET), rows.numbers(Role("score", self.model.name))
+        scores = self._kept(Logits(target, scores, keep=True)) if self.model.logits else scores
+        lone = ScoredRows(target, (scores,), Extras()).lone(0, self._column)
+        score = lone.score(0)
+        band = bin_of(expit(score) if self._log_odds else score, self._edges)
+        kind: Array = band * np.uint8(2) + lone.truth
+        return kind
+
+    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials]:
+        promise = None if self._promise is None else self._promise[kind]
+        found = faults.score_trials(parts, kind >> 1, 1.0 * (kind & 1), promise)
+        return found[self._column == LIKELIEST :]
+
+
+class TagKinds(RowKinds):
+    """How many labels a row has, and how many the model got wrong."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self.stratum, wrong = np.divmod(np.arange(_TAGS * _TAGS), _TAGS)
+        self.signs, self.least = wrong[None] * 1.0, np.array([_LEAST / 2])
+
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        held = np.asarray(rows.numbers(TRUTH).sum(axis=1)).ravel()
+        kind: Array = held.clip(max=_TAGS - 1) * _TAGS + errors().clip(max=_TAGS - 1)
+        return kind.astype(np.uint8)
+
+
+class MissKinds(RowKinds):
+    """How far off a prediction is, beside the usual miss of predictions of that size."""
+
+    def __init__(self, subject: Subject, rows: ScoredRows) -> None:
+        super().__init__(subject)
+        rows = rows[:: len(rows) // 50_000 + 1]
+        pred = rows.scores[subject.model]
+        assert pred is not None
+        reach = math.log(max(len(rows) / 30, 2))
+        band = np.unique(np.quantile(pred, expit(np.linspace(-reach, reach, 32)))).searchsorted(
+            pred
+        )
+        sizes, miss = np.bincount(band), abs(pred - rows.truth)
+        centres, roots = (
+            np.bincount(band, own)[sizes > 0] / sizes[sizes > 0] for own in (pred, np.sqrt(miss))
+        )
+        # One entry for each of `faults.size_bands`, which are the first bits of a float.
+        middles = (np.arange(1 << 16, dtype=np.uint64) << 48 | 1 << 47).view(float)
+        self._usual = np.interp(np.nan_to_num(middles), centres, roots**2).clip(
+            1e-9 * miss.mean() + 1e-300
+        )
+        self._edges = np.concatenate([-_MISSES[::-1], _MISSES])
+        steps = np.convolve([-12, *self._edges, 12], [0.5, 0.5], "valid")
+        self.stratum, self.signs = (
+            np.zeros(len(steps), int),
+            np.array([np.sqrt(abs(steps)), steps, -steps]),
+        )
+        bias = MATERIAL_BIAS * float(np.median(abs(rows.truth)) / (np.median(miss) + 1e-300))
+        self.least = np.array([0.35, *[min(bias, 1) / 4] * 2])
+
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        pred = np.ascontiguousarray(rows.numbers(Role("pred", self.model.name)))
+        usual = self._usual.take(pred.view(np.uint64) >> 48)
+        return bin_of((pred - rows.numbers(TRUTH)) / usual, self._edges)
+
+
+class GradeKinds(RowKinds):
+    """A band of grades."""
+
+    def __init__(self, subject: Subject, low: float, high: float) -> None:
+        super().__init__(subject)
+        self._edges = np.linspace(low, high, _BANDS + 1)[1:-1]
+        self.stratum, self.signs = np.zeros(_BANDS, int), np.linspace(1, 0, _BANDS)[None]
+        self.least = np.array([_LEAST])
+
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        return bin_of(rows.numbers(Role("pred", self.model.name)), self._edges)
