@@ -1,5 +1,8 @@
 """Real Dask and Spark clusters on 127.0.0.1. Their tests skip unless the engine is installed."""
 
+import os
+import sys
+
 import pandas as pd
 import pytest
 import samples
@@ -16,3 +19,20 @@ def case(request):
         arguments = arguments | {"score": ["pa_*", "pb_*"]}
     frame = pd.DataFrame(data).sort_values("y", ignore_index=True)
     return frame, arguments | {"truth": "y", "by": "site", "weight": "w"}
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    sql = pytest.importorskip("pyspark.sql")
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    session = sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()

@@ -19,6 +19,7 @@ from fourfold.stats.opening import chosen_advice, opening
 from fourfold.stats.results import Draft, Model, Results
 from fourfold.stats.setting import Setting
 from fourfold.stats.subject import RowSet, Subject
+from fourfold.stats.weak_slices import NOT_EXPLORED, Exploration
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.mistakes import listed_mistakes
@@ -141,7 +142,7 @@ def _without_few_items(state: State) -> State:
     return replace(state, layout=layout, summaries=summaries)
 
 
-def assess(state: State) -> Assessed:
+def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
     state = _without_few_items(state)
     task, setting = TASKS[state.options.task].settle(state)
     layout, rows = setting.layout, RowSet(setting, state.whole)
@@ -149,7 +150,7 @@ def assess(state: State) -> Assessed:
     first, left_out = subjects[0], list(_left_out(task, subjects))
     for subject in subjects:
         subject.beaten = above_baseline(subject)
-    slices = examine(task, state, subjects)
+    slices = examine(task, state, subjects, explored.spots)
     of_data = [found for look in task.data_findings for found in look(first)]
     of_data += task.across_models(subjects)
     findings: list[tuple[str | None, Fact]] = [(None, found) for found in of_data]
@@ -160,6 +161,9 @@ def assess(state: State) -> Assessed:
     guards = state.options.metrics or task.guarded(first)
     headline = _headline(guards, subjects)
     standings = (standing(own, task.proofs(own, headline)) for own in subjects)
+    gaps = (gap for subject in subjects[1:] for gap in differences(subject, first))
+    asked = (*task.metrics, *(state.options.metrics or ()), *state.options.required)
+    for_slices = set(task.slice_metrics).difference(asked)
     results = Results(
         task=task.name,
         rows=state.whole.rows + state.weightless,
@@ -186,7 +190,7 @@ def assess(state: State) -> Assessed:
         telling=[*task.extras(layout), *task.telling],
         mistakes=list(listed_mistakes(state.worst, setting)),
         metrics=[*(row for own in subjects for row in own.measures.values()), *slices.measures],
-        differences=[gap for subject in subjects[1:] for gap in differences(subject, first)],
+        differences=[gap for gap in gaps if gap.metric not in for_slices],
         slices=slices.sizes,
         trends=trends(state),
         slice_metrics=[name for name in task.slice_metrics if name in setting.metrics],
@@ -197,7 +201,7 @@ def assess(state: State) -> Assessed:
         results = _in_given_weights(results, layout.weight_unit)
     advice = task.advice(first, {found.code: found for found in of_data})
     advice = advice if state.options.metrics is None else chosen_advice(results)
-    setup = [*_setup(task, setting, state), *left_out]
+    setup = [*_setup(task, setting, state), *left_out, *explored.notes]
     return Assessed(task, subjects, results, setup, findings, advice)
 
 
@@ -208,5 +212,5 @@ def concluded(assessed: Assessed) -> Draft:
 
 
 @np.errstate(all="ignore")  # undefined values are NaN on purpose, until they become None
-def assemble(state: State) -> Draft:
-    return concluded(assess(state))
+def assemble(state: State, explored: Exploration = NOT_EXPLORED) -> Draft:
+    return concluded(assess(state, explored))

@@ -41,6 +41,7 @@ from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
+from fourfold.tasks.row_kinds import DecisionKinds, RowKinds, ScoreKinds
 from fourfold.tasks.scores import log_odds, score_columns
 from fourfold.tasks.tallying import cells_per_model
 from fourfold.tasks.task import Task
@@ -279,6 +280,13 @@ class SingleLabel(Classification):
             if not model.decides_by_score(state.options):
                 seen[Role("pred", model.name)] = set(cells.axes["pred"].labels)
         return seen
+
+    def row_kinds(self, subject: Classifier) -> Iterator[RowKinds]:
+        telling = subject.setting.positive is not None or "probabilities" in subject.output.offers
+        if scored := subject.ranked and telling:
+            yield ScoreKinds(subject, self.kept)
+        if subject.labelled and (decides_apart(subject) or not scored):
+            yield DecisionKinds(subject)
 
     def _answers(self, rows: Checked, model: ModelColumns, options: Options) -> Coded:
         """Given labels; or from scores, the best column or a bit for each that is flagged."""

@@ -24,6 +24,7 @@ from fourfold.tallies.sums import Means
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import Checked, Offered, Outputs, Role
 from fourfold.tasks.regression import quantities
+from fourfold.tasks.row_kinds import GradeKinds, RowKinds
 from fourfold.tasks.task import Task
 
 _PASSES = ("pass", "passed", "correct", "right", "c", "success", "ok")
@@ -68,6 +69,7 @@ class Grade(Task[Graded]):
     name = "grade"
     offers = ("grades",)
     metrics = guards = ("grade",)
+    error_name = "failures"
     has_truth = False
     data_findings = (few_rows, few_clusters)
 
@@ -98,6 +100,10 @@ class Grade(Task[Graded]):
 
     def trials(self, slices: Division, subject: Graded) -> Iterable[Trials]:
         return slices.grades(subject)
+
+    def row_kinds(self, subject: Graded) -> Iterable[RowKinds]:
+        means = subject.averaged.means
+        return [GradeKinds(subject, means.lowest(GRADE.name), means.highest(GRADE.name))]
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:grade")

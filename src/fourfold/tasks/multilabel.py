@@ -28,6 +28,7 @@ from fourfold.tallies.state import ModelColumns, Options, State, Summary
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role
 from fourfold.tasks.classification import Classification, flags, offers_of, threshold_of
+from fourfold.tasks.row_kinds import RowKinds, TagKinds
 from fourfold.tasks.scores import checked_scores, reordered
 from fourfold.tasks.tallying import cells_per_model
 
@@ -72,6 +73,7 @@ class Multilabel(Classification):
         *("roc_auc", "log_loss", "brier"),
     )
     guards = ("roc_auc", "f1_macro", "accuracy", "log_loss")
+    error_name = "tags"
     telling = ("accuracy", "f1_macro")
     data_findings = (findings.few_in_class, findings.few_clusters)
     findings = (
@@ -144,6 +146,9 @@ class Multilabel(Classification):
 
     def subject(self, rows: RowSet, model: int) -> Tagger:
         return Tagger(rows, model)
+
+    def row_kinds(self, subject: Classifier) -> Iterable[RowKinds]:
+        return [TagKinds(subject)]
 
     def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
         return slices.tags(subject)

@@ -33,6 +33,7 @@ from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.state import ModelColumns, Options, State, Summary
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TRUTH, Checked, Offered, Outputs, Role
+from fourfold.tasks.row_kinds import MissKinds, RowKinds
 from fourfold.tasks.task import Task
 
 LARGEST = 1e45
@@ -119,6 +120,7 @@ class Regression(Task[Forecaster]):
     offers = ("quantities",)
     metrics = ("mae", "rmse", "r2", "max_error", "bias", "mape", "wape", "median_ae")
     guards = ("mae", "rmse")
+    error_name = "misses"
     telling = ("bias", "wape")
     data_findings = (zero_targets, few_rows, few_clusters)
     findings = (no_better_than_a_constant, outliers_dominate, biased, perfect)
@@ -161,6 +163,10 @@ class Regression(Task[Forecaster]):
 
     def trials(self, slices: Division, subject: Forecaster) -> Iterable[Trials]:
         return slices.quantities(subject)
+
+    def row_kinds(self, subject: Forecaster) -> Iterable[RowKinds]:
+        rows = subject.rows.reading and subject.rows.reading.sample
+        return [MissKinds(subject, rows)] if rows else []
 
     def slice_findings(
         self, divisions: Sequence[Sequence[Measured]], subject: Forecaster

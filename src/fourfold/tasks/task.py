@@ -18,11 +18,12 @@ from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait
 from fourfold.stats.subject import RowSet, Subject
-from fourfold.stats.weak_slices import Measured
+from fourfold.stats.weak_slices import ErrorName, Measured
 from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary, TaskName
 from fourfold.tallies.worst_rows import WorstRows
 from fourfold.tasks.batch import Checked, Offered, Outputs, Role
 from fourfold.tasks.mistakes import Origin, RowErrors, worst_rows
+from fourfold.tasks.row_kinds import RowKinds
 
 S = TypeVar("S", bound=Subject)
 
@@ -51,6 +52,7 @@ class Task(ABC, Generic[S]):
     guards: ClassVar[Sequence[str]]
     """What `no-regression` looks at. The first that every model has is the headline metric."""
     telling: ClassVar[Sequence[str]] = ()
+    error_name: ClassVar[ErrorName] = "errors"
     slice_metrics: ClassVar[Sequence[str]] = ()
     """What slices show in place of the telling metrics. They join a report that has slices."""
     has_truth: ClassVar[bool] = True
@@ -139,6 +141,10 @@ class Task(ABC, Generic[S]):
 
     def trials(self, slices: Division, subject: S) -> Iterable[Trials]:
         """The ways in which a model could be at fault on a slice, each with its test."""
+        return ()
+
+    def row_kinds(self, subject: S) -> Iterable[RowKinds]:
+        """What a search counts to find the slices that are worth those tests."""
         return ()
 
     def slice_findings(self, divisions: Sequence[Sequence[Measured]], subject: S) -> Iterable[Fact]:
