@@ -49,11 +49,11 @@ def class_scores(random, rows):
 
 
 def answers(random, rows):
-    """Mistakes that two models do not share at all, the hardest case for a gate."""
+    """Right 95% of the time, with no mistakes in common: the hardest case for the gate."""
     truth = random.integers(5, size=rows)
 
     def model(noise):
-        return np.where(random.random(rows) < 0.2 * noise, (truth + 1) % 5, truth)
+        return np.where(random.random(rows) < 0.1 * noise, (truth + 1) % 5, truth)
 
     return truth, "pred", model
 

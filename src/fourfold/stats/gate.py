@@ -20,9 +20,12 @@ from fourfold.stats.subject import Subject
 from fourfold.tallies.slice_key import Slice
 
 LEAST_MARGIN = 0.01
-NOTICEABLE = 0.03
-"""A model that hardly beats its baseline has the least margin, which luck alone often passes.
-So a drop that could be luck must also be this share of the shortfall."""
+LEEWAY, NOTICEABLE = 1.25, 0.03
+"""A drop that could be luck must be this many margins, and this share of the shortfall.
+
+Without them, over 5% of equally good models are held back on 2,000 rows: those that are 95% right,
+and those that hardly beat their baseline and so have the least margin.
+"""
 
 ANSWERED = Description(
     name="answered",
@@ -357,11 +360,11 @@ def _judged(results: Results, change: Change, allowed: float, leads: bool, stric
     elif worse and (strict or drop - change.doubt > allowed):
         outcome = "fail"
     elif drop > allowed and not _level(drop, allowed):
-        room = _room(results, about, theirs)
         # With several metrics on few rows, a drop of a mere margin on one of them is common.
-        grave = drop >= (1 - ROUNDING) * room * (
-            NOTICEABLE * strict * change.tested if leads else 1
-        )
+        bar = room = _room(results, about, theirs)
+        if leads:
+            bar = max(LEEWAY * allowed, NOTICEABLE * room) if strict and change.tested else 0.0
+        grave = drop >= bar * (1 - ROUNDING)
         spent = (theirs.model, about.name) in results.above_baseline and not lead(about, ours) > 0
         outcome = "undecided" if worse or grave or spent else "pass"
     return Judged(change, outcome, allowed)
