@@ -169,6 +169,12 @@ class TestNoRegression:
         assert verdict(evaluate(y, score=scores, metrics=["ks"])) == ("pass", "ks")
         assert verdict(evaluate(y, score=scores, metrics=["ks", "f2"])) == ("fail", "f2")
 
+    def test_a_guarded_metric_cannot_pass_by_losing_its_value(self, random):
+        y, z = scored(random, 500)
+        scores = {"old": expit(z), "new": expit(z) / 3}
+        report = evaluate(y, score=scores, metrics=["roc_auc", "precision"])
+        assert verdict(report) == ("undecided", "precision")
+
     def test_a_metric_with_no_perfect_value_has_a_margin_from_its_spread(self, random):
         @metric(best="high")
         def gain(truth, pred):

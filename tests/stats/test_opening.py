@@ -152,7 +152,6 @@ class TestSeveralModels:
             (3000, (0.9, 0.7), "m0", "Keep m0: m1 does clearly worse."),
             (30_000, (0.8, 0.8), "m0", "Keep m0: m1 is about as good"),
             (60, (0.7, 0.8), None, "these 60 rows cannot tell m1 from m0; about"),
-            (40, (0.85, 0.75), None, "cannot tell whether m1 is as bad as it looks"),
             (3000, (0.1, 0.3), None, "Neither model is clearly better than guessing"),
             (3000, (0.9, 0.7, 0.6), "m0", "every other model does clearly worse"),
         ],
@@ -160,6 +159,12 @@ class TestSeveralModels:
     def test_which_model(self, rows, shares, leader, words):
         results = opening(*labels(rows, *shares))
         assert words in results.answer and results.leader == leader
+
+    def test_a_large_drop_on_few_rows_is_not_called_a_tie(self):
+        rows = np.arange(40)
+        y = rows % 2
+        results = opening(y, {"old": y ^ (rows < 4), "new": y ^ (rows >= 32)})
+        assert "cannot tell whether new is as bad as it looks" in results.answer
 
     @pytest.mark.parametrize(("second", "ahead"), [(0.8, "clearly"), (0.895, "but not clearly")])
     def test_the_best_of_three_is_held_against_the_runner_up(self, second, ahead):

@@ -356,7 +356,7 @@ def _judged(results: Results, change: Change, allowed: float, leads: bool, stric
     drop, worse = change.drop, change.verdict == "worse"
     outcome: Outcome = "pass"
     if math.isnan(drop):
-        outcome = "undecided" if leads else "pass"
+        outcome = "undecided" if leads or theirs.value is not None else "pass"
     elif worse and (strict or drop - change.doubt > allowed):
         outcome = "fail"
     elif drop > allowed and not _level(drop, allowed):
