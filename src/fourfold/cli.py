@@ -78,6 +78,7 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
 }
 _RULES = "'f1>=0.8', no-regression, beats-baseline or 'roc_auc.low>=0.75'"
 _METRIC = "report only this, such as f2 or ks; repeatable, and the first leads"
+_EXPLORE = "search the other columns, alone and in pairs, for weak slices"
 _ENDINGS = ".html, .json, .md, .csv, .txt, .png, .svg or .tally"
 
 
@@ -90,6 +91,7 @@ def _add_report_flags(parser: ArgumentParser) -> None:
             group.add_argument(name, metavar=metavar, help=text, **settings)
     add = parser.add_argument_group("results").add_argument
     add("--metric", metavar="NAME", dest="metrics", action="append", help=_METRIC)
+    add("--explore", action="store_true", default=None, help=_EXPLORE)
     add("--mistakes", metavar="ROWS", type=int, help="list this many of the worst rows")
     add("--confidence", metavar="SHARE", type=float, help="level of the intervals (default 0.95)")
     add("--require", metavar="RULE", action="append", help=f"{_RULES}; repeatable")

@@ -9,7 +9,8 @@ from pathlib import PurePath
 from typing import Any
 
 from fourfold.api.evaluator import STATE_SUFFIX, Evaluator, report_of
-from fourfold.api.ingestion import READING, Opened, open_data, open_runs, opener
+from fourfold.api.ingestion import Opened
+from fourfold.api.opening import READING, open_data, open_one, open_runs, opener
 from fourfold.api.options import FOR_REPORT, OPTIONS, make_options, refuse_unknown
 from fourfold.api.report import Report
 from fourfold.api.roles import COLUMNS, OUTPUTS
@@ -37,7 +38,7 @@ def compare(runs: Mapping[str, Any] | Sequence[Any], **arguments: Any) -> Report
     >>> compare({"old": old, "new": new}, on="id")["accuracy", "new"].value
     0.75
     """
-    refuse_unknown(arguments, (*COLUMNS, *OPTIONS, *READING), "compare")
+    refuse_unknown(arguments, (*COLUMNS, *OPTIONS, *READING, "explore"), "compare")
     return reported(tally_runs(runs, arguments), arguments)
 
 
@@ -49,12 +50,21 @@ def reported(tallied: Tallied, arguments: Mapping[str, Any]) -> Report:
 def tally_all(data: Any, arguments: Mapping[str, Any]) -> Tallied:
     """Everything that `evaluate` does before it reports."""
     options, columns = make_options(arguments), {name: arguments.get(name) for name in COLUMNS}
-    return _tallied(open_data(data, columns, arguments), options)
+    return _tallied(open_data(data, columns, arguments), options, arguments.get("explore"))
 
 
-def _tallied(opened: Opened | Mapping[str, Opened], options: Options) -> Tallied:
+def _refuse_search(explore: object) -> None:
+    if explore:
+        raise InputError(
+            f"{option('explore')} searches one set of rows, but these runs are on different ones. "
+            f"Pair them with {option('on')}, or report on each alone."
+        )
+
+
+def _tallied(opened: Opened | Mapping[str, Opened], options: Options, explore: Any) -> Tallied:
     if isinstance(opened, Opened):
-        return Evaluator._of(opened, options)
+        return Evaluator._of(opened, options, explore)
+    _refuse_search(explore)
     runs, like = dict[str, Evaluator](), None
     for name, own in opened.items():
         runs[name] = Evaluator._of(replace(own, like=like), options)
@@ -134,14 +144,15 @@ def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, 
     open_run = opener(columns, arguments)
     sources = {name: open_run(run) for name, run in named.items() if name not in states}
     if not states:
-        return _tallied(open_runs(sources, columns, arguments), options)
+        return _tallied(open_runs(sources, columns, arguments), options, arguments.get("explore"))
     if arguments.get("on") is not None and arguments.get("truth_file") is None:
         raise InputError(
             f"A state keeps no ids, so {listed(states)} cannot be paired. Leave out {option('on')}."
         )
+    _refuse_search(arguments.get("explore"))
     saved = next(iter(states.values()))._accumulator.state()
     asked = {k: v for k, v in vars(options).items() if v != getattr(Options(), k)}
     for name, source in sources.items():
-        opened = _like_saved(Opened.of(source, columns, arguments), saved)
+        opened = _like_saved(open_one(source, columns, arguments), saved)
         states[name] = Evaluator._of(opened, replace(saved.options, **asked))
     return {name: states[name] for name in named}

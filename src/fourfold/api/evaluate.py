@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourfold.api.comparison import reported, tally_all
-from fourfold.api.ingestion import READING
+from fourfold.api.opening import READING
 from fourfold.api.options import OPTIONS, refuse_unknown
 from fourfold.api.report import Report, Rules
 from fourfold.api.roles import COLUMNS
@@ -39,6 +39,7 @@ def evaluate(
     min_precision: float | None = None,
     min_recall: float | None = None,
     require: Rules = None,
+    explore: bool | Sequence[str] = False,
     mistakes: int | None = None,
     truth_file: Any = None,
     on: str | None = None,
@@ -86,6 +87,8 @@ def evaluate(
         min_precision: Find the threshold with the most recall at this precision.
         min_recall: Find the threshold with the most precision at this recall.
         require: Rules such as "f1>=0.8"; `report.passed` says whether all are met.
+        explore: Whether to search the other columns of `data` for weak slices, alone and in
+            pairs; or the names of the columns to search.
         mistakes: How many of each model's worst rows to list. Without it, no row is shown.
         truth_file: Data that holds the truth, matched to `data` by the id column `on`.
         on: The column that holds each case's id.

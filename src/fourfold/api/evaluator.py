@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 from fourfold.api.accumulator import Accumulator, is_bare, merged
-from fourfold.api.ingestion import READING, Opened, Stream, open_data
+from fourfold.api.ingestion import Opened, Stream
+from fourfold.api.opening import READING, open_data
 from fourfold.api.options import (
     OPTIONS,
     TASK_NAMES,
@@ -25,6 +26,7 @@ from fourfold.api.rules import Rules, named_metrics, parse_rules
 from fourfold.errors import InputError, InputTypeError, listed, option
 from fourfold.formulas.catalogue import find
 from fourfold.stats.gate import Rule
+from fourfold.stats.weak_slices import NOT_EXPLORED
 from fourfold.tallies.state import CostMatrix, Options, State
 from fourfold.tasks.assembly import assemble
 from fourfold.tasks.unpaired import assemble_runs
@@ -113,13 +115,15 @@ class Evaluator:
 
     def _start(self, accumulator: Accumulator) -> Self:
         self._accumulator, self._signs, self._bare = accumulator, Signs(), False
-        self._defaults, self._inputs = dict[str, Any](), list[Any]()
+        self._defaults, self._inputs, self._explored = dict[str, Any](), list[Any](), NOT_EXPLORED
         return self
 
     @classmethod
-    def _of(cls, opened: Opened, options: Options) -> Self:
+    def _of(cls, opened: Opened, options: Options, explore: Any = None) -> Self:
         """Of one call's rows, which are not copied; the task may be left to them."""
-        self = cls.__new__(cls)._start(opened.ingest(options).accumulator)
+        done = opened.ingest(options)
+        self = cls.__new__(cls)._start(done.accumulator)
+        self._explored = opened.explore(done, explore) if explore else NOT_EXPLORED
         self._inputs += opened.source.paths if opened.source else ()
         return self
 
@@ -215,7 +219,7 @@ class Evaluator:
         )
         rules = self._rules(require)
         state = replace(state, options=_requiring(state.options, rules))
-        return Report(worded(assemble(state)), rules, list(self._inputs))
+        return Report(worded(assemble(state, self._explored)), rules, list(self._inputs))
 
     def _ready(self, **for_report: float | None) -> State:
         state = self._accumulator.state()

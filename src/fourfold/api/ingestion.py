@@ -1,4 +1,4 @@
-"""From the caller's data to an accumulator: opening it, and reading it under the right plan."""
+"""From opened data to an accumulator: every row, read under the plan that all rows support."""
 
 from __future__ import annotations
 
@@ -11,15 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fourfold.api.accumulator import Accumulator, merged
+from fourfold.api.exploring import explore
 from fourfold.api.loader import NO_DATA, Loader
 from fourfold.api.plans import DoubtfulTruthError, Plan, Signs, decide, truth_in_doubt
 from fourfold.api.repeats import refuse_runs
 from fourfold.api.roles import (
-    OUTPUTS,
-    PREDS,
-    SCORES,
-    find_truth,
-    names_in,
     refuse_unnamed,
     select,
     wanted,
@@ -27,31 +23,22 @@ from fourfold.api.roles import (
 from fourfold.api.slicing import check_for_stream, cut_as, with_bins
 from fourfold.columns.classes import alike, labels_of, spelling
 from fourfold.columns.containers import read
-from fourfold.columns.usual_names import called, kind_of, spellings
+from fourfold.columns.usual_names import called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.facts import Fact, fact
+from fourfold.facts import Fact
 from fourfold.sources import (
     Batch,
     Paired,
     Source,
-    can_pair,
-    find_column,
-    join_truth,
-    open_source,
-    pair_runs,
-    pair_stacked,
-    split_runs,
 )
 from fourfold.sources.guesses import Guess, settled
+from fourfold.stats.weak_slices import Exploration
 from fourfold.tallies.state import Layout, Options, State
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import TRUTH, Loaded, Role, Roles
 
 R = TypeVar("R")
 
-READING = ("truth_file", "on", "model", "sheet", "encoding")
-"""The arguments that say how to open the data."""
-_USUAL = tuple(spellings("truth", "either", *PREDS, *SCORES))
 _MANY_ROWS = 20  # on which a model that is never wrong is suspect
 
 
@@ -241,12 +228,6 @@ class Opened:
     like: Layout | None = None
     """Of a run that this one is compared with, whose bins it takes."""
 
-    @classmethod
-    def of(cls, source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Opened:
-        if reading.get("truth_file") is None:
-            return cls(source, arguments, reading.get("on"))
-        return _with_truth_file(source, dict(arguments), reading)
-
     def ingest(self, options: Options, stream: Stream | None = None) -> Ingested:
         """Every row."""
         source, earlier = self.source, stream.layout if stream else self.like
@@ -255,14 +236,26 @@ class Opened:
         if stream:
             check_for_stream(roles, source, earlier)
             return self._without_worded(options, stream, roles)
-
-        def survey(
-            own: Roles, work: Callable[[Iterable[Loaded]], R], merge: Callable[[Sequence[R]], R]
-        ) -> R:
-            return read_rows(source, Loader(own, replace(options, mistakes=0)), work, merge)
-
+        again = partial(self._read_again, options, None)
         tally = partial(self._without_worded, options, None)
-        return with_bins(roles, source, survey, tally, lambda done: done.accumulator.state())
+        return with_bins(roles, source, again, tally, lambda done: done.accumulator.state())
+
+    def explore(self, done: Ingested, asked: bool | str | Sequence[str]) -> Exploration:
+        """Search the rows that were ingested for weak slices."""
+        state = done.accumulator.state()
+        again = partial(self._read_again, state.options, state.columns)
+        return explore(self.source, done.roles, state, again, asked)
+
+    def _read_again(
+        self,
+        options: Options,
+        layout: Layout | None,
+        roles: Roles,
+        work: Callable[[Iterable[Loaded]], R],
+        merge: Callable[[Sequence[R]], R],
+    ) -> R:
+        load = Loader(roles, replace(options, mistakes=0), layout)
+        return read_rows(self.source, load, work, merge)
 
     def _without_worded(self, options: Options, stream: Stream | None, roles: Roles) -> Ingested:
         """A guessed score that holds words, such as "high", is passed over."""
@@ -303,91 +296,3 @@ class Opened:
                 f"{option('truth', others[0])}, or {option('truth', name)} if it is the truth."
             )
         return done
-
-
-def opener(arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Callable[[Any], Source]:
-    """Opens data, finding a file's header by the names that it should hold."""
-    named = names_in(*arguments.values(), reading.get("on"), reading.get("model"))
-    text = {name: reading.get(name) for name in ("sheet", "encoding")}
-    return partial(open_source, named=named, usual=_USUAL, **text)
-
-
-def _with_truth_file(
-    source: Source, arguments: dict[str, Any], reading: Mapping[str, Any]
-) -> Opened:
-    """The predictions with their truth. A file of an id and one column needs no more names."""
-    if (on := reading.get("on")) is None:
-        raise InputError(
-            f"{option('truth_file')} needs the id column as {option('on')}. Pass both."
-        )
-    table = opener(arguments, {**reading, "sheet": None})(reading["truth_file"])
-    theirs, ours = (
-        [n for n in own.columns if n != find_column(own.columns, on)] for own in (table, source)
-    )
-    usual = (called(theirs, "truth", "either"), called(theirs, "maybe truth"), theirs)
-    name = arguments.get("truth") or next((names[0] for names in usual if len(names) == 1), None)
-    found = find_column(table.columns, name) if isinstance(name, str) else None
-    if found is None:
-        problem = (
-            f"has no column {quoted(name)}" if name else "has no one column that must be the truth"
-        )
-        raise InputError(
-            f"{option('truth_file')} {problem}. Its columns are {listed(table.columns, 30)}: "
-            f"name one with {option('truth')}."
-        )
-    if all(arguments.get(output) is None for output in OUTPUTS) and len(ours) == 1:
-        arguments["pred"] = ours[0]
-    source, arguments["truth"] = join_truth(source, table, on=on, truth_column=found)
-    return Opened(source, arguments, on)
-
-
-def _truth_column(runs: Iterable[Opened]) -> str | None:
-    """The one column on which runs must agree. Not all of them need have it."""
-    refusals = []
-    for run in runs:
-        try:
-            truth = find_truth(run.source.columns if run.source else None, run.arguments)
-        except InputError as refusal:
-            refusals.append(refusal)
-        else:
-            return truth.columns[0] if truth and len(truth.columns) == 1 else None
-    raise refusals[0]
-
-
-def open_runs(
-    sources: Mapping[str, Source], arguments: Mapping[str, Any], reading: Mapping[str, Any]
-) -> Opened | dict[str, Opened]:
-    """Paired if an id is named or the runs plainly share one; else each on its own."""
-    runs = {name: Opened.of(source, arguments, reading) for name, source in sources.items()}
-    first, truth = next(iter(runs.values())), _truth_column(runs.values())
-    tables = {name: run.source for name, run in runs.items() if run.source}
-    ids = called(next(iter(tables.values())).columns, "case", "subject")
-    on = first.on or next((n for n in ids[:2] if can_pair(tables, on=n, truth=truth)), None)
-    if on is None:
-        shared = [n for n in ids[:1] if all(find_column(t.columns, n) for t in tables.values())]
-        notes = tuple(fact("ids-unpaired", column=name) for name in shared)
-        return {name: replace(run, notes=notes) for name, run in runs.items()}
-    return Opened(pair_runs(tables, on=on, truth=truth), first.arguments, on)
-
-
-def open_data(
-    data: Any, arguments: Mapping[str, Any], reading: Mapping[str, Any]
-) -> Opened | dict[str, Opened]:
-    """One set of rows, or stacked runs that cannot be paired."""
-    if data is None:
-        if given := [name for name in READING if reading.get(name) is not None]:
-            raise InputError(f"{option(given[0])} applies to {option('data')}. Pass that too.")
-        return Opened(None, arguments)
-    source, model = opener(arguments, reading)(data), reading.get("model")
-    if model is None:
-        return Opened.of(source, arguments, reading)
-    on = reading.get("on") or next(iter(called(source.columns, "case")), None)
-    if source.distributed and on and reading.get("truth_file") is None:
-        truth = _truth_column([Opened(source, arguments)])
-        return Opened(pair_stacked(source, model=model, on=on, truth=truth), arguments, on)
-    runs = split_runs(source, model)
-    return (
-        open_runs(runs, arguments, reading)
-        if len(runs) > 1
-        else Opened.of(source, arguments, reading)
-    )

@@ -70,6 +70,11 @@ def report_options(**given: float | None) -> dict[str, Any]:
 def refuse_unknown(arguments: Iterable[str], known: Collection[str], caller: str) -> None:
     """Refuse a keyword that does not exist, naming our spelling of it."""
     for name in arguments:
+        if name == "explore" and name not in known:
+            raise InputError(
+                f"{caller} cannot explore, since a search reads the rows more than once. Pass "
+                "explore= to evaluate, whose data may be many files, or a Dask or Spark frame."
+            )
         if name not in known:
             from difflib import get_close_matches
 
