@@ -12,6 +12,7 @@ from fourfold import Evaluator
 ROWS, CLASSES, BATCH = 50_000, 1_000, 250
 MASKS, SIDE, SEGMENTS, VOID = 64, 512, 21, 255
 COUNTS = ["accuracy", "f1_macro", "top_5_accuracy"]
+WHOLE = ["accuracy", "f1_macro", "top_k_accuracy", "roc_auc"]  # k is 5 for this many classes
 
 
 def _logits():
@@ -40,7 +41,7 @@ def _our_logits(chosen, truths, logits):
     for truth, batch in zip(truths, logits, strict=True):
         state.update(truth, logits=batch)
     report = state.report()
-    return [report[name].value for name in chosen or [*COUNTS, "roc_auc"]]
+    return [report[name].value for name in chosen or WHOLE]
 
 
 def _our_masks(truths, preds):

@@ -252,3 +252,14 @@ def test_a_list_of_one_answer_is_a_column():
 def test_half_a_surrogate_pair_is_refused():
     with pytest.raises(InputError, match=r"y holds '\\ud83d', which is no character"):
         read(["fine", "cut \ud83d"], "y")
+
+
+@pytest.mark.parametrize("container", [list, pd.Series, pa.array, pl.Series])
+@pytest.mark.parametrize(
+    "rows", [[[], []], [["a", "b"]], [[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]] * 4, [[["a"], ["b"]]]]
+)
+def test_lists_within_rows_keep_their_axes(container, rows):
+    column = read(container(rows), "y")
+    assert column.shape == np.shape(rows)
+    values = np.array(column.labels)[column.codes] if isinstance(column, Coded) else column
+    assert values.tolist() == rows

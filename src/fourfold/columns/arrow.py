@@ -82,19 +82,20 @@ def _matrix(array: Any, name: str) -> Array | Coded:
         given = _matrix(array.drop_null(), name)
         if isinstance(given, Coded):
             labels = list(dict.fromkeys([*given.labels, None]))
-            codes = np.full((len(array), given.shape[1]), labels.index(None), np.int32)
+            codes = np.full((len(array), *given.shape[1:]), labels.index(None), np.int32)
             codes[_present(array)] = given.codes
             return Coded(codes, labels)
-        matrix = np.full((len(array), given.shape[1]), np.nan, np.result_type(given, "f4"))
+        matrix = np.full((len(array), *given.shape[1:]), np.nan, np.result_type(given, "f4"))
         matrix[_present(array)] = given
         return matrix
     widths = _values(array.value_lengths())
     if widths.min() != widths.max():
         raise InputError(f"{name} holds lists of unequal lengths. Give every row one per class.")
     values = from_arrow(array.flatten(), name)
+    shape = (len(array), int(widths[0]), *values.shape[1:])
     if isinstance(values, Coded):
-        return Coded(values.codes.reshape(len(array), -1), values.labels)
-    return values.reshape(len(array), -1)
+        return Coded(values.codes.reshape(shape), values.labels)
+    return values.reshape(shape)
 
 
 def from_arrow(array: Any, name: str) -> Array | Coded:

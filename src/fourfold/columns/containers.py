@@ -187,9 +187,10 @@ def _from_numpy(array: Array, name: str) -> Column:
         )
     flat = array.reshape(-1)
     column = distinct(flat) if letter in "USmM" else _from_items(flat.tolist(), name)
-    if not isinstance(column, Coded):
-        return column.reshape(array.shape + column.shape[1:])
-    return Coded(column.codes.reshape(array.shape), column.labels)
+    shape = array.shape + column.shape[1:]  # an item may itself be a list
+    if isinstance(column, Coded):
+        return Coded(column.codes.reshape(shape), column.labels)
+    return column.reshape(shape)
 
 
 def _from_masked(array: Any, name: str) -> Column:
