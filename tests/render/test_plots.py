@@ -156,3 +156,14 @@ def test_a_metric_is_drawn_for_each_model_beside_its_baseline(spend):
     ax = plot(spend, "metric", metric="rmse")
     assert [bar.get_width() for bar in ax.patches] == pytest.approx([747.774, 768.841], abs=1e-3)
     assert keys(ax) == ["baseline"]
+
+
+def test_a_trend_keeps_its_bins_in_order_with_their_intervals():
+    size = np.repeat([5, 50, 500], 200)
+    pred = np.arange(600) % 10 >= np.repeat([1, 2, 3], 200)
+    report = fourfold.evaluate(grade="ok", by="size:10,100", data={"ok": pred, "size": size})
+    ax = plot(report.results, "trend")
+    assert texts(ax.get_xticklabels()) == ["under 10", "10 to 100", "100 and over"]
+    assert ax.lines[0].get_ydata() == pytest.approx([0.9, 0.8, 0.7])
+    [(_, low), (_, high)] = ax.collections[0].get_segments()[1]
+    assert 0.73 < low < 0.8 < high < 0.86

@@ -288,3 +288,10 @@ def test_grades_have_no_baseline_and_no_classes():
     text = to_text(results, full=True)
     assert "66.7%" in text
     assert not re.search("Baseline|Confusion|class", text)
+
+
+def test_a_spot_that_a_search_found_shows_its_share_of_the_mistakes(claims):
+    spot = claims.slices[-1]._replace(found=True, mistakes=0.25)
+    found = rows(to_text(replace(claims, slices=[*claims.slices[:6], spot])))
+    start = next(at for at, row in enumerate(found) if row.startswith("Weak spots"))
+    assert found[start + 2].startswith("health = poor 95 25.0% ")

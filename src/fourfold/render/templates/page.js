@@ -98,4 +98,8 @@ document.querySelectorAll(".slider").forEach(slide);
 document.querySelectorAll("table.list").forEach(loosen);
 document.querySelectorAll(".find").forEach(search);
 for (const table of document.querySelectorAll("table.list")) if (table.tBodies[0].rows.length > 5) sort(table);
+// A long table opens at its first weak slice.
+for (const box of document.querySelectorAll(".long")) {
+  box.scrollTop = (box.querySelector("th.bad")?.parentElement.offsetTop ?? 0) - box.clientHeight / 3;
+}
 for (const part of document.querySelectorAll(".slider, .find, .scripted")) part.hidden = false;
