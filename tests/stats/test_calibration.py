@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+import samples
 from fourfold import evaluate
 
 
@@ -91,6 +92,11 @@ def test_the_likeliest_of_many_classes(factor, word, memory):
     (totals,) = report.results.calibration
     assert (totals.observed, totals.expected) == approx((right.sum(), top.sum()), rel=1e-3)
     assert word in said(report) and bool(said(report)) == bool(word)
+
+
+def test_a_point_or_two_of_modesty_raises_nothing():
+    report = evaluate(data=samples.EXAMPLES / "digits_multiclass_text.csv", score="proba_a_*")
+    assert report.results.calibration[0].low > 1 and not said(report)
 
 
 def test_logits_are_judged_as_their_probabilities():

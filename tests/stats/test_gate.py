@@ -338,6 +338,12 @@ class TestLimits:
     def test_a_value_may_hold_commas_and_signs(self):
         assert self.report(by=BY).require("recall[land=a, b=c]>=1")
 
+    def test_crossed_slices(self):
+        report = self.report(data=pd.DataFrame(BY), by="sex+land")
+        assert report.require("recall[sex=F, land=*]>=0.5")
+        assert report.require("accuracy[sex+land=*]>=0.5")[0].value == approx(0.5)
+        assert not report.require("accuracy[sex=*,land=d]>0.5")
+
     def test_a_class_may_look_like_a_condition(self):
         report = evaluate(["<=50K", "<=50K", ">50K", "x"], ["<=50K", "x", ">50K", "x"])
         assert report.require("recall[<=50K]>=0.5", "recall[>50K]>=1", "recall[*]>=0.5")

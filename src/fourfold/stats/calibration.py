@@ -25,9 +25,11 @@ from fourfold.stats.subject import Classifier
 from fourfold.tallies.extras import times
 
 LEAST_GAP = 0.03
-"""Smaller errors get no finding, unless they are large beside the rarer outcome's share."""
+"""Smaller errors get no finding, unless they are large beside what is rare."""
 OF_TOTAL, OF_RARER = 0.1, 0.25
-"""How large that is: for the total of positives, and for anything else."""
+"""For two classes, that is this share of the rarer one: in the total, or over all ranges."""
+OF_MISTAKES = 0.5
+"""For more classes, this share of the mistakes, so that there are twice or half as many."""
 
 
 class _Totals(NamedTuple):
@@ -97,8 +99,10 @@ def miscalibrated(subject: Classifier) -> Iterator[Fact]:
     mass, observed, expected = np.sum(bins, axis=1).tolist()
     gaps, off = bins.observed - bins.expected, abs(observed - expected)
     least, few = LEAST_GAP * mass, min(observed, mass - observed)
-    uneven = abs(gaps).sum() >= min(least, OF_RARER * few)
-    shifted = off >= min(least, (OF_TOTAL if binary else OF_RARER) * few)
+    if not binary:
+        least = min(least, OF_MISTAKES * (mass - min(observed, expected)))
+    uneven = abs(gaps).sum() >= (min(least, OF_RARER * few) if binary else least)
+    shifted = off >= (min(least, OF_TOTAL * few) if binary else least)
     if not (uneven or shifted):
         return
     totals = _totals(subject, column)
