@@ -232,3 +232,11 @@ def test_small_integers_in_lists_come_back_wide():
     assert thresholds.dtype == np.int64
     assert m.precision_recall_curve([0, 1], [1, 2])[-1].dtype == np.int64
     assert m.confusion_matrix_at_thresholds([0, 1], [1, 2])[-1].dtype == np.int64
+
+
+def test_fresh_predictions_beside_a_shuffled_truth_get_their_remedy_first():
+    truth = pd.Series([0, 0, 1, 1], index=[3, 2, 1, 0])
+    fresh = pd.Series(truth.to_numpy())
+    with pytest.raises(InputError, match=r"y_pred\.to_numpy\(\).*y_pred\.loc"):
+        m.accuracy_score(truth, fresh)
+    assert m.accuracy_score(truth, fresh.to_numpy()) == 1

@@ -128,8 +128,9 @@ def check_order(values: Mapping[str, Any]) -> None:
             if _reordered(other, index):
                 raise InputError(
                     f"{earlier} and {name} have the same index values in a different order, so "
-                    f"rows could pair up either way. Pass {name}.loc[{earlier}.index] to pair "
-                    f"them by index, or {name}.to_numpy() to pair them by position."
+                    f"rows could pair up either way. If one was made from the other's rows as they "
+                    f"now stand, as fresh predictions are, pass {name}.to_numpy(). To pair them by "
+                    f"index, pass {name}.loc[{earlier}.index]."
                 )
 
 
