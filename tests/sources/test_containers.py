@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import samples
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sources.support import FORMS, SCORED, batches, read
@@ -39,11 +40,6 @@ SLICES = {
 }
 
 
-def figures(data, **arguments):
-    report = fourfold.evaluate("truth", data=data, by="by", **arguments).to_dict()
-    return [report[part] for part in ("metrics", "slices")]
-
-
 @pytest.mark.parametrize("kind", SLICES)
 @settings(derandomize=True, deadline=None, max_examples=2, suppress_health_check=list(HealthCheck))
 @given(seed=st.integers(0, 99), dtype=st.sampled_from(["bool", "int8", "int64", "float32"]))
@@ -57,10 +53,12 @@ def test_every_form_gives_the_report_of_the_pandas_frame(tmp_path, kind, seed, d
             "by": values[rng.integers(0, 4, 60)],
         }
     )
-    expected = figures(frame, score="score")
-    assert len({str(row["slice"]) for row in expected[1]}) == len(set(values.astype(str)))
+    expected = fourfold.evaluate(data=frame, by="by")
+    assert len({str(row["slice"]) for row in expected.to_dict()["slices"]}) == len(
+        set(values.astype(str))
+    )
     for form in forms:
-        assert figures(FORMS[form](frame, tmp_path), score="score") == expected, form
+        samples.assert_same(fourfold.evaluate(data=FORMS[form](frame, tmp_path), by="by"), expected)
 
 
 @pytest.mark.parametrize("form", [*TYPED, "duckdb"])

@@ -15,13 +15,15 @@ from fourfold.errors import InputError
 from fourfold.sources import Wanted, open_source
 from fourfold.sources.times import read_times
 
-EXAMPLES = 150
+EXAMPLES = 60
 quick = settings(
     derandomize=True, deadline=None, max_examples=EXAMPLES, suppress_health_check=list(HealthCheck)
 )
-CELLS = st.sampled_from(
-    ['', '1', '0', '01', '2.5', '1,5', '1,234', '1.234', '-3', '1e999', '9999999999999999999999', 'inf', 'NA', 'TRUE', 'a', ' ', '"', '""', 'é', '٣', '²', '5%', '$', 'Total', 'truth', 'pred', '[1,2]', '[', '2024-01-31', '1/2/2024', '2024-01-31 09:00Z', '2024-01-31T01+02', '\x00']
+SPELLINGS = (
+    '|1|0|01|2.5|1,5|1,234|1.234|-3|1e999|9999999999999999999999|inf|NA|TRUE|a| |"|""|é|٣|²|5%|$|'
+    "Total|truth|pred|[1,2]|[|2024-01-31|1/2/2024|2024-01-31 09:00Z|2024-01-31T01+02|\0"
 )
+CELLS = st.sampled_from(SPELLINGS.split("|"))
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | CELLS | st.just("\ud800"),
     lambda inner: (

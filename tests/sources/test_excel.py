@@ -32,7 +32,7 @@ def saved(book, tmp_path):
 
 def test_a_far_cell_is_refused_until_it_is_deleted(book, saved):
     book.active["XFD1048576"] = " "
-    with pytest.raises(InputError, match="sheet 'Sheet' reaches to XFD1048576.* limit"):
+    with pytest.raises(InputError, match=r"sheet 'Sheet' reaches to XFD1048576.* limit"):
         saved()
     del book.active["XFD1048576"]
     assert saved() == ROWS

@@ -237,7 +237,7 @@ def test_any_format_may_be_compressed(write, tmp_path, form, packing):
     packed = PACKINGS[packing](plain.read_bytes())
     assert read(write(packed, "packed")) == [["a", "b"], ["a", "a"]]
     assert open_source("packed").paths == [Path("packed")]
-    with pytest.raises(InputError, match="packed: the .* file is truncated or damaged"):
+    with pytest.raises(InputError, match=r"packed: the .* file is truncated or damaged"):
         read(write(packed[:-9], "packed"))
 
 

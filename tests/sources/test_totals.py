@@ -105,7 +105,7 @@ SHOPS["shop"] = list("ABCD")
 def test_a_total_is_refused_in_every_form_until_the_remedy_is_followed(tmp_path, form, last):
     rows = SHOPS.copy()
     rows.loc[4] = last
-    with pytest.raises(InputError, match="the last row.* is a total") as refusal:
+    with pytest.raises(InputError, match=r"the last row.* is a total") as refusal:
         read(FORMS[form](rows, tmp_path))
     assert len(read(FORMS[form](rows[:4], tmp_path))[0]) == 4
     if "another name" in str(refusal.value):
@@ -122,7 +122,7 @@ def test_a_total_of_many_parts_is_refused(tmp_path, monkeypatch, form, how, word
     monkeypatch.setattr(streams, "BLOCK_BYTES", 1 << 15)
     monkeypatch.setattr(readers, "BATCH_ROWS", 2048)
     numbers = np.random.default_rng(0).normal(size=(12_000, 2)).round(3)
-    rows = pd.DataFrame(1 * (numbers > 0) if classes else numbers, columns=["truth", "pred"])
+    rows = pd.DataFrame(1.0 * (numbers > 0) if classes else numbers, columns=["truth", "pred"])
     rows.loc[len(rows)] = rows.agg(how).round(4)
     with pytest.raises(InputError, match=r"12,00[012]: the last row.* is a total"):
         read(FORMS[form](rows.assign(id=["a"] * 12_000 + [word]), tmp_path))

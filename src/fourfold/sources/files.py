@@ -45,6 +45,7 @@ def open_files(paths: Sequence[str], hints: Hints) -> Source:
         seen.add(file.path.resolve())
     opened = [_open(file, hints) for file in files]
     if len(opened) == 1 and isinstance(opened[0], MemorySource):
+        opened[0].paths = [files[0].path]  # It may have been read from an unpacked copy.
         return opened[0]
     readers = [MemoryReader(one) if isinstance(one, MemorySource) else one for one in opened]
     return TypedSource(FilesReader(readers, files))

@@ -123,12 +123,15 @@ def _polars(frame: Any) -> FrameReader:
     foreign = {
         name
         for name, kind in frame.collect_schema().items()
-        if kind.is_object() or any(wide in str(kind) for wide in ("Int128", "UInt128"))
+        if kind.is_object() or "Int128" in str(kind)
     }
 
     def chosen(frame: Any, names: Iterable[str]) -> Any:
-        as_text = (pl.col(n).map_elements(str, pl.String) for n in names if n in foreign)
-        return frame.select(names).with_columns(*as_text) if foreign else frame.select(names)
+        def as_text(values: pl.Series) -> pl.Series:
+            return pl.Series([None if v is None else str(v) for v in values], dtype=pl.String)
+
+        texts = [pl.col(n).map_batches(as_text, pl.String) for n in names if n in foreign]
+        return frame.select(names).with_columns(texts)
 
     def scan(names: list[str]) -> Iterator[pa.RecordBatch]:
         pieces = [some := chosen(frame, names)]

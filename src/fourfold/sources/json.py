@@ -70,7 +70,7 @@ class _RecordReader(Reader):
             kind = self._stored[name]
             values = _values(records, locate(self._addresses, name, self.name))
             if (column := _converted(values, kind)) is None:
-                row = next(at for at, v in enumerate(values) if _converted([v], kind) is None)
+                row = next((n for n, v in enumerate(values) if _converted([v], kind) is None), 0)
                 expected = (
                     "a value like the first rows'" if pa.types.is_nested(kind) else "a single value"
                 )

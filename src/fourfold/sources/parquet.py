@@ -20,7 +20,9 @@ class ParquetReader(FrameReader):
         self._stored = file
         with self._open() as parquet:
             schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
-            self._repeating = _repeating_text(parquet.metadata)
+            # Asked to make a dictionary of one, Arrow forgets that it had an order.
+            coded = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+            self._repeating = _repeating_text(parquet.metadata) - coded
         super().__init__(schema, self._scan_some, rows, file)
 
     @contextmanager

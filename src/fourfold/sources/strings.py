@@ -32,6 +32,8 @@ def from_strings(cells: Iterable[str]) -> pa.Array:
 
 def values(array: pa.Array) -> Array:
     """Numbers or booleans without nulls, in NumPy."""
+    if not len(array):
+        return np.empty(0, bool if pa.types.is_boolean(array.type) else int)
     return np.asarray(from_arrow(array, "a column"))
 
 
@@ -56,7 +58,7 @@ def joined(text: pa.Array) -> bytes:
 
 def matches(text: pa.Array, pattern: str) -> Mask:
     """Which cells the regular expression matches from end to end."""
-    return values(pc.match_substring_regex(text, f"^(?:{pattern})$")).astype(bool, copy=False)
+    return values(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
 def holds(text: pa.Array, pattern: str) -> bool:

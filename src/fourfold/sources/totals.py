@@ -125,8 +125,8 @@ class _Window:
             repeats = (stated == stated[:, row, None]).sum(1)
             either = (sums | means) & (row in ends)
             exact &= repeats == 1
-            closes = self._last and row == ends[-1] and exact.sum() > 1
-            closes = closes and bool((exact | ~filled[:, row])[labels].all())
+            both = exact.sum() > 1 and (exact | ~filled[:, row])[labels].all()
+            closes = bool(self._last and row == ends[-1] and both)
             moved = " and move it further up" * closes
             for pattern, hits in (_OF_A_SUM, sums), (_OF_A_MEAN, means), (_OF_EITHER, either):
                 if hits.sum() > max(filled[:, row].sum() / 2, row not in ends):
