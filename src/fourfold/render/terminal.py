@@ -170,7 +170,9 @@ def _table_lines(table: Grid, color: bool, whole: bool) -> list[str]:
         if _least(columns, 1) > WIDTH and any(c.wanted > c.numbers for c in columns[1:-1]):
             columns = _columns(_lettered(table))
         gap = _GAP if _least(columns, _GAP) <= WIDTH else 1
-    blocks = [_lines(group, gap, color, whole) for group in _split(table, columns, gap)]
+    blocks = [
+        _lines(group, gap, color, whole or table.phrases) for group in _split(table, columns, gap)
+    ]
     for lines, row in zip(blocks[0][1:], table.rows, strict=True):
         for text in (text for at in table.words for text in row[at].text.splitlines()):
             lines += [f"  {_paint(line, 'quiet', color)}" for line in wrap(text, WIDTH - 2)]

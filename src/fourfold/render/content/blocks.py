@@ -50,6 +50,8 @@ class Grid(NamedTuple):
     A `matrix` has a column for each row."""
     baseline: bool = False
     """Whether the last column is one that all the others are read against."""
+    phrases: bool = False
+    """Whether rows are named by phrases, which are wrapped rather than shortened."""
     words: Sequence[int] = ()
     """The columns after the keys that hold words rather than numbers."""
 

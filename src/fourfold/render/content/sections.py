@@ -79,7 +79,8 @@ def tidy(table: Grid, limits: Limits) -> Grid:
     columns: list[Row] = list(zip(*table.rows, *table.more, strict=True))
     if not columns:
         return table
-    columns[: table.keys] = map(brief, columns[: table.keys])
+    if not table.phrases:
+        columns[: table.keys] = map(brief, columns[: table.keys])
     header = [
         head if any(cell.aside for cell in column) else head._replace(aside="")
         for head, column in zip(brief(table.header), columns, strict=True)

@@ -101,7 +101,9 @@ def _table(
     header, *rows = zip(*table, strict=True)
     if absent := len(sizes) - len(kept):
         heading += f" ({len(kept):,} of {len(sizes):,})"
-    return Grid(heading, header, rows, "slice", absent=absent, kind="list", words=words)
+    return Grid(
+        heading, header, rows, "slice", absent=absent, kind="list", phrases=found, words=words
+    )
 
 
 def slice_tables(lookup: Lookup, limits: Limits) -> list[Grid]:

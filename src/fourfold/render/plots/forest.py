@@ -124,8 +124,7 @@ def trend(ax: Axes, scene: Scene) -> None:
     every = math.ceil(len(sizes) / 12)
     ax.set_xticks(range(0, len(sizes), every), shortened(texts, 20)[::every])
     if (max(map(width, texts)) + 2) * len(texts[::every]) > 46:
-        for label in ax.get_xticklabels():
-            label.set(rotation=40, ha="right", rotation_mode="anchor")
+        style.slant(ax)
     (style.percentages if about.rate else style.quantities)(ax.yaxis)
     style.legend(ax, keys + [(band, "weak") for band in bands[:1]])
 

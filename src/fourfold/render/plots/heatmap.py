@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from fourfold.columns.coded import Label
 from fourfold.render.content.blocks import MATRIX, name
 from fourfold.render.lookup import OUTCOMES, Lookup
-from fourfold.render.plots.style import WIDTH, Scene, frame
+from fourfold.render.plots.style import WIDTH, Scene, frame, slant
 from fourfold.text.formats import count, percent, two_lines, width
 
 _MOST = 10
@@ -47,6 +47,11 @@ def _texts(counts: Iterable[float], shares: Iterable[float], columns: int) -> li
 
 def _widest(texts: Iterable[str]) -> int:
     return max((width(line) for text in texts for line in text.splitlines()), default=0)
+
+
+def _crowded(rows: list[str], columns: list[str]) -> bool:
+    """Whether the names of the columns would touch if they lay flat."""
+    return _widest(rows) + (_widest(columns[: len(rows)]) + 1) * len(columns) > 54
 
 
 def _names(labels: Iterable[Label]) -> list[str]:
@@ -96,7 +101,7 @@ def _map(scene: Scene) -> _Map:
                 texts[y][x] = f"{count(counts[x])}\n{outcome}\n{percent(shares[x])} of row"
     rows = _names(labels)
     columns = rows + [matrix.rest.replace(" ", "\n")] * (len(matrix.columns) > len(rows))
-    if (_widest(rows) + 1) * (len(columns) + 1) > 52:
+    if _crowded(rows, columns) and _widest(rows) > 10:
         # Letters head the columns, and the rows spell them out.
         columns[: len(rows)] = ascii_uppercase[: len(rows)]
         rows = [f"{row}  {letter}" for row, letter in zip(rows, columns, strict=False)]
@@ -120,6 +125,8 @@ def confusion(ax: Axes, scene: Scene) -> None:
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_yticks(range(len(rows)), rows)
     ax.set_xticks(range(len(columns)), columns)
+    if across and _crowded(rows, columns):
+        slant(ax)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     for y, (row_shares, row_texts) in enumerate(zip(shares, texts, strict=True)):

@@ -87,6 +87,11 @@ def frame(ax: Axes, title: str, detail: str, x: str, y: str, *, grid: str | None
         ax.grid(True, axis="x" if grid == "x" else "both", color=GREY, alpha=0.18, linewidth=0.6)
 
 
+def slant(ax: Axes) -> None:
+    for label in ax.get_xticklabels():
+        label.set(rotation=40, ha="right", rotation_mode="anchor")
+
+
 def percentages(*axes: Axis) -> None:
     for axis in axes:
         axis.set_major_formatter(PercentFormatter(1))
