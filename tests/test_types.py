@@ -9,7 +9,7 @@ import pytest
 PLANTED = """
 from fourfold.formulas.label_metrics import metric
 from fourfold.stats.subject import Subject
-from fourfold.tallies.state import Options
+from fourfold.tallies.setup import Options
 from fourfold.tasks.batch import Checked, Role
 
 @metric(title="", needs=(), formula="", use="", misleads="", raet=True)

@@ -20,7 +20,8 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
 from fourfold.tallies.budget import LEAST_MEMORY
-from fourfold.tallies.state import Layout, Options, State, check_same
+from fourfold.tallies.setup import Layout, Options, check_same
+from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import ROW, TRUTH, Checked, Loaded, Role, Roles, copied
 from fourfold.tasks.mistakes import Origin

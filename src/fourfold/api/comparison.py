@@ -16,7 +16,8 @@ from fourfold.api.report import Report
 from fourfold.api.roles import COLUMNS, OUTPUTS
 from fourfold.errors import InputError, InputTypeError, listed, option
 from fourfold.sources import find_column
-from fourfold.tallies.state import Options, State
+from fourfold.tallies.setup import Options
+from fourfold.tallies.state import State
 
 Tallied = Evaluator | Mapping[str, Evaluator]
 """One set of rows, or runs on different rows."""

@@ -27,7 +27,8 @@ from fourfold.errors import InputError, InputTypeError, listed, option
 from fourfold.formulas.catalogue import find
 from fourfold.stats.gate import Rule
 from fourfold.stats.weak_slices import NOT_EXPLORED
-from fourfold.tallies.state import CostMatrix, Options, State
+from fourfold.tallies.setup import CostMatrix, Options
+from fourfold.tallies.state import State
 from fourfold.tasks.assembly import assemble
 from fourfold.tasks.unpaired import assemble_runs
 from fourfold.text.sentences import worded

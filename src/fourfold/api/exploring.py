@@ -27,8 +27,9 @@ from fourfold.kernels.threads import each
 from fourfold.sources import Source, find_column
 from fourfold.stats.weak_slices import Exploration
 from fourfold.tallies.axes import MOST_PAIRED, Axis
+from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
-from fourfold.tallies.state import Layout, Options, State
+from fourfold.tallies.state import State
 from fourfold.tasks.batch import ROW, TRUTH, Checked, Given, Loaded, Role, Roles
 from fourfold.tasks.exploration import MOST_CROSSED, Binned, weak_spots
 

@@ -33,7 +33,8 @@ from fourfold.sources import (
 )
 from fourfold.sources.guesses import Guess, settled
 from fourfold.stats.weak_slices import Exploration
-from fourfold.tallies.state import Layout, Options, State
+from fourfold.tallies.setup import Layout, Options
+from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import TRUTH, Loaded, Role, Roles
 

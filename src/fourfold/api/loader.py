@@ -22,8 +22,8 @@ from fourfold.columns.tags import read_lists, rows_of_lists, split_tags
 from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.sources import Batch
+from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
-from fourfold.tallies.state import Layout, Options
 from fourfold.tasks.batch import COUNT, ROW, TRUTH, Loaded, Role, Roles, by_name
 from fourfold.tasks.mistakes import Origin
 from fourfold.tasks.shapes import Shaper

@@ -24,7 +24,7 @@ from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.user_metrics import resolve
 from fourfold.tallies.budget import MEMORY
-from fourfold.tallies.state import CostMatrix, Options
+from fourfold.tallies.setup import CostMatrix, Options
 from fourfold.tasks import NAMED
 from fourfold.tasks.detect import implied_task
 from fourfold.tasks.mistakes import MOST_MISTAKES

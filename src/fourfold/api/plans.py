@@ -20,7 +20,7 @@ from fourfold.columns.indicators import is_sparse
 from fourfold.columns.usual_names import class_readings, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact, fact
-from fourfold.tallies.state import Layout, Options, TaskName
+from fourfold.tallies.setup import Layout, Options, TaskName
 from fourfold.tasks import TASKS, detect
 from fourfold.tasks.batch import CLUSTER, TRUTH, Conversion, Given, Loaded, Role, Roles
 from fourfold.tasks.detect import Clues

@@ -16,7 +16,7 @@ from fourfold.columns.usual_names import FORECAST_KEYS, NO_FORECAST, Kind, calle
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import fact
 from fourfold.sources import Paired, Source, Wanted, find_column
-from fourfold.tallies.state import Options
+from fourfold.tallies.setup import Options
 from fourfold.tasks.batch import CLUSTER, TRUTH, Given, Part, Role, Roles
 from fourfold.tasks.detect import labels_are
 

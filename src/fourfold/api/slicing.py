@@ -26,8 +26,9 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
 from fourfold.sources import Source, find_column
 from fourfold.tallies.census import Census
+from fourfold.tallies.setup import Layout
 from fourfold.tallies.slice_key import Cut, numbers_in
-from fourfold.tallies.state import Layout, State
+from fourfold.tallies.state import State
 from fourfold.tasks.batch import COUNT, Checked, Given, Loaded, Role, Roles
 from fourfold.tasks.tallying import crossed
 

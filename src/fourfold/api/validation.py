@@ -28,7 +28,7 @@ from fourfold.errors import InputError, listed, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import block_of
 from fourfold.kernels.summing import extent
-from fourfold.tallies.state import Layout, ModelColumns, Options
+from fourfold.tallies.setup import Layout, ModelColumns, Options
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import (
     CLUSTER,

@@ -25,7 +25,7 @@ from fourfold.stats.rank_estimator import RankEstimator
 from fourfold.stats.results import Cost
 from fourfold.stats.setting import Setting
 from fourfold.tallies.extras import Extras, times
-from fourfold.tallies.state import CostMatrix
+from fourfold.tallies.setup import CostMatrix
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from fourfold.columns.coded import Label
 from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description
 from fourfold.kernels.arrays import Array
+from fourfold.tallies.setup import TaskName
 from fourfold.tallies.slice_key import Slice
-from fourfold.tallies.state import TaskName
 
 SURE = 0.001
 """A remark that chance could raise needs this p-value, so that healthy models get none."""

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from fourfold.columns.coded import Label
 from fourfold.formulas.declaration import Metric, Need
 from fourfold.stats.intervals import Level
-from fourfold.tallies.state import Layout, Options
+from fourfold.tallies.setup import Layout, Options
 
 Reason = Literal["usual", "asked", "named", "rarer"]
 """Why a class is the positive one: as 1 or "yes" is, by option, by a score's name, or by size."""

@@ -34,9 +34,10 @@ from fourfold.tallies.cells import Cells
 from fourfold.tallies.extras import Extras
 from fourfold.tallies.kept_scores import Digest, KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
+from fourfold.tallies.setup import CostMatrix, Layout, ModelColumns, Options
 from fourfold.tallies.sketch import Brackets, Sketch
 from fourfold.tallies.slice_key import Cut, Slice
-from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options, State, Summary
+from fourfold.tallies.state import State, Summary
 from fourfold.tallies.sums import Sums
 from fourfold.tallies.worst_rows import WorstRow, WorstRows
 from fourfold.tasks import TASKS

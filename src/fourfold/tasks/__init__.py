@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from fourfold.tallies.state import TaskName
+from fourfold.tallies.setup import TaskName
 from fourfold.tasks.binary import Binary
 from fourfold.tasks.grade import Grade
 from fourfold.tasks.multiclass import Multiclass

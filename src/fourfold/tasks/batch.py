@@ -18,8 +18,8 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.summing import extent
 from fourfold.tallies.extras import Extras, times
+from fourfold.tallies.setup import CostMatrix, Layout, ModelColumns, Options
 from fourfold.tallies.slice_key import Cut
-from fourfold.tallies.state import CostMatrix, Layout, ModelColumns, Options
 from fourfold.tasks.mistakes import Origin
 
 Part = Literal[

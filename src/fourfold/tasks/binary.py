@@ -20,7 +20,8 @@ from fourfold.stats.setting import Output, Reason, Setting
 from fourfold.stats.subject import Classifier
 from fourfold.stats.thresholds import bands, thresholds
 from fourfold.stats.weak_slices import Measured, rate_gap
-from fourfold.tallies.state import CostMatrix, ModelColumns, State
+from fourfold.tallies.setup import CostMatrix, ModelColumns
+from fourfold.tallies.state import State
 from fourfold.tasks.classification import Classes, SingleLabel, offers_of, threshold_of
 
 

@@ -38,7 +38,8 @@ from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import ScoredRows
-from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary
+from fourfold.tallies.setup import Layout, ModelColumns, Options
+from fourfold.tallies.state import State, Summary
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
 from fourfold.tasks.row_kinds import DecisionKinds, RowKinds, ScoreKinds

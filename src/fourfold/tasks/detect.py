@@ -16,7 +16,7 @@ from fourfold.columns.indicators import is_matrix, is_sparse
 from fourfold.columns.tags import holds_lists
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import over_blocks
-from fourfold.tallies.state import Layout, Options, TaskName
+from fourfold.tallies.setup import Layout, Options, TaskName
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import TRUTH, Loaded, Role, Roles
 

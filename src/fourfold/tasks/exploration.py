@@ -22,8 +22,9 @@ from fourfold.stats.subject import RowSet, Subject
 from fourfold.stats.weak_slices import FALSE_ALARMS, Spot, Tried
 from fourfold.tallies.axes import Axis
 from fourfold.tallies.extras import times
+from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.slice_key import WHOLE, Slice
-from fourfold.tallies.state import ModelColumns, Options, State
+from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import Checked
 from fourfold.tasks.row_kinds import RowKinds

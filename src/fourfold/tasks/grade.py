@@ -19,7 +19,8 @@ from fourfold.stats.findings import few_clusters, few_rows
 from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import RowSet, Subject
-from fourfold.tallies.state import ModelColumns, Options, State, Summary
+from fourfold.tallies.setup import ModelColumns, Options
+from fourfold.tallies.state import State, Summary
 from fourfold.tallies.sums import Means
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import Checked, Offered, Outputs, Role

@@ -16,7 +16,8 @@ from fourfold.stats import findings, suspicions
 from fourfold.stats.calibration import miscalibrated
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier
-from fourfold.tallies.state import ModelColumns, State, TaskName
+from fourfold.tallies.setup import ModelColumns, TaskName
+from fourfold.tallies.state import State
 from fourfold.tasks.classification import Classes, SingleLabel, offers_of
 
 

@@ -24,7 +24,8 @@ from fourfold.stats.results import Results, Standing, known
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier, RowSet, Tagger
 from fourfold.tallies.cells import Cells
-from fourfold.tallies.state import ModelColumns, Options, State, Summary
+from fourfold.tallies.setup import ModelColumns, Options
+from fourfold.tallies.state import State, Summary
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role
 from fourfold.tasks.classification import Classification, flags, offers_of, threshold_of

@@ -15,7 +15,8 @@ from fourfold.stats.results import Results
 from fourfold.stats.setting import Setting
 from fourfold.stats.subject import Classifier
 from fourfold.stats.suspicions import unlabelled
-from fourfold.tallies.state import ModelColumns, Options, State
+from fourfold.tallies.setup import ModelColumns, Options
+from fourfold.tallies.state import State
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TRUTH, Checked
 from fourfold.tasks.classification import Classes, given_answers

@@ -30,7 +30,8 @@ from fourfold.stats.suspicions import MANY_ROWS
 from fourfold.stats.weak_slices import Measured, largest_errors
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
-from fourfold.tallies.state import ModelColumns, Options, State, Summary
+from fourfold.tallies.setup import ModelColumns, Options
+from fourfold.tallies.state import State, Summary
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TRUTH, Checked, Offered, Outputs, Role
 from fourfold.tasks.row_kinds import MissKinds, RowKinds

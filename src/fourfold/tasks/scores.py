@@ -18,7 +18,7 @@ from fourfold.errors import InputError, listed, option, quoted
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import extent
 from fourfold.stats.suspicions import MARKERS
-from fourfold.tallies.state import Layout, Options
+from fourfold.tallies.setup import Layout, Options
 from fourfold.tasks.batch import TARGET, TRUTH, Given, Offered, Outputs, Role
 
 _ROUNDING = 1e-6  # a float32 softmax can land this far outside 0 to 1

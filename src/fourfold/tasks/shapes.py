@@ -22,7 +22,7 @@ from fourfold.kernels.arrays import AnyArray, Array, is_large, kind, namespace, 
 from fourfold.kernels.counting import Span, all_whole, count_pairs
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each
-from fourfold.tallies.state import Layout, Options
+from fourfold.tallies.setup import Layout, Options
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import CLUSTER, COUNT, TRUTH, Given, Loaded, Role, Roles, Shaping, moved
 

@@ -15,8 +15,9 @@ from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.grouping import BLOCKS, Groups
 from fourfold.kernels.threads import each
 from fourfold.tallies.cells import RIGHT, Cells
+from fourfold.tallies.setup import Options
 from fourfold.tallies.slice_key import WHOLE, Slice
-from fourfold.tallies.state import Options, State, Summary
+from fourfold.tallies.state import State, Summary
 from fourfold.tasks.batch import TRUTH, Checked, Role
 from fourfold.tasks.task import Task
 

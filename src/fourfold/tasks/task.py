@@ -19,7 +19,8 @@ from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait
 from fourfold.stats.subject import RowSet, Subject
 from fourfold.stats.weak_slices import ErrorName, Measured
-from fourfold.tallies.state import Layout, ModelColumns, Options, State, Summary, TaskName
+from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
+from fourfold.tallies.state import State, Summary
 from fourfold.tallies.worst_rows import WorstRows
 from fourfold.tasks.batch import Checked, Offered, Outputs, Role
 from fourfold.tasks.mistakes import Origin, RowErrors, worst_rows

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from fourfold.facts import Fact
 from fourfold.stats.setting import Setting
-from fourfold.tallies.state import Options, State, check_same
+from fourfold.tallies.setup import Options, check_same
+from fourfold.tallies.state import State
 from fourfold.tasks.binary import Binary
 from fourfold.tasks.classification import Classes, SingleLabel, given_answers
 from fourfold.tasks.multiclass import Multiclass

@@ -9,7 +9,16 @@ from fourfold.facts import Fact
 from fourfold.stats.results import Draft, Finding, Highlight, Measure, Results
 
 # Importing these fills the phrasebook.
-from fourfold.text import calibration, findings, readings, runs, setup, slices, summary, suspicions  # noqa: F401
+from fourfold.text import (  # noqa: F401
+    calibration,
+    findings,
+    preamble,
+    readings,
+    runs,
+    slices,
+    summary,
+    suspicions,
+)
 from fourfold.text.phrasebook import words
 
 _FIRST = ("perfect", "mixed-up", "inverted-score", "unlabelled", "listed-tags")

@@ -8,7 +8,7 @@ from fourfold.columns.coded import Label
 from fourfold.errors import option
 from fourfold.facts import Fact
 from fourfold.stats.setting import Reason
-from fourfold.tallies.state import Layout
+from fourfold.tallies.setup import Layout
 from fourfold.text.formats import exact, number, plural, shown, some
 from fourfold.text.phrasebook import phrases, wording, words
 

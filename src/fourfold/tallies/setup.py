@@ -1,0 +1,161 @@
+"""How an evaluation is set up: its options, and the columns that every batch must have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Literal
+
+from fourfold.columns.coded import Label
+from fourfold.errors import InputError, option, quoted
+from fourfold.facts import Fact
+from fourfold.tallies.budget import MEMORY
+from fourfold.tallies.slice_key import Cut
+
+TaskName = Literal[
+    "undecided", "binary", "multiclass", "ordinal", "multilabel", "regression", "grade"
+]
+"""An undecided task has one class per row: binary or multiclass, as all rows together say."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices that are not columns."""
+
+    task: TaskName = "undecided"
+    positive: Label = None
+    labels: tuple[Label, ...] | None = None
+    threshold: float | Mapping[str, float] | None = None
+    """For every model, or by a model's name."""
+    missing: Literal["raise", "drop", "wrong"] = "raise"
+    confidence: float = 0.95
+    min_precision: float | None = None
+    min_recall: float | None = None
+    memory: int = MEMORY
+    mistakes: int = 0
+    """How many of each model's worst rows to list."""
+    ignore: tuple[Label, ...] = ()
+    """True labels that mark rows which do not count, such as padding."""
+    normalize: tuple[str, ...] = ()
+    split: str | None = None
+    metrics: tuple[str, ...] | None = None
+    """In place of the task's own."""
+    required: tuple[str, ...] = field(default=(), compare=False)
+    """The metrics that rules name, which join the others."""
+    declared: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """The caller's own metrics by name. They are code, so they are never saved."""
+    stored: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """Those of a loaded state, without their code: they can report what has been summed."""
+
+    def threshold_of(self, model: str) -> float | None:
+        return self.threshold.get(model) if isinstance(self.threshold, Mapping) else self.threshold
+
+
+@dataclass(frozen=True)
+class ModelColumns:
+    name: str
+    pred: str | None
+    score: str | None
+    matrix: bool = False
+    """Whether the score has a column per class."""
+    logits: bool = False
+    """Whether the score is what a sigmoid or a softmax would turn into probabilities."""
+
+    def decides(self, options: Options) -> bool:
+        """Whether its decisions were given, as predictions or as a threshold."""
+        return self.pred is not None or options.threshold_of(self.name) is not None
+
+    def decides_by_score(self, options: Options) -> bool:
+        """Scores decide where no predictions are given, or where a threshold is."""
+        return self.score is not None and (
+            self.pred is None or options.threshold_of(self.name) is not None
+        )
+
+    def __str__(self) -> str:
+        kind = "a matrix of " * self.matrix + ("logits" if self.logits else "scores")
+        score = self.score and f"{kind} {quoted(self.score)}"
+        return " with ".join(
+            filter(None, [self.pred and f"predictions {quoted(self.pred)}", score])
+        )
+
+
+@dataclass(frozen=True)
+class CostMatrix:
+    """Costs by true class, then predicted class. Without names it follows the classes' order."""
+
+    costs: tuple[tuple[float, ...], ...]
+    actual: tuple[Label, ...] | None = None
+    predicted: tuple[Label, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that every batch must have. The first batch sets it."""
+
+    truth: str = field(compare=False)
+    models: tuple[ModelColumns, ...]
+    classes: tuple[Label, ...] = ()
+    """What the columns of a matrix stand for: labels, or names that spell them."""
+    named: bool = False
+    """Whether the caller named those columns, or they were taken to follow the sorted classes."""
+    by: tuple[str, ...] = ()
+    weight: str | None = None
+    count: str | None = None
+    cluster: str | None = None
+    cost: tuple[float | str, float | str] | CostMatrix | None = None
+    """The cost of a false positive and of a false negative, each a number or a column's name."""
+    notes: tuple[Fact, ...] = field(default=(), compare=False)
+    """What was decided about the columns and should be said."""
+    order: tuple[Label, ...] = ()
+    """The categories of an ordered truth, in their order."""
+    tags: tuple[Label, ...] = field(default=(), compare=False)
+    """Where rows list their labels: those of one batch, which its matrices' columns stand for."""
+    cluster_guessed: bool = False
+    """Whether the clusters are a default, and not what the caller asked for."""
+    masks: bool = False
+    """Whether the rows are the pixels of images."""
+    weight_unit: float = 1.0
+    """Extreme weights are divided by this power of two, so that their squares exist."""
+    cuts: tuple[Cut, ...] = ()
+    """Of the columns in `by` that are cut into bins or periods."""
+    crossed: tuple[tuple[str, ...], ...] = ()
+    """All ways of slicing, if any of them crosses columns."""
+
+    @property
+    def slicings(self) -> tuple[tuple[str, ...], ...]:
+        """The columns of each way of slicing."""
+        return self.crossed or tuple((column,) for column in self.by)
+
+    @property
+    def lone_scores(self) -> list[str]:
+        """The scores that are one column."""
+        return [m.score for m in self.models if m.score is not None and not m.matrix]
+
+
+def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> None:
+    """Refuse two set-ups that differ, naming the option."""
+    if ours == theirs:
+        return
+    for item in fields(ours):
+        one, other, name = getattr(ours, item.name), getattr(theirs, item.name), item.name
+        if not item.compare or one == other:
+            continue
+        if name == "models":
+            same_preds = [bool(m.pred) for m in one] == [bool(m.pred) for m in other]
+            names = ["score"] if same_preds and not one[0].pred else ["pred", "score"]
+            one, other = (", ".join(map(str, models)) for models in (one, other))
+        else:
+            names = {
+                "classes": ["score", "labels"],
+                "named": ["score"],
+                "cuts": ["by"],
+                "crossed": ["by"],
+                "weight_unit": ["weight"],
+            }.get(name, [name])
+            one, other = (
+                "none" if value in (None, ()) else quoted(value) for value in (one, other)
+            )
+        raise InputError(
+            f"{what} differ in {' or '.join(map(option, names))} ({one} against {other}). "
+            "Use the same options and columns, in the same order, throughout."
+        )
