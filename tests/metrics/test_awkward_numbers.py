@@ -11,6 +11,7 @@ from metrics.catalogue import assert_same
 from numpy import array
 
 from fourfold import metrics as m
+from fourfold.errors import InputError
 
 pytestmark = [pytest.mark.usefixtures("both_forms"), pytest.mark.filterwarnings("error")]
 needs_wide_floats = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="no wide float")
@@ -240,3 +241,10 @@ def test_a_perfect_model_scores_exactly_one_under_any_weights(seed):
         assert m.f1_score(rows, rows, average="weighted", **weighted) == 1
     assert m.top_k_accuracy_score(truth, marks, k=1, **weighted) == 1
     assert m.label_ranking_average_precision_score(marks, marks, **weighted) == 1
+
+
+def test_a_nan_score_suggests_that_the_model_diverged():
+    with pytest.raises(InputError, match="may have diverged"):
+        m.log_loss([0, 1], [0.5, np.nan])
+    with pytest.raises(InputError, match=r"those rows\.$"):
+        m.log_loss([0, np.nan], [0.5, 0.5])

@@ -16,6 +16,8 @@ from fourfold.errors import InputError, InputTypeError
 from fourfold.kernels.arrays import AnyArray, Array, cast, kind, namespace, to_host
 from fourfold.kernels.summing import extent, over_blocks, sum_across
 
+_SCORE_ARGUMENTS = ("y_score", "y_proba", "pred_decision")
+
 
 def _is_real(value: Any) -> bool:
     return value is None or (isinstance(value, Number) and not isinstance(value, complex))
@@ -44,9 +46,8 @@ def as_numbers(column: AnyColumn, name: str) -> AnyArray:
 def refuse_non_finite(values: AnyArray, name: str) -> None:
     """Raise for NaN or infinity. This reads every row: call it once a cheaper test has failed."""
     values = to_host(values)
-    refuse_gaps(
-        values, name, "Fill or remove those rows. A model that puts out NaN may have diverged."
-    )
+    cause = " The model may have diverged." if name in _SCORE_ARGUMENTS else ""
+    refuse_gaps(values, name, f"Fill or remove those rows.{cause}")
     refuse_rows(values, np.isinf(values), name, "an infinite value", "Fix or remove those rows.")
 
 
