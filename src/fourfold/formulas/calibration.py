@@ -28,14 +28,12 @@ def even_edges(bins: int = BINS) -> Array:
 
 
 def _binned(side: Side, edges: Array) -> Array:
-    inner = side.score.searchsorted(edges.astype(np.result_type(side.score, "f4")))
-    cuts = np.concatenate([[0], inner, [len(side)]])
-    filled, sums = cuts[1:] > cuts[:-1], np.zeros((2, len(cuts) - 1))
-    if starts := cuts[:-1][filled].tolist():
+    cuts = side.cuts(edges.astype(np.result_type(side.score, "f4")))
+    rows = np.diff(cuts)
+    filled, sums = rows > 0, np.zeros((2, *rows.shape))
+    if len(starts := cuts[..., :-1][filled]):
         weighted = side.score if side.mass is None else side.score * side.mass
-        sums[0, filled] = (
-            np.diff(cuts)[filled] if side.mass is None else np.add.reduceat(side.mass, starts)
-        )
+        sums[0, filled] = rows[filled] if side.mass is None else np.add.reduceat(side.mass, starts)
         sums[1, filled] = np.add.reduceat(weighted, starts, dtype=np.float64)
     return sums
 
@@ -48,7 +46,8 @@ def bin_scores(ranking: Ranking, edges: Array) -> Bins:
 
 def calibration_gap(bins: Bins) -> float:
     """The mean distance between what was promised and what happened."""
-    return float(ratio(np.abs(bins.observed - bins.expected).sum(), bins.mass.sum()))
+    gap: float = ratio(np.abs(bins.observed - bins.expected).sum(axis=-1), bins.mass.sum(axis=-1))
+    return gap
 
 
 def gap_bound(worst: Ranking, best: Ranking) -> float:
@@ -66,6 +65,7 @@ def gap_bound(worst: Ranking, best: Ranking) -> float:
 
 @metric(
     title="Calibration error",
+    stacks=True,
     needs=("probabilities", "one label"),
     best="low",
     rate=True,

@@ -121,17 +121,25 @@ def _positive_share(counts: Counted) -> Number:
     return ratio(counts.add(lambda c: c.actual * (c.role == POSITIVE)), _rows(counts))
 
 
-def _true_counts(counts: Counts) -> Array:
-    return counts.actual[(counts.actual > 0) & (counts.role != STRAY)]
+def _true_classes(counts: Counts) -> Number:
+    return counts.add(lambda c: (c.actual > 0) & (c.role != STRAY))
+
+
+def _mean_support(terms: Number, doubt: Number) -> Number:
+    support: Number = np.sqrt(ratio(1.0 * terms**3, doubt))
+    return support
 
 
 def mean_support(supports: Array) -> float:
     """The rows that a plain mean rests on, given those behind each of its terms."""
-    return float(np.sqrt(ratio(float(len(supports)) ** 3, np.sum(supports**-2.0))))
+    return float(_mean_support(len(supports), np.sum(supports**-2.0)))
 
 
 def _class_support(counts: Counts) -> Number:
-    return mean_support(_true_counts(counts))
+    doubt = counts.add(
+        lambda c: np.where((c.actual > 0) & (c.role != STRAY), c.actual, np.inf) ** -2.0
+    )
+    return _mean_support(_true_classes(counts), doubt)
 
 
 _Margin = Callable[[Counts], Array]
@@ -158,7 +166,7 @@ def _above_chance(counts: Counted) -> Number:
 
 
 def _agreement_support(counts: Counts) -> Number:
-    return 2 * counts.total * _unlike(counts, _ACTUAL, _PREDICTED)
+    return 2 * _rows(counts) * _unlike(counts, _ACTUAL, _PREDICTED)
 
 
 @metric(
@@ -167,7 +175,7 @@ def _agreement_support(counts: Counts) -> Number:
     rate=True,
     share=_hits,
     whole_rows=True,
-    baseline=lambda counts: ratio(counts.actual.max(), counts.total),
+    baseline=lambda counts: ratio(counts.actual.max(axis=-1), _rows(counts)),
     formula="right predictions / all rows",
     use="Classes are about equally common and all mistakes cost about the same.",
     misleads="With a rare class: if 2% of rows are fraud, never flagging any scores 98%.",
@@ -182,7 +190,7 @@ def accuracy(counts: Counted) -> Number:
     needs=("labels", "one label"),
     rate=True,
     support=_class_support,
-    baseline=lambda counts: ratio(1.0, len(_true_counts(counts))),
+    baseline=lambda counts: ratio(1.0, _true_classes(counts)),
     formula="mean over classes of recall",
     use="Classes differ in size and each matters equally.",
     misleads="It hides how many alarms are false, and a tiny class makes it noisy.",
@@ -289,7 +297,8 @@ def npv(counts: Counted) -> Number:
 
 
 def _twice_the_rarer(counts: Counts) -> Number:
-    return float(2 * counts.actual[:2].min())
+    rarer: Number = counts.actual[..., :2].min(axis=-1)
+    return 2 * rarer
 
 
 def _f1_of_overlap(overlap: Number) -> Number:
@@ -363,8 +372,9 @@ def _likelihood_support(role: int) -> Callable[[Counts], Number]:
     """The rows of the class that gets the answer less often, by how often either does."""
 
     def support(counts: Counts) -> Number:
-        ours, theirs = map(float, _answered(counts, role))
-        return float(counts.actual[1 if ours < theirs else 0] * (ours + theirs))
+        ours, theirs = _answered(counts, role)
+        rows: Number = np.where(ours < theirs, counts.actual[..., 1], counts.actual[..., 0])
+        return rows * (ours + theirs)
 
     return support
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.formulas.declaration import Metric, declares, ratio
-from fourfold.kernels.arrays import Array, add_up
+from fourfold.kernels.arrays import Array
 from fourfold.tallies.ranking import Ranking, Steps
 
 
@@ -57,12 +57,19 @@ class RankMetric(Metric):
     error_bound: Callable[[Ranking, Ranking, float], float] | None = None
     """How far off its value can be, given the worst and the best ranking that reduced scores
     allow. Not needed if it never falls when a positive row rises or a negative one sinks."""
+    stacks: bool = False
+    """Whether its formulas also take a stack of rankings, where each total is an array."""
 
     def __call__(self, ranking: Ranking) -> float:
         return self.compute(ranking)
 
 
 metric = declares(RankMetric)
+
+
+def _at_most_1(area: float) -> float:
+    """Rounding can overshoot."""
+    return area - (area - 1) * (area > 1)
 
 
 def _flagged(ranking: Ranking, steps: Steps) -> tuple[Array, Array, Array]:
@@ -84,9 +91,10 @@ def _auc_influence(ranking: Ranking, auc: float, steps: Steps) -> Influence:
 
 @metric(
     title="ROC AUC",
+    stacks=True,
     needs=("ranking",),
     influence=lambda ranking, value: partial(_auc_influence, ranking, value),
-    support=lambda positives, negatives: 2 * min(positives, negatives),
+    support=lambda positives, negatives: 2 * np.minimum(positives, negatives),
     baseline=lambda ranking: 0.5,
     formula="P(a positive scores above a negative) + P(tie) / 2; with many classes, "
     "the mean of each against the rest",
@@ -96,12 +104,11 @@ def _auc_influence(ranking: Ranking, auc: float, steps: Steps) -> Influence:
 def roc_auc(ranking: Ranking) -> float:
     """The chance that a random positive row scores higher than a random negative one."""
 
-    def wins(steps: Steps) -> float:
+    def wins(steps: Steps) -> Array:
         mass, _, fp = _flagged(ranking, steps)
-        return add_up(mass * (2 * ranking.neg.total - fp - ranking.neg.mass_from(steps.through)))
+        return mass * (2 * ranking.neg.total - fp - ranking.neg.mass_from(steps.through))
 
-    area = ratio(sum(ranking.over_steps(wins), 0.0), 2 * ranking.pos.total * ranking.neg.total)
-    return min(area, 1.0)
+    return _at_most_1(ratio(ranking.add(wins), 2 * ranking.pos.total * ranking.neg.total))
 
 
 def _gini_influence(ranking: Ranking, value: float, steps: Steps) -> Influence:
@@ -111,6 +118,7 @@ def _gini_influence(ranking: Ranking, value: float, steps: Steps) -> Influence:
 
 @metric(
     title="Gini",
+    stacks=True,
     needs=("ranking",),
     bounds=(-1.0, 1.0),
     influence=lambda ranking, value: partial(_gini_influence, ranking, value),
@@ -130,7 +138,7 @@ def _precision_influence(ranking: Ranking, average: float, steps: Steps) -> Infl
     per_flag = 1 / (tp + fp)
     precision, scale = tp * per_flag, 1 / ranking.pos.total
     pull = mass * per_flag * scale
-    dilution, none = pull * precision, np.zeros(len(mass))
+    dilution, none = pull * precision, np.zeros(mass.shape)
     return Influence(
         (precision - average) * scale, none, none, 0.0, False, pull - dilution, -dilution
     )
@@ -155,6 +163,7 @@ def _precision_bound(worst: Ranking, best: Ranking, value: float) -> float:
 
 @metric(
     title="Average precision",
+    stacks=True,
     needs=("ranking", "positive"),
     influence=lambda ranking, value: partial(_precision_influence, ranking, value),
     error_bound=_precision_bound,
@@ -166,8 +175,9 @@ def _precision_bound(worst: Ranking, best: Ranking, value: float) -> float:
 def average_precision(ranking: Ranking) -> float:
     """The precision that the model holds, on average, as it finds one positive after another."""
 
-    def area(steps: Steps) -> float:
+    def area(steps: Steps) -> Array:
         mass, tp, fp = _flagged(ranking, steps)
-        return add_up(mass * tp / (tp + fp))
+        held: Array = mass * tp / (tp + fp)
+        return held
 
-    return min(ratio(sum(ranking.over_steps(area), 0.0), ranking.pos.total), 1.0)
+    return _at_most_1(ratio(ranking.add(area), ranking.pos.total))

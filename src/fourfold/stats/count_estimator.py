@@ -42,6 +42,11 @@ class Spread(NamedTuple):
     support: Number
 
 
+def _per_set(number: Number) -> Number:
+    """In the shape that meets each set's labels or cells."""
+    return number[:, None] if isinstance(number, np.ndarray) else number
+
+
 class _Nudged:
     """Counts with a step added to each cell in turn. A formula gives one value per cell.
 
@@ -50,21 +55,24 @@ class _Nudged:
 
     def __init__(self, counts: Counts, pairs: Pairs, steps: Array, picks: Array | int) -> None:
         self._counts, self._pairs, self._steps, self._picks = counts, pairs, steps, picks
-        steps = steps[:, None, None]
-        hits, actual, predicted = np.array(counts[:3])[:, None, None] + _NUDGES * steps
+        sets = counts.hits.shape[:-1]
+        self._sets = tuple(np.arange(size)[:, None] for size in sets)
+        steps = steps.reshape(-1, 1, 1, *[1] * len(sets))
+        nudges = _NUDGES[..., None] if sets else _NUDGES
+        hits, actual, predicted = np.array(counts[:3])[:, None, None] + nudges * steps
         self._variants = Counts(hits, actual, predicted, counts.total + steps, *counts[4:6])
 
     def add(self, term: Callable[[Counts], Array]) -> Array:
-        terms, picks = term(self._variants), self._picks
+        terms, picks = term(self._variants), (self._picks, *self._sets)
         truth, pred = self._pairs.truth, self._pairs.pred
         hit, missed, named = (terms[:, 1:] - terms[:, :1]).swapaxes(0, 1)
-        wrong = missed[picks, truth] + named[picks, pred]
-        unchanged = np.add.reduce(terms[:, 0], 1)[picks]
-        return np.asarray(unchanged + np.where(truth == pred, hit[picks, truth], wrong))
+        wrong = missed[*picks, truth] + named[*picks, pred]
+        unchanged = np.add.reduce(terms[:, 0], -1)[picks]
+        return np.asarray(unchanged + np.where(truth == pred, hit[*picks, truth], wrong))
 
     def add_cells(self, term: Callable[[Pairs], Array]) -> Array:
         added: Array = self._steps[self._picks] * term(self._pairs)
-        return self._counts.add_cells(term) + added
+        return _per_set(self._counts.add_cells(term)) + added
 
 
 class _Margins(ABC):
@@ -79,8 +87,8 @@ class _Margins(ABC):
     def margins(self, values: Array, block: Array | None = None) -> Counts:
         """The counts that per-cell values add up to, overall or per block."""
 
-    def _variance(self, formula: Formula, value: float) -> float:
-        return float(self._between(self._shifts(formula, value)))
+    def _variance(self, formula: Formula, value: Number) -> Number:
+        return self._between(self._shifts(formula, value))
 
     @lazy
     def weighted(self) -> bool:
@@ -106,7 +114,7 @@ class _Margins(ABC):
         if not self.weighted:
             return counts
         actual = np.nan_to_num(ratio(counts.actual**2, self._squares.actual))
-        scale = actual.sum() / counts.actual.sum()
+        scale = _per_set(actual.sum(axis=-1) / counts.actual.sum(axis=-1))
         hits, predicted = counts.hits * scale, counts.predicted * scale
         return Counts(hits, actual, predicted, counts.total * scale, counts.role, counts.pairs)
 
@@ -175,7 +183,7 @@ class _Margins(ABC):
         value = min(max(value, metric.bounds[0]), metric.bounds[1])  # rounding can overshoot
         if metric.share:
             return Estimate(value, *map(float, self._shared(metric, metric.share)[1:]))
-        variance = self._variance(metric, value)
+        variance = float(self._variance(metric, value))
         if metric.support:
             support = float(metric.support(self.effective))
             return self.level.bounded(value, variance, support, metric.bounds)
@@ -251,7 +259,7 @@ class CountEstimator(_Margins):
         )
         return Counts(hits, actual, predicted, actual.sum(axis=1, keepdims=True), self.role)
 
-    def influence(self, formula: Formula, value: float, counts: Counts, pred: Array) -> Array:
+    def influence(self, formula: Formula, value: Number, counts: Counts, pred: Array) -> Array:
         """Per cell, how much one unit of its mass moves a formula of these counts.
 
         That is what leaving out a row does or, with weights, the slope along the cell's mass.
@@ -260,14 +268,14 @@ class CountEstimator(_Margins):
         pairs = counts.pairs._replace(truth=self.truth, pred=pred)
         if self.weighted:
             # Cells whose classes are of like size share a step, so that few steps are needed.
-            scale = np.minimum(counts.actual[pairs.truth], counts.predicted[pred])
+            scale = np.minimum(counts.actual[..., pairs.truth], counts.predicted[..., pred])
             powers, picks = np.unique(np.frexp(scale)[1] // 4, return_inverse=True)
             steps = np.ldexp(STEP, 4 * powers)
-            every = picks + len(steps) * np.arange(len(STENCIL))[:, None]
+            every = np.add.outer(len(steps) * np.arange(len(STENCIL)), picks)
             tried = formula(_Nudged(counts, pairs, np.outer(STENCIL, steps).ravel(), every))
             influence: Number = slope(np.asarray(tried), steps[picks])
         else:
-            influence = value - formula(_Nudged(counts, pairs, np.array([-1.0]), 0))
+            influence = _per_set(value) - formula(_Nudged(counts, pairs, np.array([-1.0]), 0))
         return np.where(np.isfinite(influence), influence, 0)
 
     def _steps(self, metric: CountMetric, value: float) -> tuple[float, float]:
@@ -279,16 +287,21 @@ class CountEstimator(_Margins):
         moves = np.append(moves[np.isfinite(moves)], 0)
         return -float(moves.min()), float(moves.max())
 
-    def _spread(self, influence: Array) -> float:
+    def _spreads(self, influence: Array) -> Number:
         """The jackknife's variance, or its first-order form where rows have weights."""
-        influence = influence - self.cells.mass @ influence / self.counts.total
-        shrink = 1 if self.weighted else 1 - 1 / self.counts.total
-        return float(shrink * (self.cells.square @ influence**2))
+        total = self.cells.mass.sum(axis=-1)
+        influence = influence - _per_set(np.vecdot(self.cells.mass, influence) / total)
+        shrink = 1 if self.weighted else 1 - 1 / total
+        spreads: Number = shrink * np.vecdot(self.cells.square, influence**2)
+        return spreads
 
-    def _variance(self, formula: Formula, value: float) -> float:
+    def _spread(self, influence: Array) -> float:
+        return float(self._spreads(influence))
+
+    def _variance(self, formula: Formula, value: Number) -> Number:
         if self.clustered:
             return super()._variance(formula, value)
-        return self._spread(self.influence(formula, value, self.counts, self.pred))
+        return self._spreads(self.influence(formula, value, self.counts, self.pred))
 
     def gap(self, metric: CountMetric, first: Self) -> Gap | None:
         """Block by block, or against the first model, whose predictions these cells also hold."""
@@ -312,7 +325,7 @@ class CountEstimator(_Margins):
         return Gap(self._spread(ours - theirs), support=self._gap_support(metric, first))
 
     def _by_outcome(self, metric: CountMetric, truth: Array, right: Array) -> tuple[Array, float]:
-        """The mean influence of rows of these classes, right or wrong, and the variance it omits."""
+        """The mean influence of such rows, right or wrong, and the variance that it omits."""
         influence = self.influence(metric, float(metric(self.counts)), self.counts, self.pred)
         kinds, mass = 2 * self.truth + (self.pred == self.truth), self.cells.mass
         means = ratio(np.bincount(kinds, mass * influence), np.bincount(kinds, mass))
@@ -331,6 +344,34 @@ class CountEstimator(_Margins):
         theirs, their_rest = other._by_outcome(metric, self.truth, was_right)
         variance = self._spread(ours - theirs) + our_rest + their_rest
         return Gap(variance, support=self._gap_support(metric, other))
+
+
+class CountStack(CountEstimator):
+    """Several sets of independent rows at once. Totals have a row each, over the same cells."""
+
+    def margins(self, values: Array, block: Array | None = None) -> Counts:
+        size, right = len(self.labels), values * (self.truth == self.pred)
+        start = np.arange(len(values))[:, None] * size
+        hits, actual, predicted = (
+            np.bincount((start + slots).ravel(), part.ravel(), len(values) * size).reshape(-1, size)
+            for slots, part in ((self.truth, right), (self.truth, values), (self.pred, values))
+        )
+        total = values.sum(axis=1, keepdims=True)
+        return Counts(hits, actual, predicted, total, self.role, self._pairs, values.dot)
+
+    def holds(self, metric: CountMetric) -> bool:
+        return bool(metric.share or metric.support)
+
+    def estimates(self, metric: CountMetric) -> tuple[Number, Number, Number, Number]:
+        """Each set's value, limits and baseline."""
+        value = np.clip(metric(self.counts), *metric.bounds)
+        if metric.share:
+            _, low, high, *_ = self._shared(metric, metric.share)
+        else:
+            assert metric.support
+            noise = self._variance(metric, value), metric.support(self.effective)
+            low, high = self.level.within(value, *noise, metric.bounds)
+        return value, low, high, metric.baseline(self.counts) if metric.baseline else NAN
 
 
 class MultilabelEstimator(_Margins):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,8 +28,8 @@ from fourfold.tallies.state import Summary
 MOST_SCORED = 20
 """Of many classes or labels, the scores of the commonest are tested one by one."""
 _MOST_SUMS = 1 << 21  # in one table of slices by classes
-_MOST_ROWS = 1 << 15  # of a slice of quantities; they show a material fault many times over
-_MOST_BANDS, _BAND_ROWS = 64, 60
+_MOST_ROWS = 1 << 14  # of a slice of quantities; they show a material fault many times over
+_MOST_BANDS, _BAND_ROWS = 32, 60
 
 
 def _stacked(tables: Sequence[Cells | None], lenient: bool) -> tuple[Cells, Parts]:
@@ -69,15 +69,54 @@ def class_strata(subject: Classifier, most: int) -> tuple[Array, list[Label]]:
     return stratum, [*(own.labels[at] for at in common.tolist()), *[None] * rare]
 
 
-@dataclass(frozen=True)
+class _Banded:
+    """Runs of scores as entries: a band of one run or, with clusters, a block within that."""
+
+    def __init__(self, runs: Sequence[Run], edges: Array) -> None:
+        sizes = [len(run.score) for run in runs]
+        self._extras = extras = Extras.join([run.extras for run in runs], sizes)
+        ends, self._size = np.cumsum([0, *sizes]), len(runs) // 2
+        inner = [run.score.searchsorted(edges) for run in runs] + ends[:-1, None]
+        starts = np.column_stack([ends[:-1], inner]).ravel()
+        rows = np.diff(starts, append=ends[-1])
+        cell, self._block = np.flatnonzero(rows), None
+        self._starts, self._rows, self._entry = starts[cell], rows[cell], None
+        if extras.block is not None:
+            keys = (np.arange(len(cell)) * BLOCKS).repeat(self._rows) + extras.block
+            rows = np.bincount(keys)
+            used = np.flatnonzero(rows)
+            self._entry, self._rows = (np.cumsum(rows > 0) - 1)[keys], rows[used]
+            cell, self._block = cell[used // BLOCKS], used % BLOCKS
+        self.run, self.band = np.divmod(cell, len(edges) + 1)
+        self._mass = self._total(extras.mass)
+
+    def _total(self, values: Array | None) -> Array:
+        if values is None:
+            return self._rows.astype(np.float64)
+        if self._entry is not None:
+            return np.bincount(self._entry, values)
+        return np.asarray(np.add.reduceat(values, self._starts, dtype=np.float64))
+
+    def mean(self, values: Array) -> Array:
+        return over(self._total(times(self._extras.mass, values)), self._mass)
+
+    def parts(self, lenient: bool) -> Parts:
+        count = square = self._mass
+        if self._extras.weight is not None:
+            count, square = self._total(self._extras.count), self._total(self._extras.square)
+        return Parts(self._size, self.run >> 1, self._mass, count, square, self._block, lenient)
+
+
 class Division:
     """Each row is in one of these slices."""
 
-    setting: Setting
-    summaries: Sequence[Summary]
+    def __init__(self, setting: Setting, summaries: Sequence[Summary]) -> None:
+        self.setting, self.summaries = setting, summaries
+        self._stacks: dict[int, tuple[Cells, Parts]] = {}
+        self._sorted: dict[int, list[Run]] = {}
 
     def without(self, at: int) -> Division:
-        return replace(self, summaries=[*self.summaries[:at], *self.summaries[at + 1 :]])
+        return Division(self.setting, [*self.summaries[:at], *self.summaries[at + 1 :]])
 
     @property
     def _lenient(self) -> bool:
@@ -89,9 +128,24 @@ class Division:
         return [JoinedScores(own.ranks, clustered) for own in self.summaries if own.ranks]
 
     def _cells(self, subject: Subject) -> tuple[Cells, Parts]:
-        return _stacked([own.cells[subject.model] for own in self.summaries], self._lenient)
+        if (model := subject.model) not in self._stacks:
+            self._stacks[model] = _stacked(
+                [own.cells[model] for own in self.summaries], self._lenient
+            )
+        return self._stacks[model]
 
-    def _answers(self, subject: Classifier) -> tuple[Parts, Array, Array]:
+    def _runs(self, model: int, column: int) -> list[Run]:
+        """The positives and then the negatives of each slice in turn."""
+        return [run for own in self._readings for run in own.sort(model, column, False)[0]]
+
+    def lone_runs(self, subject: Classifier) -> list[Run]:
+        """Those of a model with one score, which are sorted only once."""
+        assert subject.ranked
+        if subject.model not in self._sorted:
+            self._sorted = {subject.model: self._runs(subject.model, subject.ranked.columns[0])}
+        return self._sorted[subject.model]
+
+    def answers(self, subject: Classifier) -> tuple[Parts, Array, Array]:
         """With each cell's truth and prediction as positions among the model's labels."""
         (cells, parts), answers = self._cells(subject), subject.output.answers
         pred, labels = cells.axes["pred"], subject.tallied.labels
@@ -107,7 +161,7 @@ class Division:
         return len(spread) == len(truth.labels) < subject.rows.summary.rows / FEWEST_ROWS
 
     def decisions(self, subject: Classifier, ordered: bool = False) -> Iterator[Trials]:
-        parts, truth, pred = self._answers(subject)
+        parts, truth, pred = self.answers(subject)
         stratum, classes = class_strata(subject, _MOST_SUMS // parts.size)
         steps = abs(truth.astype(float) - pred).clip(max=len(subject.setting.classes) - 1)
         return faults.decision_trials(
@@ -181,45 +235,18 @@ class Division:
             return ()
         lone = self.setting.positive is not None
         whole = (subject.ranked.only if lone else subject.ranked.sorted(column)).runs
-        runs = [run for own in self._readings for run in own.sort(subject.model, column, False)[0]]
+        runs = self.lone_runs(subject) if lone else self._runs(subject.model, column)
         runs = [run.as_probabilities() for run in runs] if subject.output.logits else runs
         # A reduced score stands for a range of them, which must be narrow beside a band.
-        points = np.array([(run.limits and len(run.score)) or np.inf for run in runs])
-        bands = min(
-            points.reshape(-1, 2).max(axis=1).min() / 4, subject.rows.summary.rows / _BAND_ROWS
-        )
-        edges = band_edges(whole, int(min(max(bands, 3), _MOST_BANDS)))
-        sizes = [len(run.score) for run in runs]
-        extras = Extras.join([run.extras for run in runs], sizes)
-        ends = np.cumsum([0, *sizes])
-        starts = np.column_stack(
-            [ends[:-1], [run.score.searchsorted(edges) for run in runs] + ends[:-1, None]]
-        ).ravel()
-        rows = np.diff(starts, append=ends[-1])
-        cell = np.flatnonzero(rows)
-        cell = cell if extras.block is None else cell.repeat(rows[cell])
-
-        def total(values: Array | None) -> Array:
-            """Per entry: a band of one class in one slice, or a row if it has a block."""
-            if extras.block is not None:
-                return np.ones(len(cell)) if values is None else values
-            if values is None:
-                return rows[cell].astype(np.float64)
-            sums: Array = np.add.reduceat(values, starts[cell], dtype=np.float64)
-            return sums
-
-        run, band = np.divmod(cell, len(edges) + 1)
-        mass = count = square = total(extras.mass)
-        if extras.weight is not None:
-            count, square = total(extras.count), total(extras.square)
-        parts = Parts(len(runs) // 2, run >> 1, mass, count, square, extras.block, self._lenient)
-        promise = None
+        points = np.reshape([(run.limits and len(run.score)) or np.inf for run in runs], (-1, 2))
+        bands = min(points.max(axis=1).min() / 4, subject.rows.summary.rows / _BAND_ROWS)
+        banded = _Banded(runs, band_edges(whole, int(min(max(bands, 3), _MOST_BANDS))))
+        parts, promise = banded.parts(self._lenient), None
         if "probabilities" in subject.output.offers:
-            score = np.concatenate([run.score for run in runs])
-            promise = total(times(extras.mass, score)) / mass
-        blur = (0.5 / points).reshape(-1, 2)
-        lost = self._lost_clustering(subject) if extras.block is None else None
-        return faults.score_trials(parts, band, 1.0 - (run & 1), promise, blur.sum(axis=1), lost)
+            promise = banded.mean(np.concatenate([run.score for run in runs]))
+        lost = self._lost_clustering(subject) if parts.block is None else None
+        blur = (0.5 / points).sum(axis=1)
+        return faults.score_trials(parts, banded.band, 1.0 - (banded.run & 1), promise, blur, lost)
 
     def _lost_clustering(self, subject: Classifier) -> Clustering | None:
         """For scores that were reduced: the most that clusters do to the truth or the answers."""
@@ -239,7 +266,8 @@ class Division:
                 return None
             if not own.exact or len(rows) > _MOST_ROWS:
                 if len(rows) > _MOST_ROWS:
-                    rows = rows[np.random.default_rng(0).choice(len(rows), _MOST_ROWS, False)]
+                    places = np.arange(_MOST_ROWS) + np.random.default_rng(0).random(_MOST_ROWS)
+                    rows = rows[(places * (len(rows) / _MOST_ROWS)).astype(np.intp)]
                 count = times(np.ones(len(rows)), rows.extras.count)
                 weight = times(count * (summary.rows / count.sum()), rows.extras.weight)
                 rows = replace(rows, extras=rows.extras._replace(count=None, weight=weight))

@@ -1,7 +1,7 @@
 """The ways in which a model can be at fault on a slice, each tested on all slices at once.
 
 A slice is not to blame for holding more of a hard class, or larger values, so every test compares
-like with like. docs/statistics.md gives the rules and their reasons.
+like with like. docs/slices.md gives the rules and their reasons.
 """
 
 from __future__ import annotations

@@ -74,19 +74,25 @@ class Level:
 
     def padded(self, share: N, variance: N, support: N) -> tuple[N, N]:
         """Wilson's interval for a share of known variance, allowing for two more errors."""
-        share, pad = _within(share, 0, 1), ratio(1.0, support)
+        share, pad = _within(share, 0, 1), ratio(1.0, support * (support > 1e-9))
         return self.wilson(share, ratio(share * (1 - share) + 2 * pad, variance + 2 * pad * pad))
+
+    def within(
+        self, value: Number, variance: Number, support: Number, bounds: tuple[float, float]
+    ) -> tuple[Number, Number]:
+        """Limits on any finite range, or of odds, which run from 0 upwards."""
+        if bounds[1] == math.inf:
+            low, high = self.padded(value / (1 + value), variance / (1 + value) ** 4, support)
+            return ratio(low, 1 - low), ratio(high, 1 - high)
+        least, width = bounds[0], bounds[1] - bounds[0]
+        low, high = self.padded((value - least) / width, variance / width**2, support)
+        return least + width * low, least + width * high
 
     def bounded(
         self, value: float, variance: float, support: float, bounds: tuple[float, float]
     ) -> Estimate:
-        """An estimate on any finite range, or of odds, which run from 0 upwards."""
-        if bounds[1] == math.inf:
-            low, high = self.padded(value / (1 + value), variance / (1 + value) ** 4, support)
-            return Estimate(value, ratio(low, 1 - low), ratio(high, 1 - high), variance, support)
-        least, width = bounds[0], bounds[1] - bounds[0]
-        ends = self.padded((value - least) / width, variance / width**2, support)
-        return Estimate(value, least + width * ends[0], least + width * ends[1], variance, support)
+        low, high = self.within(value, variance, support, bounds)
+        return Estimate(value, float(low), float(high), variance, support)
 
     def skewed_t(self, skew: float, rows: float) -> float:
         """The standard errors up to a mean's upper limit, given the rows' skew (Hall, 1992)."""
@@ -117,21 +123,18 @@ class Level:
         """How far a limit lies from a value, allowing for one more row that moves it by `step`."""
         return step + self.t(freedom) * math.sqrt(variance + step * step)
 
-    def between_blocks(
-        self, shifts: Array, jackknife: bool = True, sizes: Array | None = None
-    ) -> Number:
+    def between_blocks(self, shifts: Array, sizes: Array | None = None) -> Number:
         """The variance, from how far a value moves when each block of clusters is left out.
 
-        With `jackknife` unset the shifts are first-order ones. Few blocks make the variance
-        itself uncertain, so it is enlarged until a normal interval equals Student's. Blocks of
-        unequal `sizes` count as fewer, after Satterthwaite.
+        Few blocks make the variance itself uncertain, so it is enlarged until a normal interval
+        equals Student's. Blocks of unequal `sizes` count as fewer, after Satterthwaite.
         """
         blocks = len(shifts)
         if blocks < 2:
             return np.full(shifts.shape[1:], NAN) if shifts.ndim > 1 else NAN
         shifts = np.where(np.isnan(shifts), 0, shifts)
         squares: Number = np.square(shifts - shifts.mean(axis=0)).sum(axis=0)
-        scale = (blocks - 1) / blocks if jackknife else blocks / (blocks - 1)
+        scale = (blocks - 1) / blocks
         freedom = blocks - 1.0
         if sizes is not None:
             parts = (sizes / sizes.max()) ** _CLUSTER_POWER

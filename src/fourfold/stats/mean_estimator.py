@@ -197,6 +197,17 @@ class MeanEstimator:
     def holds(self, metric: MeanMetric) -> bool:
         return all(value.name in self.means for value in metric.values)
 
+    def _within_range(self, metric: MeanMetric, low: float, high: float) -> tuple[float, float]:
+        least, most = metric.range(self.means) if metric.range else metric.bounds
+        return max(low, least), min(high, most)
+
+    def limits(self, metric: MeanMetric) -> tuple[float, float, float]:
+        """The value and its limits. Those of a loss need no slopes, which take half of the time."""
+        value = float(metric(self.means))
+        if not (metric.loss and math.isfinite(value)) or self._is_share(metric):
+            return self.estimate(metric)[:3]
+        return value, *self._within_range(metric, *self._from_loss(metric, metric.loss))
+
     def estimate(self, metric: MeanMetric) -> Estimate:
         value = float(metric(self.means))
         if not math.isfinite(value) or np.ndim(metric(self.means.varied(self._nudged[1]))) == 0:
@@ -214,8 +225,7 @@ class MeanEstimator:
         else:
             half = self._level.t(self.freedom) * math.sqrt(variance)
             low, high = value - half, value + half
-        least, most = metric.range(self.means) if metric.range else metric.bounds
-        return Estimate(value, max(low, least), min(high, most), variance)
+        return Estimate(value, *self._within_range(metric, low, high), variance)
 
     def _constant(self, metric: MeanMetric) -> Constant | None:
         """The best one, if the metric's loss names it."""

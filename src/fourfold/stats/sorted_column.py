@@ -22,10 +22,10 @@ def _shifted(influence: Influence) -> tuple[Influence, float, float]:
     """With each step's inherited shifts added, and the totals that later steps inherit."""
     if influence.positive_shift is None or influence.negative_shift is None:
         return influence, 0.0, 0.0
-    up, down = influence.positive_shift.cumsum(), influence.negative_shift.cumsum()
+    up, down = influence.positive_shift.cumsum(0), influence.negative_shift.cumsum(0)
     tied, beneath = influence.tied + down, influence.beneath + (down - influence.negative_shift)
     done = influence._replace(positive=influence.positive + up, tied=tied, beneath=beneath)
-    return done, float(up[-1]), float(down[-1])
+    return done, up[-1], down[-1]
 
 
 def _spread(values: Array, ends: Array) -> Array:
@@ -35,19 +35,21 @@ def _spread(values: Array, ends: Array) -> Array:
 
 def _power_sums(mass: Array, values: Array) -> Array:
     weighted = mass * values
-    return np.array([mass.sum(), weighted.sum(), np.einsum("i,i", weighted, values)])
+    return np.array([mass.sum(0), weighted.sum(0), np.einsum("i...,i...->...", weighted, values)])
 
 
 class SortedColumn:
     """One score column, sorted for one class against the rest."""
 
-    def __init__(self, runs: Sequence[Run], origins: Sequence[Array]) -> None:
+    def __init__(
+        self, runs: Sequence[Run], origins: Sequence[Array], ranking: Ranking | None = None
+    ) -> None:
         self.runs, self.origins = runs, origins
-        self.ranking = Ranking(runs[0].side, runs[1].side, walked=[])
+        self.ranking = ranking or Ranking(runs[0].side, runs[1].side, walked=[])
 
     def _correction(self, unbiased: bool, side: int) -> float:
         rows = self.runs[side].effective_rows
-        return rows / (rows - 1) if unbiased and rows > 1 + 1e-9 else 1.0
+        return rows / (rows - (rows > 1 + 1e-9)) if unbiased else 1.0
 
     def variance(self, influence: Moves) -> float:
         """Over independent rows, in pieces and without visiting the negatives one by one."""
@@ -68,15 +70,16 @@ class SortedColumn:
         left = neg.total
         for ours, theirs, up, down, start, stop, rim in self.ranking.over_steps(piece):
             beneath, above, unbiased = rim
-            positives += ours @ (rise * rise, 2 * rise, 1)
-            negatives += theirs @ (fall * fall, 2 * fall, 1)
+            positives += (ours[0] * rise + 2 * ours[1]) * rise + ours[2]
+            negatives += (theirs[0] * fall + 2 * theirs[1]) * fall + theirs[2]
             negatives += (left - start) * (beneath + fall) ** 2
             rise, fall, left = rise + up, fall + down, stop
         negatives += left * (above + fall) ** 2
         total = positives * self._correction(unbiased, 0) + negatives * self._correction(
             unbiased, 1
         )
-        return max(0.0, float(total))
+        variance: float = total * (total > 0)
+        return variance
 
     def add_influence(self, influence: Moves, out: Array) -> None:
         """Add each row's influence, in the rows' own order."""

@@ -31,6 +31,11 @@ from fourfold.tallies.state import Summary
 from fourfold.tallies.sums import Means
 
 
+def class_shares(shares: Array) -> Array:
+    """As `Means` takes them, from those of all labels."""
+    return shares[None, : max(2, shares.nonzero()[0][-1] + 1)]
+
+
 class RowSet:
     """All rows or one slice of them, with what its models share."""
 
@@ -159,8 +164,7 @@ class Classifier(Subject):
         return self.per_label if "labels" in self.output.offers else None
 
     def _shares(self) -> Array:
-        shares = self.tallied.counts.actual / self.tallied.counts.total
-        return np.asarray(shares[None, : max(2, np.flatnonzero(shares)[-1] + 1)])
+        return class_shares(self.tallied.counts.actual / self.tallied.counts.total)
 
     @lazy
     def averaged(self) -> MeanEstimator | None:

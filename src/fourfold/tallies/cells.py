@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import Span, count_pairs
 from fourfold.kernels.sorting import gather, ordering, sort_all
 from fourfold.tallies.extras import Extras, times
+from fourfold.tallies.parts import PART, Dealt
 
 RIGHT = "right "
 """With a model's number, the axis that says whether that model was right."""
@@ -69,6 +71,12 @@ class Cells:
             if (cost := getattr(extras, name)) is not None:
                 values[name] = times(cost, mass)
                 values[f"{name}_square"] = times(np.square(cost, dtype=float), extras.square)
+        if isinstance(extras, Dealt):
+            sizes = np.diff(extras.edges)
+            axes = {
+                PART: Coded(np.arange(len(sizes), dtype=np.int32).repeat(sizes), range(len(sizes))),
+                **axes,
+            }
         return cls._summed(axes, values)
 
     @classmethod
@@ -93,6 +101,24 @@ class Cells:
             {name: join([part.axes[name] for part in parts]) for name in axes},
             {name: np.concatenate([p.totals[name] for p in parts]) for name in shared},
         )
+
+    def apart(self) -> list[Cells]:
+        """Of rows that were dealt into parts: those of each."""
+        part = self.axes[PART].codes.astype(np.intp)
+        cuts = [slice(*ends) for ends in pairwise([0, *np.bincount(part).cumsum().tolist()])]
+
+        def split(axis: Coded) -> list[Coded]:
+            used = np.bincount(np.unique(part * len(axis.labels) + axis.codes) // len(axis.labels))
+            own = zip((axis[cut] for cut in cuts), (used == len(axis.labels)).tolist(), strict=True)
+            return [codes if full else compact(codes) for codes, full in own]
+
+        axes = {name: split(axis) for name, axis in self.axes.items() if name != PART}
+        return [
+            Cells(
+                {n: own[at] for n, own in axes.items()}, {n: t[cut] for n, t in self.totals.items()}
+            )
+            for at, cut in enumerate(cuts)
+        ]
 
     def over(self, **axes: Coded) -> Cells:
         """The same rows along other axes, which give a label for each of the present cells."""

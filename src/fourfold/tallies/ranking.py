@@ -14,6 +14,7 @@ from fourfold.kernels.arrays import (
     AnyArray,
     Array,
     ArrayT,
+    add_up,
     cast,
     is_large,
     kind,
@@ -61,6 +62,10 @@ class Side:
             return self.total - (cast(positions, "float64") if on_device(positions) else positions)
         tails = self._tails
         return gather(tails, positions) if on_device(tails) else tails[positions]
+
+    def cuts(self, edges: Array) -> Array:
+        """Where each range between rising edges starts, and where the last one ends."""
+        return np.concatenate([[0], self.score.searchsorted(edges), [len(self)]])
 
     def holding(self, masses: Array) -> Array:
         """The highest thresholds that flag at least these masses, on the host."""
@@ -129,6 +134,10 @@ class Ranking:
         narrow = np.int32 if len(self.pos) + len(self.neg) < 2**31 else np.int64
         self.walked.extend(each(lambda c: Steps(*[s.astype(narrow) for s in self.steps(*c)]), cuts))
         return each(work, self.walked)
+
+    def add(self, term: Callable[[Steps], Array]) -> float:
+        """The sum of a value per step."""
+        return sum(self.over_steps(lambda steps: add_up(term(steps))), 0.0)
 
     def curve(self) -> tuple[Array, Array, Array]:
         """Every distinct score, falling, with the positive and negative mass at or above it."""

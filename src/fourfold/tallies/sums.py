@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.moments import Moments, Term, combined, describe
 from fourfold.tallies.extras import Extras
+from fourfold.tallies.parts import Dealt, describe_parts
 
 POWERS = ("offset", "offset2", "offset3")
 """Powers of the truth's distance from an anchor, which merging keeps at the truth's mean."""
@@ -47,6 +49,8 @@ class Sums:
             return own.mass, None if own.weight is None else own.square, own.block
 
         names = tuple(term.name for term in terms)
+        if isinstance(extras, Dealt):
+            return cls(names, *describe_parts(terms, truth, extras), anchor)
         return cls(names, *describe(terms, truth, of_rows, compiled), anchor)
 
     @classmethod
@@ -63,6 +67,16 @@ class Sums:
             shift = np.average([part.anchor - first.anchor for part in parts], weights=masses)
             parts = [part._anchored(first.anchor + float(shift)) for part in parts]
         return cls(first.names, *combined(parts), parts[0].anchor)
+
+    def apart(self) -> list[Sums]:
+        """Of rows that were dealt into parts: those of each."""
+
+        def each(moments: Moments) -> Iterator[Moments]:
+            return map(Moments, np.asarray(moments.mass).tolist(), *moments[1:])
+
+        squares = each(self.by_square) if self.by_square else repeat(None)
+        own = zip(each(self.by_mass), squares, self.low, self.high, strict=False)
+        return [Sums(self.names, *part, None, self.anchor) for part in own]
 
     def of_first(self, names: Sequence[str]) -> Sums:
         """The first model's own sums, which a later model's contain."""

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +14,13 @@ import numpy as np
 from fourfold.columns.coded import Label
 from fourfold.columns.periods import DATE
 from fourfold.facts import Fact
+from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import each
 from fourfold.stats import weak_slices
 from fourfold.stats.division import Division
 from fourfold.stats.results import Measure, SliceSize, Weakness
-from fourfold.stats.subject import RowSet, Subject
+from fourfold.stats.stacks import Stacked
+from fourfold.stats.subject import Classifier, RowSet, Subject
 from fourfold.stats.weak_slices import Measured, Spot, Tried
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.slice_key import Slice
@@ -27,6 +29,7 @@ from fourfold.tasks.task import Task
 
 FEWEST_CLUSTERS = 5
 """A slice with fewer of the clusters that nobody asked for takes its rows as independent."""
+_WORTH_STACKING = 3  # slices
 
 
 class Examined(NamedTuple):
@@ -91,34 +94,94 @@ def unclustered(summary: Summary) -> Summary:
     )
 
 
-def _measured(
-    task: Task[Any], subjects: Sequence[Subject], key: Slice, summary: Summary
-) -> list[Measured]:
-    """Per model."""
-    setting = subjects[0].setting
+def _alone(
+    task: Task[Any], subject: Subject, names: Sequence[str], key: Slice, summary: Summary
+) -> Subject:
+    """A model on one slice, with only some of the metrics."""
+    setting = subject.setting
+    if len(names) < len(subject.estimators):
+        setting = replace(setting, metrics={name: setting.metrics[name] for name in names})
     if setting.layout.cluster_guessed and _blocks(summary) < FEWEST_CLUSTERS:
         setting = replace(setting, layout=replace(setting.layout, cluster=None))
         summary = unclustered(summary)
-    rows = RowSet(setting, summary, key)
-    parts = [task.subject(rows, model) for model in range(len(subjects))]
-    two = setting.positive is not None
-    size = SliceSize(key, summary.rows, int(parts[0].tallied.row_counts.actual[1]) if two else None)
-    return [Measured(size, part.measures) for part in parts]
+    own: Subject = task.subject(RowSet(setting, summary, key), subject.model)
+    return own
+
+
+def _as_measures(model: str, name: str, keys: Sequence[Slice], estimates: Array) -> list[Measure]:
+    value, low, high, baseline = np.where(np.isfinite(estimates), estimates, np.nan)
+    unknown = np.isnan(value + low + high)
+    low, high = (
+        np.where(unknown, np.nan, end) for end in (np.fmin(low, value), np.fmax(high, value))
+    )
+    numbers = np.array([value, low, high, baseline])
+    rows = np.where(np.isnan(numbers), np.array(None), numbers).tolist()
+    return list(map(Measure, repeat(model), repeat(name), repeat(None), keys, *rows))
+
+
+def _measures(
+    task: Task[Any], subject: Subject, keys: Sequence[Slice], division: Division
+) -> list[dict[str, Measure]]:
+    """Of one model, per slice."""
+    stacked: Mapping[str, Array] = {}
+    if task.has_answers and isinstance(subject, Classifier) and not subject.setting.layout.cluster:
+        stacked = Stacked(division, subject).estimates() if len(keys) >= _WORTH_STACKING else {}
+    found = {name: _as_measures(subject.name, name, keys, own) for name, own in stacked.items()}
+    names = [name for name in subject.estimators if subject.setting.metrics[name].tally != "costs"]
+    if not (left := [name for name in names if name not in found]):
+        return [
+            dict(zip(names, own, strict=True)) for own in zip(*map(found.get, names), strict=True)
+        ]
+
+    def one(at: int) -> dict[str, Measure]:
+        own = _alone(task, subject, left, keys[at], division.summaries[at]).measures
+        own |= {name: column[at] for name, column in found.items()}
+        return {name: own[name] for name in names if name in own}
+
+    # Threads pay only where sorting, not Python, takes a slice's time.
+    ranks = subject.rows.summary.ranks
+    heavy = ranks and ranks.nbytes > len(keys) << 18
+    return each(one, range(len(keys))) if heavy else list(map(one, range(len(keys))))
+
+
+def _sizes(first: Subject, keys: Sequence[Slice], division: Division) -> list[SliceSize]:
+    rows = [summary.rows for summary in division.summaries]
+    if first.setting.positive is None or not isinstance(first, Classifier):
+        return list(map(SliceSize, keys, rows, repeat(None)))
+    parts, truth, _ = division.answers(first)
+    positives = parts.sums(parts.count, 1.0 * (truth == 1)).astype(int)
+    return list(map(SliceSize, keys, rows, positives.tolist()))
 
 
 def _tried(
-    task: Task[Any], state: State, subjects: Sequence[Subject], keys: Sequence[Slice]
+    task: Task[Any], subject: Subject, keys: Sequence[Slice], division: Division
 ) -> Iterator[Tried]:
-    division = Division(subjects[0].setting, [state.summaries[key] for key in keys])
     # Rows that are picked by their truth make any model look biased.
-    fair = len(keys) > 1 and state.columns.truth not in keys[0].columns
-    for subject in subjects if fair else ():
-        trials = list(task.trials(division, subject))
-        if (worst := weak_slices.spoiler(trials)) is not None:
-            trials = weak_slices.confirmed(
-                trials, task.trials(division.without(worst), subject), worst
-            )
-        yield from (Tried(subject.name, keys, own) for own in trials)
+    if len(keys) < 2 or subject.setting.layout.truth in keys[0].columns:
+        return
+    trials = list(task.trials(division, subject))
+    if (worst := weak_slices.spoiler(trials)) is not None:
+        trials = weak_slices.confirmed(trials, task.trials(division.without(worst), subject), worst)
+    yield from (Tried(subject.name, keys, own) for own in trials)
+
+
+def _measured(
+    task: Task[Any],
+    subjects: Sequence[Subject],
+    summaries: Mapping[Slice, Summary],
+    tried: list[Tried],
+) -> dict[Slice, list[Measured]]:
+    """Per slice of one division, and per model. Their tests are added to `tried`."""
+    keys, division = list(summaries), Division(subjects[0].setting, list(summaries.values()))
+    measures = []
+    for subject in subjects:
+        measures.append(_measures(task, subject, keys, division))
+        tried += _tried(task, subject, keys, division)
+    sizes = _sizes(subjects[0], keys, division)
+    return {
+        size.slice: [Measured(size, own) for own in models]
+        for size, *models in zip(sizes, *measures, strict=True)
+    }
 
 
 def _blamed(
@@ -133,18 +196,13 @@ def _blamed(
 def examine(
     task: Task[Any], state: State, subjects: Sequence[Subject], spots: Sequence[Spot] = ()
 ) -> Examined:
-    keys, ranks, names = in_order(state), state.whole.ranks, [own.name for own in subjects]
+    keys, names = in_order(state), [own.name for own in subjects]
+    divisions = [list(group) for _, group in groupby(keys, lambda key: key.columns)]
+    found, tried = dict[Slice, list[Measured]](), list[Tried]()
     if not (keys or spots):
         return Examined([], [], {})
-
-    def measure(key: Slice) -> list[Measured]:
-        return _measured(task, subjects, key, state.summaries[key])
-
-    # Threads pay only where sorting, not Python, takes a slice's time.
-    heavy = ranks and ranks.nbytes > len(keys) << 18
-    found = dict(zip(keys, each(measure, keys) if heavy else map(measure, keys), strict=True))
-    divisions = [list(group) for _, group in groupby(keys, lambda key: key.columns)]
-    tried = [own for group in divisions for own in _tried(task, state, subjects, group)]
+    for group in divisions:
+        found |= _measured(task, subjects, {key: state.summaries[key] for key in group}, tried)
     for key, faults in weak_slices.standing(tried).items():
         found[key] = _blamed(found[key], names, faults)
     sizes = [found[key][0].size for key in keys]
@@ -156,7 +214,11 @@ def examine(
         for at, subject in enumerate(subjects)
     }
     for spot in (spot for spot in spots if spot.slice not in found):
-        own = _blamed(_measured(task, subjects, spot.slice, spot.summary), names, spot.faults)
+        own = _blamed(
+            _measured(task, subjects, {spot.slice: spot.summary}, [])[spot.slice],
+            names,
+            spot.faults,
+        )
         size = own[0].size._replace(found=True, mistakes=spot.mistakes(spot.faults[0].model))
         found[spot.slice] = own
         sizes.append(size)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,19 @@ from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import distinct
 from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.grouping import BLOCKS, Groups
+from fourfold.kernels.lazy import lazy
 from fourfold.kernels.threads import each
 from fourfold.tallies.cells import RIGHT, Cells
+from fourfold.tallies.extras import Extras
+from fourfold.tallies.kept_scores import KeptScores
+from fourfold.tallies.parts import Dealt
 from fourfold.tallies.setup import Options
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import State, Summary
 from fourfold.tasks.batch import TRUTH, Checked, Role
 from fourfold.tasks.task import Task
 
+_MANY, _SMALL = 4, 8_000  # slices, and rows in each
 _MOST_PAIRED = 8  # models; each can double the cells of those after it
 
 
@@ -65,14 +70,61 @@ def crossed(keys: Sequence[Coded]) -> tuple[Array, list[tuple[Label, ...]]]:
     return codes, named
 
 
-def _slices(batch: Checked, columns: Sequence[str]) -> Iterator[tuple[Slice, Checked]]:
+@dataclass(frozen=True)
+class _Arranged(Checked):
+    """Rows that are listed slice by slice."""
+
+    edges: Sequence[int] = ()
+
+    @lazy
+    def extras(self) -> Extras:
+        return Dealt.of(Checked(self.columns, self.rows, self.layout).extras, np.array(self.edges))
+
+
+def _at_once(
+    task: Task[Any], rows: Checked, edges: Sequence[int], options: Options
+) -> list[Summary]:
+    """For many small slices, the Python around each tally would cost far more than its rows."""
+    both = task.tally(
+        _Arranged(rows.columns, rows.rows, rows.layout, compiled=rows.compiled, edges=edges),
+        options,
+        False,
+    )
+    cuts, count, size = (
+        [slice(*ends) for ends in pairwise(edges)],
+        rows.extras.count,
+        len(edges) - 1,
+    )
+    counted = np.diff(edges) if count is None else np.add.reduceat(count, edges[:-1]).astype(int)
+    cells, sums = (
+        zip(*(own.apart() if own else [None] * size for own in models), strict=True)
+        for models in (both.cells, both.sums)
+    )
+    ranks = (both.ranks and KeptScores((both.ranks.chunks[0][cut],)) for cut in cuts)
+    return list(map(Summary, counted.tolist(), cells, repeat(both.outcomes), sums, ranks))
+
+
+def _slices(
+    task: Task[Any], batch: Checked, columns: Sequence[str], options: Options
+) -> dict[Slice, Summary]:
     codes, combinations = crossed([batch.labels(Role("by", column)) for column in columns])
     groups = Groups(codes, len(combinations))
     others = {role: own for role, own in batch.columns.items() if role.part != "by"}
-    arranged = replace(batch, columns=others).moved(groups.arrange, batch.rows)
-    for values, start, stop in zip(combinations, groups.edges, groups.edges[1:], strict=False):
-        if stop > start:
-            yield Slice(zip(columns, values, strict=True)), arranged.between(start, stop)
+    rows = replace(batch, columns=others).moved(groups.arrange, batch.rows)
+    held = zip(combinations, pairwise(groups.edges), strict=True)
+    keys = [
+        Slice(zip(columns, values, strict=True)) for values, (start, stop) in held if stop > start
+    ]
+    edges = sorted(set(groups.edges))
+    small = len(keys) >= _MANY and batch.rows < len(keys) * _SMALL
+    if small and task.has_answers and batch.extras.block is None:
+        return dict(zip(keys, _at_once(task, rows, edges, options), strict=True))
+
+    def tally(ends: tuple[int, int]) -> Summary:
+        return task.tally(rows.between(*ends), options, paired=False)
+
+    found = (each if batch.compiled else map)(tally, list(pairwise(edges)))
+    return dict(zip(keys, found, strict=True))
 
 
 @np.errstate(all="ignore")  # scores far outside 0 to 1 overflow losses that are never reported
@@ -84,10 +136,8 @@ def summarise(task: Task[Any], batch: Checked, options: Options) -> State:
         large = is_large(some.codes if isinstance(some, Coded) else some)
         batch = replace(batch, compiled=large)
         summaries[WHOLE] = task.tally(batch, options, paired=True)
-        tally = partial(task.tally, options=options, paired=False)
         for columns in layout.slicings:
-            keys, parts = zip(*_slices(batch, columns), strict=True)
-            summaries |= zip(keys, each(tally, parts) if large else map(tally, parts), strict=True)
+            summaries |= _slices(task, batch, columns, options)
         by = {column: batch.labels(Role("by", column)) for column in layout.by}
         orders = {column: tuple(own.labels) for column, own in by.items() if own.ordered}
     counts = batch.dropped, batch.weightless, batch.unbounded, batch.ignored
