@@ -77,6 +77,13 @@ def test_a_planted_pair_is_named_for_every_output(rows, random, kind):
         assert named(evaluate(data=rows, explore=True, **outputs(random, kind, bad))) == expected
 
 
+def test_ordered_classes_count_a_far_miss_once(rows):
+    data, bad = decided(rows, inside(rows), 5), inside(rows)
+    (size,) = evaluate(data=data, explore=True, task="ordinal").results.slices
+    wrong = (data.y_true != data.y_pred).to_numpy()
+    assert dict(size.slice) == SPOT and size.mistakes == pytest.approx(wrong[bad].sum() / wrong.sum())
+
+
 def test_the_finding_has_its_rows_its_error_and_its_share_of_mistakes(rows):
     data, bad = decided(rows, inside(rows), 3), inside(rows)
     wrong, report = (data.y_true != data.y_pred).to_numpy(), evaluate(data=data, explore=True)

@@ -98,7 +98,7 @@ class _Counter:
         if found.size is None or not np.isfinite(found.right):
             return np.full(rows.rows, np.nan)
         errors: Array = found.size - found.right if found.right else found.size
-        return errors
+        return errors > 0 if self.task.error_name == "errors" else errors  # however many steps off
 
     def _beside(self, picks: Sequence[Candidate], key: Slice, batch: Binned) -> _Tallied:
         (rows, codes), held = batch, self.grid.rows_of(picks[-1], batch.codes)
