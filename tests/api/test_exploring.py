@@ -81,7 +81,9 @@ def test_ordered_classes_count_a_far_miss_once(rows):
     data, bad = decided(rows, inside(rows), 5), inside(rows)
     (size,) = evaluate(data=data, explore=True, task="ordinal").results.slices
     wrong = (data.y_true != data.y_pred).to_numpy()
-    assert dict(size.slice) == SPOT and size.mistakes == pytest.approx(wrong[bad].sum() / wrong.sum())
+    assert dict(size.slice) == SPOT and size.mistakes == pytest.approx(
+        wrong[bad].sum() / wrong.sum()
+    )
 
 
 def test_the_finding_has_its_rows_its_error_and_its_share_of_mistakes(rows):

@@ -90,6 +90,11 @@ class TestDecisions:
         assert not faults(report)
         assert "shares of positives differ" in message(report, "rate-gap")
 
+    def test_guesses_are_weak_even_if_they_miss_fewer(self, random):
+        group, truth, chance = scored(random)
+        pred = np.where(group == 2, random.random(ROWS) < 0.8, chance > 0.5)
+        assert list(faults(evaluate(truth, pred, by=group))) == [2]
+
     def test_equal_slices_have_no_gap(self, random):
         _, truth, chance = scored(random)
         report = evaluate(truth, score=chance, by=random.integers(10, size=ROWS))

@@ -34,6 +34,8 @@ FEWEST_ROWS = 10
 """Below this, quantities are not tested, and a class is not told from other rare ones."""
 _LEAST_AREA = 0.005  # what bands of scores can blur of ROC AUC
 _CLEAR = 0.025  # an excuse needs no allowance for how many tests there are
+_BEYOND_DOUBT = 1e-6
+_GUESSING = 0.8  # of the usual separation of the classes
 _APART = 0.25  # of `Strata.matched`: below it, hardly any rows are alike
 
 
@@ -105,9 +107,12 @@ class _Separation:
         own, weight = ours.sum(axis=2, keepdims=True), rows.sum(axis=2, keepdims=True)
         self.net = own - over(others(own * weight), others(weight))
         self._net_noise = self._noise.sum(axis=2, keepdims=True)
+        apart = self.net - own  # how far apart the other parts keep the classes
+        self.lost = np.where(apart > 0, over(self.net, apart), np.sign(self.net))
 
     def chance(self) -> Array:
-        return skewed_tails(self.net, self._net_noise)
+        """The scale is only nearly right, so a slight loss of separation counts for nothing."""
+        return _only_if(self.lost > 1 - 1 / MATERIAL, skewed_tails(self.net, self._net_noise))
 
     def made_up(self) -> Array:
         """Per class, whether the others give back most of its excess."""
@@ -162,7 +167,13 @@ def decision_trials(
     separate = separation.chance()
 
     rate, elsewhere = over(errors, strata.mass), over(others(errors), others(strata.mass))
-    fewer = within.times(-1).chance(clustering) < _CLEAR
+    # Answers that are hardly better than guesses trade errors too, but that is no excuse.
+    trades = (
+        ((separation.lost < _GUESSING) | (separate > _BEYOND_DOUBT))
+        .repeat(len(classes) // questions, 2)
+        .reshape(rate.shape)
+    )
+    fewer = (within.times(-1).chance(clustering) < _CLEAR) & trades
     unexcused = np.fmin(separate, _given_the_answer(*tables)).reshape(rate.shape)
     real = _more_often(rate, elsewhere) & ~separation.made_up().reshape(rate.shape)
     if len(classes) > 2 * questions:  # the best of many classes trades errors one for one
