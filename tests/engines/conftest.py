@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 import samples
 
+from fourfold import evaluate
+
 
 @pytest.fixture(params=["binary", "multiclass", "regression"])
 def case(request):
@@ -36,3 +38,13 @@ def spark(tmp_path_factory):
     session = sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     yield session
     session.stop()
+
+
+@pytest.fixture
+def stacked():
+    """Two runs on the same cases in one frame, arguments, and the report that they should give."""
+    cases = pd.DataFrame(samples.binary(300)).rename_axis("id").reset_index()
+    runs = [cases.assign(arm=arm, p=cases[score]) for arm, score in (("old", "a"), ("new", "b"))]
+    frame = pd.concat([runs[0], runs[1][::-1]], ignore_index=True)[["id", "arm", "y", "p", "site"]]
+    expected = evaluate("y", score={"old": "a", "new": "b"}, by="site", data=cases)
+    return frame, {"truth": "y", "score": "p", "by": "site", "model": "arm", "on": "id"}, expected

@@ -59,3 +59,19 @@ def test_bad_rows_are_refused_as_on_one_machine():
     frame = pd.DataFrame({"label": [0, 1, 0, 1], "score": [0.1, 0.2, 0.3, None]})
     with pytest.raises(InputError, match="score has no value"):
         evaluate(data=dd.from_pandas(frame, npartitions=2))
+
+
+def test_stacked_runs_are_paired_across_partitions(stacked):
+    frame, arguments, expected = stacked
+    samples.assert_same(evaluate(data=dd.from_pandas(frame, npartitions=5), **arguments), expected)
+    with pytest.raises(InputError, match="missing from the run 'new'"):
+        evaluate(data=dd.from_pandas(frame[:-1], npartitions=5), **arguments)
+
+
+def test_scores_and_days_may_be_text():
+    frame = pd.DataFrame({"label": [0, 1] * 4, "score": ["0.25", "75%"] * 4})
+    frame["day"] = ["2024-01-31"] * 4 + ["2024-02-01"] * 4
+    reports = (
+        evaluate(data=d, by="day:month") for d in (dd.from_pandas(frame, npartitions=3), frame)
+    )
+    samples.assert_same(*reports)

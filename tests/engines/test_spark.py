@@ -1,4 +1,3 @@
-
 import pytest
 import samples
 
@@ -36,3 +35,33 @@ def test_bad_rows_are_refused_as_on_one_machine(spark):
         evaluate(data=rows)
     with pytest.raises(InputError, match="empty"):
         evaluate(data=rows.limit(0))
+
+
+def test_what_comes_before_a_shuffle_runs_once(spark):
+    calls = spark.sparkContext.accumulator(0)
+
+    def model(id):
+        calls.add(1)
+        return id % 2
+
+    predict = sql.functions.udf(model, "long", useArrow=False)
+    rows = spark.range(20).select(
+        sql.functions.expr("id % 2 as label"), predict("id").alias("pred")
+    )
+    assert evaluate(data=rows.repartition(3))["accuracy"].value == 1
+    assert calls.value == 20
+
+
+@pytest.mark.parametrize("as_pandas", [False, True])
+def test_a_frame_with_text_scores_and_records(spark, as_pandas):
+    rows = [((0,), "0.1"), ((1,), "0.9"), ((1,), "0.05")]
+    frame = spark.createDataFrame(rows, "doc struct<y: int>, score string")
+    if as_pandas:  # PySpark does not yet take every version of pandas.
+        pytest.importorskip("pyspark.pandas", exc_type=ImportError)
+        frame = frame.pandas_api()
+    assert evaluate("doc.y", score="score", data=frame)["roc_auc"].value == 0.5
+
+
+def test_stacked_runs_are_paired_across_partitions(spark, stacked):
+    frame, arguments, expected = stacked
+    samples.assert_same(evaluate(data=spark.createDataFrame(frame), **arguments), expected)

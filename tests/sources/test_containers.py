@@ -146,6 +146,6 @@ def test_a_sample_holds_the_first_rows_typed_as_slices(tmp_path, form):
 
 def test_a_sample_is_short_and_leaves_out_what_is_nested():
     data = {"n": list(range(9000)), "tags": [["a", "b"]] * 9000, "doc": [{"k": 1}] * 9000}
-    for source in map(open_source, (data, pa.table(data))):
+    for source in map(open_source, (data | {"by row": {0: 1}, "one": 1}, pa.table(data))):
         sample = source.sample(source.columns)
         assert {name: len(column) for name, column in sample.items()} == {"n": 4096, "doc.k": 4096}

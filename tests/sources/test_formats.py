@@ -75,6 +75,8 @@ def test_json_lists_pass_through(write, dump):
         ('[{"truth": 1, "pred": 1},\n{"truth": 1', "line 2: this is not valid JSON"),
         ('{"truth": [1, 0], "pred": [1, 1]}', "one object of columns"),
         ("[]", "no records"),
+        ('{"truth": "a\\ud800", "pred": 1}', "line 1: 'truth' has half of a surrogate pair"),
+        ('{"truth": 1, "pred": 1, "\\ud800": 1}', "the key .* has half of a surrogate pair"),
     ],
 )
 def test_refuses_bad_json_by_its_line(write, text, message):

@@ -278,7 +278,7 @@ def typed_at_once(reader: Reader, wanted: Wanted, most: int | None = None) -> di
         for part in surveyed:
             seen = guess.look(seen, part)
             parts.append(part)
-            if most:
+            if most and sum(part.rows for part in parts) >= most:
                 break
     plan = guess.decide(seen)
     return dict(_batch([guess.typed(plan, part) for part in parts]).columns) if parts else {}

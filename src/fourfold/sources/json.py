@@ -27,6 +27,8 @@ DEEPEST = 32
 
 Record: TypeAlias = dict[str, object]
 
+_HALF_PAIR = "[\ud800-\udfff]"
+_NO_CHARACTER = "has half of a surrogate pair, which is no character. Mend or remove that escape."
 _ARROW_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
@@ -44,6 +46,8 @@ class _RecordReader(Reader):
                 'as to_json(orient="records") does.'
             )
         self._addresses = addresses(example.items(), self.name)
+        if broken := [name for name in self._addresses if re.search(_HALF_PAIR, name)]:
+            raise InputError(f"{self.name}: the key {broken[0]!a} {_NO_CHARACTER}")
         self._stored: dict[str, pa.DataType] = {}
         self._worded = [key for key, value in example.items() if not isinstance(value, list | dict)]
         self.columns = list(self._addresses)
@@ -71,14 +75,7 @@ class _RecordReader(Reader):
             values = _values(records, locate(self._addresses, name, self.name))
             if (column := _converted(values, kind)) is None:
                 row = next((n for n, v in enumerate(values) if _converted([v], kind) is None), 0)
-                expected = (
-                    "a value like the first rows'" if pa.types.is_nested(kind) else "a single value"
-                )
-                raise InputError(
-                    f"{where(row)}: {quoted(name)} holds {quoted(json.dumps(values[row]))}, where "
-                    f"{expected} belongs. Mend the record, or name a part, as in "
-                    f"{quoted(name + '[0]')}."
-                )
+                raise InputError(f"{where(row)}: {_misfit(name, values[row], kind)}")
             columns[name] = _plain(column, name)
         return Part(columns, len(records), where, partial(self._words, lambda: records), done)
 
@@ -202,6 +199,17 @@ def _checked(record: object, where: Where, row: int) -> Record:
             'Write each case as in {"truth": 1, "pred": 0}.'
         )
     return record
+
+
+def _misfit(name: str, value: object, kind: pa.DataType) -> str:
+    if re.search(_HALF_PAIR, json.dumps(value, ensure_ascii=False)):
+        return f"{quoted(name)} {_NO_CHARACTER}"
+    expected = "a value like the first rows'" if pa.types.is_nested(kind) else "a single value"
+    part = f", or name one item, as in {quoted(name + '[0]')}" * isinstance(value, list)
+    return (
+        f"{quoted(name)} holds {quoted(json.dumps(value))}, where {expected} belongs. "
+        f"Mend the record{part}."
+    )
 
 
 def _values(records: Iterable[Record], address: Address[str]) -> list[object]:

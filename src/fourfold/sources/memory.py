@@ -83,7 +83,8 @@ class MemorySource:
         return columns
 
     def sample(self, names: Sequence[str]) -> Mapping[str, Values]:
-        heads = {name: _some(self.column(name), 0, SAMPLE_ROWS) for name in names}
+        columns = {name: self.column(name) for name in names}
+        heads = {n: _some(c, 0, SAMPLE_ROWS) for n, c in columns.items() if _is_one_a_row(c)}
         flat = {n: c for n, c in heads.items() if not _is_nested(_first_value(c))}
         return MemorySource(flat).typed(Wanted(keys=tuple(flat)))
 
@@ -103,6 +104,11 @@ def _holds_objects(column: object) -> bool:
     dtype = getattr(column, "dtype", None)
     objects = getattr(dtype, "kind", None) in ("O", "U", "T") and getattr(column, "ndim", 0) > 0
     return objects or isinstance(column, list | tuple)
+
+
+def _is_one_a_row(column: object) -> bool:
+    plain = isinstance(column, list | tuple | range) or library(column) == "pyarrow"
+    return plain or len(getattr(column, "shape", ())) == 1
 
 
 def _some(column: Any, start: int, stop: int) -> Any:

@@ -141,12 +141,12 @@ def as_whole(text: pa.Array) -> pa.Array | None:
     if not (digits and digits.isdigit()):
         return None
     ends = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
+    sizes = np.diff(ends)
     firsts = np.frombuffer(text.buffers()[2], np.uint8).take(ends[:-1], mode="clip")
-    zeros = np.flatnonzero(firsts == ord("0"))
-    try:
-        return None if (ends[zeros + 1] - ends[zeros] > 1).any() else text.cast(pa.int64())
-    except pa.ArrowInvalid:  # A cell is empty, or too long.
-        return None
+    padded = ((firsts == ord("0")) & (sizes > 1)).any()
+    # Arrow is slow to give up, so it is not asked about empty cells or numbers past 64 bits.
+    fits = sizes.max() <= 18 and np.count_nonzero(sizes) == len(text) - text.null_count
+    return text.cast(pa.int64()) if fits and not padded else None
 
 
 def concatenate(arrays: Sequence[pa.Array]) -> pa.Array:
