@@ -266,3 +266,15 @@ def test_each_remedy_works_when_followed(run, tmp_path, text, remedies):
     for remedy in remedies:
         assert remedy in message
         assert run("report", "rows.csv", *remedy.split())[0] == 0
+
+
+def test_a_file_that_is_piped_in_is_not_overwritten(tmp_path):
+    rows = b"y_true,y_pred\n0,0\n1,1\n"
+    (tmp_path / "b.csv").write_bytes(rows)
+
+    def piped(target):
+        words = [sys.executable, "-m", "fourfold", "report", "-", "-o", tmp_path / target]
+        return subprocess.run(words, input=rows, capture_output=True).returncode
+
+    assert [piped("b.csv"), piped("report.csv"), piped("report.csv")] == [2, 0, 0]
+    assert (tmp_path / "b.csv").read_bytes() == rows

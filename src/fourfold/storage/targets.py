@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
+import sys
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -26,15 +28,23 @@ def _same(target: Path, source: Location) -> bool:
         return False
 
 
-def _feeds_standard_input(target: Path) -> bool:
+def _feeds_standard_input(target: Path, piped: bool) -> bool:
+    """A pipe does not say where it comes from, but `cat` or `head` would bring the first line."""
     try:
-        return target.is_file() and os.path.samestat(target.stat(), os.fstat(0))
+        if not target.is_file() or os.path.samestat(target.stat(), os.fstat(0)):
+            return target.is_file()
+        stream = getattr(sys.stdin, "buffer", None)
+        if not (piped and isinstance(stream, io.BufferedReader)) or stream.isatty():
+            return False
+        first = b"".join(stream.peek().splitlines(keepends=True)[:1])
+        with target.open("rb") as file:
+            return len(first) > 3 and file.read(len(first)) == first
     except OSError:
         return False
 
 
 def check_target(
-    path: Location, inputs: Iterable[Location] = (), suffixes: Collection[str] | None = None
+    path: Location, inputs: Collection[Location] = (), suffixes: Collection[str] | None = None
 ) -> None:
     """Refuse a path that cannot or must not be written."""
     target = _real(path)
@@ -42,7 +52,7 @@ def check_target(
         problem = f"its ending names no format. Use one of {', '.join(suffixes)}."
     elif any(_same(target, source) for source in inputs):
         problem = "it is one of the input files. Choose another name."
-    elif _feeds_standard_input(target):
+    elif _feeds_standard_input(target, "-" in inputs):
         problem = "standard input is read from it. Choose another name."
     elif not os.path.isdir(target.parent):
         problem = f"there is no folder {quoted(os.path.dirname(path))}. Create it first."
