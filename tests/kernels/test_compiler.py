@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from metrics.catalogue import CALLS, ROWS, numbers
 
+from fourfold import evaluate
+from fourfold.formulas import losses
 from fourfold.kernels import arrays, compiler
-from fourfold.kernels.compiler import Account, Loop
+from fourfold.kernels.compiler import Account, Loop, is_exact
 
 
 @pytest.fixture
@@ -100,3 +102,22 @@ def test_compiling_changes_no_bit_except_in_logarithms(call, account, monkeypatc
             monkeypatch.setattr(account, "affords", lambda _, compiled=compiled: compiled)
             answers.append(numbers(call(*columns, **options)))
         np.testing.assert_allclose(*answers, rtol=tolerance)
+
+
+def test_only_arithmetic_without_logarithms_is_exact():
+    assert all(map(is_exact, [losses.absolute, losses.relative]))
+    assert not any(map(is_exact, [losses.surprise, losses.squared_log, lambda *_: 0]))
+
+
+@pytest.mark.parametrize("argument", ["pred", "score"])
+def test_compiling_changes_no_bit_of_the_difference_between_models(argument, account, monkeypatch):
+    rng = np.random.default_rng(0)
+    chance, noise, weight = rng.random((3, 300_000))
+    truth = chance + rng.normal(size=len(chance)) if argument == "pred" else noise < chance
+    models = {argument: {"a": chance, "b": 0.9999 * chance + 0.0001 * weight}}
+    found = []
+    for compiled in False, True:
+        monkeypatch.setattr(account, "affords", lambda _, compiled=compiled: compiled)
+        report = evaluate(truth, **models, weight=weight).to_dict()
+        found.append([row["value"] for row in report["metrics"] + report["differences"]])
+    assert found[0] == found[1]

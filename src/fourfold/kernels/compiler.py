@@ -39,14 +39,20 @@ _PART_OPTIONS = {"forceinline": True, "fastmath": False, "error_model": "numpy"}
 F = TypeVar("F", bound=Callable[..., Any])
 
 _stand_ins: dict[Any, Any] = {}
+_exact: set[Any] = set()
 _registered: set[Any] = set()
 
 
-def compiled_as(stand_in: Callable[..., Any]) -> Callable[[F], F]:
-    """Give a function of arrays the form that loops use for single values."""
+def compiled_as(stand_in: Callable[..., Any], exact: bool = False) -> Callable[[F], F]:
+    """Give a function of arrays the form that loops use for single values.
+
+    It is `exact` if both round alike, provided that what they call does.
+    """
 
     def declare(function: F) -> F:
         _stand_ins[function] = stand_in
+        if exact:
+            _exact.add(function)
         return function
 
     return declare
@@ -57,11 +63,19 @@ def arithmetic(function: F) -> F:
 
     It must take logarithms and exponentials from `elementary`, or the loop will not vectorise.
     """
-    return compiled_as(function)(function)
+    return compiled_as(function, exact=True)(function)
 
 
 def is_arithmetic(*functions: Callable[..., Any]) -> bool:
     return all(function in _stand_ins for function in functions)
+
+
+def is_exact(function: Callable[..., Any]) -> bool:
+    """Whether a loop can take this function, and gives the very bits that NumPy does."""
+    if function not in _exact:
+        return False
+    called = [other for other in _stand_ins if other.__name__ in function.__code__.co_names]
+    return all(is_exact(other) for other in called if other is not function)
 
 
 def _always(form: Any) -> Any:
@@ -73,8 +87,8 @@ def _register_stand_ins() -> None:
 
     for function in _stand_ins.keys() - _registered:
         form = _stand_ins[function]
-        # Fused multiply-adds suit series, but NumPy has none, so shared arithmetic goes without.
-        options = _PART_OPTIONS | ({} if form is function else {"fastmath": {"contract"}})
+        # Fused multiply-adds suit series, but NumPy has none, so exact forms go without.
+        options = _PART_OPTIONS | ({} if function in _exact else {"fastmath": {"contract"}})
         overload(function, jit_options=options, strict=False)(_always(form))
         _registered.add(function)
 

@@ -26,7 +26,7 @@ def _is_zero(xp: Any, x: Any) -> Any:
     return 1.0 if x == 0 else 0.0
 
 
-@compiled_as(_is_zero)
+@compiled_as(_is_zero, exact=True)
 def is_zero(xp: Any, x: Any) -> Any:
     """As 1 or 0, since the array API has no arithmetic on booleans."""
     return xp.astype(x == 0, x.dtype)

@@ -1,4 +1,8 @@
-"""Means, covariances and extremes of several values that are computed from each row."""
+"""Means, covariances and extremes of several values that are computed from each row.
+
+The loops and NumPy give means the same bits, as the difference of two models' would magnify any
+rounding. Only the sums of products and cubes can differ, in their last digits.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.kernels.arrays import Array, plain
-from fourfold.kernels.compiler import Loop, is_arithmetic
+from fourfold.kernels.compiler import Loop, is_exact
 from fourfold.kernels.grouping import BLOCKS
-from fourfold.kernels.threads import CHUNK, each, spans
+from fourfold.kernels.threads import each, spans
 
 _TILE = 512  # rows whose values stay in the fastest cache while every pair is multiplied
-_PIECE = 32 * _TILE  # rows whose values are worked out at a time
+_PIECE = 64 * _TILE  # rows whose values are worked out at a time
 _MAGNITUDE = 2**63 - 1  # the bits of a float besides its sign
 
 
@@ -86,42 +90,34 @@ def _fill(truth: Array, pred: Array, constant: float, out: Array) -> None:
 def _tiles(
     values: Array,
     size: int,
+    mean: Array,
     weight: Array | None,
-    block: Array | None,
     out_table: Array,
     out_sums: Array,
     out_ends: Array,
-    out_blocks: Array,
 ) -> None:
-    width = out_sums.shape[2]
+    width = mean.size
     weighted = out_table[width]
-    for tile in range(out_sums.shape[0]):
-        base, sums = np.uint64(tile * _TILE), out_sums[tile]
-        rows = min(_TILE, size - tile * _TILE)
-        mass = 0.0
-        for i in range(rows):
-            mass += 1.0 if weight is None else weight[base + np.uint64(i)]
-        sums[width + 2, 0] = mass
+    for start in range(0, size, _TILE):
+        base, rows = np.uint64(start), min(_TILE, size - start)
         for j in range(width):
-            row, centred, total, cubes = values[j, tile * _TILE :], out_table[j], 0.0, 0.0
-            start, low, high = row[0], out_ends[0, j], out_ends[1, j]
+            row, centred, centre, cubes = values[j, start:], out_table[j], mean[j], 0.0
+            ours, low, high = (
+                centred if weight is None else weighted,
+                out_ends[0, j],
+                out_ends[1, j],
+            )
             for i in range(rows):
-                total += (row[i] - start) * (1.0 if weight is None else weight[base + np.uint64(i)])
                 # Extremes of integers vectorise and those of floats do not.
                 key: Any = np.float64(row[i]).view(np.int64)
                 key ^= (key >> 63) & _MAGNITUDE
                 low, high = min(low, key), max(high, key)
-            if block is not None:
-                for i in range(rows):
-                    at = base + np.uint64(i)
-                    out_blocks[j, block[at]] += row[i] * (1.0 if weight is None else weight[at])
-            mean, ours = start + total / mass, centred if weight is None else weighted
             for i in range(rows):
-                centred[i] = offset = row[i] - mean
+                centred[i] = offset = row[i] - centre
                 if weight is not None:
                     weighted[i] = offset * weight[base + np.uint64(i)]
                 cubes += ours[i] * offset * offset
-            sums[width, j], sums[width + 1, j] = mean, cubes
+            out_sums[width, j] += cubes
             out_ends[0, j], out_ends[1, j] = low, high
             for k in range(0, j + 1, 2):
                 after = min(k + 1, j)
@@ -129,8 +125,9 @@ def _tiles(
                 for i in range(rows):
                     one += ours[i] * this[i]
                     other += ours[i] * that[i]
-                sums[j, k] = sums[k, j] = one
-                sums[j, after] = sums[after, j] = other
+                out_sums[j, k] = out_sums[k, j] = out_sums[j, k] + one
+                if after > k:
+                    out_sums[j, after] = out_sums[after, j] = out_sums[j, after] + other
 
 
 def _lined(rows: int, length: int) -> Array:
@@ -139,49 +136,18 @@ def _lined(rows: int, length: int) -> Array:
     return room[-room.ctypes.data % 64 // 8 :][: len(room) - 8].reshape(rows, -1)
 
 
-def _evaluate(term: Term, truth: Array, pred: Array, out: Array) -> None:
-    truth, pred = truth.astype(np.float64, copy=False), pred.astype(np.float64, copy=False)
-    out[: len(truth)] = term.value(np, truth, pred, term.constant)
+def _filler(term: Term, truth: Array, out: Array, compiled: bool) -> Callable[[slice], None]:
+    """Writes a term's values on some rows to the start of `out`."""
+    if compiled:
+        x, y, constant = plain(truth), plain(term.pred), float(term.constant)
+        fill = _fill.form(x, y, constant, out, value=term.value)
+        return lambda rows: fill(x[rows], y[rows], constant, out)
 
+    def evaluate(rows: slice) -> None:
+        x, y = (column[rows].astype(np.float64, copy=False) for column in (truth, term.pred))
+        out[: len(x)] = term.value(np, x, y, term.constant)
 
-def _filler(term: Term, truth: Array, out: Array) -> Callable[[slice], None]:
-    """Writes a term's values on some rows to `out`, with a loop if the term allows one."""
-    pred, constant = plain(term.pred), float(term.constant)
-    if not is_arithmetic(term.value):
-        return lambda rows: _evaluate(term, truth[rows], pred[rows], out)
-    fill = _fill.form(truth, pred, constant, out, value=term.value)
-    return lambda rows: fill(truth[rows], pred[rows], constant, out)
-
-
-def _compiled(
-    terms: Sequence[Term],
-    truth: Array,
-    mass: Array | None,
-    square: Array | None,
-    block: Array | None,
-) -> Described:
-    """One loop per term and one for all moments, so no choice of terms needs its own."""
-    width, truth = len(terms), plain(truth)
-    values, table = _lined(width, _PIECE), _lined(width + 1, _TILE)
-    fillers = [_filler(term, truth, out) for term, out in zip(terms, values, strict=True)]
-    ends = np.array([[_MAGNITUDE] * width, [~_MAGNITUDE] * width])
-    weights = [None if w is None else plain(w) for w in (mass, square)[: 1 + (square is not None)]]
-    sums = np.empty((len(weights), -(-len(truth) // _TILE), width + 3, width))
-    totals = np.zeros((width + 1, BLOCKS))
-    for rows in spans(len(truth), _PIECE):
-        for fill in fillers:
-            fill(rows)
-        size, blocks = rows.stop - rows.start, None if block is None else plain(block[rows])
-        for weight, tiles in zip(weights, sums[:, rows.start // _TILE :], strict=True):
-            weight, tiles = None if weight is None else weight[rows], tiles[: _PIECE // _TILE]
-            _tiles(values, size, weight, blocks, table, tiles, ends, totals[1:])
-            blocks = None  # they hold mass, not its square
-    moments = [Moments(s[:, -1, 0], s[:, width], s[:, :width], s[:, -2]).pooled() for s in sums]
-    low, high = (ends ^ ((ends >> 63) & _MAGNITUDE)).view(np.float64)
-    if block is not None:
-        totals[0] = np.bincount(block, mass, BLOCKS)
-    by_square = None if square is None else moments[1]
-    return Described(moments[0], by_square, low, high, None if block is None else totals)
+    return evaluate
 
 
 def _products(one: Array, other: Array) -> Array:
@@ -194,44 +160,85 @@ def _products(one: Array, other: Array) -> Array:
     return products
 
 
-def _centre(values: Array, weight: Array | None, varies: Array) -> Moments:
-    """The moments of `values`, shaped (values, rows). Their means are taken off in place."""
-    if weight is None:
-        mass, total = float(values.shape[1]), np.einsum("in->i", values)
-    else:
-        mass, total = float(weight.sum()), np.einsum("in,n->i", values, weight)
-    mean = np.where(varies, total / mass, values[:, 0])  # so that a constant's is exact
+_Extras = tuple[Array | None, Array | None, Array | None]
+_Spread = tuple[Array, Array, Array, Array]
+"""The sums of centred products and cubes, and the least and greatest values."""
+
+
+def _spread_by_loop(table: Array, size: int, mean: Array, weight: Array | None) -> _Spread:
+    width = len(mean)
+    sums, ends = (
+        np.zeros((width + 1, width)),
+        np.array([[_MAGNITUDE] * width, [~_MAGNITUDE] * width]),
+    )
+    weight = None if weight is None else plain(weight)
+    _tiles(table, size, mean, weight, _lined(width + 1, _TILE), sums, ends)
+    low, high = (ends ^ ((ends >> 63) & _MAGNITUDE)).view(np.float64)
+    return sums[:-1], sums[-1], low, high
+
+
+def _spread_in_numpy(table: Array, size: int, mean: Array, weight: Array | None) -> _Spread:
+    """This overwrites the table."""
+    values = table[:, :size]
+    low, high = values.min(axis=1), values.max(axis=1)
     values -= mean[:, None]
     weighted = values if weight is None else values * weight
-    cubes = np.einsum("in,in->i", weighted * values, values)
-    return Moments(mass, mean, _products(weighted, values), cubes)
+    return _products(weighted, values), np.einsum("in,in->i", weighted * values, values), low, high
 
 
-def _portable(
-    terms: Sequence[Term],
-    truth: Array,
-    mass: Array | None,
-    square: Array | None,
-    block: Array | None,
-) -> Described:
-    table = _lined(len(terms), len(truth))[:, : len(truth)]
-    for term, out in zip(terms, table, strict=True):
-        _evaluate(term, truth, term.pred, out)
-    low, high, blocks = table.min(axis=1), table.max(axis=1), None
-    if block is not None:
-        weighted = table if mass is None else table * mass
-        blocks = np.array([np.bincount(block, w, BLOCKS) for w in (mass, *weighted)])
-    by_mass, by_square = _centre(table, mass, low != high), None
-    if square is not None:
-        by_square = _centre(table, square, low != high)
-        by_square = by_square._replace(mean=by_mass.mean + by_square.mean)
+def _mean(values: Array, weight: Array | None) -> tuple[float, Array]:
+    def total(rows: Array) -> Array:
+        sums: Array = (
+            np.einsum("in->i", rows) if weight is None else np.einsum("in,n", rows, weight)
+        )
+        return sums
+
+    mass = float(values.shape[1] if weight is None else weight.sum())
+    mean, first = total(values) / mass, values[:, 0]
+    # A constant's mean must be exact, so one that is nearly its first value is measured from it.
+    near = ((abs(mean - first) < 1e-9 * abs(first)) & (mean != first)).nonzero()[0]
+    if len(near):
+        mean[near] = first[near] + total(values[near] - first[near, None]) / mass
+    return mass, mean
+
+
+@Loop
+def _add_by_block(values: Array, weight: Array | None, block: Array, out: Array) -> None:
+    for j in range(len(out)):
+        for i in range(block.size):
+            out[j, block[i]] += values[j, i] * (1.0 if weight is None else weight[i])
+
+
+def _by_block(table: Array, mass: Array | None, block: Array, compiled: bool) -> Array:
+    totals = np.zeros((len(table) + 1, BLOCKS))
+    totals[0] = np.bincount(block, mass, BLOCKS)
+    if compiled:
+        _add_by_block(table, None if mass is None else plain(mass), plain(block), totals[1:])
+    else:
+        for out, row in zip(totals[1:], table[:, : len(block)], strict=True):
+            out[:] = np.bincount(block, row if mass is None else row * mass, BLOCKS)
+    return totals
+
+
+def _described(table: Array, size: int, extras: _Extras, compiled: bool) -> Described:
+    mass, square, block = extras
+    blocks = None if block is None else _by_block(table, mass, block, compiled)
+    spread = _spread_by_loop if compiled else _spread_in_numpy
+
+    def moments(values: Array, weight: Array | None) -> tuple[Moments, Array, Array]:
+        total, mean = _mean(values[:, :size], weight)
+        products, cubes, low, high = spread(values, size, mean, weight)
+        return Moments(total, mean, products, cubes), low, high
+
+    by_square = None if square is None else moments(table if compiled else table.copy(), square)[0]
+    by_mass, low, high = moments(table, mass)
     return Described(by_mass, by_square, low, high, blocks)
 
 
 def describe(
     terms: Sequence[Term],
     truth: Array,
-    extras: Callable[[slice], tuple[Array | None, Array | None, Array | None]],
+    extras: Callable[[slice], _Extras],
     large: bool,
 ) -> Described:
     """The values of some terms, over rows that all have some mass.
@@ -239,11 +246,26 @@ def describe(
     `extras` gives some rows' mass, squared weight and block of clusters, where they have them.
     """
 
-    def work(rows: slice) -> Described:
-        own = [Term(term.name, term.value, term.pred[rows], term.constant) for term in terms]
-        return (_compiled if compiled else _portable)(own, truth[rows], *extras(rows))
+    def work(rows: slice) -> list[Described]:
+        table, found = _lined(len(terms), min(_PIECE, rows.stop - rows.start)), []
+        fillers = [
+            _filler(
+                Term(term.name, term.value, term.pred[rows], term.constant),
+                truth[rows],
+                out,
+                compiled,
+            )
+            for term, out in zip(terms, table, strict=True)
+        ]
+        for piece in spans(rows.stop - rows.start, _PIECE):
+            for fill in fillers:
+                fill(piece)
+            own = extras(slice(rows.start + piece.start, rows.start + piece.stop))
+            found.append(_described(table, piece.stop - piece.start, own, compiled))
+        return found
 
     inputs = truth, *(term.pred for term in terms), *(term.value for term in terms)
+    large = large and all(is_exact(term.value) for term in terms)
     with _tiles.if_paid(*inputs, *extras(slice(0)), large=large) as compiled:
-        parts = each(work, spans(len(truth), CHUNK if compiled else _PIECE))
+        parts = [part for found in each(work, spans(len(truth), 4 * _PIECE)) for part in found]
     return parts[0] if len(parts) == 1 else combined(parts)
