@@ -6,6 +6,7 @@ python -m benchmarks.explore [reports per cell] [rows to time]
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
@@ -67,7 +68,8 @@ def with_pysubgroup(data, job):
         quality = ps.StandardQF(0.5)
     space = ps.create_selectors(data, nbins=8, ignore=[*outputs, "error"])
     task = ps.SubgroupDiscoveryTask(data, target, space, result_set_size=3, depth=2, qf=quality)
-    return ps.Apriori().execute(task).results[0][1]
+    with redirect_stdout(None), np.errstate(all="ignore"):
+        return ps.Apriori().execute(task).results[0][1]
 
 
 def seconds(call):

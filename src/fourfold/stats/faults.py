@@ -364,7 +364,7 @@ class _Levels:
         # least the noise of its values scaled up to the predictions, or of the smallest events.
         spread = np.maximum(0, self._square - self._bias**2)
         event = np.min(over(self._scatter + self._mean**2, level), where=level > 0, initial=np.inf)
-        scaled = np.minimum(spread, self._scatter) * over(predicted, level) ** 2
+        scaled = np.minimum(spread, self._scatter) * over(self._mean + self._bias, level) ** 2
         self._spread = np.maximum(spread, np.where(level > 0, scaled, predicted * event))
 
     def _chance(self, found: Contrast, clustering: Clustering | None) -> Array:
