@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+import samples
 from pytest import approx
 
-import samples
 from fourfold import evaluate
 
 

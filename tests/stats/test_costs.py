@@ -121,3 +121,33 @@ def test_a_model_costs_what_its_copy_does(extra):
 def test_costs_that_would_overflow_are_refused(options):
     with pytest.raises(InputError, match=r"overflow|too large"):
         evaluate(TRUTH, score=SCORE, **options)
+
+
+@pytest.mark.parametrize("threshold", [0.5, None])
+def test_a_model_that_breaks_even_is_seldom_said_to_save(threshold):
+    """It finds nearly every positive, so the luck is in what flagging nothing would cost."""
+    random = np.random.default_rng(0)
+
+    def saves(miss):
+        risky = random.random(3000) < 0.2
+        y = random.random(3000) < np.where(risky, 0.1, 0.001)
+        report = evaluate(y, score=0.1 + risky / 2, threshold=threshold, cost={"fp": 1, "fn": miss})
+        beaten, cost = bool(report.require("beats-baseline:cost")), report["cost"]
+        assert beaten == (cost.high < cost.baseline) == report.results.answer.startswith("Use")
+        return beaten
+
+    assert sum(saves(9) for _ in range(100)) <= 5
+    assert all(saves(25) for _ in range(10))
+
+
+def test_past_the_memory_budget_clusters_still_widen_the_held_out_cost():
+    random, cluster = np.random.default_rng(0), np.arange(200_000) // 8
+    z = 1.5 * random.normal(size=25_000) - 2
+    y = (random.logistic(size=25_000) < z)[cluster]
+    score = z[cluster] + random.normal(0, 0.1, len(y))
+    options = {"score": score, "cost": {"fp": 1, "fn": 8}, "cluster": cluster}
+    exact, reduced = (evaluate(y, memory=size, **options) for size in (10**9, 10**6))
+    assert "memory budget" in " ".join(reduced.results.setup)
+    ours, theirs = (own["cost"].high - own["cost"].low for own in (reduced, exact))
+    assert 0.8 * theirs < ours < 3 * theirs
+    assert reduced.results.answer.startswith("Use the model")

@@ -94,3 +94,32 @@ def test_sentences_claim_nothing_that_the_data_lacks():
     assert "WAPE" not in message(zeros, "zero-targets") + zeros.results.advice
     uneven = ["a"] * 137 + ["b"] * 118 + ["c"] * 109 + ["d"] * 21
     assert "balanced" not in evaluate(uneven, uneven).results.advice
+
+
+def test_with_costs_no_finding_second_guesses_the_threshold():
+    options = {"data": EXAMPLES / "big_claims.csv", "cost": {"fp": 5, "fn": 100}}
+    (said,) = evaluate(**options).results.highlights
+    assert "judge it by its cost" in said.message and "threshold" not in said.message
+
+
+def test_a_useless_model_is_called_so_once_and_not_told_to_move_its_threshold():
+    data = samples.regression()
+    forecast = evaluate(data["y"], data["a"][::-1])
+    constant = evaluate(np.arange(300) % 3 == 0, score=np.full(300, 0.3))
+    for report in forecast, constant:
+        assert codes(report).count("no-better-than-baseline") == 2
+        assert [own.code for own in report.results.highlights].count("no-better-than-baseline") == 1
+    assert "lower threshold" not in message(constant, "class-never-predicted")
+
+
+def test_a_truth_that_never_varies_is_no_fault_of_the_model():
+    for answers in np.ones(50, int), np.arange(50) % 3 == 0:
+        found = codes(evaluate(np.ones(50, int), answers * 1, labels=[0, 1]))
+        assert found == ["imbalanced", "few-rows"]
+
+
+def test_random_scores_are_not_said_to_point_the_wrong_way():
+    random, y = np.random.default_rng(0), np.arange(200) % 2
+    reports = (evaluate(y, score=random.random(200), metrics="roc_auc") for _ in range(200))
+    assert sum("inverted-score" in codes(report) for report in reports) <= 1
+    assert "inverted-score" in codes(evaluate(y, score=random.normal(size=200) - y))

@@ -366,3 +366,27 @@ class TestLimits:
     def test_what_the_report_lacks_is_refused_with_a_remedy(self, rule, remedy):
         with pytest.raises(InputError, match=remedy):
             self.report(by=BY).require(rule)
+
+
+def test_where_the_headline_has_no_value_the_next_guarded_metric_leads(random):
+    y, p = np.zeros(500, int), random.random(500) * 0.6
+    assert verdict(evaluate(y, score={"old": p, "new": p})) == ("pass", "balanced_accuracy")
+    assert verdict(evaluate(y, score={"old": p, "new": p + 0.3}))[0] == "fail"
+    same = evaluate(y, score={"old": p, "new": p})
+    assert verdict(same, "no-regression:roc_auc") == ("undecided", "roc_auc")
+
+
+def test_a_pass_names_what_the_later_model_gives_no_way_to_check(random):
+    y, z = scored(random, 500)
+    for new, said in (z, True), (expit(z), False):
+        line = str(evaluate(y, score={"old": expit(z), "new": new}).require("no-regression"))
+        assert ("not checked, as it has none: balanced accuracy" in line) == said
+
+
+def test_a_lead_over_a_baseline_inside_the_interval_is_explained():
+    report = evaluate(SPEND.y_true, SPEND.pred_b)
+    assert report["mae"].low < report["mae"].baseline < report["mae"].high
+    assert "row by row" in str(report.require("beats-baseline:mae"))
+    assert "row by row" in report.results.conclusion
+    close = evaluate(SPEND.y_true, 0.9 * SPEND.y_true)
+    assert "row by row" not in f"{close.require('beats-baseline')}{close.results.conclusion}"

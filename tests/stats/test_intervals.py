@@ -205,3 +205,29 @@ def test_accuracy_covers_with_very_unequal_clusters():
         return {"truth": cluster % 2, "pred": (cluster + ~right) % 2, "cluster": cluster}
 
     assert coverage(draw, "accuracy", 0.8) >= 0.92
+
+
+def test_a_huge_cluster_that_happens_to_be_calm_does_not_narrow_the_interval():
+    random = np.random.default_rng(0)
+    cluster = np.append(np.arange(100).repeat(np.arange(100) % 20 + 1), np.full(1000, 100))
+
+    def width(wrong):
+        low, high = ends(evaluate(cluster % 2, cluster % 2 ^ wrong, cluster=cluster)["accuracy"])
+        return high - low
+
+    alone = random.random(len(cluster)) < 0.2
+    together = np.where(cluster < 100, (cluster % 5 == 0), alone)
+    assert width(together) > 0.25 and width(alone) < 0.125
+
+
+def test_the_gap_in_a_root_allows_for_a_row_that_dwarfs_it():
+    def reaches(report, metric):
+        gap = next(row for row in report.results.differences if row.metric == metric)
+        return (gap.value - gap.low) / (gap.high - gap.value)
+
+    spend = evaluate(
+        pred=["pred_a", "pred_b"], data=samples.EXAMPLES / "randhie_spend_regression.csv"
+    )
+    assert reaches(spend, "rmse") > 1.5 and reaches(spend, "mae") == approx(1)
+    y, old, new = np.random.default_rng(0).normal(size=(3, 2000))
+    assert reaches(evaluate(y, {"old": y + old, "new": y + 1.2 * new}), "rmse") < 1.05

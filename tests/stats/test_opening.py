@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fourfold import InputError, compare, evaluate
+from fourfold.stats.gate import leading
 from fourfold.text.formats import exact, number
 
 CLAIMS = {"data": pd.read_csv(samples.EXAMPLES / "randhie_big_claim_binary.csv")}
@@ -128,7 +129,9 @@ class TestCosts:
 
     def test_a_dear_threshold_is_told_of_a_cheaper_one(self):
         options = {"score": "a", "data": samples.binary(5000), "cost": {"fp": 1, "fn": 5}}
-        assert "is clearly cheaper" in opening("y", threshold=0.8, **options).conclusion
+        dear = opening("y", threshold=0.8, **options)
+        assert dear.answer.startswith(f"Use the model at threshold {dear.thresholds[0].rounded}")
+        assert dear.answer.endswith("over threshold 0.8.") and "clearly cheaper" in dear.conclusion
         assert "cheaper" not in opening("y", threshold=0.17, **options).conclusion
 
     def test_many_classes_are_held_against_one_answer(self):
@@ -206,6 +209,20 @@ class TestSeveralModels:
         models["m1"] = np.where(np.arange(3000) < 1500, np.nan, models["m1"])
         results = opening(y, models, missing="drop")
         assert results.leader is None and "50.0% of rows that m1 left blank" in results.conclusion
+
+    def test_one_model_can_beat_another_where_the_truth_never_varies(self):
+        y, some = np.ones(50, int), np.arange(50) % 2
+        assert opening(y, {"old": y, "new": some}).answer == "Keep old: new does clearly worse."
+        assert opening(y, {"old": some, "new": y}).leader == "new"
+        same = opening(y, score={"old": some / 2 + 0.2, "new": some / 2 + 0.2})
+        assert "cannot be judged" in same.answer and "undefined" not in same.conclusion
+
+    def test_a_model_without_a_value_is_not_called_a_tie(self):
+        data = samples.binary()
+        models = {"old": data["a"], "new": data["a"] / 100}
+        assert (
+            "new cannot be judged" in opening(data["y"], score=models, metrics="precision").answer
+        )
 
     def test_grades(self):
         rows = np.arange(500)
@@ -314,7 +331,10 @@ def test_no_interval_verdict_and_sentence_disagree(task, rows, noises, extras, s
 
     if len(noises) == 1:
         praised = re.match(r"Use the|The model is (clearly|only a little) better", results.answer)
-        assert "cannot be judged" in results.answer or bool(praised) == bool(useful("m0"))
+        other = "cannot be judged" in results.answer or "clearly cheaper" in text
+        assert other or bool(praised) == bool(useful("m0"))
+        if praised and "cost" not in results.about and "metrics" not in extras:
+            assert not any("Do not rely" in found.message for found in results.findings)
         return
 
     checks = {check.model: check for check in report.require("no-regression")}
@@ -323,7 +343,7 @@ def test_no_interval_verdict_and_sentence_disagree(task, rows, noises, extras, s
         assert check.outcome == "fail" or not headline or headline.verdict != "worse"
         assert check.outcome != "fail" or decided.verdict == "worse"
         assert ("clearly worse" in check.message) == (check.outcome == "fail")
-    deciding = "cost" if "cost" in results.about else results.headline
+    deciding = "cost" if "cost" in results.about else leading(results)
     for names, word in re.findall(
         r"((?:m\d(?: and )?)+) (?:is|are) (clearly \w+|not clearly different) \w+ m0", text
     ):

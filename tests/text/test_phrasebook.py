@@ -31,7 +31,8 @@ def test_a_threshold_that_is_too_high_is_one_highlight():
     report = evaluate(data=EXAMPLES / "big_claims.csv")
     assert {"imbalanced", "no-better-than-baseline", "class-never-predicted"} <= {*codes(report)}
     (said,) = report.results.highlights
-    assert "none of the 190 positives" in said.message and "lower threshold" in said.message
+    assert "the default threshold of 0.5 is too high" in said.message
+    assert str(report).count("190 positives") == 1
 
 
 def test_a_given_threshold_gets_no_advice_to_choose_one():

@@ -97,7 +97,8 @@ def difference(
     if metric.best == "zero":
         noise = max(0.0, 2 * (ours.variance + theirs.variance) - gap.variance)
         side = int(np.sign(total)) if upper_tail(abs(total), noise, gap.freedom) < level.tail else 0
-    reach = _near_limit(size, half, gap, p_value, level), half
+    near = _near_limit(size, half, gap, p_value, level)
+    reach = near + max(0.0, size - near) * (1 - gap.diluted), half
     return _record((subject.name, other.name), metric, value, reach, p_value, side)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, NamedTuple, Self
 
@@ -207,6 +208,16 @@ class CostEstimator:
         return self._charged(self._prices(self._tallied.pred))
 
     @lazy
+    def _constants(self) -> Array:
+        """The cost of giving each answer on every row."""
+        amounts = np.bincount(self._tallied.truth, self._amounts[0], len(self._table))
+        return np.asarray(amounts @ self._table[:, :-1])
+
+    def _saving(self) -> Bill:
+        answer = np.asarray(self._constants.argmin())
+        return self._charged(self._prices(answer) - self._prices(self._tallied.pred))
+
+    @lazy
     def _held_out(self) -> Bill:
         assert self.priced
         return _held_out_bill(self.priced.held_out)
@@ -226,19 +237,37 @@ class CostEstimator:
         amounts, squares = (np.bincount(truth, part, len(worst)) for part in self._amounts)
         return float((worst * ratio(squares, amounts))[amounts > 0].max(initial=0.0))
 
-    def _variance(self, bill: Bill) -> float:
+    def _between_rows(self, bill: Bill) -> float:
         cells = self._tallied.cells
         mean = bill.total / cells.mass.sum()
-        if (masses := self._per_block(cells.mass)) is None:
-            variance = bill.squares - mean * (2 * bill.cross - mean * cells.square.sum())
-            return float(np.maximum(variance, 0.0))
-        if bill.blocks is None:  # reduced scores have lost their clusters
-            return NAN
-        return block_variance(bill.blocks - mean * masses, masses, self._level)
+        variance = bill.squares - mean * (2 * bill.cross - mean * cells.square.sum())
+        return float(np.maximum(variance, 0.0))
 
-    def _estimate(self, bill: Bill, base: float = 0.0) -> Estimate:
+    @lazy
+    def _design_effect(self) -> float:
+        """The most that clusters multiply the variance of a cost that the cells still hold."""
+        answers = (self._tallied.pred, *map(np.asarray, range(len(self._table))))
+        bills = [self._charged(self._prices(answer)) for answer in answers]
+        effects = [ratio(self._variance(bill), self._between_rows(bill)) for bill in bills]
+        return float(np.maximum(1.0, np.fmax.reduce(effects)))
+
+    def _variance(self, bill: Bill) -> float:
+        mass = self._tallied.cells.mass
+        if (masses := self._per_block(mass)) is None:
+            return self._between_rows(bill)
+        if bill.blocks is None:  # reduced scores have lost their clusters
+            return self._between_rows(bill) * self._design_effect
+        return block_variance(bill.blocks - bill.total / mass.sum() * masses, masses, self._level)
+
+    def _estimate(self, bill: Bill, saving: Callable[[], Bill], base: float = 0.0) -> Estimate:
+        """`saving` gives the difference from the cheapest single answer."""
         variance, rows = self._variance(bill), self._tallied.cells.count.sum()
         low, high = self._level.mean_loss(bill.total, variance, 0.0, rows, self._dear * rows)
+        if base + high < (constant := self._constants.min()):
+            # The mistakes that a model avoids are no part of its cost, but they are of the luck
+            # in its saving. An interval does not claim a saving that they leave in doubt.
+            reach = self._level.z * math.sqrt(self._variance(saving()))
+            high = bill.total + reach if base + bill.total + reach >= constant else high
         return Estimate(
             base + bill.total, base + low, base + high, variance, ratio(1.0, self._dear)
         )
@@ -247,7 +276,14 @@ class CostEstimator:
     def held_out(self) -> Estimate:
         """What to expect of the cheapest threshold on as many new rows."""
         assert self.priced
-        estimate = self._estimate(self._held_out, self.priced.base)
+        sides, flags = self.priced.held_out, int(self._constants.argmin())
+
+        def saving() -> Bill:
+            """Flagging every row pays for each negative, and flagging none for each positive."""
+            pairs = enumerate(sides)
+            return _held_out_bill([own.against(side == flags) for side, own in pairs])
+
+        estimate = self._estimate(self._held_out, saving, self.priced.base)
         return widened(estimate, self.priced.bound, COST.bounds)
 
     @lazy
@@ -255,7 +291,7 @@ class CostEstimator:
         """The cost of the predictions as they stand, and of doing without them."""
         name, own = self._setting.layout.models[self._model].name, self._tallied
         total = self._as_predicted.total if self._decides else None
-        constants = np.bincount(own.truth, self._amounts[0], len(self._table)) @ self._table[:, :-1]
+        constants = self._constants
         right = np.diagonal(self._table) <= self._table[:, :-1].min(axis=1)
         if self._setting.positive is not None and right.all():
             return Cost(name, total, *constants.tolist())
@@ -266,12 +302,11 @@ class CostEstimator:
         return self.tuned or self._decides
 
     def estimate(self, metric: Metric) -> Estimate:
-        return self.held_out if self.tuned else self._estimate(self._as_predicted)
+        return self.held_out if self.tuned else self._estimate(self._as_predicted, self._saving)
 
     def baseline(self, metric: Metric) -> float:
         """The cheapest single answer."""
-        ways = self.record.flag_none, self.record.flag_all, self.record.constant
-        return min(total for total in ways if total is not None)
+        return float(self._constants.min())
 
     def baseline_p_value(self, metric: Metric) -> float:
         return NAN

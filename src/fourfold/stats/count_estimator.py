@@ -146,7 +146,7 @@ class _Margins(ABC):
         return np.asarray(np.bincount(block, self.cells.mass)[np.unique(block)])
 
     def _between(self, shifts: Array) -> Number:
-        return self.level.between_blocks(shifts, sizes=self._block_sizes)
+        return self.level.between_blocks(shifts, self._block_sizes)
 
     def _shifts(self, formula: Callable[[Counts], Number], value: Number) -> Array:
         return np.asarray(formula(self._without_block) - value)

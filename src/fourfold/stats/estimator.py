@@ -27,6 +27,8 @@ class Gap(NamedTuple):
     """The rows that it rests on; NaN leaves it to the two estimates."""
     kept: float = NAN
     """Where wild rows hide a clear difference from its variance: the share of it that is sure."""
+    diluted: float = 1.0
+    """The share of it that would be left after one more row that both models miss badly."""
 
     @classmethod
     def of_flips(cls, gained: float, lost: float, rows: float) -> Gap:

@@ -12,7 +12,7 @@ import numpy as np
 from fourfold.columns.coded import Label
 from fourfold.facts import Fact, fact
 from fourfold.kernels.arrays import Array
-from fourfold.stats.distributions import chi_square_tail
+from fourfold.stats.distributions import chi_square_tail, upper_tail
 from fourfold.stats.results import SURE
 from fourfold.stats.subject import Classifier, Subject
 
@@ -67,14 +67,23 @@ def not_beaten(
     measure, about = subject.measures[name], subject.setting.metrics[name].description
     if measure.low is None and measure.is_ahead(about):
         return  # the lead cannot be tested either way
+    if measure.baseline == about.bounds[about.best == "high"]:
+        return  # the truth never varies, so no model could beat a constant
     use = next((use for other, use in (uses or {}).items() if other in subject.beaten), None)
     found = fact("no-better-than-baseline", about=about, measure=measure, rival=rival, use=use)
-    yield found._replace(covers=use.covers if use else ())
+    # That a model is of no use need not be said again for each metric.
+    yield found._replace(covers=use.covers if use else (found.code,))
 
 
 def no_better_than_one_answer(subject: Classifier, uses: Mapping[str, Fact]) -> Iterator[Fact]:
     own = subject.tallied
     rival = fact("rival:answer", label=own.labels[int(own.counts.actual.argmax())])
+    others = ["quadratic_kappa", *["roc_auc"] * (not subject.decides)]
+    for name in (name for name in others if name in subject.beaten and name not in uses):
+        uses = {**uses, name: fact("use:other", about=subject.setting.metrics[name].description)}
+    if subject.billed:  # prices say what counts, and where a threshold belongs
+        use = fact("use:cost")._replace(covers=("class-never-predicted",) * subject.billed.tuned)
+        uses = dict.fromkeys([*uses, "cost"], use)
     for found in not_beaten(subject, "accuracy", rival, uses):
         yield found._replace(covers=("imbalanced", *found.covers))
 
@@ -89,7 +98,10 @@ def never_predicted(subject: Classifier) -> Iterator[Fact]:
         return
     never = np.flatnonzero((own.counts.actual[:size] > 0) & (own.counts.predicted[:size] == 0))
     if never.size:
-        movable = subject.setting.positive is not None and subject.ranked is not None
+        # Moving a threshold is no remedy if the scores are useless, or the caller has settled it.
+        settled = subject.decides or subject.billed
+        useless = "roc_auc" in subject.estimates and "roc_auc" not in subject.beaten
+        movable = subject.setting.positive is not None and not (settled or useless)
         yield fact(
             "class-never-predicted",
             classes=[own.labels[at] for at in never.tolist()],
@@ -141,7 +153,9 @@ def unknown(subject: Classifier) -> Iterator[Fact]:
 
 
 def is_inverted(subject: Subject) -> bool:
-    return "roc_auc" in subject.estimates and bool(subject.estimates["roc_auc"].high < 0.5)
+    """Beyond doubt, or one useless model in forty would be told to turn its scores round."""
+    auc = subject.estimates.get("roc_auc")
+    return bool(auc and auc.high < 0.5 and upper_tail(0.5 - auc.value, auc.variance) < SURE)
 
 
 def inverted(subject: Classifier) -> Iterator[Fact]:

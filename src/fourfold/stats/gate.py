@@ -292,6 +292,12 @@ def lead(about: Description, row: Measure) -> float:
     )
 
 
+def within_interval(row: Measure) -> bool:
+    """Whether the baseline is. A test that pairs the rows can still find a clear lead."""
+    low, high, baseline = row.low, row.high, row.baseline
+    return low is not None and high is not None and baseline is not None and low <= baseline <= high
+
+
 def _against_baseline(results: Results, rule: Rule, model: str) -> Ruling:
     own = None if rule.metric else results.standings.get(model)
     name = own.measure.metric if own else rule.metric or results.headline
@@ -308,6 +314,7 @@ def _against_baseline(results: Results, rule: Rule, model: str) -> Ruling:
         row=row,
         beaten=beats,
         ahead=lead(about, row) > 0,
+        row_by_row=beats and within_interval(row),
         narrowly=not beats and (model, name) in results.above_baseline,
     )
     return _ruling(rule, row, row.baseline, "pass" if beats else "fail", reason)
@@ -370,9 +377,19 @@ def _judged(results: Results, change: Change, allowed: float, leads: bool, stric
     return Judged(change, outcome, allowed)
 
 
+def leading(results: Results) -> str:
+    """The headline metric or, if the first model has no value for it, the next guarded one."""
+    measures, models = overall(results), [model.name for model in results.models]
+    for name in (results.headline, *results.guarded):
+        shared = all((model, name) in measures for model in models)
+        if shared and measures[models[0], name].value is not None:
+            return name
+    return results.headline
+
+
 def _compared(results: Results, rule: Rule) -> str:
     """The metric that a rule leads with. Totals over different rows do not compare."""
-    name = rule.metric or results.headline
+    name = rule.metric or leading(results)
     return COST_PER_ROW.name if name == COST.name and COST_PER_ROW.name in results.about else name
 
 
@@ -406,6 +423,8 @@ def _against_first(results: Results, rule: Rule, model: str) -> Ruling:
     for own in (results.models[0].name, model):
         _measures(results, rule, own, _compared(results, rule))
     (change, outcome, allowed), *others = regressions(results, model, rule)
+    measures, first = overall(results), results.models[0].name
+    lacking = (n for n in results.guarded if (first, n) in measures and (model, n) not in measures)
     unsure = outcome == "undecided" and change.about is not ANSWERED
     effect = change.drop - allowed * (change.verdict == "worse" or rule.amount is not None)
     reason = fact(
@@ -415,7 +434,8 @@ def _against_first(results: Results, rule: Rule, model: str) -> Ruling:
         allowed=allowed,
         any_drop=rule.amount is None and change.about.name == _compared(results, rule),
         shifted=any(shift.clear and shift.model == model for shift in results.shifts),
-        others=[other.change.about for other in others],
+        others=[other.change.about for other in others if other.change.theirs.value is not None],
+        lacking=[results.about[name] for name in lacking if not rule.metric],
         needed=rows_needed(rows_of(results, model), effect, change.doubt) if unsure else None,
     )
     check, _ = _ruling(rule, change.ours, change.theirs.value, outcome, reason)

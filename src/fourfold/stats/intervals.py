@@ -24,6 +24,18 @@ def _within(value: N, low: float, high: float) -> N:
     return value.clip(low, high) if isinstance(value, np.ndarray) else min(max(value, low), high)
 
 
+def _usual(sizes: Array) -> Array:
+    """Weights on blocks' squared shifts that give the total to expect of blocks of these sizes.
+
+    A huge cluster that happens to be calm hides most of the noise. So a block's square is fitted
+    as a·size + b·size², where the many small blocks have as much say as the few large ones.
+    """
+    inverse = 1 / sizes
+    apart = sizes - len(sizes) / inverse.sum()
+    slope = (sizes @ apart) / (inverse @ apart**2 + 1e-9)
+    return np.asarray(inverse**2 * (sizes.sum() / inverse.sum() + slope * apart))
+
+
 class Estimate(NamedTuple):
     """A value and what is known of its noise. NaN stands for whatever is undefined."""
 
@@ -123,20 +135,20 @@ class Level:
         """How far a limit lies from a value, allowing for one more row that moves it by `step`."""
         return step + self.t(freedom) * math.sqrt(variance + step * step)
 
-    def between_blocks(self, shifts: Array, sizes: Array | None = None) -> Number:
+    def between_blocks(self, shifts: Array, sizes: Array, bounded: bool = True) -> Number:
         """The variance, from how far a value moves when each block of clusters is left out.
 
         Few blocks make the variance itself uncertain, so it is enlarged until a normal interval
         equals Student's. Blocks of unequal `sizes` count as fewer, after Satterthwaite.
+        Where a row's influence is `bounded`, the other blocks also show what a large one could do.
         """
         blocks = len(shifts)
         if blocks < 2:
             return np.full(shifts.shape[1:], NAN) if shifts.ndim > 1 else NAN
         shifts = np.where(np.isnan(shifts), 0, shifts)
-        squares: Number = np.square(shifts - shifts.mean(axis=0)).sum(axis=0)
-        scale = (blocks - 1) / blocks
-        freedom = blocks - 1.0
-        if sizes is not None:
-            parts = (sizes / sizes.max()) ** _CLUSTER_POWER
-            freedom = min(freedom, max(_FEWEST, float(parts.sum() ** 2 / (parts @ parts))))
-        return squares * scale * (self.t(freedom) / self.z) ** 2
+        squares, sizes = np.square(shifts - shifts.mean(axis=0)), sizes / sizes.max()
+        parts = sizes**_CLUSTER_POWER
+        freedom = min(blocks - 1.0, max(_FEWEST, float(parts.sum() ** 2 / (parts @ parts))))
+        seen = squares.sum(axis=0) * (self.t(freedom) / self.z) ** 2
+        variance: Number = np.maximum(seen, _usual(sizes) @ squares) if bounded else seen
+        return variance * ((blocks - 1) / blocks)

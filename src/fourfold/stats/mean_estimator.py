@@ -52,7 +52,7 @@ class MeanEstimator:
     def _between(self, shifts: Array) -> float:
         assert self._sums.blocks is not None
         sizes = self._sums.blocks[0]
-        return float(self._level.between_blocks(shifts, sizes=sizes[sizes > 0]))
+        return float(self._level.between_blocks(shifts, sizes[sizes > 0], bounded=False))
 
     @property
     def blocks(self) -> int:
@@ -126,12 +126,14 @@ class MeanEstimator:
             rows = min(rows, max(self.blocks, rows / alike))
         return cube / spread**1.5 if spread > 1e-200 else 0.0, rows
 
+    def _worse(self, loss: PerRow) -> float:
+        """The same, but past normal errors the worst square yet says too little of the next."""
+        worst, mean = self._worst(loss), self.means[loss.name]
+        return 2 * worst if loss.outgrows and worst > 3 * math.log(self.rows) * mean > 0 else worst
+
     def _loss_limits(self, loss: PerRow) -> tuple[float, float]:
         mean, variance = float(self.means[loss.name]), self.variance(self.axis(loss.name))
-        worst, (skew, rows) = self._worst(loss), self._shape(loss.name)
-        if loss.outgrows and worst > 3 * math.log(self.rows) * mean > 0:  # past normal errors
-            worst *= 2
-        return self._level.mean_loss(mean, variance, skew, rows, worst)
+        return self._level.mean_loss(mean, variance, *self._shape(loss.name), self._worse(loss))
 
     def _log_ratio(self, top: PerRow, bottom: PerRow) -> tuple[float, float, float]:
         """Of the logarithm of a ratio of means: its variance, and one row's reach down and up."""
@@ -325,7 +327,22 @@ class MeanEstimator:
         unclear = lead and metric.loss and p_value >= 2 * self._level.tail
         if unclear and (tamed := self._tamed(value, first, lead, noise)):
             return Gap(variance, tamed[0], self.freedom, kept=tamed[1])
-        return Gap(variance, p_value, self.freedom)
+        return Gap(variance, p_value, self.freedom, diluted=self._diluted(metric))
+
+    def _diluted(self, metric: MeanMetric) -> float:
+        """A root or a ratio shrinks a difference as the losses grow, and samples lack the worst."""
+        loss, means = metric.loss, self.means
+        if loss is None or not (loss.outgrows or metric.relative_to):
+            return 1.0
+        more, mean = self._worse(loss) / self.rows, means[loss.name]
+        bottom = metric.relative_to
+        after = means.replaced(bottom.name, means[bottom.name] + more) if bottom else means
+
+        def rise(own: Means, start: float) -> float:
+            low, high = (metric(own.replaced(loss.name, start + step)) for step in (0, mean / 8))
+            return float(high - low)
+
+        return float(np.fmin(1.0, ratio(rise(after, mean + more), rise(means, mean))))
 
     def gap(self, metric: MeanMetric, first: Self) -> Gap | None:
         holds = [FIRST + value.name in self.means for value in metric.values if not value.of_truth]

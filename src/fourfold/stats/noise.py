@@ -41,7 +41,7 @@ def row_variance(
         return float(sums)
     shifts, sizes = sums[:, sums[1] > 0]
     # Left out, a large block moves the value by more than its first-order share.
-    return float(level.between_blocks(ratio(shifts, 1 - sizes / sizes.sum()), sizes=sizes))
+    return float(level.between_blocks(ratio(shifts, 1 - sizes / sizes.sum()), sizes))
 
 
 def widened(estimate: Estimate, bound: float, limits: tuple[float, float]) -> Estimate:

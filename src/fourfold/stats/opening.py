@@ -19,12 +19,14 @@ from fourfold.stats.gate import (
     badness,
     changes,
     lead,
+    leading,
     margin,
     overall,
     regressions,
     rows_needed,
     rows_of,
     shortfall,
+    within_interval,
 )
 from fourfold.stats.results import SURE, Results, Threshold
 from fourfold.stats.subject import Subject
@@ -154,8 +156,21 @@ class _Model:
         """The threshold at which its cost was judged, if the report chose one."""
         return self.points.get("cost") if self.priced and not self.given else None
 
+    @property
+    def _cheaper(self) -> Threshold | None:
+        """A threshold that clearly costs less than both the given decisions and no model."""
+        point, now = self.points.get("cost"), (self.measure.value, self.measure.baseline)
+        if not (self.priced and self.given and point) or point.threshold is None:
+            return None
+        high = point.held_out_high
+        clear = high is not None and all(high < other for other in now if other is not None)
+        return point if clear else None
+
     def answer(self) -> Fact:
         worth = self.worth
+        if point := self._cheaper:
+            saving = (self.measure.value or 0) - (point.held_out_cost or 0)
+            return fact("answer:move", point=point, saving=saving, threshold=self.threshold)
         if worth == "undefined":
             return fact("answer:undefined", one_truth=self._one_truth)
         if worth == "unknown":
@@ -182,8 +197,9 @@ class _Model:
         }
         if self.priced:
             yield fact("account:cost", point=self.tuned, **numbers)
-        elif named or (worth != "unknown" and not self._one_truth):
-            yield fact("account:worth", worth=worth, **numbers)
+        elif worth != "undefined" and (named or worth != "unknown"):
+            paired = worth in ("good", "slight") and within_interval(self.measure)
+            yield fact("account:worth", worth=worth, row_by_row=paired, **numbers)
         aims = self.aims
         if aims and not self.given and self.threshold is not None and practice:
             yield fact("account:at", threshold=self.threshold, practice=practice)
@@ -192,11 +208,8 @@ class _Model:
         if (point := self.tuned) and worth == "good":
             aims = [point, *aims]
         yield from (fact("account:threshold", point=point) for point in aims)
-        cheapest, cost = self.points.get("cost"), self.measure
-        if self.priced and self.given and cheapest and cheapest.threshold is not None:
-            high, now = cheapest.held_out_high, (cost.value, cost.baseline)
-            if high is not None and all(high < other for other in now if other is not None):
-                yield fact("account:cheaper", point=cheapest)
+        if point := self._cheaper:
+            yield fact("account:cheaper", point=point)
 
 
 class _Duel(NamedTuple):
@@ -225,6 +238,11 @@ class _Duel(NamedTuple):
         return not self.gains and any(loss.outcome == "fail" for loss in self.losses)
 
     @property
+    def doubted(self) -> Change:
+        """What more rows would have to settle."""
+        return self.losses[0].change if self.losses else self.main
+
+    @property
     def is_equal(self) -> bool:
         """Whether the rows rule out a difference that would matter."""
         gap, room = self.main.gap, self.margin
@@ -243,7 +261,7 @@ def _duel(results: Results, own: _Model, deciding: str) -> _Duel:
         if change.verdict == "better"
         and change.about is not ANSWERED
         and (
-            change.about.name in (deciding, results.headline)
+            change.about.name in (deciding, leading(results))
             or -change.drop - change.doubt > allowed
         )
     ]
@@ -280,7 +298,11 @@ def _choice(results: Results, models: Mapping[str, _Model], duels: Sequence[_Due
     first = results.models[0].name
     others, own = [duel.model for duel in duels], models[first]
     useful = [name for name, model in models.items() if model.worth not in _USELESS]
-    if all(model.worth == "undefined" for model in models.values()):
+    # Where the truth never varies nothing beats a constant, but one model can still beat another.
+    tied = (
+        not any(duel.gains or duel.losses for duel in duels) or duels[0].main.theirs.value is None
+    )
+    if tied and all(model.worth == "undefined" for model in models.values()):
         return Opening([own.answer()._replace(code="choice:undefined")])
     if not useful and not any(model.only_scores_are_good for model in models.values()):
         best = next(iter(models.values()))
@@ -303,11 +325,12 @@ def _choice(results: Results, models: Mapping[str, _Model], duels: Sequence[_Due
         )
     if duel.is_equal and first in useful:
         return Opening([fact("choice:equal", **pair)], first)
-    change = duel.losses[0].change if duel.losses else duel.main
-    needed = rows_needed(results.rows, change.drop, change.doubt)
+    change = duel.doubted
+    if change.ours.value is None and first in useful:
+        return Opening([fact("choice:unjudged", **pair)])
     numbers = {
         "rows": results.rows,
-        "needed": needed,
+        "needed": rows_needed(results.rows, change.drop, change.doubt),
         "looks_worse": bool(duel.losses) and change.drop > 0,
     }
     return Opening([fact("choice:unsure", keep=first in useful, **pair, **numbers)])
@@ -319,14 +342,13 @@ def _change(results: Results, duels: Sequence[_Duel]) -> Opening:
     how = "equal" if duel.is_equal else "unsure"
     if duel.gains or duel.loses:
         how = "worse" if duel.loses else "better" if duel.wins else "mixed"
-    change = duel.losses[0].change if duel.losses else duel.main
     answer = fact(
         "change",
         model=duel.model,
         first=results.models[0].name,
         how=how,
         shifted=any(shift.clear and shift.model == duel.model for shift in results.shifts),
-        needed=rows_needed(results.rows, change.drop, change.doubt),
+        needed=rows_needed(results.rows, duel.doubted.drop, duel.doubted.doubt),
     )
     return Opening([answer])
 
@@ -354,8 +376,9 @@ def _runner_up(results: Results, best: Subject, second: Subject, first: Subject,
 
 
 def chosen_advice(results: Results) -> Fact:
-    """What to quote where the caller chose the metrics."""
-    row = overall(results).get((results.models[0].name, results.headline))
+    """What to quote where the caller chose the metrics, or gave costs."""
+    name = COST.name if COST.name in results.about else results.headline
+    row = overall(results).get((results.models[0].name, name))
     if row is None:
         return fact("quote:shared")
     about = results.about[row.metric]
@@ -372,7 +395,7 @@ def opening(
     if any((name, results.headline) not in measures for name in names):
         return Opening([fact("choice:unlike")])
     priced = results.paired and all((name, COST.name) in measures for name in names)
-    deciding = COST.name if priced else results.headline
+    deciding = COST.name if priced else leading(results)
     about = results.about[deciding]
 
     def place(subject: Subject) -> float:
@@ -395,13 +418,15 @@ def opening(
     said = leader is not None or answer.numbers.get("how") in ("better", "worse")
     if said and len(duels) == 1 and mains[0].verdict != "unclear":
         facts[1] = fact("compared:values", model=others[0], change=mains[0], first=names[0])
+    if all(place(subject) == math.inf for subject in subjects):
+        del facts[1]  # there are no values to compare
     if len(names) > 2 and place(ranked[1]) < math.inf:
         facts.append(_runner_up(results, ranked[0], ranked[1], subjects[0], deciding))
     # The best of the others needs a reason for being passed over, and the chosen one its caveats.
     for duel in duels:
         if duel is duels[0] or duel.model == leader:
             facts += _reasons(results, duel)
-    stays = answer.code == "choice:unsure" and answer.numbers["keep"]
+    stays = answer.code == "choice:unjudged" or answer.numbers.get("keep")
     featured = names[0] if stays else ranked[0].name if results.paired else duels[0].model
     shown = models[leader or featured]
     return Opening([*facts, *shown.account(practice[shown.name], named=True)], leader)

@@ -41,6 +41,11 @@ class Stakes(NamedTuple):
     wrong: Array
     """How often it is wrong when the threshold is chosen without it."""
 
+    def against(self, always_wrong: bool) -> Stakes:
+        """What each row saves over a single answer that gets its class always or never wrong."""
+        cost, wrong = (self.cost, 1 - self.wrong) if always_wrong else (-self.cost, self.wrong)
+        return Stakes(self.run, cost, wrong)
+
 
 @cache
 def _held_out() -> Array:
@@ -175,8 +180,8 @@ def _clustering(run: Run) -> float:
     """
     assert run.extras.block is not None
     held = np.bincount(run.extras.block, run.extras.count, BLOCKS)
-    company = float(held.var() / held.mean()) if held.any() else 1.0
-    return 1 - 1 / max(1.0, company)
+    company = max(0.0, float(held.var() / held.mean()) - 1) if held.any() else 0.0
+    return 1 - 1 / (1 + company**2)
 
 
 def _chance_unflagged(positives: Array, negatives: Array) -> Array:

@@ -53,7 +53,7 @@ def _better_mapping(truth: Array, answer: Array, count: Array) -> tuple[Array, A
     if 3 * gain < count[~right].sum() or not upper_tail(gain, gained + lost) < SURE:
         return None
     chance = actual[truth[cells]] @ given[answer[cells]] / rows
-    good = after - chance >= (rows - chance) / 5
+    good = after - chance >= (rows - chance) / 5 > 0
     return (answer[moved], truth[moved], after / rows) if good else None
 
 

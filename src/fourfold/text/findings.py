@@ -9,7 +9,17 @@ from fourfold.errors import listed, option, quoted
 from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description
 from fourfold.stats.results import Measure
-from fourfold.text.formats import count, exact, measured, number, percent, plural, shown, some
+from fourfold.text.formats import (
+    count,
+    exact,
+    measured,
+    number,
+    percent,
+    plural,
+    shown,
+    some,
+    title,
+)
 from fourfold.text.phrasebook import phrases, quote, wording, words
 
 phrases(
@@ -20,6 +30,7 @@ phrases(
         "rival:order": "a random order",
         "rival:mean": "always predicting the mean",
         "use:recalls": "Judge it by the recall of each class instead.",
+        "use:cost": "Mistakes have prices here: judge it by its cost instead.",
         "use:big-misses": "It gains on RMSE only: use it if big misses matter most.",
         "use:small-misses": "It gains on MAE only: use it if big misses matter little.",
     }
@@ -99,11 +110,19 @@ def _ranks_well(
     positives: float,
     threshold: float | None,
 ) -> str:
-    step = f"choose a {'lower' if lower else 'higher'} threshold"
-    if asked:
-        step = f"that threshold is too {'high' if lower else 'low'}"
-    does = f"finds {_finding(found, positives, threshold)}" if lower else "flags too many rows"
-    return f"The model {does}, yet it ranks well ({quote(about, measure, interval=False)}): {step}."
+    # The opening says what it finds, and names the threshold to use.
+    what = "the threshold behind its predictions"
+    if threshold is not None:
+        what = f"{'the' if asked else 'the default'} threshold of {exact(threshold)}"
+    return (
+        f"The model ranks well ({quote(about, measure, interval=False)}), but {what} is too "
+        f"{'high' if lower else 'low'} for it."
+    )
+
+
+@wording("use:other")
+def _other(about: Description) -> str:
+    return f"Judge it by {title(about)} instead."
 
 
 @wording("use:price")

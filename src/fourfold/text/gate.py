@@ -54,14 +54,18 @@ def _limit(
 
 
 @wording("gate:baseline")
-def _baseline(about: Description, row: Measure, beaten: bool, ahead: bool, narrowly: bool) -> str:
+def _baseline(
+    about: Description, row: Measure, beaten: bool, ahead: bool, narrowly: bool, row_by_row: bool
+) -> str:
     if row.value is None:
         return f"{_name(about)} is undefined on these rows"
     verdict = "clearly" if beaten else "too narrowly" if narrowly else "not clearly"
     verdict = verdict if ahead else "no"
+    values = row.value, row.baseline
+    ours, theirs = apart(about, *values) if beaten else (measured(about, v) for v in values)
+    why = ", row by row: its interval holds that figure, but the two rise and fall together"
     return (
-        f"{_name(about)} is {measured(about, row.value)}, {verdict} better than the "
-        f"baseline, {measured(about, row.baseline)}"
+        f"{_name(about)} is {ours}, {verdict} better than the baseline, {theirs}{why * row_by_row}"
     )
 
 
@@ -73,6 +77,7 @@ def _regression(
     any_drop: bool,
     shifted: bool,
     others: Sequence[Description],
+    lacking: Sequence[Description],
     needed: int | None,
 ) -> str:
     about = change.about
@@ -100,4 +105,6 @@ def _regression(
     else:
         verdict = f"worse, but within {margin}" if change.drop > 0 else "no worse"
     also = f"; also checked: {some([_name(other) for other in others], 6)}" if others else ""
+    if lacking:
+        also += f"; not checked, as it has none: {some([_name(other) for other in lacking], 6)}"
     return f"{values}, {verdict}{also}"

@@ -39,11 +39,16 @@ def _gist(value: object, model: str | None) -> Hashable:
 
 
 def _highlights(found: Sequence[tuple[str | None, Fact]]) -> Iterator[Highlight]:
-    covered = {(model, code) for model, own in found for code in own.covers}
-    covered |= {(None, code) for _, code in covered}
+    covering = [(at, model, own) for at, (model, own) in enumerate(found) if own.covers]
     alike: dict[Hashable, list[tuple[str | None, Fact]]] = {}
-    for model, own in found:
-        if (model, own.code) not in covered:
+    for at, (model, own) in enumerate(found):
+        # Of findings that cover their own kind, the first stays.
+        if not any(
+            own.code in other.covers
+            and model in (None, whose)
+            and (other.code != own.code or i < at)
+            for i, whose, other in covering
+        ):
             alike.setdefault(_gist(own, model), []).append((model, own))
     for group in sorted(alike.values(), key=lambda group: _code(group[0][1]) not in _FIRST):
         first = group[0][1]

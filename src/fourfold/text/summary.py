@@ -177,6 +177,15 @@ def _saves(saving: float, rival: Fact, point: Threshold | None) -> str:
     )
 
 
+@wording("answer:move")
+def _move(point: Threshold, saving: float, threshold: float | None) -> str:
+    now = "the given predictions" if threshold is None else f"threshold {exact(threshold)}"
+    return (
+        f"Use the model{_flagging(point)}: on this many rows that saves about {number(saving)} "
+        f"over {now}."
+    )
+
+
 @wording("answer:cost")
 def _no_saving(worth: Worth, rival: Fact, rows: int, needed: int | None) -> str:
     if worth == "unsure":
@@ -229,6 +238,11 @@ def _mixed(model: str, first: str, models: int, useful: bool) -> str:
 @wording("choice:equal")
 def _equal(model: str, first: str) -> str:
     return f"Keep {first}: {model} is about as good, but not clearly better."
+
+
+@wording("choice:unjudged")
+def _unjudged(model: str, first: str) -> str:
+    return f"Keep {first} for now: {model} cannot be judged, as one of its figures has no value."
 
 
 @wording("choice:unsure")
@@ -312,19 +326,24 @@ def _blanks(model: str, first: str, change: Change) -> str:
 
 @wording("account:worth")
 def _evidence(
-    model: str | None, about: Description, measure: Measure, worth: Worth, rival: Fact
+    model: str | None,
+    about: Description,
+    measure: Measure,
+    worth: Worth,
+    rival: Fact,
+    row_by_row: bool,
 ) -> str:
-    # A loss is tested row by row, so its own interval may hold a baseline that it clearly beats.
     based = measure.baseline is not None
     figures = _figures(about, measure, interval=not (based and "quantities" in about.needs))
     figures += f", against {measured(about, measure.baseline)}" * based
-    untested = "; its noise cannot be estimated here" * (worth == "unsure" and measure.low is None)
+    aside = "; its noise cannot be estimated here" * (worth == "unsure" and measure.low is None)
+    aside += ", compared row by row" * row_by_row
     if model is None:
-        return f"Its {title(about)} is {figures}{f' for {words(rival)}' * based}{untested}."
-    if worth in ("unknown", "undefined"):
+        return f"Its {title(about)} is {figures}{f' for {words(rival)}' * based}{aside}."
+    if worth == "unknown":
         return f"The {title(about)} of {model} is {figures}."
     how = {"good": "clearly", "slight": "a little", "unsure": "not clearly"}.get(worth, "no")
-    return f"{model} is {how} better than {words(rival)}: {title(about)} {figures}{untested}."
+    return f"{model} is {how} better than {words(rival)}: {title(about)} {figures}{aside}."
 
 
 def _figures(about: Description, measure: Measure, interval: bool = True) -> str:
