@@ -94,3 +94,31 @@ def test_files_of_one_name_are_named_after_their_folders(tmp_path):
 def test_bad_runs_are_refused(runs, options, message):
     with pytest.raises(InputError, match=message):
         compare(runs, **options)
+
+
+HALVES = {"a": OLD[:200], "b": OLD[200:]}
+
+
+def test_unpaired_runs_take_thresholds_by_their_names():
+    report = compare(HALVES, threshold={"a": 0.3})
+    assert report["f1", "a"] == approx(evaluate(data=HALVES["a"], threshold=0.3)["f1"])
+    assert report["f1", "b"] == approx(evaluate(data=HALVES["b"])["f1"])
+
+
+def test_a_state_is_judged_as_the_new_data_is():
+    state = Evaluator("binary", cost={"fp": 1, "fn": 5}).update(data=HALVES["a"])
+    runs = {**HALVES, "a": state}
+    want = compare(HALVES, metrics=["ks", "f2"], cost={"fp": 1, "fn": 5})
+    assert compare(runs, metrics=["ks", "f2"]).scalars() == approx(want.scalars())
+    assert "accuracy" in state.report()
+    same = {"threshold": 0.5, "positive": 1, "cost": {"fp": 1, "fn": 5}}
+    assert compare(runs, **same).scalars() == approx(compare(HALVES, **same).scalars())
+
+
+@pytest.mark.parametrize(
+    "other", [{"threshold": 0.3}, {"positive": 0}, {"cost": {"fp": 1, "fn": 5}}], ids=str
+)
+def test_what_a_state_has_counted_cannot_be_changed(other):
+    runs = {**HALVES, "a": Evaluator("binary").update(data=HALVES["a"])}
+    with pytest.raises(InputError, match=f"not tallied with that {next(iter(other))}="):
+        compare(runs, **other)

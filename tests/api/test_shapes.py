@@ -1,5 +1,6 @@
 """Tokens, masks, one-hot truth, tags and grades give what their plain rows give."""
 
+import itertools
 import json
 
 import numpy as np
@@ -127,7 +128,7 @@ def test_one_hot_truth(shape):
     with pytest.raises(InputError, match=r'task="multiclass".*task="multilabel"'):
         evaluate(hot, logits=logits)
     assert figures(evaluate(hot, logits=logits, task="multiclass")) == want
-    assert evaluate(hot, logits=logits, task="multilabel").results.task == "multilabel"
+    assert evaluate(hot, logits=logits, task="multilabel", class_axis=-1).results.rows == truth.size
 
 
 def test_one_hot_columns_keep_their_names():
@@ -238,3 +239,111 @@ def test_labels_on_a_gpu_are_counted_there(shape):
     state.update(*[torch.tensor(own).as_subclass(Cuda) for own in (truth, pred)])
     assert_same(state.report(), evaluate(truth, pred, ignore=-100))
     assert 0 < max(fetched) < 1000
+
+
+def ragged(sentences=30):
+    truth, logits = labelled((sentences, 6), void=0)
+    sizes = np.random.default_rng(1).integers(1, 7, sentences)
+    inside = np.arange(6) < sizes[:, None]
+    lists = [[row[:n].tolist() for row, n in zip(x, sizes, strict=True)] for x in (truth, logits)]
+    return np.where(inside, truth, -100), logits, dict(zip("yz", lists, strict=True))
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_sentences_of_any_length_may_each_bring_their_logits(frame):
+    truth, logits, rows = ragged()
+    found = evaluate("y", logits="z", data=frame(rows))
+    assert found.scalars() == approx(plain(truth, logits=logits).scalars())
+
+
+def test_logits_must_be_as_long_as_their_sentence():
+    rows = ragged()[2]
+    rows["z"][3].append([0.0] * 4)
+    with pytest.raises(InputError, match="At row 3, z is not as long"):
+        evaluate("y", logits="z", data=rows)
+
+
+def test_a_row_without_its_list_of_scores_is_missing():
+    scores = pd.Series([[0.9, 0.1], None, [0.2, 0.8]])
+    assert evaluate([0, 1, 1], score=scores, missing="drop").results.dropped == 1
+    with pytest.raises(InputError, match="unequal"):
+        evaluate([0, 1, 1], score=[[0.9, 0.1], [1.0], [0.2, 0.8]], missing="drop")
+
+
+@pytest.mark.parametrize("cuts", [(0, 1, 3, 6), (0, 5, 6)])
+def test_a_batch_may_be_one_token_long(cuts):
+    truth, logits = labelled((30, 6))
+    state = Evaluator("multiclass", ignore=-100)
+    for start, stop in itertools.pairwise(cuts):
+        state.update(truth[:, start:stop], logits=logits[:, start:stop])
+    assert state.report().scalars() == approx(plain(truth, logits=logits).scalars())
+
+
+def test_later_tokens_that_look_one_hot_stay_tokens():
+    state = Evaluator("multiclass").update([[0, 1, 2], [2, 2, 0]], [[0, 1, 2], [2, 2, 0]])
+    report = state.update([[0, 1], [1, 0]], [[0, 1], [0, 1]]).report()
+    assert report["accuracy"] == approx(8 / 10)
+
+
+def test_large_one_hot_masks_are_not_masks_of_two_classes():
+    truth, pred = np.random.default_rng(0).integers(3, size=(2, 2, 100, 100))
+    hot = (np.moveaxis(np.eye(3, dtype=np.uint8)[mask], -1, 1) for mask in (truth, pred))
+    assert evaluate(*hot, task="multiclass")["accuracy"] == approx((truth == pred).mean())
+
+
+def test_items_of_merged_evaluators_are_different_clusters():
+    truth, logits = labelled((60, 5))
+    logits[::3] *= -1
+    parts = [
+        Evaluator("multiclass", ignore=-100).update(
+            truth[i : i + 3], logits=logits[i : i + 3], by=list("aab")
+        )
+        for i in range(0, 60, 3)
+    ]
+    merged, whole = parts[0].merge(*parts[1:]).report(), plain(truth, logits=logits)
+    for name in ("accuracy", "roc_auc", "log_loss"):
+        ours, theirs = merged[name], whole[name]
+        assert ours == approx(theirs)
+        assert ours.high - ours.low == approx(theirs.high - theirs.low, rel=0.2)
+
+
+def test_true_tags_may_happen_to_be_equally_many():
+    report = evaluate([[1, 2], [1, 3], [2, 3]], [[2, 1], [3], []])
+    assert (report.results.task, report["accuracy"]) == ("multilabel", approx(1 / 3))
+
+
+def test_an_ignored_class_keeps_its_column_of_probabilities():
+    truth, logits = labelled((200,), void=0)
+    found = evaluate(truth, score=softmax(logits, axis=1), ignore=0)
+    assert found["accuracy"] == approx((logits.argmax(1) == truth)[truth != 0].mean())
+
+
+HOT, MASKS = np.eye(3, dtype=int), np.zeros((2, 3, 4, 5), int)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        ({"truth": MASKS, "pred": MASKS, "task": "multilabel"}, "class_axis=1"),
+        ({"truth": HOT, "pred": HOT * [1, 1, 0], "task": "multiclass"}, "none or several"),
+        ({"truth": [0, 1], "logits": (np.ones((2, 3)), np.ones((2, 5, 8)))}, r"logits\[0\]"),
+        ({"truth": [[1, -100], [2]], "pred": [[1], [2]], "task": "multilabel"}, "among the tags"),
+        ({"grade": [1, 0, -1], "ignore": -1}, "grades have none"),
+        ({"truth": [0, 1, -1], "logits": [0.5, 1.0, 2.0]}, "ignore=-1"),
+        ({"truth": [0.5, 1.5], "logits": [[0.5], [1.0]]}, "quantities as pred="),
+    ],
+)
+def test_what_could_be_misread_is_refused(arguments, remedy):
+    with pytest.raises(InputError, match=remedy):
+        evaluate(**arguments)
+
+
+def test_a_mistaken_token_is_listed_with_its_sentence(tmp_path):
+    rows = {"id": ["s1", "s2"], "y": [[0, 1, 1], [2, 2]], "p": [[0, 1, 1], [2, 0]]}
+    pd.DataFrame(rows).to_json(tmp_path / "log.jsonl", orient="records", lines=True)
+    (found,) = evaluate("y", "p", data=tmp_path / "log.jsonl", on="id", mistakes=3).results.mistakes
+    assert (found.id, found.line, found.truth, found.pred) == ("s2", "line 2", 2, 0)
+
+
+def test_the_label_to_ignore_may_be_an_array_of_no_axes():
+    assert evaluate([0, 1, 9], [0, 1, 1], ignore=np.array(9))["accuracy"] == 1

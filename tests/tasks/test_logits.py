@@ -1,6 +1,7 @@
 """Logits give what their exact probabilities would, and other matrices only what is sure."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import assert_same
 from scipy.special import expit, log_softmax, softmax
@@ -84,3 +85,40 @@ def test_columns_count_from_zero_although_a_class_is_absent():
     assert Evaluator("multiclass").update(Y[rows], logits=Z[rows]).report()["accuracy"] == expected
     with pytest.raises(InputError, match="labels="):  # 1 to 3 of 0 to 3, or of 1 to 4?
         evaluate(Y[Y > 0], score=softmax(Z[Y > 0], axis=1))
+
+
+@pytest.mark.parametrize("names", [[0, 1], ["cat", "dog"]])
+def test_two_raw_columns_give_their_answers_and_no_ranking(names):
+    truth, raw = np.array(names)[TWO], np.c_[Z[:, 0], Z[:, 0] + ODDS]
+    state = Evaluator("binary", labels=names)
+    for rows in np.array_split(np.arange(500), 50):
+        state.update(truth[rows], score=raw[rows])
+    for report in (evaluate(truth, score=raw), state.report()):
+        assert report["accuracy"] == pytest.approx(((ODDS > 0) == TWO).mean())
+        assert "roc_auc" not in report
+        assert any("logits=" in line for line in report.results.setup)
+    with pytest.raises(InputError, match="logits="):
+        evaluate(truth, score=raw, threshold=0.3)
+
+
+def test_probabilities_are_not_taken_for_logits():
+    with pytest.raises(InputError, match="Pass them as score="):
+        evaluate(Y, logits=softmax(Z, axis=1))
+    assert "log_loss" in evaluate(Y, logits=abs(Z))
+
+
+def test_columns_beside_ordered_words_must_be_named_and_leave_the_order():
+    steps = ["low", "mid", "high", "top"]
+    truth = pd.Categorical.from_codes(Y, steps, ordered=True)
+    with pytest.raises(InputError, match="labels="):
+        evaluate(truth, logits=Z)
+    want = sk.cohen_kappa_score(Y, Z.argmax(1), weights="quadratic")
+    for order in ([0, 1, 2, 3], [2, 0, 1, 3]):
+        found = evaluate(truth, logits=Z[:, order], labels=[steps[at] for at in order])
+        assert found["quadratic_kappa"] == pytest.approx(want)
+
+
+def test_a_threshold_cannot_be_sought_among_scores_that_were_not_kept():
+    state = Evaluator("binary", metrics="f1").update(TWO, logits=ODDS)
+    with pytest.raises(InputError, match="beforehand"):
+        state.report(min_precision=0.9)

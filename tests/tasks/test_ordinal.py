@@ -44,3 +44,17 @@ def test_a_step_that_is_only_predicted_keeps_its_place():
 def test_text_has_no_order_of_its_own():
     with pytest.raises(InputError, match="labels="):
         evaluate(WORDS[STARS], WORDS[NEAR], task="ordinal")
+
+
+def test_a_step_that_is_only_predicted_counts_also_where_kappa_is_just_named():
+    truth = np.where(STARS == 3, 5, STARS)
+    found = evaluate(truth, NEAR, task="multiclass", metrics="quadratic_kappa")["quadratic_kappa"]
+    assert found == pytest.approx(cohen_kappa_score(truth, NEAR, weights="quadratic"))
+
+
+def test_plain_words_merge_with_ordered_ones_and_take_their_order():
+    ordered = pd.Categorical(WORDS[STARS], WORDS[1:], ordered=True)
+    plain = Evaluator("ordinal").update(WORDS[STARS], WORDS[NEAR])
+    found = plain.merge(Evaluator("ordinal").update(ordered, WORDS[NEAR])).report()
+    want = cohen_kappa_score(STARS, NEAR, weights="quadratic")
+    assert found["quadratic_kappa"] == pytest.approx(want)

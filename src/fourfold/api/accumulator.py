@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -177,7 +178,7 @@ class Accumulator:
         for role, new in fresh.items():
             if new:
                 _check_values(role, self._seen.get(role, set()), new, self.options, layout)
-        self.layout = self.layout or layout
+        self.layout = max(self.layout or layout, layout, key=lambda own: bool(own.order))
         for role, new in fresh.items():
             self._seen.setdefault(role, set()).update(new)
 
@@ -278,13 +279,19 @@ class Accumulator:
             self.state()
         return True
 
-    def absorb(self, others: Sequence[Accumulator], what: str) -> None:
-        """Take over the rows of others, which keep them too. Only for one is it all or nothing."""
+    def absorb(self, others: Sequence[Accumulator], what: str, apart: bool = False) -> None:
+        """Take over the rows of others, which keep them too. Only for one is it all or nothing.
+
+        If they were tallied `apart`, each has numbered its items from 0.
+        """
         options = shared_options([self.options, *(other.options for other in others)])
         for other in others:
             self._admit(other.layout, other._seen, what)
         self.options, self._latest = options, None
         if states := [o._state for o in others if o._state != State(o._state.options)]:
+            if apart:
+                starts = accumulate((state.items for state in states), initial=self.items)
+                states = [state.after(start) for state, start in zip(states, starts, strict=False)]
             self._state = State.merge([self._state, *states], options)
         for other in others:
             for form, backlog in other._backlogs.items():
@@ -310,5 +317,5 @@ def merged(parts: Sequence[Accumulator], what: str = "The states to merge") -> A
     for part in parts:
         part.state()  # under its own options, which the merge may narrow
     whole = Accumulator(State(parts[0].options))
-    whole.absorb(parts, what)
+    whole.absorb(parts, what, apart=True)
     return whole

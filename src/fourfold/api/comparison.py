@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
@@ -14,10 +14,12 @@ from fourfold.api.opening import READING, open_data, open_one, open_runs, opener
 from fourfold.api.options import FOR_REPORT, OPTIONS, make_options, refuse_unknown
 from fourfold.api.report import Report
 from fourfold.api.roles import COLUMNS, OUTPUTS
-from fourfold.errors import InputError, InputTypeError, listed, option
+from fourfold.columns.classes import same_class
+from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.sources import find_column
 from fourfold.tallies.setup import Options
 from fourfold.tallies.state import State
+from fourfold.tasks import TASKS
 
 Tallied = Evaluator | Mapping[str, Evaluator]
 """One set of rows, or runs on different rows."""
@@ -62,13 +64,20 @@ def _refuse_search(explore: object) -> None:
         )
 
 
+def _for_run(options: Options, name: str, runs: Collection[str]) -> Options:
+    """Thresholds may be given by the names of the runs, as the report calls its models that."""
+    if isinstance(options.threshold, Mapping) and set(options.threshold) <= set(runs):
+        return replace(options, threshold=options.threshold.get(name))
+    return options
+
+
 def _tallied(opened: Opened | Mapping[str, Opened], options: Options, explore: Any) -> Tallied:
     if isinstance(opened, Opened):
         return Evaluator._of(opened, options, explore)
     _refuse_search(explore)
     runs, like = dict[str, Evaluator](), None
     for name, own in opened.items():
-        runs[name] = Evaluator._of(replace(own, like=like), options)
+        runs[name] = Evaluator._of(replace(own, like=like), _for_run(options, name, opened))
         like = like or runs[name]._accumulator.layout
     return runs
 
@@ -121,12 +130,42 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
     }
     earlier: dict[str, Any] = {part: there([name]) and name for part, name in lone.items()}
     earlier["by"] = there(layout.by) and ["+".join(way) for way in layout.slicings]
+    if isinstance(cost := layout.cost, tuple):
+        lacking = any(isinstance(price, str) and not there([price]) for price in cost)
+        earlier["cost"] = None if lacking else dict(zip(("fp", "fn"), cost, strict=True))
+    else:
+        earlier["cost"] = cost
     if all(opened.arguments.get(name) is None for name in OUTPUTS):
         models = layout.models
         earlier["pred" if layout.truth else "grade"] = there(m.pred for m in models)
         earlier["logits" if models[0].logits else "score"] = there(m.score for m in models)
     given = {name: value for name, value in opened.arguments.items() if value is not None}
     return replace(opened, arguments=earlier | given, like=layout)
+
+
+def _as_asked(name: str, run: Evaluator, asked: Options, cost: object) -> Evaluator:
+    """A state under the caller's options. Those that decided what it counted cannot change."""
+    state = run._accumulator.state()
+    model, options = state.columns.models[0], state.options
+    threshold, positive = asked.threshold_of(model.name), asked.positive
+    clashes = {"cost": cost is not None and state.columns.cost is None}
+    if model.score and (threshold, positive) != (None, None):
+        held = TASKS[options.task].settle(state)[1]
+        clashes["threshold"] = threshold not in (None, held.outputs[0].threshold)
+        clashes["positive"] = positive is not None and not same_class(positive, held.positive)
+    if clash := next(filter(clashes.get, clashes), None):
+        raise InputError(
+            f"The state {quoted(name)} was not tallied with that {option(clash)}, so the runs "
+            "would not be judged alike. Leave it out, or compare with the state's own data."
+        )
+    late = {k: v for k, v in _given(asked).items() if k in ("positive", "metrics", "declared")}
+    if model.score and threshold is not None:
+        late["threshold"] = threshold
+    return run._with(replace(state, options=replace(options, **late)))
+
+
+def _given(options: Options) -> dict[str, Any]:
+    return {k: v for k, v in vars(options).items() if v != getattr(Options(), k)}
 
 
 def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, Any]) -> Tallied:
@@ -152,8 +191,11 @@ def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, 
         )
     _refuse_search(arguments.get("explore"))
     saved = next(iter(states.values()))._accumulator.state()
-    asked = {k: v for k, v in vars(options).items() if v != getattr(Options(), k)}
-    for name, source in sources.items():
-        opened = _like_saved(open_one(source, columns, arguments), saved)
-        states[name] = Evaluator._of(opened, replace(saved.options, **asked))
+    for name in named:
+        asked = _for_run(options, name, named)
+        if name in states:
+            states[name] = _as_asked(name, states[name], asked, arguments.get("cost"))
+        else:
+            opened = _like_saved(open_one(sources[name], columns, arguments), saved)
+            states[name] = Evaluator._of(opened, replace(saved.options, **_given(asked)))
     return {name: states[name] for name in named}

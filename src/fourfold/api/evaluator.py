@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -127,6 +128,12 @@ class Evaluator:
         self._explored = opened.explore(done, explore) if explore else NOT_EXPLORED
         self._inputs += opened.source.paths if opened.source else ()
         return self
+
+    def _with(self, state: State) -> Self:
+        """Another like this one, but for its state."""
+        other = copy(self)
+        other._accumulator = Accumulator(state)
+        return other
 
     def reset(self) -> Self:
         """Forget every row but keep the options, as between epochs, and return this evaluator.

@@ -18,7 +18,7 @@ from fourfold.columns.containers import AnyColumn, Column, read, read_anywhere, 
 from fourfold.columns.indicators import is_sparse, read_sparse
 from fourfold.columns.periods import to_hours
 from fourfold.columns.row_checks import check_order, same_rows
-from fourfold.columns.tags import read_lists, rows_of_lists, split_tags
+from fourfold.columns.tags import holds_lists, padded, read_lists, rows_of_lists, split_tags
 from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.sources import Batch
@@ -48,12 +48,33 @@ def _labels(value: Any, name: str) -> AnyColumn:
     return read(value, name) if rows is None else read_lists(rows, name)
 
 
-def _column(value: Any, role: Role, name: str, cut: Cut | int | None) -> AnyColumn:
+def _scores(value: Any, name: str, ragged: bool) -> Column:
+    """A row may lack its list, and beside lists of tokens each is as long as its own."""
+    try:
+        return read(value, name)
+    except InputError:
+        rows = rows_of_lists(value)
+        if rows is not None and (filled := padded(rows, name, ragged)) is not None:
+            return filled
+        if isinstance(value, tuple) and all(getattr(part, "ndim", 0) > 1 for part in value):
+            raise InputError(
+                f"{name} is a tuple of {len(value)} arrays, as from a model with several outputs. "
+                f"Pass the one that scores the classes, which is usually {name}[0]."
+            ) from None
+        raise
+
+
+def _column(
+    value: Any, role: Role, name: str, cut: Cut | int | None, truth: AnyColumn | None
+) -> AnyColumn:
     if isinstance(cut, Cut) and cut.period:
         value = to_hours(value)
     if role.part == "id":
         return id_keys(value, name)
-    column = _labels(value, name) if role.part in _LABELS else read(value, name)
+    if role.part == "score":
+        column: AnyColumn = _scores(value, name, isinstance(truth, Coded) and holds_lists(truth))
+    else:
+        column = _labels(value, name) if role.part in _LABELS else read(value, name)
     return column[:, 0] if tuple(column.shape[1:]) == (1,) else column
 
 
@@ -116,22 +137,25 @@ class Loader:
             yield self._without_ignored(loaded)
 
     def _origin(self, batch: Batch, loaded: Loaded) -> Origin:
+        def record(row: int) -> int:
+            return row if loaded.item is None else int(loaded.item[row])
+
         def case(row: int) -> Label:
             ids: Any = batch.columns[str(self.roles.case_id)]
-            one = _labels(getattr(ids, "iloc", ids)[row : row + 1], "")
+            one = _labels(getattr(ids, "iloc", ids)[record(row) : record(row) + 1], "")
             value = _on_host(one).tolist()[0] if len(one.shape) == 1 else None
             return value if isinstance(value, (str, int, float, type(None))) else str(value)
 
         def line(row: int) -> str:
             """Reports are shared, so of a file's path only the name is kept."""
-            found = _PLACE.search(batch.where(row))
+            found = _PLACE.search(batch.where(record(row)))
             path, place = found.groups() if found else ("", "")
             return f"{place} of {os.path.basename(path)}" if batch.files and found else place
 
         origin = Origin(loaded.rows, np.arange(loaded.rows), ordered=self.in_order)
-        if self.roles.case_id and not loaded.items:
+        if self.roles.case_id:
             origin = origin._replace(id=case)
-        return origin._replace(line=line) if self.from_files and not loaded.items else origin
+        return origin._replace(line=line) if self.from_files else origin
 
     def _cleaned(self, role: Role, column: Column) -> Column:
         if role.part not in _LABELS:
@@ -156,7 +180,10 @@ class Loader:
     ) -> Iterator[tuple[Batch, Mapping[Role, AnyColumn], int]]:
         """The caller's own arrays are dealt out alongside the data's batches."""
         given = self.roles.given
-        arrays = {r: _column(g.value, r, g.name, g.cut) for r, g in given.items() if not g.columns}
+        arrays: dict[Role, AnyColumn] = {}
+        for role, own in given.items():
+            if not own.columns:
+                arrays[role] = _column(own.value, role, own.name, own.cut, arrays.get(TRUTH))
         start = 0
         for batch in batches:
             if not start:
@@ -164,7 +191,9 @@ class Loader:
                 check_order(by_name(given, {r: firsts.get(r, g.value) for r, g in given.items()}))
             columns: dict[Role, AnyColumn] = {}
             for role, own in given.items():
-                if parts := [_column(batch.columns[n], role, n, own.cut) for n in own.columns]:
+                truth = columns.get(TRUTH, arrays.get(TRUTH))
+                parts = [_column(batch.columns[n], role, n, own.cut, truth) for n in own.columns]
+                if parts:
                     columns[role] = _stacked(parts, own.name) if parts[1:] else parts[0]
             whole = not columns
             rows = same_rows(by_name(given, columns or arrays), allow_empty=True)

@@ -84,6 +84,7 @@ def refuse_unknown(arguments: Iterable[str], known: Collection[str], caller: str
 
 
 def _several(value: Any) -> list[Any]:
+    value = value.tolist() if hasattr(value, "tolist") else value
     many = isinstance(value, Iterable) and not isinstance(value, str)
     return list(value) if many else [] if value is None else [value]
 

@@ -25,6 +25,7 @@ from fourfold.columns.row_checks import (
 )
 from fourfold.columns.tags import as_lists, tag_matrix, tags_in
 from fourfold.errors import InputError, listed, option
+from fourfold.facts import fact
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import block_of
 from fourfold.kernels.summing import extent
@@ -99,19 +100,28 @@ def _weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
 
 
 def _order(truth: Column | None, options: Options, earlier: Layout | None) -> tuple[Label, ...]:
-    if earlier or not (isinstance(truth, Coded) and truth.ordered):
-        return earlier.order if earlier else ()
+    known = earlier.order if earlier else ()
+    if known or not (isinstance(truth, Coded) and truth.ordered):
+        return known
     classes = (x for x in truth.labels if x is not None and x not in options.ignore)
     return tuple(classes) if TASKS[options.task].has_answers else ()
 
 
 def _layout(roles: Roles, found: Outputs) -> Layout:
+    # Scores of which only the answers are left.
+    spent = {
+        r: g.name for r, g in roles.given.items() if r.part == "score" and r not in found.columns
+    }
+    notes = [fact("raw-scores:matrix", columns=tuple(spent.values()))] if spent else []
+
     def name(part: Part, owner: str = "") -> str | None:
         given = roles.given.get(Role(part, owner))
         return (given and given.name) or None
 
     def model(owner: str) -> ModelColumns:
         role = Role("score", owner)
+        if role in spent:
+            return ModelColumns(owner, name("pred", owner) or name("score", owner), None)
         matrix = role in found.columns and len(found.columns[role].shape) == 2
         logits = role in roles.given and roles.given[role].logits
         return ModelColumns(owner, name("pred", owner), name("score", owner), matrix, logits)
@@ -132,7 +142,7 @@ def _layout(roles: Roles, found: Outputs) -> Layout:
         cluster=name("cluster"),
         cluster_guessed=CLUSTER in roles.given and roles.given[CLUSTER].guessed,
         cost=cost,
-        notes=roles.notes,
+        notes=(*roles.notes, *notes),
         masks=roles.masks,
     )
 
@@ -177,6 +187,11 @@ def _as_matrices(batch: Offered) -> Offered:
                 f"tags, or pass {option('labels')} with the tag of each."
             )
     order = tuple(sorted_labels(tags) if known is None else known) or (None,)
+    if marks := [tag for tag in order if tag in (PADDING, *batch.options.ignore)]:
+        raise InputError(
+            f"{listed(marks)} is among the tags, and {option('ignore')} leaves out only whole "
+            f"rows. Remove it from the lists, or list the tags that count in {option('labels')}."
+        )
     given = {**batch.given, **{r: batch.given[r]._replace(headings=order) for r in lists}}
     columns = {**batch.columns, **{r: cast(Column, tag_matrix(c, order)) for r, c in lists.items()}}
     return Offered(given, columns, replace(batch.options, labels=None), batch.earlier)

@@ -10,10 +10,10 @@ from typing import Any, cast
 import numpy as np
 
 from fourfold.columns.coded import Coded, Label, plain_label
-from fourfold.columns.containers import Column, distinct, library
+from fourfold.columns.containers import Column, distinct, library, read
 from fourfold.columns.devices import fetched, is_tensor
 from fourfold.errors import InputTypeError
-from fourfold.kernels.arrays import Sparse
+from fourfold.kernels.arrays import Array, Sparse
 
 Items = tuple[Label, ...] | frozenset[Label]
 
@@ -66,6 +66,23 @@ def read_lists(rows: Iterable[Any], name: str) -> Coded:
         return None if plain_label(row) is None else (row,)
 
     return _coded(map(items, rows), name)
+
+
+def padded(rows: Iterable[Any], name: str, ragged: bool) -> Array | None:
+    """Lists of numbers as one array, with NaN for a gap and, if `ragged`, after a short list.
+
+    None if they do not fit in one.
+    """
+    parts = [read(row, name) if _is_collection(row) else np.empty(0) for row in rows]
+    full = {at: part for at, part in enumerate(parts) if len(part)}
+    shapes = {part.shape[ragged:] for part in full.values()}
+    if len(shapes) != 1 or any(isinstance(part, Coded) for part in full.values()):
+        return None
+    longest = max(full.values(), key=len)
+    out = np.full((len(parts), *longest.shape), np.nan)
+    for at, part in full.items():
+        out[at, : len(part)] = part
+    return out
 
 
 def holds_lists(column: Column) -> bool:

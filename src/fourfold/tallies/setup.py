@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal
 
 from fourfold.columns.coded import Label
-from fourfold.errors import InputError, option, quoted
+from fourfold.errors import ON_COMMAND_LINE, InputError, option, quoted
 from fourfold.facts import Fact
 from fourfold.tallies.budget import MEMORY
 from fourfold.tallies.slice_key import Cut
@@ -16,6 +16,8 @@ TaskName = Literal[
     "undecided", "binary", "multiclass", "ordinal", "multilabel", "regression", "grade"
 ]
 """An undecided task has one class per row: binary or multiclass, as all rows together say."""
+FIRST_AXIS = "the first axis"
+"""The name of the default cluster of arrays with several, whose items each state numbers from 0."""
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,10 @@ class Layout:
     notes: tuple[Fact, ...] = field(default=(), compare=False)
     """What was decided about the columns and should be said."""
     order: tuple[Label, ...] = ()
-    """The categories of an ordered truth, in their order."""
+    """The categories of an ordered truth, in their order. Rows that give none take any."""
     tags: tuple[Label, ...] = field(default=(), compare=False)
     """Where rows list their labels: those of one batch, which its matrices' columns stand for."""
-    cluster_guessed: bool = False
+    cluster_guessed: bool = field(default=False, compare=False)
     """Whether the clusters are a default, and not what the caller asked for."""
     masks: bool = False
     """Whether the rows are the pixels of images."""
@@ -136,10 +138,14 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
     """Refuse two set-ups that differ, naming the option."""
     if ours == theirs:
         return
+    remedy = "Use the same options and columns, in the same order, throughout."
     for item in fields(ours):
         one, other, name = getattr(ours, item.name), getattr(theirs, item.name), item.name
-        if not item.compare or one == other:
+        if not item.compare or one == other or (name == "order" and not (one and other)):
             continue
+        if name == "cluster" and any(getattr(x, "cluster_guessed", 0) for x in (ours, theirs)):
+            off = option("cluster", "none" if ON_COMMAND_LINE.get() else False)
+            remedy = f"That is a default, so name the clusters throughout, or pass {off}."
         if name == "models":
             same_preds = [bool(m.pred) for m in one] == [bool(m.pred) for m in other]
             names = ["score"] if same_preds and not one[0].pred else ["pred", "score"]
@@ -148,6 +154,7 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
             names = {
                 "classes": ["score", "labels"],
                 "named": ["score"],
+                "order": ["truth"],
                 "cuts": ["by"],
                 "crossed": ["by"],
                 "weight_unit": ["weight"],
@@ -156,6 +163,5 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
                 "none" if value in (None, ()) else quoted(value) for value in (one, other)
             )
         raise InputError(
-            f"{what} differ in {' or '.join(map(option, names))} ({one} against {other}). "
-            "Use the same options and columns, in the same order, throughout."
+            f"{what} differ in {' or '.join(map(option, names))} ({one} against {other}). " + remedy
         )

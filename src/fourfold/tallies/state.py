@@ -6,12 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from fourfold.columns.coded import Label, common_order
+import numpy as np
+
+from fourfold.columns.coded import Coded, Label, common_order
 from fourfold.errors import InputError, option
+from fourfold.kernels.grouping import BLOCKS
 from fourfold.tallies.budget import within_budget
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
-from fourfold.tallies.setup import Layout, Options
+from fourfold.tallies.scored_rows import ScoredRows
+from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.sums import Sums
 from fourfold.tallies.worst_rows import WorstRows
@@ -49,6 +53,34 @@ class Summary:
             return parts[0]
         rows, ranks = sum(part.rows for part in parts), _merged([part.ranks for part in parts])
         return cls(rows, per_model("cells"), per_model("outcomes"), per_model("sums"), ranks)
+
+    def turned(self, step: int) -> Summary:
+        """With every cluster `step` blocks further on."""
+        to = np.roll(np.arange(BLOCKS, dtype=np.uint8), -step)
+
+        def cells(own: Cells) -> Cells:
+            if (old := own.axes.get("block")) is None:
+                return own
+            new = Coded(to[np.array(old.labels)][old.codes], range(BLOCKS))
+            return own.over(**{**own.axes, "block": new})
+
+        def sums(own: Sums) -> Sums:
+            return own if own.blocks is None else replace(own, blocks=np.roll(own.blocks, step, 1))
+
+        def rows(own: ScoredRows) -> ScoredRows:
+            old = own.extras.block
+            return own if old is None else replace(own, extras=own.extras._replace(block=to[old]))
+
+        if ranks := self.ranks:
+            digests = (replace(d, sample=rows(d.sample)) if d.sample else d for d in ranks.digests)
+            ranks = replace(ranks, chunks=tuple(map(rows, ranks.chunks)), digests=tuple(digests))
+        return Summary(
+            self.rows,
+            tuple(own and cells(own) for own in self.cells),
+            tuple(own and cells(own) for own in self.outcomes),
+            tuple(own and sums(own) for own in self.sums),
+            ranks,
+        )
 
 
 def added_blanks(parts: Sequence[Mapping[str, tuple[int, int]]]) -> dict[str, tuple[int, int]]:
@@ -107,6 +139,12 @@ class State:
     def whole(self) -> Summary:
         return self.summaries[WHOLE]
 
+    def after(self, items: int) -> State:
+        """To follow another state's items, with which its own would else share their numbers."""
+        if not (items and self.layout and self.layout.cluster == FIRST_AXIS):
+            return self
+        return replace(self, summaries={k: own.turned(items) for k, own in self.summaries.items()})
+
     @classmethod
     def merge(cls, parts: Sequence[State], options: Options) -> State:
         """Of states whose options and layouts have been found to agree."""
@@ -122,7 +160,7 @@ class State:
                 groups.setdefault(key, []).append(summary)
         merged = cls(
             options,
-            layouts[0] if layouts else None,
+            max(layouts, key=lambda own: bool(own.order), default=None),
             {key: Summary.merge(group) for key, group in groups.items()},
             sum(part.dropped for part in parts),
             sum(part.weightless for part in parts),

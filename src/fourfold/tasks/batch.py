@@ -158,6 +158,8 @@ class Loaded(NamedTuple):
     shaping: Shaping = Shaping()
     items: int = 0
     """Along the first axis, if the rows lay along several."""
+    item: Array | None = None
+    """Then, the one that each row lay in, before any row was left out."""
     ignored: int = 0
     files: Array | None = None
     """A number for the file of each row, if there are several."""

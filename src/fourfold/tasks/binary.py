@@ -115,14 +115,12 @@ class Binary(SingleLabel):
         positive, reason = _positive(classes.reported, state)
         pair = [classes.reported[classes.reported[0] == positive], positive]
         models = state.columns.models
-        columns = classes.columns if models[0].matrix else pair
+        columns = classes.columns if any(model.matrix for model in models) else pair
         answers = [pair[bits >> columns.index(positive) & 1] for bits in range(4)]
 
         def output(model: ModelColumns) -> Output:
             threshold = threshold_of(model, state)
-            offers: ClassVar[tuple[Need, ...]] = offers_of(
-                model, state, threshold is not None, "one label", "positive"
-            )
+            offers = offers_of(model, state, threshold is not None, "one label", "positive")
             by_score = model.decides_by_score(state.options)
             return Output(offers, threshold, answers if by_score else None, model.logits)
 

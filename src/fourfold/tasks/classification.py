@@ -33,7 +33,7 @@ from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_classes
 from fourfold.stats.subject import Classifier, RowSet
-from fourfold.stats.suspicions import unlabelled
+from fourfold.stats.suspicions import MARKERS, unlabelled
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
@@ -129,6 +129,12 @@ class Classification(Task[Classifier]):
                     raise InputError(
                         f"{option(name)} needs scores. Pass {option('score')} as well."
                     )
+        options = state.options
+        if (options.min_precision or options.min_recall) and state.whole.ranks is None:
+            raise InputError(
+                f"With this choice of {option('metrics')} no scores were kept, so no threshold can "
+                f"be found. Give {option('min_precision')} or {option('min_recall')} beforehand."
+            )
         setting = super()._setting(state, outputs, **classes)
         if setting.layout.cost is None:
             return setting
@@ -256,7 +262,7 @@ class SingleLabel(Classification):
         labels = {role: _labels(batch.columns[role], batch.given[role].name) for role in roles}
         check_comparable(**by_name(batch.given, {r: example(own) for r, own in labels.items()}))
         scored = score_columns(batch, labels[TRUTH], self.may_be_binary)
-        return scored._replace(columns={**labels, **scored.columns})
+        return scored._replace(columns={**scored.columns, **labels})
 
     def check_classes(self, classes: Collection[Label], layout: Layout) -> None:
         lone = layout.lone_scores
@@ -268,6 +274,8 @@ class SingleLabel(Classification):
                     f"pass the answers as {option('pred')}, or a score for each class, as in "
                     f"{option('score', 'proba_*')} or {option('score', 'a,b,c')}"
                 )
+            if len(classes) == 3 and (marks := [x for x in MARKERS if x in classes]):
+                remedy += f". If {marks[0]} marks no label, pass {option('ignore', marks[0])}"
             raise InputError(
                 f"{cause} needs two classes, but {layout.truth} holds "
                 f"{listed(sorted_labels(classes))}. For more, {remedy}."
@@ -360,7 +368,9 @@ class SingleLabel(Classification):
         if len(classes) == 1 and self.may_be_binary:
             classes = self._both_classes(classes[0], columns, state)
         # Classes that are absent leave no doubt, unless those present could be numbered from 1.
-        from_zero = 0 in seen or any(model.logits for model in layout.models)
+        from_zero = 0 in (*seen, *state.options.ignore) or any(
+            model.logits for model in layout.models
+        )
         numbered = from_zero and asked is None and columns == list(range(len(columns)))
         if columns and not (layout.named or numbered) and len(columns) != len(classes):
             raise InputError(

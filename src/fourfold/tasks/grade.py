@@ -8,6 +8,7 @@ from fourfold.columns.classes import is_positive, usual_pair
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.row_checks import refuse_labels
+from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Metric, Need
 from fourfold.formulas.terms import GRADE, tally_sums
@@ -75,6 +76,11 @@ class Grade(Task[Graded]):
     data_findings = (few_rows, few_clusters)
 
     def check(self, batch: Offered) -> Outputs:
+        if batch.options.ignore:
+            raise InputError(
+                f"{option('ignore')} names true labels, and grades have none. Make such grades "
+                f"empty, and pass {option('missing', 'drop')}."
+            )
         roles = batch.playing("pred")
         return Outputs({r: _grades(batch.columns[r], batch.given[r].name) for r in roles})
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import ClassVar
 
-from fourfold.columns.coded import sorted_labels
+from fourfold.columns.coded import Label, sorted_labels
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Need
@@ -16,13 +16,36 @@ from fourfold.stats import findings, suspicions
 from fourfold.stats.calibration import miscalibrated
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier
-from fourfold.tallies.setup import ModelColumns, TaskName
+from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
 from fourfold.tallies.state import State
-from fourfold.tasks.classification import Classes, SingleLabel, offers_of
+from fourfold.tasks.classification import Classes, SingleLabel, given_answers, offers_of
 
 
 def no_better_than_one_answer(subject: Classifier) -> Iterator[Fact]:
     return findings.no_better_than_one_answer(subject, {"balanced_accuracy": fact("use:recalls")})
+
+
+def listed_scale(options: Options, layout: Layout) -> Sequence[Label]:
+    """Beside unnamed columns, `labels` says what those stand for; categories keep their order."""
+    for_columns = layout.classes and set(options.labels or ()) == set(layout.order)
+    return layout.order if for_columns else options.labels or layout.order
+
+
+def scale_of(state: State, classes: Classes) -> Sequence[Label]:
+    """Every step, also one that no row truly has, since it sets how far apart the others are.
+
+    Empty if the classes have no known order.
+    """
+    scale = listed_scale(state.options, state.columns)
+    if state.options.labels is not None:
+        return classes.reported if scale == state.options.labels else scale
+    if set(classes.seen) <= set(scale):
+        return scale
+    if isinstance(classes.seen[0], str):
+        return ()
+    answers = {label for _, cells in given_answers(state) for label in cells.axes["pred"].labels}
+    steps = {label for label in (*answers, *classes.columns) if isinstance(label, int)}
+    return sorted_labels(steps.union(classes.seen))
 
 
 class Multiclass(SingleLabel):
@@ -63,11 +86,6 @@ class Multiclass(SingleLabel):
         miscalibrated,
     )
 
-    def is_ordered(self, state: State, classes: Classes) -> bool:
-        """Whether a metric of ordered classes may be asked for."""
-        given = state.options.labels is not None or bool(state.columns.order)
-        return given or not isinstance(classes.seen[0], str)
-
     def with_classes(self, state: State, classes: Classes) -> Setting:
         for name in ("positive", "threshold", "min_precision", "min_recall"):
             if getattr(state.options, name) is not None:
@@ -76,7 +94,10 @@ class Multiclass(SingleLabel):
                     f"{listed(classes.reported)}. Leave it out, or make the truth two classes."
                 )
 
-        order: list[Need] = ["order"] if self.is_ordered(state, classes) else []
+        scale, chosen = scale_of(state, classes), self.chosen(state.options, state.columns)
+        order: list[Need] = ["order"] if scale else []
+        if scale and any("order" in metric.needs for metric in chosen.values()):
+            classes = classes._replace(reported=scale)
 
         def output(model: ModelColumns) -> Output:
             offers = offers_of(model, state, True, "one label", *order)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fourfold.columns.classes import column_classes
-from fourfold.columns.coded import Label, sorted_labels
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
 from fourfold.stats.division import Division
@@ -19,24 +18,8 @@ from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TRUTH, Checked
-from fourfold.tasks.classification import Classes, given_answers
-from fourfold.tasks.multiclass import Multiclass
-
-
-def _scale(state: State, classes: Classes) -> Sequence[Label]:
-    """Every step, also one that no row truly has, since it sets how far apart the others are."""
-    if state.options.labels is not None:
-        return classes.reported
-    if set(classes.seen) <= set(state.columns.order):
-        return state.columns.order
-    if isinstance(classes.seen[0], str):
-        raise InputError(
-            f"The classes {listed(classes.seen)} are text, so their order is not known. Pass "
-            f"{option('labels')} with them from lowest to highest."
-        )
-    answers = {label for _, cells in given_answers(state) for label in cells.axes["pred"].labels}
-    steps = {label for label in (*answers, *classes.columns) if isinstance(label, int)}
-    return sorted_labels(steps.union(classes.seen))
+from fourfold.tasks.classification import Classes
+from fourfold.tasks.multiclass import Multiclass, listed_scale, scale_of
 
 
 class Ordinal(Multiclass):
@@ -50,16 +33,18 @@ class Ordinal(Multiclass):
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
         assert rows.layout
         truth, answers = rows.labels(TRUTH), self._answers(rows, model, options)
-        scale = options.labels or rows.layout.order
+        scale = listed_scale(options, rows.layout)
         if model.decides_by_score(options):
             answers = answers.renamed(column_classes(rows.layout.classes, scale or truth.labels))
         return mistakes.by_distance(super().errors(rows, model, options), truth, answers, scale)
 
     def with_classes(self, state: State, classes: Classes) -> Setting:
-        return super().with_classes(state, classes._replace(reported=_scale(state, classes)))
-
-    def is_ordered(self, state: State, classes: Classes) -> bool:
-        return True
+        if not (scale := scale_of(state, classes)):
+            raise InputError(
+                f"The classes {listed(classes.seen)} are text, so their order is not known. Pass "
+                f"{option('labels')} with them from lowest to highest."
+            )
+        return super().with_classes(state, classes._replace(reported=scale))
 
     def guarded(self, subject: Classifier) -> Sequence[str]:
         return self.guards

@@ -11,7 +11,7 @@ from fourfold.columns.containers import Column
 from fourfold.columns.indicators import is_matrix
 from fourfold.columns.numbers import as_numbers, finite_extent
 from fourfold.columns.row_checks import refuse_rows
-from fourfold.errors import InputError
+from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Metric, ratio
 from fourfold.formulas.mean_metrics import wape
@@ -125,6 +125,15 @@ class Regression(Task[Forecaster]):
     telling = ("bias", "wape")
     data_findings = (zero_targets, few_rows, few_clusters)
     findings = (no_better_than_a_constant, outliers_dominate, biased, perfect)
+
+    def check_options(self, options: Options, **columns: object) -> None:
+        if columns.get("score"):
+            raise InputError(
+                f"A regression takes no {option('score')} or {option('logits')}. Pass predicted "
+                f"quantities as {option('pred')}. If the truth is of classes, give each row's "
+                f"class, or pass {option('task')}."
+            )
+        super().check_options(options, **columns)
 
     def check(self, batch: Offered) -> Outputs:
         roles = batch.playing("truth", "pred")

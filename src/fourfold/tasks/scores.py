@@ -16,12 +16,16 @@ from fourfold.columns.numbers import as_numbers, finite_extent, rows_sum_to_one
 from fourfold.columns.row_checks import refuse_gaps, refuse_labels, refuse_rows
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.counting import all_whole
+from fourfold.kernels.score_rows import best_columns
 from fourfold.kernels.summing import extent
 from fourfold.stats.suspicions import MARKERS
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tasks.batch import TARGET, TRUTH, Given, Offered, Outputs, Role
 
 _ROUNDING = 1e-6  # a float32 softmax can land this far outside 0 to 1
+_HALF_ROUNDING = 0.005  # of a sum of probabilities in 16 bits
+_TELLING, _HEAD = 4, 64  # rows, from which logits do not look like probabilities by chance
 SUREST = 1e30  # a logit whose loss can still be cubed
 
 
@@ -55,20 +59,40 @@ def checked_scores(column: Column, given: Given) -> tuple[Array, bool]:
     return _floats(values, name), low >= -_ROUNDING and high <= 1 + _ROUNDING
 
 
-def _class_scores(column: Column, given: Given) -> tuple[Array, bool]:
+def _class_scores(column: Column, given: Given, first: bool) -> tuple[Array, bool]:
     """The same where a row has one class, so that its probabilities add up to 1."""
     score, bounded = checked_scores(column, given)
-    if score.ndim == 1 or given.logits:
+    if score.ndim == 1:
         return score, bounded
-    slack = min(0.005 * score.shape[1], 0.05) + 1e-6  # what rounding to two decimals can do
-    bounded = bounded and rows_sum_to_one(score, slack)
-    if score.shape[1] == 2 and not bounded:
+    if not given.logits:
+        return score, bounded and sum_to_one(score)
+    head = score[:_HEAD]
+    alike = first and len(head) >= _TELLING and head.min() >= 0 and not all_whole(head)
+    if alike and rows_sum_to_one(score, _HALF_ROUNDING):
         raise InputError(
-            f"{given.name} has two columns that are not probabilities with a sum of 1, and "
-            f"neither alone ranks the rows. If they are logits, pass them as {option('logits')}; "
-            "else pass the positive class's column alone."
+            f"The rows of {given.name} are probabilities with a sum of 1, which another softmax "
+            f"would flatten. Pass them as {option('score')}."
         )
     return score, bounded
+
+
+def sum_to_one(rows: Array) -> bool:
+    """As nearly as rounding to two decimals allows."""
+    return rows_sum_to_one(rows, min(0.005 * rows.shape[1], 0.05) + 1e-6)
+
+
+def _check_raw_pair(score: Array, role: Role, batch: Offered) -> None:
+    """Of two columns that are no probabilities, only the higher one on each row means anything."""
+    options, earlier = batch.options, batch.earlier.models if batch.earlier else ()
+    ranked = options.threshold_of(role.owner), options.min_precision, options.min_recall
+    low, high = extent(score)
+    raw = low < 0 or high > 1 or any(m.name == role.owner and not m.score for m in earlier)
+    if not raw or ranked != (None, None, None):
+        raise InputError(
+            f"{batch.given[role].name} has two columns that are not probabilities with a sum of 1, "
+            f"and neither alone ranks the rows. If they are logits, pass them as "
+            f"{option('logits')}; else pass the positive class's column alone."
+        )
 
 
 def _bare_classes(
@@ -87,6 +111,11 @@ def _bare_classes(
         classes = range(width)  # the report checks that the numbers cannot start at 1
     else:
         classes = seen
+        if given.logits and truth.ordered and seen != [x for x in truth.labels if x in seen]:
+            raise InputError(
+                f"The columns of {name} could follow the truth's categories or their sorted "
+                f"names. Pass {option('labels')} with the class of each column."
+            )
         # Logits are numbered from 0, and no list of a few classes ends in 255.
         for marker in MARKERS if given.logits or len(seen) != width else MARKERS[1:]:
             if set(seen) - set(range(width)) == {marker}:
@@ -182,13 +211,18 @@ def score_columns(batch: Offered, truth: Coded, may_be_binary: bool) -> Outputs:
         return Outputs({})
     scores, unbounded = {}, tuple[str, ...]()
     for role, given in givens.items():
-        scores[role], bounded = _class_scores(batch.columns[role], given)
+        scores[role], bounded = _class_scores(batch.columns[role], given, batch.earlier is None)
         unbounded += () if bounded else (role.owner,)
     classes, named = _matched(givens, scores, truth, options, batch.earlier)
     lone = [givens[role].name for role, score in scores.items() if score.ndim == 1]
+    answers: dict[Role, Column] = {}
     if classes:
         target = _true_columns(truth, classes, batch.given[TRUTH].name)
         two = len(classes) == 2 and may_be_binary
+        for role in [r for r in scores if two and r.owner in unbounded and scores[r].ndim == 2]:
+            _check_raw_pair(scores[role], role, batch)
+            names = naming.column_classes(classes, truth.used())
+            answers[Role("pred", role.owner)] = Coded(best_columns(scores.pop(role)), names)
         positive = naming.evident_positive(classes, options.positive, lone) if two else None
         if positive is None and lone:
             raise InputError(
@@ -196,9 +230,9 @@ def score_columns(batch: Offered, truth: Coded, may_be_binary: bool) -> Outputs:
                 f"Give every model the same kind, or pass {option('positive')} for two classes."
             )
         if positive is None:
-            return Outputs({**scores, TARGET: target}, classes, named, unbounded)
+            return Outputs({**answers, **scores, TARGET: target}, classes, named, unbounded)
         at = classes.index(positive)
         scores = {role: _for_one(score, at, givens[role]) for role, score in scores.items()}
     claims = truth.renamed(naming.is_positive(x, options.positive, lone) for x in truth.labels)
     target = positions(claims, [False, True]).astype(np.uint8, copy=False)
-    return Outputs({**scores, TARGET: target}, classes, named, unbounded)
+    return Outputs({**answers, **scores, TARGET: target}, classes, named, unbounded)

@@ -11,10 +11,10 @@ from typing import NoReturn
 
 import numpy as np
 
+from fourfold.columns.classes import PADDING
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import AnyColumn, Column, read
 from fourfold.columns.indicators import is_sparse
-from fourfold.columns.numbers import rows_sum_to_one
 from fourfold.columns.tags import as_lists, holds_lists, lists_in
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
@@ -22,11 +22,11 @@ from fourfold.kernels.arrays import AnyArray, Array, is_large, kind, namespace, 
 from fourfold.kernels.counting import Span, all_whole, count_pairs
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each
-from fourfold.tallies.setup import Layout, Options
+from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import CLUSTER, COUNT, TRUTH, Given, Loaded, Role, Roles, Shaping, moved
+from fourfold.tasks.scores import sum_to_one
 
-FIRST_AXIS = "the first axis"
 _MANY_PIXELS = 1 << 14  # in one item, from which counting them at once beats checking each
 _WIDEST = 1 << 18  # cells in a table of one item's pairs of labels
 
@@ -51,7 +51,12 @@ def _is_one_hot(truth: Array, axis: int) -> bool:
 
 def _has_chances(output: Array, axis: int) -> bool:
     rows = np.moveaxis(output, axis, -1).reshape(-1, output.shape[axis])
-    return extent(rows)[0] >= 0 and rows_sum_to_one(rows, min(0.005 * rows.shape[1], 0.05) + 1e-6)
+    return extent(rows)[0] >= 0 and sum_to_one(rows)
+
+
+def _name_the_axis() -> str:
+    last, second = option("class_axis", -1), option("class_axis", 1)
+    return f"Pass {last} for the last, or {second} for the second."
 
 
 def _span(values: AnyArray) -> Span:
@@ -128,6 +133,10 @@ class Shaper:
         if len(tables) < len(found):
             return None
         true, answered, rows = np.concatenate(tables, axis=1)
+        if PADDING not in self.options.ignore and PADDING in true:
+            return None  # its refusal names and counts pixels
+        if not flat and _zero_or_one(true) and rows.sum() in true @ rows * np.take(shape, [1, -1]):
+            return None  # as many ones as a one-hot truth would have
         columns: dict[Role, Column] = {
             TRUTH: true.astype(bool) if kind(truth) == "b" else true,
             pred: answered.astype(bool) if kind(answers) == "b" else answered,
@@ -156,24 +165,24 @@ class Shaper:
         if self.roles.finds_clusters and CLUSTER not in self.roles.given:
             columns[CLUSTER], given[CLUSTER] = item + first_item, Given(FIRST_AXIS, guessed=True)
         notes = (*rows.shaping.notes, fact("items", masks=masks, axis=axis))
-        items = int(item[-1]) + 1 if len(item) else 0
-        return rows._replace(columns=columns, shaping=Shaping(given, notes, masks), items=items)
+        items, shaping = int(item[-1]) + 1 if len(item) else 0, Shaping(given, notes, masks)
+        return rows._replace(columns=columns, shaping=shaping, items=items, item=item)
 
     def flattened(self, batch: Loaded, first_item: int) -> Loaded:
         """One row for each case. `first_item` is how many items came before these."""
         lead = TRUTH if TRUTH in batch.columns else next(filter(_is_output, batch.columns))
         batch = self._without_lists(batch, lead, first_item)
         columns = batch.columns
+        if batch.items or any(map(is_sparse, columns.values())):
+            return batch
+        # A batch of sentences may happen to be one token long.
         shapes = [column.shape for column in columns.values()]
-        if (len(columns[lead].shape) == 1 and max(map(len, shapes)) <= 2) or any(
-            map(is_sparse, columns.values())
-        ):
+        of_items = self._earlier("items") or any(len(s) == 3 and s[1] == 1 < s[2] for s in shapes)
+        if len(columns[lead].shape) == 1 and max(map(len, shapes)) <= 2 and not of_items:
             return batch
-        batch = self._one_hot_read(batch._replace(columns=self._squeezed(columns, lead)))
+        batch = self._one_hot_read(batch._replace(columns=self._squeezed(columns)))
         shape = self._case_shape(batch.columns, lead)
-        if len(shape) == 1 and len(columns[lead].shape) != 2:
-            return batch
-        if len(shape) == 1 and not self._earlier("items"):
+        if len(shape) == 1 and not of_items:
             return batch
         rows, per_item, axis = dict[Role, Column](), dict[Role, Column](), -1
         for role, column in batch.columns.items():
@@ -203,7 +212,7 @@ class Shaper:
             next((n for n in self.earlier.notes if n.code == code), None) if self.earlier else None
         )
 
-    def _squeezed(self, columns: Mapping[Role, Column], lead: Role) -> dict[Role, Column]:
+    def _squeezed(self, columns: Mapping[Role, Column]) -> dict[Role, Column]:
         """Without axes of one place, as for one channel, and with a named class axis last."""
         axis, most = self.roles.class_axis, max(len(column.shape) for column in columns.values())
         if axis is not None and not 0 < axis % most == (axis if axis > 0 else axis + most):
@@ -219,6 +228,13 @@ class Shaper:
 
         return moved(columns, tidy)
 
+    def _one_hot_axis(self, truth: Array) -> int | None:
+        """Tokens of two classes can look one-hot too, so a stream keeps its first reading."""
+        if self._earlier("items") and not self._earlier("one-hot"):
+            return None
+        axes = (-1, 1) if truth.ndim > 2 and self.roles.class_axis is None else (-1,)
+        return next((a for a in axes if truth.shape[a] > 1 and _is_one_hot(truth, a)), None)
+
     def _one_hot_read(self, batch: Loaded) -> Loaded:
         """With a truth that marks one class among several as that class."""
         truth = batch.columns.get(TRUTH)
@@ -227,8 +243,7 @@ class Shaper:
         if not TASKS[self.options.task].has_answers:
             return batch
         outputs = {role: column for role, column in batch.columns.items() if _is_output(role)}
-        axes = (-1, 1) if truth.ndim > 2 and self.roles.class_axis is None else (-1,)
-        axis = next((axis for axis in axes if _is_one_hot(truth, axis)), None)
+        axis = self._one_hot_axis(truth)
         if axis is None or not self._means_one_class(truth, outputs, axis):
             return batch
         headings, width = self.roles.given[TRUTH].headings, truth.shape[axis]
@@ -267,6 +282,15 @@ class Shaper:
                 )
             if (role.part == "score" or not all_whole(output)) and _has_chances(output, axis):
                 return True
+            if self._one_class and role.part == "pred" and not _is_one_hot(output, axis):
+                if all_whole(output) and (len(truth) == 1 or not _zero_or_one(output)):
+                    return False
+                if _zero_or_one(output):
+                    raise InputError(
+                        f"{self._name(TRUTH)} marks one class on each row, but {self._name(role)} "
+                        f"marks none or several on some. Pass class numbers, or the model's "
+                        f"{option('score')}; if each position is a case, flatten both."
+                    )
         return self._one_class
 
     def _case_shape(self, columns: Mapping[Role, Column], lead: Role) -> tuple[int, ...]:
@@ -274,6 +298,11 @@ class Shaper:
         truth, task = columns[lead], self.options.task
         shape, own = truth.shape, self.roles.given[lead]
         scores = [r for r, c in columns.items() if r.part == "score" and c.shape == shape]
+        if task == "multilabel" and len(shape) > 3 and self.roles.class_axis is None:
+            raise InputError(
+                f"{self._name(lead)} has shape {shape}, so its labels could lie along two axes. "
+                f"{_name_the_axis()}"
+            )
         if len(shape) == 1 or task == "multilabel":
             return shape[:-1] or shape
         if scores and self._one_class and task != "binary":
@@ -317,8 +346,7 @@ class Shaper:
             return int(before.numbers["axis"])
         raise InputError(
             f"{self._name(role)} has shape {shape} and {self._name(lead)} has {cases}, so its "
-            f"classes could lie along two axes. Pass {option('class_axis', -1)} for the last, or "
-            f"{option('class_axis', 1)} for the second."
+            f"classes could lie along two axes. {_name_the_axis()}"
         )
 
     def _refuse_shape(
@@ -348,16 +376,19 @@ class Shaper:
             return batch._replace(columns={**batch.columns, **lone})
         in_step = not is_set and all((size == sizes[lead]).all() for size in sizes.values())
         repeats = any(len(set(own)) < len(own) for own in lists_in(lists[lead]))
-        if in_step and (repeats or self.options.ignore or self.options.task != "undecided"):
+        per_token = any(len(column.shape) > 2 for column in batch.columns.values())
+        said = per_token or self.options.ignore or self.options.task != "undecided"
+        if in_step and (repeats or said):
             return self._tokens(batch, lists, sizes[lead], first_item)
-        if self.options.task != "undecided" or (plain and not is_set):
+        marked = any(len(c.shape) > 1 and _zero_or_one(c) for c in labels.values())
+        if self.options.task != "undecided" or (plain and not is_set) or (marked and repeats):
             name = self._name(max(sizes, key=lambda role: sizes[role].max()))
             raise InputError(
                 f"{name} holds several values on a row, which do not line up with the other "
                 f"column's. Name one, as in '{name}[0]', or pass {option('task', 'multilabel')} "
                 "if they are tags."
             )
-        return batch
+        return batch._replace(columns={**batch.columns, **lists})
 
     def _with_numbered_tags(self, batch: Loaded) -> Loaded:
         """Lists of numbers that happen to be all as long have been read as an array."""
@@ -371,6 +402,18 @@ class Shaper:
             return batch
         return batch._replace(columns={**batch.columns, TRUTH: as_lists(truth, own.name)})
 
+    def _unpadded(self, role: Role, values: Array, sizes: Array, batch: Loaded) -> Array:
+        """The numbers of each token, from lists that were filled up with NaN."""
+        inside = np.arange(values.shape[1]) < sizes[:, None]
+        filled = np.isnan(values).reshape(*inside.shape, -1).all(axis=2)
+        if (odd := (sizes > values.shape[1]) | ~(inside | filled).all(axis=1)).any():
+            row = int(odd.argmax())
+            raise InputError(
+                f"At {batch.where(row)}, {self._name(role)} is not as long as the {sizes[row]:,} "
+                f"labels. Cut it to their length, or pad them and pass {option('ignore')}."
+            )
+        return np.asarray(values[inside])
+
     def _tokens(
         self, batch: Loaded, lists: Mapping[Role, Coded], sizes: Array, first_item: int
     ) -> Loaded:
@@ -379,6 +422,9 @@ class Shaper:
         for role, column in lists.items():
             values = chain.from_iterable(map(lists_in(column).__getitem__, column.codes.tolist()))
             rows[role] = read(list(values), self._name(role))
+        for role, other in batch.columns.items():
+            if role not in rows and isinstance(other, np.ndarray) and other.ndim > 1:
+                rows[role] = self._unpadded(role, other, sizes, batch)
         per_item = {role: column for role, column in batch.columns.items() if role not in rows}
         flat = Loaded(rows, len(item), lambda row: batch.where(int(item[row])))
         return self._of_items(flat, per_item, item, first_item)

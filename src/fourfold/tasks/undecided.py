@@ -12,6 +12,7 @@ from fourfold.tallies.state import State
 from fourfold.tasks.binary import Binary
 from fourfold.tasks.classification import Classes, SingleLabel, given_answers
 from fourfold.tasks.multiclass import Multiclass
+from fourfold.tasks.ordinal import Ordinal
 from fourfold.tasks.plausibility import check_are_classes
 
 
@@ -37,8 +38,8 @@ class Undecided(SingleLabel):
 
 
 def shared_options(parts: Sequence[Options]) -> Options:
-    """The options of states that are to merge. An undecided task fits either that it can be."""
-    either = (Binary.name, Multiclass.name)
+    """The options of states that are to merge. An undecided task fits any that it can be."""
+    either = (Binary.name, Multiclass.name, Ordinal.name)
     named = next((part for part in parts if part.task in either), parts[0])
     for part in parts:
         if part.task == Undecided.name and named.task in either:

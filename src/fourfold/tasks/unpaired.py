@@ -24,6 +24,7 @@ from fourfold.tasks import TASKS
 from fourfold.tasks.assembly import Assessed, assess, concluded
 from fourfold.tasks.binary import Binary
 from fourfold.tasks.multiclass import Multiclass
+from fourfold.tasks.ordinal import Ordinal
 from fourfold.tasks.task import Task
 
 _PER_MODEL = (
@@ -67,6 +68,10 @@ def _one_task(tasks: Mapping[str, Task[Any]], settings: Sequence[Setting]) -> di
         return {"task": Binary.name, "labels": tuple(sorted_labels(classes))}
     if kinds <= {Binary, Multiclass} and not any(m.score for s in pairs for m in s.layout.models):
         return {"task": Multiclass.name}
+    if kinds == {Multiclass, Ordinal}:
+        scale = next(s for s, t in zip(settings, tasks.values(), strict=True) if type(t) is Ordinal)
+        if classes <= set(scale.classes):
+            return {"task": Ordinal.name, "labels": tuple(scale.classes)}
     found = ", ".join(f"{quoted(name)} is {task.name}" for name, task in tasks.items())
     raise InputError(
         f"The runs differ in their task or their classes: {found}. Compare runs of one kind, "
