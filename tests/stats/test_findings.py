@@ -115,7 +115,7 @@ def test_a_useless_model_is_called_so_once_and_not_told_to_move_its_threshold():
 def test_a_truth_that_never_varies_is_no_fault_of_the_model():
     for answers in np.ones(50, int), np.arange(50) % 3 == 0:
         found = codes(evaluate(np.ones(50, int), answers * 1, labels=[0, 1]))
-        assert found == ["imbalanced", "few-rows"]
+        assert not {"no-better-than-baseline", "mixed-up"}.intersection(found)
 
 
 def test_random_scores_are_not_said_to_point_the_wrong_way():
@@ -123,3 +123,24 @@ def test_random_scores_are_not_said_to_point_the_wrong_way():
     reports = (evaluate(y, score=random.random(200), metrics="roc_auc") for _ in range(200))
     assert sum("inverted-score" in codes(report) for report in reports) <= 1
     assert "inverted-score" in codes(evaluate(y, score=random.normal(size=200) - y))
+
+
+def test_a_slight_ranking_is_not_praised():
+    y = np.arange(50_000) % 4 == 0
+    score = np.random.default_rng(0).uniform(0.1, 0.3, len(y)) + 0.01 * y
+    assert "ranks better than chance" in message(
+        evaluate(y, score=score), "no-better-than-baseline"
+    )
+
+
+def test_classes_that_are_never_predicted_get_the_remedy_that_fits():
+    answers = np.arange(100).astype(str)
+    for rows, found in (1, False), (3, True):
+        truth = answers.repeat(rows)
+        report = evaluate(truth, np.where(truth == "7", "8", truth))
+        assert ("class-never-predicted" in codes(report)) == found
+    tags = samples.multilabel()
+    shy = {"score": 0.1 + 0.3 * tags["y"], "task": "multilabel"}
+    assert "lower threshold" in message(evaluate(tags["y"], **shy), "class-never-predicted")
+    given = evaluate(tags["y"], threshold=0.6, **shy)
+    assert "lower threshold" not in message(given, "class-never-predicted")

@@ -209,15 +209,15 @@ def test_accuracy_covers_with_very_unequal_clusters():
 
 def test_a_huge_cluster_that_happens_to_be_calm_does_not_narrow_the_interval():
     random = np.random.default_rng(0)
-    cluster = np.append(np.arange(100).repeat(np.arange(100) % 20 + 1), np.full(1000, 100))
+    cluster = np.append(np.arange(100).repeat(np.arange(100) % 20 + 1), np.full(300, 100))
 
     def width(wrong):
         low, high = ends(evaluate(cluster % 2, cluster % 2 ^ wrong, cluster=cluster)["accuracy"])
         return high - low
 
     alone = random.random(len(cluster)) < 0.2
-    together = np.where(cluster < 100, (cluster % 5 == 0), alone)
-    assert width(together) > 0.25 and width(alone) < 0.125
+    together = np.where(cluster < 100, cluster % 5 == 4, alone)
+    assert width(together) > 0.25 and width(alone) < 0.07
 
 
 def test_the_gap_in_a_root_allows_for_a_row_that_dwarfs_it():

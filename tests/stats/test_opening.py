@@ -133,6 +133,8 @@ class TestCosts:
         assert dear.answer.startswith(f"Use the model at threshold {dear.thresholds[0].rounded}")
         assert dear.answer.endswith("over threshold 0.8.") and "clearly cheaper" in dear.conclusion
         assert "cheaper" not in opening("y", threshold=0.17, **options).conclusion
+        both = opening("y", threshold=0.99, **{**options, "score": ["a", "b"]})
+        assert re.match("Use . at threshold .* over threshold 0.99", both.answer)
 
     def test_many_classes_are_held_against_one_answer(self):
         y, models = labels(900, 0.9)

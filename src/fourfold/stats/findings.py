@@ -96,18 +96,21 @@ def never_predicted(subject: Classifier) -> Iterator[Fact]:
     own, size = subject.labelled, len(subject.setting.classes)
     if own is None:
         return
-    never = np.flatnonzero((own.counts.actual[:size] > 0) & (own.counts.predicted[:size] == 0))
+    # Among free-form answers, missing a class of one row is an ordinary mistake.
+    held = own.row_counts.actual[:size] > (size > FEW_ROWS)
+    never = np.flatnonzero(held & (own.counts.predicted[:size] == 0))
     if never.size:
         # Moving a threshold is no remedy if the scores are useless, or the caller has settled it.
         settled = subject.decides or subject.billed
         useless = "roc_auc" in subject.estimates and "roc_auc" not in subject.beaten
-        movable = subject.setting.positive is not None and not (settled or useless)
+        movable = subject.output.threshold is not None and not (settled or useless)
+        negative = subject.setting.positive is not None and never[0] == 0
         yield fact(
             "class-never-predicted",
             classes=[own.labels[at] for at in never.tolist()],
             rows=own.row_counts.actual[never].sum(),
             threshold=subject.output.threshold,
-            move=("lower" if never[0] else "higher") if movable else None,
+            move=("higher" if negative else "lower") if movable else None,
         )
 
 

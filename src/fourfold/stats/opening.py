@@ -157,7 +157,7 @@ class _Model:
         return self.points.get("cost") if self.priced and not self.given else None
 
     @property
-    def _cheaper(self) -> Threshold | None:
+    def cheaper(self) -> Threshold | None:
         """A threshold that clearly costs less than both the given decisions and no model."""
         point, now = self.points.get("cost"), (self.measure.value, self.measure.baseline)
         if not (self.priced and self.given and point) or point.threshold is None:
@@ -168,9 +168,10 @@ class _Model:
 
     def answer(self) -> Fact:
         worth = self.worth
-        if point := self._cheaper:
+        if point := self.cheaper:
             saving = (self.measure.value or 0) - (point.held_out_cost or 0)
-            return fact("answer:move", point=point, saving=saving, threshold=self.threshold)
+            name = self.name if len(self.results.models) > 1 else None
+            return fact("answer:move", model=name, point=point, saving=saving, now=self.threshold)
         if worth == "undefined":
             return fact("answer:undefined", one_truth=self._one_truth)
         if worth == "unknown":
@@ -208,7 +209,7 @@ class _Model:
         if (point := self.tuned) and worth == "good":
             aims = [point, *aims]
         yield from (fact("account:threshold", point=point) for point in aims)
-        if point := self._cheaper:
+        if point := self.cheaper:
             yield fact("account:cheaper", point=point)
 
 
@@ -306,6 +307,8 @@ def _choice(results: Results, models: Mapping[str, _Model], duels: Sequence[_Due
         return Opening([own.answer()._replace(code="choice:undefined")])
     if not useful and not any(model.only_scores_are_good for model in models.values()):
         best = next(iter(models.values()))
+        if movable := next((model for model in models.values() if model.cheaper), None):
+            return Opening([movable.answer()])
         unsure = any(model.worth == "unsure" for model in models.values())
         numbers = {"models": len(models), "rival": best.rival, "priced": best.priced}
         return Opening([fact("choice:none", unsure=unsure, rows=results.rows, **numbers)])
@@ -428,5 +431,6 @@ def opening(
             facts += _reasons(results, duel)
     stays = answer.code == "choice:unjudged" or answer.numbers.get("keep")
     featured = names[0] if stays else ranked[0].name if results.paired else duels[0].model
-    shown = models[leader or featured]
+    moved = answer.numbers["model"] if answer.code == "answer:move" else None
+    shown = models[leader or moved or featured]
     return Opening([*facts, *shown.account(practice[shown.name], named=True)], leader)

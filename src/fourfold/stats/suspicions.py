@@ -53,7 +53,7 @@ def _better_mapping(truth: Array, answer: Array, count: Array) -> tuple[Array, A
     if 3 * gain < count[~right].sum() or not upper_tail(gain, gained + lost) < SURE:
         return None
     chance = actual[truth[cells]] @ given[answer[cells]] / rows
-    good = after - chance >= (rows - chance) / 5 > 0
+    good = after - chance >= (rows - chance) / 5
     return (answer[moved], truth[moved], after / rows) if good else None
 
 
@@ -61,7 +61,8 @@ def _mixed_up(
     labels: Sequence[Label], truth: Array, answer: Array, count: Array, columns: bool
 ) -> Iterator[Fact]:
     hits = np.bincount(truth, count * (truth == answer))
-    if not (2 * hits < np.bincount(truth, count)).any():
+    sizes = np.bincount(truth, count)
+    if np.count_nonzero(sizes) < 2 or not (2 * hits < sizes).any():
         return
     if found := _better_mapping(truth, answer, count):
         pairs = [(labels[a], labels[b]) for a, b in zip(*found[:2], strict=True)]

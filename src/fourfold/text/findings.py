@@ -94,28 +94,22 @@ def _median(median: float) -> str:
     return f"always predicting the median, {number(median)},"
 
 
-def _finding(found: float, positives: float, threshold: float | None) -> str:
-    share = "none of" if not found else "all of" if found == positives else f"{count(found)} of"
-    where = "" if threshold is None else f" at threshold {exact(threshold)}"
-    return f"{share} the {plural(positives, 'positive')}{where}"
-
-
 @wording("use:ranking")
 def _ranks_well(
     about: Description,
     measure: Measure,
     lower: bool,
     asked: bool,
-    found: float,
-    positives: float,
     threshold: float | None,
+    **_: float,
 ) -> str:
-    # The opening says what it finds, and names the threshold to use.
+    """The opening says what the model finds, and names the threshold to use."""
     what = "the threshold behind its predictions"
     if threshold is not None:
         what = f"{'the' if asked else 'the default'} threshold of {exact(threshold)}"
+    how = "well" if (measure.value or 0) >= 0.7 else "better than chance"
     return (
-        f"The model ranks well ({quote(about, measure, interval=False)}), but {what} is too "
+        f"The model ranks {how} ({quote(about, measure, interval=False)}), but {what} is too "
         f"{'high' if lower else 'low'} for it."
     )
 
@@ -127,9 +121,11 @@ def _other(about: Description) -> str:
 
 @wording("use:price")
 def _price(found: float, positives: float, threshold: float | None) -> str:
+    share = "none" if not found else "all" if found == positives else count(found)
+    where = "" if threshold is None else f" at threshold {exact(threshold)}"
     return (
-        f"That is the price of finding {_finding(found, positives, threshold)}: judge it by "
-        "recall and precision."
+        f"That is the price of finding {share} of the {plural(positives, 'positive')}{where}: "
+        "judge it by recall and precision."
     )
 
 

@@ -178,11 +178,11 @@ def _saves(saving: float, rival: Fact, point: Threshold | None) -> str:
 
 
 @wording("answer:move")
-def _move(point: Threshold, saving: float, threshold: float | None) -> str:
-    now = "the given predictions" if threshold is None else f"threshold {exact(threshold)}"
+def _move(model: str | None, point: Threshold, saving: float, now: float | None) -> str:
+    given = "the given predictions" if now is None else f"threshold {exact(now)}"
     return (
-        f"Use the model{_flagging(point)}: on this many rows that saves about {number(saving)} "
-        f"over {now}."
+        f"Use {model or 'the model'}{_flagging(point)}: on this many rows that saves about "
+        f"{number(saving)} over {given}."
     )
 
 
