@@ -347,3 +347,25 @@ def test_a_mistaken_token_is_listed_with_its_sentence(tmp_path):
 
 def test_the_label_to_ignore_may_be_an_array_of_no_axes():
     assert evaluate([0, 1, 9], [0, 1, 1], ignore=np.array(9))["accuracy"] == 1
+
+
+def test_sentences_that_do_not_line_up_are_not_taken_for_tags():
+    with pytest.raises(InputError, match="do not line up"):
+        evaluate([["O", "O", "B"], ["O", "O"]], [["O", "B", "O"], ["B", "O", "O"]])
+    assert evaluate([["a", "a"], ["b"], ["c"]], [["a"], ["b"], ["c", "a"]])["accuracy"] == 2 / 3
+
+
+def test_a_missing_sentence_is_missing():
+    truth, pred = [["a", "a"], None, ["b", "a"], ["b"]], [["a", "b"], None, None, ["b"]]
+    with pytest.raises(InputError, match="no value"):
+        evaluate(truth, pred)
+    found = evaluate(truth, pred, missing="drop")
+    assert (found["accuracy"], found.results.dropped) == (approx(2 / 3), 3)
+
+
+def test_normalizing_cannot_shuffle_unnamed_columns():
+    classes, scores = ["Zebra", "ant", "bee"], 0.1 + 0.7 * np.eye(3)
+    with pytest.raises(InputError, match="labels="):
+        evaluate(classes, score=scores, normalize="case")
+    assert evaluate(classes, score=scores, normalize="case", labels=classes)["accuracy"] == 1
+    assert evaluate(["Ant", "Bee", "Cat"], score=scores, normalize="case")["accuracy"] == 1

@@ -12,14 +12,14 @@ from typing import Any, NoReturn, cast
 import numpy as np
 
 from fourfold.api.repeats import file_keys, id_keys
-from fourfold.columns.classes import same_class, tidied
+from fourfold.columns.classes import coded, normalized, same_class, tidied
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import AnyColumn, Column, read, read_anywhere, stack
 from fourfold.columns.indicators import is_sparse, read_sparse
 from fourfold.columns.periods import to_hours
 from fourfold.columns.row_checks import check_order, same_rows
 from fourfold.columns.tags import holds_lists, padded, read_lists, rows_of_lists, split_tags
-from fourfold.errors import InputError
+from fourfold.errors import InputError, option
 from fourfold.kernels.arrays import Array, to_host
 from fourfold.sources import Batch
 from fourfold.tallies.setup import Layout, Options
@@ -125,6 +125,7 @@ class Loader:
         for batch, columns, rows in self._dealt(batches):
             loaded = shaper.counted(columns, item)
             if loaded is None:
+                self._check_sorting(columns)
                 cleaned = {r: self._cleaned(r, _on_host(c)) for r, c in columns.items()}
                 files = file_keys(batch.files) if batch.files else None
                 loaded = shaper.flattened(Loaded(cleaned, rows, batch.where, files=files), item)
@@ -156,6 +157,21 @@ class Loader:
         if self.roles.case_id:
             origin = origin._replace(id=case)
         return origin._replace(line=line) if self.from_files else origin
+
+    def _check_sorting(self, columns: Mapping[Role, AnyColumn]) -> None:
+        """Unnamed columns follow the sorted classes, which normalizing can sort another way."""
+        truth, options, given = columns.get(TRUTH), self.options, self.roles.given
+        if not (options.normalize and options.labels is None and isinstance(truth, Coded)):
+            return
+        words = sorted(label for label in coded(tidied(truth)).labels if isinstance(label, str))
+        classes = list(dict.fromkeys(normalized(word, options.normalize) for word in words))
+        for role, column in columns.items():
+            bare = role.part == "score" and len(column.shape) > 1 and not given[role].headings
+            if bare and classes != sorted(classes):
+                raise InputError(
+                    f"With {option('normalize')} the classes sort another way, so pass "
+                    f"{option('labels')} with the class of each column of {given[role].name}."
+                )
 
     def _cleaned(self, role: Role, column: Column) -> Column:
         if role.part not in _LABELS:

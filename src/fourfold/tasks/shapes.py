@@ -18,17 +18,16 @@ from fourfold.columns.indicators import is_sparse
 from fourfold.columns.tags import as_lists, holds_lists, lists_in
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
-from fourfold.kernels.arrays import AnyArray, Array, is_large, kind, namespace, on_device, to_host
-from fourfold.kernels.counting import Span, all_whole, count_pairs
+from fourfold.kernels.arrays import Array, kind, on_device, to_host
+from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
-from fourfold.kernels.threads import each
 from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
 from fourfold.tasks import TASKS
 from fourfold.tasks.batch import CLUSTER, COUNT, TRUTH, Given, Loaded, Role, Roles, Shaping, moved
+from fourfold.tasks.label_pairs import pairs_per_item
 from fourfold.tasks.scores import sum_to_one
 
 _MANY_PIXELS = 1 << 14  # in one item, from which counting them at once beats checking each
-_WIDEST = 1 << 18  # cells in a table of one item's pairs of labels
 
 
 def _is_output(role: Role) -> bool:
@@ -57,24 +56,6 @@ def _has_chances(output: Array, axis: int) -> bool:
 def _name_the_axis() -> str:
     last, second = option("class_axis", -1), option("class_axis", 1)
     return f"Pass {last} for the last, or {second} for the second."
-
-
-def _span(values: AnyArray) -> Span:
-    low, high = map(int, extent(values))
-    return Span(values, low, high - low + 1)
-
-
-def _pair_counts(guess: Sequence[Span], pair: Sequence[AnyArray]) -> Array | None:
-    """The true labels, the answers and the rows of each pair that occurs; None if too many may."""
-    a, b = (span._replace(values=values) for span, values in zip(guess, pair, strict=True))
-    table = count_pairs(a, b) if is_large(a.values) and a.size * b.size <= _WIDEST else None
-    if table is None:
-        a, b = map(_span, pair)
-        table = count_pairs(a, b) if a.size * b.size <= _WIDEST else None
-    if table is None:
-        return None
-    rows, columns = table.nonzero()
-    return np.array([rows + a.low, columns + b.low, table[rows, columns]], np.int64)
 
 
 @dataclass(frozen=True)
@@ -120,17 +101,7 @@ class Shaper:
             and not self.options.mistakes
         ):
             return None
-        pairs = (
-            [(truth, answers)]
-            if flat
-            else [(truth[i, ...], answers[i, ...]) for i in range(shape[0])]
-        )
-        xp = namespace(truth)
-        pairs = [(xp.reshape(a, (-1,)), xp.reshape(b, (-1,))) for a, b in pairs]
-        count = partial(_pair_counts, [_span(values) for values in pairs[0]])
-        found = list(map(count, pairs)) if on_device(truth) else each(count, pairs)
-        tables = [table for table in found if table is not None]
-        if len(tables) < len(found):
+        if (tables := pairs_per_item(truth, answers)) is None:
             return None
         true, answered, rows = np.concatenate(tables, axis=1)
         if PADDING not in self.options.ignore and PADDING in true:
@@ -374,19 +345,23 @@ class Shaper:
                 r: c.renamed(next(iter(x), None) for x in lists_in(c)) for r, c in lists.items()
             }
             return batch._replace(columns={**batch.columns, **lone})
-        in_step = not is_set and all((size == sizes[lead]).all() for size in sizes.values())
-        repeats = any(len(set(own)) < len(own) for own in lists_in(lists[lead]))
+        absent = {r: np.array([x is None for x in c.labels])[c.codes] for r, c in lists.items()}
+        size = np.max([*sizes.values(), absent[lead]], axis=0)
+        in_step = not is_set and all((absent[r] | (sizes[r] == size)).all() for r in lists)
+        repeats = np.array([len(set(own)) < len(own) for own in lists_in(lists[lead])])
         per_token = any(len(column.shape) > 2 for column in batch.columns.values())
         said = per_token or self.options.ignore or self.options.task != "undecided"
-        if in_step and (repeats or said):
-            return self._tokens(batch, lists, sizes[lead], first_item)
-        marked = any(len(c.shape) > 1 and _zero_or_one(c) for c in labels.values())
-        if self.options.task != "undecided" or (plain and not is_set) or (marked and repeats):
+        if in_step and (repeats.any() or said):
+            return self._tokens(batch, lists, size, first_item)
+        # Tags are seldom listed twice, while tokens mostly repeat.
+        marks = any(len(c.shape) > 1 and _zero_or_one(c) for c in labels.values())
+        no_tags = marks or repeats[lists[lead].codes].mean() > 0.5 or (plain and not is_set)
+        if no_tags or self.options.task != "undecided":
             name = self._name(max(sizes, key=lambda role: sizes[role].max()))
             raise InputError(
                 f"{name} holds several values on a row, which do not line up with the other "
-                f"column's. Name one, as in '{name}[0]', or pass {option('task', 'multilabel')} "
-                "if they are tags."
+                f"column's. Make them as long, or name one, as in '{name}[0]', or pass "
+                f"{option('task', 'multilabel')} if they are tags."
             )
         return batch._replace(columns={**batch.columns, **lists})
 
@@ -420,7 +395,12 @@ class Shaper:
         item = np.repeat(np.arange(batch.rows), sizes)
         rows = {}
         for role, column in lists.items():
-            values = chain.from_iterable(map(lists_in(column).__getitem__, column.codes.tolist()))
+            own = zip(
+                map(lists_in(column).__getitem__, column.codes.tolist()),
+                sizes.tolist(),
+                strict=True,
+            )
+            values = chain.from_iterable(tokens or [None] * size for tokens, size in own)
             rows[role] = read(list(values), self._name(role))
         for role, other in batch.columns.items():
             if role not in rows and isinstance(other, np.ndarray) and other.ndim > 1:
