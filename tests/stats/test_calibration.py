@@ -109,3 +109,17 @@ def test_logits_are_judged_as_their_probabilities():
 def test_scores_that_are_no_probabilities_have_no_calibration():
     y, z = drawn(500, 0)
     assert evaluate(y, score=z).to_dict()["calibration"] == []
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_past_the_memory_budget_clusters_neither_hide_nor_invent_a_fault(columns):
+    random, cluster = np.random.default_rng(0), np.arange(200_000) // 20
+    p = random.dirichlet([1, 1, 1], 10_000)
+    y = (p.cumsum(1) < random.random((10_000, 1))).sum(1)[cluster]
+    off = p**1.5 / (p**1.5).sum(1, keepdims=True)
+    if columns == 1:
+        y, p, off = y == 0, p[:, 0], 0.8 * p[:, 0]
+    for score, found in (p, False), (off, True):
+        report = evaluate(y, score=score[cluster], cluster=cluster, memory=10**6)
+        assert "memory budget" in " ".join(report.results.setup)
+        assert bool(said(report)) == found

@@ -22,6 +22,7 @@ from fourfold.stats.noise import row_variance
 from fourfold.stats.results import SURE, Calibration, known
 from fourfold.stats.sorted_column import SortedColumn
 from fourfold.stats.subject import Classifier
+from fourfold.tallies.counts import Counts, Number
 from fourfold.tallies.extras import times
 
 LEAST_GAP = 0.03
@@ -48,6 +49,16 @@ class _Totals(NamedTuple):
         return ratio(low * self.mass, self.expected), ratio(high * self.mass, self.expected)
 
 
+def _outcome_variance(subject: Classifier) -> float:
+    """Of the share of rows that are positive or, with more classes, right."""
+
+    def share(counts: Counts) -> tuple[Number, Number]:
+        two = subject.setting.positive is not None
+        return counts.actual[..., 1] if two else counts.hits.sum(-1), counts.actual.sum(-1)
+
+    return float(subject.tallied.proportion(share).variance)
+
+
 def _totals(subject: Classifier, column: SortedColumn) -> _Totals:
     runs, level = column.runs, subject.setting.level
     mass, observed, expected = (float(s[0]) for s in bin_scores(column.ranking, np.empty(0)))
@@ -68,14 +79,15 @@ def _totals(subject: Classifier, column: SortedColumn) -> _Totals:
     rows = mass * mass / sum(run.squares.total for run in runs)
     if subject.setting.layout.cluster is None:
         return _Totals(mass, observed, expected, variance, rows)
-    # Reduced scores have lost their clusters, so each is taken to be as good as one row.
-    clustered, shifts, held = variance * rows / subject.blocks, np.zeros(BLOCKS), np.zeros(BLOCKS)
+    shifts, held = np.zeros(BLOCKS), np.zeros(BLOCKS)
     for run, centre in sides:
         if (block := run.extras.block) is not None:
             shifts += np.bincount(block, times(centre - run.score, run.extras.mass), BLOCKS)
             held += np.bincount(block, run.extras.mass, BLOCKS)
     if held.any():
         clustered = block_variance(shifts, held, level)
+    else:  # reduced scores have lost their clusters, but outcomes vary at least as surprises do
+        clustered = float(np.maximum(variance, _outcome_variance(subject) * mass * mass))
     effect = float(np.maximum(1.0, clustered / variance)) if variance else rows / subject.blocks
     return _Totals(mass, observed, expected, clustered, rows / effect)
 

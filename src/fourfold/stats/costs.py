@@ -263,11 +263,15 @@ class CostEstimator:
         """`saving` gives the difference from the cheapest single answer."""
         variance, rows = self._variance(bill), self._tallied.cells.count.sum()
         low, high = self._level.mean_loss(bill.total, variance, 0.0, rows, self._dear * rows)
-        if base + high < (constant := self._constants.min()):
+        lead = self._constants.min() - base - bill.total
+        if high - bill.total < lead:
             # The mistakes that a model avoids are no part of its cost, but they are of the luck
             # in its saving. An interval does not claim a saving that they leave in doubt.
-            reach = self._level.z * math.sqrt(self._variance(saving()))
-            high = bill.total + reach if base + bill.total + reach >= constant else high
+            constant = self._charged(self._prices(np.asarray(self._constants.argmin())))
+            reach = self._level.z * (math.sqrt(variance) + math.sqrt(self._variance(constant)))
+            if not reach < lead:  # that much is the most, and needs no pass over the rows
+                reach = self._level.z * math.sqrt(self._variance(saving()))
+            high = bill.total + reach if reach >= lead else high
         return Estimate(
             base + bill.total, base + low, base + high, variance, ratio(1.0, self._dear)
         )

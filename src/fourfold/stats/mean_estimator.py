@@ -40,6 +40,7 @@ class MeanEstimator:
         self.rows = means.rows
         self.freedom = math.inf if self._sums.blocks is not None else self.rows - 1
         self._leads: dict[str, float] = {}
+        self._slopes: dict[tuple[str, bool], Array] = {}
 
     @lazy
     def _block_shifts(self) -> Array:
@@ -106,8 +107,10 @@ class MeanEstimator:
 
     def slopes(self, metric: MeanMetric, first: bool = False) -> Array:
         """The derivative along each mean of this model's metric, or of the first's."""
-        steps, nudged = self._nudged
-        return slope(np.asarray(metric(self.means.varied(nudged, first))), steps)
+        if (key := (metric.name, first)) not in self._slopes:
+            steps, nudged = self._nudged
+            self._slopes[key] = slope(np.asarray(metric(self.means.varied(nudged, first))), steps)
+        return self._slopes[key]
 
     def _worst(self, value: PerRow) -> float:
         """The size of the one more bad row that a limit allows for."""
