@@ -200,7 +200,7 @@ FRAME = {"y": Y, "label": Y, "target": Y[::-1], "p": Y}
         ({"truth": [0, 1, 2], "score": [0.1, 0.2, 0.3]}, "needs two classes"),
         ({"truth": [1, 2, 2], "score": np.eye(3)}, "3 columns"),
         ({"truth": list("abc"), "score": np.full((3, 2), 0.5)}, "2 columns for 3 classes"),
-        ({"truth": Y, "score": [[2, -1]] * 3}, "logits="),
+        ({"truth": Y, "score": [[2, -1]] * 3, "threshold": 0.3}, "logits="),
         ({"truth": Y, "pred": Y, "positive": 2}, "neither"),
         ({"truth": [0, 1, 2], "pred": Y, "positive": 2}, "binary report"),
         ({"truth": Y, "pred": Y, "threshold": 0.3}, "needs scores"),

@@ -41,6 +41,8 @@ def saved(data, folder):
         ({"groundTruth": Y, "preds": FLAG, "y_pred_proba": P}, None),
         ({"gold": PETS[Y], "prediction": PETS[FLAG], "y_prob": P}, None),
         ({"y": Y, "proba_1": P}, None),
+        ({"labels": Y, "pred_labels": FLAG, "pred_probs": P}, None),
+        ({"Actual Values": Y, "Predicted Values": FLAG, "max_prob": SURE}, None),
         ({"y": Y, "logit": np.log(P / (1 - P))}, None),
         ({"churn": Y, "prediction_label": FLAG, "prediction_score": SURE}, "churn"),
         ({"pet": PETS[Y], "prediction_label": PETS[FLAG], "prediction_score": SURE}, "pet"),
@@ -80,6 +82,10 @@ def test_forecasts_are_found_without_their_bounds():
     report = evaluate(data=nixtla)
     assert [model.name for model in report.results.models] == ["ETS", "Naive"]
     assert report["mae", "ETS"].value == approx(abs(P - actual).mean())
+    nixtla |= {"ETS-q-10": P, "NHITS-median": P, "store": PETS[Y]}
+    report = evaluate(data=nixtla)
+    assert [model.name for model in report.results.models] == ["ETS", "Naive", "NHITS-median"]
+    assert "Not used: store" in said(report)
     prophet = {"ds": np.arange(300), "yhat": P, "yhat_lower": P - 1, "y": SURE}
     assert evaluate(data=prophet)["mae"].value == approx(abs(P - SURE).mean())
 
@@ -122,6 +128,15 @@ def test_a_score_that_one_cut_turns_into_the_answers_is_no_confidence():
     for name in "score", "confidence":
         report = evaluate(data={"truth": Y, "pred": FLAG, name: high})
         assert report["brier"].value == approx(np.mean((high - Y) ** 2))
+
+
+@pytest.mark.parametrize("name", ["confidence", "prediction_score"])
+def test_a_name_alone_makes_no_confidence(name):
+    near = np.where(abs(P - 0.5) < 0.03, 1 - FLAG, FLAG)
+    assert evaluate(data={"truth": Y, "pred": near, name: P})["roc_auc"].value == AUC
+    margin = evaluate(data={"truth": Y, "pred": FLAG, name: 2 * SURE - 1})
+    assert "roc_auc" not in margin
+    assert f"{name} is left out" in said(margin)
 
 
 @pytest.mark.parametrize("size", [7, 300])
@@ -175,6 +190,18 @@ def test_a_guessed_score_of_words_is_passed_over(tmp_path):
     data = {"y_true": Y, "y_pred": FLAG, "confidence": np.where(SURE > 0.7, "high", "low")}
     for source in data, saved(data, tmp_path):
         assert "Not used: confidence" in said(evaluate(data=source))
+
+
+@pytest.mark.parametrize("name", ["_id", "scores", "target", "prompt"])
+def test_a_guess_that_holds_records_is_passed_over(name, tmp_path):
+    records = [{"key": f"k{n}"} for n in range(300)]
+    cells = [[record] for record in records] if name == "prompt" else records
+    frame = pd.DataFrame({"y_true": Y, "y_pred": FLAG, "model": "one", name: cells})
+    frame.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
+    for data in frame, pa.table(frame), tmp_path / "rows.jsonl":
+        assert evaluate(data=data)["accuracy"].value == ACCURACY
+        with pytest.raises(InputError):
+            evaluate(data=data, pred="y_pred", score=name)
 
 
 def test_one_message_asks_for_all_that_is_unnamed():

@@ -95,6 +95,22 @@ def test_runs_on_the_same_cases_are_refused(size, column, order):
         assert report["accuracy", "new"].value == np.mean(runs["new"].truth == runs["new"].pred)
 
 
+@pytest.mark.parametrize("name", ["PassengerId", "qid", ".row", "review_id"])
+def test_an_unusual_id_shows_runs_but_makes_no_clusters(name):
+    runs = [rows(np.arange(60), seed, 60).assign(model=f"m{seed}") for seed in (1, 2)]
+    frame = pd.concat(runs).rename(columns={"id": name})
+    with pytest.raises(InputError, match=f'model="model" and on="{name}".*cluster="{name}"'):
+        evaluate(data=frame)
+    assert evaluate(data=frame, model="model", on=name).results.rows == 60
+    assert evaluate(data=frame, cluster=name).results.rows == 120
+    assert not clusters(frame.assign(model="one"))
+
+
+def test_a_patients_two_scans_are_no_runs():
+    frame = rows(np.arange(200) // 2, cases=100).assign(scan=["left", "right"] * 100)
+    assert clusters(frame.rename(columns={"id": "patient_id"}))
+
+
 def test_runs_in_several_files_are_refused(tmp_path):
     old, new = (rows(np.arange(80), seed, 80) for seed in (1, 2))
     with pytest.raises(InputError, match="compare"):

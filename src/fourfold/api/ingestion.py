@@ -15,22 +15,14 @@ from fourfold.api.exploring import explore
 from fourfold.api.loader import NO_DATA, Loader
 from fourfold.api.plans import DoubtfulTruthError, Plan, Signs, decide, truth_in_doubt
 from fourfold.api.repeats import refuse_runs
-from fourfold.api.roles import (
-    refuse_unnamed,
-    select,
-    wanted,
-)
+from fourfold.api.roles import refuse_unnamed, select, wanted
 from fourfold.api.slicing import check_for_stream, cut_as, with_bins
 from fourfold.columns.classes import alike, labels_of, spelling
 from fourfold.columns.containers import read
 from fourfold.columns.usual_names import called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact
-from fourfold.sources import (
-    Batch,
-    Paired,
-    Source,
-)
+from fourfold.sources import Batch, Paired, Source
 from fourfold.sources.guesses import Guess, settled
 from fourfold.stats.weak_slices import Exploration
 from fourfold.tallies.setup import Layout, Options
@@ -207,15 +199,23 @@ def _other_truths(source: Source, roles: Roles) -> list[str]:
     return list(filter(could_be, columns))
 
 
-def _worded_scores(source: Source, roles: Roles) -> list[Role]:
-    guessed = {g.columns[0]: r for r, g in roles.given.items() if r.part == "score" and g.guessed}
-    heads = source.sample(list(guessed)) if guessed and not source.distributed else {}
-    labels = {name: labels_of(read(values, name), 20) for name, values in heads.items()}
-    return [
-        guessed[name]
-        for name, own in labels.items()
-        if all(isinstance(x, str) and not re.search(r"\d", x) for x in own)
-    ]
+def _misguessed(source: Source, roles: Roles) -> list[Role]:
+    """The guesses that a report can do without, and that hold records, or words for numbers."""
+    numbers = "pred" if roles.forecasts else "score"
+    guessed = {
+        role: given.columns[0]
+        for role, given in roles.given.items()
+        if given.guessed and role.part in (numbers, "id", "rival")
+    }
+    heads = source.sample(list(guessed.values())) if guessed and not source.distributed else {}
+
+    def is_unfit(role: Role) -> bool:
+        if (name := guessed[role]) not in heads:
+            return any(key.startswith((f"{name}.", f"{name}[0].")) for key in source.columns)
+        labels = labels_of(read(heads[name], name), 20) if role.part == numbers else [0]
+        return all(isinstance(label, str) and not re.match(r"\W*\d", label) for label in labels)
+
+    return list(filter(is_unfit, guessed))
 
 
 @dataclass(frozen=True)
@@ -236,9 +236,9 @@ class Opened:
         roles = replace(roles, notes=(*roles.notes, *self.notes))
         if stream:
             check_for_stream(roles, source, earlier)
-            return self._without_worded(options, stream, roles)
+            return self._without_misguessed(options, stream, roles)
         again = partial(self._read_again, options, None)
-        tally = partial(self._without_worded, options, None)
+        tally = partial(self._without_misguessed, options, None)
         return with_bins(roles, source, again, tally, lambda done: done.accumulator.state())
 
     def explore(self, done: Ingested, asked: bool | str | Sequence[str]) -> Exploration:
@@ -258,15 +258,17 @@ class Opened:
         load = Loader(roles, replace(options, mistakes=0), layout)
         return read_rows(self.source, load, work, merge)
 
-    def _without_worded(self, options: Options, stream: Stream | None, roles: Roles) -> Ingested:
-        """A guessed score that holds words, such as "high", is passed over."""
+    def _without_misguessed(
+        self, options: Options, stream: Stream | None, roles: Roles
+    ) -> Ingested:
+        """A guess that cannot be read, such as a score of "high", is passed over."""
         try:
             return self._with_real_truth(roles, options, stream)
         except InputError:
-            if not (self.source and (worded := _worded_scores(self.source, roles))):
+            if not (self.source and (unfit := _misguessed(self.source, roles))):
                 raise
-        given = {role: own for role, own in roles.given.items() if role not in worded}
-        unused = (*roles.unused, *(roles.given[role].name for role in worded))
+        given = {role: own for role, own in roles.given.items() if role not in unfit}
+        unused = (*roles.unused, *(roles.given[role].name for role in unfit if role.part != "id"))
         return self._with_real_truth(replace(roles, given=given, unused=unused), options, stream)
 
     def _with_truth(self, column: str) -> Opened:

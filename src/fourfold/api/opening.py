@@ -8,13 +8,7 @@ from functools import partial
 from typing import Any
 
 from fourfold.api.ingestion import Opened
-from fourfold.api.roles import (
-    OUTPUTS,
-    PREDS,
-    SCORES,
-    find_truth,
-    names_in,
-)
+from fourfold.api.roles import OUTPUTS, PREDS, SCORES, find_truth, names_in
 from fourfold.columns.usual_names import called, spellings
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import fact

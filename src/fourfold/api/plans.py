@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fourfold.api.repeats import FILE, Repeats, Sightings, repeats_in
+from fourfold.api.repeats import FILE, Repeats, Sightings, is_doubtful_id, repeats_in
 from fourfold.columns.classes import alike, evident_positive, is_positive, spelling, usual_pair
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column
@@ -279,7 +279,8 @@ class _Planner:
         if meaning == "confidence":
             pair = () if positive is not None else tuple(sorted(classes, key=str))
             pair = self.earlier.classes if self.earlier else pair
-            certainty = self.signs.lone[model].certainty
+            lone = self.signs.lone[model]
+            certainty = lone.certainty if lone.could_be_confidence else None
             odd = len(pair) == 1 or len({type(label) for label in pair}) > 1
             if blank or len(classes) > 2 or odd or certainty is None:
                 return self._leave_out(Role("score", model), "confidence")
@@ -396,7 +397,8 @@ class _Planner:
         self.plan.moves |= {role: None for role in self.roles.given if role.part == "id"}
         if not self.roles.finds_clusters or CLUSTER in self.roles.given:
             return
-        found, before = repeats_in(self.signs.ids), self.earlier
+        ids = {n: seen for n, seen in self.signs.ids.items() if not is_doubtful_id(n, self.roles)}
+        found, before = repeats_in(ids), self.earlier
         if before:
             name = before.cluster if before.cluster_guessed else None
             found = Repeats(name, True, False) if name in self.roles.available and name else None

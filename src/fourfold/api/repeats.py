@@ -27,6 +27,7 @@ FEWEST_CLUSTERS = 20
 FILE = "\0file"
 """No column has this name."""
 _KEPT = 1 << 14  # rows
+_CACHED = 1 << 15  # rows, whose hashes stay in the processor's cache
 _ALL = 2**64 - 1
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _MOST_RUNS = 20  # in a column that has no usual name for them
@@ -38,10 +39,13 @@ def _text_keys(data: Array, ends: Array) -> Array:
     padded = np.concatenate([data[: ends[-1]], np.zeros(8, np.uint8)])
     words: Array = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
     masks = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
-    keys, live = sizes.astype(np.uint64), slice(None)
+    keys = sizes.astype(np.uint64)
     for at in range(0, int(sizes.max(initial=0)), 8):
-        live = slice(None) if sizes.min() > at else np.flatnonzero(sizes > at)  # type: ignore[assignment]
-        mixed = keys[live] ^ (words[starts[live] + at] & masks[np.minimum(sizes[live] - at, 8)])
+        live = slice(None) if (shortest := sizes.min()) > at else np.flatnonzero(sizes > at)
+        mixed = words[at:][starts[live]]
+        if shortest < at + 8:
+            mixed &= masks.take(sizes[live] - at, mode="clip")
+        mixed ^= keys[live]
         mixed *= _MIX
         keys[live] = mixed ^ (mixed >> np.uint64(29))
     return keys
@@ -68,7 +72,8 @@ def id_keys(value: Any, name: str) -> Array:
     kind = str(getattr(value, "type", ""))
     if kind in ("string", "large_string"):  # coding millions of different texts takes seconds
         parts = [np.empty(0, np.uint64)]
-        for chunk in filter(len, getattr(value, "chunks", [value])):
+        chunks = getattr(value, "chunks", [value])
+        for chunk in (c[at : at + _CACHED] for c in chunks for at in range(0, len(c), _CACHED)):
             _, ends, data = chunk.buffers()
             ends = np.frombuffer(ends, "i4" if kind == "string" else "i8")[chunk.offset :]
             text = np.frombuffer(data or b"", np.uint8)[ends[0] :]
@@ -223,25 +228,34 @@ def _could_name_runs(values: Any, name: str) -> bool:
     return len(labels) <= _MOST_RUNS and all(isinstance(label, str) for label in labels)
 
 
+def is_doubtful_id(column: str, roles: Roles) -> bool:
+    """Whether a column is read only to see if each named model has the same cases."""
+    return kind_of(column) == "maybe case" and column != roles.case_id
+
+
 def refuse_runs(source: Source, roles: Roles, column: str, stacked: bool) -> None:
     """Refuse several models' rows on the same cases, once ids have repeated with their truth."""
     used = {n for role, own in roles.given.items() if role.part != "by" for n in own.columns}
     free = [name for name in source.columns if name not in used]
     named, draws = called(free, "model", "run"), called(free, "draw")
-    unknown = source.sample([name for name in free if not kind_of(name)][:200])
+    # A patient's rows differ in many ways, so only an id of cases makes any column a suspect.
+    doubtful = is_doubtful_id(column, roles)
+    of_cases = not doubtful and kind_of(column) != "subject"
+    unknown = source.sample([name for name in free if of_cases and not kind_of(name)][:200])
     texts = [name for name, values in unknown.items() if _could_name_runs(values, name)]
     suspects, by = (*named, *draws, *texts), None
     if suspects:
         wanted = Wanted(keys=suspects, ids=(column,))
         seen = source.fold(wanted, partial(_sighted, column, suspects), partial(reduce, or_))
         by = next((name for name in suspects if seen.runs_by(seen.beside[name])), None)
-    if by in draws or Role("by", by or "") in roles.given or not (by or stacked):
+    if by in draws or Role("by", by or "") in roles.given or not (by or (stacked and not doubtful)):
         return
+    on = f" and {option('on', column)}" if doubtful else ""
     command = "fourfold compare" if ON_COMMAND_LINE.get() else "fourfold.compare"
     where = f"under each value of {quoted(by)}" if by else "more than once"
     raise InputError(
         f"The same cases, by {quoted(column)}, come {where}, so these rows look like several "
-        f"runs and not one model. Pass {option('model', by or 'COLUMN')} if a column names the "
-        f"runs, or give `{command}` a file for each. If they are repeats of one model, pass "
+        f"runs and not one model. Pass {option('model', by or 'COLUMN')}{on} if a column names "
+        f"the runs, or give `{command}` a file for each. If they are repeats of one model, pass "
         f"{option('cluster', column)}."
     )

@@ -211,7 +211,9 @@ class _Resolver:
     def forecasts(self, taken: Collection[str]) -> list[str]:
         if not set(FORECAST_KEYS) <= set(self._columns or ()) or called(self.free(taken), *PREDS):
             return []
-        return [n for n in self.free({*taken, *FORECAST_KEYS}) if not NO_FORECAST.fullmatch(n)]
+        found = [n for n in self.free({*taken, *FORECAST_KEYS}) if not NO_FORECAST.fullmatch(n)]
+        medians = {f"{name}-median" for name in found}
+        return [name for name in found if name not in medians]
 
     def guessed_outputs(self, taken: Collection[str]) -> dict[Role, Given]:
         if forecasts := self.forecasts(taken):
@@ -235,7 +237,7 @@ class _Resolver:
         preds, either = called(self.free(taken), *PREDS), called(self.free(taken), "either")
         if not preds and either and truth.guessed:
             return {Role("pred", role.owner): _found(either[0], "pred", trial="answer")[either[0]]}
-        if kind_of(own.name) not in SCORES or not (preds or either):
+        if kind_of(own.name) not in (*SCORES, "grade") or not (preds or either):
             return {}
         name = (preds or either)[0]
         return {Role("pred", role.owner): _found(name, "pred", trial="witness")[name]}
@@ -343,7 +345,8 @@ def _ids(
     cases = [] if paired else [on] if on else called(free, "case")
     if CLUSTER in given:
         return [] if called(given[CLUSTER].columns, "case", "subject") else cases[:1]
-    found = [*cases[:1], *called(free, "subject")[:1]]
+    maybe = called(free, "maybe case") if called(free, "model") and not (on or paired) else []
+    found = [*cases[:1], *called(free, "subject")[:1], *maybe[:2]]
     return list(dict.fromkeys(found))
 
 

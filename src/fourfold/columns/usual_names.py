@@ -9,49 +9,55 @@ from typing import Literal
 
 Kind = Literal[
     "truth", "either", "maybe truth", "pred", "other pred", "probability", "score", "confidence",
-    "logits", "grade", "weight", "case", "subject", "model", "run", "draw",
+    "logits", "grade", "weight", "case", "subject", "maybe case", "model", "run", "draw",
 ]  # fmt: skip
 
 _TABLE: dict[Kind, str] = {
     "truth": "y_true truth true_label actual target obs y_test y_val y_valid ground_truth gold "
-    "gold_label true_class true_labels actuals actual_label actual_class targets true_value gt",
+    "gold_label true_class actual_label actual_class true_value actual_value y_actual gt "
+    "ground_truth_label",
     # Data sets call the truth so, and Hugging Face's pipelines and old PyCaret their answer.
-    "either": "label labels",
-    "maybe truth": "y true observed expected reference outcome class answer label_ids",
+    "either": "label",
+    "maybe truth": "y true observed expected reference outcome class answer label_ids "
+    "correct_answer gold_answer expected_answer expected_output",
     "pred": "y_pred pred predicted prediction",
     "other pred": "preds predictions y_preds y_hat y_predicted predict pred_label pred_class "
     "predicted_label predicted_class prediction_label predicted_value forecast estimate "
-    "filtered_resps",
-    "probability": "proba probability y_prob y_proba y_probs y_score y_scores y_pred_proba "
-    "y_pred_prob prob probs probas probabilities pred_prob pred_proba predict_proba "
-    "predicted_prob predicted_probability pred_score",
-    "score": "score scores",
-    "confidence": "prediction_score confidence conf",
-    "logits": "logit logits",
+    "y_predict y_pred_label y_pred_class yhat1 predicted_answer filtered_resps",
+    "probability": "proba probability y_prob y_proba y_score y_pred_proba y_pred_prob prob "
+    "probabilities pred_prob pred_proba predict_proba predicted_prob predicted_proba "
+    "predicted_probability prediction_prob prediction_probability pred_score",
+    "score": "score",
+    "confidence": "prediction_score confidence conf confidence_score pred_confidence max_prob "
+    "max_proba max_probability",
+    "logits": "logit",
     "grade": "exact_match correct is_correct passed grade acc",
     "weight": "weight sample_weight",
     # Ids of what one row is about, and of what several rows may share.
     "case": "id uid uuid unique_id row_id case_id sample_id example_id instance_id item_id "
     "record_id doc_id question_id task_id prompt_id image_id idx",
     "subject": "patient_id subject_id person_id user_id customer_id client_id",
+    # These, and other names that end in "id", are looked at only beside a column of models.
+    "maybe case": "qid row row_index index file filename image path question prompt text",
     # What tells apart the rows of one id: different models, or draws from the same one.
-    "model": "model model_name model_id arm",
+    "model": "model model_name model_id arm llm classifier config",
     "run": "system method variant version model_version "
     "checkpoint algorithm experiment run_name run run_id",
     "draw": "sample sample_index sample_idx repeat repetition rep seed fold resample trial "
-    "attempt epoch draw visit ds date time timestamp day week month year cutoff",
+    "attempt epoch draw visit ds date time timestamp day week month year cutoff "
+    "eye side view rater annotator",
 }
 
 FORECAST_KEYS = ("unique_id", "ds")
 """Nixtla's libraries write these, then a column named after each model."""
-NO_FORECAST = re.compile(r"(cutoff|index|y|unnamed.*|.*-(median|(lo|hi)-[\d.]+|ql[\d.]+))", re.I)
+NO_FORECAST = re.compile(r"cutoff|index|y|unnamed.*|.*-(lo-|hi-|q-|ql)[\d.]+", re.I)
 
+_AN_ID = re.compile(r".*([_. ](?i:id)|[a-z]I[dD])")
 _CHANCE = r"(?:p|y|probs?|proba|probability|score|pred|predicted|prediction|logits?|class)"
 _BEFORE_CLASS = re.compile(rf"\.?{_CHANCE}[_. ]|p(?=\d+$)", re.I)
 _AFTER_CLASS = re.compile(r"([_. ](?:prob|proba|probability|score|logit))?$", re.I)
 
 
-@lru_cache(1 << 12)
 def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
@@ -64,18 +70,25 @@ _KNOWN = {
 
 
 def spellings(*kinds: Kind) -> list[str]:
-    return [name for kind in kinds for name in _TABLE[kind].split()]
+    return [name + end for kind in kinds for name in _TABLE[kind].split() for end in ("", "s")]
+
+
+@lru_cache(1 << 12)
+def _entry(column: str) -> tuple[Kind | None, int]:
+    letters = _letters(column)
+    found = _KNOWN.get(letters) or _KNOWN.get(letters.removesuffix("s"))
+    return found or ("maybe case" if _AN_ID.fullmatch(column) else None, 0)
 
 
 def kind_of(column: str) -> Kind | None:
-    """Letter case and separators make no difference: `groundTruth` is `ground_truth`."""
-    return _KNOWN.get(_letters(column), (None, 0))[0]
+    """Letter case, separators and a plural make no difference: `trueLabels` is `true_label`."""
+    return _entry(column)[0]
 
 
 def called(columns: Iterable[str], *kinds: Kind) -> list[str]:
     """The columns that have usual names of these kinds, the most telling first."""
     found = [column for column in columns if kind_of(column) in kinds]
-    return sorted(found, key=lambda c: (kinds.index(_KNOWN[_letters(c)][0]), _KNOWN[_letters(c)]))
+    return sorted(found, key=lambda column: (kinds.index(kind_of(column)), _entry(column)[1]))
 
 
 def class_readings(column: str) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,6 @@ import json
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fourfold.columns.arrow import unwrapped
 from fourfold.errors import InputError, quoted
@@ -47,13 +46,20 @@ def reach(array: pa.Array, field: pa.Field, steps: Steps) -> pa.Array | None:
         if isinstance(step, int) and is_list_type(kind):
             array = _items(array, step)
         elif isinstance(step, str) and pa.types.is_struct(kind) and kind.get_field_index(step) >= 0:
-            array = pc.struct_field(array, [step])
+            array = _field(array, step)
         elif isinstance(step, str) and pa.types.is_map(kind) and strings.is_text(kind.key_type):
-            array = pc.map_lookup(array, pa.scalar(step, kind.key_type), "first")
+            from pyarrow.compute import map_lookup
+
+            array = map_lookup(array, pa.scalar(step, kind.key_type), "first")
         else:
             return None
         array = _plain(array, pa.field("", array.type))
     return array
+
+
+def _field(records: pa.Array, key: str) -> pa.Array:
+    """Unlike `records.field(key)`, this is null wherever the record is."""
+    return records.flatten()[records.type.get_field_index(key)]
 
 
 def _plain(array: pa.Array, field: pa.Field) -> pa.Array:
@@ -65,14 +71,14 @@ def _plain(array: pa.Array, field: pa.Field) -> pa.Array:
     if described := _pandas_type(field):
         return _as_pandas_writes(array, field.name, *described)
     if _is_spark_vector(array.type):
-        if pc.min(pc.struct_field(array, ["type"])).as_py() == 0:
+        if strings.kernel("min", _field(array, "type")).as_py() == 0:
             raise InputError(
                 f"{quoted(field.name)} holds Spark's sparse vectors. Save it as lists, with "
                 "pyspark.ml.functions.vector_to_array."
             )
-        return pc.struct_field(array, ["values"])
+        return _field(array, "values")
     # Few of Arrow's kernels take Polars' string views.
-    return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
+    return strings.cast(array, pa.large_string()) if pa.types.is_string_view(array.type) else array
 
 
 def _pandas_type(field: pa.Field) -> tuple[str, dict[str, str]] | None:
@@ -96,7 +102,7 @@ def _as_pandas_writes(stored: pa.Array, name: str, kind: str, settings: dict[str
     if kind == "pandas.period":
         held = pd.PeriodDtype(settings["freq"]).__from_arrow__(stored)
     else:
-        ends = (pc.struct_field(stored, [end]).to_pandas() for end in ("left", "right"))
+        ends = (_field(stored, end).to_pandas() for end in ("left", "right"))
         held = pd.arrays.IntervalArray.from_arrays(*ends, settings["closed"])
     codes, distinct = pd.factorize(held, sort=True)
     names = strings.from_strings(map(str, distinct))
@@ -107,7 +113,7 @@ def _as_pandas_writes(stored: pa.Array, name: str, kind: str, settings: dict[str
 
 def lengths(lists: pa.Array) -> Array:
     """How many items each row has, or NaN where it has no list."""
-    return strings.values(pc.list_value_length(lists).cast(pa.float64()))
+    return strings.values(strings.cast(strings.kernel("list_value_length", lists), pa.float64()))
 
 
 def _items(lists: pa.Array, position: int) -> pa.Array:
@@ -139,5 +145,7 @@ def parsed_vectors(text: pa.Array, name: str, where: Where) -> pa.Array:
             f"{where(row)}: {quoted(name)} holds {quoted(text[row].as_py())}, which is not a list "
             "of numbers such as [0.9,0.1]. Correct it, or empty the cell if the value is missing."
         )
-    bare = pc.ascii_trim(strings.replace(text, ",", " ", regex=False), "[] \t\r\n\f")
-    return pc.ascii_split_whitespace(strings.only(bare, present)).cast(pa.list_(pa.float64()))
+    for mark in ",[]":
+        text = strings.replace(text, mark, " ", regex=False)
+    numbers = strings.kernel("ascii_split_whitespace", strings.only(strings.trim(text), present))
+    return strings.cast(numbers, pa.list_(pa.float64()))

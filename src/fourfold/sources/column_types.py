@@ -11,7 +11,6 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fourfold.columns.coded import Coded, Label
 from fourfold.errors import InputError, option, quoted
@@ -102,10 +101,8 @@ class Survey:
 
         found = self.numerals = read_numerals(self.text)
         if wanted.listed and name in wanted.labels:
-            listed = strings.from_strings(wanted.listed)
-            found.missing = found.missing & ~strings.values(
-                pc.is_in(strings.trim(self.text), listed)
-            )
+            listed = strings.is_among(strings.trim(self.text), wanted.listed)
+            found.missing = found.missing & ~listed
         self.traits["words"] = np.isnan(found.either()) & ~found.missing
         if not number:
             self._note_numbers(found)
@@ -186,7 +183,7 @@ class Survey:
         """The cells as written, and for each distinct one a position in `text` that holds it."""
         if self.codes is not None:
             return Coded(self.codes, self.text.to_pylist()), np.arange(len(self.text))
-        encoded = self.text.dictionary_encode()
+        encoded = strings.kernel("dictionary_encode", self.text)
         codes, holders = strings.values(encoded.indices), np.empty(len(encoded.dictionary), np.intp)
         holders[codes] = np.arange(len(codes))
         return Coded(codes, encoded.dictionary.to_pylist()), holders

@@ -126,12 +126,13 @@ def _first_rows(frame: Any) -> Any:
 def _packed(part: int, produce: Callable[[], object]) -> pa.Table:
     """A result as rows. A refusal travels as a result, or Spark would retry and then bury it."""
     import pyarrow as pa
+    from pyspark import cloudpickle  # a result may hold a metric from the caller's own script
 
     try:
         result = produce()
     except InputError as error:
         result = error
-    data = pickle.dumps(result)
+    data = cloudpickle.dumps(result)
     pieces = [data[start : start + _PIECE] for start in range(0, len(data), _PIECE)]
     columns = {"part": [part] * len(pieces), "piece": list(range(len(pieces))), "data": pieces}
     return pa.table(columns)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Literal, TypeAlias
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fourfold.sources import strings
 from fourfold.sources.source import DATE_START
@@ -37,7 +36,7 @@ def read_times(text: pa.Array) -> dict[Spelling, pa.Array]:
     first = strings.first_cell(strings.as_text(text))
     for spelling, (pattern, iso) in _TO_ISO.items():
         if not found.keys() & {"year first", "with a zone"} and re.match(pattern, first):
-            matching = pc.all(pc.match_substring_regex(text, pattern)).as_py()
+            matching = strings.matches(strings.as_text(text), f"|{pattern}.*").all()
             if matching and (times := _from_loose(strings.replace(text, pattern, iso))) is not None:
                 found[spelling] = times
     return found
@@ -64,4 +63,4 @@ def _from_loose(text: pa.Array) -> pa.Array | None:
     twelve = strings.matches(strings.as_text(text), r"\S+ 12:.*") & half_days
     hours = 12 * (after_noon.astype("int64") - twelve)
     shift = pa.Array.from_buffers(pa.duration("s"), len(hours), [None, pa.py_buffer(3600 * hours)])
-    return pc.add(times, shift)
+    return strings.kernel("add", times, shift)

@@ -81,6 +81,14 @@ class ScoreClues:
             if flagged in ([], [yes])
         )
 
+    @property
+    def _nearly_cut(self) -> bool:
+        """Whether answers overlap only near a cut, as they do when scores are calibrated later."""
+        if len(self.bands) != 2:
+            return False
+        no, yes = sorted(self.bands.values())
+        return no.high - yes.low < min(yes.low - no.low, yes.high - no.high)
+
     def with_rows(
         self, score: Array, answers: Column, truth: Column, needs_cut: bool
     ) -> ScoreClues:
@@ -104,7 +112,7 @@ class ScoreClues:
             flags = {x: is_positive(x, positive, [column]) for x in self.bands}
             if any(band != (flags[x], flags[x]) for x, band in self.bands.items()):
                 return "grade"
-        called_so = kind_of(column) == "confidence"
+        called_so = kind_of(column) == "confidence" and not self._nearly_cut
         likely = called_so or self.could_be_confidence
         return "confidence" if likely and not self.cut_gives_answers(column, positive) else "chance"
 
