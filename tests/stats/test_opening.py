@@ -363,3 +363,8 @@ def test_no_interval_verdict_and_sentence_disagree(task, rows, noises, extras, s
         assert all(
             not check.passed or gaps[m, deciding].verdict == "worse" for m, check in checks.items()
         )
+
+
+def test_advice_quotes_the_cost_where_there_is_one():
+    assert evaluate(score="score_a", cost=PRICES, **CLAIMS).results.advice.startswith("Quote cost")
+    assert "cost" not in evaluate(score="score_a", **CLAIMS).results.advice

@@ -200,7 +200,8 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
     if layout.weight_unit != 1:
         results = _in_given_weights(results, layout.weight_unit)
     advice = task.advice(first, {found.code: found for found in of_data})
-    advice = advice if state.options.metrics is None else chosen_advice(results)
+    if state.options.metrics or COST.name in results.about:
+        advice = chosen_advice(results)
     setup = [*_setup(task, setting, state), *left_out, *explored.notes]
     return Assessed(task, subjects, results, setup, findings, advice)
 

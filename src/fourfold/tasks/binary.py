@@ -59,19 +59,24 @@ def no_better_than_one_answer(subject: Classifier) -> Iterator[Fact]:
         counts, rows = subject.tallied.counts, subject.tallied.row_counts
         asked = subject.setting.options.threshold_of(subject.name) is not None
         rare = int(counts.actual[:2].argmin())
-        numbers = {
-            "found": rows.hits[1],
-            "positives": rows.actual[1],
-            "threshold": subject.output.threshold,
-        }
+        threshold = subject.output.threshold
         if counts.predicted[rare] <= (0 if asked else counts.actual[rare] / 2):
             about = subject.setting.metrics[auc.metric].description
             use = fact(
-                "use:ranking", about=about, measure=auc, lower=bool(rare), asked=asked, **numbers
+                "use:ranking",
+                about=about,
+                measure=auc,
+                lower=bool(rare),
+                asked=asked,
+                threshold=threshold,
             )
             uses = {auc.metric: use._replace(covers=("class-never-predicted",))}
         elif rare and counts.hits.sum() <= counts.actual.max():
-            uses = {auc.metric: fact("use:price", **numbers)}
+            uses = {
+                auc.metric: fact(
+                    "use:price", found=rows.hits[1], positives=rows.actual[1], threshold=threshold
+                )
+            }
     return findings.no_better_than_one_answer(subject, uses)
 
 

@@ -101,7 +101,6 @@ def _ranks_well(
     lower: bool,
     asked: bool,
     threshold: float | None,
-    **_: float,
 ) -> str:
     """The opening says what the model finds, and names the threshold to use."""
     what = "the threshold behind its predictions"
