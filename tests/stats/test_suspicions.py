@@ -126,3 +126,23 @@ def test_order_is_suggested_where_mistakes_fall_on_neighbours():
     for classes in (3, 4, 10):
         truth = np.arange(3000) % classes
         assert "looks-ordinal" not in codes(evaluate(truth, answers(truth, 0.6, classes)))
+
+
+@pytest.mark.parametrize(
+    ("classes", "separator"),
+    [
+        (["['a', 'b']", "['b']", "['c', 'a']"], ","),
+        (["['p' 'q']", "['r' 's']", "['p' 's']"], " "),
+        (["[0 2 1]", "[1]", "[]"], " "),
+        (["[0, 10]", "[11, 20]", "[21, 30]"], None),
+        (["[CLS]", "[SEP]", "[PAD]"], None),
+    ],
+)
+def test_printed_lists_are_remarked_on_with_a_remedy_that_works(classes, separator):
+    found = [
+        own for own in evaluate(classes * 9, classes * 9).findings if own.code == "listed-tags"
+    ]
+    assert bool(found) == bool(separator)
+    if separator:
+        assert f'split="{separator}"' in found[0].message
+        assert evaluate(classes * 9, classes * 9, split=separator).results.task == "multilabel"

@@ -111,8 +111,15 @@ def unlabelled(subjects: Sequence[Classifier]) -> Iterator[Fact]:
 
 
 def listed_tags(subject: Classifier) -> Iterator[Fact]:
-    """Classes such as `news,sport`, whose parts recur in other classes."""
+    """Classes such as `news,sport`, whose parts recur in other classes, or printed lists."""
     classes = [label for label in subject.setting.classes[:1000] if isinstance(label, str)]
+    if all(label[:1] + label[-1:] == "[]" for label in classes):
+        # Printed lists. Those of two numbers each could as well be ranges.
+        sizes = {label: len(label.replace(",", " ").split()) for label in classes}
+        longest = max(sizes, key=sizes.__getitem__, default="")
+        if sizes.get(longest, 0) > 1 and (set(sizes.values()) != {2} or longest[1] in "'\""):
+            yield fact("listed-tags", example=longest, separator="," if "," in longest else " ")
+            return
     for separator in ",;|":
         joined = [label for label in classes if separator in label]
         if not joined:
