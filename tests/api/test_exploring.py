@@ -200,3 +200,23 @@ def test_where_there_can_be_no_search(rows):
     wide = pd.DataFrame(np.zeros((4, 1001))).add_prefix("c").assign(y_true=1, y_pred=1)
     with pytest.raises(InputError, match="limit is 1,000"):
         evaluate(data=wide, explore=True, task="binary")
+
+
+def test_columns_that_restate_the_errors_are_left_out_whatever_their_names(rows, random):
+    chance, noise = random.random(ROWS), random.normal(size=ROWS)
+    truth = random.random(ROWS) < chance
+    hit, gap = (chance >= 0.5) == truth, abs(chance - truth).round(3)
+    scored = evaluate(truth, score=chance, data=rows.assign(hit=hit, gap=gap), explore=True)
+    sized = evaluate(
+        chance + noise, chance, data=rows.assign(hit=noise, gap=noise**2), explore=True
+    )
+    for report in (scored, sized):
+        assert searched(report).endswith("found no weak spot. It left out hit and gap.")
+
+
+def test_a_spot_and_its_share_of_mistakes_belong_to_the_model_at_fault(rows):
+    data = decided(rows, inside(rows)).assign(sound=decided(rows, False).y_pred)
+    report = evaluate("y_true", ["sound", "y_pred"], data=data, explore=True)
+    full, share = report.text(full=True), f"{report.results.slices[0].mistakes:.1%}"
+    assert "Weak spots: y_pred" in full and "Weak spots: sound" not in full
+    assert f"{share} y_pred" in " ".join(report.text().split())

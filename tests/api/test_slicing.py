@@ -1,5 +1,7 @@
 """Bins, periods and crossed columns, from every kind of input."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from fourfold import Evaluator, InputError, compare, evaluate
-from fourfold.tallies.census import Census
+from fourfold.tallies.frequencies import Frequencies
 
 ROWS = 3000
 
@@ -136,9 +138,12 @@ def test_every_container_gives_the_same_slices(rows, tmp_path):
         assert list(sizes(evaluate(data=data, by=by)).items()) == expected
 
 
-def test_a_census_is_the_same_however_rows_are_batched():
+def test_frequencies_are_the_same_however_rows_are_batched():
     values = np.random.default_rng(0).normal(2000, 1, 400_000)
-    whole, parts = Census.of(values), Census.merge(list(map(Census.of, np.split(values, 8))))
+    whole, parts = (
+        Frequencies.of(values),
+        Frequencies.merge(list(map(Frequencies.of, np.split(values, 8)))),
+    )
     assert whole.lost and whole.edges(7) == parts.edges(7)
     assert np.bincount(np.digitize(values, whole.edges(4))) == pytest.approx([100_000] * 4, abs=20)
 
@@ -201,3 +206,38 @@ def test_binary_slices_show_what_a_threshold_does(rows):
     assert [found[name] for name in results.slice_metrics] == pytest.approx(
         [flagged.mean(), flagged[own.y_true].mean(), flagged[~own.y_true].mean()]
     )
+
+
+def test_decimals_are_numbers(rows):
+    money = rows.assign(ratio=[Decimal(f"{value:.3f}") for value in rows.ratio])
+    for by in ("ratio", "ratio:3", "ratio:0,1"):
+        assert sizes(evaluate(data=money, by=by)) == sizes(
+            evaluate(data=rows.round({"ratio": 3}), by=by)
+        )
+
+
+def test_whole_numbers_are_cut_if_they_taper_and_codes_are_not():
+    random = np.random.default_rng(0)
+    truth, shares = random.random(60_000) < 0.5, random.lognormal(0, 0.7, 300)
+    credit = sizes(evaluate(truth, truth, by=random.normal(700, 40, 60_000).astype(int)))
+    assert len(credit) == 10 and not any("." in name for name in credit)
+    for own in (shares, np.sort(shares)):
+        codes = random.choice(300, 60_000, p=own / own.sum())
+        assert len(sizes(evaluate(truth, truth, by=codes))) == 300
+
+
+def test_an_evaluator_takes_many_fractions_that_repeat(rows):
+    report = Evaluator("binary", by="age").update(data=rows.assign(age=rows.age / 4)).report()
+    assert len(sizes(report)) == 80
+
+
+def test_a_time_has_one_name_however_it_comes():
+    days, state = np.array(["2024-01-01", "2024-02-01T09:30"], "M8[us]"), Evaluator("binary")
+    for own in (days, pd.Series(days), pl.Series(days), days.astype(str)):
+        state.update([0, 1], [0, 1], by={"day": own})
+    assert sizes(state.report()) == {"2024-01-01": 4, "2024-02-01 09:30:00": 4}
+
+
+def test_a_crossed_slice_keeps_its_whole_name_in_a_terminal(rows):
+    rows["race"] = rows.race.replace("a", "Hawaiian or Pacific Islander")
+    assert "…" not in evaluate(data=rows, by="race+age:40,").text()

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 import fourfold
 from fourfold.render.terminal import to_text
-from fourfold.stats.results import Check, Finding, Highlight, Mistake
+from fourfold.stats.results import Check, Finding, Highlight, Mistake, Weakness
 
 REPORTS = ["claims", "digits", "spend", "thousand", "tags", "awkward", "awkward_scores"]
 
@@ -291,7 +291,8 @@ def test_grades_have_no_baseline_and_no_classes():
 
 
 def test_a_spot_that_a_search_found_shows_its_share_of_the_mistakes(claims):
-    spot = claims.slices[-1]._replace(found=True, mistakes=0.25)
+    fault = Weakness("score_a", "ranking", None, 0.5, 0.7, 1e-9)
+    spot = claims.slices[-1]._replace(found=True, mistakes=0.25, weak=("score_a",), faults=(fault,))
     found = rows(to_text(replace(claims, slices=[*claims.slices[:6], spot])))
     start = next(at for at, row in enumerate(found) if row.startswith("Weak spots"))
-    assert found[start + 2].startswith("health = poor 95 25.0% ")
+    assert found[start + 2].startswith("health is poor 95 25.0% score_a ")

@@ -1,11 +1,15 @@
 """A slice is weak where the model is at fault, and nowhere else."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
 from fourfold import Evaluator, evaluate
 from fourfold.stats.contrasts import Parts, Strata
+from fourfold.tallies.kept_scores import KeptScores
+from fourfold.tasks.assembly import assemble
 from fourfold.text.slices import reason
 
 ROWS = 12_000
@@ -265,3 +269,28 @@ def test_a_default_cluster_costs_no_slice_its_interval_or_its_test(random):
     assert "cluster" in " ".join(report.results.setup)
     assert list(faults(report)) == [7]
     assert all(m.low is not None for m in report.results.metrics if m.metric == "mae")
+
+
+@pytest.mark.parametrize("spoiled", [0.1, 0.3])
+def test_listed_tags_are_judged_as_their_matrix_is(random, spoiled):
+    truth, group = random.random((3000, 4)) < 0.3, random.integers(3, size=3000)
+    pred = truth ^ (random.random(truth.shape) < np.where(group == 1, spoiled, 0.1)[:, None])
+    lists = ([[*np.array(list("zyxw"))[row]] for row in own] for own in (truth, pred))
+    found = faults(evaluate(*lists, by=group))
+    assert found == faults(evaluate(truth, pred, by=group))
+    assert list(found) == [1] * (spoiled > 0.1)
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+def test_a_slice_whose_rows_were_given_up_leaves_the_others_their_tests(random, task):
+    chance, group = random.random(ROWS), random.integers(4, size=ROWS)
+    output = np.where(group == 2, random.permutation(chance), chance)
+    given = {"truth": chance + random.normal(0, 0.05, ROWS), "pred": output}
+    if task == "binary":
+        given = {"truth": random.random(ROWS) < chance, "score": output}
+    state = Evaluator(task).update(**given, by=group)._accumulator.state()
+    key = next(key for key in state.summaries if key and key[0].value == 0)
+    lost = KeptScores((), (state.summaries[key].ranks.digested(0),))
+    summaries = {**state.summaries, key: replace(state.summaries[key], ranks=lost)}
+    sizes = assemble(replace(state, summaries=summaries)).results.slices
+    assert [size.slice[0].value for size in sizes if size.weak] == [2]

@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fourfold.api.slicing import Reader, Spread
+from fourfold.api.slicing import Contents, ExtraPass
 from fourfold.api.validation import validated
 from fourfold.columns.classes import coded, tidied
 from fourfold.columns.coded import Coded, Label, common_order, sorted_labels
@@ -25,13 +25,14 @@ from fourfold.facts import fact
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import each
 from fourfold.sources import Source, find_column
+from fourfold.stats.contrasts import over
 from fourfold.stats.weak_slices import Exploration
 from fourfold.tallies.axes import MOST_PAIRED, Axis
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
 from fourfold.tallies.state import State
 from fourfold.tasks.batch import ROW, TRUTH, Checked, Given, Loaded, Role, Roles
-from fourfold.tasks.exploration import MOST_CROSSED, Binned, weak_spots
+from fourfold.tasks.exploration import MOST_CROSSED, Binned, error_columns, weak_spots
 
 B = TypeVar("B")
 C = TypeVar("C")
@@ -43,6 +44,7 @@ MOST_VALUES = 250
 _BINS, _FEW = 8, 12
 _FREE_TEXT = 5_000  # different values
 _SAMPLE, _GLANCE = 1 << 15, 1_000  # rows of a batch
+_SAME_ORDER = 0.995  # a correlation of ranks, with room for rounding
 _KEPT = 1 << 26  # values that stay in memory between passes
 _SEARCHED = "?"  # before the name of a column's role, since it may be in `by` as well
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|index)|unnamed.*)|.*[a-z](Id|ID)")
@@ -120,6 +122,49 @@ def _settles(column: Column, target: Column) -> bool:
     return not steps[tied].any() and bool(rising or tied.mean() > 0.5)
 
 
+def _ranks(values: Array) -> Array:
+    """Centred and of length 1, so that the product of two is their correlation; 0 if all tie."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (counts.cumsum() - counts / 2)[places] - len(values) / 2
+    return over(ranks, float(np.linalg.norm(ranks)))
+
+
+class _Glance(NamedTuple):
+    """A few of a batch's rows, with what no column to search may restate."""
+
+    rows: slice | Array
+    truth: Column | None
+    errors: Sequence[Array]
+
+    @classmethod
+    def at(cls, rows: Checked, options: Options) -> _Glance:
+        some = _some_rows(rows.rows, _GLANCE)
+        if rows.rows <= _BINS**2:
+            return cls(some, None, ())
+        rows = rows if isinstance(some, slice) else rows.moved(lambda own: own[some], len(some))
+        truth = rows.columns.get(TRUTH)
+        if truth is not None and (len(truth.shape) > 1 or len(coded(truth).used()) < 2):
+            truth = None
+        return cls(
+            some, truth, [r for own in error_columns(rows, options) if (r := _ranks(own)).any()]
+        )
+
+    def tells_truth(self, column: Column, categories: bool) -> bool | None:
+        if self.truth is None:
+            return None
+        ours, classes = column[self.rows], categories and isinstance(self.truth, Coded)
+        return _settles(ours, self.truth) or (classes and _settles(self.truth, coded(ours)))
+
+    def tells_errors(self, column: Column) -> bool | None:
+        ours = column[self.rows]
+        ranks = _ranks(ours.codes if isinstance(ours, Coded) else ours)
+        return any(abs(ranks @ own) > _SAME_ORDER for own in self.errors) if self.errors else None
+
+
+def _throughout(signs: Iterable[bool | None]) -> bool | None:
+    return min((sign for sign in signs if sign is not None), default=None)
+
+
 def _some_rows(rows: int, most: int) -> slice | Array:
     """Not evenly spaced, or a cycle in the rows would hide values."""
     return (
@@ -129,25 +174,27 @@ def _some_rows(rows: int, most: int) -> slice | Array:
     )
 
 
-class _Seen(NamedTuple):
+class _Profile(NamedTuple):
     """What a column holds."""
 
-    spread: Spread
+    contents: Contents
     counts: Counter[Label] | None
     """Roughly, but of every value. None if there are too many."""
     order: Sequence[Label]
     unique: bool
     of_truth: bool | None
     """Whether it only restates the truth; None if no rows could show that."""
+    of_errors: bool | None
+    """The same, for how wrong a model is."""
 
     @classmethod
-    def of(cls, column: Column, some: slice | Array, rows: Checked) -> _Seen:
+    def of(cls, column: Column, some: slice | Array, rows: int, glance: _Glance) -> _Profile:
         sample, counts, order = column[some], None, list[Label]()
-        spread, scale = Spread.of(sample), rows.rows / len(sample)
-        values = 0 if spread.numbers is None else len(spread.numbers.values)
-        if spread.numbers is not None:
-            spread = spread._replace(
-                numbers=spread.numbers._replace(rows=spread.numbers.rows * scale)
+        contents, scale = Contents.of(sample), rows / len(sample)
+        values = 0 if contents.numbers is None else len(contents.numbers.values)
+        if contents.numbers is not None:
+            contents = contents._replace(
+                numbers=contents.numbers._replace(rows=contents.numbers.rows * scale)
             )
         if values <= MOST_VALUES and len(used := (labels := coded(column)).used()) <= _FREE_TEXT:
             sizes = np.bincount(labels.codes[some], minlength=len(labels.labels)) * scale
@@ -156,32 +203,27 @@ class _Seen(NamedTuple):
                 {label: math.ceil(found[label]) or 1 for label in used if label is not None}
             )
             order = list(labels.labels) if labels.ordered else []
-        of_truth, truth = None, rows.columns.get(TRUTH)
-        if truth is not None and len(truth.shape) == 1 and rows.rows > _BINS**2:
-            glance = _some_rows(rows.rows, _GLANCE)
-            ours, theirs = column[glance], truth[glance]
-            if len(coded(theirs).used()) > 1 and (counts is None or len(counts) > 1):
-                classes = isinstance(theirs, Coded) and counts is not None
-                of_truth = _settles(ours, theirs) or (classes and _settles(theirs, coded(ours)))
+        varies = counts is None or len(counts) > 1
+        of_truth = glance.tells_truth(column, counts is not None) if varies else None
         drawn = len(sample) if isinstance(some, slice) else np.count_nonzero(np.diff(some)) + 1
-        return cls(spread, counts, order, values == drawn, of_truth)
+        return cls(contents, counts, order, values == drawn, of_truth, glance.tells_errors(column))
 
     @classmethod
-    def merge(cls, parts: Sequence[_Seen]) -> _Seen:
+    def merge(cls, parts: Sequence[_Profile]) -> _Profile:
         counted = [part.counts for part in parts if part.counts is not None]
         counts = sum(counted, Counter[Label]())
-        shown = [part.of_truth for part in parts if part.of_truth is not None]
         return cls(
-            Spread.merge([part.spread for part in parts]),
+            Contents.merge([part.contents for part in parts]),
             counts if len(counted) == len(parts) and len(counts) <= _FREE_TEXT else None,
             common_order([part.order for part in parts]),
             all(part.unique for part in parts),
-            all(shown) if shown else None,
+            _throughout(part.of_truth for part in parts),
+            _throughout(part.of_errors for part in parts),
         )
 
     def axes(self, name: str, rows: int) -> Iterator[Axis]:
         """None for ids and free text. Many categories get one axis for pairs, and one alone."""
-        (numbers, hours, _), counts = self.spread, self.counts or Counter()
+        (numbers, hours, _), counts = self.contents, self.counts or Counter()
         if hours:
             period = shortest_period(hours, MOST_PAIRED)
             yield Axis(
@@ -190,7 +232,7 @@ class _Seen(NamedTuple):
             return
         commonest = sorted(counts, key=lambda label: (-counts[label], str(label)))
         if numbers is not None and len(values := numbers.values):
-            whole = bool((values == values.round()).all())
+            whole = not numbers.fractional
             if whole and self.unique and values[-1] - values[0] < 2 * rows:
                 return
             if 0 < len(counts) <= _FEW:
@@ -211,17 +253,18 @@ class _Seen(NamedTuple):
             yield Axis(Cut(name), tuple(commonest[:MOST_VALUES]), False)
 
 
-def _survey(pieces: Iterable[_Piece]) -> dict[str, _Seen]:
-    seen: dict[str, _Seen] = {}
+def _survey(options: Options, pieces: Iterable[_Piece]) -> dict[str, _Profile]:
+    seen: dict[str, _Profile] = {}
     for rows, columns in pieces:
-        look = partial(_Seen.of, some=_some_rows(rows.rows, _SAMPLE), rows=rows)
+        some, glance = _some_rows(rows.rows, _SAMPLE), _Glance.at(rows, options)
+        look = partial(_Profile.of, some=some, rows=rows.rows, glance=glance)
         seen = _all_seen([seen, dict(zip(columns, each(look, [*columns.values()]), strict=True))])
     return seen
 
 
-def _all_seen(parts: Sequence[dict[str, _Seen]]) -> dict[str, _Seen]:
+def _all_seen(parts: Sequence[dict[str, _Profile]]) -> dict[str, _Profile]:
     full = [part for part in parts if part] or [{}]
-    return {n: _Seen.merge([own[n] for own in full]) for n in full[0]} if full[1:] else full[0]
+    return {n: _Profile.merge([own[n] for own in full]) for n in full[0]} if full[1:] else full[0]
 
 
 def _binned(axes: Sequence[Axis], piece: _Piece) -> Binned:
@@ -260,10 +303,10 @@ def _readable(source: Source, names: Sequence[str]) -> dict[Role, Given]:
     for name, values in source.sample(names).items():
         with suppress(InputError):
             head = flat(read(values, name), name)
-            spread = Spread.of(head)
-            text = isinstance(head, Coded) and spread == Spread()
+            contents = Contents.of(head)
+            text = isinstance(head, Coded) and contents == Contents()
             if not (text and len(coded(head).used()) > max(0.9 * len(head), MOST_VALUES)):
-                cut = Cut(name, period="hour") if spread.hours else None
+                cut = Cut(name, period="hour") if contents.hours else None
                 given[Role("by", _SEARCHED + name)] = Given(name, (name,), cut=cut)
     return given
 
@@ -272,7 +315,7 @@ def explore(
     source: Source | None,
     roles: Roles,
     state: State,
-    reader: Reader,
+    reader: ExtraPass,
     asked: bool | str | Sequence[str],
 ) -> Exploration:
     """Search the rows that `state` has tallied in these `roles`, in all other columns or some."""
@@ -294,10 +337,13 @@ def explore(
     pieces = _Passes[_Piece](
         lambda work, merge: reader(roles, partial(_through, checked, work), merge), keep
     )
-    # With decisions alone the truth is a stratum anyway, so a column that tells it does no harm.
-    harmless = state.whole.ranks is None or not isinstance(asked, bool)
-    for name, seen in pieces(_survey, _all_seen).items() if len(roles.given) > len(own) else ():
-        axes += seen.axes(name, rows) if harmless or not seen.of_truth else ()
+    found = (
+        pieces(partial(_survey, state.options), _all_seen) if len(roles.given) > len(own) else {}
+    )
+    for name, seen in found.items():
+        # With decisions alone the truth is a stratum, so a column that tells it does no harm.
+        leaks = seen.of_errors or (seen.of_truth and state.whole.ranks is not None)
+        axes += () if leaks and asked is True else seen.axes(name, rows)
     axes = [axis for axis in axes if axis.values]
     spots = weak_spots(state, axes, pieces.each(partial(_binned, axes)))
     searched = {axis.cut.column for axis in axes}

@@ -25,9 +25,9 @@ from fourfold.facts import Fact, fact
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
 from fourfold.sources import Source, find_column
-from fourfold.tallies.census import Census
+from fourfold.tallies.frequencies import Frequencies
 from fourfold.tallies.setup import Layout
-from fourfold.tallies.slice_key import Cut, numbers_in
+from fourfold.tallies.slice_key import NUMBER, Cut, numbers_in, slice_label
 from fourfold.tallies.state import State
 from fourfold.tasks.batch import COUNT, Checked, Given, Loaded, Role, Roles
 from fourfold.tasks.tallying import crossed
@@ -88,15 +88,15 @@ def _how(name: str, text: str) -> Cut | int | None:
     return Cut(name, tuple(filter(math.isfinite, edges)))
 
 
-class _Piece(NamedTuple):
+class _Term(NamedTuple):
     text: str
     column: str
     how: Cut | int | None = None
 
 
-def _piece(text: str, columns: Sequence[str]) -> _Piece | None:
+def _term(text: str, columns: Sequence[str]) -> _Term | None:
     if column := find_column(columns, text.strip()):
-        return _Piece(column, column)
+        return _Term(column, column)
     name, _, rest = text.rpartition(":")
     if not (column := find_column(columns, name.strip())):
         return None
@@ -105,10 +105,10 @@ def _piece(text: str, columns: Sequence[str]) -> _Piece | None:
             f"{quoted(rest)} in {option('by', text)} is no way to cut a column. "
             f"{_ways_to_cut(column)}; the periods are {listed(NAMES, 6)}."
         )
-    return _Piece(f"{column}:{rest.strip()}", column, how)
+    return _Term(f"{column}:{rest.strip()}", column, how)
 
 
-def _pieces(text: str, columns: Sequence[str]) -> Iterator[_Piece]:
+def _terms(text: str, columns: Sequence[str]) -> Iterator[_Term]:
     """The columns that a text crosses. The longest name wins, as it may hold a plus itself."""
     words = _PLUS.split(text)
     while words:
@@ -120,18 +120,18 @@ def _pieces(text: str, columns: Sequence[str]) -> Iterator[_Piece]:
             if find_column(columns, name.strip()) or (find_column(columns, stem) and "+" not in how)
         )
         name = next(fitting, words[0])
-        yield _piece(name, columns) or _Piece(name, name)
+        yield _term(name, columns) or _Term(name, name)
         words = words[len(_PLUS.split(name)) :]
 
 
 def _under_own_names(
     by: Any, columns: Sequence[str] | None, resolve: Callable[[Any], dict[str, Given]]
-) -> Iterator[list[tuple[_Piece, Given]]]:
+) -> Iterator[list[tuple[_Term, Given]]]:
     """Each way of slicing. An array's name may say how to cut it, as a column's may."""
     texts = [by] if isinstance(by, str) else by if isinstance(by, (list, tuple)) else []
     if columns and texts and all(isinstance(text, str) for text in texts):
         for text in texts:
-            yield [(own, resolve(own.column)[own.column]) for own in _pieces(text, columns)]
+            yield [(own, resolve(own.column)[own.column]) for own in _terms(text, columns)]
     elif columns and isinstance(by, Mapping) and any(isinstance(v, str) for v in by.values()):
         for name, value in by.items():
             inner = value if isinstance(value, str) else {name: value}
@@ -143,7 +143,7 @@ def _under_own_names(
         for name, given in resolve(by).items():
             stem, _, rest = name.rpartition(":")
             how = _how(stem, rest) if stem and isinstance(by, Mapping) else None
-            yield [(_Piece(name, name if how is None else stem, how), given)]
+            yield [(_Term(name, name if how is None else stem, how), given)]
 
 
 def slice_roles(
@@ -153,13 +153,13 @@ def slice_roles(
     found, ways = dict[Role, Given](), list[tuple[str, ...]]()
     names: dict[str, str] = {}
     for way in _under_own_names(by, columns, resolve):
-        for piece, given in way:
-            if piece.text not in names:  # a column that is cut in two ways needs two names
-                name = piece.text if piece.column in names.values() else piece.column
+        for term, given in way:
+            if term.text not in names:  # a column that is cut in two ways needs two names
+                name = term.text if term.column in names.values() else term.column
                 name = f"{name}:{EACH}" if name in names.values() else name
-                how = piece.how._replace(column=name) if isinstance(piece.how, Cut) else piece.how
-                names[piece.text], found[Role("by", name)] = name, given._replace(cut=how)
-        ways.append(tuple(names[piece.text] for piece, _ in way))
+                how = term.how._replace(column=name) if isinstance(term.how, Cut) else term.how
+                names[term.text], found[Role("by", name)] = name, given._replace(cut=how)
+        ways.append(tuple(names[term.text] for term, _ in way))
     if len(set(ways)) < len(ways) or any(len(set(way)) < len(way) for way in ways):
         raise InputError(
             f"{option('by')} repeats a name in {listed(['+'.join(way) for way in ways])}. Name "
@@ -173,7 +173,7 @@ def _numbers(column: Column, name: str) -> Array:
         remedy = f"For times, pass a period, as in {option('by', f'{name}:month')}."
         refuse_labels(
             column,
-            lambda x: not isinstance(x, int | float | None),
+            lambda x: not (x is None or isinstance(x, NUMBER)),
             name,
             "no number to cut into bins",
             remedy,
@@ -190,19 +190,14 @@ def _periods(column: Coded, period: Period, name: str) -> Coded:
 
 
 def slice_values(column: Column, given: Given) -> Coded:
-    """Any values will do, so those that JSON lacks, such as dates and ranges, become text."""
-
-    def shown(label: Label) -> Label:
-        plain = isinstance(label, (str, int, float, type(None)))
-        return label if plain else str(label).removesuffix(" 00:00:00")
-
+    """Each row's slice."""
     column, cut = flat(column, given.name), given.cut
     if isinstance(cut, Cut) and cut.period:
         return _periods(coded(column), cut.period, given.name)
     if isinstance(cut, Cut):
         return Coded(bin_of(_numbers(column, given.name), cut.edges), [*cut.bins, None])
     if isinstance(column, Coded):
-        return column.renamed(map(shown, column.labels))
+        return column.renamed(map(slice_label, column.labels))
     return distinct(column) if column.dtype.kind in "fu" and column.itemsize > 1 else coded(column)
 
 
@@ -219,32 +214,32 @@ def crossings_in(rows: Checked) -> dict[Role, set[Label]]:
     }
 
 
-class Spread(NamedTuple):
+class Contents(NamedTuple):
     """What a column holds: numbers, times, or with neither, other values."""
 
-    numbers: Census | None = None
+    numbers: Frequencies | None = None
     hours: frozenset[datetime] | None = None
     times: frozenset[Label] = frozenset()
     """Some of the times, enough to tell whether there are many."""
 
     @classmethod
-    def of(cls, column: Column, rows: Array | None = None) -> Spread:
+    def of(cls, column: Column, rows: Array | None = None) -> Contents:
         if not isinstance(column, Coded):
-            return cls(Census.of(column, rows))
+            return cls(Frequencies.of(column, rows))
         labels = [label for label in column.used() if label is not None]
         if column.ordered or not labels:
-            return cls() if labels else cls(Census.of(np.zeros(0)), frozenset())
-        if all(isinstance(label, int | float) for label in labels):
-            return cls(Census.of(numbers_in(column), rows))
+            return cls() if labels else cls(Frequencies.of(np.zeros(0)), frozenset())
+        if all(isinstance(label, NUMBER) for label in labels):
+            return cls(Frequencies.of(numbers_in(column), rows))
         hours = set(map(hour_of, labels)) if hour_of(labels[0]) else {None}
         times = frozenset(labels[: MOST_TIMES + 1])
         return cls() if None in hours else cls(None, frozenset(filter(None, hours)), times)
 
     @classmethod
-    def merge(cls, parts: Sequence[Spread]) -> Spread:
+    def merge(cls, parts: Sequence[Contents]) -> Contents:
         numbers = [part.numbers for part in parts if part.numbers is not None]
         if len(numbers) == len(parts) and any(len(own.values) for own in numbers):
-            return cls(Census.merge(numbers))
+            return cls(Frequencies.merge(numbers))
         parts = [part for part in parts if part.numbers is None or len(part.numbers.values)]
         if any(part.hours is None for part in parts):
             return cls()
@@ -253,38 +248,44 @@ class Spread(NamedTuple):
         return cls(None if parts else numbers[0], hours, frozenset(times[: MOST_TIMES + 1]))
 
     @property
-    def fractional(self) -> bool:
-        values = np.zeros(0) if self.numbers is None else self.numbers.values
-        return len(values) > MOST_NUMBERS and bool((values != values.round()).any())
+    def unbounded(self) -> bool:
+        """Whether these are fractions that hardly repeat, so that more rows will bring more."""
+        own = self.numbers
+        return bool(
+            own and own.fractional and len(own.rows) > max(MOST_NUMBERS, own.rows.sum() / 2)
+        )
 
     @property
     def continuous(self) -> bool:
-        """Whole numbers may be codes, so they count only if many have a row or two each."""
+        """Whole numbers may be codes, unless many are rare or they thin out toward both ends."""
         if self.numbers is None:
             return len(self.times) > MOST_TIMES
-        rows = self.numbers.rows
-        thin = len(rows) > MOST_NUMBERS and np.mean(rows <= 2) > 1 / 3
-        return bool(self.fractional or thin or len(rows) > MOST_SLICES)
+        if len(rows := self.numbers.rows) <= MOST_NUMBERS:
+            return False
+        first, *middle, last = map(np.median, np.array_split(rows, 10))
+        tapers = len(rows) > 2 * MOST_NUMBERS and 5 * max(first, last) < sorted(middle)[-3]
+        thin = np.mean(rows <= 2) > 1 / 3
+        return bool(self.numbers.fractional or thin or tapers or len(rows) > MOST_SLICES)
 
 
-def _spreads(roles: Sequence[Role], batches: Iterable[Loaded]) -> dict[Role, Spread]:
-    found: dict[Role, Spread] = {}
+def _contents(roles: Sequence[Role], batches: Iterable[Loaded]) -> dict[Role, Contents]:
+    found: dict[Role, Contents] = {}
     for batch in batches:
         count = batch.columns.get(COUNT)
         rows = np.nan_to_num(count).clip(0) if isinstance(count, np.ndarray) else None
-        own = {role: Spread.of(flat(batch.columns[role], role.owner), rows) for role in roles}
-        found = _merged_spreads([found, own])
+        own = {role: Contents.of(flat(batch.columns[role], role.owner), rows) for role in roles}
+        found = _merged_contents([found, own])
     return found
 
 
-def _merged_spreads(parts: Sequence[dict[Role, Spread]]) -> dict[Role, Spread]:
+def _merged_contents(parts: Sequence[dict[Role, Contents]]) -> dict[Role, Contents]:
     full = [part for part in parts if part] or [{}]
     if len(full) == 1:
         return full[0]
-    return {role: Spread.merge([part[role] for part in full]) for role in full[0]}
+    return {role: Contents.merge([part[role] for part in full]) for role in full[0]}
 
 
-class Reader(Protocol):
+class ExtraPass(Protocol):
     """One more pass over the rows, in these roles."""
 
     def __call__(
@@ -296,22 +297,22 @@ class Reader(Protocol):
     ) -> R: ...
 
 
-def _chosen(name: str, given: Given, spread: Spread) -> tuple[Cut | int, Fact | None]:
+def _chosen(name: str, given: Given, contents: Contents) -> tuple[Cut | int, Fact | None]:
     """How to cut a column, given all that it holds."""
     bins = given.cut if isinstance(given.cut, int) else 0
-    if bins and spread.numbers is None:
+    if bins and contents.numbers is None:
         raise InputError(
-            f"{option('by', f'{name}:{bins}')} needs numbers, which {name} does not hold. Name "
-            f"it alone, or for times pass a period, as in {option('by', f'{name}:month')}."
+            f"{option('by', f'{name}:{bins}')} needs numbers, which {name} does not hold. Convert "
+            f"it to numbers, or for dates pass a period, as in {option('by', f'{name}:month')}."
         )
-    if not (bins or spread.continuous):
+    if not (bins or contents.continuous):
         return 0, None
-    if spread.numbers is None:
-        period = shortest_period(spread.hours or (), MOST_TIMES)
+    if contents.numbers is None:
+        period = shortest_period(contents.hours or (), MOST_TIMES)
         return Cut(name, period=period), fact("cut:periods", column=name, period=period)
     if bins:
-        return Cut(name, spread.numbers.edges(bins)), None
-    edges = spread.numbers.edges(5 if spread.numbers.rows.sum() < 50_000 else 10, slack=0.04)
+        return Cut(name, contents.numbers.edges(bins)), None
+    edges = contents.numbers.edges(5 if contents.numbers.rows.sum() < 50_000 else 10, slack=0.04)
     return Cut(name, edges), fact("cut:bins", column=name, bins=len(edges) + 1)
 
 
@@ -321,32 +322,36 @@ def _with_cuts(roles: Roles, cuts: Mapping[Role, Cut | int], notes: Iterable[Fac
 
 
 def _surveyed(
-    roles: Roles, columns: Sequence[Role], reader: Reader, times: Mapping[Role, frozenset[Label]]
+    roles: Roles, columns: Sequence[Role], reader: ExtraPass, times: Mapping[Role, frozenset[Label]]
 ) -> Roles:
     """Columns that are known to hold many `times` are read to the hour, which is far quicker."""
     if not columns:
         return roles
     hourly = _with_cuts(roles, {role: Cut(role.owner, period="hour") for role in times})
-    spreads = reader(hourly, partial(_spreads, columns), _merged_spreads)
-    spreads |= {
-        r: spreads[r]._replace(times=times[r]) for r in times if r in spreads and spreads[r].hours
+    surveyed = reader(hourly, partial(_contents, columns), _merged_contents)
+    surveyed |= {
+        r: surveyed[r]._replace(times=times[r])
+        for r in times
+        if r in surveyed and surveyed[r].hours
     }
-    found = {role: _chosen(role.owner, roles.given[role], own) for role, own in spreads.items()}
+    found = {role: _chosen(role.owner, roles.given[role], own) for role, own in surveyed.items()}
     notes = (note for _, note in found.values() if note)
     return _with_cuts(roles, {role: found[role][0] if found else 0 for role in columns}, notes)
 
 
-def _head(given: Given, source: Source | None) -> Spread:
+def _head(given: Given, source: Source | None) -> Contents:
     """What a column's first rows hold. Whatever is wrong with them is left for later."""
     with suppress(InputError, TypeError, KeyError):
         if not given.columns:
-            return Spread.of(flat(read(getattr(given.value, "iloc", given.value)[:_HEAD], ""), ""))
+            return Contents.of(
+                flat(read(getattr(given.value, "iloc", given.value)[:_HEAD], ""), "")
+            )
         if source and not source.distributed:
-            return Spread.of(flat(read(source.sample(given.columns)[given.name], ""), ""))
-    return Spread()
+            return Contents.of(flat(read(source.sample(given.columns)[given.name], ""), ""))
+    return Contents()
 
 
-def _tallied(state: State, column: str) -> Spread:
+def _tallied(state: State, column: str) -> Contents:
     """What a column holds, by the slices that it has made."""
     rows = Counter[Label]()
     way = next(way for way in state.columns.slicings if column in way)
@@ -354,7 +359,7 @@ def _tallied(state: State, column: str) -> Spread:
         if key.columns == way:
             rows[key[way.index(column)].value] += summary.rows
     values = Coded(np.arange(len(rows)), list(rows), column in state.orders)
-    return Spread.of(values, np.array(list(rows.values())))
+    return Contents.of(values, np.array(list(rows.values())))
 
 
 def _undecided(roles: Roles) -> list[Role]:
@@ -378,9 +383,9 @@ def check_for_stream(roles: Roles, source: Source | None, earlier: Layout | None
     for role, given in roles.given.items():
         if role.part != "by" or isinstance(given.cut, Cut) or given.cut == 0:
             continue
-        if given.cut or (earlier is None and _head(given, source).fractional):
-            name, census = role.owner, _head(given, source).numbers
-            cut = Cut(name, census.edges(given.cut or 5, 0.04) if census else (18, 40))
+        if given.cut or (earlier is None and _head(given, source).unbounded):
+            name, numbers = role.owner, _head(given, source).numbers
+            cut = Cut(name, numbers.edges(given.cut or 5, 0.04) if numbers else (18, 40))
             way = option("by", repr(cut)) if given.columns else f"by={{{repr(cut)!r}: values}}"
             raise InputError(
                 f"An Evaluator needs edges to cut {name} into bins, as quantiles would differ "
@@ -391,7 +396,7 @@ def check_for_stream(roles: Roles, source: Source | None, earlier: Layout | None
 def with_bins(
     roles: Roles,
     source: Source | None,
-    reader: Reader,
+    reader: ExtraPass,
     tally: Callable[[Roles], R],
     state_of: Callable[[R], State],
 ) -> R:

@@ -25,7 +25,7 @@ def bin_of(values: Array, edges: Sequence[float] | Array) -> Array:
             out[:] = limits.searchsorted(own, "right")
         else:
             for limit in limits:
-                out += (own >= limit).view(np.uint8)
+                np.add(out, (own >= limit).view(np.uint8), out=out)
         out[own != own] = len(limits) + 1
 
     each(deal, spans(len(values), 4 * BLOCK))

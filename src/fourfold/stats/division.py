@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -115,8 +116,12 @@ class Division:
         self._stacks: dict[int, tuple[Cells, Parts]] = {}
         self._sorted: dict[int, list[Run]] = {}
 
-    def without(self, at: int) -> Division:
-        return Division(self.setting, [*self.summaries[:at], *self.summaries[at + 1 :]])
+    def among(self, held: Array, test: Callable[[Division], Iterable[Trials]]) -> list[Trials]:
+        """A test of only the slices that a mask holds, as if there were no others."""
+        if held.sum() < 2:
+            return []
+        fewer = Division(self.setting, list(compress(self.summaries, held)))
+        return [own.among(held) for own in test(fewer)]
 
     @property
     def _lenient(self) -> bool:
@@ -177,7 +182,9 @@ class Division:
         common = _commonest(subject.per_label.row_counts.actual, most)
         if not len(common):
             return
-        label = positions(cells.axes["label"], range(len(names)))
+        # Columns are tallied by number, and tags by name.
+        tallied = range(len(names)) if subject.setting.layout.classes else names
+        label = positions(cells.axes["label"], tallied)
         outcome = positions(cells.axes["outcome"], range(4))
         place = listed.part * blocks + (
             listed.block if clustered and listed.block is not None else 0
@@ -231,8 +238,9 @@ class Division:
 
     def _column(self, subject: Classifier, column: int) -> Sequence[Trials]:
         assert subject.ranked
-        if not self._readings or not all(own.has(subject.model, column) for own in self._readings):
-            return ()
+        known = np.array([own.has(subject.model, column) for own in self._readings])
+        if not (len(known) and known.all()):
+            return self.among(known, lambda fewer: fewer._column(subject, column))
         lone = self.setting.positive is not None
         whole = (subject.ranked.only if lone else subject.ranked.sorted(column)).runs
         runs = self.lone_runs(subject) if lone else self._runs(subject.model, column)
@@ -258,12 +266,15 @@ class Division:
         return truth._replace(effect=np.maximum(truth.effect, pred.effect))
 
     @lazy
-    def _sampled(self) -> tuple[Parts, ScoredRows] | None:
+    def _samples(self) -> list[ScoredRows | None]:
+        return [own.sample or own.shown() for own in self._readings]
+
+    @lazy
+    def _sampled(self) -> tuple[Parts, ScoredRows]:
         """Rows of quantities. One of a sample weighs as much as the rows that it stands for."""
         samples = []
-        for own, summary in zip(self._readings, self.summaries, strict=True):
-            if (rows := own.sample or own.shown()) is None:
-                return None
+        for own, rows, summary in zip(self._readings, self._samples, self.summaries, strict=True):
+            assert rows
             if not own.exact or len(rows) > _MOST_ROWS:
                 if len(rows) > _MOST_ROWS:
                     places = np.arange(_MOST_ROWS) + np.random.default_rng(0).random(_MOST_ROWS)
@@ -279,12 +290,12 @@ class Division:
         rows = ScoredRows.join(samples)
         return Parts.of(list(map(len, samples)), rows.extras, self._lenient), rows
 
-    def quantities(self, subject: Subject) -> Iterator[Trials]:
-        if self._readings and self._sampled:
-            parts, rows = self._sampled
-            pred = rows.scores[subject.model]
-            assert pred is not None
-            yield from faults.quantity_trials(parts, rows.truth, pred)
+    def quantities(self, subject: Subject) -> Iterable[Trials]:
+        known = np.array(list(map(bool, self._samples)))
+        if not (len(known) and known.all()):
+            return self.among(known, lambda fewer: fewer.quantities(subject))
+        parts, rows = self._sampled
+        return faults.quantity_trials(parts, rows.truth, rows.score(subject.model))
 
     def grades(self, subject: Subject) -> Iterator[Trials]:
         """Only moments are tallied, and two values can stand for any three of those."""

@@ -50,6 +50,13 @@ class Trials(NamedTuple):
     labels: Sequence[Label] | None = None
     """Per part, the class that the fault concerns."""
 
+    def among(self, held: Array) -> Trials:
+        """With untested parts in between, wherever a mask does not hold."""
+        numbers = np.full((3, len(held)), np.nan)
+        numbers[:, held] = self.chance, self.value, self.expected
+        labels = self.labels and [self.labels[at] for at in (held.cumsum() - 1).tolist()]
+        return Trials(self.fault, numbers[0], numbers[1], numbers[2], labels)
+
 
 def surest(trials: Sequence[Trials]) -> Trials:
     """Per part, the surest of several tests for one fault, allowing for how many it had."""
@@ -189,11 +196,10 @@ def decision_trials(
     chance, (ours, theirs) = within.pooled().chance(overall), strata.side_by_side(errors)
     if len(classes) == 2:  # at a threshold far from a half, a right model's total can rise too
         chance = _only_if(fewer.sum(axis=1) == 0, np.maximum(chance, separate.ravel()))
-    real, value = ~separation.made_up_in_all(), parts.mean(wrong)
-    chance = _only_if(real & _more_often(ours, theirs), chance)
-    yield Trials("errors", chance, value, value * over(theirs, ours))
-    if steps is not None:
-        yield _mean_trials("steps", strata, strata.sums(steps), steps, real)
+    more, made_up, value = _more_often(ours, theirs), separation.made_up_in_all(), parts.mean(wrong)
+    yield Trials("errors", _only_if(more & ~made_up, chance), value, value * over(theirs, ours))
+    if steps is not None:  # without more errors, there is nothing to make up for
+        yield _mean_trials("steps", strata, strata.sums(steps), steps, ~(more & made_up))
 
 
 def _mean_trials(fault: Fault, strata: Strata, sums: Array, tested: Array, real: Array) -> Trials:

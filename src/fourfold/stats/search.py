@@ -44,7 +44,7 @@ class Kinds(ABC):
         """The full tests on counts of kinds, if counts are enough for them."""
 
 
-class Counted(NamedTuple):
+class KindCounts(NamedTuple):
     """The mass of each kind of row."""
 
     singles: Sequence[Array]
@@ -54,13 +54,15 @@ class Counted(NamedTuple):
     squares: float
     """The sum of squared weights."""
 
-    def plus(self, other: Counted, sign: int = 1) -> Counted:
+    def plus(self, other: KindCounts, sign: int = 1) -> KindCounts:
         def added(ours: Array, theirs: Array) -> Array:
             total: Array = ours + sign * theirs
             return np.where(total > 1e-9 * ours, total, 0) if sign < 0 else total
 
         singles = list(map(added, self.singles, other.singles))
-        return Counted(singles, added(self.pairs, other.pairs), self.squares + sign * other.squares)
+        return KindCounts(
+            singles, added(self.pairs, other.pairs), self.squares + sign * other.squares
+        )
 
 
 class Candidate(NamedTuple):
@@ -72,7 +74,7 @@ class Candidate(NamedTuple):
 class _Screen:
     """Per kind, what it adds to the mass of a candidate and to the cumulants of each sign."""
 
-    def __init__(self, kinds: Kinds, counted: Counted) -> None:
+    def __init__(self, kinds: Kinds, counted: KindCounts) -> None:
         mass, stratum = counted.singles[0].sum(axis=1), kinds.stratum
         alike = stratum[:, None] == stratum
         shares = over(alike * mass, (alike @ mass)[:, None])
@@ -103,7 +105,7 @@ class _Screen:
         return best
 
 
-class Grid:
+class Space:
     """The axes of a search. Those that are `paired` are also searched two at a time."""
 
     def __init__(self, axes: Sequence[Axis], paired: Sequence[int]) -> None:
@@ -122,7 +124,7 @@ class Grid:
 
     def count(
         self, codes: Array, kind: Array, kinds: int, mass: Array | None, squares: float
-    ) -> Counted:
+    ) -> KindCounts:
         """`codes` has a row of bins per axis."""
         chosen = codes if len(self.paired) == len(codes) else codes[list(self.paired)]
         pairs = count_by_pairs(chosen, self._width, kind, kinds, mass)
@@ -135,7 +137,7 @@ class Grid:
             found = np.bincount(kind.astype(np.intp) * size + codes[at], mass, kinds * size)
             return found.reshape(kinds, size).astype(float)
 
-        return Counted(list(map(single, range(len(self.axes)))), pairs, squares)
+        return KindCounts(list(map(single, range(len(self.axes)))), pairs, squares)
 
     def rows_of(self, candidate: Candidate, codes: Array) -> Array:
         held: Array = np.all(
@@ -143,7 +145,7 @@ class Grid:
         )
         return held
 
-    def _table(self, counted: Counted, candidate: Candidate) -> tuple[Array, Array]:
+    def _table(self, counted: KindCounts, candidate: Candidate) -> tuple[Array, Array]:
         """Its columns' table of kinds by cells, and which cells it holds."""
         axes = tuple(at for at, _ in candidate.conditions)
         if len(axes) == 1:
@@ -152,11 +154,11 @@ class Grid:
         first, second = (self._crossing[condition] for condition in candidate.conditions)
         return table.reshape(len(table), -1), np.outer(first, second).ravel() > 0
 
-    def mass_of(self, counted: Counted, candidate: Candidate) -> float:
+    def mass_of(self, counted: KindCounts, candidate: Candidate) -> float:
         table, held = self._table(counted, candidate)
         return float(table[:, held].sum())
 
-    def single_scores(self, kinds: Kinds, counted: Counted, floor: float = 0.0) -> list[Array]:
+    def single_scores(self, kinds: Kinds, counted: KindCounts, floor: float = 0.0) -> list[Array]:
         screen = _Screen(kinds, counted)
         sums = [
             screen.features @ own @ axis.masks.T
@@ -165,7 +167,7 @@ class Grid:
         ends = np.cumsum([len(axis.masks) for axis in self.axes])
         return np.split(screen.scores(np.hstack(sums), floor), ends[:-1])
 
-    def _ranked(self, kinds: Kinds, counted: Counted, floor: float) -> list[Candidate]:
+    def _ranked(self, kinds: Kinds, counted: KindCounts, floor: float) -> list[Candidate]:
         found = [
             Candidate(scores[run] ** 2, ((at, run),))
             for at, scores in enumerate(self.single_scores(kinds, counted, floor))
@@ -188,7 +190,7 @@ class Grid:
                 found.append(Candidate(scores[at] ** 2 - _SECOND_CONDITION, conditions))
         return sorted(found, key=lambda own: -own.score)
 
-    def _chance(self, kinds: Kinds, counted: Counted, candidate: Candidate) -> float:
+    def _chance(self, kinds: Kinds, counted: KindCounts, candidate: Candidate) -> float:
         """By the full tests, beside the other cells of its table."""
         table, held = self._table(counted, candidate)
         table = np.column_stack([table[:, held].sum(axis=1), table[:, ~held]]).T
@@ -199,7 +201,7 @@ class Grid:
         return 0.0 if trials is None else float(np.fmin.reduce([own.chance[0] for own in trials]))
 
     def likeliest(
-        self, kinds: Kinds, counted: Counted, chance: float, earlier: Sequence[Counted]
+        self, kinds: Kinds, counted: KindCounts, chance: float, earlier: Sequence[KindCounts]
     ) -> Candidate | None:
         """Of those with at most this chance of being luck, that stand apart from earlier ones.
 

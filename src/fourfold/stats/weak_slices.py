@@ -95,9 +95,9 @@ def spoiler(trials: Sequence[Trials]) -> int | None:
     return int(np.nanargmin(chances)) if several and len(chances) > 2 else None
 
 
-def confirmed(trials: Sequence[Trials], again: Iterable[Trials], absent: int) -> list[Trials]:
-    """No surer than they are `again`, with one slice absent."""
-    second = {own.fault: np.insert(own.chance, absent, 0) for own in again}
+def confirmed(trials: Sequence[Trials], again: Iterable[Trials]) -> list[Trials]:
+    """No surer than they are `again`, where they were tested then."""
+    second = {own.fault: own.chance for own in again}
     return [
         own._replace(chance=np.maximum(own.chance, np.nan_to_num(second.get(own.fault, 0))))
         for own in trials

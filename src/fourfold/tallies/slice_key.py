@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from datetime import timedelta
+from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -11,6 +14,21 @@ import numpy as np
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.periods import Period
 from fourfold.kernels.arrays import Array
+
+NUMBER = int, float, Decimal
+_NUMPY_TIME = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})T([0-9:]{8})\.(?:000){1,3}$")
+_MIDNIGHT = re.compile(r"(?<=^[0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$")
+
+
+def slice_label(value: Label) -> Label:
+    """What JSON lacks becomes text, and a time has one name whichever library spelled it."""
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, timedelta) and value == timedelta(value.days):
+        return f"{value.days} days"
+    text = str(value)
+    time = _NUMPY_TIME.match(text)
+    return _MIDNIGHT.sub("", " ".join(time.groups()) if time else text)
 
 
 class Condition(NamedTuple):
@@ -40,7 +58,7 @@ def numbers_in(column: Array | Coded) -> Array:
     """What is no number counts as missing."""
     if not isinstance(column, Coded):
         return column
-    return np.array([x if isinstance(x, int | float) else np.nan for x in column.labels], float)[
+    return np.array([x if isinstance(x, NUMBER) else np.nan for x in column.labels], float)[
         column.codes
     ]
 

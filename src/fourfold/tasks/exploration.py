@@ -6,7 +6,7 @@ slice is, allowing for every candidate that there was.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -17,7 +17,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.stats import weak_slices
 from fourfold.stats.division import Division
 from fourfold.stats.results import Weakness
-from fourfold.stats.search import Candidate, Counted, Grid, candidates
+from fourfold.stats.search import Candidate, KindCounts, Space, candidates
 from fourfold.stats.subject import RowSet, Subject
 from fourfold.stats.weak_slices import FALSE_ALARMS, Spot, Tried
 from fourfold.tallies.axes import Axis
@@ -26,7 +26,7 @@ from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import Checked
+from fourfold.tasks.batch import TARGET, TRUTH, Checked, Role
 from fourfold.tasks.row_kinds import RowKinds
 from fourfold.tasks.task import Task
 
@@ -58,7 +58,7 @@ class Batches(Protocol):
 class _Tallied(NamedTuple):
     """A candidate beside all other rows."""
 
-    counted: list[Counted]
+    counted: list[KindCounts]
     """Per search, of its rows that no earlier candidate holds."""
     state: State | None = None
     """The other rows stand where a state has all rows."""
@@ -70,7 +70,7 @@ def _merged(parts: Sequence[_Tallied]) -> _Tallied:
     counts = zip(*(part.counted for part in parts if part.counted), strict=True)
     states = [part.state for part in parts if part.state]
     return _Tallied(
-        [reduce(Counted.plus, own) for own in counts],
+        [reduce(KindCounts.plus, own) for own in counts],
         State.merge(states, states[0].options) if states else None,
         reduce(np.add, (part.errors for part in parts)),
     )
@@ -80,15 +80,15 @@ def _merged(parts: Sequence[_Tallied]) -> _Tallied:
 class _Counter:
     task: Task[Any]
     options: Options
-    grid: Grid
+    space: Space
     searches: Sequence[RowKinds]
 
-    def _counted(self, rows: Checked, codes: Array) -> list[Counted]:
+    def _counted(self, rows: Checked, codes: Array) -> list[KindCounts]:
         squares = rows.extras.square
         total = rows.rows if squares is None else float(squares.sum())
         kinds = (own.of(rows, partial(self._errors, rows, own.model)) for own in self.searches)
         return [
-            self.grid.count(codes, kind, len(own.stratum), rows.extras.mass, total)
+            self.space.count(codes, kind, len(own.stratum), rows.extras.mass, total)
             for own, kind in zip(self.searches, kinds, strict=True)
         ]
 
@@ -98,10 +98,10 @@ class _Counter:
         if found.size is None or not np.isfinite(found.right):
             return np.full(rows.rows, np.nan)
         errors: Array = found.size - found.right if found.right else found.size
-        return errors > 0 if self.task.error_name == "errors" else errors  # however many steps off
+        return errors
 
     def _beside(self, picks: Sequence[Candidate], key: Slice, batch: Binned) -> _Tallied:
-        (rows, codes), held = batch, self.grid.rows_of(picks[-1], batch.codes)
+        (rows, codes), held = batch, self.space.rows_of(picks[-1], batch.codes)
         sides = {key: np.flatnonzero(held), WHOLE: np.flatnonzero(~held)}
         parts = {name: _only(rows, places) for name, places in sides.items()}
         tallies = {
@@ -111,11 +111,15 @@ class _Counter:
         for side, own in enumerate(parts.values()):
             for at, model in enumerate(rows.models if own.rows else ()):
                 mass = own.extras.mass
-                total = times(self._errors(own, model), mass).sum()
+                size = self._errors(own, model)
+                # A wrong answer is one mistake, however many steps off it is.
+                total = times(
+                    size.clip(max=1) if self.task.error_name == "errors" else size, mass
+                ).sum()
                 errors[at, side] = total, own.rows if mass is None else mass.sum()
         fresh = sides[key]
         for earlier in picks[:-1]:
-            fresh = fresh[~self.grid.rows_of(earlier, codes[:, fresh])]
+            fresh = fresh[~self.space.rows_of(earlier, codes[:, fresh])]
         counted = self._counted(_only(rows, fresh), codes.take(fresh, 1)) if len(fresh) else []
         return _Tallied(counted, State(self.options, rows.layout, tallies), errors)
 
@@ -133,7 +137,24 @@ class _Counter:
         return total
 
     def key(self, candidate: Candidate) -> Slice:
-        return Slice(self.grid.axes[at].condition(run) for at, run in candidate.conditions)
+        return Slice(self.space.axes[at].condition(run) for at, run in candidate.conditions)
+
+
+@np.errstate(all="ignore")
+def error_columns(rows: Checked, options: Options) -> Iterator[Array]:
+    """The ways in which somebody may have noted how wrong each model is on these rows."""
+    for model in rows.models:
+        if (size := TASKS[options.task].errors(rows, model, options).size) is not None:
+            yield size
+        for parts in (TRUTH, Role("pred", model.name)), (TARGET, Role("score", model.name)):
+            truth, output = map(rows.columns.get, parts)
+            if (
+                isinstance(truth, np.ndarray)
+                and isinstance(output, np.ndarray)
+                and output.ndim == 1
+            ):
+                residual = np.subtract(output, truth, dtype=float)
+                yield from (residual, abs(residual))
 
 
 def _only(rows: Checked, places: Array) -> Checked:
@@ -142,12 +163,12 @@ def _only(rows: Checked, places: Array) -> Checked:
 
 def _paired(counter: _Counter, batches: Batches) -> list[int]:
     """`counter` pairs no axes yet."""
-    grid = counter.grid
-    able = [at for at, axis in enumerate(grid.axes) if axis.can_pair]
+    space = counter.space
+    able = [at for at, axis in enumerate(space.axes) if axis.can_pair]
     if len(able) <= MOST_CROSSED:
         return able
     found = zip(counter.searches, batches(partial(counter, ()), _merged).counted, strict=True)
-    scores = np.max([[own.max() for own in grid.single_scores(*pair)] for pair in found], axis=0)
+    scores = np.max([[own.max() for own in space.single_scores(*pair)] for pair in found], axis=0)
     return sorted(sorted(able, key=lambda at: -scores[at])[:MOST_CROSSED])
 
 
@@ -175,16 +196,16 @@ def weak_spots(state: State, axes: Sequence[Axis], batches: Batches) -> list[Spo
     searches = [own for subject in subjects for own in task.row_kinds(subject)]
     if not (searches and axes):
         return []
-    counter = _Counter(tallier, state.options, Grid(axes, ()), searches)
-    counter = replace(counter, grid=Grid(axes, _paired(counter, batches)))
+    counter = _Counter(tallier, state.options, Space(axes, ()), searches)
+    counter = replace(counter, space=Space(axes, _paired(counter, batches)))
     searched = candidates(axes) * len(subjects) * _TESTS
     left = batches(partial(counter, ()), _merged).counted
-    spots, picks, taken = list[Spot](), list[Candidate](), list[Counted]()
+    spots, picks, taken = list[Spot](), list[Candidate](), list[KindCounts]()
     while len(spots) < MOST_SPOTS and len(picks) - len(spots) < _MOST_FAILURES:
         # A later one must stand without the rows of the earlier ones, which only counts can show.
         chance = FALSE_ALARMS / searched * (1 if spots else _LENIENCE)
         found = (
-            counter.grid.likeliest(*own, chance, taken) for own in zip(searches, left, strict=True)
+            counter.space.likeliest(*own, chance, taken) for own in zip(searches, left, strict=True)
         )
         if (best := max(filter(None, found), default=None)) is None:
             break

@@ -24,7 +24,7 @@ from fourfold.tallies.scored_rows import LIKELIEST, ScoredRows
 from fourfold.tasks.batch import TARGET, TRUTH, Checked, Role
 
 _LEAST = 0.8 * math.log(MATERIAL)  # of log odds; the full tests have the last word
-_MOST_CLASSES, _BANDS, _TAGS = 32, 16, 8
+_MOST_CLASSES, _BANDS, _TAGS, _STEPS = 32, 16, 8, 5
 _MISSES = np.array([0.15, 0.4, 0.8, 1.3, 2, 3, 5, 8])  # in usual misses
 
 
@@ -42,21 +42,43 @@ class RowKinds(Kinds):
         return None
 
 
-class DecisionKinds(RowKinds):
-    """A true class, and whether it was missed."""
+class _ClassKinds(RowKinds):
+    """Rows of one true class are alike."""
 
     def __init__(self, subject: Classifier) -> None:
         super().__init__(subject)
         self._labels = subject.tallied.labels
         self._strata, self._classes = class_strata(subject, _MOST_CLASSES)
+
+    def _stratum_of(self, rows: Checked) -> Array:
+        return self._strata.astype(np.uint8).take(positions(rows.labels(TRUTH), self._labels))
+
+
+class StepKinds(_ClassKinds):
+    """A true class among ordered ones, and how far off the answer is."""
+
+    def __init__(self, subject: Classifier) -> None:
+        super().__init__(subject)
+        self.stratum, steps = np.divmod(np.arange(_STEPS * len(self._classes)), _STEPS)
+        self.signs, self.least = steps[None] * 1.0, np.array([_LEAST / 2])
+
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        kind: Array = self._stratum_of(rows) * _STEPS + errors().clip(max=_STEPS - 1)
+        return kind.astype(np.uint8)
+
+
+class DecisionKinds(_ClassKinds):
+    """A true class, and whether it was missed."""
+
+    def __init__(self, subject: Classifier) -> None:
+        super().__init__(subject)
         self.stratum, wrong = np.divmod(np.arange(2 * len(self._classes)), 2)
         alone = range(len(self._classes)) if len(self._classes) <= _TAGS else ()
         self.signs = np.array([wrong, *(wrong * (self.stratum == at) for at in alone)], float)
         self.least = np.full(len(self.signs), _LEAST)
 
     def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
-        stratum = self._strata.astype(np.uint8).take(positions(rows.labels(TRUTH), self._labels))
-        kind: Array = stratum * np.uint8(2) + errors().astype(np.uint8)
+        kind: Array = self._stratum_of(rows) * np.uint8(2) + (errors() > 0)
         return kind
 
     def excused(self, scores: Array) -> Array | bool:

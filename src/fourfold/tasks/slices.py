@@ -161,7 +161,8 @@ def _tried(
         return
     trials = list(task.trials(division, subject))
     if (worst := weak_slices.spoiler(trials)) is not None:
-        trials = weak_slices.confirmed(trials, task.trials(division.without(worst), subject), worst)
+        again = division.among(np.arange(len(keys)) != worst, lambda own: task.trials(own, subject))
+        trials = weak_slices.confirmed(trials, again)
     yield from (Tried(subject.name, keys, own) for own in trials)
 
 

@@ -125,8 +125,12 @@ def shortened(texts: Sequence[str], most: int) -> list[str]:
     """Printable texts that stand together, cut to a width at which they can still be told apart."""
     long = [text for text in dict.fromkeys(texts) if width(text) > most]
     cores = long
-    for _ in ("start", "end"):  # What all of them share says nothing, so it goes first.
-        if len(long) > 1 and max(map(width, cores)) > most and (shared := _shared(cores)) > 3:
+    for _ in ("start", "end"):  # What most of them share says little, so it goes first.
+        if (
+            len(long) > max(1, len(set(texts)) / 2)
+            and max(map(width, cores)) > most
+            and (shared := _shared(cores)) > 3
+        ):
             cores = ["…" + core[shared:] for core in cores]
         cores = [core[::-1] for core in cores]
     alike = defaultdict(list)

@@ -15,6 +15,10 @@ def _area(value: float) -> str:
     return f"{value:.3f}"
 
 
+def _short(value: float) -> str:
+    return number(value, 3)
+
+
 _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
     "errors": (
         percent,
@@ -27,7 +31,7 @@ _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
         "the error rate{on} is {value}, against {expected} elsewhere",
     ),
     "steps": (
-        number,
+        _short,
         "{value} steps off, like rows {expected}",
         "answers are {value} steps off on average, against {expected} on other rows of the same "
         "classes",
@@ -68,7 +72,7 @@ _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
         "the RMSE is {value}, and always answering the mean of those rows gives {expected}",
     ),
     "grade": (
-        number,
+        _short,
         "grade {value}, elsewhere {expected}",
         "the mean grade is {value}, against {expected} elsewhere",
     ),
@@ -92,7 +96,7 @@ def reason(weakness: Weakness) -> str:
     return _filled(weakness, False)
 
 
-def _conditions(key: Slice) -> str:
+def conditions(key: Slice) -> str:
     return " and ".join(
         f"{shown(column)} is {'missing' if value is None else shown(value)}"
         for column, value in key
@@ -100,7 +104,7 @@ def _conditions(key: Slice) -> str:
 
 
 def _where(size: SliceSize) -> str:
-    return f"Where {_conditions(size.slice)} ({plural(size.rows, 'row')})"
+    return f"Where {conditions(size.slice)} ({plural(size.rows, 'row')})"
 
 
 @wording("weak-slice")
@@ -156,7 +160,7 @@ def _rates(gap: RateGap) -> list[tuple[str, Sequence[float]]]:
 def _gap(gap: RateGap) -> str:
     name, rates = _rates(gap)[0]
     ours, theirs = (
-        f"{percent(rate)} where {_conditions(size.slice)}"
+        f"{percent(rate)} where {conditions(size.slice)}"
         for rate, size in zip(rates, gap.sizes, strict=True)
     )
     return f"{name} is {ours}, against {theirs}"

@@ -18,13 +18,17 @@ from fourfold.render.content.metric_tables import ABREAST
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import SliceSize
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.formats import count, percent, printable, shown, slice_name, title
-from fourfold.text.slices import reason
+from fourfold.text.formats import count, percent, printable, shown, title
+from fourfold.text.slices import conditions, reason
 
 
 def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
     results = lookup.results
-    wanted = [results.headline, *results.slice_metrics, *(lookup.overall if limits.whole else ())]
+    wanted = [
+        results.headline,
+        *(results.slice_metrics or results.telling),
+        *(lookup.overall if limits.whole else ()),
+    ]
     found = lookup.sliced_metrics(model)
     present = [metric for metric in dict.fromkeys(wanted) if metric in found]
     return present[:4] if limits.narrow else present
@@ -66,9 +70,15 @@ def _table(
 
     def label(size: SliceSize) -> Entry:
         if found:
-            return Entry(slice_name(size.slice, 400))
+            return Entry(conditions(size.slice))
         text = ", ".join(name(value).text for _, value in size.slice)
         return Entry(text, "weak", "bad") if set(size.weak) & set(models) else Entry(text)
+
+    def mistakes(size: SliceSize) -> Entry:
+        """The share is of the model that is most surely at fault."""
+        if size.mistakes is None or (model := size.faults[0].model) not in models:
+            return Entry("")
+        return Entry(percent(size.mistakes), lookup.short(model, 24) * (len(models) > 1))
 
     # Gaps spoil a trend, so it gets more room.
     most *= 1 + (columns in results.trends)
@@ -84,7 +94,7 @@ def _table(
         ),
     ]
     if found:
-        table.append(entries("Of all mistakes", *(percent(size.mistakes) for size in kept), ""))
+        table.append([Entry("Of all mistakes"), *map(mistakes, kept), Entry("")])
     elif (
         results.paired
         and sizes[0].positives is not None
@@ -101,8 +111,9 @@ def _table(
     header, *rows = zip(*table, strict=True)
     if absent := len(sizes) - len(kept):
         heading += f" ({len(kept):,} of {len(sizes):,})"
+    phrases = found or len(columns) > 1
     return Grid(
-        heading, header, rows, "slice", absent=absent, kind="list", phrases=found, words=words
+        heading, header, rows, "slice", absent=absent, kind="list", phrases=phrases, words=words
     )
 
 
@@ -114,5 +125,7 @@ def slice_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     for sizes in lookup.slicings:
         if together:
             tables.append(_table(lookup, sizes, models, most, limits))
-        tables += [_table(lookup, sizes, [m], most, limits).folded(together) for m in models]
+        for model in models:
+            if own := [size for size in sizes if model in size.weak or not size.found]:
+                tables.append(_table(lookup, own, [model], most, limits).folded(together))
     return tables

@@ -19,7 +19,8 @@ def _shortest(low: float, high: float) -> float:
     if low < 0 <= high:
         return 0.0
     first = -math.ceil(math.log10(max(abs(low), abs(high))))
-    tried = (round(low / 2 + high / 2, first + digits) for digits in range(17))
+    near = low / 2 + high / 2, high  # a middle such as 40.5 may round the wrong way
+    tried = (round(number, first + digits) for digits in range(17) for number in near)
     return next((number for number in tried if low < number <= high), high)
 
 
@@ -28,7 +29,7 @@ def _summed(values: Array, rows: Array) -> tuple[Array, Array]:
     return values[starts], np.add.reduceat(rows, starts)
 
 
-class Census(NamedTuple):
+class Frequencies(NamedTuple):
     """Too many values lose their last bits. The result is the same however rows were batched."""
 
     values: Array
@@ -38,7 +39,7 @@ class Census(NamedTuple):
     """How many bits."""
 
     @classmethod
-    def of(cls, values: Array, rows: Array | None = None) -> Census:
+    def of(cls, values: Array, rows: Array | None = None) -> Frequencies:
         finite = np.isfinite(values)
         if rows is None:
             values, rows = np.unique(values if finite.all() else values[finite], return_counts=True)
@@ -46,20 +47,24 @@ class Census(NamedTuple):
         return cls.merge([cls(values[finite].astype(np.float64) + 0.0, rows[finite])])
 
     @classmethod
-    def merge(cls, parts: Sequence[Census]) -> Census:
+    def merge(cls, parts: Sequence[Frequencies]) -> Frequencies:
         values = np.concatenate([part.values for part in parts])
         order = values.argsort(kind="stable")
         whole = cls(values[order], np.concatenate([part.rows for part in parts])[order])
         return whole._thinned(max(part.lost for part in parts))
 
-    def _thinned(self, lost: int) -> Census:
+    def _thinned(self, lost: int) -> Frequencies:
         values, rows, _ = self
         while len(values):
             values, rows = _summed((values.view(np.int64) >> lost << lost).view(np.float64), rows)
             if len(values) <= _MOST:
                 break
             lost += _STEP
-        return Census(values, rows, lost)
+        return Frequencies(values, rows, lost)
+
+    @property
+    def fractional(self) -> bool:
+        return bool((self.values != self.values.round()).any())
 
     def edges(self, bins: int, slack: float = 0.0) -> tuple[float, ...]:
         """Short numbers that cut the rows into equal shares, as nearly as ties allow.
