@@ -100,6 +100,14 @@ def test_a_label_that_is_the_answer_is_not_the_truth(model, label):
     assert evaluate("label", data=data).results.truth == "label"
 
 
+def test_the_real_truth_may_spell_its_classes_another_way():
+    data, words = {"label": FLAG, "prob": P}, np.array(["No", "Yes"])
+    with pytest.raises(InputError, match='truth="toxic"'):
+        evaluate(data=data | {"toxic": words[Y]})
+    assert evaluate("toxic", data=data | {"toxic": words[Y]})["roc_auc"].value == AUC
+    assert evaluate(data=data | {"toxic": words[FLAG]}).results.truth == "label"
+
+
 def test_a_label_is_the_truth_where_nothing_else_could_be():
     data = {"label": FLAG, "pred": FLAG, "copy": FLAG, "age": Y + RANDOM.integers(60, size=300)}
     assert evaluate(data=data)["accuracy"].value == 1
@@ -204,6 +212,18 @@ def test_a_guess_that_holds_records_is_passed_over(name, tmp_path):
             evaluate(data=data, pred="y_pred", score=name)
 
 
+@pytest.mark.parametrize("more", [{"id": 5}, {"id": "first run"}, {"labels": ["cat", "dog"]}])
+def test_an_entry_that_is_no_column_is_passed_over(more):
+    assert evaluate(data={"y_true": Y, "y_pred": FLAG, **more})["accuracy"].value == ACCURACY
+
+
+def test_of_two_scores_that_answers_do_not_need_neither_is_guessed():
+    data = {"y_true": Y, "y_prob": P, "y_score": P - 0.5}
+    assert "Not used: y_prob and y_score" in said(evaluate(data=data | {"y_pred": FLAG}))
+    with pytest.raises(InputError, match="could be the score"):
+        evaluate(data=data)
+
+
 def test_one_message_asks_for_all_that_is_unnamed():
     with pytest.raises(InputError, match=r"truth=.*pred=.*grade=.correct"):
         evaluate(data={"a": Y, "b": FLAG, "correct": Y == FLAG})
@@ -228,6 +248,11 @@ def test_a_stray_fraction_in_the_truth_is_named():
     with pytest.raises(InputError, match=r'2.5 at row 1.*task="regression"'):
         evaluate(truth, pred)
     assert evaluate(truth, pred, task="regression")["mae"].value == approx(0.5 / 32)
+
+
+def test_fractions_beside_listed_classes_are_wrong_answers():
+    report = evaluate([1, 2, 3] * 9, [1, 2.5, 3] * 9, labels=[1, 2, 3])
+    assert report["accuracy"].value == approx(2 / 3)
 
 
 def test_a_word_among_numbered_answers_is_wrong():

@@ -1,7 +1,7 @@
 import pytest
 import samples
 
-from fourfold import InputError, evaluate
+from fourfold import InputError, evaluate, metric
 
 sql = pytest.importorskip("pyspark.sql")
 
@@ -27,6 +27,15 @@ def test_a_probability_vector_of_mllib_is_a_score(spark):
         evaluate(data=spark.createDataFrame(rows, ["label", "probability"]))["roc_auc"].value
         == 0.75
     )
+
+
+def test_a_metric_from_the_callers_script_comes_back_from_the_workers(spark):
+    @metric(best="low")
+    def overshoot(truth, pred):
+        return (pred - truth).clip(0)
+
+    rows = spark.range(0, 8, 1, 2).selectExpr("id + 0.5d as label", "id + 0.5d + id % 2 as pred")
+    assert evaluate(data=rows, metrics=[overshoot])["overshoot"].value == 0.5
 
 
 def test_bad_rows_are_refused_as_on_one_machine(spark):

@@ -17,8 +17,9 @@ from fourfold.api.plans import DoubtfulTruthError, Plan, Signs, decide, truth_in
 from fourfold.api.repeats import refuse_runs
 from fourfold.api.roles import refuse_unnamed, select, wanted
 from fourfold.api.slicing import check_for_stream, cut_as, with_bins
-from fourfold.columns.classes import alike, labels_of, spelling
-from fourfold.columns.containers import read
+from fourfold.columns.classes import alike, coded, is_positive, labels_of, spelling, usual_pair
+from fourfold.columns.coded import Label
+from fourfold.columns.containers import Column, read
 from fourfold.columns.usual_names import called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact
@@ -179,6 +180,11 @@ def _equals_its_answers(done: Ingested) -> bool:
     return bool(cut) or 1 < len(pairs) == len(truth.labels) == len(pred.labels)
 
 
+def _class_of(label: Label) -> str:
+    """One spelling for 1, `Yes` and `positive`, and one for their opposites."""
+    return spelling(is_positive(label, None, ()) if usual_pair(label) else label)
+
+
 def _other_truths(source: Source, roles: Roles) -> list[str]:
     """Columns that hold the classes of the one taken for the truth, on other rows than it does."""
     used = {n for role, own in roles.given.items() if role.part != "id" for n in own.columns}
@@ -187,35 +193,45 @@ def _other_truths(source: Source, roles: Roles) -> list[str]:
     columns = {n: read(v, n) for n, v in source.sample([name, *free[:1000]]).items()}
     if (ours := columns.pop(name, None)) is None:
         return []
-    classes = set(map(spelling, labels_of(ours, len(ours))))
+    classes = set(map(_class_of, labels_of(ours, len(ours))))
 
     def could_be(other: str) -> bool:
         if columns[other].shape != ours.shape:
             return False
-        own = set(map(spelling, labels_of(columns[other], 2 * len(classes))))
+        own = set(map(_class_of, labels_of(columns[other], 2 * len(classes))))
         fits = len(own & classes) > max(len(own), len(classes)) * 2 / 3
-        return fits and not alike(ours, columns[other]).all()
+        both = (c.renamed(map(_class_of, c.labels)) for c in map(coded, (ours, columns[other])))
+        return fits and not alike(*both).all()
 
     return list(filter(could_be, columns))
 
 
 def _misguessed(source: Source, roles: Roles) -> list[Role]:
-    """The guesses that a report can do without, and that hold records, or words for numbers."""
+    """The guesses that a report can do without, and that do not hold what their names suggest."""
     numbers = "pred" if roles.forecasts else "score"
-    guessed = {
-        role: given.columns[0]
-        for role, given in roles.given.items()
-        if given.guessed and role.part in (numbers, "id", "rival")
-    }
-    heads = source.sample(list(guessed.values())) if guessed and not source.distributed else {}
+    spare = [r for r, g in roles.given.items() if g.guessed and r.part in (numbers, "id", "rival")]
+    if source.distributed or not spare:
+        return []
+
+    def head(role: Role) -> Column | None:
+        """Its first rows, if it has one plain value in each."""
+        names = roles.given[role].columns[:1] if role in roles.given else ()
+        return next((read(values, n) for n, values in source.sample(names).items()), None)
 
     def is_unfit(role: Role) -> bool:
-        if (name := guessed[role]) not in heads:
-            return any(key.startswith((f"{name}.", f"{name}[0].")) for key in source.columns)
-        labels = labels_of(read(heads[name], name), 20) if role.part == numbers else [0]
+        name, own = roles.given[role].columns[0], head(role)
+        if (
+            any(key.startswith((f"{name}.", f"{name}[0].")) for key in source.columns)
+            and own is None
+        ):
+            return True  # records
+        if role.part != numbers:
+            return truth is not None and (own is None or len(own) != len(truth))
+        labels = [0] if own is None else labels_of(own, 20)
         return all(isinstance(label, str) and not re.match(r"\W*\d", label) for label in labels)
 
-    return list(filter(is_unfit, guessed))
+    truth = head(TRUTH)
+    return list(filter(is_unfit, spare))
 
 
 @dataclass(frozen=True)

@@ -309,7 +309,8 @@ class _Planner:
         if lone is None or score is None or not lone.bands:
             return differs
         if meaning != "chance" or lone.cut_gives_answers(score.name, self.options.positive):
-            return differs or meaning != "chance"
+            comparable = self.clues.has(pred, "text") == self.clues.has(TRUTH, "text")
+            return (differs and comparable) or meaning != "chance"
         if differs and self.roles.given[TRUTH].guessed:
             self._refuse_rival(self.roles.given[pred].name)
         return False
@@ -420,7 +421,7 @@ def decide(
     planner = _Planner(signs, roles, options, earlier, streaming)
     plan = planner.plan
     planner.rivals()
-    as_scores = detect.scores_among_predictions(signs.clues, roles, plan.task, earlier)
+    as_scores = detect.scores_among_predictions(signs.clues, roles, plan.task, options, earlier)
     for model in roles.models:
         planner.model(model, model in as_scores)
     planner.class_columns()

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from operator import or_
+from operator import length_hint, or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +82,7 @@ def id_keys(value: Any, name: str) -> Array:
     try:
         column = read(value, name)
     except InputError:  # whatever it holds, it is no id
-        return np.zeros(len(value), np.uint64)
+        return np.zeros(length_hint(value), np.uint64)
     if isinstance(column, Coded) or column.ndim > 1:
         return keys_of(column)
     if column.dtype.kind == "f":

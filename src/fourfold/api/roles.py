@@ -171,14 +171,16 @@ class _Resolver:
     def free(self, taken: Collection[str]) -> list[str]:
         return [name for name in self._columns or () if name not in taken]
 
-    def guess(self, part: str, taken: Collection[str], *kinds: Kind) -> str | None:
+    def guess(
+        self, part: str, taken: Collection[str], *kinds: Kind, needed: bool = True
+    ) -> str | None:
         """The one column of the first of these kinds that any has."""
         found = next(filter(None, (called(self.free(taken), kind) for kind in kinds)), [])
-        if len(found) > 1:
+        if needed and len(found) > 1:
             self.refuse(
                 f"Any of {listed(found)} could be the {part}", f"Say which with {option(part)}."
             )
-        return found[0] if found else None
+        return found[0] if len(found) == 1 else None
 
     def named_outputs(self, arguments: Mapping[str, Any]) -> dict[Role, Given]:
         preds, scores, logits, grades = (self.several(n, arguments.get(n)) for n in OUTPUTS)
@@ -218,7 +220,8 @@ class _Resolver:
     def guessed_outputs(self, taken: Collection[str]) -> dict[Role, Given]:
         if forecasts := self.forecasts(taken):
             return {Role("pred", name): _found(name, "pred")[name] for name in forecasts}
-        pred, score = self.guess("pred", taken, *PREDS), self.guess("score", taken, *SCORES)
+        pred = self.guess("pred", taken, *PREDS)
+        score = self.guess("score", taken, *SCORES, needed=not pred)
         preds = _found(pred, "pred") if pred else {}
         if not pred and (either := called(self.free(taken), "either")):
             preds = _found(either[0], "pred", trial="answer")

@@ -127,7 +127,7 @@ def task_of(clues: Clues, roles: Roles, options: Options) -> TaskName:
 
 
 def scores_among_predictions(
-    clues: Clues, roles: Roles, task: TaskName, earlier: Layout | None
+    clues: Clues, roles: Roles, task: TaskName, options: Options, earlier: Layout | None
 ) -> set[str]:
     """The models whose "predictions" are scores. The reading of earlier batches stands."""
 
@@ -142,7 +142,8 @@ def scores_among_predictions(
             return pred in clues.fractions
         chances = pred in clues.fractions and not clues.has(pred, "beyond 0 to 1")
         lone = clues.fractional(pred) or (chances and clues.two_classes)
-        return clues.has(pred, "matrix") or (lone and takes_lone_score(task))
+        two = takes_lone_score(task) and len(options.labels or ()) <= 2
+        return clues.has(pred, "matrix") or (lone and two)
 
     return set(filter(are_scores, roles.models)) if takes_scores(task) else set()
 
