@@ -93,3 +93,16 @@ def test_a_metric_of_the_cells_needs_its_code_again(tmp_path):
     report = Evaluator.load(path).report()
     assert list(report) == ["f1"] and "profit" in report.results.setup[-1]
     assert Evaluator.load(path, metrics=[profit]).report()["profit"] == 35 / 4
+
+
+@pytest.mark.parametrize("where", [{"by": "group"}, {"explore": True}])
+@pytest.mark.parametrize("metric", ["f2", "log_loss", "rmse"])
+def test_weak_slices_are_found_whichever_metrics_are_chosen(metric, where):
+    random = np.random.default_rng(0)
+    chance, group = random.random(4000), random.integers(4, size=4000)
+    output = np.where(group == 2, random.permutation(chance), chance)
+    given = {"truth": random.random(4000) < chance, "score": output}
+    if metric == "rmse":
+        given = {"truth": chance + random.normal(0, 0.05, 4000), "pred": output}
+    report = fourfold.evaluate(**given, data={"group": group}, metrics=[metric], **where)
+    assert [size.slice[0].value for size in report.results.slices if size.weak] == [2]

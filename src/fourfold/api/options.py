@@ -179,6 +179,7 @@ def make_options(given: Mapping[str, Any]) -> Options:
         metrics=tuple(chosen) or None,
         required=named_metrics(parse_rules(given.get("require"), declared)),
         declared=declared,
+        explores=bool(given.get("explore")),
         **report_options(**{name: given.get(name) for name in FOR_REPORT}),
     )
 

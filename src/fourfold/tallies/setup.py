@@ -48,6 +48,12 @@ class Options:
     """The caller's own metrics by name. They are code, so they are never saved."""
     stored: Mapping[str, object] = field(default_factory=dict, compare=False)
     """Those of a loaded state, without their code: they can report what has been summed."""
+    explores: bool = field(default=False, compare=False)
+    """Whether a search for weak slices will follow. No state keeps what it finds."""
+
+    def tests_slices(self, layout: Layout) -> bool:
+        """Those tests read scores and quantities, whichever metrics were chosen."""
+        return self.explores or bool(layout.by)
 
     def threshold_of(self, model: str) -> float | None:
         return self.threshold.get(model) if isinstance(self.threshold, Mapping) else self.threshold

@@ -102,7 +102,8 @@ class Classification(Task[Classifier]):
             return Summary(rows.counted, cells, outcomes, (None,) * len(scores), None)
         metrics, ranks = self.chosen(options, layout).values(), None
         searches = layout.cost or options.min_precision or options.min_recall
-        ranked = bool(searches) or any(metric.tally == "ranking" for metric in metrics)
+        ranked = any(metric.tally == "ranking" for metric in metrics)
+        ranked = ranked or bool(searches) or options.tests_slices(layout)
         logits = {
             at: Logits(target, own, keep=ranked)
             for at, own in enumerate(scores)

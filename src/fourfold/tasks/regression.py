@@ -146,9 +146,8 @@ class Regression(Task[Forecaster]):
         metrics = [*chosen, *_ALWAYS]
         sums = tally_sums(metrics, truth, preds, rows.extras, paired=paired, compiled=rows.compiled)
         ranks = KeptScores((ScoredRows(truth, tuple(preds), rows.extras),))
-        return Summary(
-            rows.counted, none, none, sums, ranks if any(map(_reads_rows, chosen)) else None
-        )
+        kept = any(map(_reads_rows, chosen)) or options.tests_slices(rows.layout)
+        return Summary(rows.counted, none, none, sums, ranks if kept else None)
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
         return mistakes.misses(rows.numbers(TRUTH), rows.numbers(Role("pred", model.name)))
