@@ -220,3 +220,9 @@ def test_a_spot_and_its_share_of_mistakes_belong_to_the_model_at_fault(rows):
     full, share = report.text(full=True), f"{report.results.slices[0].mistakes:.1%}"
     assert "Weak spots: y_pred" in full and "Weak spots: sound" not in full
     assert f"{share} y_pred" in " ".join(report.text().split())
+
+
+def test_ids_that_repeat_a_few_times_are_left_out(rows):
+    rows["borrower"] = [f"B{max(at, 60) // 3}" for at in range(ROWS)]
+    report = evaluate(data=decided(rows, np.arange(ROWS) < 60), explore=True)
+    assert searched(report).endswith("It left out borrower.") and "B20" not in report.text()

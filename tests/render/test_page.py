@@ -160,6 +160,17 @@ def test_a_table_sorts_by_number_both_ways(visit, thousand):
     assert classes.locator("tbody th").all_inner_texts()[8:12] == ["8", "9", "10", "11"]
 
 
+def test_bins_sort_back_into_their_own_order(visit):
+    values = np.arange(600)
+    report = fourfold.evaluate(values % 2, values % 3 % 2, by={"income:12": values - 300})
+    slices = visit(to_html(report.results)).locator("#slices")
+    names = slices.locator("tbody th")
+    natural = names.all_inner_texts()
+    for expected in (natural, [*natural[-2::-1], "All rows"]):
+        slices.get_by_role("button", name="income").click()
+        assert names.all_inner_texts() == expected
+
+
 def assert_exact(slider, **arguments):
     shown = readings(slider)
     report = fourfold.evaluate(threshold=float(shown.pop("threshold")), **arguments)

@@ -296,3 +296,9 @@ def test_a_spot_that_a_search_found_shows_its_share_of_the_mistakes(claims):
     found = rows(to_text(replace(claims, slices=[*claims.slices[:6], spot])))
     start = next(at for at, row in enumerate(found) if row.startswith("Weak spots"))
     assert found[start + 2].startswith("health is poor 95 25.0% score_a ")
+
+
+def test_slices_of_a_regression_show_their_bias():
+    values = np.arange(40.0) / 4
+    report = fourfold.evaluate(values + 10, values + 11, by={"half": values < 5})
+    assert "half Rows MAE 95% interval Bias WAPE" in rows(report.text())

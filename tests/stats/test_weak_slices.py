@@ -294,3 +294,12 @@ def test_a_slice_whose_rows_were_given_up_leaves_the_others_their_tests(random, 
     summaries = {**state.summaries, key: replace(state.summaries[key], ranks=lost)}
     sizes = assemble(replace(state, summaries=summaries)).results.slices
     assert [size.slice[0].value for size in sizes if size.weak] == [2]
+
+
+def test_stray_predictions_in_every_size_band_blame_none_for_its_misses():
+    random = np.random.default_rng(1)
+    size = random.lognormal(10, 0.7, 60_000)
+    truth = size * random.gamma(3, 1 / 3, len(size))
+    stray = np.where(random.random(len(size)) < 0.085, random.lognormal(0, 0.9, len(size)), 1)
+    found = faults(evaluate(truth, size * stray, by={"size": size}))
+    assert not any("misses" in own for own in found.values())

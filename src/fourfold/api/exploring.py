@@ -26,6 +26,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import each
 from fourfold.sources import Source, find_column
 from fourfold.stats.contrasts import over
+from fourfold.stats.faults import FEWEST_ROWS
 from fourfold.stats.weak_slices import Exploration
 from fourfold.tallies.axes import MOST_PAIRED, Axis
 from fourfold.tallies.setup import Layout, Options
@@ -242,7 +243,7 @@ class _Profile(NamedTuple):
             yield Axis(cut, tuple(cut.bins), True)
             if not whole:
                 return
-        elif len(counts) > rows / 2:
+        elif len(counts) > min(rows / 2, max(rows / FEWEST_ROWS, MOST_VALUES)):
             return
         elif self.order and len(counts) <= MOST_PAIRED:
             yield Axis(Cut(name), tuple(label for label in self.order if label in counts), True)

@@ -340,7 +340,7 @@ def _usual_miss(strata: Strata, misses: Array, sizes: Array) -> tuple[Array, Arr
     return np.maximum(over(miss, mass), np.minimum(in_units, in_proportion)), behind
 
 
-def _miss_trials(strata: Strata, error: Array) -> Trials:
+def _miss_trials(strata: Strata, error: Array, real: Array) -> Trials:
     """On roots, each against its band's and capped, so that no few rows decide or drown it."""
     root = np.sqrt(abs(error))
     usual = strata.means(strata.sums(root))[strata.stratum]
@@ -349,7 +349,7 @@ def _miss_trials(strata: Strata, error: Array) -> Trials:
     # Rows whose predictions are far off are no fair match, however small their misses.
     (ours, theirs), drifts = strata.side_by_side(misses), strata.side_by_side(drift)
     fair = abs(drifts[1]) - abs(drifts[0]) < (ours - theirs) / 2
-    return _mean_trials("misses", strata, misses, np.minimum(over(root, usual), 3), fair)
+    return _mean_trials("misses", strata, misses, np.minimum(over(root, usual), 3), real & fair)
 
 
 class _Levels:
@@ -365,7 +365,10 @@ class _Levels:
         self._in_line = level * over(parts.mean_elsewhere(self._mae), parts.mean_elsewhere(level))
         self._level = np.maximum(level, predicted)
         self._shared = over(parts.mean_elsewhere(self._bias), parts.mean_elsewhere(self._level))
-        self._apart = strata.matched < _APART
+        self.apart, self.out_of_line = (
+            strata.matched < _APART,
+            self._mae >= MATERIAL * self._in_line,
+        )
         # A part that has met none of its large values yet understates its noise. So that is at
         # least the noise of its values scaled up to the predictions, or of the smallest events.
         spread = np.maximum(0, self._square - self._bias**2)
@@ -391,7 +394,7 @@ class _Levels:
 
     def outsize(self) -> Iterator[Trials]:
         """Where no other rows have such predictions: worse both in units and in proportion."""
-        if not self._apart.any():
+        if not self.apart.any():
             return
         strata, parts, mae = self._strata, self._parts, self._mae
         usual, behind = _usual_miss(strata, strata.sums(self._miss), strata.sums(abs(self._pred)))
@@ -400,7 +403,7 @@ class _Levels:
         chance = self._chance(
             Contrast(1 - over(usual, mae), variance), parts.clustering(self._miss)
         )
-        chance = np.where(self._apart, _only_if(mae >= MATERIAL * usual, chance), np.nan)
+        chance = np.where(self.apart, _only_if(mae >= MATERIAL * usual, chance), np.nan)
         yield Trials("outsize misses", chance, mae, usual)
 
     def constant(self) -> Trials:
@@ -410,7 +413,7 @@ class _Levels:
         square = self._square - shared * (2 * self._bias - shared)
         loss = np.log(over(square, np.maximum(scatter, 1e-6 * square)).clip(1e-6))
         real = loss - parts.mean_elsewhere(loss).clip(0) >= 2 * math.log(MATERIAL)
-        real &= self._apart | (self._mae >= MATERIAL * self._in_line)
+        real &= self.apart | self.out_of_line
         swing = parts.mean((self._pred - self._mean[parts.part]) ** 2)
         found = Contrast(square - scatter * (1 + 2 * step), 4 * swing * self._spread * step)
         chance = _only_if(real, self._chance(found, self._clustering))
@@ -420,9 +423,9 @@ class _Levels:
 def quantity_trials(parts: Parts, truth: Array, pred: Array) -> Iterator[Trials]:
     """Larger errors than predictions of that size have, or more bias for a part's level."""
     strata, error, rows = Strata(parts, *size_bands(pred)), pred - truth, parts.sums(parts.count)
-    levels, enough = (
-        _Levels(strata, truth, pred, error),
-        np.minimum(rows, others(rows)) >= FEWEST_ROWS,
-    )
-    for own in (_miss_trials(strata, error), levels.bias(), *levels.outsize(), levels.constant()):
+    levels = _Levels(strata, truth, pred, error)
+    enough = np.minimum(rows, others(rows)) >= FEWEST_ROWS
+    # Where few other rows have such predictions, those may be strays, and are no proof alone.
+    misses = _miss_trials(strata, error, ~levels.apart | levels.out_of_line)
+    for own in (misses, levels.bias(), *levels.outsize(), levels.constant()):
         yield own._replace(chance=np.where(enough, own.chance, np.nan))

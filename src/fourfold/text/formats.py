@@ -157,7 +157,7 @@ def two_lines(texts: Sequence[str], room: int) -> list[str]:
     for text in shortened(texts, max(2 * room - 4, room)):
         first = take(text, room)
         # The break comes after a word, if the rest then fits.
-        word = re.sub(r"[^\W_]+$", "", take(text, room + 1))
+        word = re.sub(r"([^\W_]|(?<=\d)[.,])+$", "", take(text, room + 1))
         word = word if width(word.rstrip()) <= room else first
         first = word if first != text and width(text) - width(word) <= room else first
         found.append("\n".join(filter(None, [first.rstrip(), text[len(first) :].lstrip()])))

@@ -51,18 +51,21 @@ function loosen(table) {
 function sort(table) {
   const body = table.tBodies[0];
   const heads = [...table.querySelectorAll("thead th")];
+  // Slices come in their own order, which for bins is not that of their names.
+  const places = new Map(table.dataset.noun === "slice" ? [...body.rows].map((row, at) => [row, at]) : []);
   const { compare } = new Intl.Collator("en", { numeric: true });
   heads.forEach((head, column) => {
     const button = document.createElement("button");
     button.append(...head.childNodes);
     head.append(button);
-    button.addEventListener("click", () => {
+    head.addEventListener("click", () => {
       const sign = head.getAttribute("aria-sort") === "ascending" ? -1 : 1;
       for (const other of heads) other.removeAttribute("aria-sort");
       head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
       const keyed = [...body.rows].map((row) => {
         const text = lead(row.cells[column]);
-        const number = head.matches(".number") ? parseFloat(text.replace(/[,<>]/g, "")) : NaN;
+        const place = (column ? null : places.get(row)) ?? NaN;
+        const number = head.matches(".number") ? parseFloat(text.replace(/[,<>]/g, "")) : place;
         return { row, text, number, total: row.cells[0].matches(".key") };
       });
       // Totals, and cells without a number, come last either way.
