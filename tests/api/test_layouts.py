@@ -200,10 +200,10 @@ def test_a_guessed_score_of_words_is_passed_over(tmp_path):
         assert "Not used: confidence" in said(evaluate(data=source))
 
 
-@pytest.mark.parametrize("name", ["_id", "scores", "target", "prompt"])
+@pytest.mark.parametrize("name", ["_id", "scores", "target", "file"])
 def test_a_guess_that_holds_records_is_passed_over(name, tmp_path):
     records = [{"key": f"k{n}"} for n in range(300)]
-    cells = [[record] for record in records] if name == "prompt" else records
+    cells = [[record] for record in records] if name == "file" else records
     frame = pd.DataFrame({"y_true": Y, "y_pred": FLAG, "model": "one", name: cells})
     frame.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
     for data in frame, pa.table(frame), tmp_path / "rows.jsonl":

@@ -106,6 +106,31 @@ def test_an_unusual_id_shows_runs_but_makes_no_clusters(name):
     assert not clusters(frame.assign(model="one"))
 
 
+def test_an_unusual_id_shows_runs_in_several_files(tmp_path):
+    runs = [rows(np.arange(60), seed, 60).rename(columns={"id": "filename"}) for seed in (1, 2)]
+    with pytest.raises(InputError, match="compare"):
+        evaluate(data=files(tmp_path, *runs))
+    shards = [run.drop(columns="filename").assign(class_id=run.truth) for run in runs]
+    assert evaluate(data=files(tmp_path, *shards)).results.rows == 120
+
+
+def test_graded_files_are_runs_only_on_the_same_cases(tmp_path):
+    def graded(*parts):
+        parts = [p.assign(ok=p.pop("pred") > 0, task=f"t{n}") for n, p in enumerate(parts)]
+        return {"data": files(tmp_path, *parts), "grade": "ok"}
+
+    def bare(size, seed):
+        return rows(np.arange(size), seed).drop(columns="truth")
+
+    assert not clusters(**graded(rows(np.arange(90), 1), rows(np.arange(90), 2)))
+    assert not clusters(**graded(bare(90, 1), bare(70, 2)))
+    with pytest.raises(InputError, match="compare"):
+        evaluate(**graded(rows(np.arange(90), 1, 90), rows(np.arange(90), 2, 90)))
+    with pytest.raises(InputError, match=r"compare.*cluster=False"):
+        evaluate(**graded(bare(90, 1), bare(90, 2)))
+    assert not clusters(**graded(bare(90, 1), bare(90, 2)), cluster=False)
+
+
 def test_a_patients_two_scans_are_no_runs():
     frame = rows(np.arange(200) // 2, cases=100).assign(scan=["left", "right"] * 100)
     assert clusters(frame.rename(columns={"id": "patient_id"}))

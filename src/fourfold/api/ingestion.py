@@ -162,7 +162,7 @@ def _settled(
     signs, done = settled(guess, one_pass)
     for name, ids in signs.ids.items():
         if source and ids.same_cases and not roles.forecasts:
-            refuse_runs(source, roles, name, ids.stacked())
+            refuse_runs(source, roles, name, ids)
     return done._replace(signs=replace(signs, ids={}))
 
 

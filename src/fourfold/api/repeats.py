@@ -21,7 +21,7 @@ from fourfold.errors import ON_COMMAND_LINE, InputError, option, quoted
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.sources import Batch, Source, Wanted
-from fourfold.tasks.batch import Role, Roles
+from fourfold.tasks.batch import TRUTH, Role, Roles
 
 FEWEST_CLUSTERS = 20
 FILE = "\0file"
@@ -181,14 +181,19 @@ class Sightings:
         sizes = np.sort(np.bincount(within))
         return len(sizes) > 1 and bool(len(matched) >= max(2, 0.9 * sizes[-2]))
 
+    @property
+    def once_in_each_file(self) -> bool:
+        files = _ranks(self.beside.get(FILE, self.ids[:0]))
+        cells = np.unique(_ranks(self.ids)[: len(files)] * len(files) + files)
+        return len(cells) == len(self.ids) == len(np.unique(self.ids)) * len(np.unique(files))
+
     def stacked(self) -> bool:
         """Whether the ids run through and then start again, with too much in common for chance."""
         later, before = self._pairs
         if not self._agree(later, before, 3):
             return False
         if FILE in self.beside and self.runs_by(self.beside[FILE]):
-            whole = len(later) >= len(self.ids) / 2  # with no truth to show that they are the same
-            return "" in self.beside or not self.numbered or whole
+            return "" in self.beside or not self.numbered or self.once_in_each_file
         turn = np.zeros(len(self.ids), int)
         for row, earlier in zip(later.tolist(), before.tolist(), strict=True):
             turn[row] = turn[earlier] + 1
@@ -214,10 +219,10 @@ def repeats_in(seen: Mapping[str, Sightings]) -> Repeats | None:
     return max(reversed(found), key=lambda own: own.clusters, default=None)
 
 
-def _sighted(column: str, beside: Sequence[str], batches: Iterable[Batch]) -> Sightings:
+def _sighted(column: str, beside: Mapping[str, str], batches: Iterable[Batch]) -> Sightings:
     seen = Sightings()
     for batch in batches:
-        others = {name: read(batch.columns[name], name) for name in beside}
+        others = {key: read(batch.columns[name], name) for key, name in beside.items()}
         seen = seen.with_rows(id_keys(batch.columns[column], column), others)
     return seen
 
@@ -229,33 +234,43 @@ def _could_name_runs(values: Any, name: str) -> bool:
 
 
 def is_doubtful_id(column: str, roles: Roles) -> bool:
-    """Whether a column is read only to see if each named model has the same cases."""
+    """Whether a column is read only to see if each model or file has the same cases."""
     return kind_of(column) == "maybe case" and column != roles.case_id
 
 
-def refuse_runs(source: Source, roles: Roles, column: str, stacked: bool) -> None:
+def refuse_runs(source: Source, roles: Roles, column: str, ids: Sightings) -> None:
     """Refuse several models' rows on the same cases, once ids have repeated with their truth."""
     used = {n for role, own in roles.given.items() if role.part != "by" for n in own.columns}
     free = [name for name in source.columns if name not in used]
     named, draws = called(free, "model", "run"), called(free, "draw")
-    # A patient's rows differ in many ways, so only an id of cases makes any column a suspect.
-    doubtful = is_doubtful_id(column, roles)
-    of_cases = not doubtful and kind_of(column) != "subject"
-    unknown = source.sample([name for name in free if of_cases and not kind_of(name)][:200])
+    # Beside grades, a truth that is not scored still shows whether the cases are the same.
+    truths = [] if TRUTH in roles.given else called(free, "truth", "either", "maybe truth")
+    beside = {"": truths[0]} if truths and source.sample(truths[:1]) else {}
+    doubtful, unproven = is_doubtful_id(column, roles), not (beside or TRUTH in roles.given)
+    # A patient's rows differ in many ways, and bare numbers restart, so any column will not do.
+    telling = not (doubtful or kind_of(column) == "subject" or (unproven and ids.numbered))
+    unknown = source.sample([name for name in free if telling and not kind_of(name)][:200])
     texts = [name for name, values in unknown.items() if _could_name_runs(values, name)]
     suspects, by = (*named, *draws, *texts), None
-    if suspects:
-        wanted = Wanted(keys=suspects, ids=(column,))
-        seen = source.fold(wanted, partial(_sighted, column, suspects), partial(reduce, or_))
+    if beside := beside | {name: name for name in suspects}:
+        wanted = Wanted(keys=tuple(beside.values()), ids=(column,))
+        seen = source.fold(wanted, partial(_sighted, column, beside), partial(reduce, or_))
+        if not seen.same_cases:
+            return
         by = next((name for name in suspects if seen.runs_by(seen.beside[name])), None)
-    if by in draws or Role("by", by or "") in roles.given or not (by or (stacked and not doubtful)):
+    stacked = ids.stacked() and (ids.once_in_each_file or not doubtful)
+    if by in draws or Role("by", by or "") in roles.given or not (by or stacked):
+        return
+    if unproven and not (by or roles.finds_clusters):
         return
     on = f" and {option('on', column)}" if doubtful else ""
+    off = option("cluster", "none" if ON_COMMAND_LINE.get() else False)
+    other = f" If they are other cases, pass {off}." if unproven and not by else ""
     command = "fourfold compare" if ON_COMMAND_LINE.get() else "fourfold.compare"
     where = f"under each value of {quoted(by)}" if by else "more than once"
     raise InputError(
         f"The same cases, by {quoted(column)}, come {where}, so these rows look like several "
         f"runs and not one model. Pass {option('model', by or 'COLUMN')}{on} if a column names "
         f"the runs, or give `{command}` a file for each. If they are repeats of one model, pass "
-        f"{option('cluster', column)}."
+        f"{option('cluster', column)}.{other}"
     )

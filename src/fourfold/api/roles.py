@@ -342,13 +342,15 @@ def _side_by_side(runs: Mapping[str, _Run], paired: Paired) -> _Run:
 
 
 def _ids(
-    free: Sequence[str], given: Mapping[Role, Given], on: str | None, paired: bool
+    source: Source, free: Sequence[str], given: Mapping[Role, Given], on: str | None
 ) -> list[str]:
     """The columns whose repeats matter. A cluster that the caller names needs no second look."""
+    paired = isinstance(source, Paired)
     cases = [] if paired else [on] if on else called(free, "case")
     if CLUSTER in given:
         return [] if called(given[CLUSTER].columns, "case", "subject") else cases[:1]
-    maybe = called(free, "maybe case") if called(free, "model") and not (on or paired) else []
+    several = called(free, "model") or (len(source.paths) > 1 and not cases)
+    maybe = called(free, "maybe case") if several and not (on or paired) else []
     found = [*cases[:1], *called(free, "subject")[:1], *maybe[:2]]
     return list(dict.fromkeys(found))
 
@@ -383,12 +385,11 @@ def select(source: Source | None, arguments: Mapping[str, Any], on: str | None =
         rivals = [name for name in called(free, "truth", "either") if name in run.unused]
         given |= {Role("rival", name): _found(name, "")[name] for name in rivals}
     on = on and resolver.one("on", on).name
-    for name in _ids(free, given, on, bool(paired)):
+    for name in _ids(source, free, given, on) if source else ():
         if name in free:
             given[Role("id", name)] = _found(name, "")[name]
     slices, crossed = slice_roles(arguments.get("by"), columns, partial(resolver.several, "by"))
-    # Without ids, nothing else would show that several runs are pooled.
-    pooled = [] if on or called(free, "case") else called(free, "model")
+    pooled = [] if on else called(free, "model")  # in case the ids do not show it
     return Roles(
         slices | given,
         cost,

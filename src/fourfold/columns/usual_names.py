@@ -37,8 +37,8 @@ _TABLE: dict[Kind, str] = {
     "case": "id uid uuid unique_id row_id case_id sample_id example_id instance_id item_id "
     "record_id doc_id question_id task_id prompt_id image_id idx",
     "subject": "patient_id subject_id person_id user_id customer_id client_id",
-    # These, and other names that end in "id", are looked at only beside a column of models.
-    "maybe case": "qid row row_index index file filename image path question prompt text",
+    # These, and other names that end in "id", are looked at only for runs on the same cases.
+    "maybe case": "qid row row_index index file filename path",
     # What tells apart the rows of one id: different models, or draws from the same one.
     "model": "model model_name model_id arm llm classifier config",
     "run": "system method variant version model_version "

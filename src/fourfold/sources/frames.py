@@ -140,7 +140,8 @@ def _polars(frame: Any) -> FrameReader:
         elif hasattr(some, "collect"):  # Older Polars can only collect at once.
             pieces = [some.collect()]
         for piece in pieces:
-            yield from piece.to_arrow().to_batches()
+            # Up to Polars 1.41 at least, a streamed piece with a null record is no valid Arrow.
+            yield from (piece if piece is some else piece.rechunk()).to_arrow().to_batches()
 
     kinds = {n: pl.String if n in foreign else t for n, t in frame.collect_schema().items()}
     rows = None if hasattr(frame, "collect") else len(frame)
