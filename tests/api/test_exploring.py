@@ -226,3 +226,11 @@ def test_ids_that_repeat_a_few_times_are_left_out(rows):
     rows["borrower"] = [f"B{max(at, 60) // 3}" for at in range(ROWS)]
     report = evaluate(data=decided(rows, np.arange(ROWS) < 60), explore=True)
     assert searched(report).endswith("It left out borrower.") and "B20" not in report.text()
+
+
+def test_middling_ratings_are_not_weak_beside_extreme_ones(random):
+    for _ in range(3):
+        band = random.integers(5, size=ROWS)
+        level = random.normal(0.8 * (band - 2))
+        truth, pred = (own.round().clip(-2, 2) for own in (random.normal(level, 0.8), level))
+        assert not named(evaluate(truth, pred, data={"band": band}, task="ordinal", explore=True))

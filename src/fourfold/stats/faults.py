@@ -180,13 +180,18 @@ def decision_trials(
         .repeat(len(classes) // questions, 2)
         .reshape(rate.shape)
     )
-    fewer = (within.times(-1).chance(clustering) < _CLEAR) & trades
+    lower = np.where(trades, within.times(-1).chance(clustering), 1)
+    fewer = lower < _CLEAR
+    # Of many classes: some has clearly fewer errors, and they are no less well separated.
+    traded = np.zeros(parts.size, bool)
     unexcused = np.fmin(separate, _given_the_answer(*tables)).reshape(rate.shape)
     real = _more_often(rate, elsewhere) & ~separation.made_up().reshape(rate.shape)
     if len(classes) > 2 * questions:  # the best of many classes trades errors one for one
         back = within.gap - within.gap.sum(axis=1, keepdims=True)
         noise = within.variance.sum(axis=1, keepdims=True) - within.variance
         real &= (back < within.gap / 2) | (back**2 < noise)
+        traded = (lower * len(classes) < _CLEAR).any(axis=1) & (separate.ravel() > _CLEAR)
+        real &= ~traded[:, None]
     else:
         real &= ~fewer.reshape(shape)[..., ::-1].reshape(rate.shape)
     chance = _only_if(real, np.maximum(within.chance(clustering), unexcused))
@@ -196,7 +201,8 @@ def decision_trials(
     chance, (ours, theirs) = within.pooled().chance(overall), strata.side_by_side(errors)
     if len(classes) == 2:  # at a threshold far from a half, a right model's total can rise too
         chance = _only_if(fewer.sum(axis=1) == 0, np.maximum(chance, separate.ravel()))
-    more, made_up, value = _more_often(ours, theirs), separation.made_up_in_all(), parts.mean(wrong)
+    more, value = _more_often(ours, theirs), parts.mean(wrong)
+    made_up = traded | separation.made_up_in_all()
     yield Trials("errors", _only_if(more & ~made_up, chance), value, value * over(theirs, ours))
     if steps is not None:  # without more errors, there is nothing to make up for
         yield _mean_trials("steps", strata, strata.sums(steps), steps, ~(more & made_up))

@@ -66,6 +66,12 @@ class StepKinds(_ClassKinds):
         kind: Array = self._stratum_of(rows) * _STEPS + errors().clip(max=_STEPS - 1)
         return kind.astype(np.uint8)
 
+    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials]:
+        truth, steps = np.divmod(kind, _STEPS)
+        return faults.decision_trials(
+            parts, truth, 1.0 * (steps > 0), self._classes, steps=1.0 * steps
+        )
+
 
 class DecisionKinds(_ClassKinds):
     """A true class, and whether it was missed."""
