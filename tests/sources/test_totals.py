@@ -27,7 +27,7 @@ LONG = "".join(f"x{n},{n % 7}.5,{n % 5}\n" for n in range(1000))
         (LONG + "Total,3497,2000\nMean,3.5,2\n", 1002),
         ("N Total,4,4.25\n" + GROUPS.format("S Total,5,4.25\n", ""), 2),
         (GROUPS.format("Totals (all regions and stores),4,4.25\n", ""), 4),
-        (LONG[: LONG.index("x12,")] + "Average,3.1,1.8\n", 14),
+        (LONG[: LONG.index("x12,")] + "Mean value,3.1,1.8\n", 14),
     ],
     ids=range(11),
 )
@@ -86,9 +86,10 @@ def test_the_middle_of_three_ratings_is_not_a_mean(write, scale, seed):
         "kind,truth,pred\n" + "glass,150.5,140\n" * 110 + "total loss,21000.5,19000\nglass,9,9\n",
         "band,truth,pred\npoor,1,1\npoor,1,1\naverage,2,2\ngood,3,3\n",
         "pred,truth\n1,1\n2,2\n,3\n2,2\n",
+        "review,truth,pred\nDull,1.5,1\nFine,2,3\nSome good scenes,3.5,4\nBad,1,1.5\n",
         "truth,pred\ngood,good\npoor,poor\ngood,poor\naverage,\n",
     ],
-    ids=["mid-scale", "one huge claim", "adds up", "blank that adds up", "blank beside average"],
+    ids=["mid-scale", "huge claim", "adds up", "blank that adds up", "some", "blank average"],
 )
 def test_cases_that_resemble_totals_are_kept(write, text):
     assert len(read(write(text))[0]) == text.count("\n") - 1

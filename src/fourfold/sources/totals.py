@@ -28,11 +28,11 @@ _MOST_COLUMNS = 8
 _MOST_ROWS = 200  # to look at closely: in constant columns, every row is a mean
 _SUMS_AGREE = 1e-4  # of their size, as the terms may have been saved rounded
 
-_SUM = r"((grand|sub)[ -]?)?(tota+l[es]?|sum+[ae]?|som+[ae]|\w*(summe|ergebnis)|gesamt|итого)"
+_SUM = r"((grand|sub)[ -]?)?(tota+l[es]?|sum+[ae]?|som+a|somme|\w*(summe|ergebnis)|gesamt|итого)"
 _MEAN = r"(average|avg|mean|mittelwert|durchschnitt|moyenne|promedio)"
 # Spreadsheets put the group's name first, as in "North Total". pandas calls its margins "All".
 _OF_A_SUM = rf"(?i)(.+\s)?{_SUM}\W*|{_SUM}\b.*|all|overall"
-_OF_A_MEAN = rf"(?i)(.+\s)?{_MEAN}\W*|{_MEAN} (\(|of\b).*"
+_OF_A_MEAN = rf"(?i)(.+\s)?{_MEAN}\W*|{_MEAN} ([(/]|of\b|value).*"
 _OF_EITHER = rf"(?i){_SUM}\W*|all|overall"
 
 
