@@ -234,3 +234,10 @@ def test_middling_ratings_are_not_weak_beside_extreme_ones(random):
         level = random.normal(0.8 * (band - 2))
         truth, pred = (own.round().clip(-2, 2) for own in (random.normal(level, 0.8), level))
         assert not named(evaluate(truth, pred, data={"band": band}, task="ordinal", explore=True))
+
+
+def test_far_misses_among_ordered_classes_are_found(rows, random):
+    truth, step = random.integers(2, 9, ROWS), random.integers(-1, 2, ROWS)
+    for bad, expected in ((0, []), (inside(rows), [SPOT])):
+        pred = truth + step * (1 + bad)
+        assert named(evaluate(truth, pred, data=rows, task="ordinal", explore=True)) == expected

@@ -8,6 +8,7 @@ import samples
 
 import fourfold
 from fourfold import Evaluator
+from fourfold.storage import version_1
 
 HERE = Path(__file__).parent
 SAVED = {
@@ -92,3 +93,9 @@ def test_a_metric_whose_sums_an_old_state_lacks_is_left_out_alone():
     report = load("version_1/regression").merge(new).report()
     assert "smape" not in report and report["mae", "b"].low > 0
     assert any("Left out" in line and "smape" in line for line in report.results.setup)
+
+
+@pytest.mark.parametrize("day", ["2024-01-01 00:00:00", "2024-01-01T00:00:00.000000"])
+def test_a_day_of_version_1_takes_the_name_that_new_rows_give_it(day):
+    state = version_1.upgraded({"record": "State", "summaries": {"pairs": [[["day", day], None]]}})
+    assert state["summaries"]["pairs"] == [[[["day", "2024-01-01"]], None]]

@@ -83,3 +83,9 @@ def test_the_rarer_class_is_the_positive_one_of_the_first_run():
 def test_runs_of_different_tasks_are_refused():
     with pytest.raises(InputError, match="'b' is regression"):
         compare({"a": scored(), "b": {"y_true": [0.5, 1.5, 2.5], "y_pred": [1, 2, 2.5]}})
+
+
+def test_flagging_fewer_rows_is_no_verdict():
+    rows = {"y_true": [0, 1, 0, 1] * 20, "y_pred": [0, 1, 1, 1] * 20, "site": [1, 1, 2, 2] * 20}
+    report = compare({"old": rows, "new": rows | {"y_pred": [0, 0, 0, 1] * 20}}, by="site")
+    assert "flagged" not in {gap.metric for gap in report.results.differences}

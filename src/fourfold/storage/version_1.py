@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.tallies.slice_key import slice_label
+
 _ADDED: dict[str, dict[str, object]] = {
     "Options": {
         "mistakes": 0,
@@ -81,6 +83,11 @@ def _kept_scores(old: Any) -> object:
     return {"record": "Ranks", "chunks": old["chunks"], "digests": digests, "abandoned": False}
 
 
+def _slice(key: list[Any] | None) -> list[Any]:
+    """Times were named as their library spelled them, and must meet those of new rows."""
+    return [[key[0], slice_label(key[1])]] if key else []
+
+
 def upgraded(value: Any) -> Any:
     """The JSON of version 1 as version 2 would have written it."""
     if isinstance(value, list):
@@ -97,5 +104,5 @@ def upgraded(value: Any) -> Any:
         value["notes"] = [_note(text) for text in value["notes"]]
     if name == "State":  # a slice was one condition, and all rows were null
         slices = value["summaries"]["pairs"]
-        value["summaries"] = {"pairs": [[[key] if key else [], own] for key, own in slices]}
+        value["summaries"] = {"pairs": [[_slice(key), own] for key, own in slices]}
     return value

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fourfold.columns.classes import column_classes
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
-from fourfold.stats.division import Division
+from fourfold.stats.division import Division, decides_apart
 from fourfold.stats.faults import Trials
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Setting
@@ -20,6 +20,7 @@ from fourfold.tasks import mistakes
 from fourfold.tasks.batch import TRUTH, Checked
 from fourfold.tasks.classification import Classes
 from fourfold.tasks.multiclass import Multiclass, listed_scale, scale_of
+from fourfold.tasks.row_kinds import RowKinds, StepKinds
 
 
 class Ordinal(Multiclass):
@@ -51,6 +52,11 @@ class Ordinal(Multiclass):
 
     def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
         return slices.decisions(subject, ordered=True)
+
+    def row_kinds(self, subject: Classifier) -> Iterator[RowKinds]:
+        yield from super().row_kinds(subject)
+        if decides_apart(subject):
+            yield StepKinds(subject)
 
     def across_models(self, subjects: Sequence[Classifier]) -> Iterator[Fact]:
         return unlabelled(subjects)

@@ -83,6 +83,11 @@ class Task(ABC, Generic[S]):
         usual = [*self.metrics, *self.extras(layout), *(self.slice_metrics if layout.by else ())]
         return [*(options.metrics or usual), *options.required]
 
+    def only_for_slices(self, options: Options) -> set[str]:
+        """The metrics that describe slices, and by which no model is called better."""
+        asked = (*self.metrics, *(options.metrics or ()), *options.required)
+        return set(self.slice_metrics).difference(asked)
+
     def chosen(
         self, options: Options, layout: Layout, offers: Collection[Need] = ()
     ) -> dict[str, Metric]:

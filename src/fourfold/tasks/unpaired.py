@@ -163,7 +163,12 @@ def _together(runs: Sequence[Assessed]) -> Results:
         about={name: about for own in all_results for name, about in own.about.items()},
         standings={name: found for own in all_results for name, found in own.standings.items()},
         above_baseline={pair for own in all_results for pair in own.above_baseline},
-        differences=[gap for own in subjects[1:] for gap in _differences(own, subjects[0])],
+        differences=[
+            gap
+            for own in subjects[1:]
+            for gap in _differences(own, subjects[0])
+            if gap.metric not in runs[0].task.only_for_slices(own.setting.options)
+        ],
         shifts=shifts(names, [list(run.task.traits(run.subjects[0])) for run in runs]),
         slices=_slices(all_results),
         **lists,
