@@ -8,7 +8,7 @@ import samples
 from pytest import approx
 
 from fourfold import InputError, evaluate
-from fourfold.api import opening
+from fourfold.api import datasets
 from fourfold.sources import Batch
 
 SCORE = [0.1, 0.4, 0.35, 0.8]
@@ -154,7 +154,7 @@ class TwoBatches:
 )
 def test_late_rows_decide_as_much_as_early_ones(data, monkeypatch):
     whole = evaluate(data=data)
-    monkeypatch.setattr(opening, "open_source", lambda data, **_: TwoBatches(data))
+    monkeypatch.setattr(datasets, "open_source", lambda data, **_: TwoBatches(data))
     samples.assert_same(evaluate(data=data), whole)
 
 

@@ -50,7 +50,7 @@ assert not {"pyarrow", "rich", "fastexcel"} & set(sys.modules)
 wanted = Wanted(("actual", "predicted"), ("score",), ("segment",), ("id",))
 for path in sys.argv[1:]:
     list(open_source(path).fold(wanted, list, list))
-unneeded = {"pandas", "pyarrow.compute", "charset_normalizer", "rich", "fastexcel"}
+unneeded = {"pandas", "charset_normalizer", "rich", "fastexcel"}
 assert not unneeded & set(sys.modules)
 """
     names = ["clean.csv", "semicolon_decimal_comma.csv", "blank_rows.csv", "categorical.parquet"]

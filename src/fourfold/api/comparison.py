@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
+from fourfold.api.datasets import READING, open_data, open_one, open_runs, opener
 from fourfold.api.evaluator import STATE_SUFFIX, Evaluator, report_of
 from fourfold.api.ingestion import Opened
-from fourfold.api.opening import READING, open_data, open_one, open_runs, opener
 from fourfold.api.options import FOR_REPORT, OPTIONS, make_options, refuse_unknown
 from fourfold.api.report import Report
 from fourfold.api.roles import COLUMNS, OUTPUTS

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourfold.api.comparison import reported, tally_all
-from fourfold.api.opening import READING
+from fourfold.api.datasets import READING
 from fourfold.api.options import OPTIONS, refuse_unknown
 from fourfold.api.report import Report, Rules
 from fourfold.api.roles import COLUMNS

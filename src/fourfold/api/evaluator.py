@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 from fourfold.api.accumulator import Accumulator, is_bare, merged
+from fourfold.api.datasets import READING, open_data
 from fourfold.api.ingestion import Opened, Stream
-from fourfold.api.opening import READING, open_data
 from fourfold.api.options import (
     OPTIONS,
     TASK_NAMES,

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fourfold.formulas import (
-    calibration,
+    calibration_metrics,
     label_metrics,
     mean_metrics,
     operating_points,
@@ -57,7 +57,7 @@ METRICS: dict[str, Metric] = {
         operating_points,
         mean_metrics,
         quantiles,
-        calibration,
+        calibration_metrics,
     )
     for attribute, declared in vars(module).items()
     if isinstance(declared, Metric) and declared.name == attribute

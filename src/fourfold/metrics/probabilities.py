@@ -22,7 +22,7 @@ from fourfold.columns.numbers import check_probabilities, epsilon, rows_sum_to_o
 from fourfold.columns.parameters import check_count, check_flag
 from fourfold.errors import InputError, warn
 from fourfold.formulas import losses, rowwise
-from fourfold.formulas.calibration import bin_scores, calibration_gap, even_edges
+from fourfold.formulas.calibration_metrics import bin_scores, calibration_gap, even_edges
 from fourfold.kernels.arrays import AnyArray, cast, to_host
 from fourfold.kernels.counting import Span, count_margins
 from fourfold.kernels.summing import sum_blocks, sum_down, sum_rows, total_weight

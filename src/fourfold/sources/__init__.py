@@ -15,7 +15,7 @@ from fourfold.errors import InputError, option
 from fourfold.sources.distributed import open_distributed
 from fourfold.sources.memory import MemorySource
 from fourfold.sources.names import find_column
-from fourfold.sources.runs import (
+from fourfold.sources.pairing import (
     Paired,
     can_pair,
     join_truth,

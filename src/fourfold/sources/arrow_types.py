@@ -6,6 +6,7 @@ import json
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fourfold.columns.arrow import unwrapped
 from fourfold.errors import InputError, quoted
@@ -48,9 +49,7 @@ def reach(array: pa.Array, field: pa.Field, steps: Steps) -> pa.Array | None:
         elif isinstance(step, str) and pa.types.is_struct(kind) and kind.get_field_index(step) >= 0:
             array = _field(array, step)
         elif isinstance(step, str) and pa.types.is_map(kind) and strings.is_text(kind.key_type):
-            from pyarrow.compute import map_lookup
-
-            array = map_lookup(array, pa.scalar(step, kind.key_type), "first")
+            array = pc.map_lookup(array, pa.scalar(step, kind.key_type), "first")
         else:
             return None
         array = _plain(array, pa.field("", array.type))
@@ -71,7 +70,7 @@ def _plain(array: pa.Array, field: pa.Field) -> pa.Array:
     if described := _pandas_type(field):
         return _as_pandas_writes(array, field.name, *described)
     if _is_spark_vector(array.type):
-        if strings.kernel("min", _field(array, "type")).as_py() == 0:
+        if pc.min(_field(array, "type")).as_py() == 0:
             raise InputError(
                 f"{quoted(field.name)} holds Spark's sparse vectors. Save it as lists, with "
                 "pyspark.ml.functions.vector_to_array."
@@ -113,7 +112,7 @@ def _as_pandas_writes(stored: pa.Array, name: str, kind: str, settings: dict[str
 
 def lengths(lists: pa.Array) -> Array:
     """How many items each row has, or NaN where it has no list."""
-    return strings.values(strings.cast(strings.kernel("list_value_length", lists), pa.float64()))
+    return strings.values(strings.cast(pc.list_value_length(lists), pa.float64()))
 
 
 def _items(lists: pa.Array, position: int) -> pa.Array:
@@ -147,5 +146,5 @@ def parsed_vectors(text: pa.Array, name: str, where: Where) -> pa.Array:
         )
     for mark in ",[]":
         text = strings.replace(text, mark, " ", regex=False)
-    numbers = strings.kernel("ascii_split_whitespace", strings.only(strings.trim(text), present))
+    numbers = pc.ascii_split_whitespace(strings.only(strings.trim(text), present))
     return strings.cast(numbers, pa.list_(pa.float64()))

@@ -171,7 +171,7 @@ class _TypeGuess(Guess[_Surveyed, _Holdings, _Typing, R], Generic[R]):
 def _ids(column: pa.Array, untyped: bool) -> pa.Array:
     """Whole numbers as such, since they are the quickest to compare, and no dictionary."""
     if strings.is_coded(column):
-        return strings.kernel("take", _ids(column.dictionary, untyped), column.indices)
+        return _ids(column.dictionary, untyped).take(column.indices)
     if not untyped or pa.types.is_integer(column.type):
         return column
     if (whole := strings.as_whole(strings.as_text(column))) is not None:

@@ -183,7 +183,7 @@ class Survey:
         """The cells as written, and for each distinct one a position in `text` that holds it."""
         if self.codes is not None:
             return Coded(self.codes, self.text.to_pylist()), np.arange(len(self.text))
-        encoded = strings.kernel("dictionary_encode", self.text)
+        encoded = self.text.dictionary_encode()
         codes, holders = strings.values(encoded.indices), np.empty(len(encoded.dictionary), np.intp)
         holders[codes] = np.arange(len(codes))
         return Coded(codes, encoded.dictionary.to_pylist()), holders

@@ -1,8 +1,6 @@
 """Columns of text in Arrow, and the kernels that sources run on them.
 
-No Python value is handed to Arrow here, as that imports pandas wherever it is installed. Kernels
-are called by name, because `pyarrow.compute`, which arrays' own methods load too, spends a tenth of
-the command's start-up on writing a wrapper for each.
+No Python value is handed to Arrow here, as that imports pandas wherever it is installed.
 """
 
 from __future__ import annotations
@@ -12,14 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pyarrow._compute import (
-    CastOptions,
-    MatchSubstringOptions,
-    ReplaceSubstringOptions,
-    SetLookupOptions,
-    call_function,
-)
 
 from fourfold.columns.arrow import from_arrow
 from fourfold.kernels.arrays import Array
@@ -29,11 +21,6 @@ Mask: TypeAlias = NDArray[np.bool_]
 SPACE = r"[\s\pZ\x{feff}]*"
 MISSING = r"(?i:|na|[-+]?nan|null|n/a|<na>|#n/a|#name\?|#(div/0|value|ref|num|null)!)"
 _SAMPLE = 4096
-
-
-def kernel(name: str, *arrays: pa.Array) -> pa.Array:
-    """One of Arrow's compute functions that needs no options."""
-    return call_function(name, arrays)
 
 
 def from_strings(cells: Iterable[str]) -> pa.Array:
@@ -53,11 +40,11 @@ def values(array: pa.Array) -> Array:
 def cast(array: pa.Array, to: pa.DataType) -> pa.Array:
     if array.type == to:
         return array
-    return call_function("cast", [array], CastOptions(to, allow_float_truncate=True))
+    return pc.cast(array, options=pc.CastOptions(to, allow_float_truncate=True))
 
 
 def trim(text: pa.Array) -> pa.Array:
-    return kernel("utf8_trim_whitespace", text)
+    return pc.utf8_trim_whitespace(text)
 
 
 def joined(text: pa.Array) -> bytes:
@@ -71,12 +58,11 @@ def joined(text: pa.Array) -> bytes:
 
 def matches(text: pa.Array, pattern: str) -> Mask:
     """Which cells the regular expression matches from end to end."""
-    options = MatchSubstringOptions(f"^(?:{pattern})$")
-    return values(call_function("match_substring_regex", [text], options))
+    return values(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
 def is_among(text: pa.Array, cells: Iterable[str]) -> Mask:
-    return values(call_function("is_in", [text], SetLookupOptions(from_strings(cells))))
+    return values(pc.is_in(text, from_strings(cells)))
 
 
 def holds(text: pa.Array, pattern: str) -> bool:
@@ -98,15 +84,14 @@ def first_cell(text: pa.Array) -> str:
 
 
 def replace(text: pa.Array, old: str, new: str, *, regex: bool = True) -> pa.Array:
-    name = "replace_substring_regex" if regex else "replace_substring"
-    return call_function(name, [text], ReplaceSubstringOptions(old, new))
+    return (pc.replace_substring_regex if regex else pc.replace_substring)(text, old, new)
 
 
 def take(array: pa.Array, rows: Array, present: Mask | None = None) -> pa.Array:
     """The values in these rows, with a null for each that is not `present`."""
     validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
     buffers = [validity, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
-    return kernel("take", array, pa.Array.from_buffers(pa.int64(), len(rows), buffers))
+    return array.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers))
 
 
 def only(array: pa.Array, present: Mask) -> pa.Array:
@@ -126,28 +111,28 @@ def is_text(kind: pa.DataType) -> bool:
 def as_text(array: pa.Array) -> pa.Array:
     """Any flat column as plain strings, with an empty one for each missing value."""
     if is_coded(array):
-        array = kernel("take", cast(array.dictionary, pa.string()), array.indices)
+        array = cast(array.dictionary, pa.string()).take(array.indices)
     if pa.types.is_floating(array.type):
         return replace(as_text(cast(array, pa.string())), "^-?nan$", "")
     array = cast(array, pa.string())
-    return kernel("coalesce", array, from_strings([""])[0]) if array.null_count else array
+    return pc.coalesce(array, from_strings([""])[0]) if array.null_count else array
 
 
 def compact(text: pa.Array, *, classes: bool) -> pa.Array:
     """Text as a dictionary, unless a sample shows that its values hardly repeat."""
     if len(text) > _SAMPLE:
-        sample = kernel("unique", text[:_SAMPLE])
+        sample = text[:_SAMPLE].unique()
         # Whole numbers get the benefit of the doubt where they may be some 20,000 classes.
         doubt = classes and not matches(sample[:32], r".*[.,]\d*[1-9]\d*").any()
         if len(sample) > (0.95 if doubt else 0.25) * _SAMPLE:
             return text
-    return kernel("dictionary_encode", text)
+    return text.dictionary_encode()
 
 
 def as_ids(array: pa.Array) -> pa.Array:
     """Trimmed text, with a null for each empty cell, and for `NA` and its like among numbers."""
     text = trim(as_text(array))
-    present = values(kernel("binary_length", text)) > 0
+    present = values(pc.binary_length(text)) > 0
     numbered = rf"-?[\d.]+|{MISSING}"
     if matches(text[:32], numbered).all() and holds_words(text):
         present = ~matches(text, MISSING) if matches(text, numbered).all() else present
@@ -165,7 +150,7 @@ def as_whole(text: pa.Array) -> pa.Array | None:
     padded = ((firsts == ord("0")) & (sizes > 1)).any()
     # Arrow is slow to give up, so it is not asked about empty cells or numbers past 64 bits.
     fits = sizes.max() <= 18 and np.count_nonzero(sizes) == len(text) - text.null_count
-    return cast(text, pa.int64()) if fits and not padded else None
+    return text.cast(pa.int64()) if fits and not padded else None
 
 
 def concatenate(arrays: Sequence[pa.Array]) -> pa.Array:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Literal, TypeAlias
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fourfold.sources import strings
 from fourfold.sources.source import DATE_START
@@ -63,4 +64,4 @@ def _from_loose(text: pa.Array) -> pa.Array | None:
     twelve = strings.matches(strings.as_text(text), r"\S+ 12:.*") & half_days
     hours = 12 * (after_noon.astype("int64") - twelve)
     shift = pa.Array.from_buffers(pa.duration("s"), len(hours), [None, pa.py_buffer(3600 * hours)])
-    return strings.kernel("add", times, shift)
+    return pc.add(times, shift)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.facts import Fact, fact
-from fourfold.formulas.calibration import bin_scores, even_edges
+from fourfold.formulas.calibration_metrics import bin_scores, even_edges
 from fourfold.formulas.declaration import ratio
 from fourfold.kernels.grouping import BLOCKS
 from fourfold.stats.costs import block_variance

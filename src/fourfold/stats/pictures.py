@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.formulas.calibration import Bins, bin_scores, even_edges
+from fourfold.formulas.calibration_metrics import Bins, bin_scores, even_edges
 from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
 from fourfold.stats.priced import Priced

@@ -8,7 +8,7 @@ from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
-from fourfold.formulas.calibration import bin_scores
+from fourfold.formulas.calibration_metrics import bin_scores
 from fourfold.formulas.declaration import ratio
 from fourfold.formulas.label_metrics import f_share, precision_share, recall_share
 from fourfold.formulas.operating_points import (

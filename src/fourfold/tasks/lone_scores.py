@@ -26,18 +26,18 @@ _MOST_ANSWERS = 8
 _ROUNDING = 1e-6
 
 
-class Band(NamedTuple):
+class Interval(NamedTuple):
     low: float = math.inf
     high: float = -math.inf
 
-    def __or__(self, other: Band) -> Band:
-        return Band(min(self.low, other.low), max(self.high, other.high))
+    def __or__(self, other: Interval) -> Interval:
+        return Interval(min(self.low, other.low), max(self.high, other.high))
 
 
 @dataclass(frozen=True)
 class ScoreClues:
     rows: int = 0
-    bands: Mapping[Label, Band] = field(default_factory=dict)
+    bands: Mapping[Label, Interval] = field(default_factory=dict)
     """The scores beside each answer. None stands for blank answers, and for all of very many."""
     graded: bool = True
     """Whether the score has been 1 on every right answer, and 0 on every wrong one."""
@@ -48,8 +48,8 @@ class ScoreClues:
         return ScoreClues(self.rows + later.rows, {**self.bands, **bands}, graded)
 
     @property
-    def whole(self) -> Band:
-        return Band(
+    def whole(self) -> Interval:
+        return Interval(
             min(b.low for b in self.bands.values()), max(b.high for b in self.bands.values())
         )
 
@@ -124,7 +124,9 @@ def _of_rows(score: Array, answers: Column, truth: Column, graded: bool) -> Scor
         parts: dict[Label, Array] = {None: score}
     else:
         parts = {x: score[labels.codes == labels.labels.index(x)] for x in used}
-    bands = {x: Band(float(np.fmin.reduce(p)), float(np.fmax.reduce(p))) for x, p in parts.items()}
+    bands = {
+        x: Interval(float(np.fmin.reduce(p)), float(np.fmax.reduce(p))) for x, p in parts.items()
+    }
     known = score == score
     graded = graded and np.array_equal(score[known], alike(answers, truth)[known])
     return ScoreClues(len(score), {x: b for x, b in bands.items() if b.low <= b.high}, graded)

@@ -14,7 +14,7 @@ from fourfold.text import (  # noqa: F401
     findings,
     preamble,
     readings,
-    runs,
+    shifts,
     slices,
     summary,
     suspicions,
