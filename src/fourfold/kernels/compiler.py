@@ -31,8 +31,9 @@ if hasattr(os, "register_at_fork"):
         after_in_child=_compiling.release,
     )
 
-# Sums may be reordered into vector lanes. NaN and infinity keep their meaning: checks rely on it.
-_OPTIONS = {"fastmath": {"reassoc", "nsz"}, "error_model": "numpy", "nogil": True}
+_OPTIONS = {"error_model": "numpy", "nogil": True}
+# NaN and infinity keep their meaning even so: checks rely on it.
+_REORDERING = _OPTIONS | {"fastmath": {"reassoc", "nsz"}}
 # What a loop calls keeps its order of operations, and must be inlined for the loop to vectorise.
 _PART_OPTIONS = {"forceinline": True, "fastmath": False, "error_model": "numpy"}
 
@@ -165,8 +166,9 @@ class Loop:
     of the module's globals of the same names.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], reorders: bool = False) -> None:
         self._function: Any = function
+        self._options = _REORDERING if reorders else _OPTIONS
         self._forms: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     @contextmanager
@@ -213,9 +215,16 @@ class Loop:
         function = FunctionType(source.__code__, source.__globals__ | inlined)
         # One cache entry per form: processes that add different forms to one entry can corrupt
         # its index. Numba notices edits to the loop's file only, so the parts' code is in the name.
-        stamp = repr([signature, _PART_OPTIONS, *map(_fingerprint, parts.values())])
+        stamp = repr(
+            [signature, list(self._options), _PART_OPTIONS, *map(_fingerprint, parts.values())]
+        )
         function.__qualname__ = f"{source.__name__}_{zlib.crc32(stamp.encode()):08x}"
         try:
-            return numba.njit([signature], cache=True, **_OPTIONS)(function)
+            return numba.njit([signature], cache=True, **self._options)(function)
         except (RuntimeError, OSError):  # no cache folder can be written
-            return numba.njit([signature], **_OPTIONS)(function)
+            return numba.njit([signature], **self._options)(function)
+
+
+def reordering_loop(function: Callable[..., Any]) -> Loop:
+    """A loop whose sums may be taken in any order, and so round differently from NumPy's."""
+    return Loop(function, reorders=True)

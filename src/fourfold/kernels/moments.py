@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.kernels.arrays import Array, plain
-from fourfold.kernels.compiler import Loop, is_exact
+from fourfold.kernels.compiler import Loop, is_exact, reordering_loop
 from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.threads import each, spans
 
@@ -86,7 +86,7 @@ def _fill(truth: Array, pred: Array, constant: float, out: Array) -> None:
         out[i] = value(np, np.float64(truth[i]), np.float64(pred[i]), constant)
 
 
-@Loop
+@reordering_loop
 def _tiles(
     values: Array,
     size: int,

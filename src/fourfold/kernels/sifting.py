@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.kernels.arrays import Array, is_large, plain
-from fourfold.kernels.compiler import Loop, arithmetic
+from fourfold.kernels.compiler import arithmetic, reordering_loop
 from fourfold.kernels.summing import sum_down
 from fourfold.kernels.threads import BLOCK, CHUNK, each, spans
 
@@ -25,7 +25,7 @@ def _distance(one: Any, other: Any) -> Any:
 value = _itself  # replaced when `_sift` is compiled
 
 
-@Loop
+@reordering_loop
 def _sift(
     a: Array, b: Array, weight: Array | None, low: float, high: float, out_rows: Array
 ) -> tuple[float, float, int]:
