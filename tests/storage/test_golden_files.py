@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import samples
 
@@ -18,25 +19,51 @@ SAVED = {
 }
 EXTRAS = {"by": "site", "weight": "w", "count": "n"}
 STEPS = {f"c{a}": {f"c{b}": abs(a - b) for b in range(4)} for a in range(4)}
+
+
+@fourfold.metric(best="low")
+def overshoot(truth, pred):
+    return np.maximum(pred - truth, 0)
+
+
+def _tokens(rows, seed):
+    """Sentences of four tokens, some of them padding."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(-1, 3, (rows, 4))
+    a, b = random.normal(2 * np.eye(3)[labels], size=(2, rows, 4, 3))
+    return {"y": np.where(labels < 0, -100, labels), "a": a, "b": b}
+
+
+def _tags(rows, seed):
+    data = samples.multilabel(rows, seed)
+    return {
+        key: [";".join(np.array(["x", "y", "z"])[row > 0]) + ";all" for row in data[key]]
+        for key in "yab"
+    }
+
+
+def _usual(task, **options):
+    make, columns = samples.SETUPS[task]
+    return task, EXTRAS | options, make, {"truth": "y"} | columns
+
+
+PAIR = {"truth": "y", "pred": ["a", "b"]}
 SETUPS = {
-    name: (
-        task,
-        EXTRAS | options,
-        samples.SETUPS[task][0],
-        {"truth": "y"} | samples.SETUPS[task][1],
-    )
-    for name, task, options in [
-        ("binary", "binary", {}),
-        ("multiclass", "multiclass", {"cost": STEPS}),
-        ("multilabel", "multilabel", {}),
-        ("regression", "regression", {}),
-    ]
+    "binary": _usual("binary"),
+    "multiclass": _usual("multiclass", cost=STEPS),
+    "multilabel": _usual("multilabel"),
+    "regression": _usual("regression"),
+    "ordinal": ("ordinal", {"labels": list(STEPS), "mistakes": 3}, samples.multiclass, PAIR),
+    "grade": ("grade", {"by": ["amount:5,20", "site+n"]}, samples.binary, {"grade": ["a", "b"]}),
+    "own": ("regression", {"metrics": ["rmse", overshoot]}, samples.regression, PAIR),
+    "tags": ("multilabel", {"split": ";", "normalize": "case"}, _tags, PAIR),
+    "tokens": ("multiclass", {"ignore": -100}, _tokens, {"truth": "y", "logits": ["a", "b"]}),
 }
 """Per file: the task and options of its evaluator, and how to make and name more rows."""
 
 
 def load(file):
-    return Evaluator.load(HERE / f"{file}.tally")
+    return Evaluator.load(HERE / f"{file}.tally", metrics=[overshoot])
 
 
 @pytest.mark.parametrize("file", SAVED)
@@ -63,10 +90,12 @@ def test_each_takes_more_rows_and_merges_with_a_new_state(file):
     new = Evaluator(task, **options).update(data=data, **columns)
     columns = {"cost": options.get("cost")} | columns
     updated = load(file).update(data=data, **columns).report()
-    assert updated.results.rows == SAVED[file]["rows"] + data["n"].sum()
+    assert updated.results.rows == SAVED[file]["rows"] + new.report().results.rows
     assert {metric for metric, _ in updated} >= SAVED[file].keys() - {"rows"}
+    # Sentences are grouped by the order in which they come, which moves intervals a little.
+    loose = ["low", "high", "p_value"] if file.endswith("tokens") else []
     for merged in load(file).merge(new), Evaluator(task, **options).merge(new, load(file)):
-        samples.assert_same(merged.report(), updated, parts=["metrics", "differences"], rel=1e-7)
+        samples.assert_same(merged.report(), updated, ["metrics", "differences"], loose, rel=1e-7)
 
 
 @pytest.mark.parametrize("file", [file for file in SAVED if file.endswith("reduced")])
