@@ -146,3 +146,11 @@ def test_printed_lists_are_remarked_on_with_a_remedy_that_works(classes, separat
     if separator:
         assert f'split="{separator}"' in found[0].message
         assert evaluate(classes * 9, classes * 9, split=separator).results.task == "multilabel"
+
+
+def test_twin_classes_and_uneven_numbers_suggest_no_order():
+    wrong = np.random.default_rng(0).random(600) < 0.3
+    assert "looks-ordinal" not in codes(evaluate(Y, np.where(wrong, Y ^ 1, Y)))
+    near, numbers = np.where(wrong, abs(Y - 1), Y), np.array([0, 3, 5, 7, 8, 20])
+    assert "looks-ordinal" in codes(evaluate(Y, near))
+    assert "looks-ordinal" not in codes(evaluate(numbers[Y], numbers[near]))

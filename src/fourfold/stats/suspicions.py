@@ -149,6 +149,12 @@ def neighbouring_mistakes(subject: Classifier) -> Iterator[Fact]:
     mistakes, near = count.sum(), count @ (abs(truth - answer) == 1)
     if not 3 * near >= 2 * mistakes > 0:
         return
+    # On a scale the steps are even, and nearly every one is crossed: twins such as B-PER and
+    # I-PER have neighbouring numbers too.
+    crossed = np.bincount(np.minimum(truth, answer), count * (abs(truth - answer) == 1), size - 1)
+    even = len(set(np.diff(np.sort(np.array(classes))).tolist())) == 1
+    if not even or (crossed > near / size / 20).mean() < 0.75:
+        return
     # Were the order irrelevant, a mistake would name the other classes as often as they are named.
     named = np.zeros(size + 2)
     named[rank + 1] = own.row_counts.predicted[:size]

@@ -21,8 +21,13 @@ from fourfold.text import (  # noqa: F401
 )
 from fourfold.text.phrasebook import words
 
-_FIRST = ("perfect", "mixed-up", "inverted-score", "unlabelled", "listed-tags")
-"""These put every number in doubt."""
+_URGENCY = {
+    **dict.fromkeys(("perfect", "mixed-up", "inverted-score", "unlabelled", "listed-tags"), 2),
+    "weak-slice": 1,
+    "rate-gap": -1,
+    "largest-errors": -1,
+}
+"""First what puts every number in doubt, and last what is no fault of the model."""
 
 
 def _gist(value: object, model: str | None) -> Hashable:
@@ -50,7 +55,7 @@ def _highlights(found: Sequence[tuple[str | None, Fact]]) -> Iterator[Highlight]
             for i, whose, other in covering
         ):
             alike.setdefault(_gist(own, model), []).append((model, own))
-    for group in sorted(alike.values(), key=lambda group: _code(group[0][1]) not in _FIRST):
+    for group in sorted(alike.values(), key=lambda group: -_URGENCY.get(_code(group[0][1]), 0)):
         first = group[0][1]
         yield Highlight(_code(first), tuple(model for model, _ in group if model), words(first))
 
