@@ -20,6 +20,7 @@ from torchmetrics.functional import classification as tc
 
 import fourfold.metrics as ff
 from benchmarks.harness import Call, Case, markdown, measure, same_answer
+from fourfold import Evaluator
 
 CLASSES = 10
 _macro = {"average": "macro"}
@@ -93,6 +94,21 @@ def differences(rows: int, device: str) -> Iterator[str]:
                 yield f"{name}, {dtype}{', weighted' * weighted}: {answers[0]} against {answers[1]}"
 
 
+def stream_differences(rows: int, device: str) -> Iterator[str]:
+    """The same for an evaluator, which takes labels and logits where they are."""
+    truth, pred = _inputs("labels", rows, device)
+    logits = torch.randn(rows, CLASSES, device=device) + torch.nn.functional.one_hot(pred)
+    for name, output in {"pred": pred, "logits": logits}.items():
+        answers = []
+        for move in _away, torch.Tensor.cpu:
+            state = Evaluator("multiclass")
+            for _ in range(2):
+                state.update(move(truth), **{name: move(output)})
+            answers.append(list(state.report().scalars().values()))
+        if not same_answer(*answers, tolerance=1e-6):  # probabilities are ranked in float32
+            yield f"Evaluator with {name}: {answers[0]} against {answers[1]}"
+
+
 def _ours(name: str, truth: torch.Tensor, answer: torch.Tensor) -> Any:
     return getattr(ff, name)(_away(truth), _away(answer), **METRICS[name][1])
 
@@ -125,8 +141,12 @@ def main() -> int:
     print("CPU tensors as a stand-in" if options.stand_in else torch.cuda.get_device_name())
     device = "cpu" if options.stand_in else "cuda"
     with warnings.catch_warnings(action="ignore"):
-        wrong = list(differences(min(sizes), device))
-    print(*wrong or [f"All {len(METRICS)} metrics agree with the host."], sep="\n", end="\n\n")
+        wrong = [*differences(min(sizes), device), *stream_differences(min(sizes), device)]
+    print(
+        *wrong or [f"All {len(METRICS)} metrics and the evaluator agree with the host."],
+        sep="\n",
+        end="\n\n",
+    )
     print(markdown([measure(case) for rows in sizes for case in cases(rows, device)]))
     return int(bool(wrong))
 

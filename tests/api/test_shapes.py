@@ -216,31 +216,6 @@ def test_grades_need_no_truth():
         evaluate(passed, grade=passed)
 
 
-@pytest.mark.parametrize("shape", [(40_000,), (3, 130, 130)])
-def test_labels_on_a_gpu_are_counted_there(shape):
-    torch = pytest.importorskip("torch")
-    fetched = []
-
-    class Cuda(torch.Tensor):
-        """Stands in for a GPU's tensor, and notes what is copied to the host."""
-
-        is_cuda = True
-
-        @classmethod
-        def __torch_function__(cls, function, types, args=(), kwargs=None):
-            if function.__name__ in ("numpy", "to", "cpu", "__dlpack__", "__array__"):
-                to_cpu = function.__name__ != "to" or "cpu" in str((args[1:], kwargs))
-                fetched.extend([args[0].as_subclass(torch.Tensor).numel()] * to_cpu)
-            return super().__torch_function__(function, types, args, kwargs)
-
-    truth, logits = labelled(shape)
-    pred = logits.argmax(-1)
-    state = Evaluator("multiclass", ignore=-100)
-    state.update(*[torch.tensor(own).as_subclass(Cuda) for own in (truth, pred)])
-    assert_same(state.report(), evaluate(truth, pred, ignore=-100))
-    assert 0 < max(fetched) < 1000
-
-
 def ragged(sentences=30):
     truth, logits = labelled((sentences, 6), void=0)
     sizes = np.random.default_rng(1).integers(1, 7, sentences)

@@ -198,7 +198,8 @@ class Accumulator:
         rows = validated(roles, batch, self.options, self.layout)
         seen = {role: set(c.used()) for role, c in rows.columns.items() if isinstance(c, Coded)}
         self._admit(rows.layout, seen | crossings_in(rows), "This batch and the earlier ones")
-        if not streaming or batch.origin or not 0 < batch.values < _SMALL:
+        away = any(map(is_tensor, batch.columns.values()))
+        if not streaming or batch.origin or away or not 0 < batch.values < _SMALL:
             rows = rows.moved(copied, rows.rows) if streaming else rows
             self._state = State.merge(
                 [self._state, self._summarised(rows, batch.origin)], self.options

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,10 +21,11 @@ from fourfold.columns.periods import to_hours
 from fourfold.columns.row_checks import check_order, same_rows
 from fourfold.columns.tags import holds_lists, padded, read_lists, rows_of_lists, split_tags
 from fourfold.errors import InputError, option
-from fourfold.kernels.arrays import Array, to_host
+from fourfold.kernels.arrays import Array, on_device, to_host
 from fourfold.sources import Batch
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
+from fourfold.tasks import TASKS
 from fourfold.tasks.batch import COUNT, ROW, TRUTH, Loaded, Role, Roles, by_name
 from fourfold.tasks.mistakes import Origin
 from fourfold.tasks.shapes import Shaper
@@ -31,6 +33,7 @@ from fourfold.tasks.shapes import Shaper
 NO_DATA = Batch({}, "row {:,}".format)
 """The one batch of a call whose columns are all arrays."""
 _PLACE = re.compile(r"(.*?), ((?:line|row|record) \d+(?:,\d{3})*)")
+_MANY_LOGITS = 1 << 18  # fewer are cheaper to copy, and to tally with other batches
 _LABELS = ("truth", "pred", "rival")
 
 
@@ -48,10 +51,10 @@ def _labels(value: Any, name: str) -> AnyColumn:
     return read(value, name) if rows is None else read_lists(rows, name)
 
 
-def _scores(value: Any, name: str, ragged: bool) -> Column:
+def _scores(value: Any, name: str, ragged: bool) -> AnyColumn:
     """A row may lack its list, and beside lists of tokens each is as long as its own."""
     try:
-        return read(value, name)
+        return read_anywhere(value, name)
     except InputError:
         rows = rows_of_lists(value)
         if rows is not None and (filled := padded(rows, name, ragged)) is not None:
@@ -72,7 +75,7 @@ def _column(
     if role.part == "id":
         return id_keys(value, name)
     if role.part == "score":
-        column: AnyColumn = _scores(value, name, isinstance(truth, Coded) and holds_lists(truth))
+        column = _scores(value, name, isinstance(truth, Coded) and holds_lists(truth))
     else:
         column = _labels(value, name) if role.part in _LABELS else read(value, name)
     return column[:, 0] if tuple(column.shape[1:]) == (1,) else column
@@ -126,7 +129,10 @@ class Loader:
             loaded = shaper.counted(columns, item)
             if loaded is None:
                 self._check_sorting(columns)
-                cleaned = {r: self._cleaned(r, _on_host(c)) for r, c in columns.items()}
+                cleaned = {
+                    r: cast(Column, c) if self._stays(r, columns) else self._cleaned(r, _on_host(c))
+                    for r, c in columns.items()
+                }
                 files = file_keys(batch.files) if batch.files else None
                 loaded = shaper.flattened(Loaded(cleaned, rows, batch.where, files=files), item)
             item += loaded.items
@@ -136,6 +142,26 @@ class Loader:
                     columns={**loaded.columns, ROW: origin.positions}, origin=origin
                 )
             yield self._without_ignored(loaded)
+
+    def _stays(self, role: Role, columns: Mapping[Role, AnyColumn]) -> bool:
+        """Whether these are logits that can be tallied on their GPU, which sends a value per row.
+
+        An earlier batch must have shown, on the host, that they are for one of many classes.
+        """
+        logits, earlier, options = columns[role], self.earlier, self.options
+        if not (earlier and self.roles.given[role].logits) or isinstance(logits, Coded):
+            return False
+        axes = [sum(size > 1 for size in own.shape[1:]) for own in (columns[TRUTH], logits)]
+        return (
+            on_device(logits)
+            and math.prod(logits.shape) >= _MANY_LOGITS
+            and len(earlier.classes) > 2
+            and TASKS[options.task].has_answers
+            and axes[0] < axes[1]
+            and not isinstance(columns[TRUTH], Coded)
+            and all(other.part != "by" for other in columns)
+            and not options.mistakes
+        )
 
     def _origin(self, batch: Batch, loaded: Loaded) -> Origin:
         def record(row: int) -> int:

@@ -68,7 +68,8 @@ class Logits:
 
     @lazy
     def softmax(self) -> Softmax:
-        return softmax(self.scores, self.truth, self.scores.dtype.type if self._keep else None)
+        kept = np.float32 if self.scores.dtype.itemsize == 4 else np.float64
+        return softmax(self.scores, self.truth, kept if self._keep else None)
 
     def _mean(self, loss: Callable[[Array], Array]) -> Array:
         """Of a function of each label's log odds against the truth."""

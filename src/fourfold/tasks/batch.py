@@ -11,10 +11,11 @@ import numpy as np
 
 from fourfold.columns.coded import Coded, Label, join
 from fourfold.columns.containers import Column
+from fourfold.columns.devices import is_tensor
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.row_checks import gaps
 from fourfold.facts import Fact
-from fourfold.kernels.arrays import Array
+from fourfold.kernels.arrays import Array, kind, to_host
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.summing import extent
 from fourfold.tallies.extras import Extras, times
@@ -139,7 +140,8 @@ class Roles:
 
 
 def copied(values: Array) -> Array:
-    return values.copy()
+    """Logits on a device need no copy, as only what is worked out from them is kept."""
+    return values if is_tensor(values) else values.copy()
 
 
 def moved(columns: Mapping[Role, Column], move: Callable[[Array], Array]) -> dict[Role, Column]:
@@ -150,7 +152,7 @@ def moved(columns: Mapping[Role, Column], move: Callable[[Array], Array]) -> dic
 
 
 class Loaded(NamedTuple):
-    """Columns of one length, read but not yet checked."""
+    """Columns of one length, read but not yet checked. Only class logits can be on a device."""
 
     columns: Mapping[Role, Column]
     rows: int
@@ -203,8 +205,8 @@ def missing_rows(column: Column) -> Array | None:
     """Per row, whether a value is missing; None where none is."""
     if isinstance(column, Coded):
         return gaps(column)
-    floats = not is_sparse(column) and column.dtype.kind == "f" and column.size
-    return gaps(column) if floats and math.isnan(extent(column)[0]) else None
+    floats = not is_sparse(column) and kind(column) == "f" and 0 not in column.shape
+    return gaps(to_host(column)) if floats and math.isnan(extent(column)[0]) else None
 
 
 class Offered(NamedTuple):

@@ -15,7 +15,7 @@ from fourfold.columns.label_codes import positions
 from fourfold.columns.numbers import as_numbers, finite_extent, rows_sum_to_one
 from fourfold.columns.row_checks import refuse_gaps, refuse_labels, refuse_rows
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.kernels.arrays import Array
+from fourfold.kernels.arrays import Array, cast, kind, namespace, to_host
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.score_rows import best_columns
 from fourfold.kernels.summing import extent
@@ -32,18 +32,19 @@ SUREST = 1e30  # a logit whose loss can still be cubed
 def _floats(values: Array, name: str) -> Array:
     if values.ndim > 2:
         raise InputError(f"{name} has shape {values.shape}. Give it one row of scores per row.")
-    narrow = values.dtype.kind == "f" and values.itemsize <= 4
-    return values.astype(np.float32 if narrow else np.float64, copy=False)
+    narrow = kind(values) == "f" and values.dtype.itemsize <= 4
+    return cast(values, "float32" if narrow else "float64")
 
 
 def _logits(values: Array, name: str) -> Array:
     """Minus infinity is how a model rules a class out."""
     low, high = extent(values)
     if not high <= SUREST:
+        values = to_host(values)
         refuse_gaps(values, name)
         remedy = "The model may have diverged, or overflowed in half precision."
         refuse_rows(values, values > SUREST, name, "an infinite or huge logit", remedy)
-    return np.maximum(values, -SUREST) if low < -SUREST else values
+    return namespace(values).clip(values, -SUREST, None) if low < -SUREST else values
 
 
 def checked_scores(column: Column, given: Given) -> tuple[Array, bool]:

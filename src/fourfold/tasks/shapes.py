@@ -18,7 +18,7 @@ from fourfold.columns.indicators import is_sparse
 from fourfold.columns.tags import as_lists, holds_lists, lists_in
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
-from fourfold.kernels.arrays import Array, kind, on_device, to_host
+from fourfold.kernels.arrays import Array, kind, namespace, on_device, to_host
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
 from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
@@ -51,6 +51,11 @@ def _is_one_hot(truth: Array, axis: int) -> bool:
 def _has_chances(output: Array, axis: int) -> bool:
     rows = np.moveaxis(output, axis, -1).reshape(-1, output.shape[axis])
     return extent(rows)[0] >= 0 and sum_to_one(rows)
+
+
+def _to_last(values: Array, axis: int) -> Array:
+    turned: Array = namespace(values).moveaxis(values, axis, -1)
+    return turned
 
 
 def _name_the_axis() -> str:
@@ -161,8 +166,8 @@ class Shaper:
             if column.shape == shape:
                 rows |= moved(own, np.ravel)
             elif role == lead or _is_output(role):
-                axis = self._class_axis(role, column.shape, shape, lead)
-                turned = moved(own, partial(np.moveaxis, source=axis, destination=-1))
+                axis = self._class_axis(role, tuple(column.shape), shape, lead)
+                turned = moved(own, partial(_to_last, axis=axis))
                 rows |= moved(turned, lambda values: values.reshape(-1, values.shape[-1]))
             elif len(column.shape) == 1:
                 per_item |= own
@@ -194,7 +199,7 @@ class Shaper:
 
         def tidy(values: Array) -> Array:
             if axis is not None and values.ndim == most:
-                values = np.moveaxis(values, axis, -1)
+                values = _to_last(values, axis)
             return values.reshape(len(values), *[size for size in values.shape[1:] if size != 1])
 
         return moved(columns, tidy)
