@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from fourfold import evaluate
-from fourfold.stats.distributions import binomial_tail, fisher_tail, holm
+from fourfold.stats.distributions import binomial_tail, holm
 from fourfold.stats.intervals import Level
 from fourfold.tallies import ranking
 
@@ -149,12 +149,6 @@ def test_cluster_ids_hash_alike_as_text_and_as_numbers():
         evaluate(data["y"], data["a"], cluster=data["user"].astype(t)) for t in (int, float, str)
     ]
     assert reports[0].to_dict() == reports[1].to_dict() == reports[2].to_dict()
-
-
-@pytest.mark.parametrize("table", [(8, 10, 20, 100), (600, 5000, 10_000, 100_000), (3, 3, 3, 9)])
-def test_fisher_tail(table):
-    bad, rows, all_bad, all_rows = table
-    assert fisher_tail(*table) == approx(stats.hypergeom.sf(bad - 1, all_rows, all_bad, rows))
 
 
 def test_holm_stops_at_the_first_test_that_stands():

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-import numpy as np
-
 
 @cache
 def _special() -> Any:
@@ -53,29 +51,6 @@ def binomial_tail(successes: float, trials: float, chance: float) -> float:
     if successes <= 0:
         return 1.0
     return float(_special().betainc(successes, trials - successes + 1, chance))
-
-
-def fisher_tail(bad: float, rows: float, all_bad: float, all_rows: float) -> float:
-    """Fisher's exact one-sided test: the chance that `rows` of all hold at least `bad` bad ones.
-
-    It is 1 when they hold no more than their share, as no test could then reject.
-    """
-    if bad * all_rows <= rows * all_bad:
-        return 1.0
-
-    if bad > 1e9:  # too many terms to add, and the normal limit is as good
-        share, part = all_bad / all_rows, rows / all_rows
-        return upper_tail(bad - rows * share, rows * share * (1 - share) * (1 - part))
-
-    def log_choose(n: float, k: float) -> float:
-        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-
-    good = all_rows - all_bad
-    first = log_choose(all_bad, bad) + log_choose(good, rows - bad) - log_choose(all_rows, rows)
-    # Terms fall ever faster beyond the mean, and vanish within ten standard deviations.
-    k = np.arange(bad, min(rows, all_bad, bad + 10 * math.sqrt(bad) + 30))
-    steps = (all_bad - k) * (rows - k) / ((k + 1) * (good - rows + k + 1))
-    return min(1.0, math.exp(first) * (1 + float(steps.cumprod().sum())))
 
 
 def holm(p_values: Sequence[float], rate: float) -> list[int]:
