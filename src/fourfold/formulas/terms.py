@@ -16,6 +16,7 @@ from fourfold.formulas import losses, rowwise
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.rowwise import Logits, by_block
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
 from fourfold.kernels.score_rows import places
 from fourfold.kernels.summing import RowValue, extent, sum_across, sum_rows, total_weight
@@ -114,7 +115,7 @@ class MeanMetric(Metric):
     def __call__(self, means: Means) -> float:
         return self.compute(means)
 
-    @property
+    @lazy
     def values(self) -> tuple[PerRow, ...]:
         """All that must be tallied."""
         named = self.loss, self.averages, *self.reads, self.relative_to, self.constant_loss

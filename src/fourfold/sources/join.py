@@ -99,7 +99,10 @@ class JoinReader(Reader):
     def _orders(self, parts: Sequence[Part[pa.Array]]) -> list[Array]:
         names = [side.name for side in self._sides]
         ids = list(map(present_ids, parts, self._ids, names))
-        encoded = pa.concat_arrays([i.cast(pa.large_string()) for i in ids]).dictionary_encode()
+        keys = list(map(strings.as_whole, ids))  # numbers are matched far sooner than text
+        if any(own is None for own in keys):
+            keys = [own.cast(pa.large_string()) for own in ids]
+        encoded = pa.concat_arrays(keys).dictionary_encode()
         ends = np.cumsum([part.rows for part in parts])
         codes = np.split(strings.values(encoded.indices), ends[:-1])
         counts = [np.bincount(own, minlength=len(encoded.dictionary)) for own in codes]
@@ -114,7 +117,7 @@ class JoinReader(Reader):
                     first = parts[index].where(int(wrong[codes[index]].argmax()))
                     faults.append(
                         f"{total:,} of the {np.count_nonzero(count):,} ids in {names[index]} "
-                        f"{'is' if total == 1 else 'are'} {fault}: {listed(shown)}"
+                        f"{'is' if total == 1 else 'are'} {fault}: {listed(list(map(str, shown)))}"
                         f"{', ...' * (total > 5)} (first: {first})."
                     )
         if faults:

@@ -86,7 +86,8 @@ class _Banded:
             keys = (np.arange(len(cell)) * BLOCKS).repeat(self._rows) + extras.block
             rows = np.bincount(keys)
             used = np.flatnonzero(rows)
-            self._entry, self._rows = (np.cumsum(rows > 0) - 1)[keys], rows[used]
+            self._rows, rows[used] = rows[used], np.arange(len(used))
+            self._entry = rows[keys]
             cell, self._block = cell[used // BLOCKS], used % BLOCKS
         self.run, self.band = np.divmod(cell, len(edges) + 1)
         self._mass = self._total(extras.mass)

@@ -40,7 +40,6 @@ class MeanEstimator:
         self.rows = means.rows
         self.freedom = math.inf if self._sums.blocks is not None else self.rows - 1
         self._leads: dict[str, float] = {}
-        self._slopes: dict[tuple[str, bool], Array] = {}
 
     @lazy
     def _block_shifts(self) -> Array:
@@ -105,12 +104,12 @@ class MeanEstimator:
         moves = (STENCIL[:, None, None] * np.diag(steps)).swapaxes(0, 1)
         return np.where(sizes > 0, steps, np.inf), values[:, None, None] + moves
 
+    def _tried(self, metric: MeanMetric, first: bool = False) -> Array:
+        return np.asarray(metric(self.means.varied(self._nudged[1], first)))
+
     def slopes(self, metric: MeanMetric, first: bool = False) -> Array:
         """The derivative along each mean of this model's metric, or of the first's."""
-        if (key := (metric.name, first)) not in self._slopes:
-            steps, nudged = self._nudged
-            self._slopes[key] = slope(np.asarray(metric(self.means.varied(nudged, first))), steps)
-        return self._slopes[key]
+        return slope(self._tried(metric, first), self._nudged[0])
 
     def _worst(self, value: PerRow) -> float:
         """The size of the one more bad row that a limit allows for."""
@@ -215,9 +214,9 @@ class MeanEstimator:
 
     def estimate(self, metric: MeanMetric) -> Estimate:
         value = float(metric(self.means))
-        if not math.isfinite(value) or np.ndim(metric(self.means.varied(self._nudged[1]))) == 0:
+        if not math.isfinite(value) or (tried := self._tried(metric)).ndim == 0:
             return Estimate(value)  # undefined, or no function of means, as a maximum
-        variance = self.variance(self.slopes(metric))
+        variance = self.variance(slope(tried, self._nudged[0]))
         if self._is_share(metric):
             value = min(max(value, 0.0), 1.0)  # rounding can overshoot
             if self._plain:

@@ -78,9 +78,10 @@ class RankEstimator:
         self._traced = paired or reading.clustered or len(columns) > 1
 
     def _as_kept(self, column: int, traced: bool) -> SortedColumn:
-        return SortedColumn(*self._reading.sort(self._model, column, traced))
+        return SortedColumn(*self._reading.sort(self._model, column, traced, blocks=traced))
 
     def sorted(self, column: int, traced: bool = False) -> SortedColumn:
+        """Only `traced` rows keep their places and their clusters."""
         found = self._as_kept(column, traced)
         return found.as_probabilities() if self._logits else found
 

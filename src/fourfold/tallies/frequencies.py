@@ -55,11 +55,13 @@ class Frequencies(NamedTuple):
 
     def _thinned(self, lost: int) -> Frequencies:
         values, rows, _ = self
-        while len(values):
-            values, rows = _summed((values.view(np.int64) >> lost << lost).view(np.float64), rows)
-            if len(values) <= _MOST:
-                break
-            lost += _STEP
+        bits = values.view(np.uint64)
+        if len(values) > _MOST:
+            # Neighbours stay apart while they differ in a bit that is kept.
+            closest = int(np.partition(bits[1:] ^ bits[:-1], -_MOST)[-_MOST])
+            lost = max(lost, math.ceil(closest.bit_length() / _STEP) * _STEP)
+        if len(values):
+            values, rows = _summed((bits >> lost << lost).view(np.float64), rows)
         return Frequencies(values, rows, lost)
 
     @property

@@ -215,13 +215,20 @@ class JoinedScores:
         """Whether the scores of a column that the rows had are still known."""
         return self.exact or (model, column, 0) in self._reduced
 
-    def sort(self, model: int, column: int, traced: bool) -> tuple[list[Run], list[Array]]:
-        """As `ScoredRows.sort`. Reduced rows cannot be traced, and abandoned ones are empty."""
+    def sort(
+        self, model: int, column: int, traced: bool, blocks: bool = True
+    ) -> tuple[list[Run], list[Array]]:
+        """As `ScoredRows.sort`. Reduced rows cannot be traced, and abandoned ones are empty.
+
+        Scores sort several times faster if the `blocks` of their clusters need not follow them.
+        """
         chunks = self._kept.chunks
         if self.exact and chunks[0].quantities:
             return self.rows.sort(model, column, traced)
         if self.exact:  # only this column is joined
-            return ScoredRows.join([own.lone(model, column) for own in chunks]).sort(0, 1, traced)
+            rows = ScoredRows.join([own.lone(model, column) for own in chunks])
+            extras = rows.extras if blocks else rows.extras._replace(block=None)
+            return ScoredRows(rows.truth, rows.scores, extras).sort(0, 1, traced)
         if not self.has(model, column):
             return [Run(np.zeros(0), Extras())] * 2, []
         found = (self._reduced.get((model, column, side)) for side in (0, 1))

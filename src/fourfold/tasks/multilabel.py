@@ -56,7 +56,8 @@ def _outcomes(rows: Checked, pred: Array, blocks: Array) -> tuple[Coded, Cells]:
         outcome = np.ascontiguousarray(outcome)
         outcome[:, 0] += 4
         places = np.flatnonzero(outcome != 0)
-        (row, label), values = np.divmod(places, width), outcome.take(places) & 3
+        row = places // width  # NumPy vectorises this, but not a remainder
+        label, values = places - row * width, outcome.take(places) & 3
     right = np.ones(size, np.uint8)
     right[row[(values == FALSE_ALARM) | (values == MISSED)]] = 0
     names = (rows.layout and rows.layout.tags) or range(width)

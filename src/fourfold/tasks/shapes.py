@@ -39,13 +39,19 @@ def _zero_or_one(column: Column, besides: Sequence[object] = ()) -> bool:
     if isinstance(column, Coded):
         return set(column.labels) <= {0, 1, None, *besides}
     allowed = [0, 1, *(value for value in besides if isinstance(value, int))]
-    return all(np.isin(part[part == part], allowed).all() for part in (column[:1], column))
+
+    def fits(part: Array) -> bool:  # a few comparisons take a tenth of the time of `np.isin`
+        known = part != part
+        for value in allowed:
+            known |= part == value
+        return bool(known.all())
+
+    return fits(column[:1]) and fits(column)
 
 
 def _is_one_hot(truth: Array, axis: int) -> bool:
-    return all(
-        extent(part.sum(axis=axis)) == (1, 1) and _zero_or_one(part) for part in (truth[:1], truth)
-    )
+    parts = truth[: 1 + len(truth) // 64], truth
+    return all(extent(part.sum(axis=axis)) == (1, 1) and _zero_or_one(part) for part in parts)
 
 
 def _has_chances(output: Array, axis: int) -> bool:
