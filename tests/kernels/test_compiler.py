@@ -121,3 +121,16 @@ def test_compiling_changes_no_bit_of_the_difference_between_models(argument, acc
         report = evaluate(truth, **models, weight=weight).to_dict()
         found.append([row["value"] for row in report["metrics"] + report["differences"]])
     assert found[0] == found[1]
+
+
+STEP = 1
+
+
+def _stepped(value):
+    return value + STEP
+
+
+def test_a_cached_loop_is_not_reused_once_an_imported_size_has_changed(monkeypatch):
+    assert Loop(_stepped)(0) == 1
+    monkeypatch.setitem(globals(), "STEP", 2)
+    assert Loop(_stepped)(0) == 2

@@ -214,10 +214,11 @@ class Loop:
         inlined = {name: numba.njit(**_PART_OPTIONS)(part) for name, part in parts.items()}
         function = FunctionType(source.__code__, source.__globals__ | inlined)
         # One cache entry per form: processes that add different forms to one entry can corrupt
-        # its index. Numba notices edits to the loop's file only, so the parts' code is in the name.
-        stamp = repr(
-            [signature, list(self._options), _PART_OPTIONS, *map(_fingerprint, parts.values())]
-        )
+        # its index. Numba notices edits to the loop's file only, so the name stands for the parts'
+        # code and for the imported sizes too: with a stale one, a loop would write out of bounds.
+        named = map(source.__globals__.get, source.__code__.co_names)
+        sizes, options = [n for n in named if isinstance(n, int)], list(self._options)
+        stamp = repr([signature, sizes, options, _PART_OPTIONS, *map(_fingerprint, parts.values())])
         function.__qualname__ = f"{source.__name__}_{zlib.crc32(stamp.encode()):08x}"
         try:
             return numba.njit([signature], cache=True, **self._options)(function)

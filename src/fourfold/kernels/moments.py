@@ -17,7 +17,7 @@ from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.threads import each, spans
 
 _TILE = 512  # rows whose values stay in the fastest cache while every pair is multiplied
-_PIECE = 64 * _TILE  # rows whose values are worked out at a time
+_PIECE = 128 * _TILE  # rows worked out at a time; with fewer, threads queue for the interpreter
 _MAGNITUDE = 2**63 - 1  # the bits of a float besides its sign
 
 
@@ -267,5 +267,5 @@ def describe(
     inputs = truth, *(term.pred for term in terms), *(term.value for term in terms)
     large = large and all(is_exact(term.value) for term in terms)
     with _tiles.if_paid(*inputs, *extras(slice(0)), large=large) as compiled:
-        parts = [part for found in each(work, spans(len(truth), 4 * _PIECE)) for part in found]
+        parts = [part for found in each(work, spans(len(truth), 2 * _PIECE)) for part in found]
     return parts[0] if len(parts) == 1 else combined(parts)
