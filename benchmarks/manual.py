@@ -21,7 +21,7 @@ REPORTS = {
     10**7: "^command|against ROC AUC alone",
 }
 WEAKEST = {
-    10**3: r"^evaluate, regression|^ndcg_score\(",
+    10**3: r"^evaluate, (regression|scores, (clusters|costs))|^ndcg_score\(",
     10**6: r"^evaluate, regression|^mean_absolute_error\(\) on (lists|strided)|^auc|^d2_tweedie",
 }
 
