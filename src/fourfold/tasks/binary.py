@@ -98,12 +98,6 @@ class Binary(SingleLabel):
     guards = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
     slice_metrics = ("flagged", "recall", "false_alarm_rate")
     telling = ("recall", "precision", "accuracy", "specificity", "f1")
-    data_findings = (
-        findings.imbalanced,
-        findings.few_in_class,
-        findings.few_clusters,
-        suspicions.listed_tags,
-    )
     findings = (
         no_better_than_one_answer,
         findings.no_better_order,

@@ -29,11 +29,12 @@ from fourfold.stats.confusion import Confusion, class_measures
 from fourfold.stats.costs import COST, cost_metric
 from fourfold.stats.division import Division, decides_apart
 from fourfold.stats.faults import Trials
+from fourfold.stats.findings import few_clusters, few_in_class, imbalanced
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_classes
 from fourfold.stats.subject import Classifier, RowSet
-from fourfold.stats.suspicions import MARKERS, unlabelled
+from fourfold.stats.suspicions import MARKERS, listed_tags, unlabelled
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
@@ -257,6 +258,7 @@ class SingleLabel(Classification):
     has_answers = True
     may_be_binary: ClassVar[bool] = True
     surely_binary: ClassVar[bool] = False
+    data_findings = (imbalanced, few_in_class, few_clusters, listed_tags)
 
     def check(self, batch: Offered) -> Outputs:
         roles = [TRUTH, *batch.playing("pred")]

@@ -67,12 +67,6 @@ class Multiclass(SingleLabel):
     )
     guards: ClassVar[Sequence[str]] = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
     telling: ClassVar[Sequence[str]] = ("accuracy", "f1_macro")
-    data_findings = (
-        findings.imbalanced,
-        findings.few_in_class,
-        findings.few_clusters,
-        suspicions.listed_tags,
-    )
     findings = (
         no_better_than_one_answer,
         findings.no_better_order,
