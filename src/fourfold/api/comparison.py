@@ -165,7 +165,8 @@ def _as_asked(name: str, run: Evaluator, asked: Options, cost: object) -> Evalua
 
 
 def _given(options: Options) -> dict[str, Any]:
-    return {k: v for k, v in vars(options).items() if v != getattr(Options(), k)}
+    usual = Options()
+    return {k: v for k, v in vars(options).items() if v != getattr(usual, k)}
 
 
 def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, Any]) -> Tallied:

@@ -149,12 +149,13 @@ class Loader:
         An earlier batch must have shown, on the host, that they are for one of many classes.
         """
         logits, earlier, options = columns[role], self.earlier, self.options
-        if not (earlier and self.roles.given[role].logits) or isinstance(logits, Coded):
+        if not (earlier and self.roles.given[role].logits):
+            return False
+        if isinstance(logits, Coded) or not on_device(logits):
             return False
         axes = [sum(size > 1 for size in own.shape[1:]) for own in (columns[TRUTH], logits)]
         return (
-            on_device(logits)
-            and math.prod(logits.shape) >= _MANY_LOGITS
+            math.prod(logits.shape) >= _MANY_LOGITS
             and len(earlier.classes) > 2
             and TASKS[options.task].has_answers
             and axes[0] < axes[1]

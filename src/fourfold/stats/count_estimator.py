@@ -313,16 +313,18 @@ class CountEstimator(_Margins):
             return None
         theirs = first._slots(self.cells.axes["first"])
         if metric.whole_rows and not self.weighted:
-            right, was_right = self.pred == self.truth, theirs == self.truth
-            gained, lost = (
-                self.cells.count @ rows for rows in (right > was_right, right < was_right)
-            )
-            return Gap.of_flips(gained, lost, float(self.counts.total))
+            return self._flips(theirs == self.truth)
         ours, theirs = (
             self.influence(metric, float(metric(counts)), counts, pred)
             for counts, pred in ((self.counts, self.pred), (first.counts, theirs))
         )
         return Gap(self._spread(ours - theirs), support=self._gap_support(metric, first))
+
+    def _flips(self, was_right: Array) -> Gap:
+        """From the rows on which only one of two models is right."""
+        right = self.pred == self.truth
+        gained, lost = (self.cells.count @ rows for rows in (right > was_right, right < was_right))
+        return Gap.of_flips(gained, lost, float(self.counts.total))
 
     def _by_outcome(self, metric: CountMetric, truth: Array, right: Array) -> tuple[Array, float]:
         """The mean influence of such rows, right or wrong, and the variance that it omits."""
@@ -336,11 +338,10 @@ class CountEstimator(_Margins):
         number = 1 + sum(name.startswith(RIGHT) for name in other.cells.axes)
         if (axis := self.cells.axes.get(f"{RIGHT}{number}")) is None:
             return None
-        right, was_right = self.pred == self.truth, positions(axis, [False, True]) == 1
+        was_right = positions(axis, [False, True]) == 1
         if metric.whole_rows and not self.weighted:
-            flips = (self.cells.count @ rows for rows in (right > was_right, right < was_right))
-            return Gap.of_flips(next(flips), next(flips), float(self.counts.total))
-        ours, our_rest = self._by_outcome(metric, self.truth, right)
+            return self._flips(was_right)
+        ours, our_rest = self._by_outcome(metric, self.truth, self.pred == self.truth)
         theirs, their_rest = other._by_outcome(metric, self.truth, was_right)
         variance = self._spread(ours - theirs) + our_rest + their_rest
         return Gap(variance, support=self._gap_support(metric, other))

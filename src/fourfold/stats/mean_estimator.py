@@ -234,7 +234,7 @@ class MeanEstimator:
     def _constant(self, metric: MeanMetric) -> Constant | None:
         """The best one, if the metric's loss names it."""
         loss = metric.loss
-        if self._constants and loss and (loss.best_quantile or loss.best_answer):
+        if self._constants and loss and loss.names_constant:
             return self._constants.under(loss, self.means)
         return None
 

@@ -22,7 +22,13 @@ from fourfold.stats.thresholds import bands, thresholds
 from fourfold.stats.weak_slices import Measured, rate_gap
 from fourfold.tallies.setup import CostMatrix, ModelColumns
 from fourfold.tallies.state import State
-from fourfold.tasks.classification import Classes, SingleLabel, offers_of, threshold_of
+from fourfold.tasks.classification import (
+    ANSWER_FINDINGS,
+    Classes,
+    SingleLabel,
+    offers_of,
+    threshold_of,
+)
 
 
 def _positive(classes: Sequence[Label], state: State) -> tuple[Label, Reason]:
@@ -100,12 +106,7 @@ class Binary(SingleLabel):
     telling = ("recall", "precision", "accuracy", "specificity", "f1")
     findings = (
         no_better_than_one_answer,
-        findings.no_better_order,
-        findings.never_predicted,
-        findings.unanswered,
-        findings.unknown,
-        findings.inverted,
-        suspicions.mixed_up_answers,
+        *ANSWER_FINDINGS,
         suspicions.perfect,
         miscalibrated,
     )

@@ -23,18 +23,17 @@ from fourfold.formulas.rowwise import Logits
 from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.score_rows import best_columns
-from fourfold.stats import pictures
+from fourfold.stats import findings, pictures, suspicions
 from fourfold.stats.calibration import calibration
 from fourfold.stats.confusion import Confusion, class_measures
 from fourfold.stats.costs import COST, cost_metric
 from fourfold.stats.division import Division, decides_apart
 from fourfold.stats.faults import Trials
-from fourfold.stats.findings import few_clusters, few_in_class, imbalanced
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_classes
 from fourfold.stats.subject import Classifier, RowSet
-from fourfold.stats.suspicions import MARKERS, listed_tags, unlabelled
+from fourfold.stats.suspicions import MARKERS, unlabelled
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
@@ -49,6 +48,15 @@ from fourfold.tasks.tallying import cells_per_model
 from fourfold.tasks.task import Task
 
 DEFAULT_THRESHOLD = 0.5
+ANSWER_FINDINGS = (
+    findings.no_better_order,
+    findings.never_predicted,
+    findings.unanswered,
+    findings.unknown,
+    findings.inverted,
+    suspicions.mixed_up_answers,
+)
+"""Of any model that gives one class per row."""
 
 
 def flags(score: Array, model: ModelColumns, options: Options) -> Array:
@@ -258,7 +266,12 @@ class SingleLabel(Classification):
     has_answers = True
     may_be_binary: ClassVar[bool] = True
     surely_binary: ClassVar[bool] = False
-    data_findings = (imbalanced, few_in_class, few_clusters, listed_tags)
+    data_findings = (
+        findings.imbalanced,
+        findings.few_in_class,
+        findings.few_clusters,
+        suspicions.listed_tags,
+    )
 
     def check(self, batch: Offered) -> Outputs:
         roles = [TRUTH, *batch.playing("pred")]

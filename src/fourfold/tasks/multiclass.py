@@ -18,7 +18,13 @@ from fourfold.stats.setting import Output, Setting
 from fourfold.stats.subject import Classifier
 from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
 from fourfold.tallies.state import State
-from fourfold.tasks.classification import Classes, SingleLabel, given_answers, offers_of
+from fourfold.tasks.classification import (
+    ANSWER_FINDINGS,
+    Classes,
+    SingleLabel,
+    given_answers,
+    offers_of,
+)
 
 
 def no_better_than_one_answer(subject: Classifier) -> Iterator[Fact]:
@@ -69,12 +75,7 @@ class Multiclass(SingleLabel):
     telling: ClassVar[Sequence[str]] = ("accuracy", "f1_macro")
     findings = (
         no_better_than_one_answer,
-        findings.no_better_order,
-        findings.never_predicted,
-        findings.unanswered,
-        findings.unknown,
-        findings.inverted,
-        suspicions.mixed_up_answers,
+        *ANSWER_FINDINGS,
         suspicions.mixed_up_columns,
         suspicions.perfect,
         miscalibrated,
