@@ -10,7 +10,8 @@ PLANTED = """
 from fourfold.formulas.label_metrics import metric
 from fourfold.stats.subject import Subject
 from fourfold.tallies.setup import Options
-from fourfold.tasks.batch import Checked, Role
+from fourfold.rows.batch import Role
+from fourfold.rows.checked import Checked
 
 @metric(title="", needs=(), formula="", use="", misleads="", raet=True)
 def slip(counts: object) -> float:

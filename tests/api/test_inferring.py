@@ -8,8 +8,8 @@ import samples
 from pytest import approx
 
 from fourfold import InputError, evaluate
-from fourfold.api import datasets
-from fourfold.sources import Batch
+from fourfold.inputs import datasets
+from fourfold.sources.source import Batch
 
 SCORE = [0.1, 0.4, 0.35, 0.8]
 

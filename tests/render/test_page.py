@@ -8,7 +8,7 @@ import pytest
 
 import fourfold
 from fourfold.render.page import to_html, to_notebook
-from fourfold.text.formats import count, number, percent
+from fourfold.wording import count, number, percent
 
 DESKTOP = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {"viewport": {"width": 360, "height": 700}}

@@ -8,7 +8,8 @@ import polars as pl
 import pyarrow as pa
 
 from fourfold.columns.coded import Coded
-from fourfold.sources import Wanted, open_source
+from fourfold.sources import open_source
+from fourfold.sources.source import Wanted
 
 FILES = Path(__file__).parent / "files"
 PAIR = Wanted(labels=("truth", "pred"))

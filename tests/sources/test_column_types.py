@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from sources.support import PAIR, SCORED, batches, read
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted, open_source
+from fourfold.sources import open_source
 from fourfold.sources.numerals import read_numerals
+from fourfold.sources.source import Wanted
 
 
 @pytest.fixture

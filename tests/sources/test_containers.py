@@ -16,7 +16,8 @@ from sources.support import FORMS, SCORED, batches, read
 
 import fourfold
 from fourfold.columns.containers import read as read_column
-from fourfold.sources import Wanted, open_source
+from fourfold.sources import open_source
+from fourfold.sources.source import Wanted
 
 TYPED = ["parquet", "feather", "arrow", "polars", "lazy"]
 DAYS = pd.date_range("2024-01-30", periods=4)

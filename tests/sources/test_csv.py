@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from sources.support import PAIR, places, read
 
 from fourfold.errors import ON_COMMAND_LINE, InputError
-from fourfold.sources import Wanted, open_source, streams
+from fourfold.sources import open_source, streams
+from fourfold.sources.source import Wanted
 
 ROWS = [["cat", "dog"], ["cat", "cat"]]
 

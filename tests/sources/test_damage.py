@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from sources.support import FORMS, batches
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted, open_source
+from fourfold.sources import open_source
+from fourfold.sources.source import Wanted
 from fourfold.sources.times import read_times
 
 EXAMPLES = 60

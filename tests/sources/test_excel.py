@@ -8,7 +8,7 @@ from openpyxl.styles import Font
 from sources.support import read
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted
+from fourfold.sources.source import Wanted
 
 ROWS = [[1, 0, 1], [1, 1, 1]]
 

@@ -21,7 +21,8 @@ import pytest
 from sources.support import FORMS, PAIR, SCORED, batches, places, read
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted, open_source
+from fourfold.sources import open_source
+from fourfold.sources.source import Wanted
 
 RECORDS = [{"truth": "2024-01-01", "pred": "a"}, {"pred": "NA", "truth": "b", "more": {"x": 1}}]
 

@@ -8,7 +8,10 @@ import pytest
 from sources.support import PAIR, batches, columns
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted, find_column, join_truth, open_source
+from fourfold.sources import open_source
+from fourfold.sources.names import find_column
+from fourfold.sources.pairing import join_truth
+from fourfold.sources.source import Wanted
 
 DATA = {"truth": ["1", "NA"], 'my "pred"': ["1", None], "score": [1, 0], "id": ["b", "a"]}
 WANTED = Wanted(("truth", 'my "pred"'), ("score",), ids=("id",))

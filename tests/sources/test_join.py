@@ -2,7 +2,9 @@ import pytest
 from sources.support import batches, columns
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted, join_truth, open_source
+from fourfold.sources import open_source
+from fourfold.sources.pairing import join_truth
+from fourfold.sources.source import Wanted
 
 
 @pytest.fixture

@@ -9,7 +9,10 @@ import pytest
 from sources.support import FORMS, SCORED, columns, read
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted, find_column, join_truth, open_source
+from fourfold.sources import open_source
+from fourfold.sources.names import find_column
+from fourfold.sources.pairing import join_truth
+from fourfold.sources.source import Wanted
 
 NESTING = [form for form in FORMS if form not in ("csv", "xlsx", "npz")]
 ARROW = [form for form in NESTING if form not in ("pandas", "dict")]

@@ -5,7 +5,9 @@ import pytest
 from sources.support import FORMS, columns
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted, can_pair, open_source, pair_runs, pair_stacked, split_runs
+from fourfold.sources import open_source
+from fourfold.sources.pairing import can_pair, pair_runs, pair_stacked, split_runs
+from fourfold.sources.source import Wanted
 
 OLD = pd.DataFrame({"id": [1, 2, 3], "gold": [0, 1, 1], "pred": [0, 0, 1], "site": list("abc")})
 NEW = pd.DataFrame({"ID": [3, 1, 2], "gold": [1.0, 0.0, 1.0], "Pred": [0, 1, 1]})

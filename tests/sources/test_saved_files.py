@@ -7,7 +7,9 @@ import pytest
 from sources.support import FILES, columns
 
 from fourfold.errors import InputError
-from fourfold.sources import Wanted, find_column, open_source
+from fourfold.sources import open_source
+from fourfold.sources.names import find_column
+from fourfold.sources.source import Wanted
 
 REFUSALS = {
     "refuse_ragged_row.csv": "line 4: 6 fields against the header's 5",

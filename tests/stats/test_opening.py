@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fourfold import InputError, compare, evaluate
 from fourfold.stats.gate import leading
-from fourfold.text.formats import exact, number
+from fourfold.wording import exact, number
 
 CLAIMS = {"data": pd.read_csv(samples.EXAMPLES / "randhie_big_claim_binary.csv")}
 PRICES = {"fp": 5, "fn": "amount"}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fourfold import evaluate
 from fourfold.formulas.declaration import Description
-from fourfold.text.formats import number, shortened, title, width
+from fourfold.wording import number, shortened, title, width
 
 
 @pytest.mark.parametrize(

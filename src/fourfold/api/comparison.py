@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from fourfold.api.datasets import READING, open_data, open_one, open_runs, opener
 from fourfold.api.evaluator import STATE_SUFFIX, Evaluator, report_of
-from fourfold.api.ingestion import Opened
 from fourfold.api.options import FOR_REPORT, OPTIONS, make_options, refuse_unknown
 from fourfold.api.report import Report
-from fourfold.api.roles import COLUMNS, OUTPUTS
 from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
-from fourfold.sources import find_column
+from fourfold.inputs.datasets import READING, open_data, open_one, open_runs, opener
+from fourfold.inputs.ingestion import Opened
+from fourfold.inputs.roles import COLUMNS, OUTPUTS
+from fourfold.sources.names import find_column
 from fourfold.tallies.setup import Options
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fourfold.api.comparison import reported, tally_all
-from fourfold.api.datasets import READING
 from fourfold.api.options import OPTIONS, refuse_unknown
-from fourfold.api.report import Report, Rules
-from fourfold.api.roles import COLUMNS
+from fourfold.api.report import Report
+from fourfold.api.rules import Rules
+from fourfold.inputs.datasets import READING
+from fourfold.inputs.roles import COLUMNS
 
 
 def evaluate(

@@ -8,24 +8,24 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Literal, Self
 
-from fourfold.api.accumulator import Accumulator, is_bare, merged
-from fourfold.api.datasets import READING, open_data
-from fourfold.api.ingestion import Opened, Stream
 from fourfold.api.options import (
     OPTIONS,
     TASK_NAMES,
     make_options,
     own_metrics,
-    read_cost,
     refuse_unknown,
     report_options,
 )
-from fourfold.api.plans import Signs
 from fourfold.api.report import Report
-from fourfold.api.roles import COLUMNS
 from fourfold.api.rules import Rules, named_metrics, parse_rules
 from fourfold.errors import InputError, InputTypeError, listed, option
 from fourfold.formulas.catalogue import find
+from fourfold.inputs.accumulator import Accumulator, is_bare, merged
+from fourfold.inputs.datasets import READING, open_data
+from fourfold.inputs.ingestion import Opened, Stream
+from fourfold.inputs.plans import Signs
+from fourfold.inputs.prices import read_cost
+from fourfold.inputs.roles import COLUMNS
 from fourfold.stats.gate import Rule
 from fourfold.stats.weak_slices import NOT_EXPLORED
 from fourfold.tallies.setup import CostMatrix, Options

@@ -11,7 +11,7 @@ from fourfold.errors import InputError, quoted
 from fourfold.formulas.catalogue import FAMILIES, METRICS, find, instead_of
 from fourfold.formulas.declaration import Metric
 from fourfold.tasks.binary import Binary
-from fourfold.text.formats import measured, number, title
+from fourfold.wording import measured, number, title
 
 _WIDTH = 79
 _EXAMPLES: dict[str, dict[str, Any]] = {

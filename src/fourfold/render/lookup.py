@@ -18,7 +18,7 @@ from fourfold.stats.gate import badness
 from fourfold.stats.results import Cell, Curve, Measure, Results, SliceSize, Threshold
 from fourfold.tallies.counts import Counts
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.formats import exact, shortened, shown
+from fourfold.wording import exact, shortened, shown
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))
 """The cells of a binary matrix, by truth and then prediction."""

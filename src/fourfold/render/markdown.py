@@ -20,7 +20,7 @@ from fourfold.render.content.blocks import (
 from fourfold.render.content.sections import heading, sections
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
-from fourfold.text.formats import printable
+from fourfold.wording import printable
 
 _COMMENT_SIZE = 65_536
 _OPEN = ("checks", "findings", "metrics", "comparison")

@@ -13,7 +13,7 @@ from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.slider import sliders
 from fourfold.render.terminal import to_text
 from fourfold.stats.results import Results
-from fourfold.text.formats import printable, shown, some
+from fourfold.wording import printable, shown, some
 
 if TYPE_CHECKING:
     from jinja2 import Template

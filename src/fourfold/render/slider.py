@@ -15,7 +15,7 @@ from fourfold.render.content.blocks import PAGE
 from fourfold.render.content.decision_tables import aim, written
 from fourfold.render.lookup import RATES, Lookup, rates
 from fourfold.stats.results import Curve
-from fourfold.text.formats import count, exact, number, percent
+from fourfold.wording import count, exact, number, percent
 
 _PAGE_STEPS = 2800
 """Shared between the models, to keep the page small."""

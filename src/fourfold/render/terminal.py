@@ -12,7 +12,7 @@ from fourfold.render.content.blocks import FULL, SCREEN, Entry, Grid, Item, Sect
 from fourfold.render.content.sections import sections
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
-from fourfold.text.formats import clip, plural, printable, shortened, some, two_lines, width, wrap
+from fourfold.wording import clip, plural, printable, shortened, some, two_lines, width, wrap
 
 WIDTH = 80
 _GAP = 2

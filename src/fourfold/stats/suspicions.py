@@ -12,14 +12,13 @@ from fourfold.columns.coded import Label
 from fourfold.facts import Fact, fact
 from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
+from fourfold.rows.batch import MARKERS
 from fourfold.stats.distributions import binomial_tail, upper_tail
 from fourfold.stats.results import SURE
 from fourfold.stats.subject import Classifier
 
 MANY_ROWS = 50
 """From here on, an honest model rarely gets every row right."""
-MARKERS = (-1, 255)
-"""What data sets put where a row has no label."""
 _SAMPLE = 2000  # rows, which show whether score columns are mixed up
 _NO_BETTER = ("no-better-than-baseline", "unknown-labels", "inverted-score")
 

@@ -102,3 +102,4 @@ def record(name: str, make: type, fields: Mapping[str, Form]) -> Form:
 TEXT, FLAG, WHOLE, NUMBER = plain(str), plain(bool), plain(int), plain(int, float)
 LABEL = plain(str, int, float, bool, type(None))
 ARRAY = plain(np.ndarray)
+NAME, LABELS = maybe(TEXT), many(LABEL)

@@ -9,7 +9,7 @@ from typing import Any
 
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.terms import MeanMetric
-from fourfold.storage import container, version_1
+from fourfold.storage import container, version_1, version_2
 from fourfold.storage.schema import FILE, VERSION
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
@@ -26,6 +26,10 @@ def encode(state: State, defaults: Mapping[str, Any]) -> Iterator[bytes]:
 
 def decode(path: str | os.PathLike[str]) -> tuple[State, dict[str, Any]]:
     """A saved state, and the columns that its evaluator used by default."""
-    readers = {1: lambda written: FILE.read(version_1.upgraded(written)), VERSION: FILE.read}
+    readers = {
+        1: lambda written: FILE.read(version_2.upgraded(version_1.upgraded(written))),
+        2: lambda written: FILE.read(version_2.upgraded(written)),
+        VERSION: FILE.read,
+    }
     state, defaults = container.unpack(path, readers)
     return state, defaults

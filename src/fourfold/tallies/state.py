@@ -139,6 +139,15 @@ class State:
     def whole(self) -> Summary:
         return self.summaries[WHOLE]
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.summaries
+
+    @property
+    def slice_rows(self) -> dict[Slice, int]:
+        """How many rows each slice holds."""
+        return {key: summary.rows for key, summary in self.summaries.items() if key}
+
     def after(self, items: int) -> State:
         """To follow another state's items, with which its own would else share their numbers."""
         if not (items and self.layout and self.layout.cluster == FIRST_AXIS):

@@ -23,6 +23,9 @@ from fourfold.formulas.rowwise import Logits
 from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.score_rows import best_columns
+from fourfold.rows.batch import MARKERS, TARGET, TRUTH, Offered, Outputs, Role, by_name
+from fourfold.rows.checked import Checked
+from fourfold.rows.scores import log_odds, score_columns
 from fourfold.stats import findings, pictures, suspicions
 from fourfold.stats.calibration import calibration
 from fourfold.stats.confusion import Confusion, class_measures
@@ -33,7 +36,7 @@ from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_classes
 from fourfold.stats.subject import Classifier, RowSet
-from fourfold.stats.suspicions import MARKERS, unlabelled
+from fourfold.stats.suspicions import unlabelled
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
@@ -41,9 +44,7 @@ from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.setup import Layout, ModelColumns, Options
 from fourfold.tallies.state import State, Summary
 from fourfold.tasks import mistakes
-from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role, by_name
 from fourfold.tasks.row_kinds import DecisionKinds, RowKinds, ScoreKinds
-from fourfold.tasks.scores import log_odds, score_columns
 from fourfold.tasks.tallying import cells_per_model
 from fourfold.tasks.task import Task
 

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from fourfold.kernels.arrays import Array
+from fourfold.rows.batch import TARGET, TRUTH, Role
+from fourfold.rows.checked import Checked
 from fourfold.stats import weak_slices
 from fourfold.stats.division import Division
 from fourfold.stats.results import Weakness
@@ -26,7 +28,6 @@ from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import TARGET, TRUTH, Checked, Role
 from fourfold.tasks.row_kinds import RowKinds
 from fourfold.tasks.task import Task
 

@@ -14,6 +14,8 @@ from fourfold.formulas.declaration import Metric, Need
 from fourfold.formulas.terms import GRADE, tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.rows.batch import Offered, Outputs, Role
+from fourfold.rows.checked import Checked
 from fourfold.stats.division import Division
 from fourfold.stats.faults import Trials
 from fourfold.stats.findings import few_clusters, few_rows
@@ -24,7 +26,6 @@ from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State, Summary
 from fourfold.tallies.sums import Means
 from fourfold.tasks import mistakes
-from fourfold.tasks.batch import Checked, Offered, Outputs, Role
 from fourfold.tasks.regression import quantities
 from fourfold.tasks.row_kinds import GradeKinds, RowKinds
 from fourfold.tasks.task import Task

@@ -13,6 +13,7 @@ from fourfold.columns.coded import Coded, Label
 from fourfold.columns.indicators import is_sparse
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.score_rows import softmax
+from fourfold.rows.batch import Origin, nothing
 from fourfold.stats.results import Mistake
 from fourfold.stats.setting import Output, Setting
 from fourfold.tallies.runs import expit
@@ -24,10 +25,6 @@ _OFF_SCALE = 1e15
 Lookup = Callable[[int], Shown]
 
 
-def _nothing(row: int) -> None:
-    return None
-
-
 class RowErrors(NamedTuple):
     """One model's view of a batch."""
 
@@ -35,27 +32,13 @@ class RowErrors(NamedTuple):
     """Per row, how much is wrong. None for scores that decide nothing."""
     truth: Lookup
     pred: Lookup
-    score: Lookup = _nothing
+    score: Lookup = nothing
     sureness: Array | None = None
     """What orders the wrong rows, if not their size."""
     sides: Array | None = None
     """As in `WorstRow`."""
     right: float = 0.0
     """The size at which nothing is wrong."""
-
-
-class Origin(NamedTuple):
-    """Where a batch's rows came from."""
-
-    read: int
-    """How many there were before any was left out."""
-    positions: Array
-    """Where among those each remaining row was."""
-    id: Callable[[int], Label] = _nothing
-    line: Callable[[int], str | None] = _nothing
-    """These two take a position."""
-    ordered: bool = True
-    """Whether batches will be merged in their order, so that rows can be numbered."""
 
 
 def _values(column: Array) -> Lookup:
@@ -74,7 +57,7 @@ def misses(truth: Array, pred: Array) -> RowErrors:
 def low_grades(grade: Array) -> RowErrors:
     """No grade is known to be the best there is, unless all are 0 or 1."""
     right = -1.0 if ((grade == 0) | (grade == 1)).all() else -math.inf
-    return RowErrors(-grade.astype(np.float64), _nothing, _nothing, _values(grade), right=right)
+    return RowErrors(-grade.astype(np.float64), nothing, nothing, _values(grade), right=right)
 
 
 def wrong_answers(truth: Coded, answers: Coded) -> RowErrors:
@@ -177,7 +160,7 @@ def _worst_of(own: RowErrors, first: RowErrors, origin: Origin, limit: int) -> I
         wrong = size > own.right
         if own is not first and first.size is not None:
             wrong, size = size > first.size, size - first.size
-            before = first.score if first.pred is _nothing else first.pred
+            before = first.score if first.pred is nothing else first.pred
         severity = size if severity is None else severity
     for side in (0,) if own.sides is None else (0, 1):
         rows = np.flatnonzero(wrong if own.sides is None else wrong & (own.sides == side))
@@ -189,7 +172,7 @@ def _worst_of(own: RowErrors, first: RowErrors, origin: Origin, limit: int) -> I
                 at if origin.ordered else None,
                 origin.line(at),
                 origin.id(at),
-                *(look(row) for look in (own.truth, own.pred, own.score, before or _nothing)),
+                *(look(row) for look in (own.truth, own.pred, own.score, before or nothing)),
             )
 
 

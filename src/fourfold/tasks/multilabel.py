@@ -16,6 +16,9 @@ from fourfold.facts import Fact, fact
 from fourfold.formulas.label_metrics import accuracy, f1_by_chance, f1_macro
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.grouping import BLOCKS, block_of
+from fourfold.rows.batch import TARGET, TRUTH, Offered, Outputs, Role
+from fourfold.rows.checked import Checked
+from fourfold.rows.scores import checked_scores, reordered
 from fourfold.stats import findings, suspicions
 from fourfold.stats.count_estimator import FALSE_ALARM, MISSED
 from fourfold.stats.division import Division
@@ -27,10 +30,8 @@ from fourfold.tallies.cells import Cells
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State, Summary
 from fourfold.tasks import mistakes
-from fourfold.tasks.batch import TARGET, TRUTH, Checked, Offered, Outputs, Role
 from fourfold.tasks.classification import Classification, flags, offers_of, threshold_of
 from fourfold.tasks.row_kinds import RowKinds, TagKinds
-from fourfold.tasks.scores import checked_scores, reordered
 from fourfold.tasks.tallying import cells_per_model
 
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 from fourfold.columns.classes import column_classes
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
+from fourfold.rows.batch import TRUTH
+from fourfold.rows.checked import Checked
 from fourfold.stats.division import Division, decides_apart
 from fourfold.stats.faults import Trials
 from fourfold.stats.results import Results
@@ -17,7 +19,6 @@ from fourfold.stats.suspicions import unlabelled
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import mistakes
-from fourfold.tasks.batch import TRUTH, Checked
 from fourfold.tasks.classification import Classes
 from fourfold.tasks.multiclass import Multiclass, listed_scale, scale_of
 from fourfold.tasks.row_kinds import RowKinds, StepKinds

@@ -17,6 +17,8 @@ from fourfold.formulas.declaration import Metric, ratio
 from fourfold.formulas.mean_metrics import wape
 from fourfold.formulas.terms import ABSOLUTE, MeanMetric, tally_sums
 from fourfold.kernels.arrays import Array
+from fourfold.rows.batch import TRUTH, Offered, Outputs, Role
+from fourfold.rows.checked import Checked
 from fourfold.stats import pictures
 from fourfold.stats.distributions import upper_tail
 from fourfold.stats.division import Division
@@ -33,7 +35,6 @@ from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State, Summary
 from fourfold.tasks import mistakes
-from fourfold.tasks.batch import TRUTH, Checked, Offered, Outputs, Role
 from fourfold.tasks.row_kinds import MissKinds, RowKinds
 from fourfold.tasks.task import Task
 

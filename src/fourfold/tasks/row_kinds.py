@@ -12,6 +12,8 @@ from fourfold.columns.label_codes import positions
 from fourfold.formulas.rowwise import Logits
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
+from fourfold.rows.batch import TARGET, TRUTH, Role
+from fourfold.rows.checked import Checked
 from fourfold.stats import faults
 from fourfold.stats.contrasts import Parts, over
 from fourfold.stats.division import band_edges, class_strata
@@ -21,7 +23,6 @@ from fourfold.stats.subject import Classifier, Subject
 from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import LIKELIEST, ScoredRows
-from fourfold.tasks.batch import TARGET, TRUTH, Checked, Role
 
 _LEAST = 0.8 * math.log(MATERIAL)  # of log odds; the full tests have the last word
 _MOST_CLASSES, _BANDS, _TAGS, _STEPS = 32, 16, 8, 5

@@ -15,6 +15,8 @@ from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.grouping import BLOCKS, Groups
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.threads import each
+from fourfold.rows.batch import TRUTH, Role
+from fourfold.rows.checked import Checked
 from fourfold.tallies.cells import RIGHT, Cells
 from fourfold.tallies.extras import Extras
 from fourfold.tallies.kept_scores import KeptScores
@@ -22,7 +24,6 @@ from fourfold.tallies.parts import Dealt
 from fourfold.tallies.setup import Options
 from fourfold.tallies.slice_key import WHOLE, Slice
 from fourfold.tallies.state import State, Summary
-from fourfold.tasks.batch import TRUTH, Checked, Role
 from fourfold.tasks.task import Task
 
 _MANY, _SMALL = 4, 8_000  # slices, and rows in each

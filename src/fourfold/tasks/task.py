@@ -11,6 +11,8 @@ from fourfold.errors import InputError, option
 from fourfold.facts import Fact
 from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric, Need
+from fourfold.rows.batch import Offered, Origin, Outputs, Role
+from fourfold.rows.checked import Checked
 from fourfold.stats.division import Division
 from fourfold.stats.faults import Trials
 from fourfold.stats.intervals import Level
@@ -22,8 +24,7 @@ from fourfold.stats.weak_slices import ErrorName, Measured
 from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
 from fourfold.tallies.state import State, Summary
 from fourfold.tallies.worst_rows import WorstRows
-from fourfold.tasks.batch import Checked, Offered, Outputs, Role
-from fourfold.tasks.mistakes import Origin, RowErrors, worst_rows
+from fourfold.tasks.mistakes import RowErrors, worst_rows
 from fourfold.tasks.row_kinds import RowKinds
 
 S = TypeVar("S", bound=Subject)

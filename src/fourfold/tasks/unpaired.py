@@ -185,8 +185,8 @@ def _setup(runs: Sequence[Assessed], results: Results) -> Iterator[Fact]:
 
 
 @np.errstate(all="ignore")
-def assemble_runs(states: Mapping[str, State]) -> Draft:
-    """The first run is the one to beat."""
+def assemble_runs(states: Mapping[str, State], same_clusters: bool = False) -> Draft:
+    """The first run is the one to beat. With `same_clusters`, runs are paired by those."""
     named = {name: _named(name, state) for name, state in states.items()}
     runs = [assess(state) for state in _alike(named)]
     results = _with_cost_per_row(_together(runs), [run.subjects[0] for run in runs])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fourfold.text.formats import percent
 from fourfold.text.phrasebook import wording
+from fourfold.wording import percent
 
 _STEP = "Calibrate them before reading them as chances."
 

@@ -9,18 +9,8 @@ from fourfold.errors import listed, option, quoted
 from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description
 from fourfold.stats.results import Measure
-from fourfold.text.formats import (
-    count,
-    exact,
-    measured,
-    number,
-    percent,
-    plural,
-    shown,
-    some,
-    title,
-)
 from fourfold.text.phrasebook import phrases, quote, wording, words
+from fourfold.wording import count, exact, measured, number, percent, plural, shown, some, title
 
 phrases(
     {

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from fourfold.formulas.declaration import Description
 from fourfold.stats.gate import ANSWERED, Change, Ruling
 from fourfold.stats.results import Check, Measure, Outcome
-from fourfold.text.formats import count, measured, plural, shown, slice_name, some, title
 from fourfold.text.phrasebook import wording, words
+from fourfold.wording import count, measured, plural, shown, slice_name, some, title
 
 
 def explained(ruling: Ruling) -> Check:

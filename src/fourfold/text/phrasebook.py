@@ -8,7 +8,7 @@ from typing import TypeVar
 from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description
 from fourfold.stats.results import Measure
-from fourfold.text.formats import measured, title
+from fourfold.wording import measured, title
 
 F = TypeVar("F", bound=Callable[..., str])
 
@@ -30,8 +30,8 @@ def phrases(texts: dict[str, str]) -> None:
     _WORDINGS.update({code: text.format for code, text in texts.items()})
 
 
-def words(fact: Fact) -> str:
-    return _WORDINGS[fact.code](**fact.numbers)
+def words(fact: Fact | str) -> str:
+    return fact if isinstance(fact, str) else _WORDINGS[fact.code](**fact.numbers)
 
 
 def quote(about: Description, measure: Measure, interval: bool = True) -> str:

@@ -9,8 +9,8 @@ from fourfold.errors import option
 from fourfold.facts import Fact
 from fourfold.stats.setting import Reason
 from fourfold.tallies.setup import Layout
-from fourfold.text.formats import exact, number, plural, shown, some
 from fourfold.text.phrasebook import phrases, wording, words
+from fourfold.wording import exact, number, plural, shown, some
 
 phrases(
     {

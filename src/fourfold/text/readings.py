@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from fourfold.columns.coded import Label
 from fourfold.errors import ON_COMMAND_LINE, option
-from fourfold.text.formats import shown, some
 from fourfold.text.phrasebook import wording
+from fourfold.wording import shown, some
 
 _CONFIDENCE = "it is taken for the confidence in the predicted class, as"
 

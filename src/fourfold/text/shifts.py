@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from fourfold.facts import Fact
 from fourfold.stats.results import Aspect, Shift
-from fourfold.text.formats import number, percent, shown, some
 from fourfold.text.phrasebook import wording, words
+from fourfold.wording import number, percent, shown, some
 
 _NAMED = 3
 _ASPECTS: dict[Aspect, tuple[str, str]] = {

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from fourfold.stats.results import Fault, SliceSize, Weakness
 from fourfold.stats.weak_slices import ErrorName, RateGap
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.formats import number, percent, plural, shown, some
 from fourfold.text.phrasebook import wording
+from fourfold.wording import number, percent, plural, shown, some
 
 
 def _area(value: float) -> str:

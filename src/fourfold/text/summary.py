@@ -11,7 +11,9 @@ from fourfold.formulas.declaration import Description
 from fourfold.stats.gate import Change
 from fourfold.stats.opening import Worth
 from fourfold.stats.results import Measure, Threshold
-from fourfold.text.formats import (
+from fourfold.text.gate import apart
+from fourfold.text.phrasebook import phrases, quote, wording, words
+from fourfold.wording import (
     count,
     exact,
     measured,
@@ -23,8 +25,6 @@ from fourfold.text.formats import (
     some,
     title,
 )
-from fourfold.text.gate import apart
-from fourfold.text.phrasebook import phrases, quote, wording, words
 
 phrases(
     {

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from fourfold.columns.coded import Label
 from fourfold.errors import option, quoted
-from fourfold.text.formats import percent, plural, shown, some
 from fourfold.text.phrasebook import wording
+from fourfold.wording import percent, plural, shown, some
 
 
 @wording("perfect")

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Measure
-from fourfold.text.formats import measured, number, percent, plural, shown
+from fourfold.wording import measured, number, percent, plural, shown
 
 Tone = Literal["", "good", "bad", "key"]
 ALL = sys.maxsize

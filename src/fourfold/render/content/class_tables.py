@@ -20,7 +20,7 @@ from fourfold.render.content.blocks import (
 )
 from fourfold.render.content.metric_tables import ABREAST
 from fourfold.render.lookup import OUTCOMES, Lookup
-from fourfold.text.formats import count, measured, percent, shortened, shown, title
+from fourfold.wording import count, measured, percent, shortened, shown, title
 
 
 def _shaded(counts: Iterable[float], shares: Iterable[float]) -> list[Entry]:

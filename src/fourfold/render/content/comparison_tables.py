@@ -9,7 +9,7 @@ from fourfold.formulas.declaration import Description
 from fourfold.render.content.blocks import Entry, Grid, Limits, Row, Tone, entries, name, span
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Aspect, Difference, Shift
-from fourfold.text.formats import measured, number, percent
+from fourfold.wording import measured, number, percent
 
 _brief = partial(number, digits=3)
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fourfold.render.content.blocks import Entry, Grid, Limits, Row, entries, model_head, span
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Threshold
-from fourfold.text.formats import exact, number, percent, shown
+from fourfold.wording import exact, number, percent, shown
 
 
 def aim(row: Threshold) -> str:

@@ -13,7 +13,7 @@ from fourfold.render.content.blocks import (
     name,
 )
 from fourfold.render.lookup import Lookup
-from fourfold.text.formats import exact, measured, some, title
+from fourfold.wording import exact, measured, some, title
 
 _FEW = 8
 """So many metrics are no crowd, and all stay in view."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from fourfold.render.content.blocks import Entry, Grid, Limits, name
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Mistake
-from fourfold.text.formats import number
+from fourfold.wording import number
 
 
 def _answer(value: object) -> Entry:

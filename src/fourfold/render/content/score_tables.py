@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fourfold.render.content.blocks import Entry, Grid, Limits, entries, span
 from fourfold.render.lookup import Lookup
-from fourfold.text.formats import count, number, percent
+from fourfold.wording import count, number, percent
 
 
 def _times(ratio: float | None) -> str:

@@ -14,7 +14,7 @@ from fourfold.render.content.score_tables import score_tables
 from fourfold.render.content.slice_tables import slice_tables
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Check, Highlight, Outcome, Results
-from fourfold.text.formats import printable, shortened, shown, some
+from fourfold.wording import printable, shortened, shown, some
 
 _TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "undecided": "key"}
 _FINDINGS = 5

@@ -18,8 +18,8 @@ from fourfold.render.content.metric_tables import ABREAST
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import SliceSize
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.formats import count, percent, printable, shown, title
 from fourfold.text.slices import conditions, reason
+from fourfold.wording import count, percent, printable, shown, title
 
 
 def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:

@@ -18,7 +18,7 @@ from fourfold.render.content.sections import heading
 from fourfold.render.lookup import Lookup
 from fourfold.render.plots.kinds import KINDS, Panel, panels
 from fourfold.render.plots.style import WIDTH, literal
-from fourfold.text.formats import clip, printable, wrap
+from fourfold.wording import clip, printable, wrap
 
 _OVERVIEW_PANELS = 6
 _STYLE = {

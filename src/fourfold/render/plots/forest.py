@@ -13,7 +13,7 @@ from fourfold.formulas.declaration import Description
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, WIDTH, Keys, Scene, guide
 from fourfold.stats.results import Difference, Measure, SliceSize
-from fourfold.text.formats import shortened, shown, slice_name, two_lines, width
+from fourfold.wording import shortened, shown, slice_name, two_lines, width
 
 MOST_ROWS = 16
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}

@@ -14,7 +14,7 @@ from fourfold.columns.coded import Label
 from fourfold.render.content.blocks import MATRIX, name
 from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.plots.style import WIDTH, Scene, frame, slant
-from fourfold.text.formats import count, percent, two_lines, width
+from fourfold.wording import count, percent, two_lines, width
 
 _MOST = 10
 """The classes that are shown of a matrix too large to show whole."""

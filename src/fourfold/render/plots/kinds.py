@@ -12,7 +12,7 @@ from fourfold.render.lookup import Lookup
 from fourfold.render.plots import forest, heatmap, reliability, scatters, tradeoffs
 from fourfold.render.plots.style import COLORS, Owned, Scene, literal
 from fourfold.stats.results import Curve, Results
-from fourfold.text.formats import plural
+from fourfold.wording import plural
 
 _CLASS_PANELS = 4
 """Each holds up to twelve curves, and a page has to stay small."""

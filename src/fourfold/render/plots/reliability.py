@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter
 from fourfold.formulas.declaration import ratio
 from fourfold.render.plots import style
 from fourfold.render.plots.style import BLUE, GREY, RED, Keys, Scene, guide
-from fourfold.text.formats import percent, shown
+from fourfold.wording import percent, shown
 
 
 def calibration(ax: Axes, scene: Scene) -> None:

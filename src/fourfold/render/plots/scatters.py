@@ -13,7 +13,7 @@ from fourfold.kernels.arrays import Array
 from fourfold.render.plots import style
 from fourfold.render.plots.style import MARKERS, Keys, Scene, guide
 from fourfold.stats.results import Scatter
-from fourfold.text.formats import measured
+from fourfold.wording import measured
 
 
 def _scale(ax: Axes, axis: str, values: Array) -> str:

@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from matplotlib.transforms import offset_copy
 
 from fourfold.render.lookup import Lookup
-from fourfold.text.formats import width, wrap
+from fourfold.wording import width, wrap
 
 Keys = list[tuple[Artist, str]]
 """The entries of a legend."""

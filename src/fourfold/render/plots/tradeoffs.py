@@ -15,7 +15,7 @@ from fourfold.render.lookup import RATES, rates
 from fourfold.render.plots import style
 from fourfold.render.plots.style import COLORS, DASHES, GREY, Keys, Scene, guide
 from fourfold.stats.results import Curve
-from fourfold.text.formats import measured, number, percent, shown
+from fourfold.wording import measured, number, percent, shown
 
 _CLASS_POINTS = 300
 """A dozen whole curves for each model would make a page megabytes long."""

@@ -12,7 +12,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from fourfold.api.repeats import FILE, Repeats, Sightings, is_doubtful_id, repeats_in
 from fourfold.columns.classes import alike, evident_positive, is_positive, spelling, usual_pair
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column
@@ -20,11 +19,14 @@ from fourfold.columns.indicators import is_sparse
 from fourfold.columns.usual_names import class_readings, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact, fact
+from fourfold.inputs import detect
+from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.detect import Clues
+from fourfold.inputs.lone_scores import Meaning, ScoreClues
+from fourfold.inputs.repeats import FILE, Repeats, Sightings, is_doubtful_id, repeats_in
+from fourfold.rows.batch import CLUSTER, TRUTH, Conversion, Given, Role
 from fourfold.tallies.setup import Layout, Options, TaskName
-from fourfold.tasks import TASKS, detect
-from fourfold.tasks.batch import CLUSTER, TRUTH, Conversion, Given, Loaded, Role, Roles
-from fourfold.tasks.detect import Clues
-from fourfold.tasks.lone_scores import Meaning, ScoreClues
+from fourfold.tasks import TASKS
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -12,7 +12,6 @@ from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from fourfold.api.repeats import file_keys, id_keys
 from fourfold.columns.classes import coded, normalized, same_class, tidied
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import AnyColumn, Column, read, read_anywhere, stack
@@ -21,14 +20,15 @@ from fourfold.columns.periods import to_hours
 from fourfold.columns.row_checks import check_order, same_rows
 from fourfold.columns.tags import holds_lists, padded, read_lists, rows_of_lists, split_tags
 from fourfold.errors import InputError, option
+from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.repeats import file_keys, id_keys
+from fourfold.inputs.shapes import Shaper
 from fourfold.kernels.arrays import Array, on_device, to_host
-from fourfold.sources import Batch
+from fourfold.rows.batch import COUNT, ROW, TRUTH, Origin, Role, by_name
+from fourfold.sources.source import Batch
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import COUNT, ROW, TRUTH, Loaded, Role, Roles, by_name
-from fourfold.tasks.mistakes import Origin
-from fourfold.tasks.shapes import Shaper
 
 NO_DATA = Batch({}, "row {:,}".format)
 """The one batch of a call whose columns are all arrays."""

@@ -7,18 +7,21 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
-from fourfold.api.options import read_cost
-from fourfold.api.slicing import slice_roles
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.parameters import check_count
 from fourfold.columns.row_checks import column_names
 from fourfold.columns.usual_names import FORECAST_KEYS, NO_FORECAST, Kind, called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import fact
-from fourfold.sources import Paired, Source, Wanted, find_column
+from fourfold.inputs.batches import Roles
+from fourfold.inputs.detect import labels_are
+from fourfold.inputs.prices import read_cost
+from fourfold.inputs.slicing import slice_roles
+from fourfold.rows.batch import CLUSTER, TRUTH, Given, Part, Role
+from fourfold.sources.names import find_column
+from fourfold.sources.pairing import Paired
+from fourfold.sources.source import Source, Wanted
 from fourfold.tallies.setup import Options
-from fourfold.tasks.batch import CLUSTER, TRUTH, Given, Part, Role, Roles
-from fourfold.tasks.detect import labels_are
 
 OUTPUTS = ("pred", "score", "logits", "grade")
 COLUMNS = ("truth", *OUTPUTS, "weight", "count", "by", "cluster", "cost", "class_axis")

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
-from fourfold.api.options import check_cost
-from fourfold.api.slicing import cuts_of, slice_values
 from fourfold.columns.classes import PADDING, coded, column_classes, spelling, tidied
 from fourfold.columns.coded import Coded, Label, join, sorted_labels
-from fourfold.columns.containers import Column, distinct, flat
+from fourfold.columns.containers import Column, flat
 from fourfold.columns.numbers import as_numbers, check_not_negative, weight_unit
 from fourfold.columns.row_checks import (
     gap_error,
-    gaps,
     refuse_gaps,
     refuse_labels,
     refuse_rows,
@@ -26,52 +22,20 @@ from fourfold.columns.row_checks import (
 from fourfold.columns.tags import as_lists, tag_matrix, tags_in
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import fact
+from fourfold.inputs.batches import Loaded, Roles, missing_rows
+from fourfold.inputs.detect import fraction_rows, fractions_in, labels_are
+from fourfold.inputs.lone_scores import as_chances
+from fourfold.inputs.prices import check_cost
+from fourfold.inputs.slicing import cuts_of, slice_values
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.grouping import block_of
-from fourfold.kernels.summing import extent
-from fourfold.tallies.setup import Layout, ModelColumns, Options
+from fourfold.rows.batch import CLUSTER, ROW, TRUTH, Given, Offered, Outputs, Part, Role
+from fourfold.rows.checked import Checked
+from fourfold.tallies.clusters import cluster_keys
+from fourfold.tallies.setup import FIRST_AXIS, Layout, ModelColumns, Options
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import (
-    CLUSTER,
-    ROW,
-    TRUTH,
-    Checked,
-    Given,
-    Loaded,
-    Offered,
-    Outputs,
-    Part,
-    Role,
-    Roles,
-    missing_rows,
-)
-from fourfold.tasks.detect import fraction_rows, fractions_in, labels_are
-from fourfold.tasks.lone_scores import as_chances
 
 _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
 _EXTRAS = ("count", "cost_fp", "cost_fn")
-
-
-def _id(label: Any) -> int:
-    """The same on every machine, and for 7, 7.0 and "7", which files cannot tell apart."""
-    text = str(label).removesuffix(".0")
-    if text.removeprefix("-").isdecimal() and len(text) < 19:
-        return int(text)
-    return zlib.crc32(text.encode("utf-8", "surrogatepass"))
-
-
-def _blocks(column: Column, given: Given) -> Array:
-    column = flat(column, given.name)
-    if not given.guessed:
-        refuse_gaps(column, given.name)
-    if not isinstance(column, Coded):
-        if column.dtype.kind in "iu" and max(map(abs, extent(column))) < 10**17:
-            return block_of(column)
-        column = distinct(column)
-    blocks = block_of(np.array([_id(label) for label in column.labels], np.int64))[column.codes]
-    if (alone := gaps(column)) is not None:  # a row without an id shares it with none
-        blocks[alone] = block_of(np.flatnonzero(alone))
-    return blocks
 
 
 def _amounts(column: Column, part: str, name: str) -> Array:
@@ -217,7 +181,10 @@ def _checked(roles: Roles, batch: Offered) -> tuple[Outputs, Layout]:
         elif role.part == "by":
             columns[role] = slice_values(column, given)
         elif role.part == "cluster":
-            columns[role] = _blocks(column, given)
+            column = flat(column, given.name)
+            if not given.guessed:
+                refuse_gaps(column, given.name)
+            columns[role] = cluster_keys(column, given.name == FIRST_AXIS)
     tags = TRUTH in roles.given and roles.given[TRUTH].tags
     open_ended = tags and not (batch.options.labels or batch.playing("score"))
     batch = _as_matrices(batch) if tags else batch

@@ -22,14 +22,17 @@ from fourfold.columns.periods import NAMES, Period, hour_of, periods, shortest_p
 from fourfold.columns.row_checks import refuse_labels
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact, fact
+from fourfold.inputs.batches import Loaded, Roles
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
-from fourfold.sources import Source, find_column
+from fourfold.rows.batch import COUNT, Given, Role
+from fourfold.rows.checked import Checked
+from fourfold.sources.names import find_column
+from fourfold.sources.source import Source
 from fourfold.tallies.frequencies import Frequencies
 from fourfold.tallies.setup import Layout
 from fourfold.tallies.slice_key import NUMBER, Cut, numbers_in, slice_label
 from fourfold.tallies.state import State
-from fourfold.tasks.batch import COUNT, Checked, Given, Loaded, Role, Roles
 from fourfold.tasks.tallying import crossed
 
 R = TypeVar("R")
@@ -355,9 +358,9 @@ def _tallied(state: State, column: str) -> Contents:
     """What a column holds, by the slices that it has made."""
     rows = Counter[Label]()
     way = next(way for way in state.columns.slicings if column in way)
-    for key, summary in state.summaries.items():
+    for key, size in state.slice_rows.items():
         if key.columns == way:
-            rows[key[way.index(column)].value] += summary.rows
+            rows[key[way.index(column)].value] += size
     values = Coded(np.arange(len(rows)), list(rows), column in state.orders)
     return Contents.of(values, np.array(list(rows.values())))
 
@@ -414,7 +417,9 @@ def with_bins(
     try:
         done = tally(roles)
         state = state_of(done)
-        left = [role for role in left if state.summaries and _tallied(state, role.owner).continuous]
+        left = [
+            role for role in left if not state.is_empty and _tallied(state, role.owner).continuous
+        ]
         if not left:
             return done
     except TooManySlicesError:

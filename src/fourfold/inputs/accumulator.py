@@ -11,22 +11,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.api.slicing import MOST_SLICES, crossings_in, too_many_slices
-from fourfold.api.validation import validated
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column, read
 from fourfold.columns.devices import is_tensor
 from fourfold.errors import InputError, listed, option
+from fourfold.inputs.batches import Loaded, Roles, copied
+from fourfold.inputs.slicing import MOST_SLICES, crossings_in, too_many_slices
+from fourfold.inputs.validation import validated
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
+from fourfold.rows.batch import ROW, TRUTH, Origin, Role
+from fourfold.rows.checked import Checked
+from fourfold.rows.scores import SUREST
 from fourfold.tallies.budget import LEAST_MEMORY
 from fourfold.tallies.setup import Layout, Options, check_same
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import ROW, TRUTH, Checked, Loaded, Role, Roles, copied
-from fourfold.tasks.mistakes import Origin
-from fourfold.tasks.scores import SUREST
 from fourfold.tasks.tallying import summarise
 from fourfold.tasks.undecided import shared_options
 
@@ -40,8 +41,8 @@ Seen = Mapping[Role, set[Label]]
 
 
 def _seen_in(state: State) -> dict[Role, set[Label]]:
-    seen = TASKS[state.options.task].labels_in(state) if state.summaries else {}
-    for key in state.summaries:
+    seen = TASKS[state.options.task].labels_in(state) if not state.is_empty else {}
+    for key in state.slice_rows:
         for column, value in key:
             seen.setdefault(Role("by", column), set()).add(value)
         if key[1:]:

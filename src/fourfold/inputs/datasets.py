@@ -7,21 +7,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fourfold.api.ingestion import Opened
-from fourfold.api.roles import OUTPUTS, PREDS, SCORES, find_truth, names_in
 from fourfold.columns.usual_names import called, spellings
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import fact
-from fourfold.sources import (
-    Source,
-    can_pair,
-    find_column,
-    join_truth,
-    open_source,
-    pair_runs,
-    pair_stacked,
-    split_runs,
-)
+from fourfold.inputs.ingestion import Opened
+from fourfold.inputs.roles import OUTPUTS, PREDS, SCORES, find_truth, names_in
+from fourfold.sources import open_source
+from fourfold.sources.names import find_column
+from fourfold.sources.pairing import can_pair, join_truth, pair_runs, pair_stacked, split_runs
+from fourfold.sources.source import Source
 
 READING = ("truth_file", "on", "model", "sheet", "encoding")
 """The arguments that say how to open the data."""

@@ -18,10 +18,11 @@ from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column, library, read
 from fourfold.columns.usual_names import called, kind_of
 from fourfold.errors import ON_COMMAND_LINE, InputError, option, quoted
+from fourfold.inputs.batches import Roles
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.sources import Batch, Source, Wanted
-from fourfold.tasks.batch import TRUTH, Role, Roles
+from fourfold.rows.batch import TRUTH, Role
+from fourfold.sources.source import Batch, Source, Wanted
 
 FEWEST_CLUSTERS = 20
 FILE = "\0file"

@@ -13,8 +13,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fourfold.api.slicing import Contents, ExtraPass
-from fourfold.api.validation import validated
 from fourfold.columns.classes import coded, tidied
 from fourfold.columns.coded import Coded, Label, common_order, sorted_labels
 from fourfold.columns.containers import Column, flat, read
@@ -22,9 +20,15 @@ from fourfold.columns.periods import NAMES, shortest_period
 from fourfold.columns.usual_names import FORECAST_KEYS, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import fact
+from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.slicing import Contents, ExtraPass
+from fourfold.inputs.validation import validated
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import each
-from fourfold.sources import Source, find_column
+from fourfold.rows.batch import ROW, TRUTH, Given, Role
+from fourfold.rows.checked import Checked
+from fourfold.sources.names import find_column
+from fourfold.sources.source import Source
 from fourfold.stats.contrasts import over
 from fourfold.stats.faults import FEWEST_ROWS
 from fourfold.stats.weak_slices import Exploration
@@ -32,7 +36,6 @@ from fourfold.tallies.axes import MOST_PAIRED, Axis
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
 from fourfold.tallies.state import State
-from fourfold.tasks.batch import ROW, TRUTH, Checked, Given, Loaded, Role, Roles
 from fourfold.tasks.exploration import MOST_CROSSED, Binned, error_columns, weak_spots
 
 B = TypeVar("B")

@@ -18,14 +18,15 @@ from fourfold.columns.indicators import is_sparse
 from fourfold.columns.tags import as_lists, holds_lists, lists_in
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
+from fourfold.inputs.batches import Loaded, Roles, Shaping
+from fourfold.inputs.label_pairs import pairs_per_item
 from fourfold.kernels.arrays import Array, kind, namespace, on_device, to_host
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
+from fourfold.rows.batch import CLUSTER, COUNT, TRUTH, Given, Role, moved
+from fourfold.rows.scores import sum_to_one
 from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import CLUSTER, COUNT, TRUTH, Given, Loaded, Role, Roles, Shaping, moved
-from fourfold.tasks.label_pairs import pairs_per_item
-from fourfold.tasks.scores import sum_to_one
 
 _MANY_PIXELS = 1 << 14  # in one item, from which counting them at once beats checking each
 

@@ -19,9 +19,8 @@ from fourfold.kernels.arrays import Array, cast, kind, namespace, to_host
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.score_rows import best_columns
 from fourfold.kernels.summing import extent
-from fourfold.stats.suspicions import MARKERS
+from fourfold.rows.batch import MARKERS, TARGET, TRUTH, Given, Offered, Outputs, Role
 from fourfold.tallies.setup import Layout, Options
-from fourfold.tasks.batch import TARGET, TRUTH, Given, Offered, Outputs, Role
 
 _ROUNDING = 1e-6  # a float32 softmax can land this far outside 0 to 1
 _HALF_ROUNDING = 0.005  # of a sum of probabilities in 16 bits

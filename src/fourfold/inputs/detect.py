@@ -14,11 +14,12 @@ from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column
 from fourfold.columns.indicators import is_matrix, is_sparse
 from fourfold.columns.tags import holds_lists
+from fourfold.inputs.batches import Loaded, Roles
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.summing import over_blocks
+from fourfold.rows.batch import TRUTH, Role
 from fourfold.tallies.setup import Layout, Options, TaskName
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import TRUTH, Loaded, Role, Roles
 
 Trait = Literal["text", "matrix", "lists", "ordered", "beyond 0 to 1"]
 

@@ -10,26 +10,28 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fourfold.api.accumulator import Accumulator, merged
-from fourfold.api.exploring import explore
-from fourfold.api.loader import NO_DATA, Loader
-from fourfold.api.plans import DoubtfulTruthError, Plan, Signs, decide, truth_in_doubt
-from fourfold.api.repeats import refuse_runs
-from fourfold.api.roles import refuse_unnamed, select, wanted
-from fourfold.api.slicing import check_for_stream, cut_as, with_bins
 from fourfold.columns.classes import alike, coded, is_positive, labels_of, spelling, usual_pair
 from fourfold.columns.coded import Label
 from fourfold.columns.containers import Column, read
 from fourfold.columns.usual_names import called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact
-from fourfold.sources import Batch, Paired, Source
+from fourfold.inputs.accumulator import Accumulator, merged
+from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.exploring import explore
+from fourfold.inputs.loader import NO_DATA, Loader
+from fourfold.inputs.plans import DoubtfulTruthError, Plan, Signs, decide, truth_in_doubt
+from fourfold.inputs.repeats import refuse_runs
+from fourfold.inputs.roles import refuse_unnamed, select, wanted
+from fourfold.inputs.slicing import check_for_stream, cut_as, with_bins
+from fourfold.rows.batch import TRUTH, Role
 from fourfold.sources.guesses import Guess, settled
+from fourfold.sources.pairing import Paired
+from fourfold.sources.source import Batch, Source
 from fourfold.stats.weak_slices import Exploration
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.batch import TRUTH, Loaded, Role, Roles
 
 R = TypeVar("R")
 
@@ -169,7 +171,7 @@ def _settled(
 def _equals_its_answers(done: Ingested) -> bool:
     """Whether the truth is the first model's decision on every row, however either is spelled."""
     state = done.accumulator.state()
-    cells = state.whole.cells[0] if state.summaries else None
+    cells = None if state.is_empty else state.whole.cells[0]
     if cells is None or state.whole.rows < _MANY_ROWS or not TASKS[state.options.task].has_answers:
         return False
     truth, pred = cells.axes["truth"], cells.axes["pred"]

@@ -1,0 +1,1 @@
+"""One batch of rows: its columns by role, their checks, and its tallies."""

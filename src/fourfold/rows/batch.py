@@ -1,0 +1,144 @@
+"""One batch's columns by the part that each plays: as they are offered, and once checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import Column
+from fourfold.kernels.arrays import Array
+from fourfold.tallies.setup import Layout, Options
+from fourfold.tallies.slice_key import Cut
+
+Part = Literal[
+    "truth",
+    "target",
+    "pred",
+    "score",
+    "by",
+    "weight",
+    "count",
+    "cluster",
+    "cost_fp",
+    "cost_fn",
+    "row",
+    # These are read only to decide what the others are.
+    "rival",
+    "id",
+    "spare",
+]
+
+
+class Role(NamedTuple):
+    part: Part
+    owner: str = ""
+    """The model, or the slicing column."""
+
+
+TRUTH = Role("truth")
+CLUSTER, COUNT = Role("cluster"), Role("count")
+ROW = Role("row")
+"""Where each row stood in its batch, if mistakes are to be listed."""
+TARGET = Role("target")
+"""The truth as scores see it: see `ScoredRows.truth`."""
+
+
+class Conversion(NamedTuple):
+    """How one column of scores beside answers becomes chances."""
+
+    certainty: float | None
+    """If it is the confidence in each answer, its value when the model is sure."""
+    pair: tuple[Label, ...] = ()
+    """Both classes, if neither is the positive one. A chance is that of the second."""
+
+
+class Given(NamedTuple):
+    """One argument: columns of the data, or the caller's own array."""
+
+    name: str
+    columns: tuple[str, ...] = ()
+    value: Any = None
+    headings: tuple[Label, ...] | None = None
+    """For a matrix whose columns have names: what each is called."""
+    argument: str = ""
+    """The keyword that it came under."""
+    frame_names: tuple[Label, ...] = ()
+    """A frame's names for its columns, even if they only number them."""
+    guessed: bool = False
+    """Whether it was found by its name."""
+    trial: Literal["", "answer", "witness"] = ""
+    """A guessed prediction that stays only if it proves to be the model's answer, or if the score
+    proves to be the confidence in it."""
+    listed: bool = False
+    """Whether it came as Python's lists."""
+    tags: bool = False
+    """Whether the truth names its labels on each row, so that every batch may bring new ones."""
+    conversion: Conversion | None = None
+    cut: Cut | int | None = None
+    """Of a slicing column: its bins or periods, how many bins to find, or 0 for each value."""
+
+    @property
+    def logits(self) -> bool:
+        return self.argument == "logits"
+
+
+def moved(columns: Mapping[Role, Column], move: Callable[[Array], Array]) -> dict[Role, Column]:
+    return {
+        role: replace(c, codes=move(c.codes)) if isinstance(c, Coded) else move(c)
+        for role, c in columns.items()
+    }
+
+
+class Offered(NamedTuple):
+    """Columns that are read and of one length, for a task to check."""
+
+    given: Mapping[Role, Given]
+    columns: Mapping[Role, Column]
+    options: Options
+    earlier: Layout | None
+    """Of the batches that came before."""
+
+    def playing(self, *parts: Part) -> list[Role]:
+        return [role for role in self.columns if role.part in parts]
+
+
+class Outputs(NamedTuple):
+    """The truth and the models' columns, as a task has checked them."""
+
+    columns: dict[Role, Column]
+    classes: Sequence[Label] = ()
+    named: bool = False
+    """These two are as in `Layout`."""
+    unbounded: tuple[str, ...] = ()
+
+
+def by_name(given: Mapping[Role, Given], values: Mapping[Role, Any]) -> dict[str, Any]:
+    """Keyed for messages, by role where two arguments share a name."""
+    named = {given[role].name: value for role, value in values.items()}
+    if len(named) == len(values):
+        return named
+    return {" ".join(filter(None, role)): value for role, value in values.items()}
+
+
+def nothing(row: int) -> None:
+    return None
+
+
+class Origin(NamedTuple):
+    """Where a batch's rows came from."""
+
+    read: int
+    """How many there were before any was left out."""
+    positions: Array
+    """Where among those each remaining row was."""
+    id: Callable[[int], Label] = nothing
+    line: Callable[[int], str | None] = nothing
+    """These two take a position."""
+    ordered: bool = True
+    """Whether batches will be merged in their order, so that rows can be numbered."""
+
+
+MARKERS = (-1, 255)
+"""What data sets put where a row has no label."""

@@ -1,0 +1,85 @@
+"""Rows that have passed every check, ready to be tallied."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fourfold.columns.coded import Coded
+from fourfold.columns.containers import Column
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
+from fourfold.rows.batch import Part, Role, moved
+from fourfold.tallies.extras import Extras, times
+from fourfold.tallies.setup import Layout, ModelColumns
+
+_EXTRAS: tuple[Part, ...] = ("count", "weight", "cluster", "cost_fp", "cost_fn")
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Rows that are ready to be tallied."""
+
+    columns: Mapping[Role, Column]
+    rows: int
+    layout: Layout | None
+    dropped: int = 0
+    weightless: int = 0
+    ignored: int = 0
+    items: int = 0
+    blanks: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    unbounded: tuple[str, ...] = ()
+    compiled: bool = False
+    """Whether these rows, or those that they were cut from, are worth a compiled loop."""
+
+    @lazy
+    def extras(self) -> Extras:
+        return Extras(*[self.optional(Role(part)) for part in _EXTRAS])
+
+    def optional(self, role: Role) -> Array | None:
+        column = self.columns.get(role)
+        assert not isinstance(column, Coded)
+        return column
+
+    def numbers(self, role: Role) -> Array:
+        column = self.columns[role]
+        assert not isinstance(column, Coded)
+        return column
+
+    def labels(self, role: Role) -> Coded:
+        column = self.columns[role]
+        assert isinstance(column, Coded)
+        return column
+
+    def per_model(self, part: Part) -> list[Array | None]:
+        """Each model's numbers in one part, where it has them."""
+        return [self.optional(Role(part, model.name)) for model in self.models]
+
+    @property
+    def models(self) -> Sequence[ModelColumns]:
+        return self.layout.models if self.layout else ()
+
+    @property
+    def counted(self) -> int:
+        """How many rows these stand for."""
+        return self.rows if self.extras.count is None else int(self.extras.count.sum())
+
+    def moved(self, move: Callable[[Array], Array], rows: int) -> Checked:
+        """With every column's rows copied, picked or rearranged alike."""
+        return replace(self, columns=moved(self.columns, move), rows=rows)
+
+    def between(self, start: int, stop: int) -> Checked:
+        return self.moved(lambda column: column[start:stop], stop - start)
+
+    def weighing(self) -> Checked:
+        """Without rows of no mass, which must not make a class or a threshold exist."""
+        mass = self.extras.mass
+        if mass is None or mass.all():
+            return self
+        kept = np.flatnonzero(mass)
+        weightless = int(np.sum(times(mass == 0, self.extras.count)))
+        if not len(kept):
+            return replace(self, columns={}, rows=0, layout=None, weightless=weightless)
+        return replace(self.moved(lambda column: column[kept], len(kept)), weightless=weightless)
