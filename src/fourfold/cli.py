@@ -230,6 +230,7 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
 def _merged(files: list[str], arguments: dict[str, Any]) -> Evaluator:
     from fourfold.api.evaluator import Evaluator
     from fourfold.api.options import FOR_REPORT
+    from fourfold.sources.source import file_identity
 
     paths, late = _expanded(files), ("require", *FOR_REPORT)
     if not all(map(_is_state, paths)):
@@ -242,7 +243,7 @@ def _merged(files: list[str], arguments: dict[str, Any]) -> Evaluator:
     ]:
         flag = {"metrics": "--metric", "cost": "The cost"}.get(given[0], option(given[0]))
         raise InputError(f"{flag} was settled when the state was saved. Leave it out.")
-    if len(set(map(os.path.realpath, paths))) < len(paths):
+    if len(set(map(file_identity, paths))) < len(paths):
         raise InputError("A saved state is given twice, which would count its rows twice.")
     first, *others = map(Evaluator.load, paths)
     return first.merge(*others)

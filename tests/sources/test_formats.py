@@ -7,6 +7,7 @@ import io
 import json
 import lzma
 import sys
+import tempfile
 import uuid
 import zipfile
 from decimal import Decimal
@@ -203,14 +204,16 @@ def test_refuses_paths_that_make_no_table(write, paths, message):
     [b"truth,pred\n1,NA\n", parquet(truth=[1], pred=[None]), workbook(a=[PAIR.labels, [1]])],
     ids=["csv", "parquet", "xlsx"],
 )
-def test_standard_input_is_spooled_and_cleaned_up(monkeypatch, contents):
+def test_standard_input_is_spooled_and_cleaned_up(monkeypatch, tmp_path, contents):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(contents)))
     source = open_source("-", usual=PAIR.labels)
     for _ in range(2):
         (batch,) = source.fold(PAIR, list, list)
         assert batch.where(0).startswith("standard input, ")
         assert batch.columns["pred"].used() == [None]
-    (spool,) = source.paths
+    assert source.paths == [Path("standard input")]
+    (spool,) = tmp_path.iterdir()
     del source, batch
     gc.collect()
     assert not spool.exists()

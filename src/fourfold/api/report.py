@@ -16,6 +16,7 @@ from fourfold.errors import listed, quoted
 from fourfold.formulas.catalogue import find
 from fourfold.stats.gate import Rule
 from fourfold.stats.results import Check, Finding, Measure, Results
+from fourfold.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +37,8 @@ class Gate(tuple[Check, ...]):
         return self.passed
 
     def __repr__(self) -> str:
-        return "\n".join(f"{c.outcome.upper()} {c.rule} ({c.model}): {c.message}" for c in self)
+        lines = (f"{c.outcome.upper()} {c.rule} ({c.model}): {c.message}" for c in self)
+        return "\n".join(map(printable, lines))
 
 
 class Value(float):
@@ -85,7 +87,6 @@ class Report:
         files = list(dict.fromkeys(os.path.basename(path) for path in inputs))
         self.results = replace(results, checks=check(results, rules), files=files)
         """Every record of the report, as named tuples."""
-        self._inputs = inputs
 
     @property
     def findings(self) -> Sequence[Finding]:
@@ -102,8 +103,8 @@ class Report:
 
     def _name(self, metric: str) -> str:
         """The report's own name for a metric that has several."""
-        found = None if metric in self.results.about else find(metric)
-        return found.name if found else metric
+        declared = None if metric in self.results.about else find(metric)
+        return declared.name if declared else metric
 
     def __getitem__(self, key: Key) -> Value:
         """`report["f1"]`, or `report["f1", "new"]` with several models."""
@@ -172,7 +173,7 @@ class Report:
         >>> report.get("accuracy", slice={"slice": "y"}).value
         1.0
         """
-        models = [own.name for own in self.results.models]
+        models = [row.name for row in self.results.models]
         if model not in models and (model is not None or len(models) > 1):
             raise KeyError(f"Name one of the models {listed(models)}: report[metric, model].")
         wanted, name = (model or models[0], label, dict(slice or ())), self._name(metric)
@@ -264,6 +265,8 @@ class Report:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write .html, .json, .md, .csv, .txt, .png or .svg, as the name ends.
 
+        An existing file that could be a table is replaced only if fourfold wrote it.
+
         >>> import pathlib, tempfile
         >>> from fourfold import evaluate
         >>> with tempfile.TemporaryDirectory() as folder:
@@ -274,7 +277,7 @@ class Report:
         from fourfold.render import SUFFIXES, rendered
         from fourfold.storage.targets import check_target, write_whole
 
-        check_target(path, self._inputs, SUFFIXES)
+        check_target(path, suffixes=SUFFIXES)
         write_whole(path, [rendered(self.results, os.path.splitext(path)[1].lower())])
 
     def __repr__(self) -> str:

@@ -20,8 +20,10 @@ LONGEST = 2000
 """Characters in one rule."""
 
 _METRIC = r"(?P<metric>\w[\w.]*?)"
-_AMOUNT = r"(?P<amount>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)\s*+(?P<percent>%)?"
-_MODEL = r"\s*+(?:@\s*+(?P<model>.+))?"
+_AMOUNT = (
+    r"(?P<amount>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)(?:\s*(?P<percent>%))?"
+)
+_MODEL = r"(?:\s*@\s*(?P<model>\S.*))?"
 _FORMS = [
     re.compile(form + _MODEL, re.IGNORECASE | re.DOTALL)
     for form in (

@@ -24,7 +24,7 @@ from fourfold.sources.headers import Hints
 from fourfold.sources.memory import MemorySource
 from fourfold.sources.names import find_column, find_name, no_column
 from fourfold.sources.readers import ColumnType, Fetch, Reader, Untyped
-from fourfold.sources.source import Part, Source
+from fourfold.sources.source import Part, Source, file_identity
 from fourfold.sources.streams import DAMAGE, File, TextFile, damaged, spooled
 
 _TABLE_LOGS = ("_delta_log", "metadata/*.metadata.json", ".hoodie")
@@ -40,12 +40,12 @@ def open_files(paths: Sequence[str], hints: Hints) -> Source:
         raise InputError("The list of files is empty. Name at least one.")
     seen = set()
     for file in files:
-        if file.path.resolve() in seen:
+        if file_identity(file.path) in seen:
             raise InputError(f"{file.name} is given twice, so its rows would be. Name it once.")
-        seen.add(file.path.resolve())
+        seen.add(file_identity(file.path))
     opened = [_open(file, hints) for file in files]
     if len(opened) == 1 and isinstance(opened[0], MemorySource):
-        opened[0].paths = [files[0].path]  # It may have been read from an unpacked copy.
+        opened[0].paths = [Path(files[0].name)]  # It may have been read from an unpacked copy.
         return opened[0]
     readers = [MemoryReader(one) if isinstance(one, MemorySource) else one for one in opened]
     return TypedSource(FilesReader(readers, files))
@@ -196,7 +196,7 @@ class FilesReader(Reader):
     def __init__(self, readers: Sequence[Reader], files: Sequence[File]) -> None:
         first, self._readers = readers[0], readers
         self.name = first.name + (f" and {len(readers) - 1:,} more" if len(readers) > 1 else "")
-        self.paths = [file.path for file in files]
+        self.paths = [Path(file.name) for file in files]
         for other in readers[1:]:
             _check_same_columns(first, other)
         partitions = [_partitions(file) for file in files]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ class Source(Protocol):
 
     @property
     def paths(self) -> Sequence[Path]:
-        """The files behind the table, which no output may replace."""
+        """The files behind the table, as the user named them."""
 
     @property
     def distributed(self) -> bool:
@@ -108,6 +109,17 @@ class Part(Generic[C_co]):
     def holding(self, columns: Mapping[str, T]) -> Part[T]:
         """The same rows in another form."""
         return Part(columns, self.rows, self.where, self.words, self.done, self.file)
+
+
+def file_identity(path: str | os.PathLike[str]) -> object:
+    """A value that is equal for all names of one file, hard links included."""
+    path = os.path.realpath(os.path.expanduser(path))
+    try:
+        status = os.stat(path)
+    except OSError:
+        return path
+    # Some network drives give every file the number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else path
 
 
 def end_to_end(lists: Sequence[list[T]]) -> list[T]:
