@@ -227,6 +227,7 @@ def test_the_flags_of_what_models_put_out(run):
         "metrics": ["f2", "ks"],
         "ignore": -100,
         "mistakes": 2,
+        "cluster": False,
     }
     assert out == evaluate(data=CLAIMS, logits=["score_a", "score_b"], **options).to_dict()
 

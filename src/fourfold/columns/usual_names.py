@@ -36,7 +36,7 @@ _TABLE: dict[Kind, str] = {
     # Ids of what one row is about, and of what several rows may share.
     "case": "id uid uuid unique_id row_id case_id sample_id example_id instance_id item_id "
     "record_id doc_id question_id task_id prompt_id image_id idx",
-    "subject": "patient_id subject_id person_id user_id customer_id client_id",
+    "subject": "patient_id subject_id person_id user_id customer_id client_id person",
     # These, and other names that end in "id", are looked at only for runs on the same cases.
     "maybe case": "qid row row_index index file filename path",
     # What tells apart the rows of one id: different models, or draws from the same one.
