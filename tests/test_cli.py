@@ -279,3 +279,27 @@ def test_a_file_that_is_piped_in_is_not_overwritten(tmp_path):
 
     assert [piped("b.csv"), piped("report.csv"), piped("report.csv")] == [2, 0, 0]
     assert (tmp_path / "b.csv").read_bytes() == rows
+
+
+def test_on_repeats_or_says_that_runs_are_on_other_cases(run, tmp_path):
+    keys = {"key": [*range(30)] * 2, "suite": ["a"] * 30 + ["b"] * 30}
+    (tmp_path / "old.csv").write_text(table(**keys, truth=Y, pred=FLAG))
+    (tmp_path / "new.csv").write_text(table(**keys, truth=Y, pred=Y))
+    (tmp_path / "later.csv").write_text(table(**keys, truth=FLAG[::-1], pred=Y))
+    assert (
+        "paired by suite, key"
+        in run(*["compare", "old.csv", "new.csv", "--on", "suite", "--on", "key"])[1]
+    )
+    status, _, message = run("compare", "old.csv", "later.csv", "--on", "key", "--on", "suite")
+    assert (status, "pass --on none" in message) == (2, True)
+    out = run("compare", "old.csv", "later.csv", "--on", "none", "--format", "json")[1]
+    assert not json.loads(out)["paired"]
+
+
+@pytest.mark.parametrize("name", ["x.tally", "x.csv"])
+def test_a_hard_link_is_the_same_file(run, tmp_path, name):
+    (tmp_path / "x.csv").write_text(table(truth=Y, pred=FLAG))
+    run("report", "x.csv", "-o", "x.tally")
+    os.link(tmp_path / name, tmp_path / f"link-{name}")
+    status, _, message = run("report", name, f"link-{name}")
+    assert (status, "given twice" in message) == (2, True)

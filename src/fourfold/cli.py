@@ -70,8 +70,8 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
     "reading": [
         ("--missing", "raise|drop|wrong", _MISSING, {}),
         ("--truth-file", "FILE", "another file that holds the truth", {}),
-        ("--on", "COLUMN", "each case's id, which matches rows between files or runs", {}),
-        ("--sheet", "NAME", "the sheet of a workbook", {}),
+        ("--on", "COLUMN", "each case's id, which matches rows; repeatable; or none", _MANY),
+        ("--sheet", "NAME", "the sheet of a workbook, or the key of a JSON file's records", {}),
         ("--encoding", "NAME", "the encoding of a text file", {}),
         ("--memory", "BYTES", "keep scores exactly up to this size (default 2 GiB)", {"type": int}),
     ],
@@ -83,7 +83,7 @@ _ENDINGS = ".html, .json, .md, .csv, .txt, .png, .svg or .tally"
 
 
 def _add_report_flags(parser: ArgumentParser) -> None:
-    formats = "CSV, TSV, Parquet, JSON, xlsx or .tally; - is standard input"
+    formats = "CSV or other text, Parquet, JSON, xlsx or .tally; - is standard input"
     parser.add_argument("files", nargs="+", metavar="FILE", help=formats)
     for title, flags in _FLAGS.items():
         group = parser.add_argument_group(title)
@@ -140,7 +140,7 @@ def report(files: list[str], **flags: Any) -> int:
 
 
 def compare(files: list[str], **flags: Any) -> int:
-    """Compare runs, a file each, with the first. Rows pair by id, or else are taken to differ.
+    """Compare runs, a file each, with the first. Runs on the same cases are paired.
 
     Exit status: 0 done, 1 a required rule is not met, 2 bad input or usage.
     """
@@ -169,7 +169,7 @@ def _run(
     tallied = tally(files, arguments)
     result = reported(tallied, arguments)
     if not isinstance(tallied, Evaluator) and any(map(_is_state, output or ())):
-        raise InputError("Runs on different rows have no one state. Save each with `report`.")
+        raise InputError("Runs with rows of their own have no one state. Save each with `report`.")
     for path in output or ():
         (tallied if isinstance(tallied, Evaluator) and _is_state(path) else result).save(path)
     _show(result, format, full)
@@ -185,8 +185,8 @@ def _is_state(path: str) -> bool:
 def _expanded(files: list[str]) -> list[str]:
     """With the patterns that a shell left alone, as Windows's do."""
     names = map(os.path.expanduser, files)
-    found = ([n] if os.path.exists(n) else sorted(glob(n, recursive=True)) or [n] for n in names)
-    return [path for paths in found for path in paths]
+    matches = ([n] if os.path.exists(n) else sorted(glob(n, recursive=True)) or [n] for n in names)
+    return [path for paths in matches for path in paths]
 
 
 def _number_or_column(text: str) -> float | str:
@@ -197,8 +197,8 @@ def _number_or_column(text: str) -> float | str:
 
 
 def _thresholds(texts: list[str]) -> float | dict[str, float]:
-    found = {model: _number_or_column(n) for model, _, n in (t.rpartition("=") for t in texts)}
-    numbers = {model: number for model, number in found.items() if isinstance(number, float)}
+    given = {model: _number_or_column(n) for model, _, n in (t.rpartition("=") for t in texts)}
+    numbers = {model: number for model, number in given.items() if isinstance(number, float)}
     if len(numbers) < len(texts) or ("" in numbers and len(texts) > 1):
         raise InputError(
             "--threshold takes one number, or one for each model, as in --threshold old=0.5 "
@@ -224,6 +224,8 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
         flags["threshold"] = _thresholds(flags["threshold"])
     if str(flags["cluster"] or "").lower() in ("none", "false"):
         flags["cluster"] = False
+    if flags["on"] and len(flags["on"]) == 1:
+        flags["on"] = False if flags["on"][0].lower() in ("none", "false") else flags["on"][0]
     return flags
 
 

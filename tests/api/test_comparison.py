@@ -50,7 +50,7 @@ def test_truths_that_disagree_are_refused():
 
 
 def test_runs_on_different_rows_are_not_pooled(tmp_path):
-    first, second = OLD[:200], NEW[200:].assign(id=np.arange(200))
+    first, second = OLD[:200], NEW[200:]
     state = Evaluator("binary", threshold=0.3).update(data=first)
     state.save(tmp_path / "week.tally")
     want = [evaluate(data=run, threshold=0.3)["f1"].value for run in (first, second)]
@@ -122,3 +122,72 @@ def test_what_a_state_has_counted_cannot_be_changed(other):
     runs = {**HALVES, "a": Evaluator("binary").update(data=HALVES["a"])}
     with pytest.raises(InputError, match=f"not tallied with that {next(iter(other))}="):
         compare(runs, **other)
+
+
+def test_runs_are_never_named_by_a_whole_path(tmp_path):
+    paths = [tmp_path / folder / "out" / "p.csv" for folder in ("a/x", "a/y", "b/x")]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        OLD.to_csv(path, index=False)
+    assert [model.name for model in compare(paths).results.models] == ["a/x", "a/y", "b/x"]
+
+
+WIDE = pd.DataFrame(DATA).rename(columns={"y": "gold", "a": "score"})
+COSTS = {"fp": 1, "fn": 10}
+
+
+def saved(**options):
+    return Evaluator("binary", **options).update(data=WIDE[:200])
+
+
+@pytest.mark.parametrize(
+    ("name", "ours", "theirs"),
+    [
+        ("cost", COSTS, {"fp": 1, "fn": 1}),
+        ("cost", {"fp": 1, "fn": "amount"}, {"fp": 1, "fn": "w"}),
+        ("cost", {"fp": 1, "fn": "amount"}, COSTS),
+        ("cost", [[0, 1], [5, 0]], [[0, 1], [6, 0]]),
+        ("weight", None, "w"),
+        ("weight", "w", "amount"),
+        ("ignore", None, 0),
+        ("ignore", -100, -1),
+        ("normalize", None, "case"),
+        ("missing", "drop", "wrong"),
+        ("by", None, "site"),
+        ("by", "site", ["site", "n"]),
+        ("by", "amount:5,10", "amount:5,20"),
+        ("cluster", None, "user"),
+        ("cluster", "user", False),
+    ],
+    ids=str,
+)
+def test_a_state_and_any_other_run_have_the_same_options_or_are_refused(name, ours, theirs):
+    state = saved(**{name: ours})
+    for other in WIDE[200:], state:
+        with pytest.raises(InputError, match=f"'a' was not tallied with that {name}="):
+            compare({"a": state, "b": other}, **{name: theirs})
+    want = compare({"a": WIDE[:200], "b": WIDE[200:]}, **{name: ours})
+    for options in {}, {name: ours}:
+        assert compare({"a": state, "b": WIDE[200:]}, **options).scalars() == approx(want.scalars())
+        compare({"a": state, "b": state}, **options)
+
+
+@pytest.mark.parametrize("name", ["truth", "pred", "score", "count", "sheet", "truth_file"])
+def test_two_states_take_no_option_for_reading(name):
+    with pytest.raises(InputError, match=f"not tallied with that {name}="):
+        compare({"a": saved(), "b": saved()}, **{name: "nope"})
+    compare({"a": saved(), "b": saved()}, truth="gold", score=["score"], on=False)
+
+
+@pytest.mark.parametrize("options", [{"cost": COSTS}, {"weight": "w"}, {"ignore": -1}], ids=str)
+def test_states_that_were_tallied_unalike_are_refused(options):
+    with pytest.raises(InputError, match=f"'a', 'b' differ in {next(iter(options))}="):
+        compare({"a": saved(**options), "b": saved()})
+
+
+def test_new_data_needs_the_weights_of_a_state_under_some_name():
+    runs = {"a": saved(weight="w"), "b": WIDE[200:].rename(columns={"w": "share"})}
+    with pytest.raises(InputError, match="pass that as weight="):
+        compare(runs)
+    want = evaluate(data=WIDE[200:], weight="w")["f1"]
+    assert compare(runs, weight="share")["f1", "b"] == approx(want)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from samples import assert_same
 
-from fourfold import Evaluator, InputError, evaluate
+from fourfold import Evaluator, InputError, compare, evaluate
 
 torch = pytest.importorskip("torch")
 
@@ -108,3 +108,14 @@ def test_a_bad_logit_is_named(value, words):
     with pytest.raises(InputError, match=words) as refusal:
         after_a_first_batch(away, truth, logits)
     assert "900" in str(refusal.value)
+
+
+@pytest.mark.parametrize("ids", [{}, {"id": np.arange(50)}], ids=["by position", "by id"])
+def test_runs_on_a_device_are_paired(ids):
+    truth, logits = labelled((50,))
+    runs = {
+        name: {"truth": away(truth), "logits": away(scale * logits), **ids}
+        for name, scale in (("a", 1), ("b", 2))
+    }
+    want = evaluate(truth, logits={"a": logits, "b": 2 * logits}, ignore=-100)
+    assert_same(compare(runs, ignore=-100), want, rel=1e-6)

@@ -54,3 +54,8 @@ def test_a_slice_is_found_by_all_of_its_columns():
     assert report.get("accuracy", slice={"b": "v"}) == 0
     with pytest.raises(KeyError):
         report.get("accuracy", slice={"a": "x", "b": "v"})
+
+
+def test_a_gate_shows_control_characters_as_text():
+    gate = evaluate([0, 1, 1], {"a\x1b[2J": [0, 1, 0], "b": [0, 1, 1]}).require("f1>=0.9")
+    assert "\x1b" not in repr(gate) and "a\\x1b[2J" in repr(gate)

@@ -3,11 +3,14 @@
 import os
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import samples
 
 from fourfold import evaluate
+from fourfold.sources import open_source
+from fourfold.sources.source import Wanted, end_to_end
 
 
 @pytest.fixture(params=["binary", "multiclass", "regression"])
@@ -48,3 +51,21 @@ def stacked():
     frame = pd.concat([runs[0], runs[1][::-1]], ignore_index=True)[["id", "arm", "y", "p", "site"]]
     expected = evaluate("y", score={"old": "a", "new": "b"}, by="site", data=cases)
     return frame, {"truth": "y", "score": "p", "by": "site", "model": "arm", "on": "id"}, expected
+
+
+@pytest.fixture
+def check_groups():
+    """Checks that an engine's frame, made from a pandas one, brings each group into one batch."""
+    row = np.arange(600)
+    frame = pd.DataFrame({"suite": row % 2, "query": row % 15, "score": row / 600})
+
+    def check(spread):
+        def work(batches):
+            return [pd.DataFrame({n: np.asarray(c) for n, c in b.columns.items()}) for b in batches]
+
+        source = open_source(spread(frame)).grouped(["suite", "query"])
+        parts = source.fold(Wanted(numbers=("score",), ids=("suite", "query")), work, end_to_end)
+        sizes = [size for part in parts for size in part.groupby(["suite", "query"]).size()]
+        assert sizes == [20] * 30
+
+    return check

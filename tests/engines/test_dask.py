@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import samples
 
-from fourfold import Evaluator, InputError, evaluate
+from fourfold import Evaluator, InputError, compare, evaluate
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")
@@ -75,3 +75,28 @@ def test_scores_and_days_may_be_text():
         evaluate(data=d, by="day:month") for d in (dd.from_pandas(frame, npartitions=3), frame)
     )
     samples.assert_same(*reports)
+
+
+def test_the_rows_of_a_group_come_in_one_batch(check_groups):
+    check_groups(lambda frame: dd.from_pandas(frame, npartitions=7))
+
+
+def test_stacked_runs_may_have_several_id_columns_or_samples(stacked):
+    frame, arguments, expected = stacked
+    frame = frame.assign(case=frame.id // 3, turn=frame.id % 3).drop(columns="id")
+    spread = dd.from_pandas(frame, npartitions=5)
+    report = evaluate(data=spread, **arguments | {"on": ["case", "turn"]}, mistakes=2)
+    samples.assert_same(report, expected)
+    arguments["on"] = "case"
+    with pytest.raises(InputError, match="pass its id as cluster="):
+        evaluate(data=spread, **arguments)
+    report = evaluate(data=spread, cluster="case", **arguments)
+    assert report.scalars() == pytest.approx(expected.scalars())
+
+
+def test_separate_frames_with_ids_are_not_quietly_unpaired():
+    frame = pd.DataFrame({"id": range(4), "label": [0, 1] * 2, "pred": [0, 1, 1, 1]})
+    runs = dict.fromkeys("ab", dd.from_pandas(frame, npartitions=2))
+    with pytest.raises(InputError, match="on=False"):
+        compare(runs)
+    assert compare(runs, on=False)["accuracy", "b"].value == 0.75

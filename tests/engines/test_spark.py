@@ -74,3 +74,13 @@ def test_a_frame_with_text_scores_and_records(spark, as_pandas):
 def test_stacked_runs_are_paired_across_partitions(spark, stacked):
     frame, arguments, expected = stacked
     samples.assert_same(evaluate(data=spark.createDataFrame(frame), **arguments), expected)
+
+
+def test_the_rows_of_a_group_come_in_one_batch(spark, check_groups):
+    check_groups(lambda frame: spark.createDataFrame(frame).repartition(7))
+
+
+def test_interval_columns_can_be_explored(spark):
+    gaps = "make_ym_interval(1, id % 2) as term", "array(make_interval(1, id % 2)) as gaps"
+    rows = spark.range(0, 200, 1, 1).selectExpr("id % 2 as label", "int(id % 3 > 0) as pred", *gaps)
+    assert evaluate(data=rows, explore=True).results.rows == 200

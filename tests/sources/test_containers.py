@@ -107,13 +107,25 @@ def test_scores_may_be_text(tmp_path, form, cells, expected):
         ),
         ("2024-01-31T09:05:00.123456789Z", [dt.datetime(2024, 1, 31, 9, 5, 0, 123456, dt.UTC)]),
         ("2024-01-31 01:00:00+02:00|NaT", [dt.datetime(2024, 1, 30, 23, tzinfo=dt.UTC), None]),
+        (
+            "29 Feb 2016|1-MAR-2016|NA|02Sept2016",
+            [dt.date(2016, 2, 29), dt.date(2016, 3, 1), None, dt.date(2016, 9, 2)],
+        ),
+        ("February 29th, 2016|May 1 2016", [dt.date(2016, 2, 29), dt.date(2016, 5, 1)]),
+        (
+            "Mon, 29 Feb 2016 9:05|Dec. 1, 2016, 1:05 PM",
+            [dt.datetime(2016, 2, 29, 9, 5), dt.datetime(2016, 12, 1, 13, 5)],
+        ),
+        ("29 Feb 2016|30 Feb 2016", None),
+        ("1 Mar 2016|2 Mars 2016", None),
+        ("May 2016|June 2016", None),
         ("01/02/2024|02/02/2024", None),
         ("2024-02-30|2024-02-01", None),
         ("2024-01-31|" * 90 + "unknown", None),
     ],
 )
 def test_text_that_is_plainly_dates_is_read_as_times(write, small_parts, cells, expected):
-    path = write("id,by\n" + "".join(f"1,{cell}\n" for cell in cells.split("|")))
+    path = write("id,by\n" + "".join(f'1,"{cell}"\n' for cell in cells.split("|")))
     for data in path, {"by": cells.split("|")}:
         found = batches(open_source(data), Wanted(keys=("by",)))
         values = [v for batch in found for v in read_column(batch.columns["by"], "by").tolist()]

@@ -298,3 +298,24 @@ def test_a_batch_tells_which_files_it_is_from(write):
     write("truth,pred\n1,2\n1,2\n", "a.csv")
     write("truth,pred\n1,2\n", "b.csv")
     assert batches(open_source("*.csv"), PAIR)[0].files == [("a.csv", 2), ("b.csv", 1)]
+
+
+def test_zstd_may_start_with_a_skippable_frame(write):
+    skippable = b"\x5a\x2a\x4d\x18\x04\0\0\0size"
+    assert read(write(skippable + PACKINGS["zstd"](b"truth,pred\na,b\n"))) == [["a"], ["b"]]
+
+
+def test_a_zip_that_python_cannot_unpack_is_refused(write):
+    archive = bytearray(zipped(p=b"truth,pred\na,b\n"))
+    archive[archive.rfind(b"PK\x01\x02") + 10] = 9
+    with pytest.raises(InputError, match=r"Deflate64\. Unpack it"):
+        read(write(archive))
+
+
+@pytest.mark.parametrize("zone", ["-04:00", "+05:30"])
+def test_times_at_a_fixed_offset_are_sliced_by_their_own_clock(write, zone):
+    times = pd.to_datetime([f"2024-01-31 {hour}{zone}" for hour in ("00:10", "23:50")])
+    path = write(parquet(t=times), "p.parquet")
+    assert read(path, Wanted(keys=("t",))) == [times.tz_localize(None).tolist()]
+    write("t\n" + "\n".join(times.astype(str)))
+    assert read([path, "p.csv"], Wanted(keys=("t",))) == [times.tolist() * 2]

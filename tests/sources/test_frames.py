@@ -38,7 +38,7 @@ def test_a_frame_keeps_its_types_and_can_be_read_twice(kind):
 @pytest.mark.parametrize("make", [*FRAMES.values(), dict, pd.DataFrame])
 def test_any_frame_can_be_joined(make):
     truth = open_source(make({"id": ["a", "b"], "y": ["x", "z"]}))
-    joined, name = join_truth(open_source(make(DATA)), truth, on="id", truth_column="y")
+    joined, name = join_truth(open_source(make(DATA)), truth, ["id"], "y")
     assert columns(joined, Wanted((name, "truth"))) == [["z", "x"], ["1", "NA"]]
 
 

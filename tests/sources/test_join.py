@@ -11,7 +11,7 @@ from fourfold.sources.source import Wanted
 def join(write):
     def join(predictions, truth, on="id"):
         sources = open_source(write(predictions)), open_source(write(truth, "t.csv"))
-        return join_truth(*sources, on=on, truth_column="y")
+        return join_truth(*sources, [on], "y")
 
     return join
 
@@ -38,7 +38,7 @@ def test_types_both_files_together(join, small_parts):
 def test_typed_ids_match_written_ones(write):
     predictions = open_source({"id": [2.0, 1.0], "p": [1, 0]})
     truth = open_source(write("id,y\n1,0\n2,1\n"))
-    source, _ = join_truth(predictions, truth, on="id", truth_column="y")
+    source, _ = join_truth(predictions, truth, ["id"], "y")
     assert columns(source, Wanted(("y", "p"))) == [[1, 0], [1, 0]]
 
 
@@ -53,9 +53,8 @@ def test_typed_ids_match_written_ones(write):
     ],
 )
 def test_refuses_ids_that_do_not_pair_up(join, ids, message):
-    source, _ = join("id,p\n" + "".join(f"{id},1\n" for id in ids), "id,y\na,1\nb,0\nc,1\n")
     with pytest.raises(InputError, match=message):
-        columns(source, Wanted(("y", "p")))
+        join("id,p\n" + "".join(f"{id},1\n" for id in ids), "id,y\na,1\nb,0\nc,1\n")
 
 
 def test_names_the_file_that_lacks_the_id(join):

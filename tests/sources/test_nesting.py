@@ -108,7 +108,7 @@ def test_items_of_mixed_types_are_reached(write):
 def test_nested_columns_can_be_joined(write):
     predictions = open_source(write(lines([{"doc": {"id": 2}, "r": ["x", "y"], "n": 1}])))
     truth = open_source({"doc": [{"id": 2}], "gold": [["y"]]})
-    joined, name = join_truth(predictions, truth, on="doc.id", truth_column="gold[0]")
+    joined, name = join_truth(predictions, truth, ["doc.id"], "gold[0]")
     assert columns(joined, Wanted((name, "r[1]"))) == [["y"], ["y"]]
 
 

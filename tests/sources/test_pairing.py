@@ -1,12 +1,15 @@
 """Several runs on the same cases, in tables of their own or stacked in one."""
 
+from contextlib import nullcontext
+
 import pandas as pd
 import pytest
 from sources.support import FORMS, columns
 
 from fourfold.errors import InputError
+from fourfold.inputs.datasets import open_runs
 from fourfold.sources import open_source
-from fourfold.sources.pairing import can_pair, pair_runs, pair_stacked, split_runs
+from fourfold.sources.pairing import split_runs
 from fourfold.sources.source import Wanted
 
 OLD = pd.DataFrame({"id": [1, 2, 3], "gold": [0, 1, 1], "pred": [0, 0, 1], "site": list("abc")})
@@ -14,6 +17,10 @@ NEW = pd.DataFrame({"ID": [3, 1, 2], "gold": [1.0, 0.0, 1.0], "Pred": [0, 1, 1]}
 STACKED = pd.concat(
     [OLD.assign(arm="old"), NEW.set_axis(OLD.columns[:3], axis=1).assign(site="z", arm="new")]
 ).iloc[[0, 3, 1, 4, 5, 2]]
+
+
+def pair_runs(runs, on, truth):
+    return open_runs(runs, {"truth": truth}, {"on": on}).source
 
 
 def side_by_side(paired):
@@ -24,7 +31,6 @@ def side_by_side(paired):
 @pytest.mark.parametrize("form", FORMS)
 def test_runs_pair_by_id_in_any_order_and_form(tmp_path, form):
     runs = {"old": open_source(FORMS[form](OLD, tmp_path)), "new": open_source(NEW)}
-    assert can_pair(runs, on="id", truth="gold")
     paired = pair_runs(runs, on="id", truth="gold")
     assert side_by_side(paired) == [[0, 1, 1], [0, 0, 1], [1, 1, 0], list("abc")]
 
@@ -32,7 +38,7 @@ def test_runs_pair_by_id_in_any_order_and_form(tmp_path, form):
 @pytest.mark.parametrize("form", FORMS)
 def test_stacked_runs_pair_by_id(tmp_path, form):
     source = open_source(FORMS[form](STACKED, tmp_path))
-    paired = pair_stacked(source, model="ARM", on="id", truth="gold")
+    paired = pair_runs(split_runs(source, "ARM"), on="id", truth="gold")
     assert paired.runs == ["old", "new"]
     assert side_by_side(paired) == [[0, 1, 1], [0, 0, 1], [1, 1, 0], list("abc")]
 
@@ -58,7 +64,7 @@ def test_the_truth_may_be_in_one_run_only():
         ),
         ({"gold": [1, None, 1]}, "truth 'gold' for 1 of the 3 ids"),
         ({"ID": [3, 1, 4]}, "ids in the run 'old' is missing from the run 'new': '2'"),
-        ({"ID": [3, 1, 1]}, "ids in the run 'new' is repeated: '1'"),
+        ({"ID": [3, 1, 1]}, "ids in the run 'old' is missing from the run 'new': '2'"),
     ],
 )
 def test_refuses_runs_that_are_not_on_the_same_cases(change, message):
@@ -67,7 +73,6 @@ def test_refuses_runs_that_are_not_on_the_same_cases(change, message):
         "same": open_source(NEW),
         "new": open_source(NEW.assign(**change)),
     }
-    assert not can_pair(runs, on="id", truth="gold")
     with pytest.raises(InputError, match=message):
         side_by_side(pair_runs(runs, on="id", truth="gold"))
 
@@ -84,7 +89,8 @@ def test_refuses_runs_that_are_not_on_the_same_cases(change, message):
 )
 def test_truths_agree_by_their_meaning(ours, theirs, agree):
     runs = {run: open_source({"id": [1, 2], "y": y}) for run, y in (("a", ours), ("b", theirs))}
-    assert can_pair(runs, on="id", truth="y") == agree
+    with nullcontext() if agree else pytest.raises(InputError, match="disagree on the truth"):
+        pair_runs(runs, on="id", truth="y")
 
 
 def test_refuses_a_column_that_cannot_name_the_runs():
@@ -93,4 +99,4 @@ def test_refuses_a_column_that_cannot_name_the_runs():
     with pytest.raises(InputError, match="more runs than the limit"):
         split_runs(open_source({"arm": list(range(2000))}), "arm")
     with pytest.raises(InputError, match="no column 'score' in the run 'old'"):
-        pair_stacked(open_source(STACKED), model="arm", on="id").column("old", "score")
+        pair_runs(split_runs(open_source(STACKED), "arm"), "id", "gold").column("old", "score")

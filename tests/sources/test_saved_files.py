@@ -47,7 +47,8 @@ def test_is_refused_with_the_cause(name, message):
 def test_loads_nothing_it_does_not_need():
     script = """
 import sys
-from fourfold.sources import Wanted, open_source
+from fourfold.sources import open_source
+from fourfold.sources.source import Wanted
 assert not {"pyarrow", "rich", "fastexcel"} & set(sys.modules)
 wanted = Wanted(("actual", "predicted"), ("score",), ("segment",), ("id",))
 for path in sys.argv[1:]:

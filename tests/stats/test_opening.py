@@ -244,7 +244,7 @@ class TestSeveralModels:
         frames = {
             run: pd.DataFrame({"y_true": y, "y_pred": own["m0"]}) for run, (y, own) in runs.items()
         }
-        results = checked(compare(frames))
+        results = checked(compare(frames, on=False))
         assert words in results.answer and results.leader is None
 
 

@@ -87,5 +87,7 @@ def test_runs_of_different_tasks_are_refused():
 
 def test_flagging_fewer_rows_is_no_verdict():
     rows = {"y_true": [0, 1, 0, 1] * 20, "y_pred": [0, 1, 1, 1] * 20, "site": [1, 1, 2, 2] * 20}
-    report = compare({"old": rows, "new": rows | {"y_pred": [0, 0, 0, 1] * 20}}, by="site")
+    report = compare(
+        {"old": rows, "new": rows | {"y_pred": [0, 0, 0, 1] * 20}}, by="site", on=False
+    )
     assert "flagged" not in {gap.metric for gap in report.results.differences}

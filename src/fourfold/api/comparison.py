@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any
 
@@ -13,24 +15,26 @@ from fourfold.api.options import FOR_REPORT, OPTIONS, make_options, refuse_unkno
 from fourfold.api.report import Report
 from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
-from fourfold.inputs.datasets import READING, open_data, open_one, open_runs, opener
+from fourfold.inputs.datasets import READING, SeparateRuns, open_data, open_one, open_runs, opener
 from fourfold.inputs.ingestion import Opened
-from fourfold.inputs.roles import COLUMNS, OUTPUTS
-from fourfold.sources.names import find_column
-from fourfold.tallies.setup import Options
+from fourfold.inputs.prices import read_cost
+from fourfold.inputs.roles import COLUMNS, OUTPUTS, names_in
+from fourfold.sources.names import find_column, folded
+from fourfold.sources.source import Source
+from fourfold.tallies.setup import CostMatrix, Layout, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 
-Tallied = Evaluator | Mapping[str, Evaluator]
-"""One set of rows, or runs on different rows."""
+Tallied = Evaluator | SeparateRuns[Evaluator]
+"""One set of rows, or runs with rows of their own."""
 
 
 def compare(runs: Mapping[str, Any] | Sequence[Any], **arguments: Any) -> Report:
     """Compare runs with the first, each in a frame, a file, a saved state or an `Evaluator`.
 
-    With `on`, or where the runs plainly share their ids, rows are paired, and truths that disagree
-    are refused. Otherwise the runs are on different rows: nothing is pooled, and the report says
-    how the data have shifted.
+    Runs are paired by `on`, by ids that they mostly share, or by truths that are the same row for
+    row; missing ids and truths that disagree are refused. Otherwise, or with `on=False`, they are
+    on other cases: nothing is pooled, and the report says how the data have shifted.
 
     Args:
         runs: A dict of name to run, or a list of paths, which are named after their files.
@@ -47,7 +51,9 @@ def compare(runs: Mapping[str, Any] | Sequence[Any], **arguments: Any) -> Report
 
 def reported(tallied: Tallied, arguments: Mapping[str, Any]) -> Report:
     late = {name: arguments.get(name) for name in ("require", *FOR_REPORT)}
-    return tallied.report(**late) if isinstance(tallied, Evaluator) else report_of(tallied, **late)
+    if isinstance(tallied, Evaluator):
+        return tallied.report(**late)
+    return report_of(tallied.runs, tallied.same_clusters, **late)
 
 
 def tally_all(data: Any, arguments: Mapping[str, Any]) -> Tallied:
@@ -60,7 +66,7 @@ def _refuse_search(explore: object) -> None:
     if explore:
         raise InputError(
             f"{option('explore')} searches one set of rows, but these runs are on different ones. "
-            f"Pair them with {option('on')}, or report on each alone."
+            f"Pair them row for row with {option('on')}, or report on each alone."
         )
 
 
@@ -71,15 +77,15 @@ def _for_run(options: Options, name: str, runs: Collection[str]) -> Options:
     return options
 
 
-def _tallied(opened: Opened | Mapping[str, Opened], options: Options, explore: Any) -> Tallied:
+def _tallied(opened: Opened | SeparateRuns[Opened], options: Options, explore: Any) -> Tallied:
     if isinstance(opened, Opened):
         return Evaluator._of(opened, options, explore)
     _refuse_search(explore)
     runs, like = dict[str, Evaluator](), None
-    for name, own in opened.items():
-        runs[name] = Evaluator._of(replace(own, like=like), _for_run(options, name, opened))
+    for name, run in opened.runs.items():
+        runs[name] = Evaluator._of(replace(run, like=like), _for_run(options, name, opened.runs))
         like = like or runs[name]._accumulator.layout
-    return runs
+    return SeparateRuns(runs, opened.same_clusters)
 
 
 def _is_path(run: object) -> bool:
@@ -88,10 +94,16 @@ def _is_path(run: object) -> bool:
 
 def _names_of(paths: Sequence[Any]) -> list[str]:
     """The files' stems, or where those are the same, the nearest folders that differ."""
-    parts = [PurePath(os.path.abspath(path)).parts[::-1] for path in paths]
-    stems = [PurePath(own[0].removesuffix(".gz")).stem for own in parts]
-    for names in (stems, *zip(*parts, strict=False), [os.fspath(path) for path in paths]):
-        if len(set(names)) == len(paths):
+    steps = [[step.strip("/\\:") for step in PurePath(os.path.abspath(p)).parts] for p in paths]
+    stems = tuple(PurePath(path[-1].removesuffix(".gz")).stem for path in steps)
+    levels = [level for level in zip_longest(*map(reversed, steps)) if len(set(level)) > 1]
+    # Reports are shared, so a name holds no more of a path than tells it from the others.
+    joined = (
+        ["/".join(filter(None, path)) for path in zip(*levels[depth::-1], strict=True)]
+        for depth in range(len(levels))
+    )
+    for names in (stems, *levels, *joined):
+        if len(set(names)) == len(paths) and all(names):
             return list(names)
     raise InputError("A run is given twice. Name each file once.")
 
@@ -117,9 +129,9 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
     layout, columns = saved.columns, opened.source.columns if opened.source else ()
 
     def there(names: Iterable[str | None]) -> list[str] | None:
-        found = [name for name in names if name]
-        whole = all("*" in n or all(find_column(columns, x) for x in n.split(",")) for n in found)
-        return found if found and whole else None
+        saved = [name for name in names if name]
+        whole = all("*" in n or all(find_column(columns, x) for x in n.split(",")) for n in saved)
+        return saved if saved and whole else None
 
     cluster = None if layout.cluster_guessed else layout.cluster
     lone = {
@@ -143,25 +155,101 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
     return replace(opened, arguments=earlier | given, like=layout)
 
 
-def _as_asked(name: str, run: Evaluator, asked: Options, cost: object) -> Evaluator:
+def _same_slices(by: object, layout: Layout) -> bool:
+    """Whether a state has every way of slicing that `by` asks for."""
+    columns = {folded(repr(cut)): cut.column for cut in layout.cuts}
+    ways = {folded("+".join(way)) for way in layout.slicings}
+    return all(
+        folded("+".join(columns.get(folded(p), re.sub(r":\d+$", "", p)) for p in way.split("+")))
+        in ways
+        for way in (map(str, by) if isinstance(by, Mapping) else names_in(by))
+    ) and bool(ways)
+
+
+def _clashes(
+    state: State, asked: Options, arguments: Mapping[str, Any], sources: Collection[Source]
+) -> dict[str, bool]:
+    """For each argument that decided what a state counted, whether the caller's is another."""
+    layout, options, model = state.columns, state.options, state.columns.models[0]
+
+    def differs(ours: object, saved: object) -> bool:
+        """New data may call a column otherwise than the state did."""
+        if not isinstance(saved, str) or isinstance(ours, float | bool):
+            return bool(saved != ours) if isinstance(ours, float | CostMatrix) else True
+        renamed = sources and not any(find_column(source.columns, saved) for source in sources)
+        return not (renamed or (isinstance(ours, str) and folded(ours) == folded(saved)))
+
+    cost, cluster = read_cost(arguments.get("cost")), arguments.get("cluster")
+    task, setting = TASKS[options.task].settle(state)
+    threshold = setting.outputs[0].threshold if model.score else None
+    clashes = {
+        "task": asked.task != task.name,
+        "labels": asked.labels != options.labels and asked.labels != tuple(setting.classes),
+        "ignore": set(asked.ignore) != set(options.ignore),
+        "normalize": asked.normalize != options.normalize,
+        "split": asked.split != options.split,
+        "missing": options.missing not in ("raise", asked.missing),
+        "threshold": bool(model.score) and asked.threshold_of(model.name) not in (None, threshold),
+        "positive": bool(model.score) and not same_class(asked.positive, setting.positive),
+        "weight": differs(arguments.get("weight"), layout.weight),
+        "cluster": bool(layout.cluster) if cluster is False else differs(cluster, layout.cluster),
+        "by": not _same_slices(arguments.get("by"), layout),
+        "cost": any(map(differs, (cost["fp"], cost["fn"]), layout.cost))
+        if isinstance(cost, dict) and isinstance(layout.cost, tuple)
+        else isinstance(cost, dict) or cost != layout.cost,
+    }
+    if not sources:  # These say how to read new data, and there is none.
+        saved = {"truth": layout.truth, "count": layout.count}
+        saved |= {"pred": model.pred, "grade": model.pred, "score": model.score}
+        for name in ("truth", *OUTPUTS, "count", "class_axis", *READING):
+            column = saved.get(name.replace("logits", "score"))
+            clashes[name] = list(map(folded, names_in(arguments.get(name)))) != [folded(column)]
+        clashes |= {"on": False, "mistakes": asked.mistakes != options.mistakes}
+    return clashes
+
+
+def _as_asked(
+    name: str,
+    run: Evaluator,
+    asked: Options,
+    arguments: Mapping[str, Any],
+    sources: Collection[Source],
+) -> Evaluator:
     """A state under the caller's options. Those that decided what it counted cannot change."""
     state = run._accumulator.state()
-    model, options = state.columns.models[0], state.options
-    threshold, positive = asked.threshold_of(model.name), asked.positive
-    clashes = {"cost": cost is not None and state.columns.cost is None}
-    if model.score and (threshold, positive) != (None, None):
-        held = TASKS[options.task].settle(state)[1]
-        clashes["threshold"] = threshold not in (None, held.outputs[0].threshold)
-        clashes["positive"] = positive is not None and not same_class(positive, held.positive)
-    if clash := next(filter(clashes.get, clashes), None):
-        raise InputError(
-            f"The state {quoted(name)} was not tallied with that {option(clash)}, so the runs "
-            "would not be judged alike. Leave it out, or compare with the state's own data."
-        )
+    for argument, clashes in _clashes(state, asked, arguments, sources).items():
+        if clashes and arguments.get(argument) is not None:
+            raise InputError(
+                f"The state {quoted(name)} was not tallied with that {option(argument)}, so the "
+                "runs would not be judged alike. Leave it out, or compare with the state's data."
+            )
     late = {k: v for k, v in _given(asked).items() if k in ("positive", "metrics", "declared")}
-    if model.score and threshold is not None:
+    model = state.columns.models[0]
+    if model.score and (threshold := asked.threshold_of(model.name)) is not None:
         late["threshold"] = threshold
-    return run._with(replace(state, options=replace(options, **late)))
+    return run._with(replace(state, options=replace(state.options, **late)))
+
+
+def _refuse_unlike(runs: Mapping[str, Evaluator]) -> None:
+    """Refuse runs whose rows were weighted, priced or left out by different rules."""
+
+    def rules(run: Evaluator) -> dict[str, object]:
+        state = run._accumulator.state()
+        cost: object = state.columns.cost
+        if isinstance(cost, tuple):
+            cost = [None if isinstance(price, str) else price for price in cost]
+        weighted, ignored = bool(state.columns.weight), set(state.options.ignore)
+        normalize = state.options.normalize
+        return {"cost": cost, "weight": weighted, "ignore": ignored, "normalize": normalize}
+
+    (first, ours), *others = ((name, rules(run)) for name, run in runs.items())
+    for name, theirs in others:
+        if unlike := [argument for argument in ours if ours[argument] != theirs[argument]]:
+            raise InputError(
+                f"The runs {listed([first, name])} differ in {option(unlike[0])}, so they would "
+                "not be judged alike. Tally them the same way; if new data has another name for "
+                f"a column, pass that as {option(unlike[0])}."
+            )
 
 
 def _given(options: Options) -> dict[str, Any]:
@@ -186,7 +274,7 @@ def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, 
     sources = {name: open_run(run) for name, run in named.items() if name not in states}
     if not states:
         return _tallied(open_runs(sources, columns, arguments), options, arguments.get("explore"))
-    if arguments.get("on") is not None and arguments.get("truth_file") is None:
+    if arguments.get("on") not in (None, False) and arguments.get("truth_file") is None:
         raise InputError(
             f"A state keeps no ids, so {listed(states)} cannot be paired. Leave out {option('on')}."
         )
@@ -195,8 +283,10 @@ def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, 
     for name in named:
         asked = _for_run(options, name, named)
         if name in states:
-            states[name] = _as_asked(name, states[name], asked, arguments.get("cost"))
+            states[name] = _as_asked(name, states[name], asked, arguments, sources.values())
         else:
             opened = _like_saved(open_one(sources[name], columns, arguments), saved)
             states[name] = Evaluator._of(opened, replace(saved.options, **_given(asked)))
-    return {name: states[name] for name in named}
+    states = {name: states[name] for name in named}
+    _refuse_unlike(states)
+    return SeparateRuns(states)

@@ -270,11 +270,14 @@ class Evaluator:
 
 
 def report_of(
-    runs: Mapping[str, Evaluator], require: Rules = None, **for_report: float | None
+    runs: Mapping[str, Evaluator],
+    same_clusters: bool,
+    require: Rules = None,
+    **for_report: float | None,
 ) -> Report:
     """Runs on different rows, each set against the first."""
     rules = next(iter(runs.values()))._rules(require)
     states = {name: run._ready(**for_report) for name, run in runs.items()}
     states = {name: replace(s, options=_requiring(s.options, rules)) for name, s in states.items()}
     inputs = [path for run in runs.values() for path in run._inputs]
-    return Report(worded(assemble_runs(states)), rules, inputs)
+    return Report(worded(assemble_runs(states, same_clusters)), rules, inputs)

@@ -2,24 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from fourfold.columns.usual_names import called, spellings
-from fourfold.errors import InputError, listed, option, quoted
-from fourfold.facts import fact
+import numpy as np
+
+from fourfold.columns.usual_names import called, kind_of, spellings
+from fourfold.errors import ON_COMMAND_LINE, InputError, InputTypeError, listed, option, quoted
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.roles import OUTPUTS, PREDS, SCORES, find_truth, names_in
+from fourfold.kernels.arrays import Array
 from fourfold.sources import open_source
-from fourfold.sources.names import find_column
-from fourfold.sources.pairing import can_pair, join_truth, pair_runs, pair_stacked, split_runs
-from fourfold.sources.source import Source
+from fourfold.sources.distributed import DistributedSource
+from fourfold.sources.names import find_column, folded
+from fourfold.sources.pairing import (
+    Paired,
+    ShuffledRuns,
+    WithId,
+    as_table,
+    join_truth,
+    side_by_side,
+    split_runs,
+)
+from fourfold.sources.source import Source, UnpairedError
+from fourfold.wording import shown
+
+if TYPE_CHECKING:
+    from fourfold.sources.join import Match
+
+T = TypeVar("T")
 
 READING = ("truth_file", "on", "model", "sheet", "encoding")
 """The arguments that say how to open the data."""
 _USUAL = tuple(spellings("truth", "either", *PREDS, *SCORES))
+_SHARED = ("by", "weight", "count", "cost")
+"""The arguments whose columns paired runs take from the first run."""
+_TELLING = 10
+"""How many ids, or changes of the truth from row to row, are too many to agree by chance."""
+
+
+@dataclass(frozen=True)
+class SeparateRuns(Generic[T]):
+    """Runs that are each scored on their own rows."""
+
+    runs: dict[str, T]
+    same_clusters: bool = False
+    """Whether they sample the same cases, which are their clusters and pair them."""
 
 
 def opener(arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Callable[[Any], Source]:
@@ -29,22 +62,59 @@ def opener(arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Callable
     return partial(open_source, named=named, usual=_USUAL, **text)
 
 
-def _with_truth_file(
-    source: Source, arguments: dict[str, Any], reading: Mapping[str, Any]
-) -> Opened:
+def _id_columns(reading: Mapping[str, Any]) -> list[str]:
+    """The columns that `on` names: none if it is None or False."""
+    if (on := reading.get("on")) is None or on is False:
+        return []
+    names = list(on) if isinstance(on, (list, tuple)) else [on]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputTypeError(
+            f"{option('on')} takes the name of the id column or a list of names, not values. "
+            f"For runs on other cases, pass {_no_pairing()}."
+        )
+    return list(dict.fromkeys(names))
+
+
+def _no_pairing() -> str:
+    return option("on", "none" if ON_COMMAND_LINE.get() else False)
+
+
+def _mentioned(*arguments: Any) -> list[str]:
+    """The names and patterns in some arguments, also within such as `a,b` and `age:5+sex`."""
+    texts = names_in(*arguments)
+    return list(dict.fromkeys([*texts, *(n for text in texts for n in re.split("[,:+]", text))]))
+
+
+def _likely(arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Callable[[str], bool]:
+    """Says whether a column will probably be read."""
+    named = list(map(folded, _mentioned(*arguments.values(), reading.get("on"))))
+    return lambda name: bool(kind_of(name)) or any(fnmatchcase(folded(name), n) for n in named)
+
+
+def _with_id(source: Source, on: Sequence[str]) -> tuple[Source, str]:
+    """The source with one column that holds the id, and that column's name."""
+    return (source, on[0]) if len(on) == 1 else (view := WithId(source, on), view.name)
+
+
+def _with_truth(
+    source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]
+) -> tuple[Source, Mapping[str, Any]]:
     """The predictions with their truth. A file of an id and one column needs no more names."""
-    if (on := reading.get("on")) is None:
+    if reading.get("truth_file") is None:
+        return source, arguments
+    if not (on := _id_columns(reading)):
         raise InputError(
             f"{option('truth_file')} needs the id column as {option('on')}. Pass both."
         )
     table = opener(arguments, {**reading, "sheet": None})(reading["truth_file"])
     theirs, ours = (
-        [n for n in own.columns if n != find_column(own.columns, on)] for own in (table, source)
+        [name for name in columns if name not in {find_column(columns, part) for part in on}]
+        for columns in (table.columns, source.columns)
     )
     usual = (called(theirs, "truth", "either"), called(theirs, "maybe truth"), theirs)
     name = arguments.get("truth") or next((names[0] for names in usual if len(names) == 1), None)
-    found = find_column(table.columns, name) if isinstance(name, str) else None
-    if found is None:
+    column = find_column(table.columns, name) if isinstance(name, str) else None
+    if column is None:
         problem = (
             f"has no column {quoted(name)}" if name else "has no one column that must be the truth"
         )
@@ -53,50 +123,220 @@ def _with_truth_file(
             f"name one with {option('truth')}."
         )
     if all(arguments.get(output) is None for output in OUTPUTS) and len(ours) == 1:
-        arguments["pred"] = ours[0]
-    source, arguments["truth"] = join_truth(source, table, on=on, truth_column=found)
-    return Opened(source, arguments, on)
+        arguments = {**arguments, "pred": ours[0]}
+    likely = _likely({**arguments, "truth": column}, reading)
+    source, truth = join_truth(source, table, on, column, likely)
+    return source, {**arguments, "truth": truth}
 
 
 def open_one(source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Opened:
-    if reading.get("truth_file") is None:
-        return Opened(source, arguments, reading.get("on"))
-    return _with_truth_file(source, dict(arguments), reading)
+    """One run, with its truth file and its id."""
+    source, arguments = _with_truth(source, arguments, reading)
+    if not (on := _id_columns(reading)):
+        return Opened(source, arguments)
+    source, name = _with_id(source, on)
+    return Opened(source, arguments, name)
 
 
-def _truth_column(runs: Iterable[Opened]) -> str | None:
-    """The one column on which runs must agree. Not all of them need have it."""
+def _truth_columns(runs: Iterable[tuple[Source, Mapping[str, Any]]]) -> Sequence[str]:
+    """The columns on which runs must agree. Not all of them need have those."""
     refusals = []
-    for run in runs:
+    for source, arguments in runs:
         try:
-            truth = find_truth(run.source.columns if run.source else None, run.arguments)
+            truth = find_truth(source.columns, arguments)
         except InputError as refusal:
             refusals.append(refusal)
         else:
-            return truth.columns[0] if truth and len(truth.columns) == 1 else None
+            return truth.columns if truth else ()
     raise refusals[0]
+
+
+def _shared_columns(source: Source, arguments: Mapping[str, Any]) -> list[str]:
+    names = _mentioned(*map(arguments.get, _SHARED))
+    return [name for name in names if find_column(source.columns, name)]
+
+
+def _is_designed(truths: Array) -> bool:
+    """Whether other cases could well have these truths in this order: few, sorted or periodic."""
+    distinct, blocks = len(np.unique(truths)), 1 + np.count_nonzero(np.diff(truths))
+    periodic = truths.tobytes().find(truths[: len(truths) // 2].tobytes(), 1) > 0
+    telling = distinct if 2 * distinct > len(truths) else blocks - distinct
+    return periodic or bool(telling < _TELLING)
+
+
+class _Matcher:
+    """Finds what shows local runs to be on the same cases."""
+
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        truth: Sequence[str],
+        arguments: Mapping[str, Any],
+        likely: Callable[[str], bool],
+    ) -> None:
+        first = next(iter(sources.values()))
+        self._tables = [as_table(s, f"the run {quoted(n)}", likely) for n, s in sources.items()]
+        self._truth, self._shared = truth, _shared_columns(first, arguments)
+        self._draws = [name for name in called(first.columns, "draw") if name not in self._shared]
+
+    def _match(self, on: Sequence[str]) -> Match:
+        from fourfold.sources.join import Match
+
+        return Match(self._tables, on, self._truth, self._shared, self._draws if on else ())
+
+    def by_ids(self, on: Sequence[str]) -> Match:
+        return self._checked(self._match(on))
+
+    def _checked(self, match: Match) -> Match:
+        other = f"or if they are on other cases, pass {_no_pairing()}."
+        match.check_ids(True, f"Give every run the same ids, {other}")
+        match.check_truths(f"Correct the run that is wrong, {other}")
+        return match
+
+    def guess(self, cases: Sequence[str], others: Sequence[str]) -> Match | None:
+        """By the first of these columns that pairs the runs, or else by the order of the rows.
+
+        Runs that share most ids of `cases` must pair. `others`, such as a customer's id or a row
+        number, also recur on other cases, so they count only if the truths bear them out.
+        """
+        refusals = []
+        for name in (*cases, *others):
+            try:
+                match = self._match([name])
+            except InputError:
+                if name in cases:
+                    raise
+                continue
+            try:
+                if match.overlap <= 0.5 or (match.repeats and match.size == 1):
+                    continue
+                if name in cases or (not match.repeats and match.agrees_beyond_chance()):
+                    return self._checked(match)
+            except UnpairedError as refusal:
+                refusals.append(refusal)
+            samples = match.repeats and match.size >= _TELLING and not refusals
+            if samples and (not self._truth or match.rows_line_up()):
+                with suppress(UnpairedError):
+                    return self._checked(match)
+        if refusals:
+            raise refusals[0]
+        return self._by_position(has_ids=bool(cases))
+
+    def _by_position(self, has_ids: bool) -> Match | None:
+        from fourfold.sources.join import differing
+
+        if not self._truth:
+            return None
+        try:
+            # The first rows nearly always spare reading the rest.
+            first, *others = (table.head(self._truth[0]) for table in self._tables)
+            if any(len(differing(first[: len(head)], head[: len(first)])) for head in others):
+                return None
+            match = self._checked(self._match(()))
+        except InputError:  # They differ, or there is a fault that scoring will name better.
+            return None
+        if match.rows_line_up() and not _is_designed(match.truth_codes()):
+            return match
+        if has_ids:
+            return None
+        raise InputError(
+            f"The runs have the same {listed(self._truth)} row for row, but too little else shows "
+            f"that they are on the same cases. Give them an id column and pass it as "
+            f"{option('on')}, or if they are on other cases, pass {_no_pairing()}."
+        )
+
+
+def _candidate_ids(
+    sources: Iterable[Source], truth: Sequence[str], arguments: Mapping[str, Any]
+) -> tuple[list[str], list[str]]:
+    """Of the columns that all runs have, the usual ids of cases, and other possible ones."""
+    first, *others = (source.columns for source in sources)
+    scored = set(map(folded, [*truth, *_mentioned(*map(arguments.get, OUTPUTS))]))
+    sliced = set(map(folded, _mentioned(*map(arguments.get, _SHARED))))
+    names = [
+        name
+        for name in dict.fromkeys([*called(first, "subject"), *first])
+        if kind_of(name) in ("case", "subject", "other id", "maybe case")
+        if folded(name) not in scored and all(find_column(columns, name) for columns in others)
+    ]
+    weak = [name for name in names if kind_of(name) != "case" and folded(name) not in sliced]
+    return called(names, "case")[:3], weak[:3]
 
 
 def open_runs(
     sources: Mapping[str, Source], arguments: Mapping[str, Any], reading: Mapping[str, Any]
-) -> Opened | dict[str, Opened]:
-    """Paired if an id is named or the runs plainly share one; else each on its own."""
-    runs = {name: open_one(source, arguments, reading) for name, source in sources.items()}
-    first, truth = next(iter(runs.values())), _truth_column(runs.values())
-    tables = {name: run.source for name, run in runs.items() if run.source}
-    ids = called(next(iter(tables.values())).columns, "case", "subject")
-    on = first.on or next((n for n in ids[:2] if can_pair(tables, on=n, truth=truth)), None)
-    if on is None:
-        shared = [n for n in ids[:1] if all(find_column(t.columns, n) for t in tables.values())]
-        notes = tuple(fact("ids-unpaired", column=name) for name in shared)
-        return {name: replace(run, notes=notes) for name, run in runs.items()}
-    return Opened(pair_runs(tables, on=on, truth=truth), first.arguments, on)
+) -> Opened | SeparateRuns[Opened]:
+    """Runs on the same cases as one table if their rows line up, and else each on its own."""
+    runs = {name: _with_truth(source, arguments, reading) for name, source in sources.items()}
+    sources = {name: source for name, (source, _) in runs.items()}
+    arguments, truth = next(iter(runs.values()))[1], _truth_columns(runs.values())
+    separate = {name: Opened(*run) for name, run in runs.items()}
+    if reading.get("on") is False:
+        return SeparateRuns(separate)
+    on, (cases, others) = _id_columns(reading), _candidate_ids(sources.values(), truth, arguments)
+    if not on and any(source.distributed for source in sources.values()):
+        if cases:
+            raise InputError(
+                f"The runs may share their ids in {quoted(cases[0])}, and separate Dask or Spark "
+                f"frames cannot be paired. Stack them and pass {option('model')}, or if they are "
+                f"on other cases, pass {_no_pairing()}."
+            )
+        return SeparateRuns(separate)
+    matcher = _Matcher(sources, truth, arguments, _likely(arguments, reading))
+    match = matcher.by_ids(on) if on else matcher.guess(cases, others)
+    if match is None:
+        notes: Any = tuple(
+            f"The ids in {shown(name)} do not pair the runs: {option('on', name)} says why."
+            for name in [*cases, *called(others, "subject")][:1]
+        )
+        return SeparateRuns({name: replace(run, notes=notes) for name, run in separate.items()})
+    if match.repeats and not match.rows_line_up():
+        return SeparateRuns({n: _sampled(*run, match.on) for n, run in runs.items()}, True)
+    source, name = _with_id(side_by_side(sources, match), match.on)
+    paired = Opened(Paired(source, {n: s.columns for n, s in sources.items()}), arguments, name)
+    return _clustered(paired) if match.repeats else paired
+
+
+def _clustered(run: Opened) -> Opened:
+    """With the samples of one case as a cluster, unless the caller has chosen."""
+    if run.arguments.get("cluster") is not None:
+        return run
+    notes: Any = (f"Ids repeat in {shown(run.on)}, and intervals allow for that.",)
+    return replace(run, arguments={**run.arguments, "cluster": run.on}, notes=notes)
+
+
+def _sampled(source: Source, arguments: Mapping[str, Any], on: Sequence[str]) -> Opened:
+    """A run that only its clusters can pair, whose ids must therefore be spelled like others'."""
+    if arguments.get("cluster") is False:
+        raise InputError(
+            f"The runs have different samples of some ids in {listed(on)}, so only clusters can "
+            f"pair them. Leave {option('cluster')} out, or pass {_no_pairing()}."
+        )
+    view = WithId(source, on)
+    return _clustered(Opened(view, arguments, view.name))
+
+
+def _open_shuffled(
+    source: DistributedSource, arguments: Mapping[str, Any], reading: Mapping[str, Any]
+) -> Opened:
+    """Runs that are stacked in a Dask or Spark frame."""
+    on = _id_columns(reading) or called(source.columns, "case")[:1]
+    if not on or reading.get("on") is False:
+        raise InputError(
+            f"With Dask or Spark, {option('model')} needs the id column as {option('on')}. For "
+            "runs on other cases, pass a frame of each to compare."
+        )
+    truth, shared = _truth_columns([(source, arguments)]), _shared_columns(source, arguments)
+    clustered = arguments.get("cluster") is not None
+    shuffled = ShuffledRuns(source, reading["model"], on, truth, shared, clustered)
+    view, name = _with_id(shuffled, on)
+    return Opened(Paired(view, shuffled.runs), arguments, name)
 
 
 def open_data(
     data: Any, arguments: Mapping[str, Any], reading: Mapping[str, Any]
-) -> Opened | dict[str, Opened]:
-    """One set of rows, or stacked runs that cannot be paired."""
+) -> Opened | SeparateRuns[Opened]:
+    """One set of rows, or stacked runs whose rows do not line up."""
     if data is None:
         if given := [name for name in READING if reading.get(name) is not None]:
             raise InputError(f"{option(given[0])} applies to {option('data')}. Pass that too.")
@@ -104,13 +344,9 @@ def open_data(
     source, model = opener(arguments, reading)(data), reading.get("model")
     if model is None:
         return open_one(source, arguments, reading)
-    on = reading.get("on") or next(iter(called(source.columns, "case")), None)
-    if source.distributed and on and reading.get("truth_file") is None:
-        truth = _truth_column([Opened(source, arguments)])
-        return Opened(pair_stacked(source, model=model, on=on, truth=truth), arguments, on)
-    runs = split_runs(source, model)
-    return (
-        open_runs(runs, arguments, reading)
-        if len(runs) > 1
-        else open_one(source, arguments, reading)
-    )
+    if isinstance(source, DistributedSource) and reading.get("truth_file") is None:
+        return _open_shuffled(source, arguments, reading)
+    runs = split_runs(source, model, _likely(arguments, reading))
+    if len(runs) == 1:
+        return open_one(source, arguments, reading)
+    return open_runs(runs, arguments, reading)

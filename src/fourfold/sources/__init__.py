@@ -14,31 +14,7 @@ from typing import Any
 from fourfold.errors import InputError, option
 from fourfold.sources.distributed import open_distributed
 from fourfold.sources.memory import MemorySource
-from fourfold.sources.names import find_column
-from fourfold.sources.pairing import (
-    Paired,
-    can_pair,
-    join_truth,
-    pair_runs,
-    pair_stacked,
-    split_runs,
-)
-from fourfold.sources.source import Batch, Source, UnpairedError, Wanted
-
-__all__ = [
-    "Batch",
-    "Paired",
-    "Source",
-    "UnpairedError",
-    "Wanted",
-    "can_pair",
-    "find_column",
-    "join_truth",
-    "open_source",
-    "pair_runs",
-    "pair_stacked",
-    "split_runs",
-]
+from fourfold.sources.source import Source
 
 
 def open_source(

@@ -7,14 +7,15 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from fourfold.columns.arrow import from_arrow
-from fourfold.columns.coded import Coded, join
-from fourfold.columns.containers import Values
+from fourfold.columns.classes import coded
+from fourfold.columns.coded import join
+from fourfold.columns.containers import Values, read
 from fourfold.errors import InputError, InputTypeError, quoted
 from fourfold.sources import arrow_types, strings
 from fourfold.sources.column_types import Census, Conversion, Survey, Typed, Typist
@@ -77,7 +78,10 @@ _Surveyed: TypeAlias = Part[_Seen]
 class _TypeGuess(Guess[_Surveyed, _Holdings, _Typing, R], Generic[R]):
     """The caller's work, on columns typed as the rows so far suggest."""
 
-    def __init__(self, reader: Reader, wanted: Wanted, work: Work[R], merge: Merge[R]) -> None:
+    def __init__(
+        self, reader: Reader, wanted: Wanted, work: Work[R], merge: Merge[R], whole: bool = False
+    ) -> None:
+        self._whole = whole
         self._reader, self._wanted, self._work, self._merge = reader, wanted, work, merge
         self._types = {name: reader.type_of(name) for name in wanted.names}
         self._untyped = {name for name, kind in self._types.items() if isinstance(kind, Untyped)}
@@ -109,6 +113,7 @@ class _TypeGuess(Guess[_Surveyed, _Holdings, _Typing, R], Generic[R]):
         stands_for_more = name in wanted.numbers or (name in wanted.keys and not ordered)
         if name in self._loose or (text and stands_for_more):
             return _Seen(Survey(column, name, self._types[name], wanted, where), lists)
+        column = strings.on_the_clock(column) if name in wanted.keys else column
         return _Seen(_floats(column, name) if name in wanted.numbers else column, lists)
 
     def _refuse_records(self, kind: pa.DataType, name: str) -> None:
@@ -149,7 +154,7 @@ class _TypeGuess(Guess[_Surveyed, _Holdings, _Typing, R], Generic[R]):
 
     def work(self, plan: _Typing, batches: Iterable[_Surveyed]) -> R:
         typed = (self.typed(plan, part) for part in batches)
-        return self._work(_gathered(without_totals(typed, self._wanted)))
+        return self._work(_gathered(without_totals(typed, self._wanted), self._whole))
 
     def merge(self, results: Sequence[R]) -> R:
         return self._merge(results)
@@ -207,31 +212,30 @@ def _floats(column: pa.Array, name: str) -> pa.Array:
         ) from None
 
 
-def _gathered(parts: Iterable[Part[Typed]]) -> Iterator[Batch]:
+def _gathered(parts: Iterable[Part[Typed]], whole: bool) -> Iterator[Batch]:
     """Parts are the size that suits a format, and batches the size that suits a tally."""
-    for _, alike in groupby(parts, lambda part: [type(c) for c in part.columns.values()]):
-        held: list[Part[Typed]] = []
-        rows = 0
+    for _, alike in groupby(parts, lambda part: whole or list(map(type, part.columns.values()))):
+        waiting, rows = list[Part[Typed]](), 0
         for part in alike:
-            held.append(part)
+            waiting.append(part)
             rows += part.rows
-            if rows >= batch_rows(len(part.columns)) // 2:
-                batch, held, rows = _batch(held), [], 0
+            if not whole and rows >= batch_rows(len(part.columns)) // 2:
+                batch, waiting, rows = _batch(waiting), [], 0
                 yield batch
-        if held:
-            yield _batch(held)
+        if waiting:
+            yield _batch(waiting)
 
 
 def _batch(parts: Sequence[Part[Typed]]) -> Batch:
     columns: dict[str, Values] = {}
     for name in parts[0].columns:
-        pieces = [part.columns[name] for part in parts]
-        if coded := [piece for piece in pieces if isinstance(piece, Coded)]:
-            columns[name] = join(coded)
-        elif arrays := [piece for piece in pieces if isinstance(piece, np.ndarray)]:
-            columns[name] = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
-        else:
+        pieces: list[pa.Array] = [part.columns[name] for part in parts]
+        if all(isinstance(piece, np.ndarray) for piece in pieces):
+            columns[name] = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+        elif all(isinstance(piece, pa.Array) for piece in pieces):
             columns[name] = strings.concatenate(pieces)
+        else:  # Whole numbers are coded only in the parts where some are missing.
+            columns[name] = join([coded(read(piece, name)) for piece in pieces])
     files = groupby((part for part in parts if part.file), lambda part: part.file)
     sizes = [(file, sum(part.rows for part in own)) for file, own in files]
     return Batch(columns, chained(parts), sizes)
@@ -242,12 +246,13 @@ class TypedSource:
 
     distributed = False
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, whole: bool = False) -> None:
+        self._whole = whole
         self.reader, self.columns, self.paths = reader, reader.columns, reader.paths
         self._corrected: dict[Wanted, _Typing] = {}
 
     def fold(self, wanted: Wanted, work: Work[R], merge: Merge[R]) -> R:
-        guess = _TypeGuess(self.reader, wanted, work, merge)
+        guess = _TypeGuess(self.reader, wanted, work, merge, self._whole)
 
         def read(plan: _Typing | None, work: Callable[[Iterable[_Surveyed]], T], _: Merge[T]) -> T:
             if plan is not None:
@@ -258,6 +263,9 @@ class TypedSource:
         if known := self._corrected.get(wanted):
             return read(known, partial(guess.work, known), merge)
         return settle(guess, read)
+
+    def grouped(self, keys: Sequence[str]) -> Self:
+        return type(self)(self.reader, whole=True)
 
     def sample(self, names: Sequence[str]) -> Mapping[str, Values]:
         kinds = {name: self.reader.type_of(name) for name in names}

@@ -26,7 +26,8 @@ from fourfold.sources.source import Part
 from fourfold.sources.streams import BadText, TextBlock, TextFile, last_line_end, line_breaks
 
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
-_INSIDE = rb'(?:[^"]++|"")*+'
+# Atomic groups, since Python before 3.11.5 can match possessive quantifiers wrongly.
+_INSIDE = rb'(?>(?:[^"]+|"")*)'
 _UNCLOSED = 'a quote (") opens here and never closes. Close it, or remove it.'
 
 
@@ -38,10 +39,10 @@ class Dialect:
         self._mark = separator.encode()
         mark = re.escape(self._mark)
         plain = rb"[^%b\r\n]" % mark
-        field = rb'(?: *+"%b")?+%b*+' % (_INSIDE, plain)
-        self._record = re.compile(rb"(%b(?:%b%b)*+)(?:\r\n?|\n|\Z)" % (field, mark, field))
-        self._field = re.compile(rb'(?: *+"(%b)")?+(%b*+)%b' % (_INSIDE, plain, mark))
-        self._quoted = re.compile(rb'(?<!%b) *+("%b(?:"|\Z))' % (plain, _INSIDE))
+        field = rb'(?>(?: *"%b")?%b*)' % (_INSIDE, plain)
+        self._record = re.compile(rb"(%b(?>(?:%b%b)*))(?:\r\n?|\n|\Z)" % (field, mark, field))
+        self._field = re.compile(rb'(?>(?: *"(%b)")?(%b*))%b' % (_INSIDE, plain, mark))
+        self._quoted = re.compile(rb'(?<!%b)(?> *)("%b(?:"|\Z))' % (plain, _INSIDE))
         self._borders = np.zeros(256, bool)
         self._borders[list(self._mark + b'\r\n"')] = True
 

@@ -6,14 +6,16 @@ Scheduling and retries are the engines' own.
 from __future__ import annotations
 
 import pickle
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from fourfold.columns.containers import Values
-from fourfold.errors import InputError
+from fourfold.errors import InputError, quoted
 from fourfold.kernels.threads import one_thread
 from fourfold.sources.memory import MemorySource
 from fourfold.sources.names import addresses, locate
@@ -41,6 +43,8 @@ class DistributedSource(ABC):
 
     distributed = True
     paths: Sequence[Path] = ()
+    _together: Sequence[Hashable] = ()
+    """The columns by which the engine shuffles rows. A partition then comes as one chunk."""
 
     def __init__(self, frame: Any, examples: Iterable[tuple[Hashable, object]]) -> None:
         self._frame, self._addresses = frame, addresses(examples, "The data")
@@ -52,13 +56,19 @@ class DistributedSource(ABC):
     def sample(self, names: Sequence[str]) -> Mapping[str, Values]:
         return MemorySource(self._head(self._keys(names))).sample(names)
 
-    def each_partition(
-        self, names: Sequence[str], work: ChunkWork[R], merge: Merge[R], together: str | None = None
-    ) -> R:
-        """The rows that share a value of `together` are first brought into one chunk."""
-        key = None if together is None else self._keys([together])[0]
+    def grouped(self, keys: Sequence[str]) -> Self:
+        for name in keys:
+            if locate(self._addresses, name, "the data").steps:
+                raise InputError(f"{quoted(name)} lies inside a record. Select it as a column.")
+        other = copy(self)
+        other._together = self._keys(keys)
+        return other
+
+    def each_partition(self, names: Sequence[str], work: ChunkWork[R], merge: Merge[R]) -> R:
+        """`work` on the chunks of each partition, and `merge` on the results."""
+        keys = list(dict.fromkeys([*self._keys(names), *self._together]))
         alone: tuple[ChunkWork[R], Merge[R]] = partial(_alone, work), partial(_alone, merge)
-        return self._run(self._keys(names), *alone, key)
+        return self._run(keys, *alone)
 
     def _keys(self, names: Sequence[str]) -> list[Hashable]:
         return list(dict.fromkeys(locate(self._addresses, name, "the data").key for name in names))
@@ -67,9 +77,7 @@ class DistributedSource(ABC):
     def _head(self, keys: list[Hashable]) -> Chunk: ...
 
     @abstractmethod
-    def _run(
-        self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R], together: Hashable
-    ) -> R: ...
+    def _run(self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R]) -> R: ...
 
 
 def _alone(function: Callable[[T], R], argument: T) -> R:
@@ -104,12 +112,12 @@ class _DaskSource(DistributedSource):
         head: Chunk = self._frame[keys].partitions[0].map_partitions(_first_rows).compute()
         return head
 
-    def _run(
-        self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R], together: Hashable
-    ) -> R:
+    def _run(self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R]) -> R:
         from dask import delayed
 
-        frame = self._frame[keys] if together is None else self._frame[keys].shuffle(together)
+        frame = (
+            self._frame[keys].shuffle(list(self._together)) if self._together else self._frame[keys]
+        )
         tally = delayed(partial(_on_dask_partition, work), name="fourfold-tally", pure=False)
         level = [tally(part) for part in frame.to_delayed()]
         while len(level) > 1:
@@ -184,7 +192,10 @@ class _SparkSource(DistributedSource):
         columns = []
         for position, key in enumerate(map(str, keys)):
             column = self._frame["`" + key.replace("`", "``") + "`"]
-            if type(self._frame.schema[key].dataType).__name__ == "VectorUDT":
+            kind = self._frame.schema[key].dataType
+            if re.search("(YearMonth|Calendar)IntervalType", repr(kind)):  # Arrow takes neither.
+                column = column.cast("string")
+            elif type(kind).__name__ == "VectorUDT":
                 from pyspark.ml.functions import vector_to_array
 
                 column = vector_to_array(column)
@@ -195,11 +206,11 @@ class _SparkSource(DistributedSource):
         head = self._selected(keys).limit(SAMPLE_ROWS).toArrow()
         return dict(zip(keys, head.columns, strict=True))
 
-    def _run(
-        self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R], together: Hashable
-    ) -> R:
-        frame, whole = self._selected(keys), together is not None
-        frame = frame.repartition(f"c{keys.index(together)}") if whole else frame
+    def _run(self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R]) -> R:
+        frame, whole = self._selected(keys), bool(self._together)
+        frame = (
+            frame.repartition(*(f"c{keys.index(k)}" for k in self._together)) if whole else frame
+        )
         results = frame.mapInArrow(partial(_on_spark_partition, work, keys, whole), _SCHEMA)
 
         def merge_group(key: tuple[pa.Scalar, ...], table: pa.Table) -> pa.Table:

@@ -22,7 +22,7 @@ from fourfold.sources.batches import TypedSource
 from fourfold.sources.frames import MemoryReader, open_ipc
 from fourfold.sources.headers import Hints
 from fourfold.sources.memory import MemorySource
-from fourfold.sources.names import find_column, find_name, no_column
+from fourfold.sources.names import column_of, find_column, find_name
 from fourfold.sources.readers import ColumnType, Fetch, Reader, Untyped
 from fourfold.sources.source import Part, Source, file_identity
 from fourfold.sources.streams import DAMAGE, File, TextFile, damaged, spooled
@@ -150,8 +150,12 @@ def _members(file: File) -> list[str]:
             members = [member for member in archive.infolist() if not member.is_dir()]
     except (*DAMAGE, UnicodeError, NotImplementedError) as error:
         raise damaged(file.name, "zip or xlsx", error) from None
-    if any(member.flag_bits & 1 for member in members):
-        raise InputError(f"{file.name} has a password. Unpack it, and name the file in it.")
+    methods = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA
+    if any(member.flag_bits & 0x61 or member.compress_type not in methods for member in members):
+        raise InputError(
+            f"{file.name} has a password, or a compression that Python cannot read, such as "
+            "Deflate64. Unpack it, and name the file in it."
+        )
     names = (PurePosixPath(member.filename) for member in members)
     return [
         str(name) for name in names if not name.name.startswith(".") and name.parts[0] != "__MACOSX"
@@ -215,11 +219,7 @@ class FilesReader(Reader):
         return kinds.pop() if len(kinds) == 1 else Untyped(";" * (Untyped(";") in kinds))
 
     def _own(self, reader: Reader, name: str) -> str:
-        if (
-            found := name if reader is self._readers[0] else find_column(reader.columns, name)
-        ) is None:
-            raise no_column(name, reader.columns, reader.name)
-        return found
+        return name if reader is self._readers[0] else column_of(reader.columns, name, reader.name)
 
     def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
         for index, reader in enumerate(self._readers):

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 
+from fourfold.columns.coded import Coded
+from fourfold.columns.containers import read
+from fourfold.columns.devices import is_tensor
+from fourfold.columns.indicators import is_sparse
 from fourfold.errors import InputError, InputTypeError, quoted
 from fourfold.sources import strings
 from fourfold.sources.arrow_types import example_of, reach
@@ -199,7 +203,7 @@ class MemoryReader(Reader):
 
     def __init__(self, source: MemorySource) -> None:
         self.name, self.paths, self.columns = source.name, source.paths, source.columns
-        self._array = cache(lambda name: _as_arrow(source.column(name), name))
+        self._array = cache(lambda name: as_arrow(source.column(name), name))
 
     def type_of(self, name: str) -> ColumnType:
         return self._frame([name]).type_of(name)
@@ -222,27 +226,25 @@ class MemoryReader(Reader):
         return open_frame(pa.table(arrays))
 
 
-def _as_arrow(column: Any, name: str) -> pa.Array | pa.ChunkedArray:
+def as_arrow(column: Any, name: str) -> pa.Array:
+    """The caller's column, or a batch's, in one piece."""
+    column = column.to_arrow() if hasattr(column, "to_arrow") else column
+    if is_sparse(column):
+        raise InputError(f"{quoted(name)} is sparse, so it cannot be matched by id. Make it dense.")
+    flat = getattr(column, "ndim", 1) == 1 and not is_tensor(column)
+    if flat and not isinstance(column, pa.Array | pa.ChunkedArray | Coded):
+        with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
+            column = pa.array(column, from_pandas=True)
     if isinstance(column, pa.Array | pa.ChunkedArray):
-        return column
-    if hasattr(column, "to_arrow"):
-        return column.to_arrow()
-    if getattr(column, "ndim", 1) > 1:
-        column = np.asarray(column)
-        rows = _as_arrow(column.reshape(-1, *column.shape[2:]), name)
-        return pa.FixedSizeListArray.from_arrays(rows, column.shape[1])
-    try:
-        try:
-            return pa.array(column, from_pandas=True)
-        except (pa.ArrowException, TypeError, OverflowError):
-            # Python objects of several types, which are compared as text.
-            values = np.array(list(column), object).tolist()
-            return strings.from_strings("" if _is_gap(value) else str(value) for value in values)
-    except (ValueError, TypeError) as error:
-        raise InputError(
-            f"{quoted(name)} cannot be read as a column ({error}). Give it one plain value a row."
-        ) from None
-
-
-def _is_gap(value: object) -> bool:
-    return value is None or type(value).__name__ == "NAType" or value != value
+        chunks = getattr(column, "chunks", [column])
+        whole = strings.concatenate(chunks) if chunks else pa.nulls(0, column.type)
+        return reach(whole, pa.field(name, whole.type), ())
+    values = read(column, name)
+    if isinstance(values, Coded):  # Python objects of several types are compared as text.
+        labels = (None if label is None else str(label) for label in values.labels)
+        array = pa.array(labels, pa.string()).take(values.codes.reshape(-1))
+    else:
+        array = pa.array(values.reshape(-1), from_pandas=True)
+    for width in reversed(values.shape[1:]):
+        array = pa.FixedSizeListArray.from_arrays(array, width)
+    return array

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -87,6 +87,9 @@ class MemorySource:
         heads = {n: _some(c, 0, SAMPLE_ROWS) for n, c in columns.items() if _is_one_a_row(c)}
         flat = {n: c for n, c in heads.items() if not _is_nested(_first_value(c))}
         return MemorySource(flat).typed(Wanted(keys=tuple(flat)))
+
+    def grouped(self, keys: Sequence[str]) -> Self:
+        return self
 
     def _words(self, start: int, stop: int) -> list[list[object]]:
         # The index first, as in `frame.loc["Total"] = frame.sum()`.

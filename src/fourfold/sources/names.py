@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -124,6 +124,13 @@ def find_column(columns: Iterable[str], name: str) -> str | None:
         if found := find_name(columns, column):
             return found + spelled(steps)
     return None
+
+
+def column_of(columns: Collection[str], name: str, owner: str) -> str:
+    """As `find_column`, but a name that is none of the columns is refused."""
+    if (column := find_column(columns, name)) is None:
+        raise no_column(name, columns, owner)
+    return column
 
 
 def is_list(value: object) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Generic, Literal, Protocol, TypeAlias, TypeVar
+from typing import Generic, Literal, Protocol, Self, TypeAlias, TypeVar
 
 from fourfold.columns.containers import Values
 from fourfold.errors import InputError
@@ -25,7 +25,14 @@ Words: TypeAlias = Callable[[int, int], Iterable[Sequence[object]]]
 WORDED_COLUMNS = 20
 """`Words` gives no more than the first so many."""
 SAMPLE_ROWS = 4096
-DATE_START = r"\s*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4})"
+MONTHS = (
+    *("jan(?:uary)?", "feb(?:ruary)?", "mar(?:ch)?", "apr(?:il)?", "may", "june?", "july?"),
+    *("aug(?:ust)?", "sep(?:t|tember)?", "oct(?:ober)?", "nov(?:ember)?", "dec(?:ember)?"),
+)
+DATE_START = (
+    r"(?i)\s*(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{4}"
+    rf"|(\w+,? )?(\d\d?\w*\W*)?({'|'.join(MONTHS)})\W*(\d\d?\w*\W+)?\d{{4}}\b)"
+)
 """How text starts that is worth reading as a date."""
 
 
@@ -91,6 +98,12 @@ class Source(Protocol):
 
     def sample(self, names: Sequence[str]) -> Mapping[str, Values]:
         """The first rows of those among these columns that could be slices, typed as keys."""
+
+    def grouped(self, keys: Sequence[str]) -> Self:
+        """The same table, read so that all rows that share their `keys` lie in one batch.
+
+        They need not be adjacent there. A local table becomes one batch, in its own order.
+        """
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ _PACKINGS = {
     b"\x1f\x8b": "gzip",
     b"BZh": "bz2",
     b"\x28\xb5\x2f\xfd": "zstd",
+    **{bytes([0x50 + n]) + b"\x2a\x4d\x18": "zstd" for n in range(16)},  # a skippable frame
     b"\x04\x22\x4d\x18": "lz4",
     b"\xfd7zXZ\0": "xz",
 }

@@ -6,6 +6,7 @@ No Python value is handed to Arrow here, as that imports pandas wherever it is i
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
@@ -28,6 +29,13 @@ def from_strings(cells: Iterable[str]) -> pa.Array:
     ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def integers(numbers: Array, present: Mask | None = None) -> pa.Array:
+    """Whole numbers in Arrow, with a null for each that is not `present`."""
+    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(numbers, np.int64))]
+    return pa.Array.from_buffers(pa.int64(), len(numbers), buffers)
 
 
 def values(array: pa.Array) -> Array:
@@ -89,9 +97,7 @@ def replace(text: pa.Array, old: str, new: str, *, regex: bool = True) -> pa.Arr
 
 def take(array: pa.Array, rows: Array, present: Mask | None = None) -> pa.Array:
     """The values in these rows, with a null for each that is not `present`."""
-    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
-    buffers = [validity, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
-    return array.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers))
+    return array.take(integers(rows, present))
 
 
 def only(array: pa.Array, present: Mask) -> pa.Array:
@@ -111,11 +117,33 @@ def is_text(kind: pa.DataType) -> bool:
 def as_text(array: pa.Array) -> pa.Array:
     """Any flat column as plain strings, with an empty one for each missing value."""
     if is_coded(array):
-        array = cast(array.dictionary, pa.string()).take(array.indices)
+        array = as_text(array.dictionary).take(array.indices)
+    if (local := on_the_clock(array)) is not array:  # spelled as Arrow does with a named zone
+        array = replace(cast(local, pa.string()), "^.+", rf"\0{array.type.tz.replace(':', '')}")
+    if "binary" in str(array.type) and not pa.types.is_nested(array.type):
+        array = _decoded(array.to_pylist())
     if pa.types.is_floating(array.type):
         return replace(as_text(cast(array, pa.string())), "^-?nan$", "")
     array = cast(array, pa.string())
     return pc.coalesce(array, from_strings([""])[0]) if array.null_count else array
+
+
+def on_the_clock(array: pa.Array) -> pa.Array:
+    """Times in a zone such as `-04:00`, which PyArrow 19 cannot look up, as local times."""
+    if not (zone := getattr(array.type, "tz", None) or "").startswith(("+", "-")):
+        return array
+    seconds = int(zone[0] + "60") * (60 * int(zone[1:3]) + int(zone[-2:]))
+    offset = integers(np.array([seconds])).view(pa.duration("s"))
+    return pc.add(array.cast(pa.timestamp(array.type.unit)), offset[0])
+
+
+def _decoded(cells: list[bytes | None]) -> pa.Array:
+    """Bytes as the text that they spell, or else in hexadecimal, as a UUID if there are 16."""
+    with suppress(UnicodeDecodeError):
+        if (text := [(cell or b"").decode() for cell in cells]) and "".join(text).isprintable():
+            return from_strings(text)
+    digits = from_strings((cell or b"").hex() for cell in cells)
+    return replace(digits, r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", r"\1-\2-\3-\4-\5")
 
 
 def compact(text: pa.Array, *, classes: bool) -> pa.Array:

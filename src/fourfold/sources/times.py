@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fourfold.sources import strings
-from fourfold.sources.source import DATE_START
+from fourfold.sources.source import DATE_START, MONTHS
 
 Spelling: TypeAlias = Literal["year first", "day first", "month first", "with a zone"]
 
@@ -33,6 +33,7 @@ def read_times(text: pa.Array) -> dict[Spelling, pa.Array]:
     text = strings.only(text, ~strings.matches(text, f"{strings.MISSING}|NaT"))
     # Nanoseconds are cut, as Python's own times stop at microseconds.
     text = strings.replace(text, r"(\.\d{6})\d+", r"\1")
+    text = _without_month_names(text)
     found = _from_iso(text)
     first = strings.first_cell(strings.as_text(text))
     for spelling, (pattern, iso) in _TO_ISO.items():
@@ -41,6 +42,19 @@ def read_times(text: pa.Array) -> dict[Spelling, pa.Array]:
             if matching and (times := _from_loose(strings.replace(text, pattern, iso))) is not None:
                 found[spelling] = times
     return found
+
+
+def _without_month_names(text: pa.Array) -> pa.Array:
+    """`Mon, 29 Feb 2016` and `February 29th, 2016` as `2016-2-29`."""
+    if not re.search("[A-Za-z]{3}", strings.first_cell(strings.as_text(text))):
+        return text
+    day, name = rf"{_DAY}(?:st|nd|rd|th)?", r"([a-z]{3,9})\.?"
+    text = strings.replace(text, r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
+    text = strings.replace(text, rf"(?i)^{day}[-/. ]*{name}[-/, ]*{_YEAR},?", r"\3-\2-\1")
+    text = strings.replace(text, rf"(?i)^{name}[-/ ]{day}[-/, ]+{_YEAR},?", r"\3-\1-\2")
+    for number, month in enumerate(MONTHS, 1):
+        text = strings.replace(text, f"(?i)-{month}-", f"-{number}-")
+    return text
 
 
 def _from_iso(text: pa.Array) -> dict[Spelling, pa.Array]:
@@ -63,5 +77,4 @@ def _from_loose(text: pa.Array) -> pa.Array | None:
     after_noon = strings.matches(strings.as_text(text), r".*[Pp][Mm]")
     twelve = strings.matches(strings.as_text(text), r"\S+ 12:.*") & half_days
     hours = 12 * (after_noon.astype("int64") - twelve)
-    shift = pa.Array.from_buffers(pa.duration("s"), len(hours), [None, pa.py_buffer(3600 * hours)])
-    return pc.add(times, shift)
+    return pc.add(times, strings.integers(3600 * hours).view(pa.duration("s")))
