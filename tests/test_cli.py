@@ -292,7 +292,8 @@ def test_on_repeats_or_says_that_runs_are_on_other_cases(run, tmp_path):
     )
     status, _, message = run("compare", "old.csv", "later.csv", "--on", "key", "--on", "suite")
     assert (status, "pass --on none" in message) == (2, True)
-    out = run("compare", "old.csv", "later.csv", "--on", "none", "--format", "json")[1]
+    flags = ["--on", "none", "--by", "suite", "--format", "json"]
+    out = run("compare", "old.csv", "later.csv", *flags)[1]
     assert not json.loads(out)["paired"]
 
 

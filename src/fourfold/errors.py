@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from functools import cache
 from types import FrameType
+from typing import ClassVar
 
 # Set by the command, so that one message can name either `--missing drop` or `missing="drop"`.
 ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
+_FLAGS = {"metrics": "--metric", "cost": "--cost-fp/--cost-fn/--cost-matrix", "data": "FILE"}
 
 
 class InputError(ValueError):
@@ -24,11 +26,17 @@ class InputTypeError(InputError, TypeError):
 class UndefinedMetricWarning(UserWarning):
     """A metric has no value on this input, and a convention stands in for it."""
 
+    of_both: ClassVar[type[Warning]]
+    """Where pickle finds the subclass that is scikit-learn's warning too, once there is one."""
+
+
+UndefinedMetricWarning.of_both = UndefinedMetricWarning
+
 
 def option(name: str, value: object = None) -> str:
     """Spell an option the way the caller would type it."""
     if ON_COMMAND_LINE.get():
-        flag = "--" + name.replace("_", "-")
+        flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
         return flag if value is None else f"{flag} {value}"
     if value is None:
         return f"{name}="
@@ -54,12 +62,10 @@ def listed(values: Iterable[object], most: int = 6) -> str:
 @cache
 def _also(theirs: type[Warning]) -> type[Warning]:
     """Our warning as a kind of scikit-learn's too, so that a filter on either applies."""
-
-    def reduce(self: Warning) -> tuple[type[Warning], tuple[object, ...]]:
-        return UndefinedMetricWarning, self.args  # pickle finds classes by name
-
-    members = {"__module__": __name__, "__reduce__": reduce}
-    return type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), members)
+    members = {"__module__": __name__, "__qualname__": "UndefinedMetricWarning.of_both"}
+    both = type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), members)
+    UndefinedMetricWarning.of_both = both
+    return both
 
 
 def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:

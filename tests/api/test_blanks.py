@@ -72,3 +72,23 @@ def test_other_gaps_are_still_refused(columns):
 def test_the_refusal_of_a_blank_answer_offers_it():
     with pytest.raises(InputError, match='gave no answer there, pass missing="wrong"'):
         evaluate(TRUTH, ANSWERS)
+
+
+@pytest.mark.parametrize(
+    "grades", [[True, False, None, True], [1, 0, np.nan, 1], ["pass", "fail", "", "pass"]]
+)
+def test_a_missing_grade_counts_as_a_failure(grades, tmp_path):
+    pd.DataFrame({"n": range(4), "ok": grades}).to_csv(tmp_path / "log.csv", index=False)
+    with pytest.raises(InputError, match='missing="wrong"'):
+        evaluate(grade=grades)
+    stream = Evaluator("grade", missing="wrong")
+    for grade in grades:
+        stream.update(grade=[grade])
+    from_file = evaluate(grade="ok", data=tmp_path / "log.csv", missing="wrong")
+    for report in evaluate(grade=grades, missing="wrong"), stream.report(), from_file:
+        assert (report["grade"].value, report.results.rows) == (0.5, 4)
+
+
+def test_a_missing_grade_is_not_0_where_that_would_be_a_good_one():
+    with pytest.raises(InputError, match="not the worst"):
+        evaluate(grade=[-2.5, np.nan], missing="wrong")

@@ -156,7 +156,7 @@ def saved(**options):
         ("by", None, "site"),
         ("by", "site", ["site", "n"]),
         ("by", "amount:5,10", "amount:5,20"),
-        ("cluster", None, "user"),
+        ("cluster", None, "n"),
         ("cluster", "user", False),
     ],
     ids=str,

@@ -159,7 +159,7 @@ def test_an_evaluator_keeps_its_rules(tmp_path):
             "cluster": [1, 0],
             "weight": [0.3, 1e-17],
         },
-        {"truth": Y, "score": HARD * 1e300, "count": np.full(200, 10**9), "memory": 1},
+        {"truth": Y, "score": HARD * 1e300, "count": np.full(200, 10**9), "memory": 10**6},
         {"truth": [1, 2, 3, 4.5], "pred": [1, 2, 3, 5]},
     ],
 )

@@ -136,6 +136,9 @@ class TwoBatches:
     def __init__(self, data):
         self.data, self.columns = data, list(data)
 
+    def sample(self, names):
+        return {name: self.data[name][:2] for name in names}
+
     def fold(self, wanted, work, merge):
         halves = slice(2), slice(2, None)
         return work(Batch({n: self.data[n][rows] for n in wanted.names}, str) for rows in halves)
@@ -198,6 +201,8 @@ FRAME = {"y": Y, "label": Y, "target": Y[::-1], "p": Y}
         ({"truth": Y, "score": [0.1, np.inf, 0.2]}, "infinite"),
         ({"truth": Y, "score": list("abc")}, "no number"),
         ({"truth": [0, 1, 2], "score": [0.1, 0.2, 0.3]}, "needs two classes"),
+        ({"truth": Y, "score": [0.1, 0.2, 0.3], "task": "multiclass"}, "a score for each class"),
+        ({"truth": Y, "score": [0.1, 0.2, 0.3], "task": "ordinal"}, "a score for each class"),
         ({"truth": [1, 2, 2], "score": np.eye(3)}, "3 columns"),
         ({"truth": list("abc"), "score": np.full((3, 2), 0.5)}, "2 columns for 3 classes"),
         ({"truth": Y, "score": [[2, -1]] * 3, "threshold": 0.3}, "logits="),

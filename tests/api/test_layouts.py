@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn import metrics as sk
 
-from fourfold import Evaluator, InputError, evaluate
+from fourfold import Evaluator, InputError, compare, evaluate
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(2, size=300)
@@ -345,3 +345,147 @@ def test_any_table_gives_a_report_or_a_refusal(kinds, options, rows, seed):
     data = {n: [own[i] for i in random.integers(len(own), size=rows)] for n, own in kinds.items()}
     with suppress(InputError):
         assert evaluate(data=data, **options).results.rows > 0
+
+
+FEATURE = RANDOM.random(300)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"prediction_label": FLAG, "prediction_score": SURE},
+        {"prediction_label": FLAG, "prediction_score": SURE, "probability": FEATURE},
+        {"prediction_label": FLAG, "prediction_score": SURE, "prediction": 1 - FLAG},
+        {"predict": FLAG, "p0": 1 - P, "p1": P, "estimate": FEATURE},
+        {".pred_class": FLAG, ".pred_0": 1 - P, ".pred_1": P, "forecast": FEATURE},
+        {"rawPrediction": P, "probability": P, "prediction": FLAG, "prob": FEATURE},
+    ],
+)
+def test_a_tool_s_own_columns_win_over_features(columns):
+    report = evaluate(data={"target": Y, "score": FEATURE} | columns)
+    assert (report["roc_auc"].value, report["accuracy"].value) == (AUC, ACCURACY)
+    assert "score" in said(report).partition("Not used")[2]
+
+
+def test_a_forecaster_s_truth_wins_over_a_feature():
+    data = {"ds": np.arange(300), "y": SURE, "target": FEATURE, "yhat": P}
+    assert evaluate(data=data)["mae"].value == approx(abs(P - SURE).mean())
+
+
+@pytest.mark.parametrize(
+    ("label", "indexed"), [(Y * 1.0, "indexedLabel"), (PETS[Y], "label_index"), (Y + 1, "labelIdx")]
+)
+def test_predictions_follow_the_labels_that_an_indexer_renumbered(label, indexed, tmp_path):
+    data = {"label": label, indexed: 1.0 - Y, "prediction": 1.0 - FLAG}
+    for source in data, saved(data, tmp_path):
+        report = evaluate(data=source)
+        assert (report.results.truth, report["accuracy"].value) == (indexed, ACCURACY)
+    runs = {name: data | {"id": np.arange(300)} for name in ("old", "new")}
+    assert compare(runs)["accuracy", "new"].value == ACCURACY
+
+
+def test_a_named_truth_is_not_renumbered_and_nor_is_one_that_the_answers_follow():
+    report = evaluate("label", data={"label": Y, "indexedLabel": 1 - Y, "prediction": FLAG})
+    assert report["accuracy"].value == ACCURACY and 'truth="indexedLabel"' in said(report)
+    data = {"label": Y + 5, "label_index": 1 - Y, "prediction": FLAG + 5}
+    assert evaluate(data=data)["accuracy"].value == ACCURACY
+
+
+def test_a_column_that_slices_is_not_reinterpreted():
+    nixtla = {"unique_id": np.arange(300) // 6, "ds": np.arange(300) % 6, "y": P, "Net": P + 1}
+    report = evaluate(data=nixtla | {"step": np.arange(300) % 6}, by="step")
+    assert [model.name for model in report.results.models] == ["Net"]
+    data = {"gold": Y, "pred": FLAG, "label": RANDOM.permutation(Y), "score": FEATURE}
+    assert "roc_auc" not in evaluate(data=data, by=["label", "score:3"])
+    assert evaluate(data={"label": Y, "pred": FLAG}, by="label")["accuracy"].value == ACCURACY
+
+
+@pytest.mark.parametrize("overridden", [0.02, 0.1, 0.3])
+@pytest.mark.parametrize("cut", [0.75, 0.85])
+def test_a_named_score_is_changed_only_on_proof(overridden, cut):
+    data = samples.binary(3000, rate=0.5, gap=2)
+    truth, score = data["y"], 0.5 + data["a"] / 2
+    pred = (score >= cut) ^ (np.random.default_rng(1).random(3000) < overridden)
+    want = approx(sk.roc_auc_score(truth, score))
+    assert evaluate(truth, pred, score=score)["roc_auc"].value == want
+    if overridden < 0.1:
+        state = Evaluator("binary")
+        for rows in np.array_split(np.arange(3000), 50):
+            state.update(truth[rows], pred[rows], score=score[rows])
+        assert state.report()["roc_auc"].value == want
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.5, 0.95])
+def test_a_confidence_is_known_however_common_the_positives_are(rate):
+    data = samples.binary(1000, rate=rate)
+    truth, flag = data["y"], data["a"] > 0.5
+    report = evaluate(truth, flag, score=np.where(flag, data["a"], 1 - data["a"]))
+    assert report["roc_auc"].value == approx(sk.roc_auc_score(truth, data["a"]), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("not_fraud", "fraud"),
+        ("Non-Toxic", "Toxic"),
+        ("NoChurn", "Churn"),
+        ("nonspam", "spam"),
+        (0, 255),
+    ],
+)
+def test_a_negation_and_0_beside_255_are_the_negative_class(pair):
+    common = np.arange(300) % 4 > 0
+    truth, pred = np.array(pair)[common * 1], np.array(pair)[FLAG]
+    assert evaluate(truth, pred).results.positive == pair[1]
+    state, order = Evaluator("binary"), Y.argsort()
+    for rows in np.array_split(order, 5):
+        state.update(np.array(pair)[Y][rows], score=P[rows])
+    assert state.report()["roc_auc"].value == AUC
+
+
+def test_a_negation_of_something_else_says_nothing():
+    with pytest.raises(InputError, match="positive="):
+        evaluate(np.array(["not_sure", "cat"])[Y], score=P)
+
+
+def test_numbered_labels_of_a_pipeline_meet_a_numbered_truth(tmp_path):
+    data = {"target": Y, "label": np.array(["LABEL_0", "LABEL_1"])[FLAG], "score": SURE}
+    for source in data, saved(data, tmp_path):
+        report = evaluate(data=source)
+        assert (report["roc_auc"].value, report["accuracy"].value) == (AUC, ACCURACY)
+    assert evaluate([0, 1, 2], ["LABEL_0", "LABEL_1", "LABEL_1"])["accuracy"] == approx(2 / 3)
+    assert evaluate(data["label"], data["label"]).results.positive == "LABEL_1"
+
+
+def test_h2o_names_a_class_below_zero_with_its_sign():
+    data = {"truth": 2 * Y - 1, "predict": 2 * FLAG - 1, "p-1": 1 - P, "p1": P}
+    assert evaluate(data=data)["roc_auc"].value == AUC
+
+
+def test_mllib_s_vectors_in_a_pandas_frame_are_scores():
+    vectors = pytest.importorskip("pyspark.ml.linalg").Vectors
+    column = [vectors.dense(1 - p, p) for p in P[:-1]] + [
+        vectors.sparse(2, [0, 1], [1 - P[-1], P[-1]])
+    ]
+    frame = pd.DataFrame({"label": Y * 1.0, "prediction": FLAG * 1.0})
+    frame["probability"] = frame["features"] = pd.Series(column, dtype=object)
+    assert evaluate(data=frame)["roc_auc"].value == AUC
+
+
+@pytest.mark.parametrize("pair", [["-0.5", "False"], [-0.5, False]])
+@pytest.mark.parametrize("choices", [1, 2, 4])
+@pytest.mark.parametrize("target", [str, int])
+def test_a_log_of_choices_offers_its_grade(pair, choices, target, tmp_path):
+    rows = {"doc_id": range(40), "target": [target(i % 2) for i in range(40)]}
+    rows |= {"filtered_resps": [[pair] * choices] * 40, "acc": np.arange(40) % 4 > 0}
+    pd.DataFrame(rows).to_json(tmp_path / "log.jsonl", orient="records", lines=True)
+    with pytest.raises(InputError, match='grade="acc"'):
+        evaluate(data=tmp_path / "log.jsonl")
+    assert evaluate(data=tmp_path / "log.jsonl", grade="acc")["grade"].value == 0.75
+
+
+def test_a_typed_true_is_ignored_in_a_column_of_booleans(tmp_path):
+    frame = pd.DataFrame({"y_true": [True, False, False], "y_pred": [False, False, True]})
+    frame.to_parquet(tmp_path / "rows.parquet")
+    for data in frame, tmp_path / "rows.parquet", saved(frame, tmp_path):
+        assert evaluate(data=data, ignore="True").results.rows == 2

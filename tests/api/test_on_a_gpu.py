@@ -119,3 +119,27 @@ def test_runs_on_a_device_are_paired(ids):
     }
     want = evaluate(truth, logits={"a": logits, "b": 2 * logits}, ignore=-100)
     assert_same(compare(runs, ignore=-100), want, rel=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_constant_model_s_rows_stay_tied_with_those_of_the_first_batch(dtype, seed):
+    random = np.random.default_rng(seed)
+    logits = np.tile(random.normal(size=CLASSES).astype(dtype), (ROWS, 1))
+    state = Evaluator("multiclass")
+    for _ in range(2):
+        truth = random.choice(CLASSES, ROWS, p=random.dirichlet(np.full(CLASSES, 3)))
+        state.update(away(truth), logits=away(logits))
+    assert state.report()["roc_auc"].value == 0.5
+
+
+def test_labels_on_two_gpus_meet_on_the_host():
+    class Second(Cuda):
+        device = torch.device("cpu", 1)
+
+    truth, logits = labelled((40_000,), 4)
+    pred = logits.argmax(-1)
+    fetched.clear()
+    state = Evaluator("multiclass", ignore=-100).update(away(truth), away(pred).as_subclass(Second))
+    assert_same(state.report(), evaluate(truth, pred, ignore=-100))
+    assert max(fetched) == 40_000

@@ -43,17 +43,67 @@ def test_ids_that_repeat_are_clusters(spell, cases, tmp_path):
 @pytest.mark.parametrize(
     ("ids", "found"),
     [
-        (np.arange(190) // 10, False),
-        (np.arange(200) // 10, True),
-        (np.arange(200).clip(0, 197), False),
+        (np.arange(200) // 100, True),
+        (np.arange(200).clip(0, 197), True),
+        (np.zeros(200, int), False),
+        (np.zeros(300_000, int), False),
+        (np.arange(200), False),
         (np.arange(300_000), False),
         (np.arange(300_000) // 2, True),
         (np.arange(300_000) // 10_000, True),
-        (np.arange(300_000) % 7, False),
+        (np.arange(300_000) % 2, True),
     ],
 )
-def test_it_takes_twenty_ids_that_repeat(ids, found):
+def test_it_takes_two_ids_and_a_repeat(ids, found):
     assert clusters(rows(ids)) == found
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "person",
+        "Subject",
+        "session_id",
+        "store_id",
+        "problem_id",
+        "task_id",
+        "clinicID",
+        "group_id",
+    ],
+)
+def test_ids_go_by_many_names(name):
+    frame = rows(np.arange(200) % 7).rename(columns={"id": name})
+    samples.assert_same(evaluate(data=frame), evaluate(data=frame, cluster=name))
+    assert clusters(frame) and not clusters(frame, by=name)
+
+
+@pytest.mark.parametrize(
+    "name", ["class_id", "CategoryId", "fold_id", "region_id", "age", "paid", "users", "bmi_index"]
+)
+def test_a_feature_is_no_id(name):
+    assert not clusters(rows(np.arange(200) % 7).rename(columns={"id": name}))
+
+
+def test_the_data_must_look_like_ids_too():
+    frame = rows(np.arange(200)).drop(columns="id")
+    assert not clusters(frame.assign(breed_id=frame.truth * 10))
+    assert not clusters(frame.assign(person=np.arange(200) % 7 / 10))
+
+
+@pytest.mark.parametrize("name", ["user_id", "id", "question_id"])
+@pytest.mark.parametrize("spell", [int, "u{}".format])
+def test_a_stream_allows_for_ids_that_have_yet_to_repeat(name, spell):
+    frame = rows(np.arange(480) % 60)
+    frame = frame.assign(id=frame["id"].map(spell)).rename(columns={"id": name})
+    state = Evaluator("multiclass")
+    for start in range(0, 480, 16):
+        state.update(data=frame[start : start + 16])
+    samples.assert_same(state.report(), evaluate(data=frame, cluster=name))
+
+
+def test_a_large_batch_of_different_cases_makes_no_clusters():
+    frame = rows(np.arange(3000))
+    samples.assert_same(Evaluator("multiclass").update(data=frame).report(), evaluate(data=frame))
 
 
 def test_a_patient_holds_several_cases():
@@ -95,7 +145,7 @@ def test_runs_on_the_same_cases_are_refused(size, column, order):
         assert report["accuracy", "new"].value == np.mean(runs["new"].truth == runs["new"].pred)
 
 
-@pytest.mark.parametrize("name", ["PassengerId", "qid", ".row", "review_id"])
+@pytest.mark.parametrize("name", [".row", "rowIndex", "filename", "specimen"])
 def test_an_unusual_id_shows_runs_but_makes_no_clusters(name):
     runs = [rows(np.arange(60), seed, 60).assign(model=f"m{seed}") for seed in (1, 2)]
     frame = pd.concat(runs).rename(columns={"id": name})

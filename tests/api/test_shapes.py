@@ -14,6 +14,8 @@ from sklearn import metrics as sk
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from fourfold import Evaluator, InputError, evaluate
+from fourfold.rows.batch import TRUTH
+from fourfold.tasks import TASKS
 
 
 def labelled(shape, classes=4, void=-100):
@@ -103,6 +105,10 @@ def test_padding_is_refused_unless_it_is_ignored(shape, classes, form):
     with pytest.raises(InputError, match="ignore=-100"):
         evaluate(truth, **columns)
     want = np.mean((truth == logits.argmax(-1))[truth != -100])
+    if len(shape) == classes == 2 and form != "logits":  # these could be partly known tags too
+        with pytest.raises(InputError, match=r'task="multilabel".*task="binary"'):
+            evaluate(truth, **columns, ignore=-100)
+        columns["task"] = "binary"
     assert evaluate(truth, **columns, ignore=-100)["accuracy"].value == approx(want)
 
 
@@ -344,3 +350,91 @@ def test_normalizing_cannot_shuffle_unnamed_columns():
         evaluate(classes, score=scores, normalize="case")
     assert evaluate(classes, score=scores, normalize="case", labels=classes)["accuracy"] == 1
     assert evaluate(["Ant", "Bee", "Cat"], score=scores, normalize="case")["accuracy"] == 1
+
+
+@pytest.mark.parametrize("mark", [-1, 2, 255])
+@pytest.mark.parametrize("output", ["pred", "score"])
+def test_ignored_cells_reach_the_multilabel_task_as_they_are(mark, output, monkeypatch):
+    truth, guess = np.random.default_rng(0).integers(2, size=(2, 30, 4))
+    truth[::3, 1] = mark
+
+    def check(self, batch):
+        raise LookupError(batch.columns[TRUTH])
+
+    monkeypatch.setattr(type(TASKS["multilabel"]), "check", check)
+    with pytest.raises(LookupError) as reached:
+        evaluate(truth, **{output: guess}, ignore=mark)
+    assert (reached.value.args[0] == truth).all()
+
+
+TARGETS = np.random.default_rng(0).poisson([5, 100, 1000], (200, 3))
+
+
+@pytest.mark.parametrize("truth", [TARGETS, TARGETS + 0.5, TARGETS.reshape(20, 10, 3) + 0.5])
+@pytest.mark.parametrize("task", [None, "regression"])
+def test_several_targets_are_not_pooled(truth, task):
+    means = np.broadcast_to(TARGETS.mean(axis=0), truth.shape)
+    with pytest.raises(InputError, match="one target at a time"):
+        evaluate(truth, means, task=task)
+    assert evaluate(truth[..., 2], means[..., 2], task="regression")["r2"].value < 0.01
+    assert evaluate(truth.ravel(), means.ravel(), task="regression")["r2"].value > 0.99
+
+
+def test_positions_of_one_target_are_pooled_when_the_task_says_so():
+    truth, noise = np.random.default_rng(0).normal(size=(2, 30, 12))
+    with pytest.raises(InputError, match='task="regression"'):
+        evaluate(truth, truth + noise)
+    assert evaluate(truth, truth + noise, task="regression")["mae"] == approx(abs(noise).mean())
+    depth = np.arange(20.0)[:, None] + np.random.default_rng(0).random((4, 20, 20))
+    assert evaluate(depth, depth + 1)["mae"] == approx(1)
+
+
+@pytest.mark.parametrize("channels", [3, 6])
+@pytest.mark.parametrize("shape", [(24, 4, 1), (24,)])
+def test_a_logit_channel_that_is_predicted_is_a_class(channels, shape):
+    truth, pred = np.tile([0, 0, 1, 1], shape), np.tile([0, 0, 1, 2], shape)
+    logits, metrics = 5.0 * np.eye(channels)[pred], ["iou_macro", "f1_macro"]
+    stream = Evaluator("multiclass", metrics=metrics).update(truth, logits=logits).report()
+    for report in evaluate(truth, logits=logits, metrics=metrics), stream:
+        assert (report["iou_macro"].value, report.results.labels) == (0.5, [0, 1, 2])
+        assert report["f1_macro"] == approx(
+            sk.f1_score(truth.ravel(), pred.ravel(), average="macro")
+        )
+
+
+@pytest.mark.parametrize(("vocabulary", "skill"), [(50, 12), (1000, 3), (4, 4)])
+@pytest.mark.parametrize("output", ["logits", "pred"])
+def test_next_token_answers_need_their_labels_shifted(vocabulary, skill, output):
+    random = np.random.default_rng(0)
+    tokens, logits = (
+        random.integers(vocabulary, size=(40, 30)),
+        random.normal(size=(40, 30, vocabulary)),
+    )
+    logits[:, :-1] += skill * np.eye(vocabulary)[tokens[:, 1:]]
+    tokens[:, :8] = -100
+    given = logits if output == "logits" else logits.argmax(-1)
+    with pytest.raises(InputError, match=r"y_true\[:, 1:\] and \w+\[:, :-1\]"):
+        evaluate(tokens, **{output: given}, ignore=-100, task="multiclass")
+    report = evaluate(tokens[:, 1:], **{output: given[:, :-1]}, ignore=-100, task="multiclass")
+    assert report["accuracy"] == approx((logits.argmax(-1)[:, 7:-1] == tokens[:, 8:]).mean())
+
+
+def test_a_poor_tagger_is_not_taken_for_a_language_model():
+    truth = np.random.default_rng(0).choice(3, (40, 30), p=[0.8, 0.1, 0.1])
+    for pred in np.zeros_like(truth), (truth + 1) % 3:
+        assert evaluate(truth, pred)["accuracy"] == approx((truth == pred).mean())
+
+
+def test_grades_on_several_criteria_are_slices_and_no_rivals():
+    log = dict(zip("fr", np.random.default_rng(0).random((2, 50)) ** [[3], [1]], strict=True))
+    report = evaluate(grade="f,r", data=log)
+    assert (len(report.results.models), "clusters" in report.results.setup[0]) == (1, True)
+    for name, grades in log.items():
+        assert report.get("grade", slice={"criterion": name}).value == approx(grades.mean())
+
+
+def test_a_matrix_with_gaps_may_come_in_several_batches():
+    state = Evaluator("multilabel", missing="drop")
+    for _ in range(2):
+        state.update([[1, 0], [None, 1], [0, 1]], [[1, 0], [1, 1], [1, 1]])
+    assert (state.report().results.dropped, state.report()["accuracy"].value) == (2, 0.5)

@@ -241,3 +241,11 @@ def test_a_time_has_one_name_however_it_comes():
 def test_a_crossed_slice_keeps_its_whole_name_in_a_terminal(rows):
     rows["race"] = rows.race.replace("a", "Hawaiian or Pacific Islander")
     assert "…" not in evaluate(data=rows, by="race+age:40,").text()
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "-04:00"])
+def test_times_that_arrow_holds_keep_the_days_of_their_zone(zone):
+    times = pd.Series(pd.date_range("2024-07-01 21:00", periods=4, freq="h", tz=zone))
+    times = times.astype(pd.ArrowDtype(pa.timestamp("us", zone)))
+    report = evaluate(data={"y_true": [0, 1] * 2, "y_pred": [0, 1] * 2, "t": times}, by="t:day")
+    assert [size.rows for size in report.results.slices] == [3, 1]

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import SETUPS, assert_same, take
 
-from fourfold import Evaluator, InputError, evaluate
+from fourfold import Evaluator, InputError, evaluate, metric
+from fourfold.inputs import accumulator
 
 EXTRAS = [{}, {"weight": "w"}, {"count": "n", "weight": "w"}, {"cluster": "user"}]
 
@@ -107,7 +108,7 @@ def test_the_caller_may_reuse_its_buffers(task, rows):
 @pytest.mark.parametrize(
     ("options", "columns", "named"),
     [
-        ({"task": "multiclass"}, {}, "task="),
+        ({"task": "multiclass"}, {"score": np.eye(2)}, "task="),
         ({"threshold": 0.3}, {}, "threshold="),
         ({"positive": 0}, {}, "positive="),
         ({}, {"weight": [1, 2]}, "weight="),
@@ -169,3 +170,55 @@ def test_an_ignored_class_stays_ignored_in_a_batch_like_the_last():
     for truth in [1, 2, 1], [1, 2, 1], [0, 1, 2]:
         state.update(np.array(truth), logits=logits)
     assert state.report().results.rows == 8
+
+
+@metric(best="low")
+def picky(truth, pred):
+    if ((truth == 1) & (pred == 2)).any():
+        raise ZeroDivisionError
+    return truth != pred
+
+
+@metric(best="low")
+def picky_score(truth, score):
+    return np.where(score == 0.5, np.nan, score)
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "good", "bad"),
+    [
+        ("regression", {"metrics": ["rmsle"]}, {"pred": [0.0, 3, 1]}, {"pred": [0.0, -3, 1]}),
+        ("regression", {"require": "rmsle<9"}, {"pred": [0.0, 3, 1]}, {"pred": [0.0, -3, 1]}),
+        ("regression", {"metrics": [picky]}, {"pred": [0.0, 3, 1]}, {"pred": [0.0, 2, 1]}),
+        ("multiclass", {"metrics": [picky]}, {"pred": [2, 1, 0]}, {"pred": [2, 2, 0]}),
+        ("binary", {"metrics": [picky_score]}, {"score": [0, 1, 0.1]}, {"score": [0, 0.5, 1]}),
+        ("binary", {"metrics": [picky_score]}, {"logits": [-1.0, 1, 2]}, {"logits": [0.0, 1, 2]}),
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 100_000])
+def test_a_batch_that_a_metric_refuses_changes_nothing(task, options, good, bad, copies, tmp_path):
+    state, truth = Evaluator(task, **options), np.array([0, 1, 0])
+    for _ in range(3):
+        state.update(truth, **{name: np.array(values) for name, values in good.items()})
+    with pytest.raises(InputError):
+        state.update(np.tile(truth, copies), **{n: np.tile(v, copies) for n, v in bad.items()})
+    state.save(tmp_path / "x.tally")
+    assert state.merge(state).report().results.rows == 18
+
+
+@pytest.mark.parametrize("table", [False, True])
+def test_small_batches_wait_to_be_tallied_even_if_mistakes_are_listed(table, monkeypatch):
+    data, tallied = samples.binary(3200) | {"id": np.arange(3200) * 3}, []
+    columns = {"truth": "y", "score": "a", "by": "n"}
+    whole = evaluate(data=data, **columns, mistakes=10, cluster=False).results.mistakes
+    summarise = accumulator.summarise
+    monkeypatch.setattr(accumulator, "summarise", lambda *a: tallied.append(1) or summarise(*a))
+    state, buffers = Evaluator("binary", mistakes=10, cluster=False), take(data, np.arange(64))
+    for start in range(0, 3200, 64):
+        for name, buffer in buffers.items():
+            buffer[:] = data[name][start : start + 64]
+        arrays = {argument: buffers[name] for argument, name in columns.items()}
+        state.update(**columns, data=buffers) if table else state.update(**arrays)
+    listed = pickle.loads(pickle.dumps(state)).report().results.mistakes
+    assert list(listed) == [row if table else row._replace(model="score", id=None) for row in whole]
+    assert len(tallied) == 1

@@ -49,7 +49,7 @@ def stacked():
     cases = pd.DataFrame(samples.binary(300)).rename_axis("id").reset_index()
     runs = [cases.assign(arm=arm, p=cases[score]) for arm, score in (("old", "a"), ("new", "b"))]
     frame = pd.concat([runs[0], runs[1][::-1]], ignore_index=True)[["id", "arm", "y", "p", "site"]]
-    expected = evaluate("y", score={"old": "a", "new": "b"}, by="site", data=cases)
+    expected = evaluate("y", score={"old": "a", "new": "b"}, by="site", data=cases, cluster=False)
     return frame, {"truth": "y", "score": "p", "by": "site", "model": "arm", "on": "id"}, expected
 
 

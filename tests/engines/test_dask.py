@@ -100,3 +100,12 @@ def test_separate_frames_with_ids_are_not_quietly_unpaired():
     with pytest.raises(InputError, match="on=False"):
         compare(runs)
     assert compare(runs, on=False)["accuracy", "b"].value == 0.75
+
+
+def test_dates_that_only_some_partitions_can_read_are_refused():
+    days = pd.date_range("2024-01-01", periods=60).repeat(2)
+    frame = pd.DataFrame({"label": [0, 1] * 60, "pred": 1, "day": days.strftime("%d/%m/%Y")})
+    with pytest.raises(InputError, match="Convert the column to dates"):
+        evaluate(data=dd.from_pandas(frame, npartitions=9), by="day")
+    converted = dd.from_pandas(frame.assign(day=days), npartitions=9)
+    samples.assert_same(evaluate(data=converted, by="day"), evaluate(data=frame, by="day"))

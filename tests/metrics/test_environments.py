@@ -153,3 +153,20 @@ def test_nothing_the_size_of_the_input_is_allocated(metric, large, compiled, mon
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < len(columns[0])  # under one byte a row
+
+
+@pytest.mark.parametrize("ending", ["nbc", "nbi"])
+def test_an_empty_cache_file_is_written_again(ending, tmp_path):
+    code = """
+        import numpy as np
+        from fourfold.metrics import accuracy_score
+        from fourfold.kernels.compiler import account
+        account.prepay()
+        print(accuracy_score(np.arange(400_000) % 2, np.zeros(400_000, int)))
+    """
+    run(code, NUMBA_CACHE_DIR=str(tmp_path))
+    files = list(tmp_path.rglob(f"*.{ending}"))
+    for file in files:
+        file.write_bytes(b"")
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == ["0.5"]
+    assert files and all(file.stat().st_size for file in files)

@@ -15,7 +15,7 @@ from fourfold.metrics.forwarding import FORWARDED
 
 
 def test_every_other_name_is_scikit_learn_s_own():
-    assert set(sklearn.metrics.__all__) - set(metrics.__all__) == FORWARDED
+    assert set(sklearn.metrics.__all__) - set(metrics.__all__) == FORWARDED - {"pairwise"}
     for name in FORWARDED:
         assert getattr(metrics, name) is getattr(sklearn.metrics, name)
 

@@ -36,7 +36,7 @@ class TestComparisons:
         wins = [np.sign(data[m][y == 1, None] - data[m][None, y == 0]) / 2 for m in "ab"]
         gap = wins[1] - wins[0]
         variance = sum(gap.mean(axis).var(ddof=1) / gap.shape[1 - axis] for axis in (0, 1))
-        found = difference(evaluate("y", score=["a", "b"], data=data), "roc_auc")
+        found = difference(evaluate("y", score=["a", "b"], data=data, cluster=False), "roc_auc")
         assert found.p_value == approx(2 * stats.norm.sf(abs(gap.mean()) / variance**0.5))
         assert (found.value, found.verdict) == (approx(gap.mean()), "worse")
 
@@ -49,12 +49,14 @@ class TestComparisons:
             return b - a
 
         variance = sum(((gap(1 + step * row) - gap(None)) / step) ** 2 for row in np.eye(100))
-        found = difference(evaluate("y", score=["a", "b"], data=data), "average_precision")
+        found = difference(
+            evaluate("y", score=["a", "b"], data=data, cluster=False), "average_precision"
+        )
         assert found.p_value == approx(2 * stats.norm.sf(abs(gap(None)) / variance**0.5), 1e-4)
 
     def test_losses_use_a_paired_t_test(self):
         data = samples.regression()
-        report = evaluate("y", ["b", "a"], data=data)
+        report = evaluate("y", ["b", "a"], data=data, cluster=False)
         for metric, power in ("rmse", 2), ("mae", 1):
             test = stats.ttest_rel(*[np.abs(data[m] - data["y"]) ** power for m in "ab"])
             found = difference(report, metric)

@@ -83,7 +83,8 @@ def test_a_difference_in_cost_has_the_noise_of_its_rows(weight):
     y, w = data["y"] == 1, data["w"] if weight else 1
     flags = {model: data[model] > 0.5 for model in "ab"}
     old, new = (w * np.where(y, data["amount"], 7) * (own != y) for own in flags.values())
-    report = evaluate("y", flags, data=data, weight=weight, cost={"fp": 7, "fn": "amount"})
+    cost = {"fp": 7, "fn": "amount"}
+    report = evaluate("y", flags, data=data, weight=weight, cost=cost, cluster=False)
     found, change = gap(report), new - old
     assert (found.value, found.verdict) == (approx(change.sum()), "worse")
     assert found.high - found.value == approx(1.96 * change.std() * 20_000**0.5, rel=0.02)
@@ -101,7 +102,7 @@ def test_a_matrix_prices_the_difference_between_many_classes():
     assert report["cost", "near"].baseline == 2000
 
 
-@pytest.mark.parametrize("extra", [{}, {"cluster": "user"}, {"threshold": 0.3}, {"memory": 10_000}])
+@pytest.mark.parametrize("extra", [{}, {"cluster": "user"}, {"threshold": 0.3}, {"memory": 10**6}])
 def test_a_model_costs_what_its_copy_does(extra):
     data = samples.binary(2000)
     scores = {"old": data["a"], "new": data["a"]}

@@ -60,8 +60,8 @@ def designs(random, rows=ROWS):
         {"weight": random.lognormal(0, 0.7, rows)},
         {"count": random.integers(1, 3, rows)},
         {"cluster": np.arange(rows) // 4},
-        {"memory": 200_000},
-        {"memory": 200_000, "cluster": np.arange(rows) // 4},
+        {"memory": 10**6},
+        {"memory": 10**6, "cluster": np.arange(rows) // 4},
     ]
 
 
@@ -265,7 +265,7 @@ def test_a_default_cluster_costs_no_slice_its_interval_or_its_test(random):
     series = np.arange(30).repeat(100)
     truth = random.poisson(20, 3000)
     data = {"user_id": series, "y_true": truth, "y_pred": np.where(series == 7, 30.5, 20.5)}
-    report = evaluate(data=data, by="user_id")
+    report = evaluate(data=data, by={"user": series})
     assert "cluster" in " ".join(report.results.setup)
     assert list(faults(report)) == [7]
     assert all(m.low is not None for m in report.results.metrics if m.metric == "mae")

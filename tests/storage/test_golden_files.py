@@ -87,6 +87,7 @@ def test_each_is_the_same_once_saved_again(file, tmp_path):
 def test_each_takes_more_rows_and_merges_with_a_new_state(file):
     task, options, make, columns = SETUPS[file.split("/")[1]]
     data = make(300, seed=5)
+    data.pop("user", None)  # which is guessed to be the cluster, and was not when they were saved
     new = Evaluator(task, **options).update(data=data, **columns)
     columns = {"cost": options.get("cost")} | columns
     updated = load(file).update(data=data, **columns).report()
@@ -115,7 +116,8 @@ def test_a_task_left_to_the_data_and_a_note_survive():
 
 def test_a_metric_whose_sums_an_old_state_lacks_is_left_out_alone():
     _, options, make, columns = SETUPS["regression"]
-    new = Evaluator("regression", require="smape<0.5", **options).update(data=make(), **columns)
+    new = Evaluator("regression", require="smape<0.5", cluster=False, **options)
+    new.update(data=make(), **columns)
     assert ("smape", "a") in new.report()
     with pytest.raises(fourfold.InputError, match="smape"):
         new.merge(load("version_1/regression")).report()

@@ -46,8 +46,8 @@ def test_any_cut_or_changed_byte_is_refused(saved):
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
     path, whole = saved
-    path.write_bytes(whole[:8] + struct.pack("<Q", 3) + whole[16:])
-    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
+    path.write_bytes(whole[:8] + struct.pack("<Q", 4) + whole[16:])
+    with pytest.raises(InputError, match=r"version 4.*Upgrade"):
         Evaluator.load(path)
 
 

@@ -131,9 +131,9 @@ def test_a_slice_that_fits_its_share_stays_exact():
     assert [row.bound is None for row in areas] == [False, True]
 
 
-def test_a_budget_below_the_floor_is_the_floor():
-    truth, score, _ = scores(50_000)
-    assert evaluate(truth, score=score, memory=1)["roc_auc"].bound is None
+def test_a_budget_below_the_floor_is_refused():
+    with pytest.raises(ValueError, match="in bytes"):
+        evaluate([0, 1], score=[0.2, 0.7], memory=5)
 
 
 @pytest.mark.usefixtures("no_floor")

@@ -62,7 +62,8 @@ def test_no_rows_are_kept_unless_a_metric_needs_them(task, columns, names, tmp_p
     sizes = []
     for rows in (2000, 40_000):
         data = samples.SETUPS[task][0](rows)
-        Evaluator(task, metrics=names).update("y", data=data, **columns).save(tmp_path / "x.tally")
+        state = Evaluator(task, metrics=names, cluster=False)
+        state.update("y", data=data, **columns).save(tmp_path / "x.tally")
         sizes.append((tmp_path / "x.tally").stat().st_size)
     assert sizes[1] < 1.1 * sizes[0]
 

@@ -15,10 +15,11 @@ from fourfold.api.options import FOR_REPORT, OPTIONS, make_options, refuse_unkno
 from fourfold.api.report import Report
 from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
+from fourfold.inputs.arguments import OUTPUTS, names_in
 from fourfold.inputs.datasets import READING, SeparateRuns, open_data, open_one, open_runs, opener
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.prices import read_cost
-from fourfold.inputs.roles import COLUMNS, OUTPUTS, names_in
+from fourfold.inputs.roles import COLUMNS
 from fourfold.sources.names import find_column, folded
 from fourfold.sources.source import Source
 from fourfold.tallies.setup import CostMatrix, Layout, Options

@@ -11,25 +11,29 @@ from typing import Any, Literal, Self
 from fourfold.api.options import (
     OPTIONS,
     TASK_NAMES,
+    declared_metrics,
     make_options,
-    own_metrics,
     refuse_unknown,
     report_options,
 )
 from fourfold.api.report import Report
 from fourfold.api.rules import Rules, named_metrics, parse_rules
+from fourfold.columns.classes import column_classes
+from fourfold.columns.coded import Label, sorted_labels
 from fourfold.errors import InputError, InputTypeError, listed, option
 from fourfold.formulas.catalogue import find
 from fourfold.inputs.accumulator import Accumulator, is_bare, merged
+from fourfold.inputs.batches import Stream
 from fourfold.inputs.datasets import READING, open_data
-from fourfold.inputs.ingestion import Opened, Stream
-from fourfold.inputs.plans import Signs
+from fourfold.inputs.evidence import Evidence
+from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.prices import read_cost
 from fourfold.inputs.roles import COLUMNS
 from fourfold.stats.gate import Rule
 from fourfold.stats.weak_slices import NOT_EXPLORED
 from fourfold.tallies.setup import CostMatrix, Options
 from fourfold.tallies.state import State
+from fourfold.tasks import TASKS
 from fourfold.tasks.assembly import assemble
 from fourfold.tasks.unpaired import assemble_runs
 from fourfold.text.sentences import worded
@@ -62,6 +66,24 @@ def _requiring(options: Options, rules: Sequence[Rule]) -> Options:
     return replace(
         options, required=tuple(dict.fromkeys([*options.required, *named_metrics(rules)]))
     )
+
+
+def _with_logit_classes(state: State) -> State:
+    """Logits declare their classes, so one that is only predicted is a class, and not a slip."""
+    layout, options = state.layout, state.options
+    if not layout or state.is_empty or options.labels or not TASKS[options.task].has_answers:
+        return state
+    true, predicted = set[Label](), set[int]()
+    for model, cells in zip(layout.models, state.whole.cells, strict=True):
+        if cells and model.logits and len(layout.classes) > 2:
+            true = set(cells.axes["truth"].labels)
+            predicted.update([] if model.pred else map(int, map(str, cells.axes["pred"].labels)))
+    channels = column_classes(layout.classes, list(true))
+    extra = {channels[at] for at in predicted}.difference(true, options.ignore)
+    if not extra or layout.order or len(set(map(type, true | extra))) > 1:
+        return state
+    options = replace(options, labels=tuple(sorted_labels(true | extra)))
+    return replace(state, options=options, layout=replace(layout, named=True))
 
 
 class Evaluator:
@@ -116,7 +138,7 @@ class Evaluator:
         self._defaults["require"] = [rule.text for rule in self._rules(require)]
 
     def _start(self, accumulator: Accumulator) -> Self:
-        self._accumulator, self._signs, self._bare = accumulator, Signs(), False
+        self._accumulator, self._evidence, self._bare = accumulator, Evidence(), False
         self._defaults, self._inputs, self._explored = dict[str, Any](), list[Any](), NOT_EXPLORED
         return self
 
@@ -185,12 +207,12 @@ class Evaluator:
             raise InputError(
                 f"In an update, {option('model')} needs the id column as {option('on')}."
             )
-        done = opened.ingest(ours.options, Stream(ours.layout, self._signs, ours.items))
+        done = opened.ingest(ours.options, Stream(ours.layout, ours.items), self._evidence)
         ours.absorb([done.accumulator], "This batch and the earlier ones")
         self._inputs += opened.source.paths if opened.source else ()
-        self._signs = done.signs
+        self._evidence = done.evidence
         bare = alone and all(map(is_bare, given.values()))
-        self._bare = bare and not done.signs.in_doubt
+        self._bare = bare and not any(x.in_doubt for x in done.evidence.scores.values())
         return self
 
     def merge(self, *others: Evaluator) -> Self:
@@ -203,7 +225,7 @@ class Evaluator:
         """
         if wrong := [type(other).__name__ for other in others if not isinstance(other, Evaluator)]:
             raise TypeError(f"merge takes evaluators, not {wrong[0]}; unpack a list with *.")
-        self._accumulator = merged([self._accumulator, *(own._accumulator for own in others)])
+        self._accumulator = merged([self._accumulator, *(other._accumulator for other in others)])
         self._bare = False
         self._inputs += [path for other in others for path in other._inputs]
         return self
@@ -230,13 +252,15 @@ class Evaluator:
         return Report(worded(assemble(state, self._explored)), rules, list(self._inputs))
 
     def _ready(self, **for_report: float | None) -> State:
-        state = self._accumulator.state()
+        state = _with_logit_classes(self._accumulator.state())
         return replace(state, options=replace(state.options, **report_options(**for_report)))
 
     def _rules(self, more: Rules) -> list[Rule]:
         options = self._accumulator.options
-        own = [name for name in (*(options.metrics or ()), *options.declared) if find(name) is None]
-        return parse_rules(self._defaults.get("require"), own) + parse_rules(more, own)
+        declared = [
+            name for name in (*(options.metrics or ()), *options.declared) if find(name) is None
+        ]
+        return parse_rules(self._defaults.get("require"), declared) + parse_rules(more, declared)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state to a file, whole or not at all. docs/streams.md gives the format.
@@ -263,7 +287,7 @@ class Evaluator:
         from fourfold.storage.states import decode
 
         state, defaults = decode(path)
-        state = replace(state, options=replace(state.options, declared=own_metrics(metrics)))
+        state = replace(state, options=replace(state.options, declared=declared_metrics(metrics)))
         self = cls.__new__(cls)._start(Accumulator(state))
         self._defaults = defaults
         return self

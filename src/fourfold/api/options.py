@@ -19,8 +19,8 @@ from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.user_metrics import resolve
-from fourfold.inputs.detect import implied_task
-from fourfold.tallies.budget import MEMORY
+from fourfold.stats.costs import COST
+from fourfold.tallies import budget
 from fourfold.tallies.setup import Options
 from fourfold.tasks import NAMED
 from fourfold.tasks.mistakes import MOST_MISTAKES
@@ -127,16 +127,38 @@ def _mistakes(value: Any) -> int:
     return int(value or 0)
 
 
+def _memory(value: Any) -> int:
+    if check_count("memory", value) < budget.LEAST_MEMORY:
+        raise InputError(
+            f"{option('memory', value)} is in bytes, and too little. "
+            f"Use at least {budget.LEAST_MEMORY}."
+        )
+    return int(value)
+
+
 def _metrics(value: Any) -> dict[str, Metric]:
-    """The caller's choice by each metric's own name, in order."""
+    """The caller's choice by each metric's own name, in order. The cost follows from `cost=`."""
+    chosen, sources = dict[str, Metric](), dict[str, object]()
+    for item in _listed_metrics(value):
+        if item != COST.name:
+            metric = resolve(item)
+            if sources.setdefault(metric.name, item) is not item and find(metric.name) is None:
+                raise InputError(
+                    f"Two of {option('metrics')} are called {quoted(metric.name)}. Give each its "
+                    'own name, as in @fourfold.metric(best="low", name="pinball_low").'
+                )
+            chosen[metric.name] = metric
+    return chosen
+
+
+def _listed_metrics(value: Any) -> list[object]:
     items = (item.split(",") if isinstance(item, str) else [item] for item in _several(value))
-    found = (resolve(x.strip() if isinstance(x, str) else x) for item in items for x in item)
-    return {metric.name: metric for metric in found}
+    return [x.strip() if isinstance(x, str) else x for item in items for x in item]
 
 
-def own_metrics(metrics: Any) -> dict[str, Metric]:
+def declared_metrics(metrics: Any) -> dict[str, Metric]:
     """Those among some metrics that the caller has declared."""
-    return {name: own for name, own in _metrics(metrics).items() if find(name) is None}
+    return {name: metric for name, metric in _metrics(metrics).items() if find(name) is None}
 
 
 def make_options(given: Mapping[str, Any]) -> Options:
@@ -158,16 +180,20 @@ def make_options(given: Mapping[str, Any]) -> Options:
     if labels is not None:
         labels = label_list([_label(label, "labels", normalize) for label in label_list(labels)])
     chosen = _metrics(given.get("metrics"))
-    if given.get("metrics") is not None and not chosen:
+    if COST.name in _listed_metrics(given.get("metrics")):
+        if given.get("cost") is None:
+            raise InputError(f"The metric cost needs the costs of mistakes. Pass {option('cost')}.")
+    elif given.get("metrics") is not None and not chosen:
         raise InputError(f"{option('metrics')} is empty. Name a metric, or leave it out.")
-    declared = {name: own for name, own in chosen.items() if find(name) is None}
+    declared = {name: metric for name, metric in chosen.items() if find(name) is None}
     return Options(
-        task=implied_task(task, given.get("grade") is not None, split),
+        task=task
+        or ("grade" if given.get("grade") is not None else "multilabel" if split else "undecided"),
         positive=_label(given.get("positive"), "positive", normalize),
         labels=tuple(labels) if labels else None,
         threshold=_threshold(given.get("threshold")),
         missing=missing,
-        memory=MEMORY if memory is None else check_count("memory", memory),
+        memory=budget.MEMORY if memory is None else _memory(memory),
         ignore=tuple(_ignored(value, normalize) for value in _several(given.get("ignore"))),
         normalize=normalize,
         split=split,

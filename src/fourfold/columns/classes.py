@@ -13,6 +13,7 @@ import numpy as np
 from fourfold.columns.coded import Coded, Label, plain_label
 from fourfold.columns.containers import Column, distinct
 from fourfold.columns.label_codes import encode, positions
+from fourfold.columns.usual_names import PREDS, SCORES, kind_of
 from fourfold.errors import InputError, option, quoted
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
@@ -22,8 +23,11 @@ PADDING = -100
 
 _PAIRS = (
     *(("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y")),
-    *(("negative", "positive"), ("neg", "pos")),
+    *(("negative", "positive"), ("neg", "pos"), ("0", "255"), ("label_0", "label_1")),
 )
+_NUMBERED_LABEL = re.compile(r"label_(\d+)", re.I)
+"""How Hugging Face's pipelines call the classes of a model that has no names for them."""
+_NEGATED = re.compile(r"(?:(?i:no[nt]?)[\W_]+|[Nn]o[nt]?(?=[A-Z][a-z])|(?i:non)(?=\w{3}))(.+)")
 _WITHIN_WORDS = re.compile(r"['\u2019]|(?<=[^\W\d])\.(?=[^\W\d])")
 _BETWEEN_WORDS = re.compile(
     r"(?!(?<=\d)\S\d|(?<!\w)[-.]\d|(?<=\w)-$)[!\"(),\-./:;?@\[\\\]_`{}*\u00a1\u00ab\u00bb\u00bf"
@@ -73,24 +77,40 @@ def coded(column: Column) -> Coded:
 
 def labels_of(column: Column, most: int) -> frozenset[Label]:
     """The labels of a column; any `most + 1` of them if there are more."""
-    found = set(coded(column[: 4 * most + 64]).used()) - {None}
-    if len(found) <= most and len(column) > 4 * most + 64:
-        found = set(coded(column).used()) - {None}
-    return frozenset(list(found)[: most + 1])
+    labels = set(coded(column[: 4 * most + 64]).used()) - {None}
+    if len(labels) <= most and len(column) > 4 * most + 64:
+        labels = set(coded(column).used()) - {None}
+    return frozenset(list(labels)[: most + 1])
 
 
 def alike(one: Column, other: Column) -> Array:
     """Per row, whether two columns spell the same label."""
     if not isinstance(one, Coded) and not isinstance(other, Coded):
         return np.asarray(one == other)
-    ours, theirs = (own.renamed(map(spelling, own.labels)) for own in map(coded, (one, other)))
+    ours, theirs = (c.renamed(map(spelling, c.labels)) for c in map(coded, (one, other)))
     return np.asarray(ours.codes == positions(theirs, ours.labels))
 
 
 def spelling(label: Any) -> str:
     """One spelling for labels and column names that mean the same class."""
     text = str(tidy(label)).casefold()
-    return {"true": "1", "false": "0"}.get(text) or re.sub(r"^(-?\d+)\.0*$", r"\1", text)
+    number = _NUMBERED_LABEL.fullmatch(text) or re.fullmatch(r"(-?\d+)\.0*", text)
+    return number[1] if number else {"true": "1", "false": "0"}.get(text, text)
+
+
+_SPELLED_PAIRS = {(spelling(low), spelling(high)) for low, high in _PAIRS}
+
+
+def numbered_like(answers: Column, truth: Column) -> Column:
+    """Answers such as `LABEL_0` as that number, if the truth holds numbers."""
+    labels = answers.labels if isinstance(answers, Coded) else ()
+    if not (any(labels) and all(x is None or _NUMBERED_LABEL.fullmatch(str(x)) for x in labels)):
+        return answers
+    texts = [x for x in truth.labels if isinstance(x, str)] if isinstance(truth, Coded) else []
+    if not all(map(str.isdecimal, texts)):
+        return answers
+    number = str if texts else int
+    return coded(answers).renamed(x and number(spelling(x)) for x in labels)
 
 
 def _words(text: Any) -> list[str]:
@@ -100,8 +120,8 @@ def _words(text: Any) -> list[str]:
 def usual_pair(label: Any) -> tuple[Any, Any] | None:
     """The negative and positive class that a label such as 1, False or "Yes" belongs with."""
     if not isinstance(label, str):
-        pair = (-1, 1) if label == -1 else (False, True) if isinstance(label, bool) else (0, 1)
-        return pair if label in pair else None
+        pairs = [(False, True)] if isinstance(label, bool) else [(0, 1), (-1, 1), (0, 255)]
+        return next((pair for pair in pairs if label in pair), None)
     for words in _PAIRS:
         if label.casefold() in words:
             case = str.upper if label.isupper() else str.title if label.istitle() else str.lower
@@ -126,11 +146,7 @@ def names_class(column: str, label: Any) -> bool:
 
 
 def is_positive(label: Any, positive: Any, columns: Sequence[str]) -> bool:
-    """Whether lone scores in these columns speak of this class.
-
-    It needs no other class, so a batch that holds only one can be tallied. The report checks
-    that exactly one class said yes.
-    """
+    """Whether the caller, the names of these score columns or custom make this class positive."""
     if positive is not None:
         return same_class(label, positive)
     if any(names_class(column, label) for column in columns):
@@ -139,6 +155,24 @@ def is_positive(label: Any, positive: Any, columns: Sequence[str]) -> bool:
     if pair is None or spelling(label) != spelling(pair[1]):
         return False
     return not any(names_class(column, pair[0]) for column in columns)
+
+
+def is_scored(label: Any, positive: Any, columns: Sequence[str]) -> bool:
+    """Whether lone scores in these columns could be for this class.
+
+    It needs no other class, so a batch that holds only one can be tallied. The report checks
+    that exactly one class says yes: of `fraud` and `not_fraud` one does, of `cat` and `dog` both.
+    """
+    if positive is not None or not isinstance(label, str) or usual_pair(label):
+        return is_positive(label, positive, columns)
+    if all(kind_of(column) in (*PREDS, *SCORES) for column in columns):  # which name no class
+        return not _NEGATED.fullmatch(label)
+    return is_positive(label, None, columns)
+
+
+def _negates(label: Any, other: Any) -> bool:
+    negated = _NEGATED.fullmatch(str(label))
+    return negated is not None and _words(negated[1]) == _words(other)
 
 
 def same_class(label: Any, asked: Any) -> bool:
@@ -150,14 +184,14 @@ def same_class(label: Any, asked: Any) -> bool:
 
 def evident_positive(classes: Sequence[Any], positive: Any, columns: Sequence[str]) -> Any:
     """The positive one of two classes, or None if nothing says which it is."""
-    claimed = [label for label in classes if is_positive(label, positive, columns)]
+    claimed = [label for label in classes if is_scored(label, positive, columns)]
     if len(claimed) != 1:
         return None
     if positive is not None or any(names_class(column, claimed[0]) for column in columns):
         return claimed[0]
-    pairs = {(spelling(low), spelling(high)) for low, high in _PAIRS}
     (other,) = [label for label in classes if label is not claimed[0]]
-    return claimed[0] if (spelling(other), spelling(claimed[0])) in pairs else None
+    usual = (spelling(other), spelling(claimed[0])) in _SPELLED_PAIRS
+    return claimed[0] if usual or _negates(other, claimed[0]) else None
 
 
 def check_lone_score(column: str, negative: Any, positive: Any) -> None:
@@ -200,7 +234,7 @@ def column_classes(columns: Sequence[Any], labels: Sequence[Any]) -> list[Any]:
         loose = {}
     wanted, best, matched = set(labels), list(columns), 0
     for cores in _cores([str(column) for column in columns]):
-        found = [exact.get(core, loose.get(spelling(core), core)) for core in cores]
-        if len(set(found)) == len(found) and len(wanted.intersection(found)) > matched:
-            best, matched = found, len(wanted.intersection(found))
+        named = [exact.get(core, loose.get(spelling(core), core)) for core in cores]
+        if len(set(named)) == len(named) and len(wanted.intersection(named)) > matched:
+            best, matched = named, len(wanted.intersection(named))
     return best

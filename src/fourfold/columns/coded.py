@@ -129,7 +129,8 @@ def join(parts: Sequence[Coded]) -> Coded:
     order = common_order([part.labels for part in parts]) if ordered else ()
     index = {label: code for code, label in enumerate(order)}
     moves = [[index.setdefault(label, len(index)) for label in part.labels] for part in parts]
-    codes = np.empty(sum(map(len, parts)), np.uint8 if len(index) <= 256 else np.int32)
+    shape = sum(map(len, parts)), *parts[0].shape[1:]
+    codes = np.empty(shape, np.uint8 if len(index) <= 256 else np.int32)
     start = 0
     for part, move in zip(parts, moves, strict=True):
         into = codes[start : start + len(part)]

@@ -158,6 +158,8 @@ def _from_items(items: Sequence[Any], name: str) -> Column:
             return values
     if issubclass(first, (str, bytes)):
         return _by_dict(items, name)
+    if hasattr(first, "toArray"):  # the vectors of Spark's MLlib
+        return _from_sequence([item if item is None else item.toArray() for item in items], name)
     home = library(items[0])
     if is_tensor(items[0]) or issubclass(first, np.ma.MaskedArray):
         return _from_items([_untangled(item, name) for item in items], name)

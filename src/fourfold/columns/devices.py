@@ -109,6 +109,8 @@ def kept_on_device(value: Any) -> AnyArray | None:
         value = _detached(value)
     elif not _is_from(value, "cupy", "ndarray"):
         return None
+    elif hasattr(value.device, "id") and value.device != type(value.device)():
+        return None  # CuPy makes new arrays on the current GPU, whichever one is asked for
     array: AnyArray = value
     return _computable(array) if array.ndim and _fits(array) else None
 
@@ -120,7 +122,7 @@ def same_device(columns: Mapping[str, AnyArray | Coded]) -> dict[str, AnyArray |
     if not away:
         return dict(columns)
     xp, device = namespace(away[0]), away[0].device
-    alike = all(namespace(array) is xp for array in away)
+    alike = all(namespace(array) is xp and array.device == device for array in away)
     if len(arrays) < len(columns) or not alike or not all(map(_fits, arrays.values())):
         return {**columns, **{name: to_host(array) for name, array in arrays.items()}}
     return {  # host columns are copied because PyTorch cannot borrow read-only memory

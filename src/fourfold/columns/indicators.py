@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fourfold.columns.containers import AnyColumn, shape_of
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import AnyColumn, Column, shape_of
 from fourfold.columns.label_codes import label_list
 from fourfold.columns.numbers import as_numbers
 from fourfold.columns.row_checks import refuse_gaps, refuse_rows
@@ -31,6 +33,20 @@ def is_matrix(column: AnyColumn | Sparse) -> bool:
     return shape_of(column)[1:] not in ((), (1,))
 
 
+def is_zero_or_one(column: Column, besides: Sequence[Label] = ()) -> bool:
+    """Whether there is nothing else in it, but for gaps."""
+    if isinstance(column, Coded):
+        return set(column.labels) <= {0, 1, None, *besides}
+
+    def fits(part: Array) -> bool:  # a few comparisons take a tenth of the time of `np.isin`
+        known = part != part
+        for value in (0, 1, *(label for label in besides if isinstance(label, int))):
+            known |= part == value
+        return bool(known.all())
+
+    return fits(column[:1]) and fits(column)
+
+
 def read_sparse(value: Any, name: str) -> Sparse:
     """The matrix in compressed rows that store each 1 once, and nothing else."""
     if not is_matrix(value):
@@ -53,8 +69,8 @@ def same_matrices(**columns: AnyColumn | Sparse) -> list[Matrix]:
     """Matrices of numbers with one shape, on the host."""
     shapes = {name: shape_of(column) for name, column in columns.items()}
     if len(set(shapes.values())) > 1 or any(len(shape) != 2 for shape in shapes.values()):
-        found = " and ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
-        raise InputError(f"{found}. Give each a row per sample and the same columns.")
+        listing = " and ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
+        raise InputError(f"{listing}. Give each a row per sample and the same columns.")
     return [c if is_sparse(c) else to_host(as_numbers(c, name)) for name, c in columns.items()]
 
 

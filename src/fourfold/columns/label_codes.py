@@ -184,8 +184,8 @@ def shared_codes(truth: AnyColumn, pred: AnyColumn) -> tuple[Array, Array, Seque
         and truth.dtype.kind == pred.dtype.kind == "i"
         and not is_large(truth)
     ):
-        found, codes = np.unique(np.concat([truth, pred]), return_inverse=True)  # beats hashing
-        return codes[: len(truth)], codes[len(truth) :], found.tolist()
+        present, codes = np.unique(np.concat([truth, pred]), return_inverse=True)  # beats hashing
+        return codes[: len(truth)], codes[len(truth) :], present.tolist()
     truth, pred = encode(truth, "y_true"), encode(pred, "y_pred")
     labels = list(dict.fromkeys([*truth.labels, *pred.labels]))
     return truth.codes, positions(pred, labels), labels

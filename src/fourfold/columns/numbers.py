@@ -43,6 +43,26 @@ def as_numbers(column: AnyColumn, name: str) -> AnyArray:
     return np.array(values, wide_dtype() if huge else np.float64)[column.codes]
 
 
+def fraction_rows(column: Column) -> Array:
+    if isinstance(column, Coded):
+        return np.array([isinstance(x, float) and x % 1 > 0 for x in column.labels])[column.codes]
+    return np.asarray(np.floor(column) < column)  # NaN is none
+
+
+def count_fractions(column: Column, enough: int) -> int:
+    """How many values are fractions, or any number above `enough` if the first rows hold those."""
+
+    def count(part: Column) -> int:
+        return int(np.count_nonzero(fraction_rows(part)))
+
+    if isinstance(column, Coded):
+        return count(column) if any(isinstance(x, float) for x in column.labels) else 0
+    if column.dtype.kind != "f":
+        return 0
+    early = count(column[:256])
+    return early if early > enough else sum(over_blocks(count, column))
+
+
 def refuse_non_finite(values: AnyArray, name: str) -> None:
     """Raise for NaN or infinity. This reads every row: call it once a cheaper test has failed."""
     values = to_host(values)

@@ -60,10 +60,16 @@ def to_hours(values: Any) -> Any:
         return values
     if hasattr(values, "to_arrow"):
         values = values.to_arrow()
+    elif kind.endswith("[pyarrow]"):  # before pandas 3, dropping their zone gives UTC
+        values = getattr(values, "array", values).__arrow_array__()
     if hasattr(values, "type"):
+        import pyarrow as pa
         import pyarrow.compute as compute
 
-        return compute.floor_temporal(compute.local_timestamp(values), unit="hour")
+        try:
+            return compute.floor_temporal(compute.local_timestamp(values), unit="hour")
+        except pa.ArrowInvalid:  # older versions know no zone such as -04:00, nor any on Windows
+            return values
     if hasattr(values, "dt"):
         values = values.dt.tz_localize(None).to_numpy("M8[us]")
     elif hasattr(values, "tz_localize"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +14,8 @@ import numpy as np
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import AnyColumn, Column, library
 from fourfold.errors import InputError, quoted
-from fourfold.kernels.arrays import AnyArray, Array, Sparse, to_host
+from fourfold.kernels.arrays import AnyArray, Array, Sparse, kind, to_host
+from fourfold.kernels.summing import extent
 
 _where: ContextVar[Callable[[int], str]] = ContextVar("where", default="row {:,}".format)
 
@@ -72,6 +74,14 @@ def gaps(column: Column) -> Array | None:
     else:
         return None
     return _per_row(marks) if marks.any() else None
+
+
+def missing_rows(column: Column) -> Array | None:
+    """As `gaps`, for a matrix that may be sparse or on a device, and faster where there is none."""
+    if isinstance(column, Coded):
+        return gaps(column)
+    floats = not hasattr(column, "tocsr") and kind(column) == "f" and 0 not in column.shape
+    return gaps(to_host(column)) if floats and math.isnan(extent(column)[0]) else None
 
 
 def gap_error(marks: Array, name: str, remedy: str) -> InputError:

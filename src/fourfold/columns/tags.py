@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence, Set
+from contextlib import suppress
 from itertools import chain
 from typing import Any, cast
 
 import numpy as np
 
 from fourfold.columns.coded import Coded, Label, plain_label
-from fourfold.columns.containers import Column, distinct, library, read
+from fourfold.columns.containers import AnyColumn, Column, distinct, library, read, read_anywhere
 from fourfold.columns.devices import fetched, is_tensor
-from fourfold.errors import InputTypeError
+from fourfold.columns.indicators import is_sparse, read_sparse
+from fourfold.errors import InputError, InputTypeError
 from fourfold.kernels.arrays import Array, Sparse
 
 Items = tuple[Label, ...] | frozenset[Label]
@@ -68,7 +70,7 @@ def read_lists(rows: Iterable[Any], name: str) -> Coded:
     return _coded(map(items, rows), name)
 
 
-def padded(rows: Iterable[Any], name: str, ragged: bool) -> Array | None:
+def _padded(rows: Iterable[Any], name: str, ragged: bool) -> Array | None:
     """Lists of numbers as one array, with NaN for a gap and, if `ragged`, after a short list.
 
     None if they do not fit in one.
@@ -83,6 +85,35 @@ def padded(rows: Iterable[Any], name: str, ragged: bool) -> Array | None:
     for at, part in full.items():
         out[at, : len(part)] = part
     return out
+
+
+def read_labels(value: Any, name: str) -> AnyColumn:
+    """Lists of numbers that are all as long are a matrix; other lists stay whole."""
+    if is_sparse(value):
+        return cast(Column, read_sparse(value, name))
+    with suppress(InputError):
+        column = read_anywhere(value, name)
+        labels = column.labels if isinstance(column, Coded) and len(column.shape) > 1 else ()
+        if 0 not in column.shape[1:] and not any(isinstance(label, str) for label in labels):
+            return column
+    rows = rows_of_lists(value)
+    return read(value, name) if rows is None else read_lists(rows, name)
+
+
+def read_scores(value: Any, name: str, ragged: bool) -> AnyColumn:
+    """A row may lack its list. Beside lists of tokens, which are `ragged`, each has its length."""
+    try:
+        return read_anywhere(value, name)
+    except InputError:
+        rows = rows_of_lists(value)
+        if rows is not None and (filled := _padded(rows, name, ragged)) is not None:
+            return filled
+        if isinstance(value, tuple) and all(getattr(part, "ndim", 0) > 1 for part in value):
+            raise InputError(
+                f"{name} is a tuple of {len(value)} arrays, as from a model with several outputs. "
+                f"Pass the one that scores the classes, which is usually {name}[0]."
+            ) from None
+        raise
 
 
 def holds_lists(column: Column) -> bool:
@@ -142,7 +173,7 @@ def tag_matrix(column: Coded, tags: Sequence[Label]) -> Sparse:
     from scipy.sparse import csr_array
 
     index = {tag: position for position, tag in enumerate(tags)}
-    places = [sorted({index[tag] for tag in own if tag in index}) for own in lists_in(column)]
+    places = [sorted({index[tag] for tag in row if tag in index}) for row in lists_in(column)]
     indices = np.fromiter(chain.from_iterable(places), np.int32)
     parts = np.ones(len(indices), bool), indices, np.cumsum([0, *map(len, places)])
     matrix: Sparse = csr_array(parts, shape=(len(places), len(tags)))[column.codes]

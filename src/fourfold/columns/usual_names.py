@@ -9,7 +9,8 @@ from typing import Literal
 
 Kind = Literal[
     "truth", "either", "maybe truth", "pred", "other pred", "probability", "score", "confidence",
-    "logits", "grade", "weight", "case", "subject", "maybe case", "model", "run", "draw",
+    "logits", "grade", "weight", "case", "subject", "other id", "maybe case", "model", "run",
+    "draw", "split", "category",
 ]  # fmt: skip
 
 _TABLE: dict[Kind, str] = {
@@ -33,37 +34,46 @@ _TABLE: dict[Kind, str] = {
     "logits": "logit",
     "grade": "exact_match correct is_correct passed grade acc",
     "weight": "weight sample_weight",
-    # Ids of what one row is about, and of what several rows may share.
+    # Ids of what one row is about, and of whom several rows may be about.
     "case": "id uid uuid unique_id row_id case_id sample_id example_id instance_id item_id "
-    "record_id doc_id question_id task_id prompt_id image_id idx",
-    "subject": "patient_id subject_id person_id user_id customer_id client_id person",
-    # These, and other names that end in "id", are looked at only for runs on the same cases.
-    "maybe case": "qid row row_index index file filename path",
+    "record_id doc_id question_id task_id problem_id prompt_id image_id idx",
+    "subject": "patient_id subject_id person_id participant_id user_id customer_id client_id "
+    "patient subject person participant user customer speaker",
+    "other id": "qid query_id visit_id",
+    # These only count or name rows. They can show runs on the same cases, and make no clusters.
+    "maybe case": "row index file filename path",
     # What tells apart the rows of one id: different models, or draws from the same one.
     "model": "model model_name model_id arm llm classifier config",
     "run": "system method variant version model_version "
     "checkpoint algorithm experiment run_name run run_id",
-    "draw": "sample sample_index sample_idx repeat repetition rep seed fold resample trial "
-    "attempt epoch draw visit ds date time timestamp day week month year cutoff "
-    "eye side view rater annotator",
+    "draw": "sample sample_index sample_idx repeat repetition rep replicate seed fold resample "
+    "trial attempt epoch draw visit ds date time timestamp day week month year cutoff horizon "
+    "lead eye side view rater annotator query",
+    "split": "split subset partition is_train is_test",
+    # Features that are often coded as ids.
+    "category": "category type kind status state level segment batch gender sex race "
+    "country region language topic intent tag token",
 }
+IDS: tuple[Kind, ...] = ("subject", "other id", "case")
+"""Those that make clusters if they repeat, from the one most likely to hold the others."""
+PREDS: tuple[Kind, ...] = ("pred", "other pred")
+SCORES: tuple[Kind, ...] = ("probability", "score", "logits", "confidence")
 
-FORECAST_KEYS = ("unique_id", "ds")
-"""Nixtla's libraries write these, then a column named after each model."""
-NO_FORECAST = re.compile(r"cutoff|index|y|unnamed.*|.*-(lo-|hi-|q-|ql)[\d.]+", re.I)
-
-_AN_ID = re.compile(r".*([_. ](?i:id)|[a-z]I[dD])")
+_AN_ID = re.compile(r"(.*)(?:[_. ](?i:id)|(?<=[a-z])I[dD])")
+_AN_INDEX = re.compile(r"(.*(index|idx)|indexed.*|row[_. ]?n\w*)", re.I)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _CHANCE = r"(?:p|y|probs?|proba|probability|score|pred|predicted|prediction|logits?|class)"
-_BEFORE_CLASS = re.compile(rf"\.?{_CHANCE}[_. ]|p(?=\d+$)", re.I)
+_BEFORE_CLASS = re.compile(rf"\.?{_CHANCE}[_. ]|p(?=-?\d+$)", re.I)
 _AFTER_CLASS = re.compile(r"([_. ](?:prob|proba|probability|score|logit))?$", re.I)
 
 
-def _letters(name: str) -> str:
+def letters(name: str) -> str:
+    """A name without its letter case and separators."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 _KNOWN = {
-    _letters(name): (kind, rank)
+    letters(name): (kind, rank)
     for kind, names in _TABLE.items()
     for rank, name in enumerate(names.split())
 }
@@ -75,9 +85,18 @@ def spellings(*kinds: Kind) -> list[str]:
 
 @lru_cache(1 << 12)
 def _entry(column: str) -> tuple[Kind | None, int]:
-    letters = _letters(column)
-    found = _KNOWN.get(letters) or _KNOWN.get(letters.removesuffix("s"))
-    return found or ("maybe case" if _AN_ID.fullmatch(column) else None, 0)
+    """A column's kind, and its rank among the names of that kind."""
+    name = letters(column)
+    singular = _KNOWN.get(name.removesuffix("s"))
+    if name in _KNOWN:
+        return _KNOWN[name]
+    if singular and singular[0] != "subject":  # `patients` counts them
+        return singular
+    if match := _AN_ID.fullmatch(column):
+        # `store_id` identifies a store, while `class_id` and `fold_id` are codes for those.
+        noun = kind_of("".join(_WORD.findall(match[1])[-1:]))
+        return "other id" if noun in (None, "subject", "maybe case") else "category", 0
+    return "maybe case" if _AN_INDEX.fullmatch(column) else None, 0
 
 
 def kind_of(column: str) -> Kind | None:
@@ -87,8 +106,8 @@ def kind_of(column: str) -> Kind | None:
 
 def called(columns: Iterable[str], *kinds: Kind) -> list[str]:
     """The columns that have usual names of these kinds, the most telling first."""
-    found = [column for column in columns if kind_of(column) in kinds]
-    return sorted(found, key=lambda column: (kinds.index(kind_of(column)), _entry(column)[1]))
+    usual = [column for column in columns if kind_of(column) in kinds]
+    return sorted(usual, key=lambda column: (kinds.index(kind_of(column)), _entry(column)[1]))
 
 
 def class_readings(column: str) -> Iterator[tuple[str, str]]:

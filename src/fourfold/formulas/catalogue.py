@@ -61,7 +61,7 @@ METRICS: dict[str, Metric] = {
     )
     for attribute, declared in vars(module).items()
     if isinstance(declared, Metric) and declared.name == attribute
-} | {own.name: own for own in (family.make(family.example) for family in FAMILIES)}
+} | {metric.name: metric for metric in (family.make(family.example) for family in FAMILIES)}
 """Those with fixed names, then one of each family."""
 
 _SPELLINGS = {
@@ -120,10 +120,10 @@ def find(name: str) -> Metric | None:
     name = ALIASES.get(_plain(name), _plain(name))
     if name in METRICS:
         return METRICS[name]
-    found = _in_family(name)
-    if not found or not found[0].allows(found[1]):
+    member = _in_family(name)
+    if not member or not member[0].allows(member[1]):
         return None
-    made = found[0].make(found[1])
+    made = member[0].make(member[1])
     return METRICS.get(made.name, made)
 
 
@@ -131,9 +131,11 @@ def instead_of(name: str) -> str:
     """The remedy for a name that no metric has."""
     from difflib import get_close_matches
 
-    if found := _in_family(_plain(name)):
-        family = found[0]
+    if member := _in_family(_plain(name)):
+        family = member[0]
         return f"Its number must be {family.allowed}, as in {family.make(family.example).name}."
-    near = next(iter(get_close_matches(_plain(name), [*METRICS, *ALIASES], 1)), None)
-    guess = f"Did you mean {ALIASES.get(near, near)}? " if near else ""
-    return guess + f"There are: {', '.join(METRICS)}."
+    # One letter makes another metric of an acronym, so only words can be misspelt.
+    words = [word for word in (*METRICS, *ALIASES) if len(word) > 5]
+    near = get_close_matches(_plain(name), words, 1, 0.75)
+    guess = f"Did you mean {ALIASES.get(near[0], near[0])}? " if near else ""
+    return f"{guess}The command `fourfold explain` lists them all."

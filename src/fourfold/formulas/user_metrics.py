@@ -5,18 +5,20 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial, wraps
 from typing import Any, TypeVar, get_args
 
 import numpy as np
 
-from fourfold.columns.coded import Label
+from fourfold.columns.coded import Coded, Label
+from fourfold.columns.containers import Column
 from fourfold.errors import InputError, quoted
 from fourfold.formulas.catalogue import find, instead_of
 from fourfold.formulas.declaration import ANY_NUMBER, Best, Description, Metric, Need, ratio
 from fourfold.formulas.label_metrics import CountMetric, fourfold_table
-from fourfold.formulas.terms import MeanMetric, PerRow
+from fourfold.formulas.rowwise import Logits
+from fourfold.formulas.terms import GRADE, MeanMetric, PerRow
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.counts import Counted, Counts, Number, Pairs
 
@@ -43,7 +45,8 @@ def metric(
 
     A function of `(truth, pred)` or `(truth, score)` gets arrays and gives a value for each row,
     and the metric is their mean. A function of any of `tp`, `fp`, `fn` and `tn` gets the cells of
-    a binary report and gives the metric itself.
+    a binary report and gives the metric itself. A function of `grade` gives a value for each grade:
+    one that returns it, with `best="low"`, says that the grades are losses.
 
     `best` is "high", "low" or "zero". `bounds` are its least and greatest possible values, and
     `rate` shows it as a percentage.
@@ -66,12 +69,12 @@ def metric(
         raise InputError(f"bounds={bounds!r} is no range. Pass the least and the greatest value.")
 
     def declare(function: F) -> F:
-        own = _checked_name(getattr(function, "__name__", "") if name is None else name)
-        needs = _needs(function, own)
+        called = _checked_name(getattr(function, "__name__", "") if name is None else name)
+        needs = _needs(function, called)
         doc = inspect.getdoc(function) if inspect.isfunction(function) else None
         facts = Description(
-            name=own,
-            title=title or own,
+            name=called,
+            title=title or called,
             meaning=" ".join((doc or "A metric of your own.").split("\n\n")[0].split()),
             needs=needs,
             best=best,
@@ -116,10 +119,12 @@ def _needs(function: Function, name: str) -> tuple[Need, ...]:
     arguments = _arguments(function)
     if arguments and set(arguments) <= set(_CELLS):
         return "labels", "positive"
+    if arguments == ["grade"]:
+        return ("grades",)
     if len(arguments) != 2 or set(arguments) & set(_CELLS):
         raise InputError(
             f"The metric {name} takes ({', '.join(arguments)}). Make it a function of "
-            "(truth, pred), of (truth, score), or of any of tp, fp, fn and tn."
+            "(truth, pred), of (truth, score), of (grade), or of any of tp, fp, fn and tn."
         )
     scored = any(word in arguments[1].lower() for word in ("score", "prob"))
     return ("ranking",) if scored else ("quantities",)
@@ -150,7 +155,7 @@ def _row_values(function: Function, facts: Description, truth: Array, pred: Arra
     values = _called(function, name, truth, pred)
     if not (fine := (values >= max(least, -_LARGEST)) & (values <= min(most, _LARGEST))).all():
         row = fine.argmin()
-        actual, answer = (quoted(own[row : row + 1].tolist()[0]) for own in (truth, pred))
+        actual, answer = (quoted(x[row : row + 1].tolist()[0]) for x in (truth, pred))
         inside = "a finite number" if facts.bounds == ANY_NUMBER else f"{least:g} to {most:g}"
         raise InputError(
             f"The metric {name} gives {values[row]:g} for the truth {actual} "
@@ -176,15 +181,22 @@ def _fields(facts: Description) -> dict[str, Any]:
 
 
 def _of_rows(facts: Description, function: Function | None) -> MeanMetric:
+    graded = "grades" in facts.needs
+
     def values(truth: Array, pred: Array) -> Array:
         assert function
+        if graded:
+            return _row_values(lambda _, grade: function(grade), facts, pred, pred)
         # Class numbers are held in as few bytes as will do, which arithmetic would overflow.
         return _row_values(
             function, facts, truth if truth.dtype.kind == "f" else truth.astype(int), pred
         )
 
     value = PerRow(f"own {facts.name}", of_arrays=values if function else None)
-    return MeanMetric(lambda means: means[value.name], averages=value, **_fields(facts))
+    reads = (GRADE,) if graded else ()
+    return MeanMetric(
+        lambda means: means[value.name], averages=value, reads=reads, **_fields(facts)
+    )
 
 
 def _as_array(labels: Sequence[Label]) -> Array:
@@ -193,17 +205,27 @@ def _as_array(labels: Sequence[Label]) -> Array:
     return np.array(labels, object if mixed else None)
 
 
+@dataclass(frozen=True)
+class _LabelMetric(CountMetric):
+    """A caller's function of each row's true and predicted label."""
+
+    of_rows: Callable[[Array, Array], Array] = field(kw_only=True)
+
+
 def _of_labels(facts: Description, function: Function) -> CountMetric:
     """Rows with the same two labels have the same value, so the cells are all it needs."""
 
+    of_rows = partial(_row_values, function, facts)
+
     def values(pairs: Pairs) -> Array:
         labels = _as_array(pairs.labels)
-        return _row_values(function, facts, labels[pairs.truth], labels[pairs.pred])
+        return of_rows(labels[pairs.truth], labels[pairs.pred])
 
     def mean(counts: Counted) -> Number:
         return ratio(counts.add_cells(values), counts.add(lambda c: c.actual))
 
-    return CountMetric(mean, **_fields(replace(facts, needs=("labels", "one label"))))
+    fields = _fields(replace(facts, needs=("labels", "one label")))
+    return _LabelMetric(mean, of_rows=of_rows, **fields)
 
 
 def _of_table(facts: Description, function: Function) -> CountMetric:
@@ -241,6 +263,33 @@ def _of_table(facts: Description, function: Function) -> CountMetric:
     return CountMetric(compute, baseline=baseline, **_fields(facts))
 
 
+def _fallible_values(metric: Metric) -> list[PerRow]:
+    values = metric.summed.values if isinstance(metric.summed, MeanMetric) else ()
+    return [value for value in values if value.check or value.of_arrays]
+
+
+def can_refuse(metric: Metric) -> bool:
+    """Whether a metric has no value on some rows, as RMSLE on -3, or runs the caller's code."""
+    return isinstance(metric, _LabelMetric) or bool(_fallible_values(metric))
+
+
+def try_on(metric: Metric, truth: Column, output: Column, logits: bool) -> None:
+    """Raise whatever the metric would on these rows, without tallying them."""
+    if isinstance(truth, Coded) and isinstance(output, Coded):  # each pair of labels once
+        width = len(output.labels)
+        pairs = np.unique(truth.codes.astype(np.int64) * width + output.codes)
+        truth, output = Coded(pairs // width, truth.labels), Coded(pairs % width, output.labels)
+    true, given = (
+        _as_array(c.labels)[c.codes] if isinstance(c, Coded) else c for c in (truth, output)
+    )
+    if isinstance(metric, _LabelMetric):
+        metric.of_rows(*(x.astype(int) if x.dtype.kind == "u" else x for x in (true, given)))
+    elif "ranking" not in metric.needs:
+        true, given = true.astype(float), given.astype(float)
+    for value in _fallible_values(metric):
+        value.term(true, Logits(true, given) if logits else given)
+
+
 def stored(facts: Description) -> Metric:
     """A caller's metric without its code: what a state has summed of it can still be reported."""
     return replace(_of_rows(facts, None), remake=partial(stored, facts))
@@ -250,9 +299,9 @@ def resolve(item: object) -> Metric:
     """The metric that a name, a declared function or one of scikit-learn's stands for."""
     facts = getattr(item, _MARK, None)
     if callable(item) and isinstance(facts, Description):
-        own = _of_table(facts, item) if "positive" in facts.needs else _of_rows(facts, item)
+        made = _of_table(facts, item) if "positive" in facts.needs else _of_rows(facts, item)
         otherwise = _of_labels(facts, item) if "quantities" in facts.needs else None
-        return replace(own, otherwise=otherwise, remake=partial(resolve, item))
+        return replace(made, otherwise=otherwise, remake=partial(resolve, item))
     library = str(getattr(item, "__module__", "")).startswith(
         ("sklearn.metrics", "fourfold.metrics")
     )
@@ -262,7 +311,6 @@ def resolve(item: object) -> Metric:
             f"{quoted(getattr(item, '__name__', item))} is not a metric. Pass a metric's name, "
             f"or put {_EXAMPLE} above a function of your own."
         )
-    found = find(name)
-    if found is None:
+    if (built_in := find(name)) is None:
         raise InputError(f"There is no metric {quoted(name)}. {instead_of(name)}")
-    return found
+    return built_in

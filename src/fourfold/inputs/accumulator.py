@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
@@ -15,13 +15,15 @@ from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column, read
 from fourfold.columns.devices import is_tensor
 from fourfold.errors import InputError, listed, option
-from fourfold.inputs.batches import Loaded, Roles, copied
+from fourfold.formulas.declaration import Metric
+from fourfold.formulas.user_metrics import can_refuse, try_on
+from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.slicing import MOST_SLICES, crossings_in, too_many_slices
 from fourfold.inputs.validation import validated
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
-from fourfold.rows.batch import ROW, TRUTH, Origin, Role
+from fourfold.rows.batch import ROW, TARGET, TRUTH, Origin, Part, Role, moved
 from fourfold.rows.checked import Checked
 from fourfold.rows.scores import SUREST
 from fourfold.tallies.budget import LEAST_MEMORY
@@ -37,8 +39,6 @@ _ENOUGH = 1 << 20  # values to tally at once
 _SMALL = _ENOUGH // 4
 _ENOUGH_ROWS, _MOST = 4096, 4 * _ENOUGH  # each tally costs time per class, so wide rows wait longer
 
-Seen = Mapping[Role, set[Label]]
-
 
 def _seen_in(state: State) -> dict[Role, set[Label]]:
     seen = TASKS[state.options.task].labels_in(state) if not state.is_empty else {}
@@ -51,22 +51,20 @@ def _seen_in(state: State) -> dict[Role, set[Label]]:
     return seen
 
 
-def _check_values(
+def _check_labels(
     role: Role, old: set[Label], new: set[Label], options: Options, layout: Layout
 ) -> None:
     """Refuse ids, and labels that earlier ones rule out."""
     name, total = role.owner or layout.truth, len(old) + len(new)
-    if role.part == "by":
-        if total > MOST_SLICES:
-            raise too_many_slices(name, layout)
-        return
+    if role.part == "by" and total > MOST_SLICES:
+        raise too_many_slices(name, layout)
     if total > MOST_LABELS:
         raise InputError(
             f"{name} has over {MOST_LABELS:,} different values, the limit for labels. If it is "
             f"an id, name another column; for quantities, pass {option('task', 'regression')}."
         )
-    ours, theirs = (next((x for x in labels if x is not None), None) for labels in (old, new))
-    if None not in (ours, theirs) and isinstance(ours, str) != isinstance(theirs, str):
+    examples = (next((x for x in labels if x is not None), None) for labels in (old, new))
+    if role.part != "by" and len({isinstance(x, str) for x in examples if x is not None}) > 1:
         raise InputError(
             f"{name} holds both text and numbers ({listed(old, 2)}, then {listed(new, 2)}). "
             "Give every batch labels of one type."
@@ -75,66 +73,50 @@ def _check_values(
         TASKS[options.task].check_classes(old | new, layout)
 
 
-class _Reach(NamedTuple):
-    """How far some numbers go, in every respect that a check on numbers looks at."""
+class _Range(NamedTuple):
+    """How far some numbers go. Whatever lies within numbers that passed the checks passes too."""
 
-    low: float = math.inf
-    high: float = -math.inf
-    fractions: bool = False
-    lowest_sum: float = math.inf
-    highest_sum: float = -math.inf
+    low: float
+    high: float
+    fractions: bool = True
+    lowest_sum: float = -math.inf
+    highest_sum: float = math.inf
 
     @classmethod
-    def of(cls, values: Array) -> _Reach:
-        sums = extent(values.sum(axis=1)) if values.ndim > 1 else (0, 0)
+    def of(cls, values: Array) -> _Range:
+        sums = extent(values.sum(axis=1)) if values.ndim > 1 else (-math.inf, math.inf)
         return cls(*extent(values), not all_whole(values), *sums)
 
-    def __or__(self, other: _Reach) -> _Reach:
+    def __or__(self, other: _Range) -> _Range:
         ends = (min, max, max, min, max)
-        return _Reach._make(end(*pair) for end, *pair in zip(ends, self, other, strict=True))
+        return _Range._make(end(*pair) for end, *pair in zip(ends, self, other, strict=True))
 
     def covers(self, values: Array) -> bool:
         low, high = extent(values)
-        if not (self.low <= low and high <= self.high and (self.fractions or all_whole(values))):
-            return False
-        if values.ndim == 1 or self.highest_sum == math.inf:
-            return True
-        low, high = extent(values.sum(axis=1))
-        return bool(self.lowest_sum <= low and high <= self.highest_sum)
+        within = self.low <= low and high <= self.high and (self.fractions or all_whole(values))
+        if within and self.highest_sum < math.inf:
+            low, high = extent(values.sum(axis=1))
+            return bool(self.lowest_sum <= low and high <= self.highest_sum)
+        return bool(within)
 
 
-_ANY_LOGITS = _Reach(-SUREST, SUREST, True, -math.inf, math.inf)
+def _copied(values: Array) -> Array:
+    """Logits on a device need no copy, as only what is worked out from them is kept."""
+    return values if is_tensor(values) else values.copy()
 
 
-class _Backlog:
-    """Batches of one form that have passed the checks, as they were before them."""
-
-    def __init__(self, roles: Roles, like: Mapping[Role, Column]) -> None:
-        self.roles, self.batches = roles, list[Loaded]()
-        self.values = self.rows = self.items = 0
-        self.like = like
-        """The columns of a batch, without its rows."""
-        self.reach: dict[Role, _Reach] = {}
-        """Of each column that was checked as numbers, over the batches that lost no row."""
-
-    def extend(self, batches: Sequence[Loaded], reach: Mapping[Role, _Reach]) -> None:
-        self.batches += batches
-        self.rows += sum(batch.rows for batch in batches)
-        self.items += sum(batch.items for batch in batches)
-        self.values += sum(batch.values for batch in batches)
-        self.reach |= {role: own | self.reach.get(role, own) for role, own in reach.items()}
-
-
-def _form(roles: Roles, batch: Loaded) -> Hashable:
+def _form(roles: Roles, batch: Loaded) -> object:
     """What batches must share to be laid end to end."""
 
-    def holds(column: Column) -> tuple[object, ...]:
-        return () if isinstance(column, Coded) else (type(column), column.dtype)
+    def holds(column: Column) -> object:
+        if isinstance(column, Coded):
+            return Coded
+        return type(
+            column
+        ), int if column.dtype.kind == "i" or column.dtype == "u1" else column.dtype
 
-    return tuple(
-        (role, roles.given[role].headings, holds(column), column.shape[1:])
-        for role, column in batch.columns.items()
-    )
+    givens = {**roles.given, **batch.shaping.given}
+    return [(r, givens[r].headings, holds(c), c.shape[1:]) for r, c in batch.columns.items()]
 
 
 def is_bare(value: object) -> bool:
@@ -143,17 +125,28 @@ def is_bare(value: object) -> bool:
 
 
 def _small_array(value: Any) -> Array | None:
-    if type(value) is np.ndarray:
-        return value
-    if is_bare(value) and math.prod(getattr(value, "shape", ())) < _SMALL:
+    if (
+        type(value) is not np.ndarray
+        and is_bare(value)
+        and math.prod(getattr(value, "shape", ())) < _SMALL
+    ):
         with suppress(InputError):
-            return column if isinstance(column := read(value, ""), np.ndarray) else None
-    return None
+            value = read(value, "")
+    if type(value) is not np.ndarray or not (value.ndim and 0 < value.size < _SMALL):
+        return None
+    return value[:, 0] if value.shape[1:] == (1,) else value
 
 
-def _without_rows(roles: Roles) -> Roles:
-    given = {role: own._replace(value=None) for role, own in roles.given.items()}
-    return replace(roles, given=given)
+class _Backlog:
+    """Consecutive batches of one form that have passed the checks, as they were before them."""
+
+    def __init__(self, roles: Roles, like: Loaded) -> None:
+        given = {role: column._replace(value=None) for role, column in roles.given.items()}
+        self.roles, self.form = replace(roles, given=given), _form(roles, like)
+        self.like = moved(like.columns, lambda column: column[:0].copy())
+        self.batches, self.values, self.rows, self.items = list[Loaded](), 0, 0, 0
+        self.ranges: dict[Role, _Range] = {}
+        """Of each column that was checked as numbers, over the batches that lost no row."""
 
 
 class Accumulator:
@@ -162,123 +155,142 @@ class Accumulator:
     def __init__(self, state: State, earlier: Layout | None = None) -> None:
         self._state, self._seen = state, _seen_in(state)
         self.options, self.layout = state.options, state.layout or earlier
-        self._backlogs: dict[Hashable, _Backlog] = {}
-        self._latest: _Backlog | None = None
+        self._backlog: _Backlog | None = None
+        self._fallible: list[Metric] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.state()  # waiting rows may name their places through closures
+        return vars(self) | {"_fallible": None}
 
     @property
     def items(self) -> int:
         """How many have come along the first axis of arrays with several."""
-        return self._state.items + sum(own.items for own in self._backlogs.values())
+        return self._state.items + (self._backlog.items if self._backlog else 0)
 
-    def _admit(self, layout: Layout | None, seen: Seen, what: str) -> None:
+    def _admit(self, layout: Layout | None, seen: Mapping[Role, set[Label]], what: str) -> None:
         if layout is None:
             return
-        if self.layout:
-            check_same(self.layout, layout, what)
-        fresh = {role: values - self._seen.get(role, set()) for role, values in seen.items()}
+        check_same(self.layout or layout, layout, what)
+        fresh = {role: labels - self._seen.get(role, set()) for role, labels in seen.items()}
         for role, new in fresh.items():
             if new:
-                _check_values(role, self._seen.get(role, set()), new, self.options, layout)
-        self.layout = max(self.layout or layout, layout, key=lambda own: bool(own.order))
+                _check_labels(role, self._seen.get(role, set()), new, self.options, layout)
+        self.layout = max(self.layout or layout, layout, key=lambda one: bool(one.order))
         for role, new in fresh.items():
             self._seen.setdefault(role, set()).update(new)
 
-    def _summarised(self, rows: Checked, origin: Origin | None = None) -> State:
+    def _tally(self, rows: Checked, origin: Origin | None) -> None:
         task = TASKS[self.options.task]
         state = summarise(task, rows, self.options)
         if origin:
-            kept = rows.numbers(ROW) if rows.rows else origin.positions[:0]
-            state = replace(
-                state, worst=task.worst(rows, self.options, origin._replace(positions=kept))
+            kept = origin._replace(
+                positions=rows.numbers(ROW) if rows.rows else origin.positions[:0]
             )
-        return replace(state, ignored=rows.ignored, items=rows.items, blanks=rows.blanks)
+            state = replace(state, worst=task.worst(rows, self.options, kept))
+        state = replace(state, ignored=rows.ignored, items=rows.items, blanks=rows.blanks)
+        self._state = State.merge([self._state, state], self.options)
 
     def add(self, roles: Roles, batch: Loaded, streaming: bool) -> None:
         """Check a batch and take it. While `streaming`, its arrays may change afterwards."""
-        roles = roles.shaped(batch.shaping)
         rows = validated(roles, batch, self.options, self.layout)
         seen = {role: set(c.used()) for role, c in rows.columns.items() if isinstance(c, Coded)}
         self._admit(rows.layout, seen | crossings_in(rows), "This batch and the earlier ones")
-        away = any(map(is_tensor, batch.columns.values()))
-        if not streaming or batch.origin or away or not 0 < batch.values < _SMALL:
-            rows = rows.moved(copied, rows.rows) if streaming else rows
-            self._state = State.merge(
-                [self._state, self._summarised(rows, batch.origin)], self.options
-            )
-            return
-        labels = {*seen, *[TRUTH] * bool(self.options.ignore)}
-        reach = {
-            role: _ANY_LOGITS if roles.given[role].logits else _Reach.of(column)
-            for role, column in batch.columns.items()
-            if rows.rows == batch.rows and role not in labels and type(column) is np.ndarray
-        }
-        reach = {role: own for role, own in reach.items() if math.isfinite(own.high - own.low)}
-        backlog = _Backlog(_without_rows(roles), batch.only(np.arange(0)).columns)
-        backlog.extend([batch.copy()], reach)
-        self._wait(_form(roles, batch), backlog)
+        if (
+            not streaming
+            or any(map(is_tensor, batch.columns.values()))
+            or not 0 < batch.values < _SMALL
+        ):
+            if streaming:  # metrics of counts are not worked out before the report
+                self._try_metrics(rows.columns, "counts")
+            self.state()
+            return self._tally(rows.moved(_copied, rows.rows) if streaming else rows, batch.origin)
+        self._try_metrics(rows.columns)
+        backlog, labels = _Backlog(roles, batch), {*seen, *[TRUTH] * bool(self.options.ignore)}
+        for role, column in batch.columns.items():
+            if rows.rows == batch.rows and role not in labels and type(column) is np.ndarray:
+                logits = role in roles.given and roles.given[role].logits
+                numbers = _Range(-SUREST, SUREST) if logits else _Range.of(column)
+                backlog.ranges |= (
+                    {role: numbers} if math.isfinite(numbers.high - numbers.low) else {}
+                )
+        copy = batch._replace(columns=moved(batch.columns, _copied), where=str, item=None)
+        return self._wait(backlog, [copy])
 
-    def _wait(self, form: Hashable, more: _Backlog) -> None:
-        self._latest = self._backlogs.setdefault(form, _Backlog(more.roles, more.like))
-        self._latest.extend(more.batches, more.reach)
-        if self._full:
+    def _try_metrics(self, columns: Mapping[Role, Column], tally: str = "") -> bool:
+        """Some refuse rows, which must come to light before those wait. False if none can tell."""
+        options, layout = self.options, self.layout
+        if not (layout and columns and (options.metrics or options.required)):
+            return True
+        if self._fallible is None:
+            chosen = TASKS[options.task].chosen(options, layout).values()
+            self._fallible = [metric for metric in chosen if can_refuse(metric)]
+        for metric in (m for m in self._fallible if tally in ("", m.tally)):
+            part: Part = "score" if "ranking" in metric.needs else "pred"
+            truth = TARGET if part == "score" else TRUTH
+            for model in layout.models:
+                if (output := columns.get(Role(part, model.name))) is not None:
+                    if truth not in columns and layout.truth:
+                        return False
+                    try_on(
+                        metric, columns.get(truth, output), output, model.logits and part == "score"
+                    )
+        return True
+
+    def _wait(self, like: _Backlog, batches: Sequence[Loaded]) -> None:
+        """Waiting rows stay a small part of the memory budget."""
+        if self._backlog is None or self._backlog.form != like.form:
+            self.state()
+            self._backlog = _Backlog(like.roles, batches[0])
+        backlog = self._backlog
+        if like is not backlog:
+            backlog.ranges |= {r: x | backlog.ranges.get(r, x) for r, x in like.ranges.items()}
+        for batch in batches:
+            backlog.batches.append(batch)
+            backlog.values += batch.values
+            backlog.rows, backlog.items = backlog.rows + batch.rows, backlog.items + batch.items
+        room = max(self.options.memory, LEAST_MEMORY) // 32
+        if backlog.values >= min(room, _ENOUGH if backlog.rows >= _ENOUGH_ROWS else _MOST):
             self.state()
 
-    @property
-    def _full(self) -> bool:
-        """Waiting rows stay a small part of the memory budget."""
-        values = rows = 0
-        for backlog in self._backlogs.values():
-            values, rows = values + backlog.values, rows + backlog.rows
-        room = max(self.options.memory, LEAST_MEMORY) // 32
-        return values >= min(room, _ENOUGH if rows >= _ENOUGH_ROWS else _MOST)
-
-    def _knows(self, role: Role, values: list[Label]) -> bool:
+    def _knows(self, role: Role, labels: list[Label]) -> bool:
         """Whether labels have passed the checks before, or have a column among the scores."""
-        if role in self._seen and self._seen[role].issuperset(values):
-            return True
+        if role not in self._seen or self._seen[role].issuperset(labels):
+            return role in self._seen
         classes = self.layout.classes if role == TRUTH and self.layout else ()
-        return role in self._seen and set(classes).difference(self.options.ignore).issuperset(
-            values
-        )
+        return set(classes).difference(self.options.ignore).issuperset(labels)
 
     def takes_unchecked(self, arguments: Mapping[str, Any]) -> bool:
         """Take arrays like the last batch's, if they hold nothing that the checks have not passed.
 
         Working out what columns are costs far more than a training loop's few rows do.
         """
-        backlog = self._latest
-        if backlog is None or backlog.roles.crossed:
+        backlog = self._backlog
+        if backlog is None or backlog.roles.crossed or len(backlog.like) != len(arguments):
             return False
-        labels: dict[Role, list[Label]] = {}
-        columns, rows, size = dict[Role, Column](), 0, 0
+        labels, columns, rows = dict[Role, list[Label]](), dict[Role, Column](), 0
         for role, like in backlog.like.items():
-            values = _small_array(arguments.get(backlog.roles.given[role].argument))
-            if values is None:
+            given = backlog.roles.given.get(role)
+            values = _small_array(arguments.get(given.argument)) if given else None
+            if values is None or type(like) is not np.ndarray or values.dtype != like.dtype:
                 return False
-            if values.shape[1:] == (1,):
-                values = values[:, 0]
-            rows = rows or (len(values) if values.ndim else 0)
-            if type(like) is not np.ndarray or values.dtype != like.dtype:
+            rows = rows or len(values)
+            if values.shape != (rows, *like.shape[1:]):
                 return False
-            if values.shape != (rows, *like.shape[1:]) or not 0 < values.size < _SMALL:
-                return False
-            if (reach := backlog.reach.get(role)) is None:
+            if role not in backlog.ranges:
                 labels[role] = values.ravel().tolist()
                 known = self._knows(role, labels[role])
             else:  # any whole number will do as an id
-                known = (role.part == "cluster" and like.dtype.kind != "f") or reach.covers(values)
+                known = role.part == "cluster" and like.dtype.kind != "f"
+                known = known or backlog.ranges[role].covers(values)
             if not known:
                 return False
             columns[role] = values.copy()
-            size += values.size
-        if len(columns) < len(arguments):
+        if not self._try_metrics(columns):
             return False
-        for role, own in labels.items():
-            self._seen[role].update(own)
-        backlog.batches.append(Loaded(columns, rows))
-        backlog.values, backlog.rows = backlog.values + size, backlog.rows + rows
-        if self._full:
-            self.state()
+        for role, new in labels.items():
+            self._seen[role].update(new)
+        origin = Origin(rows, np.arange(rows)) if self.options.mistakes else None
+        self._wait(backlog, [Loaded(columns, rows, origin=origin)])
         return True
 
     def absorb(self, others: Sequence[Accumulator], what: str, apart: bool = False) -> None:
@@ -289,28 +301,22 @@ class Accumulator:
         options = shared_options([self.options, *(other.options for other in others)])
         for other in others:
             self._admit(other.layout, other._seen, what)
-        self.options, self._latest = options, None
+        self.options = options
         if states := [o._state for o in others if o._state != State(o._state.options)]:
             if apart:
                 starts = accumulate((state.items for state in states), initial=self.items)
                 states = [state.after(start) for state, start in zip(states, starts, strict=False)]
-            self._state = State.merge([self._state, *states], options)
+            self._state, self._backlog = State.merge([self.state(), *states], options), None
         for other in others:
-            for form, backlog in other._backlogs.items():
-                self._wait(form, backlog)
+            if other._backlog and other._backlog.batches:
+                self._wait(other._backlog, other._backlog.batches)
 
     def state(self) -> State:
         """With every row tallied."""
-        if waiting := [own for own in self._backlogs.values() if own.batches]:
-            fresh = [
-                self._summarised(
-                    validated(own.roles, Loaded.join(own.batches), self.options, self.layout)
-                )
-                for own in waiting
-            ]
-            self._state = State.merge([self._state, *fresh], self.options)
-            for own in waiting:
-                own.batches, own.values, own.rows, own.items = [], 0, 0, 0
+        if (backlog := self._backlog) and backlog.batches:
+            batch = Loaded.join(backlog.batches)
+            self._tally(validated(backlog.roles, batch, self.options, self.layout), batch.origin)
+            backlog.batches, backlog.values, backlog.rows, backlog.items = [], 0, 0, 0
         return replace(self._state, options=self.options)
 
 

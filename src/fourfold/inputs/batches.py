@@ -1,32 +1,21 @@
-"""The columns of one batch as they are read, before any check."""
+"""Which column plays which part, and the columns of one batch as they are read."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.columns.coded import Coded, join
 from fourfold.columns.containers import Column
-from fourfold.columns.devices import is_tensor
 from fourfold.columns.indicators import is_sparse
-from fourfold.columns.row_checks import gaps
-from fourfold.facts import Fact
-from fourfold.kernels.arrays import Array, kind, to_host
-from fourfold.kernels.summing import extent
-from fourfold.rows.batch import Given, Origin, Part, Role, moved
-from fourfold.tallies.setup import CostMatrix
-
-
-class Shaping(NamedTuple):
-    """What a batch's own shapes add to the roles."""
-
-    given: Mapping[Role, Given] = {}
-    notes: tuple[Fact, ...] = ()
-    masks: bool = False
+from fourfold.columns.row_checks import missing_rows
+from fourfold.columns.usual_names import kind_of
+from fourfold.kernels.arrays import Array
+from fourfold.rows.batch import TRUTH, Given, Origin, Part, Role, moved
+from fourfold.tallies.setup import CostMatrix, Layout
 
 
 @dataclass(frozen=True)
@@ -48,25 +37,36 @@ class Roles:
     class_axis: int | None = None
     case_id: str | None = None
     """The column that names a row in a list of mistakes."""
-    notes: tuple[Fact, ...] = ()
-    masks: bool = False
+    notes: tuple[str, ...] = ()
     crossed: tuple[tuple[str, ...], ...] = ()
-    """As in `Layout`."""
-
-    def shaped(self, shaping: Shaping) -> Roles:
-        if not (shaping.given or shaping.notes):
-            return self
-        given, notes = {**self.given, **shaping.given}, (*shaping.notes, *self.notes)
-        return replace(self, given=given, notes=notes, masks=shaping.masks)
+    """These two are as in `Layout`."""
 
     @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(r.owner for r in self.given if r.part in ("pred", "score")))
 
+    @property
+    def truth_may_be_answer(self) -> bool:
+        """Whether the truth is only guessed to be `label`, as some tools call their answers."""
+        truth = self.given.get(TRUTH)
+        return bool(truth and truth.guessed and kind_of(truth.name) == "either")
 
-def copied(values: Array) -> Array:
-    """Logits on a device need no copy, as only what is worked out from them is kept."""
-    return values if is_tensor(values) else values.copy()
+
+class Stream(NamedTuple):
+    """What an evaluator's earlier batches have settled."""
+
+    layout: Layout | None = None
+    items: int = 0
+
+
+class Shaping(NamedTuple):
+    """What a batch's shapes add to the roles. All but `given` are as in `Layout`."""
+
+    given: Mapping[Role, Given] = {}
+    notes: tuple[str, ...] = ()
+    masks: bool = False
+    class_axis: int | None = None
+    one_hot: bool = False
 
 
 class Loaded(NamedTuple):
@@ -81,50 +81,40 @@ class Loaded(NamedTuple):
     item: Array | None = None
     """Then, the one that each row lay in, before any row was left out."""
     ignored: int = 0
-    files: Array | None = None
-    """A number for the file of each row, if there are several."""
     origin: Origin | None = None
-    """If mistakes are to be listed. Its positions are those of `ROW`."""
+    """If mistakes are to be listed."""
 
     @property
     def values(self) -> int:
         """How much it holds."""
         return sum(c.codes.size if isinstance(c, Coded) else c.size for c in self.columns.values())
 
-    def copy(self) -> Loaded:
-        return Loaded(
-            moved(self.columns, copied), self.rows, items=self.items, ignored=self.ignored
-        )
-
     def only(self, rows: Array) -> Loaded:
         """The rows at some positions, which messages still name as before."""
-        picked = moved(self.columns, lambda column: column[rows])
         return self._replace(
-            columns=picked,
+            columns=moved(self.columns, lambda column: column[rows]),
             rows=len(rows),
             where=lambda row: self.where(int(rows[row])),
-            files=None if self.files is None else self.files[rows],
+            origin=self.origin and self.origin._replace(positions=self.origin.positions[rows]),
         )
 
     def complete(self, *parts: Part) -> Loaded:
         """Without the rows that lack a value in one of these parts. Labels must be tidy."""
-        found = (missing_rows(c) for role, c in self.columns.items() if role.part in parts)
-        lost = [marks for marks in found if marks is not None]
+        gaps = (missing_rows(c) for role, c in self.columns.items() if role.part in parts)
+        lost = [marks for marks in gaps if marks is not None]
         return self.only(np.flatnonzero(~np.any(lost, axis=0))) if lost else self
 
     @staticmethod
     def join(parts: Sequence[Loaded]) -> Loaded:
-        columns = {role: _joined([p.columns[role] for p in parts]) for role in parts[0].columns}
-        items, ignored = sum(p.items for p in parts), sum(p.ignored for p in parts)
-        return Loaded(columns, sum(part.rows for part in parts), items=items, ignored=ignored)
-
-
-def missing_rows(column: Column) -> Array | None:
-    """Per row, whether a value is missing; None where none is."""
-    if isinstance(column, Coded):
-        return gaps(column)
-    floats = not is_sparse(column) and kind(column) == "f" and 0 not in column.shape
-    return gaps(to_host(column)) if floats and math.isnan(extent(column)[0]) else None
+        first = parts[0]
+        return Loaded(
+            {role: _joined([part.columns[role] for part in parts]) for role in first.columns},
+            sum(part.rows for part in parts),
+            shaping=first.shaping,
+            items=sum(part.items for part in parts),
+            ignored=sum(part.ignored for part in parts),
+            origin=first.origin and Origin.join([part.origin for part in parts if part.origin]),
+        )
 
 
 def _joined(parts: Sequence[Any]) -> Column:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from fourfold.columns.usual_names import called, kind_of, spellings
+from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, spellings
 from fourfold.errors import ON_COMMAND_LINE, InputError, InputTypeError, listed, option, quoted
+from fourfold.inputs.arguments import OUTPUTS, names_in
 from fourfold.inputs.ingestion import Opened
-from fourfold.inputs.roles import OUTPUTS, PREDS, SCORES, find_truth, names_in
+from fourfold.inputs.roles import find_truth
 from fourfold.kernels.arrays import Array
 from fourfold.sources import open_source
 from fourfold.sources.distributed import DistributedSource
@@ -285,7 +286,7 @@ def open_runs(
     matcher = _Matcher(sources, truth, arguments, _likely(arguments, reading))
     match = matcher.by_ids(on) if on else matcher.guess(cases, others)
     if match is None:
-        notes: Any = tuple(
+        notes = tuple(
             f"The ids in {shown(name)} do not pair the runs: {option('on', name)} says why."
             for name in [*cases, *called(others, "subject")][:1]
         )
@@ -301,7 +302,7 @@ def _clustered(run: Opened) -> Opened:
     """With the samples of one case as a cluster, unless the caller has chosen."""
     if run.arguments.get("cluster") is not None:
         return run
-    notes: Any = (f"Ids repeat in {shown(run.on)}, and intervals allow for that.",)
+    notes = (f"Ids repeat in {shown(run.on)}, and intervals allow for that.",)
     return replace(run, arguments={**run.arguments, "cluster": run.on}, notes=notes)
 
 

@@ -17,11 +17,13 @@ from fourfold.columns.classes import coded, tidied
 from fourfold.columns.coded import Coded, Label, common_order, sorted_labels
 from fourfold.columns.containers import Column, flat, read
 from fourfold.columns.periods import NAMES, shortest_period
-from fourfold.columns.usual_names import FORECAST_KEYS, kind_of
+from fourfold.columns.usual_names import kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import fact
 from fourfold.inputs.batches import Loaded, Roles
-from fourfold.inputs.slicing import Contents, ExtraPass
+from fourfold.inputs.conventions import FORECAST_KEYS
+from fourfold.inputs.loader import Loader
+from fourfold.inputs.slicing import Contents
 from fourfold.inputs.validation import validated
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import each
@@ -57,7 +59,7 @@ _OUTPUT = re.compile(
     r"|((abs|absolute|squared|is)[\W_]?)?(err|error|loss|residual|wrong)",
     re.IGNORECASE,
 )
-_FEATURES = (None, "maybe truth", "run", "draw")
+_FEATURES = (None, "maybe truth", "run", "draw", "split", "category")
 
 
 class _Piece(NamedTuple):
@@ -74,7 +76,7 @@ def _pieces(
     for batch in batches:
         own = {role: column for role, column in batch.columns.items() if role.part != "by"}
         numbered = batch._replace(columns=own | {ROW: np.arange(batch.rows, dtype=np.int32)})
-        rows = validated(plain.shaped(batch.shaping), numbered, options, layout)
+        rows = validated(plain, numbered, options, layout)
         if rows.rows:
             kept = slice(None) if rows.rows == batch.rows else rows.numbers(ROW)
             others = {
@@ -319,7 +321,7 @@ def explore(
     source: Source | None,
     roles: Roles,
     state: State,
-    reader: ExtraPass,
+    reader: Loader,
     asked: bool | str | Sequence[str],
 ) -> Exploration:
     """Search the rows that `state` has tallied in these `roles`, in all other columns or some."""

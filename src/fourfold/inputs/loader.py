@@ -5,86 +5,58 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, NoReturn, cast
+from functools import partial
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 import numpy as np
 
-from fourfold.columns.classes import coded, normalized, same_class, tidied
+from fourfold.columns.classes import coded, normalized, numbered_like, same_class, tidied
 from fourfold.columns.coded import Coded, Label
-from fourfold.columns.containers import AnyColumn, Column, read, read_anywhere, stack
-from fourfold.columns.indicators import is_sparse, read_sparse
+from fourfold.columns.containers import AnyColumn, Column, read, stack
+from fourfold.columns.id_keys import id_keys
+from fourfold.columns.indicators import is_sparse
 from fourfold.columns.periods import to_hours
 from fourfold.columns.row_checks import check_order, same_rows
-from fourfold.columns.tags import holds_lists, padded, read_lists, rows_of_lists, split_tags
+from fourfold.columns.tags import holds_lists, read_labels, read_scores, split_tags
 from fourfold.errors import InputError, option
 from fourfold.inputs.batches import Loaded, Roles
-from fourfold.inputs.repeats import file_keys, id_keys
-from fourfold.inputs.shapes import Shaper
+from fourfold.inputs.ids import FILE
+from fourfold.inputs.items import Context, counted
+from fourfold.inputs.shapes import flattened
 from fourfold.kernels.arrays import Array, on_device, to_host
-from fourfold.rows.batch import COUNT, ROW, TRUTH, Origin, Role, by_name
-from fourfold.sources.source import Batch
+from fourfold.rows.batch import COUNT, TRUTH, Given, Origin, Part, Role, by_name
+from fourfold.sources.source import Batch, Source, Wanted
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
 from fourfold.tasks import TASKS
 
-NO_DATA = Batch({}, "row {:,}".format)
-"""The one batch of a call whose columns are all arrays."""
+R = TypeVar("R")
+
 _PLACE = re.compile(r"(.*?), ((?:line|row|record) \d+(?:,\d{3})*)")
 _MANY_LOGITS = 1 << 18  # fewer are cheaper to copy, and to tally with other batches
-_LABELS = ("truth", "pred", "rival")
+_READ_AS: dict[Part, int] = {"truth": 0, "pred": 0, "by": 2, "split": 2, "cluster": 3, "id": 3}
+"""Where in `Wanted` the columns of each part go. The rest are numbers."""
 
 
-def _labels(value: Any, name: str) -> AnyColumn:
-    """Lists of numbers that are all as long are a matrix; other lists stay whole."""
-    if is_sparse(value):
-        return cast(Column, read_sparse(value, name))
-    with suppress(InputError):
-        column = read_anywhere(value, name)
-        texts = isinstance(column, Coded) and len(column.shape) > 1
-        texts = texts and any(isinstance(label, str) for label in cast(Coded, column).labels)
-        if not texts and 0 not in column.shape[1:]:
-            return column
-    rows = rows_of_lists(value)
-    return read(value, name) if rows is None else read_lists(rows, name)
-
-
-def _scores(value: Any, name: str, ragged: bool) -> AnyColumn:
-    """A row may lack its list, and beside lists of tokens each is as long as its own."""
-    try:
-        return read_anywhere(value, name)
-    except InputError:
-        rows = rows_of_lists(value)
-        if rows is not None and (filled := padded(rows, name, ragged)) is not None:
-            return filled
-        if isinstance(value, tuple) and all(getattr(part, "ndim", 0) > 1 for part in value):
-            raise InputError(
-                f"{name} is a tuple of {len(value)} arrays, as from a model with several outputs. "
-                f"Pass the one that scores the classes, which is usually {name}[0]."
-            ) from None
-        raise
-
-
-def _column(
-    value: Any, role: Role, name: str, cut: Cut | int | None, truth: AnyColumn | None
-) -> AnyColumn:
-    if isinstance(cut, Cut) and cut.period:
+def _column(value: Any, role: Role, given: Given, name: str, truth: AnyColumn | None) -> AnyColumn:
+    if isinstance(given.cut, Cut) and given.cut.period:
         value = to_hours(value)
     if role.part == "id":
         return id_keys(value, name)
     if role.part == "score":
-        column = _scores(value, name, isinstance(truth, Coded) and holds_lists(truth))
+        column = read_scores(value, name, ragged=isinstance(truth, Coded) and holds_lists(truth))
     else:
-        column = _labels(value, name) if role.part in _LABELS else read(value, name)
+        column = read_labels(value, name) if role.part in ("truth", "pred") else read(value, name)
     return column[:, 0] if tuple(column.shape[1:]) == (1,) else column
 
 
 def _on_host(column: AnyColumn) -> Column:
-    return (
-        cast(Column, column) if isinstance(column, Coded) or is_sparse(column) else to_host(column)
-    )
+    is_array = not (isinstance(column, Coded) or is_sparse(column))
+    return to_host(cast(Array, column)) if is_array else cast(Column, column)
 
 
 def _stacked(parts: Sequence[AnyColumn], name: str) -> Column:
@@ -101,47 +73,82 @@ def _refuse_length(name: str, rows: int) -> NoReturn:
     )
 
 
-def _marked(truth: Column, options: Options) -> Array:
-    """Per row, whether its truth is one to ignore; in a matrix, whether all of it is."""
-    if isinstance(truth, Coded):
-        hit = [any(same_class(x, own) for own in options.ignore) for x in truth.labels]
-        marks = np.array(hit)[truth.codes]
-    else:
-        marks = np.zeros(truth.shape, bool)
-        for own in options.ignore:
-            if isinstance(own, (int, float)):
-                marks |= truth == own
-    return marks if marks.ndim == 1 else np.asarray(marks.all(axis=1))
+def _id_at(ids: Any, item: Array | None, row: int) -> Label:
+    at = row if item is None else int(item[row])
+    one = read_labels(getattr(ids, "iloc", ids)[at : at + 1], "")
+    value = _on_host(one).tolist()[0] if len(one.shape) == 1 else None
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def _line_at(batch: Batch, item: Array | None, row: int) -> str:
+    """Reports are shared, so of a file's path only the name is kept."""
+    match = _PLACE.search(batch.where(row if item is None else int(item[row])))
+    path, place = match.groups() if match else ("", "")
+    return f"{place} of {os.path.basename(path)}" if batch.files and match else place
 
 
 @dataclass(frozen=True)
 class Loader:
-    roles: Roles
+    """Makes passes over the rows of a source, or over the caller's arrays if there is none."""
+
+    source: Source | None
     options: Options
     earlier: Layout | None = None
-    first_item: int = 0
-    from_files: bool = False
-    in_order: bool = True
+    first_item: int | None = None
+    """In a stream, how many items came before these."""
 
-    def __call__(self, batches: Iterable[Batch]) -> Iterator[Loaded]:
-        shaper, item = Shaper(self.roles, self.options, self.earlier), self.first_item
+    def __call__(
+        self, roles: Roles, work: Callable[[Iterable[Loaded]], R], merge: Callable[[Sequence[R]], R]
+    ) -> R:
+        """One pass: `work` on each partition's batches, and `merge` on the results."""
+        source, from_files = self.source, bool(self.source and self.source.paths)
+        distributed = bool(source and source.distributed)
+        if distributed and not all(given.columns for given in roles.given.values()):
+            raise InputError("With a Dask or Spark frame, every column must be one of its own.")
+        job = _Pass(roles, self.options, self.earlier, self.first_item, from_files, not distributed)
+        if source is None or not (wanted := job.wanted()).names:
+            return job.run(work, [Batch({}, "row {:,}".format)])
+        return source.fold(wanted, partial(job.run, work), merge)
+
+
+class _Pass(NamedTuple):
+    """It travels to the workers of Dask and Spark."""
+
+    roles: Roles
+    options: Options
+    earlier: Layout | None
+    first_item: int | None
+    from_files: bool
+    in_order: bool
+
+    def run(self, work: Callable[[Iterable[Loaded]], R], batches: Iterable[Batch]) -> R:
+        return work(self._load(batches))
+
+    def wanted(self) -> Wanted:
+        """A column with several parts is read for the most demanding."""
+        options, case_id = self.options, self.roles.case_id
+        places = {case_id: 3} if options.mistakes and case_id else {}
+        for role, given in self.roles.given.items():
+            places |= {n: min(_READ_AS.get(role.part, 1), places.get(n, 3)) for n in given.columns}
+        labels, numbers, keys, ids = (
+            tuple(sorted(n for n in places if places[n] == k)) for k in range(4)
+        )
+        classes = tuple(map(str, (*(options.labels or ()), *options.ignore)))
+        return Wanted(labels, numbers, keys, ids, options.labels_are, classes)
+
+    def _load(self, batches: Iterable[Batch]) -> Iterator[Loaded]:
+        item = self.first_item or 0
         for batch, columns, rows in self._dealt(batches):
-            loaded = shaper.counted(columns, item)
-            if loaded is None:
+            context = Context(self.roles, self.options, self.earlier, item)
+            if (loaded := counted(columns, context)) is None:
                 self._check_sorting(columns)
-                cleaned = {
-                    r: cast(Column, c) if self._stays(r, columns) else self._cleaned(r, _on_host(c))
-                    for r, c in columns.items()
-                }
-                files = file_keys(batch.files) if batch.files else None
-                loaded = shaper.flattened(Loaded(cleaned, rows, batch.where, files=files), item)
+                cleaned = {role: self._cleaned(role, columns) for role in columns}
+                if batch.files and any(role.part == "id" for role in columns):
+                    files = [zlib.crc32(name.encode(errors="replace")) for name, _ in batch.files]
+                    cleaned[FILE] = np.repeat(np.array(files), [rows for _, rows in batch.files])
+                loaded = flattened(Loaded(cleaned, rows, batch.where), context)
             item += loaded.items
-            if self.options.mistakes:
-                origin = self._origin(batch, loaded)
-                loaded = loaded._replace(
-                    columns={**loaded.columns, ROW: origin.positions}, origin=origin
-                )
-            yield self._without_ignored(loaded)
+            yield self._without_ignored(self._with_origin(batch, loaded))
 
     def _stays(self, role: Role, columns: Mapping[Role, AnyColumn]) -> bool:
         """Whether these are logits that can be tallied on their GPU, which sends a value per row.
@@ -149,13 +156,12 @@ class Loader:
         An earlier batch must have shown, on the host, that they are for one of many classes.
         """
         logits, earlier, options = columns[role], self.earlier, self.options
-        if not (earlier and self.roles.given[role].logits):
+        if not (earlier and self.roles.given[role].logits) or isinstance(logits, Coded):
             return False
-        if isinstance(logits, Coded) or not on_device(logits):
-            return False
-        axes = [sum(size > 1 for size in own.shape[1:]) for own in (columns[TRUTH], logits)]
+        axes = [sum(size > 1 for size in c.shape[1:]) for c in (columns[TRUTH], logits)]
         return (
-            math.prod(logits.shape) >= _MANY_LOGITS
+            on_device(logits)
+            and math.prod(logits.shape) >= _MANY_LOGITS
             and len(earlier.classes) > 2
             and TASKS[options.task].has_answers
             and axes[0] < axes[1]
@@ -164,26 +170,17 @@ class Loader:
             and not options.mistakes
         )
 
-    def _origin(self, batch: Batch, loaded: Loaded) -> Origin:
-        def record(row: int) -> int:
-            return row if loaded.item is None else int(loaded.item[row])
-
-        def case(row: int) -> Label:
-            ids: Any = batch.columns[str(self.roles.case_id)]
-            one = _labels(getattr(ids, "iloc", ids)[record(row) : record(row) + 1], "")
-            value = _on_host(one).tolist()[0] if len(one.shape) == 1 else None
-            return value if isinstance(value, (str, int, float, type(None))) else str(value)
-
-        def line(row: int) -> str:
-            """Reports are shared, so of a file's path only the name is kept."""
-            found = _PLACE.search(batch.where(record(row)))
-            path, place = found.groups() if found else ("", "")
-            return f"{place} of {os.path.basename(path)}" if batch.files and found else place
-
+    def _with_origin(self, batch: Batch, loaded: Loaded) -> Loaded:
+        if not self.options.mistakes:
+            return loaded
         origin = Origin(loaded.rows, np.arange(loaded.rows), ordered=self.in_order)
         if self.roles.case_id:
-            origin = origin._replace(id=case)
-        return origin._replace(line=line) if self.from_files else origin
+            ids = batch.columns[self.roles.case_id]
+            ids = ids if self.first_item is None else deepcopy(ids)  # a stream may reuse its arrays
+            origin = origin._replace(id=partial(_id_at, ids, loaded.item))
+        if self.from_files:
+            origin = origin._replace(line=partial(_line_at, batch, loaded.item))
+        return loaded._replace(origin=origin)
 
     def _check_sorting(self, columns: Mapping[Role, AnyColumn]) -> None:
         """Unnamed columns follow the sorted classes, which normalizing can sort another way."""
@@ -200,18 +197,32 @@ class Loader:
                     f"{option('labels')} with the class of each column of {given[role].name}."
                 )
 
-    def _cleaned(self, role: Role, column: Column) -> Column:
-        if role.part not in _LABELS:
+    def _cleaned(self, role: Role, columns: Mapping[Role, AnyColumn]) -> Column:
+        column = (
+            cast(Column, columns[role]) if self._stays(role, columns) else _on_host(columns[role])
+        )
+        if role.part not in ("truth", "pred"):
             return column
         if self.options.split and len(column.shape) == 1:
             column = split_tags(column, self.options.split)
+        if role != TRUTH and TRUTH in columns:
+            column = numbered_like(column, cast(Column, columns[TRUTH]))
         return tidied(column, self.options.normalize)
 
     def _without_ignored(self, batch: Loaded) -> Loaded:
-        truth = batch.columns.get(TRUTH)
-        if not self.options.ignore or truth is None or is_sparse(truth):
+        """Without the rows whose truth is one to ignore; in a matrix, if all of it is."""
+        truth, ignore = batch.columns.get(TRUTH), self.options.ignore
+        if not ignore or truth is None or is_sparse(truth):
             return batch
-        marks = _marked(truth, self.options)
+        if isinstance(truth, Coded):
+            marks = np.array([any(same_class(x, y) for y in ignore) for x in truth.labels])[
+                truth.codes
+            ]
+        else:
+            marks = np.zeros(truth.shape, bool)
+            for number in self.options.ignored_numbers:
+                marks |= truth == number
+        marks = marks if marks.ndim == 1 else np.asarray(marks.all(axis=1))
         if not marks.any():
             return batch
         counts = batch.columns.get(COUNT)
@@ -220,33 +231,37 @@ class Loader:
 
     def _dealt(
         self, batches: Iterable[Batch]
-    ) -> Iterator[tuple[Batch, Mapping[Role, AnyColumn], int]]:
+    ) -> Iterator[tuple[Batch, dict[Role, AnyColumn], int]]:
         """The caller's own arrays are dealt out alongside the data's batches."""
-        given = self.roles.given
-        arrays: dict[Role, AnyColumn] = {}
-        for role, own in given.items():
-            if not own.columns:
-                arrays[role] = _column(own.value, role, own.name, own.cut, arrays.get(TRUTH))
-        start = 0
+        givens, arrays, start = self.roles.given, dict[Role, AnyColumn](), 0
+        for role, given in givens.items():
+            if not given.columns:
+                arrays[role] = _column(given.value, role, given, given.name, arrays.get(TRUTH))
         for batch in batches:
             if not start:
-                firsts = {r: batch.columns[g.columns[0]] for r, g in given.items() if g.columns}
-                check_order(by_name(given, {r: firsts.get(r, g.value) for r, g in given.items()}))
+                values = {
+                    r: batch.columns[g.columns[0]] if g.columns else g.value
+                    for r, g in givens.items()
+                }
+                check_order(by_name(givens, values))
             columns: dict[Role, AnyColumn] = {}
-            for role, own in given.items():
+            for role, given in givens.items():
                 truth = columns.get(TRUTH, arrays.get(TRUTH))
-                parts = [_column(batch.columns[n], role, n, own.cut, truth) for n in own.columns]
-                if parts:
-                    columns[role] = _stacked(parts, own.name) if parts[1:] else parts[0]
-            whole = not columns
-            rows = same_rows(by_name(given, columns or arrays), allow_empty=True)
+                if parts := [
+                    _column(batch.columns[n], role, given, n, truth) for n in given.columns
+                ]:
+                    columns[role] = _stacked(parts, given.name) if parts[1:] else parts[0]
+            whole, rows = (
+                not columns,
+                same_rows(by_name(givens, columns or arrays), allow_empty=True),
+            )
             for role, array in arrays.items():
                 if array.shape[0] < start + rows:
-                    _refuse_length(given[role].name, array.shape[0])
+                    _refuse_length(givens[role].name, array.shape[0])
                 columns[role] = array if whole else array[start : start + rows]
             start += rows
             if rows:
                 yield batch, columns, rows
         for role, array in arrays.items():
             if array.shape[0] != start:
-                _refuse_length(given[role].name, array.shape[0])
+                _refuse_length(givens[role].name, array.shape[0])

@@ -1,142 +1,163 @@
-"""What one column of scores beside a model's answers says.
+"""What one column of scores beside a model's answers is: see `ScoreMeaning`.
 
-It may be the chance of the positive class, the confidence in whichever answer was given, or a
-grade that is 1 where that answer is right. Read as the first, the other two give a wrong ROC AUC.
+Read as the probability of the positive class, a confidence or a grade gives a wrong ROC AUC.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.columns.classes import alike, coded, is_positive, names_class
-from fourfold.columns.coded import Coded, Label
+from fourfold.columns.coded import Label
 from fourfold.columns.containers import Column
 from fourfold.columns.usual_names import kind_of
 from fourfold.kernels.arrays import Array
-
-Meaning = Literal["chance", "confidence", "grade"]
+from fourfold.tallies.setup import ScoreMeaning
 
 _HEAD = 2048  # rows, which nearly always rule out a confidence and a grade
+_FEWEST_ROWS = 8  # from which scores do not explain answers by chance
 _MOST_ANSWERS = 8
+_BINS = 256
 _ROUNDING = 1e-6
 
 
-class Interval(NamedTuple):
-    low: float = math.inf
-    high: float = -math.inf
+class ScoreRange(NamedTuple):
+    """The scores beside one answer."""
 
-    def __or__(self, other: Interval) -> Interval:
-        return Interval(min(self.low, other.low), max(self.high, other.high))
+    low: float
+    high: float
+    histogram: Array
+    """From 0 to 1 or 100%: a row for where the answer is wrong, and one for where it is right."""
+
+    @classmethod
+    def of(cls, score: Array, right: Array) -> ScoreRange:
+        bins = (np.where(score > 1, score / 100, score) * _BINS).clip(0, _BINS - 1).astype(int)
+        histogram = np.bincount(bins + _BINS * right, minlength=2 * _BINS).reshape(2, _BINS)
+        return cls(float(score.min()), float(score.max()), histogram)
+
+    def __or__(self, other: ScoreRange) -> ScoreRange:
+        ends = min(self.low, other.low), max(self.high, other.high)
+        return ScoreRange(*ends, self.histogram + other.histogram)
+
+    @property
+    def rows(self) -> int:
+        return int(self.histogram.sum())
+
+    @property
+    def is_higher_where_wrong(self) -> bool:
+        """By a two-sample z-test, at three standard errors."""
+        sizes, bins = self.histogram.sum(axis=1), np.arange(_BINS)
+        if sizes.min() == 0:
+            return False
+        wrong, right = self.histogram @ bins / sizes
+        variance = np.cov(bins, fweights=self.histogram.sum(axis=0))
+        return bool(wrong - right > 3 * math.sqrt(variance * (1 / sizes).sum()))
+
+    def lies_below(self, other: ScoreRange) -> bool:
+        """Whether a cut parts the two, but for a few answers that were overridden."""
+        ours, theirs = (band.histogram.sum(axis=0).cumsum() for band in (self, other))
+        overridden = (self.rows - ours + theirs).min()
+        apart = self.high <= other.low and self[:2] != other[:2]
+        return apart or bool(overridden <= min(self.rows, other.rows) / 3)
 
 
 @dataclass(frozen=True)
-class ScoreClues:
-    rows: int = 0
-    bands: Mapping[Label, Interval] = field(default_factory=dict)
-    """The scores beside each answer. None stands for blank answers, and for all of very many."""
+class LoneScore:
+    """What the rows so far show of one column of scores. Later rows only add to it."""
+
+    column: str
+    bands: Mapping[Label, ScoreRange] = field(default_factory=dict)
+    """By answer. None stands for blank answers, and for all of very many."""
     graded: bool = True
     """Whether the score has been 1 on every right answer, and 0 on every wrong one."""
 
-    def __or__(self, later: ScoreClues) -> ScoreClues:
-        bands = {x: band | self.bands.get(x, band) for x, band in later.bands.items()}
-        graded = self.graded and later.graded
-        return ScoreClues(self.rows + later.rows, {**self.bands, **bands}, graded)
+    def __or__(self, later: LoneScore) -> LoneScore:
+        shared = {x: band | self.bands[x] for x, band in later.bands.items() if x in self.bands}
+        bands = {**self.bands, **later.bands, **shared}
+        return LoneScore(self.column, bands, self.graded and later.graded)
+
+    def with_rows(self, score: Array, answers: Column, truth: Column) -> LoneScore:
+        """Rows are skipped once the score can be neither a confidence nor a grade."""
+        seen = self
+        for rows in slice(_HEAD), slice(_HEAD, None):
+            if len(score[rows]) and (len(seen.bands) < 2 or seen.in_doubt):
+                seen |= self._of(score[rows], answers[rows], truth[rows])
+        return seen
+
+    def _of(self, score: Array, answers: Column, truth: Column) -> LoneScore:
+        labels, known, right = coded(answers), score == score, alike(answers, truth)
+        rows: dict[Label, Array] = {None: known}
+        if len(used := labels.used()) <= _MOST_ANSWERS:
+            rows = {x: known & (labels.codes == labels.labels.index(x)) for x in used}
+        bands = {x: ScoreRange.of(score[at], right[at]) for x, at in rows.items() if at.any()}
+        return LoneScore(self.column, bands, np.array_equal(score[known], right[known]))
 
     @property
-    def whole(self) -> Interval:
-        return Interval(
-            min(b.low for b in self.bands.values()), max(b.high for b in self.bands.values())
-        )
+    def answers(self) -> list[Label]:
+        """From that with the lowest scores."""
+        return sorted((x for x in self.bands if x is not None), key=lambda x: self.bands[x][:2])
+
+    @property
+    def many_answers(self) -> bool:
+        return len(self.answers) > 2 or not self.answers
 
     @property
     def certainty(self) -> float | None:
-        """What a confidence would be when the model is sure: 1, or 100 in percent."""
-        high = self.whole.high
-        return 1 if high <= 1 + _ROUNDING else 100 if 50 <= high <= 100 else None
+        """What the score is when the model is sure, 1 or 100, if it could be a confidence.
 
-    @property
-    def could_be_confidence(self) -> bool:
-        """A model that cuts at 0.3 is at least 0.3 sure of a yes, and 0.7 sure of a no."""
+        A model that cuts at 0.3 is at least 0.3 sure of a yes, and 0.7 sure of a no.
+        """
         lows = sorted(band.low for band in self.bands.values())
-        if not lows or self.certainty is None or (self.certainty > 1 and len(lows) < 2):
-            return False
-        return sum((lows * 2)[:2]) >= self.certainty - _ROUNDING
-
-    def cut_gives_answers(self, column: str, positive: Label) -> bool:
-        """Whether flagging the higher scores reproduces the answers."""
-        answers = [answer for answer in self.bands if answer is not None]
-        flagged = [answer for answer in answers if is_positive(answer, positive, [column])]
-        if len(answers) == 1:  # any cut would, but one above 0.5 that nothing reaches is unlikely
-            return bool(flagged) or self.whole.low < 0.5
-        if len(answers) != 2:
-            return False
-        return any(
-            self.bands[no].high <= self.bands[yes].low and self.bands[no] != self.bands[yes]
-            for no, yes in (answers, answers[::-1])
-            if flagged in ([], [yes])
-        )
+        high = max((band.high for band in self.bands.values()), default=math.inf)
+        scale = 1 if high <= 1 + _ROUNDING else 100 if 50 <= high <= 100 and lows[1:] else math.inf
+        return scale if sum((lows * 2)[:2]) >= scale - _ROUNDING else None
 
     @property
-    def _nearly_cut(self) -> bool:
-        """Whether answers overlap only near a cut, as they do when scores are calibrated later."""
-        if len(self.bands) != 2:
-            return False
-        no, yes = sorted(self.bands.values())
-        return no.high - yes.low < min(yes.low - no.low, yes.high - no.high)
+    def in_doubt(self) -> bool:
+        """Whether more rows could still show the score to be a confidence or a grade."""
+        return bool(self.bands) and (self.graded or self.certainty is not None)
 
-    def with_rows(
-        self, score: Array, answers: Column, truth: Column, needs_cut: bool
-    ) -> ScoreClues:
-        """Rows are skipped once they could change nothing."""
-        clues = self
-        for rows in slice(_HEAD), slice(_HEAD, None):
-            if len(score[rows]) and not clues._is_settled(needs_cut):
-                clues |= _of_rows(score[rows], answers[rows], truth[rows], clues.graded)
-        return clues
+    def flagged(self, positive: Label) -> Label:
+        """The answer that the higher scores get, if one cut gives the answers. Else None."""
+        sought = [x for x in self.answers if is_positive(x, positive, [self.column])]
+        pairs = [self.answers, self.answers[::-1]] if len(self.answers) == 2 else []
+        ordered = (yes for no, yes in pairs if self.bands[no].lies_below(self.bands[yes]))
+        return next((yes for yes in ordered if sought in ([], [yes])), None)
 
-    def _is_settled(self, needs_cut: bool) -> bool:
-        if len(self.bands) < 2 or self.graded or self.could_be_confidence:
-            return False
-        bands = self.bands.values()
-        return not needs_cut or max(b.low for b in bands) < min(b.high for b in bands)
+    def gives_answers(self, positive: Label) -> bool:
+        """Any cut gives one answer, but a cut above 0.5 that nothing reaches is unlikely."""
+        if len(self.answers) != 1:
+            return self.flagged(positive) is not None
+        (only,) = self.answers
+        return is_positive(only, positive, [self.column]) or self.bands[only].low < 0.5
 
-    def meaning(self, column: str, positive: Label) -> Meaning:
-        if not self.bands or any(names_class(column, answer) for answer in self.bands):
-            return "chance"
-        if self.graded:
-            flags = {x: is_positive(x, positive, [column]) for x in self.bands}
-            if any(band != (flags[x], flags[x]) for x, band in self.bands.items()):
-                return "grade"
-        called_so = kind_of(column) == "confidence" and not self._nearly_cut
-        likely = called_so or self.could_be_confidence
-        return "confidence" if likely and not self.cut_gives_answers(column, positive) else "chance"
+    @property
+    def is_too_sure(self) -> bool:
+        """Whether it is never under a half beside either of two answers, as a confidence is."""
+        bands = [self.bands[answer] for answer in self.answers]
+        enough = len(bands) == 2 and bands[0].rows + bands[1].rows >= _FEWEST_ROWS
+        return enough and self.certainty is not None and bands[0].low >= 0.5
 
+    @property
+    def is_cut_exactly(self) -> bool:
+        bands = [self.bands[answer] for answer in self.answers]
+        enough = len(bands) == 2 and bands[0].rows + bands[1].rows >= _FEWEST_ROWS
+        return enough and bands[0].high <= bands[1].low and bands[0].low < bands[1].high
 
-def _of_rows(score: Array, answers: Column, truth: Column, graded: bool) -> ScoreClues:
-    labels = coded(answers)
-    used = labels.used()
-    if len(used) > _MOST_ANSWERS:
-        parts: dict[Label, Array] = {None: score}
-    else:
-        parts = {x: score[labels.codes == labels.labels.index(x)] for x in used}
-    bands = {
-        x: Interval(float(np.fmin.reduce(p)), float(np.fmax.reduce(p))) for x, p in parts.items()
-    }
-    known = score == score
-    graded = graded and np.array_equal(score[known], alike(answers, truth)[known])
-    return ScoreClues(len(score), {x: b for x, b in bands.items() if b.low <= b.high}, graded)
-
-
-def as_chances(
-    confidence: Array, answers: Coded, column: str, positive: Label, pair: Sequence[Label]
-) -> Array:
-    """The chance of the positive class, or that of each of a pair, from the confidence."""
-    if pair:
-        return np.column_stack([as_chances(confidence, answers, "", own, ()) for own in pair])
-    flagged = np.array([is_positive(answer, positive, [column]) for answer in answers.labels])
-    return np.where(flagged[answers.codes], confidence, 1 - confidence)
+    def meaning(self, positive: Label) -> ScoreMeaning:
+        """A probability, unless the rows prove otherwise."""
+        if not self.bands or any(names_class(self.column, answer) for answer in self.bands):
+            return "probability"
+        flags = {x: is_positive(x, positive, [self.column]) for x in self.bands}
+        if self.graded and any(band[:2] != (flags[x],) * 2 for x, band in self.bands.items()):
+            return "grade"
+        likely = self.certainty is not None or kind_of(self.column) == "confidence"
+        if not likely or self.gives_answers(positive):
+            return "probability"
+        falls = any(band.is_higher_where_wrong for band in self.bands.values())
+        return "probability" if falls else "confidence"

@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,19 +21,20 @@ from fourfold.columns.containers import Column, distinct, flat, read
 from fourfold.columns.periods import NAMES, Period, hour_of, periods, shortest_period
 from fourfold.columns.row_checks import refuse_labels
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.facts import Fact, fact
 from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.loader import Loader
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
 from fourfold.rows.batch import COUNT, Given, Role
 from fourfold.rows.checked import Checked
 from fourfold.sources.names import find_column
-from fourfold.sources.source import Source
+from fourfold.sources.source import DATE_START, Source
 from fourfold.tallies.frequencies import Frequencies
 from fourfold.tallies.setup import Layout
 from fourfold.tallies.slice_key import NUMBER, Cut, numbers_in, slice_label
 from fourfold.tallies.state import State
 from fourfold.tasks.tallying import crossed
+from fourfold.wording import plural, shown
 
 R = TypeVar("R")
 
@@ -71,7 +72,7 @@ def too_many_slices(name: str, layout: Layout) -> TooManySlicesError:
 def _how(name: str, text: str) -> Cut | int | None:
     """What follows a colon: a period, edges, a number of bins, or 0 for each value."""
     text = text.strip().casefold()
-    if period := next((own for own in NAMES if text in (own, f"{own}s")), None):
+    if period := next((period for period in NAMES if text in (period, f"{period}s")), None):
         return Cut(name, period=period)
     if text == EACH:
         return 0
@@ -127,18 +128,18 @@ def _terms(text: str, columns: Sequence[str]) -> Iterator[_Term]:
         words = words[len(_PLUS.split(name)) :]
 
 
-def _under_own_names(
+def _ways_of_slicing(
     by: Any, columns: Sequence[str] | None, resolve: Callable[[Any], dict[str, Given]]
 ) -> Iterator[list[tuple[_Term, Given]]]:
     """Each way of slicing. An array's name may say how to cut it, as a column's may."""
     texts = [by] if isinstance(by, str) else by if isinstance(by, (list, tuple)) else []
     if columns and texts and all(isinstance(text, str) for text in texts):
         for text in texts:
-            yield [(own, resolve(own.column)[own.column]) for own in _terms(text, columns)]
+            yield [(term, resolve(term.column)[term.column]) for term in _terms(text, columns)]
     elif columns and isinstance(by, Mapping) and any(isinstance(v, str) for v in by.values()):
         for name, value in by.items():
             inner = value if isinstance(value, str) else {name: value}
-            for way in _under_own_names(inner, columns, resolve):
+            for way in _ways_of_slicing(inner, columns, resolve):
                 if isinstance(value, str) and len(way) == 1:
                     way[0] = way[0][0]._replace(text=str(name), column=str(name)), way[0][1]
                 yield way
@@ -153,22 +154,22 @@ def slice_roles(
     by: Any, columns: Sequence[str] | None, resolve: Callable[[Any], dict[str, Given]]
 ) -> tuple[dict[Role, Given], tuple[tuple[str, ...], ...]]:
     """The columns of `by`, and `Layout.crossed`. `resolve` finds plain columns and arrays."""
-    found, ways = dict[Role, Given](), list[tuple[str, ...]]()
+    slices, ways = dict[Role, Given](), list[tuple[str, ...]]()
     names: dict[str, str] = {}
-    for way in _under_own_names(by, columns, resolve):
+    for way in _ways_of_slicing(by, columns, resolve):
         for term, given in way:
             if term.text not in names:  # a column that is cut in two ways needs two names
                 name = term.text if term.column in names.values() else term.column
                 name = f"{name}:{EACH}" if name in names.values() else name
                 how = term.how._replace(column=name) if isinstance(term.how, Cut) else term.how
-                names[term.text], found[Role("by", name)] = name, given._replace(cut=how)
+                names[term.text], slices[Role("by", name)] = name, given._replace(cut=how)
         ways.append(tuple(names[term.text] for term, _ in way))
     if len(set(ways)) < len(ways) or any(len(set(way)) < len(way) for way in ways):
         raise InputError(
             f"{option('by')} repeats a name in {listed(['+'.join(way) for way in ways])}. Name "
             "each column once."
         )
-    return found, tuple(ways) if any(way[1:] for way in ways) else ()
+    return slices, tuple(ways) if any(way[1:] for way in ways) else ()
 
 
 def _numbers(column: Column, name: str) -> Array:
@@ -185,11 +186,11 @@ def _numbers(column: Column, name: str) -> Array:
 
 
 def _periods(column: Coded, period: Period, name: str) -> Coded:
-    found = periods(column, period)
-    if None in found.labels:
+    grouped = periods(column, period)
+    if None in grouped.labels:
         remedy = f"A {period} needs dates, or text such as 2024-03-31 or 2024-03-31 14:05."
         refuse_labels(column, lambda x: not (x is None or hour_of(x)), name, "no date", remedy)
-    return found
+    return grouped
 
 
 def slice_values(column: Column, given: Given) -> Coded:
@@ -204,16 +205,12 @@ def slice_values(column: Column, given: Given) -> Coded:
     return distinct(column) if column.dtype.kind in "fu" and column.itemsize > 1 else coded(column)
 
 
-def cuts_of(roles: Roles) -> tuple[Cut, ...]:
-    return tuple(given.cut for given in roles.given.values() if isinstance(given.cut, Cut))
-
-
 def crossings_in(rows: Checked) -> dict[Role, set[Label]]:
     """The combinations of values that each crossing of columns holds, as text."""
     ways = [way for way in (rows.layout.slicings if rows.layout else ()) if way[1:]]
-    found = (crossed([rows.labels(Role("by", name)) for name in way])[1] for way in ways)
+    values = (crossed([rows.labels(Role("by", name)) for name in way])[1] for way in ways)
     return {
-        Role("by", "+".join(w)): set(map(repr, own)) for w, own in zip(ways, found, strict=True)
+        Role("by", "+".join(w)): set(map(repr, some)) for w, some in zip(ways, values, strict=True)
     }
 
 
@@ -241,7 +238,7 @@ class Contents(NamedTuple):
     @classmethod
     def merge(cls, parts: Sequence[Contents]) -> Contents:
         numbers = [part.numbers for part in parts if part.numbers is not None]
-        if len(numbers) == len(parts) and any(len(own.values) for own in numbers):
+        if len(numbers) == len(parts) and any(len(part.values) for part in numbers):
             return cls(Frequencies.merge(numbers))
         parts = [part for part in parts if part.numbers is None or len(part.numbers.values)]
         if any(part.hours is None for part in parts):
@@ -253,9 +250,11 @@ class Contents(NamedTuple):
     @property
     def unbounded(self) -> bool:
         """Whether these are fractions that hardly repeat, so that more rows will bring more."""
-        own = self.numbers
+        numbers = self.numbers
         return bool(
-            own and own.fractional and len(own.rows) > max(MOST_NUMBERS, own.rows.sum() / 2)
+            numbers
+            and numbers.fractional
+            and len(numbers.rows) > max(MOST_NUMBERS, numbers.rows.sum() / 2)
         )
 
     @property
@@ -272,13 +271,13 @@ class Contents(NamedTuple):
 
 
 def _contents(roles: Sequence[Role], batches: Iterable[Loaded]) -> dict[Role, Contents]:
-    found: dict[Role, Contents] = {}
+    contents: dict[Role, Contents] = {}
     for batch in batches:
         count = batch.columns.get(COUNT)
         rows = np.nan_to_num(count).clip(0) if isinstance(count, np.ndarray) else None
-        own = {role: Contents.of(flat(batch.columns[role], role.owner), rows) for role in roles}
-        found = _merged_contents([found, own])
-    return found
+        more = {role: Contents.of(flat(batch.columns[role], role.owner), rows) for role in roles}
+        contents = _merged_contents([contents, more])
+    return contents
 
 
 def _merged_contents(parts: Sequence[dict[Role, Contents]]) -> dict[Role, Contents]:
@@ -288,19 +287,7 @@ def _merged_contents(parts: Sequence[dict[Role, Contents]]) -> dict[Role, Conten
     return {role: Contents.merge([part[role] for part in full]) for role in full[0]}
 
 
-class ExtraPass(Protocol):
-    """One more pass over the rows, in these roles."""
-
-    def __call__(
-        self,
-        roles: Roles,
-        work: Callable[[Iterable[Loaded]], R],
-        merge: Callable[[Sequence[R]], R],
-        /,
-    ) -> R: ...
-
-
-def _chosen(name: str, given: Given, contents: Contents) -> tuple[Cut | int, Fact | None]:
+def _chosen(name: str, given: Given, contents: Contents) -> tuple[Cut | int, str | None]:
     """How to cut a column, given all that it holds."""
     bins = given.cut if isinstance(given.cut, int) else 0
     if bins and contents.numbers is None:
@@ -312,34 +299,39 @@ def _chosen(name: str, given: Given, contents: Contents) -> tuple[Cut | int, Fac
         return 0, None
     if contents.numbers is None:
         period = shortest_period(contents.hours or (), MOST_TIMES)
-        return Cut(name, period=period), fact("cut:periods", column=name, period=period)
+        other = f"{shown(name)}:{'quarter' if period == 'month' else 'month'}"
+        note = f"{shown(name)} is grouped by {period}. For another period, name it, as in {other}."
+        return Cut(name, period=period), note
     if bins:
         return Cut(name, contents.numbers.edges(bins)), None
     edges = contents.numbers.edges(5 if contents.numbers.rows.sum() < 50_000 else 10, slack=0.04)
-    return Cut(name, edges), fact("cut:bins", column=name, bins=len(edges) + 1)
+    return Cut(name, edges), (
+        f"{shown(name)} is cut into {plural(len(edges) + 1, 'bin')} of about equal size. For "
+        f"others, add a number of bins or the edges, as in {shown(name)}:4 or {shown(name)}:10,50."
+    )
 
 
-def _with_cuts(roles: Roles, cuts: Mapping[Role, Cut | int], notes: Iterable[Fact] = ()) -> Roles:
-    given = {r: own._replace(cut=cuts.get(r, own.cut)) for r, own in roles.given.items()}
+def _with_cuts(roles: Roles, cuts: Mapping[Role, Cut | int], notes: Iterable[str] = ()) -> Roles:
+    given = {r: column._replace(cut=cuts.get(r, column.cut)) for r, column in roles.given.items()}
     return replace(roles, given=given, notes=(*roles.notes, *notes))
 
 
 def _surveyed(
-    roles: Roles, columns: Sequence[Role], reader: ExtraPass, times: Mapping[Role, frozenset[Label]]
+    roles: Roles, columns: Sequence[Role], loader: Loader, times: Mapping[Role, frozenset[Label]]
 ) -> Roles:
     """Columns that are known to hold many `times` are read to the hour, which is far quicker."""
     if not columns:
         return roles
     hourly = _with_cuts(roles, {role: Cut(role.owner, period="hour") for role in times})
-    surveyed = reader(hourly, partial(_contents, columns), _merged_contents)
+    surveyed = loader(hourly, partial(_contents, columns), _merged_contents)
     surveyed |= {
         r: surveyed[r]._replace(times=times[r])
         for r in times
         if r in surveyed and surveyed[r].hours
     }
-    found = {role: _chosen(role.owner, roles.given[role], own) for role, own in surveyed.items()}
-    notes = (note for _, note in found.values() if note)
-    return _with_cuts(roles, {role: found[role][0] if found else 0 for role in columns}, notes)
+    chosen = {r: _chosen(r.owner, roles.given[r], surveyed[r]) for r in columns if surveyed}
+    notes = (note for _, note in chosen.values() if note)
+    return _with_cuts(roles, {role: chosen[role][0] if chosen else 0 for role in columns}, notes)
 
 
 def _head(given: Given, source: Source | None) -> Contents:
@@ -361,12 +353,18 @@ def _tallied(state: State, column: str) -> Contents:
     for key, size in state.slice_rows.items():
         if key.columns == way:
             rows[key[way.index(column)].value] += size
+    dates = [x for x in rows if isinstance(x, str) and re.match(DATE_START, x)]
+    if any(map(hour_of, dates)) and (unread := [x for x in dates if not hour_of(x)]):
+        raise InputError(
+            f"Some of {column} was read as dates, but {quoted(unread[0])} could have the day or "
+            "the month first. Convert the column to dates."
+        )
     values = Coded(np.arange(len(rows)), list(rows), column in state.orders)
     return Contents.of(values, np.array(list(rows.values())))
 
 
 def _undecided(roles: Roles) -> list[Role]:
-    return [r for r, own in roles.given.items() if r.part == "by" and own.cut is None]
+    return [r for r, given in roles.given.items() if r.part == "by" and given.cut is None]
 
 
 def cut_as(roles: Roles, earlier: Layout | None) -> Roles:
@@ -374,9 +372,9 @@ def cut_as(roles: Roles, earlier: Layout | None) -> Roles:
     cuts: dict[Role, Cut | int] = {
         role: cut
         for cut in (earlier.cuts if earlier else ())
-        if (own := roles.given.get(role := Role("by", cut.column)))
-        and not isinstance(own.cut, Cut)
-        and own.cut != 0
+        if (given := roles.given.get(role := Role("by", cut.column)))
+        and not isinstance(given.cut, Cut)
+        and given.cut != 0
     }
     return _with_cuts(roles, cuts) if cuts else roles
 
@@ -398,8 +396,7 @@ def check_for_stream(roles: Roles, source: Source | None, earlier: Layout | None
 
 def with_bins(
     roles: Roles,
-    source: Source | None,
-    reader: ExtraPass,
+    loader: Loader,
     tally: Callable[[Roles], R],
     state_of: Callable[[R], State],
 ) -> R:
@@ -407,11 +404,11 @@ def with_bins(
 
     The first rows nearly always show which columns need a look beforehand.
     """
-    asked = [r for r, own in roles.given.items() if isinstance(own.cut, int) and own.cut]
-    heads = {role: _head(roles.given[role], source) for role in _undecided(roles)}
+    asked = [r for r, given in roles.given.items() if isinstance(given.cut, int) and given.cut]
+    heads = {role: _head(roles.given[role], loader.source) for role in _undecided(roles)}
     likely = {role: head for role, head in heads.items() if head.continuous}
     times = {role: head.times for role, head in likely.items() if head.times}
-    roles = _surveyed(roles, [*asked, *likely], reader, times)
+    roles = _surveyed(roles, [*asked, *likely], loader, times)
     if not (left := _undecided(roles)):
         return tally(roles)
     try:
@@ -423,7 +420,8 @@ def with_bins(
         if not left:
             return done
     except TooManySlicesError:
-        if cuts_of(cut := _surveyed(roles, left, reader, {})) == cuts_of(roles):
+        cut = _surveyed(roles, left, loader, {})
+        if not any(cut.given[role].cut for role in left):
             raise
         return tally(cut)
-    return tally(_surveyed(roles, left, reader, {}))
+    return tally(_surveyed(roles, left, loader, {}))

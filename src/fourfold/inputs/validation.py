@@ -2,37 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from fourfold.columns.classes import PADDING, coded, column_classes, spelling, tidied
-from fourfold.columns.coded import Coded, Label, join, sorted_labels
+from fourfold.columns.classes import PADDING, coded, spelling, tidied
+from fourfold.columns.coded import Coded, Label, join
 from fourfold.columns.containers import Column, flat
-from fourfold.columns.numbers import as_numbers, check_not_negative, weight_unit
+from fourfold.columns.numbers import (
+    as_numbers,
+    check_not_negative,
+    count_fractions,
+    fraction_rows,
+    weight_unit,
+)
 from fourfold.columns.row_checks import (
     gap_error,
+    missing_rows,
     refuse_gaps,
     refuse_labels,
     refuse_rows,
     rows_named,
 )
-from fourfold.columns.tags import as_lists, tag_matrix, tags_in
-from fourfold.errors import InputError, listed, option
-from fourfold.facts import fact
-from fourfold.inputs.batches import Loaded, Roles, missing_rows
-from fourfold.inputs.detect import fraction_rows, fractions_in, labels_are
-from fourfold.inputs.lone_scores import as_chances
+from fourfold.errors import InputError, option
+from fourfold.inputs.batches import Loaded, Roles, Shaping
+from fourfold.inputs.lists import tags_as_matrices
 from fourfold.inputs.prices import check_cost
-from fourfold.inputs.slicing import cuts_of, slice_values
+from fourfold.inputs.slicing import slice_values
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import CLUSTER, ROW, TRUTH, Given, Offered, Outputs, Part, Role
 from fourfold.rows.checked import Checked
+from fourfold.rows.scores import as_probabilities
 from fourfold.tallies.clusters import cluster_keys
 from fourfold.tallies.setup import FIRST_AXIS, Layout, ModelColumns, Options
+from fourfold.tallies.slice_key import Cut
 from fourfold.tasks import TASKS
+from fourfold.wording import shown
 
 _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
 _EXTRAS = ("count", "cost_fp", "cost_fn")
@@ -71,102 +78,52 @@ def _order(truth: Column | None, options: Options, earlier: Layout | None) -> tu
     return tuple(classes) if TASKS[options.task].has_answers else ()
 
 
-def _layout(roles: Roles, found: Outputs) -> Layout:
-    # Scores of which only the answers are left.
-    spent = {
-        r: g.name for r, g in roles.given.items() if r.part == "score" and r not in found.columns
-    }
-    notes = [fact("raw-scores:matrix", columns=tuple(spent.values()))] if spent else []
-
+def _layout(roles: Roles, outputs: Outputs, shaping: Shaping) -> Layout:
     def name(part: Part, owner: str = "") -> str | None:
         given = roles.given.get(Role(part, owner))
         return (given and given.name) or None
 
-    def model(owner: str) -> ModelColumns:
-        role = Role("score", owner)
-        if role in spent:
-            return ModelColumns(owner, name("pred", owner) or name("score", owner), None)
-        matrix = role in found.columns and len(found.columns[role].shape) == 2
-        logits = role in roles.given and roles.given[role].logits
-        return ModelColumns(owner, name("pred", owner), name("score", owner), matrix, logits)
-
+    models, notes = list[ModelColumns](), [*shaping.notes, *roles.notes]
+    for model in roles.models:
+        pred, score = name("pred", model), name("score", model)
+        scores = outputs.columns.get(Role("score", model))
+        if score and scores is None:  # only its answers are left
+            notes.append(
+                f"The rows of {shown(score)} are not probabilities with a sum of 1, so only the "
+                f"order within a row is judged. If they are logits, pass {option('logits')}."
+            )
+            pred, score = pred or score, None
+        matrix = scores is not None and len(scores.shape) == 2
+        logits = bool(score) and roles.given[Role("score", model)].logits
+        meaning = roles.given.get(Role("pred", model), Given("")).score_meaning
+        models.append(ModelColumns(model, pred, score, matrix, logits, meaning))
     cost: Any = roles.cost
     if isinstance(cost, Mapping):
         cost = name("cost_fp") or cost["fp"], name("cost_fn") or cost["fn"]
+    added = tuple((role.owner,) for role in shaping.given if role.part == "by")
     return Layout(
         truth=name("truth") or "",
-        models=tuple(map(model, roles.models)),
-        classes=tuple(found.classes),
-        named=found.named,
+        models=tuple(models),
+        classes=tuple(outputs.classes),
+        named=outputs.named,
         by=tuple(role.owner for role in roles.given if role.part == "by"),
-        cuts=cuts_of(roles),
-        crossed=roles.crossed,
+        cuts=tuple(g.cut for g in roles.given.values() if isinstance(g.cut, Cut)),
+        crossed=roles.crossed and roles.crossed + added,
         weight=name("weight"),
         count=name("count"),
         cluster=name("cluster"),
         cluster_guessed=CLUSTER in roles.given and roles.given[CLUSTER].guessed,
         cost=cost,
-        notes=(*roles.notes, *notes),
-        masks=roles.masks,
+        notes=tuple(notes),
+        masks=shaping.masks,
+        class_axis=shaping.class_axis,
+        one_hot=shaping.one_hot,
     )
 
 
-def _as_chances(batch: Offered) -> Offered:
-    columns = dict(batch.columns)
-    for role, given in batch.given.items():
-        if conversion := given.conversion:
-            score = as_numbers(columns[role], given.name)
-            if conversion.certainty:
-                score = score / conversion.certainty
-                answers, positive = coded(columns[Role("pred", role.owner)]), batch.options.positive
-                columns[role] = as_chances(score, answers, given.name, positive, conversion.pair)
-            else:
-                columns[role] = np.column_stack([1 - score, score])
-    return batch._replace(columns=columns)
-
-
-def _as_matrices(batch: Offered) -> Offered:
-    """Tags as 0/1 matrices. Their columns are those listed or scored, or else all that occur."""
-    lists = {
-        r: as_lists(batch.columns[r], batch.given[r].name) for r in batch.playing("truth", "pred")
-    }
-    for role, column in lists.items():
-        refuse_gaps(column, batch.given[role].name)
-    true, tags = tags_in(lists[TRUTH]) - {None}, tags_in(*lists.values()) - {None}
-    if len({isinstance(tag, str) for tag in tags}) > 1:
-        raise InputError(f"The tags mix text and numbers ({listed(tags)}). Use one kind.")
-    known: Sequence[Label] | None = batch.options.labels
-    for role in batch.playing("score"):
-        if headings := batch.given[role].headings:
-            known = column_classes(headings, list(known or tags))
-        elif known is None:
-            numbers = range(batch.columns[role].shape[-1])
-            known = numbers if tags <= set(numbers) else sorted_labels(true)
-    if known is not None:
-        spelled = {str(tag): tag for tag in tags}
-        known = [spelled.get(str(tag), tag) for tag in known]
-        if batch.playing("score") and (unscored := true.difference(known)):
-            raise InputError(
-                f"The tags {listed(unscored)} have no score. Name the score's columns after the "
-                f"tags, or pass {option('labels')} with the tag of each."
-            )
-    order = tuple(sorted_labels(tags) if known is None else known) or (None,)
-    if marks := [tag for tag in order if tag in (PADDING, *batch.options.ignore)]:
-        raise InputError(
-            f"{listed(marks)} is among the tags, and {option('ignore')} leaves out only whole "
-            f"rows. Remove it from the lists, or list the tags that count in {option('labels')}."
-        )
-    given = {**batch.given, **{r: batch.given[r]._replace(headings=order) for r in lists}}
-    columns = {**batch.columns, **{r: cast(Column, tag_matrix(c, order)) for r, c in lists.items()}}
-    return Offered(given, columns, replace(batch.options, labels=None), batch.earlier)
-
-
-def _checked(roles: Roles, batch: Offered) -> tuple[Outputs, Layout]:
-    columns, order = (
-        dict[Role, Column](),
-        _order(batch.columns.get(TRUTH), batch.options, batch.earlier),
-    )
-    unit = 1.0
+def _checked(roles: Roles, batch: Offered, shaping: Shaping) -> tuple[Outputs, Layout]:
+    columns, unit = dict[Role, Column](), 1.0
+    order = _order(batch.columns.get(TRUTH), batch.options, batch.earlier)
     for role, column in batch.columns.items():
         given = roles.given.get(role, Given(""))
         if role == ROW:
@@ -187,12 +144,12 @@ def _checked(roles: Roles, batch: Offered) -> tuple[Outputs, Layout]:
             columns[role] = cluster_keys(column, given.name == FIRST_AXIS)
     tags = TRUTH in roles.given and roles.given[TRUTH].tags
     open_ended = tags and not (batch.options.labels or batch.playing("score"))
-    batch = _as_matrices(batch) if tags else batch
-    found = TASKS[batch.options.task].check(_as_chances(batch))
-    layout = replace(_layout(roles, found), order=order, weight_unit=unit)
+    batch = tags_as_matrices(batch) if tags else batch
+    outputs = TASKS[batch.options.task].check(as_probabilities(batch))
+    layout = replace(_layout(roles, outputs, shaping), order=order, weight_unit=unit)
     if open_ended:
         layout = replace(layout, classes=(), tags=layout.classes)
-    return found._replace(columns=columns | found.columns), layout
+    return outputs._replace(columns=columns | outputs.columns), layout
 
 
 def _is_answer(role: Role, options: Options) -> bool:
@@ -201,23 +158,22 @@ def _is_answer(role: Role, options: Options) -> bool:
 
 def _needs_values(roles: Roles) -> list[Role]:
     """A slice may be missing, and so may an id that nobody asked for."""
-    found = (
-        r for r, own in roles.given.items() if r.part != "by" and not (r == CLUSTER and own.guessed)
+    needy = (
+        r for r, g in roles.given.items() if r.part != "by" and not (r == CLUSTER and g.guessed)
     )
-    return sorted(found, key=lambda role: role != TRUTH)
+    return sorted(needy, key=lambda role: role != TRUTH)
 
 
 def _refuse_gaps(roles: Roles, batch: Offered) -> None:
     for role in _needs_values(roles):
         if (marks := missing_rows(batch.columns[role])) is not None:
             given, remedy = roles.given[role], f"Fill them, or pass {option('missing', 'drop')}."
-            if _is_answer(role, batch.options):
-                remedy += f" If the model gave no answer there, pass {option('missing', 'wrong')}."
-            elif (
-                role.part == "score"
-                and (pred := roles.given.get(Role("pred", role.owner)))
-                and given.guessed
+            pred = roles.given.get(Role("pred", role.owner))
+            if _is_answer(role, batch.options) or (
+                role.part == "pred" and TRUTH not in roles.given
             ):
+                remedy += f" If the model gave no answer there, pass {option('missing', 'wrong')}."
+            elif role.part == "score" and pred and given.guessed:
                 remedy += f" To score only the answers, pass {option('pred', pred.name)}."
             elif role.part == "score":
                 remedy = f"A model that puts out NaN may have diverged. {remedy}"
@@ -243,7 +199,7 @@ def _refuse_non_classes(truth: Column, name: str, options: Options) -> None:
 def _odd_answers(answers: Column, options: Options, first: bool) -> Array | None:
     """Rows whose answer is wrong whatever the truth: a blank if so asked, or a stray fraction."""
     blank = missing_rows(answers) if options.missing == "wrong" else None
-    if len(answers.shape) > 1 or not fractions_in(answers):
+    if len(answers.shape) > 1 or not count_fractions(answers, 0):
         return blank
     odd = fraction_rows(answers)
     if first and odd.sum() > max(1, len(odd) / 2):  # these are scores, which the task will refuse
@@ -266,26 +222,41 @@ def _restored(answers: Column, odd: Array, original: Column) -> Coded:
 def _one_family(columns: dict[Role, Column], options: Options) -> dict[Role, Column]:
     """Where some answers to numbered classes are words, all are text, as they are in a file."""
     answers = [c for r, c in columns.items() if _is_answer(r, options) and isinstance(c, Coded)]
-    kinds = ({isinstance(x, str) for x in own.labels if x is not None} for own in answers)
-    if labels_are(options) != "classes" or not any(len(own) > 1 for own in kinds):
+    kinds = ({isinstance(x, str) for x in column.labels if x is not None} for column in answers)
+    if options.labels_are != "classes" or all(len(kind) < 2 for kind in kinds):
         return columns
     labels = {r: coded(c) for r, c in columns.items() if r.part in ("truth", "pred")}
     return columns | {
-        role: own.renamed(x if x is None or isinstance(x, str) else spelling(x) for x in own.labels)
-        for role, own in labels.items()
+        role: c.renamed(x if x is None or isinstance(x, str) else spelling(x) for x in c.labels)
+        for role, c in labels.items()
     }
+
+
+def _with_blanks_failed(grades: Column, name: str, options: Options) -> Column:
+    """A missing grade as 0, provided that none is worse."""
+    if missing_rows(grades) is None:
+        return grades
+    best = {getattr(metric, "best", None) for metric in options.declared.values()}
+    if "low" in best or (isinstance(grades, np.ndarray) and (grades < 0).any()):
+        raise InputError(
+            f"{option('missing', 'wrong')} counts a missing grade as 0, which is not the worst in "
+            f"{name}. Fill them with the worst grade, or pass {option('missing', 'drop')}."
+        )
+    if isinstance(grades, Coded):
+        return grades.renamed(0 if label is None else label for label in grades.labels)
+    return np.where(np.isnan(grades), 0, grades)
 
 
 def _blanks(roles: Roles, lost: Mapping[Role, Array]) -> dict[str, tuple[int, int]]:
     """Per model, the rows with a truth that it left blank, and those that the first did too."""
 
     def rows(of_model: str | None) -> Array:
-        own = (r for r in lost if (r.owner if r.part in ("pred", "score") else None) == of_model)
-        return np.asarray(np.any([lost[role] for role in own], axis=0))
+        ours = (r for r in lost if (r.owner if r.part in ("pred", "score") else None) == of_model)
+        return np.asarray(np.any([lost[role] for role in ours], axis=0))
 
     scorable, first = ~rows(None), rows(roles.models[0])
-    found = {model: rows(model) & scorable for model in roles.models}
-    return {m: (int(own.sum()), int((own & first).sum())) for m, own in found.items() if own.any()}
+    blank = {model: rows(model) & scorable for model in roles.models}
+    return {m: (int(x.sum()), int((x & first).sum())) for m, x in blank.items() if x.any()}
 
 
 def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | None) -> Checked:
@@ -293,7 +264,13 @@ def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | N
     result = Checked({}, 0, None, ignored=batch.ignored, items=batch.items)
     if not batch.rows:
         return result
+    roles = replace(roles, given={**roles.given, **batch.shaping.given})
     raw = {r: tidied(c) if r.part in ("by", "cluster") else c for r, c in batch.columns.items()}
+    raw |= {ROW: batch.origin.positions} if batch.origin else {}
+    if options.missing == "wrong" and TRUTH not in raw:
+        grades = (role for role in batch.columns if role.part == "pred")
+        raw |= {r: _with_blanks_failed(raw[r], roles.given[r].name, options) for r in grades}
+        roles = replace(roles, notes=(*roles.notes, "A missing grade counts as 0."))
     kept = batch._replace(columns=_one_family(raw, options))
     if options.missing == "drop":
         lost = {r: m for r in _needs_values(roles) if (m := missing_rows(raw[r])) is not None}
@@ -313,15 +290,17 @@ def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | N
     offered = Offered(roles.given, {**given, **filled}, options, earlier)
     with rows_named(kept.where):
         try:
-            found, layout = _checked(roles, offered)
+            outputs, layout = _checked(roles, offered, batch.shaping)
         except InputError:
             _refuse_gaps(roles, offered)  # a gap fails some check, but has a remedy of its own
             if truth is not None:
                 _refuse_non_classes(truth, roles.given[TRUTH].name, options)
             raise
-        if isinstance(classes := found.columns.get(TRUTH), Coded) and PADDING in classes.labels:
+        if isinstance(classes := outputs.columns.get(TRUTH), Coded) and PADDING in classes.labels:
             _refuse_non_classes(classes, layout.truth, options)
-    columns = found.columns | {r: _restored(found.columns[r], m, given[r]) for r, m in odd.items()}
+    columns = outputs.columns | {
+        r: _restored(outputs.columns[r], m, given[r]) for r, m in odd.items()
+    }
     return replace(
-        result, columns=columns, rows=kept.rows, layout=layout, unbounded=found.unbounded
+        result, columns=columns, rows=kept.rows, layout=layout, unbounded=outputs.unbounded
     ).weighing()

@@ -10,13 +10,14 @@ from __future__ import annotations
 
 import math
 import os
+import pickle
 import threading
 import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from types import FunctionType
 from typing import Any, TypeVar
 
@@ -220,8 +221,13 @@ class Loop:
         sizes, options = [n for n in named if isinstance(n, int)], list(self._options)
         stamp = repr([signature, sizes, options, _PART_OPTIONS, *map(_fingerprint, parts.values())])
         function.__qualname__ = f"{source.__name__}_{zlib.crc32(stamp.encode()):08x}"
+        cached = partial(numba.njit, cache=True, **self._options)
         try:
-            return numba.njit([signature], cache=True, **self._options)(function)
+            try:
+                return cached([signature])(function)
+            except (EOFError, pickle.UnpicklingError):  # as a crash or a full disk leaves a file
+                cached()(function).recompile()  # which empties the function's cache
+                return cached([signature])(function)
         except (RuntimeError, OSError):  # no cache folder can be written
             return numba.njit([signature], **self._options)(function)
 

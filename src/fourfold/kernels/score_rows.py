@@ -73,9 +73,9 @@ def places(truth: AnyArray, matrix: AnyArray, ranks: Array | None = None) -> Arr
 
     def work(rows: slice, scores: Any) -> Any:
         xp, cells = namespace(scores), _true_cells(truth[rows], scores)
-        own = scores[cells]
-        ahead, level = scores > own, scores == own
-        if xp.count_nonzero(level) > own.shape[0]:
+        true = scores[cells]
+        ahead, level = scores > true, scores == true
+        if xp.count_nonzero(level) > true.shape[0]:
             ranked = xp.asarray(order, dtype=xp.int32, device=scores.device)
             ahead |= level & (ranked[:, None] > ranked[cells[0]])
         return _count(ahead)
@@ -101,6 +101,8 @@ def _totals(odds: Any) -> Any:
 
 def softmax(logits: AnyArray, truth: AnyArray, keep: type[np.floating] | None = None) -> Softmax:
     """Computed in float64. The probabilities are kept if a dtype is given."""
+    if keep is np.float64:  # a device rounds otherwise, which would part equal rows of two batches
+        logits = to_host(logits)
     proba = None if keep is None else np.empty(logits.shape, keep)
 
     def work(rows: slice, scores: Any) -> tuple[Any, Any]:
@@ -110,17 +112,17 @@ def softmax(logits: AnyArray, truth: AnyArray, keep: type[np.floating] | None = 
         lag = -odds[cells]
         odds = xp.exp(odds) if on_device(odds) else np.exp(odds, out=odds)
         # The wrong classes are added up apart, so that a near-certain row keeps its tiny losses.
-        own, odds[cells] = odds[cells], 0.0
+        true, odds[cells] = odds[cells], 0.0
         if on_device(odds):
             wrong, squares = xp.sum(odds, axis=0), xp.sum(odds * odds, axis=0)
         else:
             wrong, squares = np.einsum("ij->j", odds), np.einsum("ij,ij->j", odds, odds)
-        total = own + wrong
+        total = true + wrong
         if proba is not None:
-            odds[cells] = own
+            odds[cells] = true
             odds /= _totals(odds)
             proba[rows] = to_host(odds).T
-        return lag + xp.log1p(wrong + (own - 1)), (squares + wrong * wrong) / (total * total)
+        return lag + xp.log1p(wrong + (true - 1)), (squares + wrong * wrong) / (total * total)
 
     parts = _over_columns(work, logits, 2 * BLOCK)
     log_loss, brier = (_joined([part[i] for part in parts], np.float64) for i in (0, 1))

@@ -12,7 +12,7 @@ _NAMES = """
     davies_bouldin_score euclidean_distances fowlkes_mallows_score get_scorer get_scorer_names
     homogeneity_completeness_v_measure homogeneity_score make_scorer mutual_info_score
     nan_euclidean_distances normalized_mutual_info_score pair_confusion_matrix
-    pairwise_distances pairwise_distances_argmin pairwise_distances_argmin_min
+    pairwise pairwise_distances pairwise_distances_argmin pairwise_distances_argmin_min
     pairwise_distances_chunked pairwise_kernels rand_score silhouette_samples silhouette_score
     v_measure_score
 """

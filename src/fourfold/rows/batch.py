@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column
 from fourfold.kernels.arrays import Array
-from fourfold.tallies.setup import Layout, Options
+from fourfold.tallies.setup import Layout, Options, ScoreMeaning
 from fourfold.tallies.slice_key import Cut
 
 Part = Literal[
@@ -25,8 +29,8 @@ Part = Literal[
     "cost_fn",
     "row",
     # These are read only to decide what the others are.
-    "rival",
     "id",
+    "split",
     "spare",
 ]
 
@@ -46,12 +50,12 @@ TARGET = Role("target")
 
 
 class Conversion(NamedTuple):
-    """How one column of scores beside answers becomes chances."""
+    """How one column of scores beside answers becomes probabilities."""
 
     certainty: float | None
     """If it is the confidence in each answer, its value when the model is sure."""
     pair: tuple[Label, ...] = ()
-    """Both classes, if neither is the positive one. A chance is that of the second."""
+    """Both classes, if neither is the positive one. A probability is that of the second."""
 
 
 class Given(NamedTuple):
@@ -68,14 +72,13 @@ class Given(NamedTuple):
     """A frame's names for its columns, even if they only number them."""
     guessed: bool = False
     """Whether it was found by its name."""
-    trial: Literal["", "answer", "witness"] = ""
-    """A guessed prediction that stays only if it proves to be the model's answer, or if the score
-    proves to be the confidence in it."""
     listed: bool = False
     """Whether it came as Python's lists."""
     tags: bool = False
     """Whether the truth names its labels on each row, so that every batch may bring new ones."""
     conversion: Conversion | None = None
+    score_meaning: ScoreMeaning = "probability"
+    """Of a model's predictions: what the lone score beside them proved to be."""
     cut: Cut | int | None = None
     """Of a slicing column: its bins or periods, how many bins to find, or 0 for each value."""
 
@@ -138,6 +141,22 @@ class Origin(NamedTuple):
     """These two take a position."""
     ordered: bool = True
     """Whether batches will be merged in their order, so that rows can be numbered."""
+
+    @staticmethod
+    def join(parts: Sequence[Origin]) -> Origin:
+        """Of consecutive batches."""
+        starts = [0, *accumulate(part.read for part in parts)]
+
+        def inside(row: int) -> tuple[Origin, int]:
+            at = bisect_right(starts, row) - 1
+            return parts[at], row - starts[at]
+
+        return Origin(
+            starts[-1],
+            np.concatenate([p.positions + start for p, start in zip(parts, starts, strict=False)]),
+            lambda row: inside(row)[0].id(inside(row)[1]),
+            lambda row: inside(row)[0].line(inside(row)[1]),
+        )
 
 
 MARKERS = (-1, 255)

@@ -172,8 +172,8 @@ def _matched(
         earlier = None  # bare columns follow the labels, not these names
     for role, given in matrices.items():
         if given.headings is None:
-            own = _bare_classes(truth, scores[role].shape[1], options, earlier, given)
-            classes, given = classes or list(own), given._replace(headings=tuple(own))
+            bare = _bare_classes(truth, scores[role].shape[1], options, earlier, given)
+            classes, given = classes or list(bare), given._replace(headings=tuple(bare))
         scores[role] = reordered(scores[role], given, classes)
     return classes, named is not None
 
@@ -187,6 +187,22 @@ def _true_columns(truth: Coded, classes: Sequence[Any], name: str) -> Array:
     )
     refuse_labels(truth, lambda label: label not in known, name, "a class with no score", remedy)
     return positions(truth, columns).astype(np.uint8 if len(columns) < 256 else np.int32)
+
+
+def as_probabilities(batch: Offered) -> Offered:
+    """With each lone score that has a `Conversion` as the probability of a class, or of both."""
+    columns = dict(batch.columns)
+    for role, given in batch.given.items():
+        if not given.conversion:
+            continue
+        score, (certainty, pair) = as_numbers(columns[role], given.name), given.conversion
+        if certainty:
+            answers, score = naming.coded(columns[Role("pred", role.owner)]), score / certainty
+            positive = pair[1] if pair else batch.options.positive
+            flagged = [naming.is_scored(x, positive, [given.name]) for x in answers.labels]
+            score = np.where(np.array(flagged)[answers.codes], score, 1 - score)
+        columns[role] = np.column_stack([1 - score, score]) if pair else score
+    return batch._replace(columns=columns)
 
 
 def log_odds(logits: Array) -> Array:
@@ -215,6 +231,12 @@ def score_columns(batch: Offered, truth: Coded, may_be_binary: bool) -> Outputs:
         unbounded += () if bounded else (role.owner,)
     classes, named = _matched(givens, scores, truth, options, batch.earlier)
     lone = [givens[role].name for role, score in scores.items() if score.ndim == 1]
+    if lone and not may_be_binary:
+        raise InputError(
+            f"{quoted(lone[0])} is one column, and {option('task', options.task)} needs a score "
+            f"for each class. Pass those, or the answers as {option('pred')}, or else "
+            f"{option('task', 'binary')}."
+        )
     answers: dict[Role, Column] = {}
     if classes:
         target = _true_columns(truth, classes, batch.given[TRUTH].name)
@@ -233,6 +255,6 @@ def score_columns(batch: Offered, truth: Coded, may_be_binary: bool) -> Outputs:
             return Outputs({**answers, **scores, TARGET: target}, classes, named, unbounded)
         at = classes.index(positive)
         scores = {role: _for_one(score, at, givens[role]) for role, score in scores.items()}
-    claims = truth.renamed(naming.is_positive(x, options.positive, lone) for x in truth.labels)
+    claims = truth.renamed(naming.is_scored(x, options.positive, lone) for x in truth.labels)
     target = positions(claims, [False, True]).astype(np.uint8, copy=False)
     return Outputs({**answers, **scores, TARGET: target}, classes, named, unbounded)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, get_args
 
 from fourfold.columns.periods import Period
-from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description, Need
 from fourfold.formulas.user_metrics import stored
 from fourfold.storage.forms import (
@@ -25,9 +24,10 @@ from fourfold.storage.forms import (
     record,
     row,
 )
-from fourfold.tallies.setup import CostMatrix, Layout, ModelColumns, Options
+from fourfold.tallies.setup import CostMatrix, Layout, ModelColumns, Options, ScoreMeaning
 from fourfold.tallies.slice_key import Cut
 from fourfold.tasks import TASKS
+from fourfold.wording import shown, some
 
 _DESCRIPTION = record(
     "Description",
@@ -71,7 +71,14 @@ OPTIONS = record(
 _MODEL = record(
     "ModelColumns",
     ModelColumns,
-    {"name": TEXT, "pred": NAME, "score": NAME, "matrix": FLAG, "logits": FLAG},
+    {
+        "name": TEXT,
+        "pred": NAME,
+        "score": NAME,
+        "matrix": FLAG,
+        "logits": FLAG,
+        "score_meaning": one_of(*get_args(ScoreMeaning)),
+    },
 )
 _COST_MATRIX = record(
     "CostMatrix",
@@ -79,7 +86,6 @@ _COST_MATRIX = record(
     {"costs": many(many(NUMBER)), "actual": maybe(LABELS), "predicted": maybe(LABELS)},
 )
 _PRICE = either(NUMBER, TEXT)
-_FACT = record("Fact", Fact, {"code": TEXT, "numbers": pairs(TEXT, either(LABEL, LABELS))})
 _PERIOD = maybe(one_of(*get_args(Period)))
 _CUT = record("Cut", Cut, {"column": TEXT, "edges": many(NUMBER), "period": _PERIOD})
 LAYOUT = record(
@@ -97,16 +103,54 @@ LAYOUT = record(
         "count": NAME,
         "cluster": NAME,
         "cost": maybe(either(_COST_MATRIX, row(_PRICE, _PRICE))),
-        "notes": many(_FACT),
+        "notes": many(TEXT),
         "order": LABELS,
         "cluster_guessed": FLAG,
         "masks": FLAG,
+        "class_axis": maybe(WHOLE),
+        "one_hot": FLAG,
         "weight_unit": NUMBER,
     },
 )
 DEFAULT = either(LABEL, _COST_MATRIX, pairs(LABEL, LABEL), LABELS)
 
+_NOTES_OF_VERSION_2 = {
+    "remark": "{text}",
+    "left-out": "The column {column} is left out.",
+    "confidence": "The column {column} is the confidence in each answer, and is converted.",
+    "lone-confidence": "The column {column} is never low, so it may be a confidence.",
+    "chance-of": "The column {column} is the chance of {label}.",
+    "raw-scores": "Only the order within each row of {columns} is judged.",
+    "unused": "Not used: {columns}.",
+    "paired": "Runs are paired by {column}.",
+    "one-hot": "{column} is one-hot: each row has one class.",
+    "items": "Each position of each item is a row.",
+    "repeats": "Ids repeat in {column}.",
+    "cut": "{column} is cut into ranges.",
+}
+"""It saved each note as a code and its values. These go by the part of the code before a colon."""
+
+
+def _sentence(code: str, values: dict[str, Any]) -> str:
+    words = {k: some(v) if isinstance(v, list) else shown(v, 1000) for k, v in values.items()}
+    return _NOTES_OF_VERSION_2.get(code.partition(":")[0], "").format_map(words)
+
 
 def from_version_2(record: dict[str, Any]) -> dict[str, Any]:
     """One of these records as version 3 would have written it. Those within it already are."""
-    return record
+    if record["record"] != "Layout":
+        return record
+    facts = [(note["code"], dict(note["numbers"]["pairs"])) for note in record["notes"]]
+    by_code = dict(facts)
+    converted = [values["column"] for code, values in facts if code == "confidence"]
+    left_out = (kind for kind in ("grade", "confidence") if f"left-out:{kind}" in by_code)
+    meanings = {None: next(left_out, "probability")} | dict.fromkeys(converted, "confidence")
+    return record | {
+        "models": [
+            model | {"score_meaning": meanings.get(model["score"], "probability")}
+            for model in record["models"]
+        ],
+        "notes": list(filter(None, (_sentence(*fact) for fact in facts))),
+        "class_axis": by_code.get("items", {}).get("axis"),
+        "one_hot": "one-hot" in by_code,
+    }

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Literal
 
+from fourfold.columns.classes import spelling
 from fourfold.columns.coded import Label
 from fourfold.errors import ON_COMMAND_LINE, InputError, option, quoted
-from fourfold.facts import Fact
 from fourfold.tallies.budget import MEMORY
 from fourfold.tallies.slice_key import Cut
 
@@ -16,6 +17,9 @@ TaskName = Literal[
     "undecided", "binary", "multiclass", "ordinal", "multilabel", "regression", "grade"
 ]
 """An undecided task has one class per row: binary or multiclass, as all rows together say."""
+ScoreMeaning = Literal["probability", "confidence", "grade"]
+"""Of one column of scores beside answers: the probability of the positive class, the confidence
+in whichever answer was given, or a grade that is 1 where that answer is right."""
 FIRST_AXIS = "the first axis"
 """The name of the default cluster of arrays with several, whose items each state numbers from 0."""
 
@@ -55,6 +59,20 @@ class Options:
         """Those tests read scores and quantities, whichever metrics were chosen."""
         return self.explores or bool(layout.by)
 
+    @property
+    def labels_are(self) -> Literal["classes", "amounts"] | None:
+        """What the caller has said of the text in a file's truth and predictions."""
+        if self.task in ("regression", "grade", "binary"):
+            return "amounts"
+        return "classes" if self.task != "undecided" or self.labels or self.split else None
+
+    @property
+    def ignored_numbers(self) -> list[float]:
+        """Those in `ignore` that an array could hold, even if they were typed, as "True" is."""
+        texts = map(spelling, self.ignore)
+        numbers = (text for text in texts if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?", text))
+        return [int(text) if text.lstrip("-").isdecimal() else float(text) for text in numbers]
+
     def threshold_of(self, model: str) -> float | None:
         return self.threshold.get(model) if isinstance(self.threshold, Mapping) else self.threshold
 
@@ -68,6 +86,8 @@ class ModelColumns:
     """Whether the score has a column per class."""
     logits: bool = False
     """Whether the score is what a sigmoid or a softmax would turn into probabilities."""
+    score_meaning: ScoreMeaning = field(default="probability", compare=False)
+    """What a lone score proved to be, before it was converted or left out."""
 
     def decides(self, options: Options) -> bool:
         """Whether its decisions were given, as predictions or as a threshold."""
@@ -112,8 +132,8 @@ class Layout:
     cluster: str | None = None
     cost: tuple[float | str, float | str] | CostMatrix | None = None
     """The cost of a false positive and of a false negative, each a number or a column's name."""
-    notes: tuple[Fact, ...] = field(default=(), compare=False)
-    """What was decided about the columns and should be said."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """Sentences on what was decided about the columns. No logic reads them."""
     order: tuple[Label, ...] = ()
     """The categories of an ordered truth, in their order. Rows that give none take any."""
     tags: tuple[Label, ...] = field(default=(), compare=False)
@@ -122,6 +142,10 @@ class Layout:
     """Whether the clusters are a default, and not what the caller asked for."""
     masks: bool = False
     """Whether the rows are the pixels of images."""
+    class_axis: int | None = field(default=None, compare=False)
+    """If the rows came in items, such as sentences or images: the axis of their class scores."""
+    one_hot: bool = field(default=False, compare=False)
+    """Whether the truth came with a column for each class."""
     weight_unit: float = 1.0
     """Extreme weights are divided by this power of two, so that their squares exist."""
     cuts: tuple[Cut, ...] = ()
@@ -140,6 +164,11 @@ class Layout:
         return [m.score for m in self.models if m.score is not None and not m.matrix]
 
 
+def no_clusters() -> str:
+    """The option that turns guessed clusters off, as the caller would type it."""
+    return option("cluster", "none" if ON_COMMAND_LINE.get() else False)
+
+
 def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> None:
     """Refuse two set-ups that differ, naming the option."""
     if ours == theirs:
@@ -150,8 +179,7 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
         if not item.compare or one == other or (name == "order" and not (one and other)):
             continue
         if name == "cluster" and any(getattr(x, "cluster_guessed", 0) for x in (ours, theirs)):
-            off = option("cluster", "none" if ON_COMMAND_LINE.get() else False)
-            remedy = f"That is a default, so name the clusters throughout, or pass {off}."
+            remedy = f"That is a default, so name the clusters throughout, or pass {no_clusters()}."
         if name == "models":
             same_preds = [bool(m.pred) for m in one] == [bool(m.pred) for m in other]
             names = ["score"] if same_preds and not one[0].pred else ["pred", "score"]

@@ -87,7 +87,7 @@ def _left_out(task: Task[Any], subjects: Sequence[Subject]) -> Iterator[Fact]:
         yield fact("left-out:sums", metrics=lost)
 
 
-def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Fact]:
+def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Any]:
     """What was read and assumed."""
     rows = state.whole.rows + state.weightless
     yield fact("read", task=task.kind(setting), rows=rows, layout=setting.layout)
@@ -136,7 +136,8 @@ def _without_few_items(state: State) -> State:
     """Items are tallied as clusters, since no batch can know that too few will come."""
     if not (state.columns.cluster_guessed and 0 < state.items < FEW_CLUSTERS):
         return state
-    notes = (*state.columns.notes, fact("few-items", items=state.items, enough=FEW_CLUSTERS))
+    few: Any = fact("few-items", items=state.items, enough=FEW_CLUSTERS)
+    notes = (*state.columns.notes, few)
     layout = replace(state.columns, cluster=None, cluster_guessed=False, notes=notes)
     summaries = {key: unclustered(own) for key, own in state.summaries.items()}
     return replace(state, layout=layout, summaries=summaries)

@@ -13,7 +13,6 @@ from fourfold.text import (  # noqa: F401
     calibration,
     findings,
     preamble,
-    readings,
     shifts,
     slices,
     summary,

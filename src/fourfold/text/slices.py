@@ -192,18 +192,3 @@ def _largest_errors(size: SliceSize, mae: float, overall: float) -> str:
         f"{_where(size)}, the errors are largest: the MAE is {number(mae)}, against "
         f"{number(overall)} on all rows. That is in line with the values there."
     )
-
-
-@wording("cut:bins")
-def _bins(column: str, bins: int) -> str:
-    name = shown(column)
-    return (
-        f"{name} is cut into {plural(bins, 'bin')} of about equal size. For others, add a number "
-        f"of bins or the edges, as in {name}:4 or {name}:10,50."
-    )
-
-
-@wording("cut:periods")
-def _periods(column: str, period: str) -> str:
-    name, other = shown(column), "quarter" if period == "month" else "month"
-    return f"{name} is grouped by {period}. For another period, name it, as in {name}:{other}."

@@ -45,6 +45,6 @@ def pairs_per_item(truth: AnyArray, answers: AnyArray) -> list[Array] | None:
     )
     pairs = [(xp.reshape(a, (-1,)), xp.reshape(b, (-1,))) for a, b in items]
     count = partial(_pair_counts, [_span(values) for values in pairs[0]])
-    found = list(map(count, pairs)) if on_device(truth) else each(count, pairs)
-    tables = [table for table in found if table is not None]
-    return tables if len(tables) == len(found) else None
+    counted = list(map(count, pairs)) if on_device(truth) else each(count, pairs)
+    tables = [table for table in counted if table is not None]
+    return tables if len(tables) == len(counted) else None

@@ -1,0 +1,142 @@
+"""Several runs, and training rows beside others, show in the data whatever columns are called."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+from fourfold import Evaluator, InputError, evaluate
+
+
+def runs(cases, values=(3, 9), quantities=False):
+    """The same cases under each value of `k`."""
+    random = np.random.default_rng(0)
+    truth = random.normal(size=cases).round(6) if quantities else random.integers(3, size=cases)
+    frames = [
+        pd.DataFrame({"obs": truth, "pred": np.where(random.random(cases) < 0.7, truth, 0), "k": k})
+        for k in values
+    ]
+    return pd.concat([frame.assign(no=np.arange(cases)) for frame in frames], ignore_index=True)
+
+
+ORDERS = {
+    "stacked": lambda frame: frame,
+    "by case": lambda frame: frame.sort_values("no"),
+    "shuffled": lambda frame: frame.sample(frac=1, random_state=0),
+    "a few rows lost": lambda frame: frame[:-2],
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("cases", [40, 3000, 30_000])
+@pytest.mark.parametrize("witness", ["no", "rowIndex"])
+def test_ids_that_repeat_in_step_show_runs(order, cases, witness):
+    frame = ORDERS[order](runs(cases)).rename(columns={"no": witness})
+    with pytest.raises(
+        InputError, match=f'model="k" and on="{witness}".*cluster="{witness}".*by="k"'
+    ):
+        evaluate(data=frame)
+    assert evaluate(data=frame, cluster=witness).results.rows == len(frame)
+    assert evaluate(data=frame, by="k").results.rows == len(frame)
+    if len(frame) == 2 * cases:
+        report, ours = evaluate(data=frame, model="k", on=witness), frame[frame.k == 9]
+        assert report["accuracy", "9"].value == approx((ours.obs == ours.pred).mean())
+
+
+@pytest.mark.parametrize("order", ["stacked", "by case", "a few rows lost"])
+@pytest.mark.parametrize("cases", [30, 20_000])
+def test_truths_that_are_mostly_distinct_show_runs(order, cases, tmp_path):
+    frame = ORDERS[order](runs(cases, ["ridge", "forest", "net"], True)).drop(columns="no")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    for data in frame, tmp_path / "rows.csv":
+        with pytest.raises(InputError, match='model="k" if'):
+            evaluate(data=data)
+    assert len(evaluate(data=frame, model="k").results.models) == 3
+    assert evaluate(data=frame, cluster=False).results.rows == len(frame)
+
+
+def test_a_grid_of_settings_is_runs():
+    frame = pd.concat([runs(30, range(4), True).assign(alpha=a) for a in "xyz"]).drop(columns="no")
+    with pytest.raises(InputError, match="several runs"):
+        evaluate(data=frame)
+
+
+def test_the_same_quantities_in_two_files_are_runs(tmp_path):
+    for k, run in runs(50, quantities=True).groupby("k"):
+        run[["obs", "pred"]].to_csv(tmp_path / f"{k}.csv", index=False)
+    with pytest.raises(InputError, match="compare"):
+        evaluate(data=tmp_path / "*.csv")
+
+
+def test_repeats_with_other_seeds_do_not_hide_runs():
+    frame = pd.concat([runs(40).assign(seed=seed) for seed in range(3)]).rename(
+        columns={"no": "id"}
+    )
+    with pytest.raises(InputError, match='model="k"'):
+        evaluate(data=frame)
+
+
+ROW = np.arange(240)
+NOISE = np.random.default_rng(0).random(240)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"y_true": ROW % 60 // 30, "block": ROW // 60},
+        {"y_true": ROW % 60 // 30, "block": ROW // 60, "index": ROW % 60},
+        {"y_true": ROW % 2, "fold": ROW // 60, "index": ROW % 60},
+        {"y_true": ROW % 2, "block": ROW // 60, "index": ROW},
+        {"y_true": ROW % 4, "site": ROW // 120, "dose": ROW % 4, "replica": ROW // 4 % 30},
+        {"y_true": ROW % 12 + 0.5, "site": ROW // 120, "dose": ROW % 12},
+        {"y_true": NOISE, "shop": ROW // 30, "t": ROW % 30},
+        {"y_true": ROW % 30 + 0.5, "horizon": ROW // 30, "t": ROW % 30},
+        {"y_true": ROW % 20 == 0, "q": ROW // 20, "rank": ROW % 20},
+        {"y_true": ROW % 20 % 3 == 0, "query_id": ROW // 20, "rank": ROW % 20},
+        {"y_true": ROW % 2, "subject": ROW // 24, "item_id": ROW % 24},
+    ],
+)
+def test_folds_designs_series_and_queries_are_no_runs(columns):
+    truth = columns["y_true"]
+    data = columns | {"y_pred": np.where(NOISE < 0.8, truth, truth[::-1])}
+    assert evaluate(data=data).results.rows == 240
+
+
+def marked(train, test, rows=100, name="part"):
+    is_train = np.arange(rows) < 0.8 * rows
+    truth = np.arange(rows) % 2
+    columns = {"y_true": truth, "y_pred": truth * is_train, name: np.where(is_train, train, test)}
+    return pd.DataFrame(columns)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        marked("train", "test"),
+        marked("Training", "Validation", name="sample"),
+        marked("train", "holdout", 20_000),
+        marked("TRAIN", "dev", 20_000)[::-1],
+        marked(True, False, name="is_train"),
+    ],
+)
+def test_training_rows_are_never_pooled_unasked(frame, tmp_path):
+    name = frame.columns[-1]
+    frame.to_parquet(tmp_path / "rows.parquet", index=False)
+    for data in frame, tmp_path / "rows.parquet":
+        with pytest.raises(InputError, match=f'by="{name}"'):
+            evaluate("y_true", "y_pred", data=data)
+    assert len(evaluate(data=frame, by=name).results.slices) == 2
+    held_out = frame[frame[name] == frame.sort_index()[name].iloc[-1]]
+    assert evaluate(data=held_out)["accuracy"].value == 0.5
+
+
+@pytest.mark.parametrize("values", [("train", "bus"), ("val", "test"), ("test", "test")])
+def test_other_uses_of_those_words_change_nothing(values):
+    assert evaluate(data=marked(*values)).results.rows == 100
+
+
+def test_a_stream_refuses_the_batch_that_would_pool_them():
+    frame = marked("train", "test", name="split")
+    state = Evaluator("binary").update(data=frame[:80])
+    with pytest.raises(InputError, match="split"):
+        state.update(data=frame[80:])
