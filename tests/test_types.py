@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 PLANTED = """
+import fourfold
+from fourfold.inputs.request import Request
 from fourfold.formulas.label_metrics import metric
 from fourfold.stats.subject import Subject
 from fourfold.tallies.setup import Options
@@ -22,6 +24,12 @@ def slips(subject: Subject, rows: Checked, options: Options) -> bool:
     rows.labels(Role("by")).codez
     rows.numbers(Role("wieght")).shaep
     return options.task == "binry"
+
+def calls(request: Request) -> object:
+    fourfold.evaluate([0], [0], clustre="id")
+    fourfold.compare({}, treshold=0.5)
+    fourfold.Evaluator("binary", labls=[0]).update([0], logts=[0.5]).report(confidense=0.9)
+    return request.mistaeks
 """
 
 
@@ -31,6 +39,5 @@ def test_planted_mistakes_are_caught(tmp_path):
     words = [sys.executable, "-m", "mypy", "src", tmp_path / "planted.py"]
     done = subprocess.run(words, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     errors = "\n".join(line for line in done.stdout.splitlines() if "planted.py" in line)
-    assert [
-        s for s in ("raet", "estimat", "codez", "wieght", "shaep", "binry") if s not in errors
-    ] == []
+    slips = "raet estimat codez wieght shaep binry clustre treshold labls logts confidense mistaeks"
+    assert [slip for slip in slips.split() if slip not in errors] == []

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fourfold.api.comparison import Tallied
     from fourfold.api.evaluator import Evaluator
     from fourfold.api.report import Report
+    from fourfold.inputs.request import Request
 
 DONE, RULE_NOT_MET, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 70, 130
 
@@ -150,7 +151,7 @@ def compare(files: list[str], **flags: Any) -> int:
 
 
 def _run(
-    tally: Callable[[list[str], dict[str, Any]], Tallied],
+    tally: Callable[[list[str], Request], Tallied],
     files: list[str],
     format: str,
     full: bool,
@@ -207,8 +208,10 @@ def _thresholds(texts: list[str]) -> float | dict[str, float]:
     return numbers.get("", numbers)
 
 
-def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
+def _arguments(flags: dict[str, Any]) -> Request:
     """The flags as `evaluate` takes them."""
+    from fourfold.inputs.request import Request
+
     fp, fn, table = (flags.pop(name) for name in ("cost_fp", "cost_fn", "cost_matrix"))
     if (fp is None) != (fn is None) or (fp and table):
         raise InputError("Give both --cost-fp and --cost-fn, or else --cost-matrix.")
@@ -226,25 +229,22 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
         flags["cluster"] = False
     if flags["on"] and len(flags["on"]) == 1:
         flags["on"] = False if flags["on"][0].lower() in ("none", "false") else flags["on"][0]
-    return flags
+    return Request(**flags)
 
 
-def _merged(files: list[str], arguments: dict[str, Any]) -> Evaluator:
+def _merged(files: list[str], arguments: Request) -> Evaluator:
     from fourfold.api.evaluator import Evaluator
-    from fourfold.api.options import FOR_REPORT
+    from fourfold.inputs.request import ReportChoices, Request, given_in
     from fourfold.sources.source import file_identity
 
-    paths, late = _expanded(files), ("require", *FOR_REPORT)
+    paths = _expanded(files)
     if not all(map(_is_state, paths)):
         raise InputError(
             "Saved states merge only with each other. Save the rest with -o x.tally, or set them "
             "against each other with `fourfold compare`."
         )
-    if given := [
-        name for name, value in arguments.items() if value is not None and name not in late
-    ]:
-        flag = {"metrics": "--metric", "cost": "The cost"}.get(given[0], option(given[0]))
-        raise InputError(f"{flag} was settled when the state was saved. Leave it out.")
+    if given := [name for name in given_in(arguments, Request) if not hasattr(ReportChoices, name)]:
+        raise InputError(f"{option(given[0])} was settled when the state was saved. Leave it out.")
     if len(set(map(file_identity, paths))) < len(paths):
         raise InputError("A saved state is given twice, which would count its rows twice.")
     first, *others = map(Evaluator.load, paths)

@@ -1,5 +1,6 @@
 """Options are checked before any row is read, and messages spell them as the caller would."""
 
+import inspect
 import pickle
 import re
 import warnings
@@ -88,3 +89,24 @@ def test_the_warning_that_is_also_scikit_learn_s_pickles():
         metrics.precision_score([1, 0], [0, 0])
     copy = pickle.loads(pickle.dumps(caught[0]))
     assert issubclass(copy.category, theirs) and isinstance(copy.message, copy.category)
+
+
+def test_every_argument_is_explained_and_has_a_flag(capsys):
+    with pytest.raises(SystemExit):
+        cli._parsed(["report", "--help"])
+    usage, token = capsys.readouterr().out, ON_COMMAND_LINE.set(True)
+    flags = {name: option(name).split("/")[0] for name in inspect.signature(evaluate).parameters}
+    ON_COMMAND_LINE.reset(token)
+    assert len(flags) > 30
+    assert [name for name in flags if f"  {name}: " not in evaluate.__doc__] == []
+    assert [flag for flag in flags.values() if flag not in usage] == []
+
+
+def test_an_option_in_the_wrong_call_is_sent_to_the_right_one():
+    state = fourfold.Evaluator("binary")
+    with pytest.raises(InputError, match=r"Pass it to Evaluator\(\)"):
+        state.update(Y, Y, threshold=0.2)
+    with pytest.raises(InputError, match="Pass explore= to evaluate"):
+        fourfold.Evaluator("binary", explore=True)
+    with pytest.raises(InputError, match="Pass a batch's values to update"):
+        fourfold.Evaluator("binary", weight=[1, 2])

@@ -8,6 +8,7 @@ from sources.support import FORMS, columns
 
 from fourfold.errors import InputError
 from fourfold.inputs.datasets import open_runs
+from fourfold.inputs.request import Inputs
 from fourfold.sources import open_source
 from fourfold.sources.pairing import split_runs
 from fourfold.sources.source import Wanted
@@ -20,7 +21,7 @@ STACKED = pd.concat(
 
 
 def pair_runs(runs, on, truth):
-    return open_runs(runs, {"truth": truth}, {"on": on}).source
+    return open_runs(runs, Inputs(truth=truth, on=on)).source
 
 
 def side_by_side(paired):

@@ -11,15 +11,21 @@ from pathlib import PurePath
 from typing import Any
 
 from fourfold.api.evaluator import STATE_SUFFIX, Evaluator, report_of
-from fourfold.api.options import FOR_REPORT, OPTIONS, make_options, refuse_unknown
+from fourfold.api.options import options_of, takes
 from fourfold.api.report import Report
 from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
-from fourfold.inputs.arguments import OUTPUTS, names_in
-from fourfold.inputs.datasets import READING, SeparateRuns, open_data, open_one, open_runs, opener
+from fourfold.inputs.arguments import names_in
+from fourfold.inputs.datasets import SeparateRuns, open_data, open_one, open_runs, opener
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.prices import read_cost
-from fourfold.inputs.roles import COLUMNS
+from fourfold.inputs.request import (
+    CompareCall,
+    Inputs,
+    ReportChoices,
+    Request,
+    given_in,
+)
 from fourfold.sources.names import find_column, folded
 from fourfold.sources.source import Source
 from fourfold.tallies.setup import CostMatrix, Layout, Options
@@ -30,37 +36,35 @@ Tallied = Evaluator | SeparateRuns[Evaluator]
 """One set of rows, or runs with rows of their own."""
 
 
-def compare(runs: Mapping[str, Any] | Sequence[Any], **arguments: Any) -> Report:
+@takes(CompareCall)
+def compare(call: CompareCall) -> Report:
     """Compare runs with the first, each in a frame, a file, a saved state or an `Evaluator`.
 
     Runs are paired by `on`, by ids that they mostly share, or by truths that are the same row for
     row; missing ids and truths that disagree are refused. Otherwise, or with `on=False`, they are
     on other cases: nothing is pooled, and the report says how the data have shifted.
 
-    Args:
-        runs: A dict of name to run, or a list of paths, which are named after their files.
-        **arguments: Those of `evaluate`. Column names apply to every run.
+    `runs` is a dict of name to run, or a list of paths, which are named after their files. The
+    other arguments are those of `evaluate`, and column names apply to every run.
 
     >>> old = {"id": [1, 2, 3, 4], "gold": [0, 1, 1, 0], "pred": [0, 0, 0, 0]}
     >>> new = {"id": [4, 3, 2, 1], "gold": [0, 1, 1, 0], "pred": [0, 1, 0, 0]}
     >>> compare({"old": old, "new": new}, on="id")["accuracy", "new"].value
     0.75
     """
-    refuse_unknown(arguments, (*COLUMNS, *OPTIONS, *READING, "explore"), "compare")
-    return reported(tally_runs(runs, arguments), arguments)
+    return reported(tally_runs(call.runs, call), call)
 
 
-def reported(tallied: Tallied, arguments: Mapping[str, Any]) -> Report:
-    late = {name: arguments.get(name) for name in ("require", *FOR_REPORT)}
+def reported(tallied: Tallied, arguments: Request) -> Report:
     if isinstance(tallied, Evaluator):
-        return tallied.report(**late)
-    return report_of(tallied.runs, tallied.same_clusters, **late)
+        return tallied.report(**given_in(arguments, ReportChoices))
+    return report_of(tallied.runs, tallied.same_clusters, arguments)
 
 
-def tally_all(data: Any, arguments: Mapping[str, Any]) -> Tallied:
+def tally_all(data: Any, arguments: Request) -> Tallied:
     """Everything that `evaluate` does before it reports."""
-    options, columns = make_options(arguments), {name: arguments.get(name) for name in COLUMNS}
-    return _tallied(open_data(data, columns, arguments), options, arguments.get("explore"))
+    options = options_of(arguments)
+    return _tallied(open_data(data, arguments), options, arguments.explore)
 
 
 def _refuse_search(explore: object) -> None:
@@ -148,12 +152,12 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
         earlier["cost"] = None if lacking else dict(zip(("fp", "fn"), cost, strict=True))
     else:
         earlier["cost"] = cost
-    if all(opened.arguments.get(name) is None for name in OUTPUTS):
+    if not opened.arguments.outputs:
         models = layout.models
         earlier["pred" if layout.truth else "grade"] = there(m.pred for m in models)
         earlier["logits" if models[0].logits else "score"] = there(m.score for m in models)
-    given = {name: value for name, value in opened.arguments.items() if value is not None}
-    return replace(opened, arguments=earlier | given, like=layout)
+    arguments = replace(opened.arguments, **earlier | given_in(opened.arguments, Inputs))
+    return replace(opened, arguments=arguments, like=layout)
 
 
 def _same_slices(by: object, layout: Layout) -> bool:
@@ -168,7 +172,7 @@ def _same_slices(by: object, layout: Layout) -> bool:
 
 
 def _clashes(
-    state: State, asked: Options, arguments: Mapping[str, Any], sources: Collection[Source]
+    state: State, asked: Options, arguments: Request, sources: Collection[Source]
 ) -> dict[str, bool]:
     """For each argument that decided what a state counted, whether the caller's is another."""
     layout, options, model = state.columns, state.options, state.columns.models[0]
@@ -180,7 +184,7 @@ def _clashes(
         renamed = sources and not any(find_column(source.columns, saved) for source in sources)
         return not (renamed or (isinstance(ours, str) and folded(ours) == folded(saved)))
 
-    cost, cluster = read_cost(arguments.get("cost")), arguments.get("cluster")
+    cost, cluster = read_cost(arguments.cost), arguments.cluster
     task, setting = TASKS[options.task].settle(state)
     threshold = setting.outputs[0].threshold if model.score else None
     clashes = {
@@ -192,9 +196,9 @@ def _clashes(
         "missing": options.missing not in ("raise", asked.missing),
         "threshold": bool(model.score) and asked.threshold_of(model.name) not in (None, threshold),
         "positive": bool(model.score) and not same_class(asked.positive, setting.positive),
-        "weight": differs(arguments.get("weight"), layout.weight),
+        "weight": differs(arguments.weight, layout.weight),
         "cluster": bool(layout.cluster) if cluster is False else differs(cluster, layout.cluster),
-        "by": not _same_slices(arguments.get("by"), layout),
+        "by": not _same_slices(arguments.by, layout),
         "cost": any(map(differs, (cost["fp"], cost["fn"]), layout.cost))
         if isinstance(cost, dict) and isinstance(layout.cost, tuple)
         else isinstance(cost, dict) or cost != layout.cost,
@@ -202,9 +206,9 @@ def _clashes(
     if not sources:  # These say how to read new data, and there is none.
         saved = {"truth": layout.truth, "count": layout.count}
         saved |= {"pred": model.pred, "grade": model.pred, "score": model.score}
-        for name in ("truth", *OUTPUTS, "count", "class_axis", *READING):
+        for name, value in given_in(arguments, Inputs).items():
             column = saved.get(name.replace("logits", "score"))
-            clashes[name] = list(map(folded, names_in(arguments.get(name)))) != [folded(column)]
+            clashes.setdefault(name, list(map(folded, names_in(value))) != [folded(column)])
         clashes |= {"on": False, "mistakes": asked.mistakes != options.mistakes}
     return clashes
 
@@ -213,13 +217,13 @@ def _as_asked(
     name: str,
     run: Evaluator,
     asked: Options,
-    arguments: Mapping[str, Any],
+    arguments: Request,
     sources: Collection[Source],
 ) -> Evaluator:
     """A state under the caller's options. Those that decided what it counted cannot change."""
     state = run._accumulator.state()
     for argument, clashes in _clashes(state, asked, arguments, sources).items():
-        if clashes and arguments.get(argument) is not None:
+        if clashes and getattr(arguments, argument) is not None:
             raise InputError(
                 f"The state {quoted(name)} was not tallied with that {option(argument)}, so the "
                 "runs would not be judged alike. Leave it out, or compare with the state's data."
@@ -258,35 +262,33 @@ def _given(options: Options) -> dict[str, Any]:
     return {k: v for k, v in vars(options).items() if v != getattr(usual, k)}
 
 
-def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Mapping[str, Any]) -> Tallied:
+def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Request) -> Tallied:
     """Everything that `compare` does before it reports."""
-    options, columns = make_options(arguments), {name: arguments.get(name) for name in COLUMNS}
-    if arguments.get("model") is not None:
+    options = options_of(arguments)
+    if arguments.model is not None:
         raise InputError(f"{option('model')} is for runs in one table. Leave it out here.")
     named = _named(runs)
     states = {
-        name: run
-        if isinstance(run, Evaluator)
-        else Evaluator.load(run, metrics=arguments.get("metrics"))
+        name: run if isinstance(run, Evaluator) else Evaluator.load(run, metrics=arguments.metrics)
         for name, run in named.items()
         if isinstance(run, Evaluator) or (_is_path(run) and str(run).lower().endswith(STATE_SUFFIX))
     }
-    open_run = opener(columns, arguments)
+    open_run = opener(arguments)
     sources = {name: open_run(run) for name, run in named.items() if name not in states}
     if not states:
-        return _tallied(open_runs(sources, columns, arguments), options, arguments.get("explore"))
-    if arguments.get("on") not in (None, False) and arguments.get("truth_file") is None:
+        return _tallied(open_runs(sources, arguments), options, arguments.explore)
+    if arguments.on not in (None, False) and arguments.truth_file is None:
         raise InputError(
             f"A state keeps no ids, so {listed(states)} cannot be paired. Leave out {option('on')}."
         )
-    _refuse_search(arguments.get("explore"))
+    _refuse_search(arguments.explore)
     saved = next(iter(states.values()))._accumulator.state()
     for name in named:
         asked = _for_run(options, name, named)
         if name in states:
             states[name] = _as_asked(name, states[name], asked, arguments, sources.values())
         else:
-            opened = _like_saved(open_one(sources[name], columns, arguments), saved)
+            opened = _like_saved(open_one(sources[name], arguments), saved)
             states[name] = Evaluator._of(opened, replace(saved.options, **_given(asked)))
     states = {name: states[name] for name in named}
     _refuse_unlike(states)

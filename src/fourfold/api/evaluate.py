@@ -2,54 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 from fourfold.api.comparison import reported, tally_all
-from fourfold.api.options import OPTIONS, refuse_unknown
+from fourfold.api.options import takes
 from fourfold.api.report import Report
-from fourfold.api.rules import Rules
-from fourfold.inputs.datasets import READING
-from fourfold.inputs.roles import COLUMNS
+from fourfold.inputs.request import (
+    EvaluateCall,
+)
 
 
-def evaluate(
-    truth: Any = None,
-    pred: Any = None,
-    *,
-    score: Any = None,
-    logits: Any = None,
-    grade: Any = None,
-    data: Any = None,
-    task: str | None = None,
-    positive: Any = None,
-    labels: Any = None,
-    threshold: float | Mapping[str, float] | None = None,
-    metrics: Any = None,
-    ignore: Any = None,
-    normalize: str | None = None,
-    split: str | None = None,
-    class_axis: int | None = None,
-    weight: Any = None,
-    count: Any = None,
-    by: Any = None,
-    cluster: Any = None,
-    cost: Any = None,
-    confidence: float = 0.95,
-    missing: str = "raise",
-    min_precision: float | None = None,
-    min_recall: float | None = None,
-    require: Rules = None,
-    explore: bool | Sequence[str] = False,
-    mistakes: int | None = None,
-    truth_file: Any = None,
-    on: str | None = None,
-    model: str | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    memory: int | None = None,
-    **unknown: Any,
-) -> Report:
+@takes(EvaluateCall)
+def evaluate(call: EvaluateCall) -> Report:
     """Say how good predictions are: against doing nothing, how surely, where not, at what cost.
 
     A column is an array, or a name in `data`. Several models are a list of names or a dict of
@@ -63,6 +25,7 @@ def evaluate(
         score: The score of the positive class, or one column per class.
         logits: As `score`, before a sigmoid or a softmax.
         grade: A pass, a fail or a mark for each row, in place of truth and predictions.
+            "a,b" gives one model's grades on several criteria.
         data: A data frame, a dict of columns, a path, a glob or a list of paths.
         task: "binary", "multiclass", "ordinal", "multilabel" or "regression"; by default, as
             the data say.
@@ -82,9 +45,9 @@ def evaluate(
         cluster: An id that related rows share, such as a customer's; it widens intervals.
             By default an id that repeats, or the first of several axes; False for none.
         cost: `{"fp": ..., "fn": ...}` with numbers or columns, or a matrix by true class.
-        confidence: The level of the intervals.
-        missing: "raise"; "drop" to leave out and count rows that lack a value; or "wrong" to
-            count a missing predicted label as a mistake.
+        confidence: The level of the intervals; 0.95 by default.
+        missing: "raise" by default; "drop" to leave out and count rows that lack a value; or
+            "wrong" to count a missing predicted label as a mistake, and a missing grade as 0.
         min_precision: Find the threshold with the most recall at this precision.
         min_recall: Find the threshold with the most precision at this recall.
         require: Rules such as "f1>=0.8"; `report.passed` says whether all are met.
@@ -92,9 +55,9 @@ def evaluate(
             pairs; or the names of the columns to search.
         mistakes: How many of each model's worst rows to list. Without it, no row is shown.
         truth_file: Data that holds the truth, matched to `data` by the id column `on`.
-        on: The column that holds each case's id.
+        on: The column or columns that hold each case's id; False for runs on other cases.
         model: The column that names the runs, if several are stacked in `data`.
-        sheet: The sheet of a workbook.
+        sheet: The sheet of a workbook, or the key of a JSON file's records.
         encoding: The encoding of a text file, if it is misjudged.
         memory: The bytes of scores that are kept exactly; 2 GiB by default.
 
@@ -107,6 +70,4 @@ def evaluate(
     >>> [finding.code for finding in report.findings]
     ['imbalanced', 'few-rows', 'no-better-than-baseline', 'class-never-predicted']
     """
-    arguments = dict(locals())
-    refuse_unknown(unknown, (*COLUMNS, *OPTIONS, *READING, "data"), "evaluate")
-    return reported(tally_all(data, arguments), arguments)
+    return reported(tally_all(call.data, call), call)

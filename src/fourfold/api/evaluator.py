@@ -6,29 +6,35 @@ import os
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Literal, Self
+from numbers import Integral
+from typing import Any, Self
 
 from fourfold.api.options import (
-    OPTIONS,
     TASK_NAMES,
     declared_metrics,
     make_options,
-    refuse_unknown,
+    method_takes,
     report_options,
 )
 from fourfold.api.report import Report
 from fourfold.api.rules import Rules, named_metrics, parse_rules
 from fourfold.columns.classes import column_classes
 from fourfold.columns.coded import Label, sorted_labels
-from fourfold.errors import InputError, InputTypeError, listed, option
+from fourfold.errors import InputError, listed, option
 from fourfold.formulas.catalogue import find
 from fourfold.inputs.accumulator import Accumulator, is_bare, merged
 from fourfold.inputs.batches import Stream
-from fourfold.inputs.datasets import READING, open_data
+from fourfold.inputs.datasets import open_data
 from fourfold.inputs.evidence import Evidence
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.prices import read_cost
-from fourfold.inputs.roles import COLUMNS
+from fourfold.inputs.request import (
+    EvaluatorCall,
+    ReportChoices,
+    SideColumns,
+    UpdateCall,
+    given_in,
+)
 from fourfold.stats.gate import Rule
 from fourfold.stats.weak_slices import NOT_EXPLORED
 from fourfold.tallies.setup import CostMatrix, Options
@@ -39,27 +45,18 @@ from fourfold.tasks.unpaired import assemble_runs
 from fourfold.text.sentences import worded
 
 STATE_SUFFIX = ".tally"
-_DEFAULTS = ("weight", "count", "by", "cluster")
+_KINDS: dict[str, Any] = {"cost": str | float | CostMatrix, "class_axis": Integral}
 
 
-def _checked_defaults(defaults: dict[str, Any]) -> dict[str, Any]:
+def _names_only(call: EvaluatorCall) -> dict[str, Any]:
     """What applies to every update can name columns, but cannot hold one batch's values."""
-    for name, value in defaults.items():
-        parts = (
-            value.values()
-            if isinstance(value, dict)
-            else value
-            if isinstance(value, (list, tuple))
-            else [value]
-        )
-        allowed = (str, float, CostMatrix) if name == "cost" else str
-        if (
-            value is not None
-            and value is not False
-            and not all(isinstance(part, allowed) for part in parts)
-        ):
+    names = given_in(replace(call, cost=read_cost(call.cost)), SideColumns)
+    for name, value in names.items():
+        parts = [*value.values()] if isinstance(value, dict) else value
+        parts = parts if isinstance(parts, list | tuple) else [parts]
+        if not (value is False or all(isinstance(part, _KINDS.get(name, str)) for part in parts)):
             raise InputError(f"Here {name}= takes column names. Pass a batch's values to update.")
-    return defaults
+    return names
 
 
 def _requiring(options: Options, rules: Sequence[Rule]) -> Options:
@@ -98,48 +95,21 @@ class Evaluator:
     0.75
     """
 
-    def __init__(
-        self,
-        task: str | None = None,
-        *,
-        positive: Any = None,
-        labels: Any = None,
-        threshold: float | Mapping[str, float] | None = None,
-        metrics: Any = None,
-        ignore: Any = None,
-        normalize: str | None = None,
-        split: str | None = None,
-        class_axis: int | None = None,
-        weight: str | None = None,
-        count: str | None = None,
-        by: Any = None,
-        cluster: str | Literal[False] | None = None,
-        cost: Any = None,
-        confidence: float = 0.95,
-        missing: str = "raise",
-        min_precision: float | None = None,
-        min_recall: float | None = None,
-        require: Rules = None,
-        mistakes: int | None = None,
-        on: str | None = None,
-        memory: int | None = None,
-        **unknown: Any,
-    ) -> None:
-        arguments = dict(locals())
-        refuse_unknown(unknown, (*OPTIONS, *_DEFAULTS), "Evaluator")
-        if task is None:
+    @method_takes(EvaluatorCall)
+    def __init__(self, call: EvaluatorCall) -> None:
+        if call.task is None:
             raise InputError(
                 f"An Evaluator needs task=, as one batch cannot tell. Use {listed(TASK_NAMES)}."
             )
-        self._start(Accumulator(State(make_options(arguments))))
-        names = {name: arguments[name] for name in _DEFAULTS} | {"cost": read_cost(cost)}
-        self._defaults: dict[str, Any] = _checked_defaults(names)
-        self._defaults |= {"class_axis": class_axis, "on": on}
-        self._defaults["require"] = [rule.text for rule in self._rules(require)]
+        self._start(Accumulator(State(make_options(call, call.cost))))
+        rules = [rule.text for rule in self._rules(call.require)]
+        self._defaults = _names_only(call) | {"require": rules}
 
     def _start(self, accumulator: Accumulator) -> Self:
         self._accumulator, self._evidence, self._bare = accumulator, Evidence(), False
-        self._defaults, self._inputs, self._explored = dict[str, Any](), list[Any](), NOT_EXPLORED
+        self._inputs, self._explored = list[Any](), NOT_EXPLORED
+        self._defaults = dict[str, Any]()
+        """The `SideColumns` and the rules of every batch and report, as they are saved."""
         return self
 
     @classmethod
@@ -168,23 +138,8 @@ class Evaluator:
         self._start(Accumulator(State(self._accumulator.options)))._defaults = defaults
         return self
 
-    def update(
-        self,
-        truth: Any = None,
-        pred: Any = None,
-        *,
-        score: Any = None,
-        logits: Any = None,
-        grade: Any = None,
-        data: Any = None,
-        weight: Any = None,
-        count: Any = None,
-        by: Any = None,
-        cluster: Any = None,
-        cost: Any = None,
-        class_axis: int | None = None,
-        **reading: Any,
-    ) -> Self:
+    @method_takes(UpdateCall)
+    def update(self, call: UpdateCall) -> Self:
         """Add a batch, given as `evaluate` takes it, and return this evaluator.
 
         A refused batch changes nothing, and the caller may reuse its arrays afterwards.
@@ -192,17 +147,13 @@ class Evaluator:
         >>> Evaluator("regression").update([1.0, 2.0], [1.5, 2.0]).report()["mae"].value
         0.25
         """
-        columns = truth, pred, score, logits, grade, weight, count, by, cluster, cost, class_axis
-        given = {name: v for name, v in zip(COLUMNS, columns, strict=True) if v is not None}
-        ours, alone = self._accumulator, data is None and not reading
-        if alone and self._bare and ours.takes_unchecked(given):
+        given = {name: value for name, value in vars(call).items() if value is not None}
+        ours = self._accumulator
+        if self._bare and ours.takes_unchecked(given):
             return self
-        if settled := [name for name in reading if name in OPTIONS]:
-            raise InputTypeError(f"{settled[0]}= holds for every batch. Pass it to Evaluator().")
-        refuse_unknown(reading, (*READING, *COLUMNS), "Evaluator.update")
-        defaults = {name: self._defaults.get(name) for name in COLUMNS}
-        on = {} if data is None else {"on": self._defaults.get("on")}
-        opened = open_data(data, defaults | given, on | reading)
+        defaults: dict[str, Any] = {k: v for k, v in self._defaults.items() if k != "require"}
+        defaults |= {"on": None} if call.data is None else {}
+        opened = open_data(call.data, replace(call, **defaults | given))
         if not isinstance(opened, Opened):
             raise InputError(
                 f"In an update, {option('model')} needs the id column as {option('on')}."
@@ -211,7 +162,7 @@ class Evaluator:
         ours.absorb([done.accumulator], "This batch and the earlier ones")
         self._inputs += opened.source.paths if opened.source else ()
         self._evidence = done.evidence
-        bare = alone and all(map(is_bare, given.values()))
+        bare = call.data is None and all(map(is_bare, given.values()))
         self._bare = bare and not any(x.in_doubt for x in done.evidence.scores.values())
         return self
 
@@ -230,30 +181,21 @@ class Evaluator:
         self._inputs += [path for other in others for path in other._inputs]
         return self
 
-    def report(
-        self,
-        *,
-        require: Rules = None,
-        confidence: float | None = None,
-        min_precision: float | None = None,
-        min_recall: float | None = None,
-    ) -> Report:
+    @method_takes(ReportChoices)
+    def report(self, choices: ReportChoices) -> Report:
         """The report of all rows so far. These options need no new pass over them.
 
         >>> state = Evaluator("binary").update([0, 1, 1, 1], [0, 1, 1, 0])
         >>> state.report(require="accuracy>=0.7", confidence=0.9).passed
         True
         """
-        state = self._ready(
-            confidence=confidence, min_precision=min_precision, min_recall=min_recall
-        )
-        rules = self._rules(require)
+        state, rules = self._ready(choices), self._rules(choices.require)
         state = replace(state, options=_requiring(state.options, rules))
         return Report(worded(assemble(state, self._explored)), rules, list(self._inputs))
 
-    def _ready(self, **for_report: float | None) -> State:
+    def _ready(self, choices: ReportChoices) -> State:
         state = _with_logit_classes(self._accumulator.state())
-        return replace(state, options=replace(state.options, **report_options(**for_report)))
+        return replace(state, options=replace(state.options, **report_options(choices)))
 
     def _rules(self, more: Rules) -> list[Rule]:
         options = self._accumulator.options
@@ -296,12 +238,11 @@ class Evaluator:
 def report_of(
     runs: Mapping[str, Evaluator],
     same_clusters: bool,
-    require: Rules = None,
-    **for_report: float | None,
+    choices: ReportChoices,
 ) -> Report:
     """Runs on different rows, each set against the first."""
-    rules = next(iter(runs.values()))._rules(require)
-    states = {name: run._ready(**for_report) for name, run in runs.items()}
+    rules = next(iter(runs.values()))._rules(choices.require)
+    states = {name: run._ready(choices) for name, run in runs.items()}
     states = {name: replace(s, options=_requiring(s.options, rules)) for name, s in states.items()}
     inputs = [path for run in runs.values() for path in run._inputs]
     return Report(worded(assemble_runs(states, same_clusters)), rules, inputs)

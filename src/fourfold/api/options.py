@@ -1,12 +1,15 @@
-"""The caller's options and costs, checked before any row is read."""
+"""The caller's arguments as records, and their options checked before any row is read."""
 
 from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial, wraps
+from inspect import signature
 from numbers import Real
-from typing import Any
+from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -19,18 +22,24 @@ from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.user_metrics import resolve
+from fourfold.inputs.request import (
+    Choices,
+    ReportChoices,
+    Request,
+    given_in,
+)
 from fourfold.stats.costs import COST
 from fourfold.tallies import budget
 from fourfold.tallies.setup import Options
 from fourfold.tasks import NAMED
 from fourfold.tasks.mistakes import MOST_MISTAKES
 
+P = ParamSpec("P")
+R = TypeVar("R")
+S = TypeVar("S")
+T = TypeVar("T")
+
 TASK_NAMES = tuple(task.name for task in NAMED)
-FOR_REPORT = ("confidence", "min_precision", "min_recall")
-OPTIONS = (
-    *("task", "positive", "labels", "threshold", "missing", "memory", "ignore", "normalize"),
-    *("split", "metrics", "mistakes", "require", *FOR_REPORT),
-)
 _NORMALIZE = ("case", "punctuation")
 _THEIR_NAMES = {
     "y_true": "truth",
@@ -46,37 +55,60 @@ _THEIR_NAMES = {
 _LARGEST = sys.float_info.max
 
 
-def report_options(**given: float | None) -> dict[str, Any]:
-    """The confidence level and threshold targets that were given, which no tally depends on."""
-    checked: dict[str, Any] = {}
-    value: Any
-    for name, value in given.items():
-        if value is not None:
-            if not (isinstance(value, Real) and 0 < float(value) <= 1) or (
-                name == "confidence" and value == 1
-            ):
-                raise InputError(
-                    f"{option(name, value)} is out of range. Use a fraction between 0 and 1, "
-                    "such as 0.9."
-                )
-            checked[name] = float(value)
-    return checked
+def report_options(choices: ReportChoices) -> dict[str, Any]:
+    """The confidence level and threshold targets that were given, as fields of `Options`."""
+    shares = given_in(replace(choices, require=None), ReportChoices)
+    for name, value in shares.items():
+        is_share = isinstance(value, Real) and 0 < float(value) <= 1
+        if not is_share or (name == "confidence" and value == 1):
+            remedy = "Use a fraction between 0 and 1, such as 0.9."
+            raise InputError(f"{option(name, value)} is out of range. {remedy}")
+    return {name: float(value) for name, value in shares.items()}
 
 
-def refuse_unknown(arguments: Iterable[str], known: Collection[str], caller: str) -> None:
+def _refuse_unknown(name: str, known: Collection[str], caller: str) -> NoReturn:
     """Refuse a keyword that does not exist, naming our spelling of it."""
-    for name in arguments:
-        if name == "explore" and name not in known:
-            raise InputError(
-                f"{caller} cannot explore, since a search reads the rows more than once. Pass "
-                "explore= to evaluate, whose data may be many files, or a Dask or Spark frame."
-            )
-        if name not in known:
-            from difflib import get_close_matches
+    from difflib import get_close_matches
 
-            ours = _THEIR_NAMES.get(name) or next(iter(get_close_matches(name, known, 1)), None)
-            remedy = f"Here it is called {ours}=." if ours else f"See help(fourfold.{caller})."
-            raise InputTypeError(f"{caller} takes no {name}=. {remedy}")
+    if name == "explore":
+        raise InputError(
+            f"{caller} cannot explore, since a search reads the rows more than once. Pass "
+            "explore= to evaluate, whose data may be many files, or a Dask or Spark frame."
+        )
+    if hasattr(Choices, name):
+        raise InputTypeError(f"{name}= holds for every batch. Pass it to Evaluator().")
+    ours = _THEIR_NAMES.get(name) or next(iter(get_close_matches(name, known, 1)), None)
+    remedy = f"Here it is called {ours}=." if ours else f"See help(fourfold.{caller})."
+    raise InputTypeError(f"{caller} takes no {name}=. {remedy}")
+
+
+def _taking(record: Callable[..., object], function: Callable[..., R]) -> Callable[..., R]:
+    """The function, with the fields of a record in place of its last parameter."""
+    ours, known = signature(function), signature(record).parameters
+    *leading, _ = ours.parameters.values()
+    caller, first = function.__qualname__.removesuffix(".__init__"), len(leading)
+
+    @wraps(function)
+    def call(*values: Any, **named: Any) -> R:
+        for name in named:
+            if name not in known:
+                _refuse_unknown(name, known, caller)
+        return function(*values[:first], record(*values[first:], **named))
+
+    vars(call)["__signature__"] = ours.replace(parameters=[*leading, *known.values()])
+    return call
+
+
+def takes(record: Callable[P, T]) -> Callable[[Callable[[T], R]], Callable[P, R]]:
+    """Give a function of one record that record's signature, for callers, `help` and mypy."""
+    return partial(_taking, record)
+
+
+def method_takes(
+    record: Callable[P, T],
+) -> Callable[[Callable[[S, T], R]], Callable[Concatenate[S, P], R]]:
+    """As `takes`, for a method."""
+    return partial(_taking, record)
 
 
 def _several(value: Any) -> list[Any]:
@@ -161,10 +193,11 @@ def declared_metrics(metrics: Any) -> dict[str, Metric]:
     return {name: metric for name, metric in _metrics(metrics).items() if find(name) is None}
 
 
-def make_options(given: Mapping[str, Any]) -> Options:
-    """From the arguments by name. One that is None or absent has its default."""
-    task, split = given.get("task"), given.get("split")
-    missing: Any = given.get("missing") or "raise"
+def make_options(choices: Choices, cost: object) -> Options:
+    """The choices, checked. `cost` is the argument of that name."""
+    task: Any = choices.task
+    missing: Any = choices.missing or "raise"
+    split, labels, normalize = choices.split, choices.labels, _normalizing(choices.normalize)
     if task is not None:
         check_choice("task", task, *TASK_NAMES)
     check_choice("missing", missing, "raise", "drop", "wrong")
@@ -172,35 +205,33 @@ def make_options(given: Mapping[str, Any]) -> Options:
         raise InputError(
             f"{option('split', quoted(split))} is no separator. Pass one, such as ';'."
         )
-    normalize, labels, memory = (
-        _normalizing(given.get("normalize")),
-        given.get("labels"),
-        given.get("memory"),
-    )
     if labels is not None:
         labels = label_list([_label(label, "labels", normalize) for label in label_list(labels)])
-    chosen = _metrics(given.get("metrics"))
-    if COST.name in _listed_metrics(given.get("metrics")):
-        if given.get("cost") is None:
-            raise InputError(f"The metric cost needs the costs of mistakes. Pass {option('cost')}.")
-    elif given.get("metrics") is not None and not chosen:
+    if choices.metrics is not None and not _listed_metrics(choices.metrics):
         raise InputError(f"{option('metrics')} is empty. Name a metric, or leave it out.")
-    declared = {name: metric for name, metric in chosen.items() if find(name) is None}
+    if cost is None and COST.name in _listed_metrics(choices.metrics):
+        raise InputError(f"The metric cost needs the costs of mistakes. Pass {option('cost')}.")
+    declared = declared_metrics(choices.metrics)
     return Options(
-        task=task
-        or ("grade" if given.get("grade") is not None else "multilabel" if split else "undecided"),
-        positive=_label(given.get("positive"), "positive", normalize),
+        task=task or ("multilabel" if split else "undecided"),
+        positive=_label(choices.positive, "positive", normalize),
         labels=tuple(labels) if labels else None,
-        threshold=_threshold(given.get("threshold")),
+        threshold=_threshold(choices.threshold),
         missing=missing,
-        memory=budget.MEMORY if memory is None else _memory(memory),
-        ignore=tuple(_ignored(value, normalize) for value in _several(given.get("ignore"))),
+        memory=budget.MEMORY if choices.memory is None else _memory(choices.memory),
+        ignore=tuple(_ignored(value, normalize) for value in _several(choices.ignore)),
         normalize=normalize,
         split=split,
-        mistakes=_mistakes(given.get("mistakes")),
-        metrics=tuple(chosen) or None,
-        required=named_metrics(parse_rules(given.get("require"), declared)),
+        mistakes=_mistakes(choices.mistakes),
+        metrics=tuple(_metrics(choices.metrics)) or None,
+        required=named_metrics(parse_rules(choices.require, declared)),
         declared=declared,
-        explores=bool(given.get("explore")),
-        **report_options(**{name: given.get(name) for name in FOR_REPORT}),
+        **report_options(choices),
     )
+
+
+def options_of(request: Request) -> Options:
+    """With what the columns and a search add to the choices."""
+    graded = request.grade is not None and request.task is None
+    options = make_options(replace(request, task="grade") if graded else request, request.cost)
+    return replace(options, explores=bool(request.explore))

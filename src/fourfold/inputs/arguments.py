@@ -10,10 +10,13 @@ from fourfold.columns.coded import Label
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.row_checks import column_names
 from fourfold.errors import InputError, listed, option, quoted
+from fourfold.inputs.request import (
+    Inputs,
+    Predictions,
+)
 from fourfold.rows.batch import Given, Part, Role
 from fourfold.sources.names import find_column
 
-OUTPUTS = ("pred", "score", "logits", "grade")
 _UNNAMED = {"truth": "y_true", "pred": "y_pred", "by": "slice"}
 
 
@@ -57,7 +60,7 @@ def _exact(columns: Sequence[str], argument: str, name: str) -> str:
 
 def _named(columns: Sequence[str], argument: str, text: str) -> Given:
     """One column; or for a matrix, a pattern with `*` or names between commas."""
-    if argument in ("truth", *OUTPUTS) and find_column(columns, text) is None:
+    if hasattr(Predictions, argument) and find_column(columns, text) is None:
         if "," in text:
             return resolve(columns, argument, text.split(","))
         pattern = re.compile("(.*)".join(map(re.escape, text.split("*"))), re.IGNORECASE)
@@ -110,11 +113,13 @@ def resolve_several(columns: Sequence[str] | None, argument: str, value: Any) ->
     return dict(zip(names, listing, strict=True))
 
 
-def named_outputs(columns: Sequence[str] | None, arguments: Mapping[str, Any]) -> dict[Role, Given]:
+def named_outputs(columns: Sequence[str] | None, arguments: Inputs) -> dict[Role, Given]:
     """Each model's columns. They pair up in order, or by name if all come in dicts."""
-    values = {name: arguments.get(name) for name in OUTPUTS}
-    preds, scores, logits, grades = (resolve_several(columns, *item) for item in values.items())
-    if grades and (preds or scores or logits or arguments.get("truth") is not None):
+    preds = resolve_several(columns, "pred", arguments.pred)
+    scores = resolve_several(columns, "score", arguments.score)
+    logits = resolve_several(columns, "logits", arguments.logits)
+    grades = resolve_several(columns, "grade", arguments.grade)
+    if grades and (preds or scores or logits or arguments.truth is not None):
         raise InputError(
             f"{option('grade')} takes the place of the truth and the predictions. Pass either "
             "the grades or those."
@@ -125,7 +130,7 @@ def named_outputs(columns: Sequence[str] | None, arguments: Mapping[str, Any]) -
             "one of them."
         )
     preds, scores = preds | grades, scores | logits
-    dicts = all(value is None or isinstance(value, Mapping) for value in values.values())
+    dicts = all(isinstance(value, Mapping) for value in arguments.outputs.values())
     if preds and scores and not (dicts and (len(preds) != len(scores) or preds.keys() & scores)):
         if len(preds) != len(scores):
             raise InputError(

@@ -14,8 +14,15 @@ import numpy as np
 
 from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, spellings
 from fourfold.errors import ON_COMMAND_LINE, InputError, InputTypeError, listed, option, quoted
-from fourfold.inputs.arguments import OUTPUTS, names_in
+from fourfold.inputs.arguments import names_in
 from fourfold.inputs.ingestion import Opened
+from fourfold.inputs.request import (
+    Inputs,
+    Predictions,
+    Reading,
+    SideColumns,
+    given_in,
+)
 from fourfold.inputs.roles import find_truth
 from fourfold.kernels.arrays import Array
 from fourfold.sources import open_source
@@ -38,11 +45,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-READING = ("truth_file", "on", "model", "sheet", "encoding")
-"""The arguments that say how to open the data."""
 _USUAL = tuple(spellings("truth", "either", *PREDS, *SCORES))
-_SHARED = ("by", "weight", "count", "cost")
-"""The arguments whose columns paired runs take from the first run."""
 _TELLING = 10
 """How many ids, or changes of the truth from row to row, are too many to agree by chance."""
 
@@ -56,18 +59,26 @@ class SeparateRuns(Generic[T]):
     """Whether they sample the same cases, which are their clusters and pair them."""
 
 
-def opener(arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Callable[[Any], Source]:
+def opener(arguments: Inputs) -> Callable[[Any], Source]:
     """Opens data, finding a file's header by the names that it should hold."""
-    named = names_in(*arguments.values(), reading.get("on"), reading.get("model"))
-    text = {name: reading.get(name) for name in ("sheet", "encoding")}
-    return partial(open_source, named=named, usual=_USUAL, **text)
+    named, sheet = names_in(*_columns(arguments), arguments.model), arguments.sheet
+    return partial(open_source, named=named, usual=_USUAL, sheet=sheet, encoding=arguments.encoding)
 
 
-def _id_columns(reading: Mapping[str, Any]) -> list[str]:
+def _columns(arguments: Inputs) -> list[Any]:
+    return [*given_in(arguments, Predictions).values(), *given_in(arguments, SideColumns).values()]
+
+
+def _shared(arguments: Inputs) -> list[str]:
+    """The names of the columns that paired runs take from the first run."""
+    return _mentioned(arguments.by, arguments.weight, arguments.count, arguments.cost)
+
+
+def _id_columns(arguments: Inputs) -> list[str]:
     """The columns that `on` names: none if it is None or False."""
-    if (on := reading.get("on")) is None or on is False:
+    if (on := arguments.on) is None or on is False:
         return []
-    names = list(on) if isinstance(on, (list, tuple)) else [on]
+    names: list[Any] = list(on) if isinstance(on, (list, tuple)) else [on]
     if not names or not all(isinstance(name, str) for name in names):
         raise InputTypeError(
             f"{option('on')} takes the name of the id column or a list of names, not values. "
@@ -86,9 +97,9 @@ def _mentioned(*arguments: Any) -> list[str]:
     return list(dict.fromkeys([*texts, *(n for text in texts for n in re.split("[,:+]", text))]))
 
 
-def _likely(arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Callable[[str], bool]:
+def _likely(arguments: Inputs) -> Callable[[str], bool]:
     """Says whether a column will probably be read."""
-    named = list(map(folded, _mentioned(*arguments.values(), reading.get("on"))))
+    named = list(map(folded, _mentioned(*_columns(arguments))))
     return lambda name: bool(kind_of(name)) or any(fnmatchcase(folded(name), n) for n in named)
 
 
@@ -97,23 +108,21 @@ def _with_id(source: Source, on: Sequence[str]) -> tuple[Source, str]:
     return (source, on[0]) if len(on) == 1 else (view := WithId(source, on), view.name)
 
 
-def _with_truth(
-    source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]
-) -> tuple[Source, Mapping[str, Any]]:
+def _with_truth(source: Source, arguments: Inputs) -> tuple[Source, Inputs]:
     """The predictions with their truth. A file of an id and one column needs no more names."""
-    if reading.get("truth_file") is None:
+    if arguments.truth_file is None:
         return source, arguments
-    if not (on := _id_columns(reading)):
+    if not (on := _id_columns(arguments)):
         raise InputError(
             f"{option('truth_file')} needs the id column as {option('on')}. Pass both."
         )
-    table = opener(arguments, {**reading, "sheet": None})(reading["truth_file"])
+    table = opener(replace(arguments, sheet=None))(arguments.truth_file)
     theirs, ours = (
         [name for name in columns if name not in {find_column(columns, part) for part in on}]
         for columns in (table.columns, source.columns)
     )
     usual = (called(theirs, "truth", "either"), called(theirs, "maybe truth"), theirs)
-    name = arguments.get("truth") or next((names[0] for names in usual if len(names) == 1), None)
+    name = arguments.truth or next((names[0] for names in usual if len(names) == 1), None)
     column = find_column(table.columns, name) if isinstance(name, str) else None
     if column is None:
         problem = (
@@ -123,23 +132,23 @@ def _with_truth(
             f"{option('truth_file')} {problem}. Its columns are {listed(table.columns, 30)}: "
             f"name one with {option('truth')}."
         )
-    if all(arguments.get(output) is None for output in OUTPUTS) and len(ours) == 1:
-        arguments = {**arguments, "pred": ours[0]}
-    likely = _likely({**arguments, "truth": column}, reading)
+    if not arguments.outputs and len(ours) == 1:
+        arguments = replace(arguments, pred=ours[0])
+    likely = _likely(replace(arguments, truth=column))
     source, truth = join_truth(source, table, on, column, likely)
-    return source, {**arguments, "truth": truth}
+    return source, replace(arguments, truth=truth)
 
 
-def open_one(source: Source, arguments: Mapping[str, Any], reading: Mapping[str, Any]) -> Opened:
+def open_one(source: Source, arguments: Inputs) -> Opened:
     """One run, with its truth file and its id."""
-    source, arguments = _with_truth(source, arguments, reading)
-    if not (on := _id_columns(reading)):
+    source, arguments = _with_truth(source, arguments)
+    if not (on := _id_columns(arguments)):
         return Opened(source, arguments)
     source, name = _with_id(source, on)
     return Opened(source, arguments, name)
 
 
-def _truth_columns(runs: Iterable[tuple[Source, Mapping[str, Any]]]) -> Sequence[str]:
+def _truth_columns(runs: Iterable[tuple[Source, Inputs]]) -> Sequence[str]:
     """The columns on which runs must agree. Not all of them need have those."""
     refusals = []
     for source, arguments in runs:
@@ -152,9 +161,8 @@ def _truth_columns(runs: Iterable[tuple[Source, Mapping[str, Any]]]) -> Sequence
     raise refusals[0]
 
 
-def _shared_columns(source: Source, arguments: Mapping[str, Any]) -> list[str]:
-    names = _mentioned(*map(arguments.get, _SHARED))
-    return [name for name in names if find_column(source.columns, name)]
+def _shared_columns(source: Source, arguments: Inputs) -> list[str]:
+    return [name for name in _shared(arguments) if find_column(source.columns, name)]
 
 
 def _is_designed(truths: Array) -> bool:
@@ -172,7 +180,7 @@ class _Matcher:
         self,
         sources: Mapping[str, Source],
         truth: Sequence[str],
-        arguments: Mapping[str, Any],
+        arguments: Inputs,
         likely: Callable[[str], bool],
     ) -> None:
         first = next(iter(sources.values()))
@@ -248,12 +256,12 @@ class _Matcher:
 
 
 def _candidate_ids(
-    sources: Iterable[Source], truth: Sequence[str], arguments: Mapping[str, Any]
+    sources: Iterable[Source], truth: Sequence[str], arguments: Inputs
 ) -> tuple[list[str], list[str]]:
     """Of the columns that all runs have, the usual ids of cases, and other possible ones."""
     first, *others = (source.columns for source in sources)
-    scored = set(map(folded, [*truth, *_mentioned(*map(arguments.get, OUTPUTS))]))
-    sliced = set(map(folded, _mentioned(*map(arguments.get, _SHARED))))
+    scored = set(map(folded, [*truth, *_mentioned(arguments.outputs)]))
+    sliced = set(map(folded, _shared(arguments)))
     names = [
         name
         for name in dict.fromkeys([*called(first, "subject"), *first])
@@ -264,17 +272,15 @@ def _candidate_ids(
     return called(names, "case")[:3], weak[:3]
 
 
-def open_runs(
-    sources: Mapping[str, Source], arguments: Mapping[str, Any], reading: Mapping[str, Any]
-) -> Opened | SeparateRuns[Opened]:
+def open_runs(sources: Mapping[str, Source], arguments: Inputs) -> Opened | SeparateRuns[Opened]:
     """Runs on the same cases as one table if their rows line up, and else each on its own."""
-    runs = {name: _with_truth(source, arguments, reading) for name, source in sources.items()}
+    runs = {name: _with_truth(source, arguments) for name, source in sources.items()}
     sources = {name: source for name, (source, _) in runs.items()}
     arguments, truth = next(iter(runs.values()))[1], _truth_columns(runs.values())
     separate = {name: Opened(*run) for name, run in runs.items()}
-    if reading.get("on") is False:
+    if arguments.on is False:
         return SeparateRuns(separate)
-    on, (cases, others) = _id_columns(reading), _candidate_ids(sources.values(), truth, arguments)
+    on, (cases, others) = _id_columns(arguments), _candidate_ids(sources.values(), truth, arguments)
     if not on and any(source.distributed for source in sources.values()):
         if cases:
             raise InputError(
@@ -283,7 +289,7 @@ def open_runs(
                 f"on other cases, pass {_no_pairing()}."
             )
         return SeparateRuns(separate)
-    matcher = _Matcher(sources, truth, arguments, _likely(arguments, reading))
+    matcher = _Matcher(sources, truth, arguments, _likely(arguments))
     match = matcher.by_ids(on) if on else matcher.guess(cases, others)
     if match is None:
         notes = tuple(
@@ -300,15 +306,15 @@ def open_runs(
 
 def _clustered(run: Opened) -> Opened:
     """With the samples of one case as a cluster, unless the caller has chosen."""
-    if run.arguments.get("cluster") is not None:
+    if run.arguments.cluster is not None:
         return run
     notes = (f"Ids repeat in {shown(run.on)}, and intervals allow for that.",)
-    return replace(run, arguments={**run.arguments, "cluster": run.on}, notes=notes)
+    return replace(run, arguments=replace(run.arguments, cluster=run.on), notes=notes)
 
 
-def _sampled(source: Source, arguments: Mapping[str, Any], on: Sequence[str]) -> Opened:
+def _sampled(source: Source, arguments: Inputs, on: Sequence[str]) -> Opened:
     """A run that only its clusters can pair, whose ids must therefore be spelled like others'."""
-    if arguments.get("cluster") is False:
+    if arguments.cluster is False:
         raise InputError(
             f"The runs have different samples of some ids in {listed(on)}, so only clusters can "
             f"pair them. Leave {option('cluster')} out, or pass {_no_pairing()}."
@@ -317,37 +323,33 @@ def _sampled(source: Source, arguments: Mapping[str, Any], on: Sequence[str]) ->
     return _clustered(Opened(view, arguments, view.name))
 
 
-def _open_shuffled(
-    source: DistributedSource, arguments: Mapping[str, Any], reading: Mapping[str, Any]
-) -> Opened:
+def _open_shuffled(source: DistributedSource, model: str, arguments: Inputs) -> Opened:
     """Runs that are stacked in a Dask or Spark frame."""
-    on = _id_columns(reading) or called(source.columns, "case")[:1]
-    if not on or reading.get("on") is False:
+    on = _id_columns(arguments) or called(source.columns, "case")[:1]
+    if not on or arguments.on is False:
         raise InputError(
             f"With Dask or Spark, {option('model')} needs the id column as {option('on')}. For "
             "runs on other cases, pass a frame of each to compare."
         )
     truth, shared = _truth_columns([(source, arguments)]), _shared_columns(source, arguments)
-    clustered = arguments.get("cluster") is not None
-    shuffled = ShuffledRuns(source, reading["model"], on, truth, shared, clustered)
+    clustered = arguments.cluster is not None
+    shuffled = ShuffledRuns(source, model, on, truth, shared, clustered)
     view, name = _with_id(shuffled, on)
     return Opened(Paired(view, shuffled.runs), arguments, name)
 
 
-def open_data(
-    data: Any, arguments: Mapping[str, Any], reading: Mapping[str, Any]
-) -> Opened | SeparateRuns[Opened]:
+def open_data(data: Any, arguments: Inputs) -> Opened | SeparateRuns[Opened]:
     """One set of rows, or stacked runs whose rows do not line up."""
     if data is None:
-        if given := [name for name in READING if reading.get(name) is not None]:
+        if given := [*given_in(arguments, Reading), *["on"] * (arguments.on is not None)]:
             raise InputError(f"{option(given[0])} applies to {option('data')}. Pass that too.")
         return Opened(None, arguments)
-    source, model = opener(arguments, reading)(data), reading.get("model")
+    source, model = opener(arguments)(data), arguments.model
     if model is None:
-        return open_one(source, arguments, reading)
-    if isinstance(source, DistributedSource) and reading.get("truth_file") is None:
-        return _open_shuffled(source, arguments, reading)
-    runs = split_runs(source, model, _likely(arguments, reading))
+        return open_one(source, arguments)
+    if isinstance(source, DistributedSource) and arguments.truth_file is None:
+        return _open_shuffled(source, model, arguments)
+    runs = split_runs(source, model, _likely(arguments))
     if len(runs) == 1:
-        return open_one(source, arguments, reading)
-    return open_runs(runs, arguments, reading)
+        return open_one(source, arguments)
+    return open_runs(runs, arguments)

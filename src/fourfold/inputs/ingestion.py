@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.columns.usual_names import called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.inputs.accumulator import Accumulator, merged
-from fourfold.inputs.arguments import OUTPUTS, columns_in, refuse
+from fourfold.inputs.arguments import columns_in, refuse
 from fourfold.inputs.batches import Loaded, Roles, Stream
 from fourfold.inputs.evidence import Evidence
 from fourfold.inputs.exploring import explore
@@ -19,6 +19,9 @@ from fourfold.inputs.guessing import first_rows, refuse_unnamed, with_same_class
 from fourfold.inputs.loader import Loader
 from fourfold.inputs.plans import Plan, decide, moved
 from fourfold.inputs.pooling import refuse_runs
+from fourfold.inputs.request import (
+    Inputs,
+)
 from fourfold.inputs.roles import select
 from fourfold.inputs.slicing import check_for_stream, cut_as, with_bins
 from fourfold.rows.batch import TRUTH
@@ -129,7 +132,7 @@ class Opened:
     """The caller's data and columns."""
 
     source: Source | None
-    arguments: Mapping[str, Any]
+    arguments: Inputs
     on: str | None = None
     notes: tuple[str, ...] = ()
     like: Layout | None = None
@@ -139,7 +142,7 @@ class Opened:
         self, options: Options, stream: Stream | None = None, evidence: Evidence | None = None
     ) -> Ingested:
         """Every row. A stream brings the `evidence` of its earlier batches."""
-        if (self.arguments.get("grade") is None) != TASKS[options.task].has_truth:
+        if (self.arguments.grade is None) != TASKS[options.task].has_truth:
             raise InputError(
                 f"{option('task', options.task)} does not go with these columns. Pass either "
                 f"{option('grade')} alone, or a truth and predictions, and leave the task to them."
@@ -148,7 +151,7 @@ class Opened:
             return self._ingest(options, stream, evidence or Evidence())
         except InputError as error:
             grades = called(self.source.columns, "grade") if self.source else []
-            if not grades or any(self.arguments.get(name) is not None for name in OUTPUTS):
+            if not grades or self.arguments.outputs:
                 raise
             remedy = f"If each row is graded already, pass only {option('grade', grades[0])}."
             raise type(error)(f"{error} {remedy}") from None

@@ -10,11 +10,14 @@ from typing import Any
 from fourfold.columns.parameters import check_count
 from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of
 from fourfold.errors import InputError, listed, option
-from fourfold.inputs.arguments import OUTPUTS, columns_in, named_outputs, resolve, resolve_several
+from fourfold.inputs.arguments import columns_in, named_outputs, resolve, resolve_several
 from fourfold.inputs.batches import Roles
 from fourfold.inputs.guessing import Guesser, Head, first_rows, guessed, refuse_unnamed
 from fourfold.inputs.pooling import columns_to_watch
 from fourfold.inputs.prices import read_cost
+from fourfold.inputs.request import (
+    Inputs,
+)
 from fourfold.inputs.slicing import slice_roles
 from fourfold.rows.batch import TRUTH, Given, Part, Role
 from fourfold.sources.pairing import Paired
@@ -22,17 +25,15 @@ from fourfold.sources.source import Source
 from fourfold.tallies.setup import Layout
 from fourfold.wording import shown
 
-COLUMNS = ("truth", *OUTPUTS, "weight", "count", "by", "cluster", "cost", "class_axis")
-"""The arguments that give columns, or say how they lie."""
 _MOST_AXES = 64
 _AT_EACH_END = 8  # columns, where tools put what they add to a table
 
 
-def _head(source: Source, arguments: Mapping[str, Any], taken: set[str]) -> Head:
+def _head(source: Source, arguments: Inputs, taken: set[str]) -> Head:
     """The first rows of the columns with usual names, and of those at either end of the table."""
     free = [name for name in source.columns if name not in taken]
-    unnamed = all(arguments.get(name) is None for name in OUTPUTS)
-    if len(free) <= unnamed + (arguments.get("truth") is None) and len(source.paths) < 2:
+    unnamed = (not arguments.outputs) + (arguments.truth is None)
+    if len(free) <= unnamed and len(source.paths) < 2:
         return {}
     doubts = called(free, "truth", "either", "maybe truth", "maybe case", "confidence", "model")
     # There a look costs a job or a join of its own.
@@ -43,10 +44,10 @@ def _head(source: Source, arguments: Mapping[str, Any], taken: set[str]) -> Head
     return first_rows(source, list(dict.fromkeys(names)))
 
 
-def _truth(table: Guesser | None, arguments: Mapping[str, Any]) -> Given | None:
-    if arguments.get("truth") is not None:
-        return resolve(table.available if table else None, "truth", arguments["truth"])
-    if arguments.get("grade") is not None:
+def _truth(table: Guesser | None, arguments: Inputs) -> Given | None:
+    if arguments.truth is not None:
+        return resolve(table.available if table else None, "truth", arguments.truth)
+    if arguments.grade is not None:
         return None
     if table is None:
         raise InputError(
@@ -60,38 +61,41 @@ def _truth(table: Guesser | None, arguments: Mapping[str, Any]) -> Given | None:
     return refuse_unnamed(table.available, truth=True, model=not (named or usual))
 
 
-def find_truth(columns: Sequence[str] | None, arguments: Mapping[str, Any]) -> Given | None:
+def find_truth(columns: Sequence[str] | None, arguments: Inputs) -> Given | None:
     """The truth, as far as names can tell. None where there are grades."""
     named = columns_in(named_outputs(columns, arguments).values())
     return _truth(None if columns is None else Guesser(columns, named), arguments)
 
 
-def _extras(columns: Sequence[str] | None, arguments: Mapping[str, Any]) -> Roles:
+def _extras(columns: Sequence[str] | None, arguments: Inputs) -> Roles:
     """The columns that are never guessed, and the options that say how columns lie."""
-    cost, axis = read_cost(arguments.get("cost")), arguments.get("class_axis")
-    parts: tuple[Part, ...] = ("weight", "count", "cluster")
-    values = {part: arguments.get(part) for part in parts}
+    cost, axis = read_cost(arguments.cost), arguments.class_axis
+    cluster = None if arguments.cluster is False else arguments.cluster
+    values: dict[Part, Any] = {
+        "weight": arguments.weight,
+        "count": arguments.count,
+        "cluster": cluster,
+    }
     if isinstance(cost, dict):
-        values |= {"cost_fp": cost["fp"], "cost_fn": cost["fn"]}
-        cost = {key: value if isinstance(value, float) else None for key, value in cost.items()}
+        prices: dict[Part, Any] = {"cost_fp": cost["fp"], "cost_fn": cost["fn"]}
+        values |= {part: price for part, price in prices.items() if not isinstance(price, float)}
+        cost = {key: price if isinstance(price, float) else None for key, price in cost.items()}
     given = {
-        Role(part): resolve(columns, part, value)
-        for part, value in values.items()
-        if not (value is None or value is False or (part not in parts and isinstance(value, float)))
+        Role(p): resolve(columns, p, value) for p, value in values.items() if value is not None
     }
     by = partial(resolve_several, columns, "by")
-    slices, crossed = slice_roles(arguments.get("by"), columns, by)
+    slices, crossed = slice_roles(arguments.by, columns, by)
     return Roles(
         slices | given,
         cost,
         columns or (),
-        finds_clusters=values["cluster"] is None,
+        finds_clusters=arguments.cluster is None,
         class_axis=axis if axis is None else check_count("class_axis", axis, -_MOST_AXES),
         crossed=crossed,
     )
 
 
-def _run(table: Guesser | None, arguments: Mapping[str, Any], truth: Given | None) -> Roles:
+def _run(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Roles:
     """The truth and the models in one run's columns."""
     named = named_outputs(table.available if table else None, arguments)
     if truth is None or table is None:
@@ -145,7 +149,7 @@ def _side_by_side(runs: Mapping[str, Roles], paired: Paired) -> Roles:
 
 
 def select(
-    source: Source | None, arguments: Mapping[str, Any], on: str | None, earlier: Layout | None
+    source: Source | None, arguments: Inputs, on: str | None, earlier: Layout | None
 ) -> Roles:
     """Resolve the arguments against the data's columns, and guess those that were left out.
 
