@@ -1,42 +1,57 @@
-"""What 500 slices cost beside the plain report: python -m benchmarks.many_slices [rows]"""
+"""600 slices beside a pandas groupby over scikit-learn's bare metrics.
+
+python -m benchmarks.many_slices [ROWS]
+"""
 
 import sys
 import time
 
 import numpy as np
+import pandas as pd
+from sklearn import metrics as sk
 
 from fourfold import evaluate
 
-SLICES, TURNS = 500, 12
+SLICES, TURNS = 600, 10
 
 
-def jobs(random, rows):
-    chance = 1 / (1 + np.exp(1 - 1.5 * random.normal(size=rows)))
-    scored = {"truth": random.random(rows) < chance, "score": chance}
-    return {
-        "scores": scored,
-        "weighted scores": scored | {"weight": random.random(rows)},
-        "clustered scores": scored | {"cluster": np.arange(rows) // 5},
-        "5 class scores": {
-            "truth": random.integers(5, size=rows),
-            "score": random.dirichlet(np.ones(5), rows),
-        },
-        "regression": {"truth": chance + random.normal(size=rows), "pred": chance},
-    }
+def of_quantities(rows):
+    metrics = sk.mean_absolute_error, sk.root_mean_squared_error, sk.r2_score
+    return [metric(rows.truth, rows.output) for metric in metrics]
+
+
+def of_scores(rows):
+    return [metric(rows.truth, rows.output) for metric in (sk.roc_auc_score, sk.log_loss)]
+
+
+def timed(job, turns):
+    """The median of the later turns, once loops have been compiled, and the result."""
+    seconds = []
+    for _ in range(turns):
+        start, result = time.perf_counter(), job()
+        seconds.append(time.perf_counter() - start)
+    return 1000 * np.median(seconds[turns // 2 :]), result
 
 
 def main(rows=1e6):
     random, rows = np.random.default_rng(0), int(float(rows))
-    group = random.integers(SLICES, size=rows)
-    print(f"| Job | Plain | {SLICES} slices | Times |\n|---|--:|--:|--:|")
-    for name, given in jobs(random, rows).items():
-        seconds = np.zeros((TURNS, 2))
-        for turn, sliced in np.ndindex(seconds.shape):
-            start = time.perf_counter()
-            evaluate(**given, by=group if sliced else None)
-            seconds[turn, sliced] = time.perf_counter() - start
-        plain, sliced = 1000 * np.median(seconds[TURNS // 2 :], axis=0)
-        print(f"| {name} | {plain:.0f} ms | {sliced:.0f} ms | {sliced / plain:.1f} |", flush=True)
+    output = 1 / (1 + np.exp(1 - 1.5 * random.normal(size=rows)))
+    frame = pd.DataFrame({"output": output, "store": random.integers(SLICES, size=rows)})
+    frame["member"] = np.arange(rows) // 5
+    jobs = {
+        "Regression": (output + random.normal(size=rows), "pred", of_quantities, "mae"),
+        "Scores": (random.random(rows) < output, "score", of_scores, "roc_auc"),
+    }
+    print("| Job | fourfold | groupby | Times faster |\n|---|--:|--:|--:|")
+    for name, (truth, part, bare, metric) in jobs.items():
+        data = frame.assign(truth=truth)
+        theirs, expected = timed(lambda: data.groupby("store").apply(bare), 2)  # noqa: B023
+        for cluster in (None, "member"):
+            given = {part: "output", "data": data, "by": "store", "cluster": cluster}
+            ours, report = timed(lambda: evaluate("truth", **given), TURNS)  # noqa: B023
+            assert np.isclose(report.get(metric, slice={"store": 7}), expected[7][0], 1e-9)
+            job = name + ", with clusters" * bool(cluster)
+            print(f"| {job} | {ours:.0f} ms | {theirs:.0f} ms | {theirs / ours:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ PLANTED = """
 import fourfold
 from fourfold.inputs.request import Request
 from fourfold.formulas.label_metrics import metric
-from fourfold.stats.subject import Subject
+from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.tallies.setup import Options
 from fourfold.rows.batch import Role
 from fourfold.rows.checked import Checked
@@ -19,7 +19,7 @@ from fourfold.rows.checked import Checked
 def slip(counts: object) -> float:
     return 0.0
 
-def slips(subject: Subject, rows: Checked, options: Options) -> bool:
+def slips(subject: ModelEvaluation, rows: Checked, options: Options) -> bool:
     subject.estimators["f1"].estimat()
     rows.labels(Role("by")).codez
     rows.numbers(Role("wieght")).shaep

@@ -27,7 +27,7 @@ def labelled(shape, classes=4, void=-100):
 
 def plain(truth, void=-100, **columns):
     kept = truth != void
-    cluster = kept.nonzero()[0] if len(truth) >= 20 else None
+    cluster = kept.nonzero()[0]
     return evaluate(truth[kept], **{k: v[kept] for k, v in columns.items()}, cluster=cluster)
 
 

@@ -215,7 +215,7 @@ class TestInvariants:
         weighted = evaluate("y", data=data, weight="n", by="site", **arguments)
         for report in weighted, repeated:  # a heavy row is held out whole, unlike its copies
             kept = [row for row in report.results.metrics if row.metric != "cost"]
-            report.results = replace(report.results, metrics=kept)
+            report.results = replace(report.results, slice_measures=(), measures=kept)
         assert_same(weighted, repeated, ["metrics", "confusion", "costs"], without=("low", "high"))
 
     @pytest.mark.parametrize("scale", [7.0, 1e-200, 1e200])

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 
 from fourfold import Evaluator, InputError, evaluate
 from fourfold.formulas.catalogue import ALIASES, METRICS, find
-from fourfold.stats.subject import Subject
+from fourfold.stats.evaluation import ModelEvaluation
 
 
 def best(sought, held, level):
@@ -172,9 +172,11 @@ def test_batches_and_counts_change_nothing(task):
 @tasks
 def test_variances_follow_the_slope_along_each_rows_weight(task, monkeypatch):
     y, a, _, w = rows_of(task, 150)
-    subjects, start = [], Subject.__init__
+    subjects, start = [], ModelEvaluation.__init__
     monkeypatch.setattr(
-        Subject, "__init__", lambda self, *args: (subjects.append(self), start(self, *args))[1]
+        ModelEvaluation,
+        "__init__",
+        lambda self, *args: (subjects.append(self), start(self, *args))[1],
     )
     report(task, y, a, weight=w)
     estimates = subjects[0].estimates

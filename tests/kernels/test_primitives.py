@@ -105,13 +105,17 @@ def test_moments_equal_the_covariance(rng, both_forms, rows, weighted):
     values = np.vstack([values, offset, offset**2, offset**3])
 
     def extras(part):
-        return (weight[part], weight[part] ** 2, block[part]) if weighted else (None,) * 3
+        return (weight[part], weight[part] ** 2) if weighted else (None, None)
 
     formulas = losses.error, losses.absolute, losses.squared, losses.relative, losses.size
     formulas += losses.zero_truth, losses.offset, losses.offset_squared
     formulas += (lambda xp, truth, pred, centre: (truth - centre) ** 3,)  # never compiled
     terms = [Term("", formula, pred, 1e6) for formula in formulas]
-    got = describe(terms, truth, extras, both_forms == "compiled")
+    group = block if weighted else None
+    got, totals = describe(
+        terms, truth, np.array([0, rows]), extras, group, both_forms == "compiled"
+    )
+    got = got.mapped(lambda array: array[..., 0])
     np.testing.assert_allclose([got.low, got.high], [values.min(1), values.max(1)], rtol=1e-15)
     for moments, mass in [(got.by_mass, weight), (got.by_square, weight**2)][: 1 + weighted]:
         mean = np.average(values, 1, mass)
@@ -121,8 +125,8 @@ def test_moments_equal_the_covariance(rng, both_forms, rows, weighted):
         np.testing.assert_allclose(moments.products, centred * mass @ centred.T, 1e-6, 1e-15)
         np.testing.assert_allclose(moments.cubes, centred**3 @ mass, 1e-5, 1e-15)
     if weighted:
-        want = [np.bincount(block, weight * value, 128) for value in (1, *values)]
-        np.testing.assert_allclose(got.blocks, want)
+        want = [np.bincount(block, weight * value) for value in values]
+        np.testing.assert_allclose(totals, want)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

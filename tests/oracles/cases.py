@@ -13,14 +13,6 @@ import fourfold
 ROWS = 150
 
 
-def cluster_ids(n):
-    """`n` ids that each get a block of their own from SplitMix64's finaliser."""
-    mixed = np.arange(2000, dtype=np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return np.unique(mixed >> np.uint64(57), return_index=True)[1][:n]
-
-
 CLUSTER_SIZES = {
     "few": [25] * 6,
     "many": [2] * 75,
@@ -139,7 +131,7 @@ def case(task, design, seed=0):
         error = abs(pred[0] - truth).reshape(ROWS, -1).sum(axis=1)
         extras["weight"] = random.lognormal(0, 0.5, ROWS) * (1 + 0.5 * (error > error.mean()))
     if parts[-1] in CLUSTER_SIZES:
-        extras["cluster"] = cluster_ids(len(sizes))[cluster]
+        extras["cluster"] = np.arange(len(sizes))[cluster]
     return Case(task, truth, pred, score, **extras)
 
 
@@ -167,7 +159,5 @@ def differences(report):
 
 
 def has_exact_interval(case, metric):
-    """All do, but for those in test_known_gaps.py and averages over blocks of row positions."""
-    if case.task == "multilabel" and metric in OF_COUNTS:
-        return case.cluster is not None and len(set(case.cluster)) == len(CLUSTER_SIZES["few"])
-    return not (metric.startswith("lr_") and case.weight is not None)
+    """All do, but for multilabel averages over blocks of row positions."""
+    return not (case.task == "multilabel" and metric in OF_COUNTS and case.cluster is None)

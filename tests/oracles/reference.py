@@ -56,11 +56,25 @@ def jackknife(shifts):
     return (len(shifts) - 1) * np.var(shifts)
 
 
+def cluster_freedom(rows):
+    sizes = rows.clusters @ rows.weight
+    return min(len(sizes) - 1, max(2, np.sum(sizes**1.5) ** 2 / np.sum(sizes**3)))
+
+
+def compared(later, first, rows):
+    """A difference, its limits and its p-value, which for clusters is Student's."""
+    *interval, p_value = later.minus(first)
+    if rows.cluster is None:
+        return *interval, p_value
+    freedom = cluster_freedom(rows)
+    t = stats.norm.isf(max(p_value, 1e-300) / 2) * student(freedom) / Z
+    return *interval, 2 * stats.t.sf(t, freedom)
+
+
 def cluster_variance(shifts, rows, floored=True):
     """The jackknife's, enlarged to Student's t, and at least the fit of a·s + b·s² to it."""
     sizes, n = rows.clusters @ rows.weight, len(shifts)
-    freedom = min(n - 1, max(2, np.sum(sizes**1.5) ** 2 / np.sum(sizes**3)))
-    variance = jackknife(shifts) * (student(freedom) / Z) ** 2
+    variance = jackknife(shifts) * (student(cluster_freedom(rows)) / Z) ** 2
     powers, squares = np.column_stack([sizes, sizes**2]), (shifts - shifts.mean()) ** 2
     fit = np.linalg.lstsq(powers / sizes[:, None] ** 1.5, squares / sizes**1.5, rcond=1e-10)[0]
     return max(variance, (powers @ fit).sum() * (n - 1) / n) if floored else variance
@@ -309,7 +323,8 @@ class OfCounts(_OfLabels):
         if name in ("f1_weighted", "f1_micro"):
             return rows.sum()
         if name == "f2":
-            return rows[1] + rows.sum() * mean(t.predicted[1] & t.actual[0], w)
+            hits = t.predicted[1] & t.actual[1]
+            return rows[1] * (1 - hits @ w / (t.actual[1] @ w)) + rows.sum() * predicted[1]
         if name == "mcc" or "kappa" in name:
             return 2 * rows @ (1 - predicted)
         if name.startswith("lr_"):

@@ -18,20 +18,23 @@ from oracles.cases import (
 )
 
 import fourfold
+from fourfold.tallies.clusters import hashed
 
 
-def assert_agrees(report, metric, a, b):
+def assert_agrees(report, metric, a, b, rows):
     for model, expected in (("a", a), ("b", b)):
         limits = expected.value, *expected.limits
         assert interval(report.get(metric, model)) == nine_digits(limits), (metric, model)
-    assert differences(report)[metric] == nine_digits(with_log_p(*b.minus(a))), metric
+    assert differences(report)[metric] == nine_digits(
+        with_log_p(*reference.compared(b, a, rows))
+    ), metric
 
 
 def assert_all_agree(report, data):
     for metric in data.metrics:
         a, b = (reference.estimate(metric, data.rows(model)) for model in "ab")
         if has_exact_interval(data, metric):
-            assert_agrees(report, metric, a, b)
+            assert_agrees(report, metric, a, b, data.rows("a"))
         else:
             assert report.get(metric, "b").value == nine_digits(b.value), metric
 
@@ -65,9 +68,10 @@ def test_each_class(design):
 
 
 @pytest.mark.parametrize("design", ["plain", "weight"])
-def test_multilabel_averages_take_each_row_as_a_cluster(design):
+def test_multilabel_averages_take_blocks_of_rows_as_clusters(design):
     data = case("multilabel", design)
-    alone, clustered = data.report(), data.report(cluster=np.arange(ROWS))
+    blocks = hashed(np.arange(ROWS)) % 128
+    alone, clustered = data.report(), data.report(cluster=blocks)
     for metric in set(data.metrics) & set(reference.OF_COUNTS):
         assert interval(alone.get(metric, "b")) == nine_digits(interval(clustered.get(metric, "b")))
         assert differences(alone)[metric] == nine_digits(differences(clustered)[metric])
@@ -95,7 +99,7 @@ def test_cost_as_predicted(priced, design, request):
         cost, prices = {"fp": 2, "fn": fn}, np.column_stack([fn * data.truth, 2 * (1 - data.truth)])
     prices = prices if data.count is None else prices.repeat(data.count, axis=0)
     a, b = (reference.Cost(data.rows(model), prices) for model in "ab")
-    assert_agrees(data.report(cost=cost, metrics=None), "cost", a, b)
+    assert_agrees(data.report(cost=cost, metrics=None), "cost", a, b, data.rows("a"))
 
 
 @pytest.mark.parametrize("scale", [1e-120, 1e120])

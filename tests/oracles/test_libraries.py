@@ -85,7 +85,9 @@ def test_leaving_out_each_row_or_cluster(task, design):
     for metric in OF_LABELS.keys() & data.metrics:
         a, b = (_rescored(metric, data.rows(model)) for model in "ab")
         assert interval(report.get(metric, "b")) == nine_digits((b.value, *b.limits)), metric
-        assert differences(report)[metric] == nine_digits(with_log_p(*b.minus(a))), metric
+        assert differences(report)[metric] == nine_digits(
+            with_log_p(*reference.compared(b, a, data.rows("a")))
+        ), metric
 
 
 def _change_in_mae(data):

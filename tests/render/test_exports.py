@@ -17,7 +17,7 @@ from fourfold.tallies.slice_key import Slice
 
 def with_slices(results, *slices):
     rows = [Measure("m", "accuracy", None, part, 0.5, None, None, None) for part in slices]
-    return replace(results, metrics=rows)
+    return replace(results, slice_measures=(), measures=rows)
 
 
 def test_rows_have_the_documented_keys(claims):
@@ -42,7 +42,11 @@ def test_json_is_the_dictionary_in_printable_ascii(report, request):
 
 
 def test_optional_fields_appear_only_when_set(worked, tags):
-    bounded = replace(worked, metrics=[worked.metrics[0]._replace(bound=0.001), worked.metrics[1]])
+    bounded = replace(
+        worked,
+        slice_measures=(),
+        measures=[worked.metrics[0]._replace(bound=0.001), worked.metrics[1]],
+    )
     assert [row.get("bound", "absent") for row in to_dict(bounded)["metrics"]] == [0.001, "absent"]
     assert "label" not in to_dict(worked)["confusion"][0]
     assert to_dict(tags)["confusion"][0]["label"] == 0
@@ -50,7 +54,7 @@ def test_optional_fields_appear_only_when_set(worked, tags):
 
 def test_values_become_plain_and_finite(worked):
     row = Measure("m", "mae", np.int64(3), None, np.float32(0.5), math.nan, math.inf, np.float64(1))
-    [found] = to_dict(replace(worked, metrics=[row]))["metrics"]
+    [found] = to_dict(replace(worked, slice_measures=(), measures=[row]))["metrics"]
     assert [type(found[key]) for key in ("label", "value", "baseline")] == [int, float, float]
     assert found["low"] is found["high"] is None
 

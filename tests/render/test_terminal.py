@@ -193,7 +193,7 @@ def test_many_findings_of_one_kind_do_not_hide_another(worked):
 
 def test_a_bound_is_shown(one_model):
     metrics = [m._replace(bound=0.0012) if m.metric == "roc_auc" else m for m in one_model.metrics]
-    assert "0.744 ±0.0012" in to_text(replace(one_model, metrics=metrics))
+    assert "0.744 ±0.0012" in to_text(replace(one_model, slice_measures=(), measures=metrics))
 
 
 def test_huge_numbers_are_never_cut():

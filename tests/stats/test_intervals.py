@@ -10,10 +10,10 @@ from sklearn import metrics as sk
 
 from fourfold import evaluate
 from fourfold.stats.distributions import binomial_tail, holm
-from fourfold.stats.intervals import Level
+from fourfold.stats.intervals import ConfidenceLevel
 from fourfold.tallies import ranking
 
-LEVEL = Level(0.95)
+LEVEL = ConfidenceLevel(0.95)
 
 
 def ends(row):

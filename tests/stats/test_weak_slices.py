@@ -7,9 +7,8 @@ import pytest
 from scipy.stats import hypergeom
 
 from fourfold import Evaluator, evaluate
-from fourfold.stats.contrasts import Parts, Strata
-from fourfold.tallies.kept_scores import KeptScores
-from fourfold.tasks.assembly import assemble
+from fourfold.assembly.single import assemble
+from fourfold.slices.contrasts import Parts, Strata
 from fourfold.text.slices import reason
 
 ROWS = 12_000
@@ -71,7 +70,7 @@ def test_tails_are_close_to_fisher_s(rows, bad, all_bad):
     wrong = np.array([1.0, 0, 1, 0])
     strata = Strata(Parts(2, np.array([0, 0, 1, 1]), mass, mass, mass), np.zeros(4, int), 1)
     with np.errstate(all="ignore"):
-        chance = strata.contrast(wrong, strata.sums(wrong))[0].pooled().chance(None)[0]
+        chance = strata.contrast(wrong, strata.sums(wrong))[0].pooled().p_value(None)[0]
     assert 0.6 < chance / hypergeom.sf(bad - 1, 2000, all_bad, rows) < 4
 
 
@@ -289,9 +288,10 @@ def test_a_slice_whose_rows_were_given_up_leaves_the_others_their_tests(random, 
     if task == "binary":
         given = {"truth": random.random(ROWS) < chance, "score": output}
     state = Evaluator(task).update(**given, by=group)._accumulator.state()
-    key = next(key for key in state.summaries if key and key[0].value == 0)
-    lost = KeptScores((), (state.summaries[key].ranks.digested(0),))
-    summaries = {**state.summaries, key: replace(state.summaries[key], ranks=lost)}
+    summary = state.summaries["slice",]
+    at = [key[0].value for key in summary.slices].index(0)
+    lost = replace(summary.ranks, abandoned=(at,))
+    summaries = {**state.summaries, ("slice",): replace(summary, ranks=lost)}
     sizes = assemble(replace(state, summaries=summaries)).results.slices
     assert [size.slice[0].value for size in sizes if size.weak] == [2]
 

@@ -7,7 +7,7 @@ import samples
 from fourfold import evaluate
 from fourfold.kernels.sifting import Derived
 from fourfold.metrics.fit import column_quantiles
-from fourfold.tallies import kept_scores, middle
+from fourfold.tallies import joined_scores, middle
 
 ROWS = 300_001
 SHAPES = {
@@ -32,7 +32,7 @@ def test_the_report_equals_that_from_a_full_sort(shape, extra, monkeypatch):
     preds = {"a": truth + miss, "b": truth - miss[::-1]}
     quick = evaluate(truth, preds, **options)
     assert quick["median_ae", "a"].value == np.median(np.abs(preds["a"] - truth).repeat(mass))
-    monkeypatch.setattr(kept_scores, "middle", lambda values, weight: None)
+    monkeypatch.setattr(joined_scores, "middle", lambda values, weight: None)
     samples.assert_same(quick, evaluate(truth, preds, **options))
 
 

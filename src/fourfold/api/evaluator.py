@@ -18,6 +18,8 @@ from fourfold.api.options import (
 )
 from fourfold.api.report import Report
 from fourfold.api.rules import Rules, named_metrics, parse_rules
+from fourfold.assembly.runs import assemble_runs
+from fourfold.assembly.single import assemble
 from fourfold.columns.classes import column_classes
 from fourfold.columns.coded import Label, sorted_labels
 from fourfold.errors import InputError, listed, option
@@ -35,13 +37,11 @@ from fourfold.inputs.request import (
     UpdateCall,
     given_in,
 )
+from fourfold.slices.weak_slices import NOT_EXPLORED
 from fourfold.stats.gate import Rule
-from fourfold.stats.weak_slices import NOT_EXPLORED
 from fourfold.tallies.setup import CostMatrix, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.assembly import assemble
-from fourfold.tasks.unpaired import assemble_runs
 from fourfold.text.sentences import worded
 
 STATE_SUFFIX = ".tally"

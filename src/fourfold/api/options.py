@@ -28,11 +28,11 @@ from fourfold.inputs.request import (
     Request,
     given_in,
 )
+from fourfold.rows.mistakes import MOST_MISTAKES
 from fourfold.stats.costs import COST
 from fourfold.tallies import budget
 from fourfold.tallies.setup import Options
 from fourfold.tasks import NAMED
-from fourfold.tasks.mistakes import MOST_MISTAKES
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -9,6 +9,7 @@ import numpy as np
 from fourfold.formulas.declaration import ratio
 from fourfold.formulas.rank_metrics import metric
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.segments import Number
 from fourfold.tallies.ranking import Ranking, Side
 
 BINS = 10
@@ -44,9 +45,9 @@ def bin_scores(ranking: Ranking, edges: Array) -> Bins:
     return Bins(pos[0] + neg[0], pos[0], pos[1] + neg[1])
 
 
-def calibration_gap(bins: Bins) -> float:
+def calibration_gap(bins: Bins) -> Number:
     """The mean distance between what was promised and what happened."""
-    gap: float = ratio(np.abs(bins.observed - bins.expected).sum(axis=-1), bins.mass.sum(axis=-1))
+    gap: Number = ratio(np.abs(bins.observed - bins.expected).sum(axis=-1), bins.mass.sum(axis=-1))
     return gap
 
 
@@ -65,7 +66,7 @@ def gap_bound(worst: Ranking, best: Ranking) -> float:
 
 @metric(
     title="Calibration error",
-    stacks=True,
+    sliced=True,
     needs=("probabilities", "one label"),
     best="low",
     rate=True,
@@ -75,6 +76,6 @@ def gap_bound(worst: Ranking, best: Ranking) -> float:
     use="People act on the probability itself, as in pricing or triage.",
     misleads="Always answering the overall rate scores 0, and few rows inflate it.",
 )
-def ece(ranking: Ranking) -> float:
+def ece(ranking: Ranking) -> Number:
     """How far the stated probabilities are, on average, from how often the event happens."""
     return calibration_gap(bin_scores(ranking, even_edges()))

@@ -15,7 +15,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.tallies.counts import Number
+from fourfold.kernels.segments import Number
 
 Need = Literal[
     "labels",
@@ -132,3 +132,9 @@ def explained(loss: N, baseline: N) -> N:
 def spelled(parameter: float) -> str:
     """As it stands in a metric's name: in full, and with no exponent."""
     return np.format_float_positional(parameter, trim="-")
+
+
+def safe_divide(top: Array | float, bottom: Array | float) -> Array:
+    """`top / bottom`, and 0 where there is nothing to divide by."""
+    shares: Array = top / np.where(bottom > 0, bottom, np.inf)
+    return shares

@@ -11,7 +11,8 @@ import numpy as np
 
 from fourfold.formulas.declaration import UNBOUNDED, Metric, declares, explained, ratio, spelled
 from fourfold.kernels.arrays import Array
-from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counted, Counts, Number, Pairs
+from fourfold.kernels.segments import Number, magnitude, minimum, where
+from fourfold.tallies.counts import CLASS, POSITIVE, STRAY, Counted, Counts, Pairs
 
 Share = Callable[[Counts], tuple[Array, Array]]
 """A numerator and a denominator for each label."""
@@ -125,21 +126,17 @@ def _true_classes(counts: Counts) -> Number:
     return counts.add(lambda c: (c.actual > 0) & (c.role != STRAY))
 
 
-def _mean_support(terms: Number, doubt: Number) -> Number:
+def mean_support(terms: Number, doubt: Number) -> Number:
+    """The rows that a plain mean rests on. `doubt` sums the inverse squares of its terms' rows."""
     support: Number = np.sqrt(ratio(1.0 * terms**3, doubt))
     return support
-
-
-def mean_support(supports: Array) -> float:
-    """The rows that a plain mean rests on, given those behind each of its terms."""
-    return float(_mean_support(len(supports), np.sum(supports**-2.0)))
 
 
 def _class_support(counts: Counts) -> Number:
     doubt = counts.add(
         lambda c: np.where((c.actual > 0) & (c.role != STRAY), c.actual, np.inf) ** -2.0
     )
-    return _mean_support(_true_classes(counts), doubt)
+    return mean_support(_true_classes(counts), doubt)
 
 
 _Margin = Callable[[Counts], Array]
@@ -149,7 +146,12 @@ _PREDICTED: _Margin = attrgetter("predicted")
 
 def _unlike(counts: Counted, one: _Margin, other: _Margin) -> Number:
     """The chance that two labels, drawn from two margins, differ. Shares cannot overflow."""
-    return counts.add(lambda c: ratio(one(c), c.total) * ratio(c.total - other(c), c.total))
+    growth = counts.growth
+    unlike = counts.add(lambda c: ratio(one(c), c.total) * ratio(c.total - other(c), c.total))
+    unlike = unlike / (1 + growth) ** 2 + growth / (1 + growth)
+    return unlike * (
+        unlike > 1e-12 * magnitude(growth) / (1 + growth) ** 2
+    )  # less is only rounding
 
 
 def _above_chance(counts: Counted) -> Number:
@@ -162,7 +164,8 @@ def _above_chance(counts: Counted) -> Number:
         )
         return np.asarray(tp * tn - fp * fn)
 
-    return counts.add(term)
+    growth, right = counts.growth, counts.add(lambda c: ratio(c.hits, c.total))
+    return (counts.add(term) + growth * right) / (1 + growth) ** 2
 
 
 def _agreement_support(counts: Counts) -> Number:
@@ -175,7 +178,7 @@ def _agreement_support(counts: Counts) -> Number:
     rate=True,
     share=_hits,
     whole_rows=True,
-    baseline=lambda counts: ratio(counts.actual.max(axis=-1), _rows(counts)),
+    baseline=lambda counts: ratio(counts.reduce(counts.actual, np.maximum), _rows(counts)),
     formula="right predictions / all rows",
     use="Classes are about equally common and all mistakes cost about the same.",
     misleads="With a rare class: if 2% of rows are fraud, never flagging any scores 98%.",
@@ -297,8 +300,8 @@ def npv(counts: Counted) -> Number:
 
 
 def _twice_the_rarer(counts: Counts) -> Number:
-    rarer: Number = counts.actual[..., :2].min(axis=-1)
-    return 2 * rarer
+    tp, fp, fn, tn = fourfold_table(counts)
+    return 2 * minimum(tp + fn, fp + tn)
 
 
 def _f1_of_overlap(overlap: Number) -> Number:
@@ -373,8 +376,8 @@ def _likelihood_support(role: int) -> Callable[[Counts], Number]:
 
     def support(counts: Counts) -> Number:
         ours, theirs = _answered(counts, role)
-        rows: Number = np.where(ours < theirs, counts.actual[..., 1], counts.actual[..., 0])
-        return rows * (ours + theirs)
+        tp, fp, fn, tn = fourfold_table(counts)
+        return where(ours < theirs, tp + fn, fp + tn) * (ours + theirs)
 
     return support
 
@@ -540,13 +543,13 @@ def _moments(counts: Counted, margin: _Margin) -> list[Number]:
     """The share of a margin that has no place, then the three first moments of the rest."""
 
     def moment(power: int | None, c: Counts) -> Array:
-        assert c.pairs
-        place, stray = c.pairs.place, np.isnan(c.pairs.place)
+        assert c.place is not None
+        place, stray = c.place, np.isnan(c.place)
         return ratio(margin(c), c.total) * (
             stray if power is None else np.where(stray, 0, place**power)
         )
 
-    return [counts.add(partial(moment, power)) for power in (None, 0, 1, 2)]
+    return [counts.add(partial(moment, power)) / (1 + counts.growth) for power in (None, 0, 1, 2)]
 
 
 @metric(

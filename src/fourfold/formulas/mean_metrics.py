@@ -10,28 +10,29 @@ import numpy as np
 from fourfold.formulas import terms
 from fourfold.formulas.declaration import ANY_NUMBER, UNBOUNDED, declares, explained, ratio, spelled
 from fourfold.formulas.terms import MeanMetric
+from fourfold.kernels.segments import Number, where
 from fourfold.tallies.sums import Means
 
 metric = declares(MeanMetric)
 
 
-def _variance(means: Means) -> float:
+def _variance(means: Means) -> Number:
     spread = means["offset2"] - means["offset"] * means["offset"]
     return spread * (spread > 0)  # rounding can leave a constant just below 0
 
 
-def _entropy(means: Means) -> float:
-    shares = means.shares
-    return float(-np.sum(shares * np.log(np.where(shares > 0, shares, 1))) / len(shares))
+def _entropy(means: Means) -> Number:
+    assert means.classes
+    return means.classes.total(lambda share: -share * np.log(np.where(share > 0, share, 1)))
 
 
 def _most_brier(means: Means) -> float:
-    return 1.0 if means.shares.shape[1] == 2 else 2.0
+    return 1.0 if means.classes and means.classes.binary else 2.0
 
 
-def _impurity(means: Means) -> float:
-    shares = means.shares
-    return float(np.sum(shares * (1 - shares))) / len(shares) * _most_brier(means) / 2
+def _impurity(means: Means) -> Number:
+    assert means.classes
+    return means.classes.total(lambda share: share * (1 - share)) * _most_brier(means) / 2
 
 
 @metric(
@@ -39,15 +40,15 @@ def _impurity(means: Means) -> float:
     needs=("probabilities",),
     best="low",
     bounds=UNBOUNDED,
-    loss=terms.SURPRISE,
+    loss=terms.LOG_LOSS,
     baseline=_entropy,
     formula="mean of -ln(probability given to the true class)",
     use="Probabilities are used as such, and confident mistakes are the worst kind.",
     misleads="A few sure but wrong rows can outweigh all the others.",
 )
-def log_loss(means: Means) -> float:
+def log_loss(means: Means) -> Number:
     """How surprised the model's probabilities are by what really happened."""
-    return means["surprise"]
+    return means["log loss"]
 
 
 @metric(
@@ -62,7 +63,7 @@ def log_loss(means: Means) -> float:
     use="You want to score probabilities without letting one row dominate.",
     misleads="With a rare class it is small for any model, so compare it with its baseline.",
 )
-def brier(means: Means) -> float:
+def brier(means: Means) -> Number:
     """The squared distance between the stated probabilities and what happened."""
     return means["brier"]
 
@@ -77,7 +78,7 @@ def brier(means: Means) -> float:
     use="People are shown a short list, not one answer.",
     misleads="With few classes a list of k is nearly always right.",
 )
-def top_k_accuracy(means: Means) -> float:
+def top_k_accuracy(means: Means) -> Number:
     """The share of rows whose true class is among the model's first few guesses."""
     return means["listed"]
 
@@ -106,7 +107,7 @@ def top_accuracy(k: int) -> MeanMetric:
     use="A miss twice as large is twice as bad, or the reader wants plain units.",
     misleads="It rewards predicting the median, which under-forecasts a skewed total.",
 )
-def mae(means: Means) -> float:
+def mae(means: Means) -> Number:
     """The average size of a miss, in the target's own units."""
     return means["absolute"]
 
@@ -124,9 +125,9 @@ def mae(means: Means) -> float:
     use="One big miss is worse than several small ones.",
     misleads="A handful of outliers can decide it, and then it varies a lot between samples.",
 )
-def rmse(means: Means) -> float:
+def rmse(means: Means) -> Number:
     """The size of a miss in the target's units, with big misses counting far more."""
-    root: float = means["squared"] ** 0.5
+    root: Number = means["squared"] ** 0.5
     return root
 
 
@@ -143,7 +144,7 @@ def rmse(means: Means) -> float:
     use="It is the loss that the model was trained on.",
     misleads="Its units are the target's squared, so quote RMSE to people.",
 )
-def mse(means: Means) -> float:
+def mse(means: Means) -> Number:
     """The average squared miss."""
     return means["squared"]
 
@@ -161,7 +162,7 @@ def mse(means: Means) -> float:
     use="You compare models on one data set, for a technical reader.",
     misleads="It depends on how much the target varies and says nothing of a miss in units.",
 )
-def r2(means: Means) -> float:
+def r2(means: Means) -> Number:
     """The share of the target's variation that the model accounts for."""
     return explained(means["squared"], _variance(means))
 
@@ -176,7 +177,7 @@ def r2(means: Means) -> float:
     use="No single miss may pass a limit.",
     misleads="It is one row, and it grows with the number of rows.",
 )
-def max_error(means: Means) -> float:
+def max_error(means: Means) -> Number:
     """The worst miss on any row."""
     return means.highest("absolute")
 
@@ -192,7 +193,7 @@ def max_error(means: Means) -> float:
     use="Forecasts are added up, as in a budget or a stock order.",
     misleads="Large misses in both directions cancel out.",
 )
-def bias(means: Means) -> float:
+def bias(means: Means) -> Number:
     """How far predictions are too high (above 0) or too low (below 0) on average."""
     return means["error"]
 
@@ -209,9 +210,9 @@ def bias(means: Means) -> float:
     use="Every row's percentage miss matters alike, and no true value is near 0.",
     misleads="Small true values blow it up, and it favours forecasts that are too low.",
 )
-def mape(means: Means) -> float:
+def mape(means: Means) -> Number:
     """The average miss as a percentage of each row's true value."""
-    return means["relative"] if means.lowest("size") > 0 else math.nan
+    return where(means.lowest("size") > 0, means["relative"], math.nan)
 
 
 @metric(
@@ -227,7 +228,7 @@ def mape(means: Means) -> float:
     use="A business reader wants a percentage, and some true values are 0 or small.",
     misleads="Large rows dominate it, so it hides poor forecasts of small ones.",
 )
-def wape(means: Means) -> float:
+def wape(means: Means) -> Number:
     """All misses together, as a percentage of all true values together."""
     return ratio(means["absolute"], means["size"])
 
@@ -243,7 +244,7 @@ def wape(means: Means) -> float:
     use="A forecasting benchmark asks for it.",
     misleads="Any forecast of a true 0 costs the full 200%, however near it is.",
 )
-def smape(means: Means) -> float:
+def smape(means: Means) -> Number:
     """The average miss as a percentage of the mean size of each row's two values."""
     return means["symmetric"]
 
@@ -259,9 +260,9 @@ def smape(means: Means) -> float:
     use="Values span orders of magnitude, and being off by a factor is what matters.",
     misleads="It rewards forecasts below the mean, and depends on the unit where values are small.",
 )
-def rmsle(means: Means) -> float:
+def rmsle(means: Means) -> Number:
     """The size of a miss on a logarithmic scale."""
-    root: float = means["squared log"] ** 0.5
+    root: Number = means["squared log"] ** 0.5
     return root
 
 
@@ -295,7 +296,7 @@ def pinball(level: float) -> MeanMetric:
     use="The target is a count, such as claims or sales, and the model predicts its mean.",
     misleads="A prediction near 0 is punished without limit if the event then happens.",
 )
-def poisson_deviance(means: Means) -> float:
+def poisson_deviance(means: Means) -> Number:
     """The miss on counts, allowing for larger counts varying more."""
     return 2 * means["poisson"]
 
@@ -311,16 +312,15 @@ def poisson_deviance(means: Means) -> float:
     use="The target is a positive amount, such as a claim's size, and the model predicts its mean.",
     misleads="It punishes predictions that are too low far more than those that are too high.",
 )
-def gamma_deviance(means: Means) -> float:
+def gamma_deviance(means: Means) -> Number:
     """The miss on positive amounts, which depends only on the ratio of truth to prediction."""
     return 2 * means["gamma"]
 
 
-def _grade_range(means: Means) -> tuple[float, float]:
-    """Grades that all lie between 0 and 1 are taken to be on that scale."""
-    if means.lowest("grade") < 0:
-        return ANY_NUMBER
-    return 0.0, 1.0 if means.highest("grade") <= 1 else math.inf
+def _grade_range(means: Means) -> tuple[Number, Number]:
+    signed = means.lowest("grade") < 0
+    unbounded = signed | (means.highest("grade") > 1)
+    return where(signed, -math.inf, 0.0), where(unbounded, math.inf, 1.0)
 
 
 @metric(
@@ -334,7 +334,7 @@ def _grade_range(means: Means) -> tuple[float, float]:
     use="Each answer has been marked already, by a test, a judge or a person.",
     misleads="It is only as good as the grader. Several samples of one question are one cluster.",
 )
-def _mean_grade(means: Means) -> float:
+def _mean_grade(means: Means) -> Number:
     """The average grade of a row: for pass and fail, the share that passed."""
     return means["grade"]
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.formulas.declaration import Metric, declares, ratio
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.segments import Number, minimum, spread
 from fourfold.tallies.ranking import Ranking, Steps
 
 
@@ -27,7 +28,7 @@ class Influence(NamedTuple):
     """A negative row at the step."""
     beneath: Array
     """A negative row between this step and the one below."""
-    above: float
+    above: Number
     """A negative row above every step."""
     unbiased: bool = False
     """Whether each class's squares are divided by one less than its rows, as DeLong's are."""
@@ -44,54 +45,59 @@ class RankMetric(Metric):
 
     tally = "ranking"
 
-    compute: Callable[[Ranking], float]
+    compute: Callable[[Ranking], Number]
     _: KW_ONLY
-    baseline: Callable[[Ranking], float] | None = None
+    baseline: Callable[[Ranking], Number] | None = None
     """What a model that ignores its input scores."""
-    influence: Callable[[Ranking, float], Moves] | None = None
+    influence: Callable[[Ranking, Any], Moves] | None = None
     """Given its value: how much the rows of any steps move it. Without it there is no interval."""
-    support: Callable[[float, float], float] = lambda positives, negatives: positives
+    support: Callable[[Number, Number], Number] = lambda positives, negatives: positives
     """The rows that it rests on, which pad its intervals."""
     optimism: Callable[[float, float], float] | None = None
     """For a best value over thresholds: how far luck can raise it, given each class's rows."""
     error_bound: Callable[[Ranking, Ranking, float], float] | None = None
     """How far off its value can be, given the worst and the best ranking that reduced scores
     allow. Not needed if it never falls when a positive row rises or a negative one sinks."""
-    stacks: bool = False
-    """Whether its formulas also take a stack of rankings, where each total is an array."""
+    sliced: bool = False
+    """Whether its formulas take a ranking of several slices, and give a number for each."""
 
     def __call__(self, ranking: Ranking) -> float:
-        return self.compute(ranking)
+        """Its value on one slice."""
+        return float(self.compute(ranking))
 
 
 metric = declares(RankMetric)
 
 
-def _at_most_1(area: float) -> float:
+def _at_most_1(area: Number) -> Number:
     """Rounding can overshoot."""
-    return area - (area - 1) * (area > 1)
+    return minimum(area, 1.0)
 
 
 def _flagged(ranking: Ranking, steps: Steps) -> tuple[Array, Array, Array]:
     """Per step: its positive mass, and the true and false positives with it as threshold."""
-    tails = ranking.pos.mass_from(steps.edges)
-    return tails[:-1] - tails[1:], tails[:-1], ranking.neg.mass_from(steps.below)
+    tp, above = (
+        ranking.pos.mass_from(at, steps.slices) for at in (steps.edges[:-1], steps.edges[1:])
+    )
+    return tp - above, tp, ranking.neg.mass_from(steps.below, steps.slices)
 
 
-def _auc_influence(ranking: Ranking, auc: float, steps: Steps) -> Influence:
+def _auc_influence(ranking: Ranking, auc: Number, steps: Steps) -> Influence:
     """DeLong's placements, centred."""
-    positives, negatives = ranking.pos.total, ranking.neg.total
+    above = -auc / ranking.neg.totals
+    totals = auc, ranking.pos.totals, ranking.neg.totals
+    auc, positives, negatives = (spread(total, steps.slices) for total in totals)
     mass, tp, fp = _flagged(ranking, steps)
-    outranked = (fp + ranking.neg.mass_from(steps.through)) * (0.5 / negatives)
+    outranked = (fp + ranking.neg.mass_from(steps.through, steps.slices)) * (0.5 / negatives)
     beneath = (tp * (1 / positives) - auc) * (1 / negatives)
     tied = beneath - mass * (0.5 / positives / negatives)
     positive = ((1 - auc) - outranked) * (1 / positives)
-    return Influence(positive, tied, beneath, -auc / negatives, unbiased=True)
+    return Influence(positive, tied, beneath, above, unbiased=True)
 
 
 @metric(
     title="ROC AUC",
-    stacks=True,
+    sliced=True,
     needs=("ranking",),
     influence=lambda ranking, value: partial(_auc_influence, ranking, value),
     support=lambda positives, negatives: 2 * np.minimum(positives, negatives),
@@ -101,24 +107,28 @@ def _auc_influence(ranking: Ranking, auc: float, steps: Steps) -> Influence:
     use="You compare how well models rank, before any threshold is chosen.",
     misleads="With rare positives it can be high while most alarms are false.",
 )
-def roc_auc(ranking: Ranking) -> float:
+def roc_auc(ranking: Ranking) -> Number:
     """The chance that a random positive row scores higher than a random negative one."""
 
     def wins(steps: Steps) -> Array:
         mass, _, fp = _flagged(ranking, steps)
-        return mass * (2 * ranking.neg.total - fp - ranking.neg.mass_from(steps.through))
+        return mass * (
+            2 * spread(ranking.neg.totals, steps.slices)
+            - fp
+            - ranking.neg.mass_from(steps.through, steps.slices)
+        )
 
-    return _at_most_1(ratio(ranking.add(wins), 2 * ranking.pos.total * ranking.neg.total))
+    return _at_most_1(ratio(ranking.add(wins), 2 * ranking.pos.totals * ranking.neg.totals))
 
 
-def _gini_influence(ranking: Ranking, value: float, steps: Steps) -> Influence:
+def _gini_influence(ranking: Ranking, value: Number, steps: Steps) -> Influence:
     half = _auc_influence(ranking, (value + 1) / 2, steps)
     return Influence(2 * half.positive, 2 * half.tied, 2 * half.beneath, 2 * half.above, True)
 
 
 @metric(
     title="Gini",
-    stacks=True,
+    sliced=True,
     needs=("ranking",),
     bounds=(-1.0, 1.0),
     influence=lambda ranking, value: partial(_gini_influence, ranking, value),
@@ -128,15 +138,16 @@ def _gini_influence(ranking: Ranking, value: float, steps: Steps) -> Influence:
     use="Your field reports it, as credit scoring and insurance do.",
     misleads="It says nothing that ROC AUC does not, and doubles every difference.",
 )
-def gini(ranking: Ranking) -> float:
+def gini(ranking: Ranking) -> Number:
     """ROC AUC on a scale where chance is 0 and a perfect ranking is 1."""
-    return 2 * roc_auc(ranking) - 1
+    return 2 * roc_auc.compute(ranking) - 1
 
 
-def _precision_influence(ranking: Ranking, average: float, steps: Steps) -> Influence:
+def _precision_influence(ranking: Ranking, average: Number, steps: Steps) -> Influence:
     mass, tp, fp = _flagged(ranking, steps)
     per_flag = 1 / (tp + fp)
-    precision, scale = tp * per_flag, 1 / ranking.pos.total
+    precision, scale = tp * per_flag, 1 / spread(ranking.pos.totals, steps.slices)
+    average = spread(average, steps.slices)
     pull = mass * per_flag * scale
     dilution, none = pull * precision, np.zeros(mass.shape)
     return Influence(
@@ -163,21 +174,20 @@ def _precision_bound(worst: Ranking, best: Ranking, value: float) -> float:
 
 @metric(
     title="Average precision",
-    stacks=True,
+    sliced=True,
     needs=("ranking", "positive"),
     influence=lambda ranking, value: partial(_precision_influence, ranking, value),
     error_bound=_precision_bound,
-    baseline=lambda ranking: ratio(ranking.pos.total, ranking.pos.total + ranking.neg.total),
+    baseline=lambda ranking: ratio(ranking.pos.totals, ranking.totals),
     formula="mean over positive rows of the precision with that row's score as threshold",
     use="Positives are rare and you care about the top of the list.",
     misleads="Its baseline is the share of positives, so it does not compare across data sets.",
 )
-def average_precision(ranking: Ranking) -> float:
+def average_precision(ranking: Ranking) -> Number:
     """The precision that the model holds, on average, as it finds one positive after another."""
 
     def area(steps: Steps) -> Array:
         mass, tp, fp = _flagged(ranking, steps)
-        held: Array = mass * tp / (tp + fp)
-        return held
+        return np.asarray(mass * tp / (tp + fp))
 
-    return _at_most_1(ratio(ranking.add(area), ranking.pos.total))
+    return _at_most_1(ratio(ranking.add(area), ranking.pos.totals))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -19,8 +18,9 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
 from fourfold.kernels.score_rows import places
+from fourfold.kernels.segments import Number, maximum, per_slice, segment_sums, spread, where
 from fourfold.kernels.summing import RowValue, extent, sum_across, sum_rows, total_weight
-from fourfold.tallies.extras import Extras
+from fourfold.tallies.extras import Segmented, times
 from fourfold.tallies.sums import FIRST, POWERS, Means, Sums
 
 _MOST_PAIRED = 12  # values of all models; every two of them cost a product per row
@@ -46,13 +46,13 @@ class PerRow:
     """Where logits give it more exactly, or sooner, than their probabilities would."""
     of_truth: bool = False
     """Whether the truth alone determines it, so that models share it."""
-    worst: Callable[[Means, float], float] = lambda means, seen: seen
+    worst: Callable[[Means, Number], Number] = lambda means, seen: seen
     """For a loss: how bad one more row could be, given the worst so far."""
     outgrows: bool = False
     """For a loss: whether, under long tails, the next bad row tends to be twice the worst yet."""
     best_quantile: float | None = None
     """For a loss: the quantile of the truth that is the best constant answer, if one is."""
-    best_answer: Callable[[Means], float] | None = None
+    best_answer: Callable[[Means], Number] | None = None
     """For a loss: the best constant answer, where means give it."""
 
     @property
@@ -65,7 +65,7 @@ class PerRow:
         """A saved state knows the caller's own values by name alone."""
         return bool(self.value or self.of_classes or self.of_arrays)
 
-    def term(self, truth: Array, pred: Array | Logits, anchor: float = 0.0) -> Term:
+    def term(self, truth: Array, pred: Array | Logits, anchor: Number = 0.0) -> Term:
         if isinstance(pred, Logits):
             if self.of_logits:
                 return Term(self.name, losses.given, self.of_logits(pred), 0.0)
@@ -95,7 +95,7 @@ class MeanMetric(Metric):
 
     tally = "means"
 
-    compute: Callable[[Means], float]
+    compute: Callable[[Means], Number]
     _: KW_ONLY
     loss: PerRow | None = None
     """A value that is never negative, and whose mean is all that the model adds to the metric."""
@@ -105,14 +105,14 @@ class MeanMetric(Metric):
     """The other values that its formula, baseline or interval takes."""
     relative_to: PerRow | None = None
     """The value of the truth whose mean divides that of the loss."""
-    baseline: Callable[[Means], float] | None = None
+    baseline: Callable[[Means], Number] | None = None
     """What a model that ignores its input scores, unless the loss names its best constant."""
     constant_loss: PerRow | None = None
     """The baseline's own loss on each row, where that is tallied."""
-    range: Callable[[Means], tuple[float, float]] | None = None
+    range: Callable[[Means], tuple[Number, Number]] | None = None
     """Its possible values, where the data can make them fewer than its bounds do."""
 
-    def __call__(self, means: Means) -> float:
+    def __call__(self, means: Means) -> Number:
         return self.compute(means)
 
     @lazy
@@ -141,7 +141,7 @@ def listed(k: int = 0) -> PerRow:
     )
 
 
-def _class_surprise(truth: Array, proba: Array, floor: float) -> Array:
+def _class_log_loss(truth: Array, proba: Array, floor: float) -> Array:
     return by_block(partial(rowwise.log_loss, floor=floor), truth, proba)
 
 
@@ -151,36 +151,47 @@ def _class_brier(truth: Array, proba: Array, _: float) -> Array:
 
 # Where no row has an error yet, the next could be as wrong as always guessing the mean can be.
 ABSOLUTE = PerRow(
-    "absolute", losses.absolute, worst=lambda means, seen: seen or means.reach, best_quantile=0.5
+    "absolute",
+    losses.absolute,
+    worst=lambda means, seen: where(seen > 0, seen, means.reach),
+    best_quantile=0.5,
 )
 SQUARED = PerRow(
-    "squared", losses.squared, worst=lambda means, seen: seen or means.reach**2, outgrows=True
+    "squared",
+    losses.squared,
+    worst=lambda means, seen: where(seen > 0, seen, means.reach**2),
+    outgrows=True,
 )
-RELATIVE = PerRow("relative", losses.relative, constant=1.0, worst=lambda means, seen: seen or 1.0)
-ERROR = PerRow("error", losses.error, worst=lambda means, seen: seen or means.reach)
+RELATIVE = PerRow(
+    "relative", losses.relative, constant=1.0, worst=lambda means, seen: where(seen > 0, seen, 1.0)
+)
+ERROR = PerRow("error", losses.error, worst=lambda means, seen: where(seen > 0, seen, means.reach))
 SIZE = PerRow("size", losses.size, of_truth=True)
 ZERO = PerRow("zero", losses.zero_truth, of_truth=True)
 OFFSET = PerRow(POWERS[0], losses.offset, of_truth=True)
 OFFSET2 = PerRow(
     POWERS[1], losses.offset_squared, of_truth=True, worst=lambda means, _: means.reach**2
 )
-SURPRISE = PerRow(
-    "surprise",
+LOG_LOSS = PerRow(
+    "log loss",
     losses.surprise,
     constant=epsilon,
-    of_classes=_class_surprise,
+    of_classes=_class_log_loss,
     of_logits=lambda logits: logits.surprise,
-    worst=lambda means, seen: max(seen, math.log(means.rows)),
+    worst=lambda means, seen: maximum(seen, np.log(means.effective_n)),
 )
 BRIER = PerRow(
     "brier",
     losses.squared,
     of_classes=_class_brier,
     of_logits=lambda logits: logits.brier,
-    worst=lambda means, seen: max(seen, 1.0),
+    worst=lambda means, seen: maximum(seen, 1.0),
 )
 SYMMETRIC = PerRow(
-    "symmetric", losses.symmetric, constant=sys.float_info.min, worst=lambda _, seen: seen or 2.0
+    "symmetric",
+    losses.symmetric,
+    constant=sys.float_info.min,
+    worst=lambda _, seen: where(seen > 0, seen, 2.0),
 )
 GRADE = PerRow("grade", losses.given)
 
@@ -190,7 +201,7 @@ def pinball(level: float) -> PerRow:
         f"pinball {level}",
         losses.pinball,
         constant=level,
-        worst=lambda means, seen: seen or means.reach,
+        worst=lambda means, seen: where(seen > 0, seen, means.reach),
         best_quantile=level,
     )
 
@@ -219,8 +230,8 @@ def _deviance(name: str, half: RowValue, truth_may_be_zero: bool) -> PerRow:
         name,
         half,
         check=_above(f"{name}_deviance", 0, truth_may_be_zero),
-        worst=lambda means, seen: seen or 1.0,
-        best_answer=lambda means: means.sums.anchor + means[OFFSET.name],
+        worst=lambda means, seen: where(seen > 0, seen, 1.0),
+        best_answer=lambda means: means.anchor + means[OFFSET.name],
     )
 
 
@@ -231,8 +242,8 @@ SQUARED_LOG = PerRow(
     "squared log",
     losses.squared_log,
     check=_above("rmsle", -1),
-    worst=lambda means, seen: seen or 1.0,
-    best_answer=lambda means: math.expm1(means[LOG_TRUTH.name]),
+    worst=lambda means, seen: where(seen > 0, seen, 1.0),
+    best_answer=lambda means: np.expm1(means[LOG_TRUTH.name]),
 )
 
 
@@ -241,29 +252,39 @@ def prefix(model: int) -> str:
     return f"model {model} " if model else FIRST
 
 
-def _anchor(truth: Array, mass: Array | None) -> float:
-    """The mean, and exactly the value of a constant."""
-    (offset,) = sum_rows((losses.offset,), truth, truth, mass, float(truth[0]))
-    return float(truth[0] + offset / total_weight(truth, mass))
+def mean_of(term: Term, truth: Array, rows: Segmented) -> Number:
+    """The weighted mean of a term in each slice."""
+    mass = rows.extras.mass
+    if rows.size == 1:
+        (total,) = sum_rows((term.value,), truth, term.pred, mass, float(term.constant))
+        return float(total / total_weight(truth, mass))
+    values = term.value(np, truth, term.pred, spread(term.constant, rows.slices))
+    sizes = np.diff(rows.offsets) if mass is None else segment_sums(mass, rows.offsets)
+    return np.asarray(segment_sums(times(values, mass), rows.offsets) / sizes)
+
+
+def _anchor(truth: Array, rows: Segmented) -> Number:
+    """The mean of each slice, and exactly the value of a constant."""
+    first = per_slice(truth[rows.offsets[:-1]])
+    return first + mean_of(Term("", losses.offset, truth, first), truth, rows)
 
 
 def tally_sums(
     metrics: Iterable[Metric],
     truth: Array,
     preds: Sequence[Array | None],
-    extras: Extras,
+    rows: Segmented,
     *,
-    paired: bool,
     compiled: bool,
     logits: Mapping[int, Logits] | None = None,
 ) -> tuple[Sums | None, ...]:
     """For each model's predictions or scores, the sums that some metrics need.
 
-    With `paired`, those of later models also hold the first model's values and, where there are
+    Those of later models also hold the first model's values and, where there are
     few, those of the models between. `logits` holds those of the models that give them.
     """
-    means = [own for metric in metrics if isinstance(own := metric.summed, MeanMetric)]
-    anchor = _anchor(truth, extras.mass) if any(OFFSET in m.reads for m in means) else 0.0
+    means = [summed for metric in metrics if isinstance(summed := metric.summed, MeanMetric)]
+    anchor = _anchor(truth, rows) if any(OFFSET in m.reads for m in means) else 0.0
 
     of_quantities = any("quantities" in metric.needs for metric in means)
 
@@ -280,8 +301,8 @@ def tally_sums(
         ]
 
     def sums(terms: list[tuple[PerRow, Term]], others: Sequence[Term] = ()) -> Sums | None:
-        column, own = truth if truth.ndim == 1 else truth[:, 0], [term for _, term in terms]
-        return Sums.build([*own, *others], column, extras, compiled, anchor) if own else None
+        column, ours = truth if truth.ndim == 1 else truth[:, 0], [term for _, term in terms]
+        return Sums.build([*ours, *others], column, rows, compiled, anchor) if ours else None
 
     each = [terms_of(model, pred) for model, pred in enumerate(preds)]
 
@@ -292,10 +313,10 @@ def tally_sums(
             term._replace(name=prefix(other) + term.name)
             for other in range(model if few else 1)
             for value, term in each[other]
-            if paired and not value.of_truth
+            if not value.of_truth
         ]
 
     later = [sums(each[model], of_earlier(model)) for model in range(1, len(preds))]
-    holder = next(filter(None, later), None) if paired and each[0] else None
+    holder = next(filter(None, later), None) if each[0] else None
     first = holder.of_first([term.name for _, term in each[0]]) if holder else sums(each[0])
     return first, *later

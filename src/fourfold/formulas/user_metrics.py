@@ -20,7 +20,8 @@ from fourfold.formulas.label_metrics import CountMetric, fourfold_table
 from fourfold.formulas.rowwise import Logits
 from fourfold.formulas.terms import GRADE, MeanMetric, PerRow
 from fourfold.kernels.arrays import Array
-from fourfold.tallies.counts import Counted, Counts, Number, Pairs
+from fourfold.kernels.segments import Number
+from fourfold.tallies.counts import Counted, Counts, Pairs
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)

@@ -26,11 +26,11 @@ from fourfold.kernels.summing import extent
 from fourfold.rows.batch import ROW, TARGET, TRUTH, Origin, Part, Role, moved
 from fourfold.rows.checked import Checked
 from fourfold.rows.scores import SUREST
+from fourfold.rows.tallying import summarise
 from fourfold.tallies.budget import LEAST_MEMORY
 from fourfold.tallies.setup import Layout, Options, check_same
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.tallying import summarise
 from fourfold.tasks.undecided import shared_options
 
 MOST_LABELS = 200_000

@@ -13,6 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from fourfold.assembly.single import evaluated
 from fourfold.columns.classes import coded, tidied
 from fourfold.columns.coded import Coded, Label, common_order, sorted_labels
 from fourfold.columns.containers import Column, flat, read
@@ -20,6 +21,7 @@ from fourfold.columns.periods import NAMES, shortest_period
 from fourfold.columns.usual_names import kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import fact
+from fourfold.formulas.declaration import safe_divide
 from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.conventions import FORECAST_KEYS
 from fourfold.inputs.loader import Loader
@@ -29,16 +31,16 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.threads import each
 from fourfold.rows.batch import ROW, TRUTH, Given, Role
 from fourfold.rows.checked import Checked
+from fourfold.slices.axes import MOST_PAIRED, Axis
+from fourfold.slices.exploration import MOST_CROSSED, Binned, error_columns, weak_spots
+from fourfold.slices.faults import FEWEST_ROWS
+from fourfold.slices.weak_slices import Exploration
 from fourfold.sources.names import find_column
 from fourfold.sources.source import Source
-from fourfold.stats.contrasts import over
-from fourfold.stats.faults import FEWEST_ROWS
-from fourfold.stats.weak_slices import Exploration
-from fourfold.tallies.axes import MOST_PAIRED, Axis
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
 from fourfold.tallies.state import State
-from fourfold.tasks.exploration import MOST_CROSSED, Binned, error_columns, weak_spots
+from fourfold.tasks import TASKS
 
 B = TypeVar("B")
 C = TypeVar("C")
@@ -132,7 +134,7 @@ def _ranks(values: Array) -> Array:
     """Centred and of length 1, so that the product of two is their correlation; 0 if all tie."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (counts.cumsum() - counts / 2)[places] - len(values) / 2
-    return over(ranks, float(np.linalg.norm(ranks)))
+    return safe_divide(ranks, float(np.linalg.norm(ranks)))
 
 
 class _Glance(NamedTuple):
@@ -152,7 +154,13 @@ class _Glance(NamedTuple):
         if truth is not None and (len(truth.shape) > 1 or len(coded(truth).used()) < 2):
             truth = None
         return cls(
-            some, truth, [r for own in error_columns(rows, options) if (r := _ranks(own)).any()]
+            some,
+            truth,
+            [
+                r
+                for own in error_columns(TASKS[options.task], rows, options)
+                if (r := _ranks(own)).any()
+            ],
         )
 
     def tells_truth(self, column: Column, categories: bool) -> bool | None:
@@ -351,7 +359,9 @@ def explore(
         leaks = seen.of_errors or (seen.of_truth and state.whole.ranks is not None)
         axes += () if leaks and asked is True else seen.axes(name, rows)
     axes = [axis for axis in axes if axis.values]
-    spots = weak_spots(state, axes, pieces.each(partial(_binned, axes)))
+    spots = weak_spots(
+        TASKS[state.options.task], *evaluated(state), axes, pieces.each(partial(_binned, axes))
+    )
     searched = {axis.cut.column for axis in axes}
     note = fact(
         "explored",

@@ -25,9 +25,9 @@ from fourfold.inputs.request import (
 from fourfold.inputs.roles import select
 from fourfold.inputs.slicing import check_for_stream, cut_as, with_bins
 from fourfold.rows.batch import TRUTH
+from fourfold.slices.weak_slices import Exploration
 from fourfold.sources.guesses import Guess, settled
 from fourfold.sources.source import Source
-from fourfold.stats.weak_slices import Exploration
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS

@@ -27,13 +27,13 @@ from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
 from fourfold.rows.batch import COUNT, Given, Role
 from fourfold.rows.checked import Checked
+from fourfold.rows.tallying import crossed
 from fourfold.sources.names import find_column
 from fourfold.sources.source import DATE_START, Source
 from fourfold.tallies.frequencies import Frequencies
 from fourfold.tallies.setup import Layout
 from fourfold.tallies.slice_key import NUMBER, Cut, numbers_in, slice_label
 from fourfold.tallies.state import State
-from fourfold.tasks.tallying import crossed
 from fourfold.wording import plural, shown
 
 R = TypeVar("R")

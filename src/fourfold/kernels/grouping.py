@@ -9,18 +9,6 @@ from fourfold.kernels.compiler import Loop
 from fourfold.kernels.sorting import gather
 from fourfold.kernels.threads import each, spans
 
-BLOCKS = 128
-"""Clusters are hashed into this many blocks, the same for every model, slice and machine."""
-
-
-def block_of(ids: Array) -> Array:
-    """Scatter 64-bit ids evenly over the blocks, with SplitMix64's finaliser."""
-    mixed = ids.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return (mixed // np.uint64(2**64 // BLOCKS)).astype(np.uint8)
-
 
 @Loop
 def _deal(codes: Array, values: Array, out_next: Array, out: Array) -> None:

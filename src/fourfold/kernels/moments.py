@@ -6,14 +6,15 @@ rounding. Only the sums of products and cubes can differ, in their last digits.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array, plain
 from fourfold.kernels.compiler import Loop, is_exact, reordering_loop
-from fourfold.kernels.grouping import BLOCKS
+from fourfold.kernels.segments import Number, offsets_of, segment_sums, slice_codes, spread
+from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each, spans
 
 _TILE = 512  # rows whose values stay in the fastest cache while every pair is multiplied
@@ -27,53 +28,68 @@ class Term(NamedTuple):
     name: str
     value: Callable[[Any, Any, Any, Any], Any]
     pred: Array
-    constant: float
+    constant: Number
+    """One, or one for each slice."""
 
 
 class Moments(NamedTuple):
-    """Weighted moments of several values per row. Any leading axes list separate sets of rows."""
+    """Weighted moments of several values per row. The last axis runs over slices."""
 
-    mass: Any
+    mass: Array
     mean: Array
     products: Array
     """The sums of products of centred values, for every pair of values."""
     cubes: Array
     """The sums of centred cubes."""
 
-    def pooled(self) -> Moments:
-        """Those of the separate sets together, without ever forming raw power sums."""
+    def pooled(self, offsets: Array) -> Moments:
+        """With each run of slices as one, by Chan's update, which forms no raw power sums."""
         mass, means, products, cubes = self
-        total = mass.sum()
-        mean = means[0] + mass @ (means - means[0]) / total
-        shift = means - mean
-        pull = mass[:, None] * shift
-        cubes = cubes + shift * (3 * products.diagonal(0, 1, 2) + pull * shift)
-        return Moments(float(total), mean, products.sum(axis=0) + pull.T @ shift, cubes.sum(axis=0))
+        run, first = slice_codes(offsets), means[:, offsets[:-1]]
+        total = segment_sums(mass, offsets)
+        mean = first + segment_sums(mass * (means - first[:, run]), offsets) / total
+        shift = means - mean[:, run]
+        pull = mass * shift
+        cubes = cubes + shift * (3 * products.diagonal().T + pull * shift)
+        products = products + pull[:, None] * shift
+        return Moments(total, mean, segment_sums(products, offsets), segment_sums(cubes, offsets))
 
 
 class Described(NamedTuple):
-    """What one set of rows gives."""
+    """The moments and extremes of some values in each slice."""
 
     by_mass: Moments
     by_square: Moments | None
+    """The moments under squared weights, where rows have weights."""
     low: Array
     high: Array
-    blocks: Array | None
 
+    def mapped(self, change: Callable[[Array], Array]) -> Described:
+        """With the same change to each array."""
+        by_square = self.by_square and Moments(*map(change, self.by_square))
+        return Described(
+            Moments(*map(change, self.by_mass)), by_square, change(self.low), change(self.high)
+        )
 
-def combined(parts: Sequence[Any]) -> Described:
-    """Several sets of rows as one. Each part has the fields of `Described`."""
+    @classmethod
+    def pooled(cls, parts: Sequence[Described], slices: Array) -> Described:
+        """`slices` gives the new slice of each slice of each part in turn, and leaves none out."""
+        order = slices.argsort(kind="stable")
+        offsets = offsets_of(np.bincount(slices))
 
-    def pooled(moments: list[Moments]) -> Moments:
-        return Moments(*map(np.array, zip(*moments, strict=True))).pooled()
+        def joined(arrays: Iterable[Array]) -> Array:
+            return np.concatenate(list(arrays), -1).take(order, -1)
 
-    return Described(
-        pooled([part.by_mass for part in parts]),
-        parts[0].by_square and pooled([part.by_square for part in parts]),
-        np.min([part.low for part in parts], axis=0),
-        np.max([part.high for part in parts], axis=0),
-        None if parts[0].blocks is None else np.array([part.blocks for part in parts]).sum(axis=0),
-    )
+        def moments(each_part: Iterable[Moments | None]) -> Moments:
+            return Moments(*map(joined, zip(*filter(None, each_part), strict=True))).pooled(offsets)
+
+        by_mass, by_square, low, high = zip(*parts, strict=True)
+        return cls(
+            moments(by_mass),
+            by_square[0] and moments(by_square),
+            np.minimum.reduceat(joined(low), offsets[:-1], -1),
+            np.maximum.reduceat(joined(high), offsets[:-1], -1),
+        )
 
 
 def value(xp: Any, truth: Any, pred: Any, constant: Any) -> Any:
@@ -81,53 +97,55 @@ def value(xp: Any, truth: Any, pred: Any, constant: Any) -> Any:
 
 
 @Loop
-def _fill(truth: Array, pred: Array, constant: float, out: Array) -> None:
-    for i in range(truth.size):
-        out[i] = value(np, np.float64(truth[i]), np.float64(pred[i]), constant)
+def _fill(truth: Array, pred: Array, constants: Array, offsets: Array, out: Array) -> None:
+    for segment in range(constants.size):
+        start, stop, constant = offsets[segment], offsets[segment + 1], constants[segment]
+        x, y, values = truth[start:stop], pred[start:stop], out[start:stop]
+        for i in range(x.size):
+            values[i] = value(np, np.float64(x[i]), np.float64(y[i]), constant)
 
 
 @reordering_loop
 def _tiles(
     values: Array,
-    size: int,
-    mean: Array,
+    offsets: Array,
+    means: Array,
     weight: Array | None,
     out_table: Array,
     out_sums: Array,
     out_ends: Array,
 ) -> None:
-    width = mean.size
+    width = len(means)
     weighted = out_table[width]
-    for start in range(0, size, _TILE):
-        base, rows = np.uint64(start), min(_TILE, size - start)
-        for j in range(width):
-            row, centred, centre, cubes = values[j, start:], out_table[j], mean[j], 0.0
-            ours, low, high = (
-                centred if weight is None else weighted,
-                out_ends[0, j],
-                out_ends[1, j],
-            )
-            for i in range(rows):
-                # Extremes of integers vectorise and those of floats do not.
-                key: Any = np.float64(row[i]).view(np.int64)
-                key ^= (key >> 63) & _MAGNITUDE
-                low, high = min(low, key), max(high, key)
-            for i in range(rows):
-                centred[i] = offset = row[i] - centre
-                if weight is not None:
-                    weighted[i] = offset * weight[base + np.uint64(i)]
-                cubes += ours[i] * offset * offset
-            out_sums[width, j] += cubes
-            out_ends[0, j], out_ends[1, j] = low, high
-            for k in range(0, j + 1, 2):
-                after = min(k + 1, j)
-                this, that, one, other = out_table[k], out_table[after], 0.0, 0.0
+    for segment in range(offsets.size - 1):
+        sums, ends, stop = out_sums[segment], out_ends[segment], offsets[segment + 1]
+        for start in range(offsets[segment], stop, _TILE):
+            base, rows = np.uint64(start), min(_TILE, stop - start)
+            for j in range(width):
+                row, centred, centre = values[j, start:], out_table[j], means[j, segment]
+                ours = centred if weight is None else weighted
+                low, high, cubes = ends[0, j], ends[1, j], 0.0
                 for i in range(rows):
-                    one += ours[i] * this[i]
-                    other += ours[i] * that[i]
-                out_sums[j, k] = out_sums[k, j] = out_sums[j, k] + one
-                if after > k:
-                    out_sums[j, after] = out_sums[after, j] = out_sums[j, after] + other
+                    # Extremes of integers vectorise and those of floats do not.
+                    key: Any = np.float64(row[i]).view(np.int64)
+                    key ^= (key >> 63) & _MAGNITUDE
+                    low, high = min(low, key), max(high, key)
+                for i in range(rows):
+                    centred[i] = offset = row[i] - centre
+                    if weight is not None:
+                        weighted[i] = offset * weight[base + np.uint64(i)]
+                    cubes += ours[i] * offset * offset
+                sums[width, j] += cubes
+                ends[0, j], ends[1, j] = low, high
+                for k in range(0, j + 1, 2):
+                    after = min(k + 1, j)
+                    this, that, one, other = out_table[k], out_table[after], 0.0, 0.0
+                    for i in range(rows):
+                        one += ours[i] * this[i]
+                        other += ours[i] * that[i]
+                    sums[j, k] = sums[k, j] = sums[j, k] + one
+                    if after > k:
+                        sums[j, after] = sums[after, j] = sums[j, after] + other
 
 
 def _lined(rows: int, length: int) -> Array:
@@ -136,136 +154,161 @@ def _lined(rows: int, length: int) -> Array:
     return room[-room.ctypes.data % 64 // 8 :][: len(room) - 8].reshape(rows, -1)
 
 
-def _filler(term: Term, truth: Array, out: Array, compiled: bool) -> Callable[[slice], None]:
-    """Writes a term's values on some rows to the start of `out`."""
-    if compiled:
-        x, y, constant = plain(truth), plain(term.pred), float(term.constant)
-        fill = _fill.form(x, y, constant, out, value=term.value)
-        return lambda rows: fill(x[rows], y[rows], constant, out)
-
-    def evaluate(rows: slice) -> None:
-        x, y = (column[rows].astype(np.float64, copy=False) for column in (truth, term.pred))
-        out[: len(x)] = term.value(np, x, y, term.constant)
-
-    return evaluate
+def _per_row(numbers: Array, offsets: Array) -> Array:
+    """In a shape that meets each row of the slices."""
+    return numbers if len(offsets) == 2 else numbers.repeat(np.diff(offsets), -1)
 
 
-def _products(one: Array, other: Array) -> Array:
-    """`one @ other.T`, in tiles, which are faster and too short for BLAS to start threads."""
+def _totals(values: Array, weight: Array | None, offsets: Array) -> Array:
+    if len(offsets) > 2:
+        return segment_sums(values if weight is None else values * weight, offsets)
+    sums = np.einsum("in->i", values) if weight is None else np.einsum("in,n", values, weight)
+    return np.asarray(sums[:, None])
+
+
+def _products(one: Array, other: Array, offsets: Array) -> Array:
+    """`one @ other.T` for each slice, which is symmetric."""
     width, whole = len(one), one.shape[1] - one.shape[1] % _TILE
-    products: Array = np.vecdot(one[:, None, whole:], other[:, whole:])
-    if whole:
+    if len(offsets) > 2:
+        products = np.empty((width, width, len(offsets) - 1))
+        for j, row in enumerate(one):
+            products[j, : j + 1] = products[: j + 1, j] = _totals(other[: j + 1], row, offsets)
+        return products
+    products = np.vecdot(one[:, None, whole:], other[:, whole:])
+    if whole:  # tiles are faster, and too short for BLAS to start threads
         a, b = (side[:, :whole].reshape(width, -1, _TILE).swapaxes(0, 1) for side in (one, other))
         products += np.vecdot(a[:, :, None], b[:, None], order="C").sum(axis=0)
-    return products
+    return np.asarray(products[..., None])
 
 
-_Extras = tuple[Array | None, Array | None, Array | None]
+_Weights = tuple[Array | None, Array | None]
 _Spread = tuple[Array, Array, Array, Array]
 """The sums of centred products and cubes, and the least and greatest values."""
 
 
-def _spread_by_loop(table: Array, size: int, mean: Array, weight: Array | None) -> _Spread:
-    width = len(mean)
-    sums, ends = (
-        np.zeros((width + 1, width)),
-        np.array([[_MAGNITUDE] * width, [~_MAGNITUDE] * width]),
-    )
+def _spread_by_loop(table: Array, offsets: Array, mean: Array, weight: Array | None) -> _Spread:
+    width, slices = mean.shape
+    sums, ends = np.zeros((slices, width + 1, width)), np.empty((slices, 2, width), np.int64)
+    ends[:, 0], ends[:, 1] = _MAGNITUDE, ~_MAGNITUDE
     weight = None if weight is None else plain(weight)
-    _tiles(table, size, mean, weight, _lined(width + 1, _TILE), sums, ends)
-    low, high = (ends ^ ((ends >> 63) & _MAGNITUDE)).view(np.float64)
-    return sums[:-1], sums[-1], low, high
+    _tiles(table, offsets, plain(mean), weight, _lined(width + 1, _TILE), sums, ends)
+    low, high = (ends ^ ((ends >> 63) & _MAGNITUDE)).view(np.float64).transpose(1, 2, 0)
+    return sums[:, :-1].transpose(1, 2, 0), sums[:, -1].T, low, high
 
 
-def _spread_in_numpy(table: Array, size: int, mean: Array, weight: Array | None) -> _Spread:
+def _spread_in_numpy(table: Array, offsets: Array, mean: Array, weight: Array | None) -> _Spread:
     """This overwrites the table."""
-    values = table[:, :size]
-    low, high = values.min(axis=1), values.max(axis=1)
-    values -= mean[:, None]
+    values = table[:, : offsets[-1]]
+    low, high = (end.reduceat(values, offsets[:-1], 1) for end in (np.minimum, np.maximum))
+    values -= _per_row(mean, offsets)
     weighted = values if weight is None else values * weight
-    return _products(weighted, values), np.einsum("in,in->i", weighted * values, values), low, high
+    cubes = _totals(weighted * values * values, None, offsets)
+    return _products(weighted, values, offsets), cubes, low, high
 
 
-def _mean(values: Array, weight: Array | None) -> tuple[float, Array]:
-    def total(rows: Array) -> Array:
-        sums: Array = (
-            np.einsum("in->i", rows) if weight is None else np.einsum("in,n", rows, weight)
-        )
-        return sums
-
-    mass = float(values.shape[1] if weight is None else weight.sum())
-    mean, first = total(values) / mass, values[:, 0]
+def _mean(values: Array, weight: Array | None, offsets: Array) -> tuple[Array, Array]:
+    mass = 1.0 * (offsets[1:] - offsets[:-1]) if weight is None else segment_sums(weight, offsets)
+    mean, first = _totals(values, weight, offsets) / mass, values.take(offsets[:-1], 1)
     # A constant's mean must be exact, so one that is nearly its first value is measured from it.
-    near = ((abs(mean - first) < 1e-9 * abs(first)) & (mean != first)).nonzero()[0]
+    near = ((abs(mean - first) < 1e-9 * abs(first)) & (mean != first)).any(axis=1).nonzero()[0]
     if len(near):
-        mean[near] = first[near] + total(values[near] - first[near, None]) / mass
+        excess = values[near] - _per_row(first[near], offsets)
+        mean[near] = first[near] + _totals(excess, weight, offsets) / mass
     return mass, mean
 
 
 @Loop
-def _add_by_block(values: Array, weight: Array | None, block: Array, out: Array) -> None:
+def _add_by_group(values: Array, weight: Array | None, group: Array, out: Array) -> None:
     for j in range(len(out)):
-        for i in range(block.size):
-            out[j, block[i]] += values[j, i] * (1.0 if weight is None else weight[i])
+        for i in range(group.size):
+            out[j, group[i]] += values[j, i] * (1.0 if weight is None else weight[i])
 
 
-def _by_block(table: Array, mass: Array | None, block: Array, compiled: bool) -> Array:
-    totals = np.zeros((len(table) + 1, BLOCKS))
-    totals[0] = np.bincount(block, mass, BLOCKS)
+def _by_group(table: Array, mass: Array | None, group: Array, out: Array, compiled: bool) -> None:
     if compiled:
-        _add_by_block(table, None if mass is None else plain(mass), plain(block), totals[1:])
-    else:
-        for out, row in zip(totals[1:], table[:, : len(block)], strict=True):
-            out[:] = np.bincount(block, row if mass is None else row * mass, BLOCKS)
-    return totals
+        _add_by_group(table, None if mass is None else plain(mass), plain(group), out)
+        return
+    for totals, row in zip(out, table[:, : len(group)], strict=True):
+        totals += np.bincount(group, row if mass is None else row * mass, len(totals))
 
 
-def _described(table: Array, size: int, extras: _Extras, compiled: bool) -> Described:
-    mass, square, block = extras
-    blocks = None if block is None else _by_block(table, mass, block, compiled)
-    spread = _spread_by_loop if compiled else _spread_in_numpy
+def _described(table: Array, offsets: Array, weights: _Weights, compiled: bool) -> Described:
+    (mass, square), spread_of = weights, _spread_by_loop if compiled else _spread_in_numpy
 
     def moments(values: Array, weight: Array | None) -> tuple[Moments, Array, Array]:
-        total, mean = _mean(values[:, :size], weight)
-        products, cubes, low, high = spread(values, size, mean, weight)
+        total, mean = _mean(values[:, : offsets[-1]], weight, offsets)
+        products, cubes, low, high = spread_of(values, offsets, mean, weight)
         return Moments(total, mean, products, cubes), low, high
 
     by_square = None if square is None else moments(table if compiled else table.copy(), square)[0]
     by_mass, low, high = moments(table, mass)
-    return Described(by_mass, by_square, low, high, blocks)
+    return Described(by_mass, by_square, low, high)
+
+
+def _fill_table(
+    terms: Sequence[Term], truth: Array, rows: slice, slices: Array, offsets: Array, out: Array
+) -> None:
+    x = truth[rows].astype(np.float64, copy=False)
+    for term, values in zip(terms, out, strict=True):
+        constant = term.constant
+        if isinstance(constant, np.ndarray):
+            constant = _per_row(constant[slices], offsets)
+        y = term.pred[rows].astype(np.float64, copy=False)
+        values[: len(x)] = term.value(np, x, y, constant)
+
+
+def _fill_table_by_loop(
+    terms: Sequence[Term], truth: Array, rows: slice, slices: Array, offsets: Array, out: Array
+) -> None:
+    x = plain(truth[rows])
+    for term, values in zip(terms, out, strict=True):
+        constants = np.full(len(slices), spread(term.constant, slices), np.float64)
+        _fill(x, plain(term.pred[rows]), constants, offsets, values, value=term.value)
 
 
 def describe(
     terms: Sequence[Term],
     truth: Array,
-    extras: Callable[[slice], _Extras],
+    offsets: Array,
+    weights: Callable[[slice], _Weights],
+    group: Array | None,
     large: bool,
-) -> Described:
-    """The values of some terms, over rows that all have some mass.
+) -> tuple[Described, Array | None]:
+    """The values of some terms in each slice, and their weighted totals in each `group` of rows.
 
-    `extras` gives some rows' mass, squared weight and block of clusters, where they have them.
+    `weights` gives some rows' mass and squared weight, where they have them. Every slice has rows,
+    and every row some mass.
     """
+    groups = 0 if group is None else int(group.max()) + 1
 
-    def work(rows: slice) -> list[Described]:
-        table, found = _lined(len(terms), min(_PIECE, rows.stop - rows.start)), []
-        fillers = [
-            _filler(
-                Term(term.name, term.value, term.pred[rows], term.constant),
-                truth[rows],
-                out,
-                compiled,
-            )
-            for term, out in zip(terms, table, strict=True)
-        ]
-        for piece in spans(rows.stop - rows.start, _PIECE):
-            for fill in fillers:
-                fill(piece)
-            own = extras(slice(rows.start + piece.start, rows.start + piece.stop))
-            found.append(_described(table, piece.stop - piece.start, own, compiled))
-        return found
+    def work(span: slice) -> tuple[list[tuple[Described, Array]], int, Array]:
+        table, pieces = _lined(len(terms), min(_PIECE, span.stop - span.start)), []
+        lowest, highest = (0, -1) if group is None else map(int, extent(group[span]))
+        totals = np.zeros((len(terms), highest + 1 - lowest))
+        for start in range(span.start, span.stop, _PIECE):
+            rows = slice(start, min(start + _PIECE, span.stop))
+            first, stop = offsets.searchsorted(start, "right") - 1, offsets.searchsorted(rows.stop)
+            slices, edges = np.arange(first, stop), offsets[first : stop + 1] - start
+            edges[0], edges[-1] = 0, rows.stop - start
+            fill = _fill_table_by_loop if compiled else _fill_table
+            fill(terms, truth, rows, slices, edges, table)
+            row_weights = weights(rows)
+            if group is not None:
+                _by_group(table, row_weights[0], group[rows] - lowest, totals, compiled)
+            pieces.append((_described(table, edges, row_weights, compiled), slices))
+        return pieces, lowest, totals
 
-    inputs = truth, *(term.pred for term in terms), *(term.value for term in terms)
+    inputs = truth, *(term.pred for term in terms), *(term.value for term in terms), group
     large = large and all(is_exact(term.value) for term in terms)
-    with _tiles.if_paid(*inputs, *extras(slice(0)), large=large) as compiled:
-        parts = [part for found in each(work, spans(len(truth), 2 * _PIECE)) for part in found]
-    return parts[0] if len(parts) == 1 else combined(parts)
+    # Each job has totals of its own, which stay a small part of its rows.
+    jobs = spans(len(truth), 2 * _PIECE * (1 + groups // (len(offsets) - 1) // (16 * _TILE)))
+    with _tiles.if_paid(*inputs, *weights(slice(0)), large=large) as compiled:
+        results = each(work, jobs)
+    parts, slices = zip(*(piece for pieces, _, _ in results for piece in pieces), strict=True)
+    described = parts[0] if len(parts) == 1 else Described.pooled(parts, np.concatenate(slices))
+    if group is None:
+        return described, None
+    by_group = np.zeros((len(terms), groups))
+    for _, lowest, totals in results:
+        by_group[:, lowest : lowest + totals.shape[1]] += totals
+    return described, by_group

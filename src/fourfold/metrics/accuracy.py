@@ -13,11 +13,12 @@ from fourfold.columns.parameters import check_choice, check_flag, check_number, 
 from fourfold.errors import warn
 from fourfold.formulas import label_metrics as formulas
 from fourfold.formulas.declaration import explained, ratio
+from fourfold.kernels.segments import Number
 from fourfold.metrics.arguments import LabelPairs, read_labels, read_labels_or_sets
 from fourfold.metrics.conventions import undefined
 from fourfold.metrics.matrices import Entries, tally_confusion
 from fourfold.metrics.multilabel_counts import tally_exact_rows, tally_labels
-from fourfold.tallies.counts import Counts, Number, Pairs, tally_counts, tally_hits
+from fourfold.tallies.counts import Counts, Pairs, tally_counts, tally_hits
 
 
 def _right_and_wrong(

@@ -97,7 +97,7 @@ def _partial_roc_auc(ranking: Ranking, max_fpr: float) -> float:
     def area(steps: Steps) -> float:
         # The positives of a step are found evenly as the rate runs from `first` to `last`.
         tails = ranking.pos.mass_from(steps.edges)
-        first, last = (ranking.neg.mass_from(p) / ranking.neg.total for p in steps[:0:-1])
+        first, last = (ranking.neg.mass_from(p) / ranking.neg.total for p in steps[2:0:-1])
         climb = np.clip(max_fpr - first, 0, last - first)
         width = np.maximum(max_fpr - last, 0) + climb**2 / np.where(climb, 2 * (last - first), 1)
         return float(np.sum((tails[:-1] - tails[1:]) * width))

@@ -41,7 +41,8 @@ _FOR_PEOPLE = (Curve, Reliability, Histogram, Scatter, Highlight)
 @cache
 def _records() -> dict[str, Any]:
     """The kind of record in each of a report's lists that programs get."""
-    items = {key: (*get_args(hint), None)[0] for key, hint in get_type_hints(Results).items()}
+    hints = get_type_hints(Results).items()  # both lists of measures are the one of `metrics`
+    items = {"metrics" if "measures" in k else k: (*get_args(hint), None)[0] for k, hint in hints}
     return {
         k: item for k, item in items.items() if hasattr(item, "_fields") and item not in _FOR_PEOPLE
     }

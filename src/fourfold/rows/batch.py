@@ -25,6 +25,7 @@ Part = Literal[
     "weight",
     "count",
     "cluster",
+    "time",
     "cost_fp",
     "cost_fn",
     "row",

@@ -12,7 +12,7 @@ from fourfold.columns.containers import Column
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.rows.batch import Part, Role, moved
-from fourfold.tallies.extras import Extras, times
+from fourfold.tallies.extras import Extras, Segmented, times
 from fourfold.tallies.setup import Layout, ModelColumns
 
 _EXTRAS: tuple[Part, ...] = ("count", "weight", "cluster", "cost_fp", "cost_fn")
@@ -33,6 +33,8 @@ class Checked:
     unbounded: tuple[str, ...] = ()
     compiled: bool = False
     """Whether these rows, or those that they were cut from, are worth a compiled loop."""
+    offsets: Array | None = None
+    """If they are listed slice by slice."""
 
     @lazy
     def extras(self) -> Extras:
@@ -61,17 +63,15 @@ class Checked:
     def models(self) -> Sequence[ModelColumns]:
         return self.layout.models if self.layout else ()
 
-    @property
-    def counted(self) -> int:
-        """How many rows these stand for."""
-        return self.rows if self.extras.count is None else int(self.extras.count.sum())
+    @lazy
+    def segmented(self) -> Segmented:
+        if self.offsets is None:
+            return Segmented.whole(self.extras, self.rows)
+        return Segmented(self.extras, self.offsets)
 
     def moved(self, move: Callable[[Array], Array], rows: int) -> Checked:
         """With every column's rows copied, picked or rearranged alike."""
         return replace(self, columns=moved(self.columns, move), rows=rows)
-
-    def between(self, start: int, stop: int) -> Checked:
-        return self.moved(lambda column: column[start:stop], stop - start)
 
     def weighing(self) -> Checked:
         """Without rows of no mass, which must not make a class or a threshold exist."""

@@ -13,17 +13,16 @@ import numpy as np
 from fourfold.facts import Fact, fact
 from fourfold.formulas.calibration_metrics import bin_scores, even_edges
 from fourfold.formulas.declaration import ratio
-from fourfold.kernels.grouping import BLOCKS
-from fourfold.stats.costs import block_variance
+from fourfold.kernels.segments import Number
 from fourfold.stats.distributions import chi_square_tail
+from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.findings import is_inverted
-from fourfold.stats.intervals import Level
-from fourfold.stats.noise import row_variance
+from fourfold.stats.intervals import ConfidenceLevel
 from fourfold.stats.results import SURE, Calibration, known
 from fourfold.stats.sorted_column import SortedColumn
-from fourfold.stats.subject import Classifier
-from fourfold.tallies.counts import Counts, Number
-from fourfold.tallies.extras import times
+from fourfold.stats.variance import row_variance, total_variance
+from fourfold.tallies.counts import POSITIVE, Counted
+from fourfold.tallies.extras import Segmented, times
 
 LEAST_GAP = 0.03
 """Smaller errors get no finding, unless they are large beside what is rare."""
@@ -42,68 +41,67 @@ class _Totals(NamedTuple):
     rows: float
     """How many independent rows of equal weight would be as informative."""
 
-    def limits(self, level: Level) -> tuple[float, float]:
+    def limits(self, level: ConfidenceLevel) -> tuple[float, float]:
         """For observed over expected."""
         share, variance = self.observed / self.mass, self.variance / self.mass / self.mass
         _, low, high, *_ = level.bounded(share, variance, self.rows, (0, 1))
-        return ratio(low * self.mass, self.expected), ratio(high * self.mass, self.expected)
+        return ratio(float(low) * self.mass, self.expected), ratio(
+            float(high) * self.mass, self.expected
+        )
 
 
-def _outcome_variance(subject: Classifier) -> float:
+def _outcome_variance(subject: ClassifierEvaluation) -> float:
     """Of the share of rows that are positive or, with more classes, right."""
 
-    def share(counts: Counts) -> tuple[Number, Number]:
+    def share(counts: Counted) -> tuple[Number, Number]:
         two = subject.setting.positive is not None
-        return counts.actual[..., 1] if two else counts.hits.sum(-1), counts.actual.sum(-1)
+        outcome = counts.add(lambda c: c.actual * (c.role == POSITIVE) if two else c.hits)
+        return outcome, counts.add(lambda c: c.actual)
 
     return float(subject.tallied.proportion(share).variance)
 
 
-def _totals(subject: Classifier, column: SortedColumn) -> _Totals:
-    runs, level = column.runs, subject.setting.level
+def _totals(subject: ClassifierEvaluation, column: SortedColumn) -> _Totals:
+    runs, design = column.runs, subject.setting.design
     mass, observed, expected = (float(s[0]) for s in bin_scores(column.ranking, np.empty(0)))
-    # Each row's surprise is 1 or 0 less its score, and then less the mean of those.
-    sides = [
-        (run, hit - (observed - expected) / mass) for run, hit in zip(runs, (1, 0), strict=True)
+    # Each row's residual is 1 or 0 less its score, and then less the mean of those.
+    centres = [hit - (observed - expected) / mass for hit in (1, 0)]
+    residuals = [
+        np.subtract(c, run.score, dtype=float) for c, run in zip(centres, runs, strict=True)
     ]
-    variance = sum(
-        row_variance(
-            lambda rows: centre - run.score[rows].astype(float, copy=False),  # noqa: B023
-            len(run.score),
-            run.extras._replace(block=None),
-            level,
-        )
-        for run, centre in sides
-        if len(run.score)
-    )
+    sides = list(zip(residuals, (run.extras for run in runs), strict=True))
+    variance = sum(float(row_variance(r, Segmented.whole(e, len(r)), None)) for r, e in sides)
     rows = mass * mass / sum(run.squares.total for run in runs)
-    if subject.setting.layout.cluster is None:
+    if not design:
         return _Totals(mass, observed, expected, variance, rows)
-    shifts, held = np.zeros(BLOCKS), np.zeros(BLOCKS)
-    for run, centre in sides:
-        if (block := run.extras.block) is not None:
-            shifts += np.bincount(block, times(centre - run.score, run.extras.mass), BLOCKS)
-            held += np.bincount(block, run.extras.mass, BLOCKS)
-    if held.any():
-        clustered = block_variance(shifts, held, level)
-    else:  # reduced scores have lost their clusters, but outcomes vary at least as surprises do
+    excess, sizes = np.zeros((2, len(design[0].cluster)))
+    for residual, extras in sides:
+        if extras.cluster is not None:
+            excess += np.bincount(extras.cluster, times(residual, extras.mass), len(sizes))
+            sizes += np.bincount(extras.cluster, extras.mass, len(sizes))
+    if sizes.any():
+        clustered = total_variance(excess, sizes, design, subject.setting.level)
+    else:  # reduced scores have lost their clusters, but outcomes vary at least as residuals do
         clustered = float(np.maximum(variance, _outcome_variance(subject) * mass * mass))
-    effect = float(np.maximum(1.0, clustered / variance)) if variance else rows / subject.blocks
+    clusters = min(way.size for way in design)
+    effect = float(np.maximum(1.0, clustered / variance)) if variance else rows / clusters
     return _Totals(mass, observed, expected, clustered, rows / effect)
 
 
-def calibration(subject: Classifier) -> Iterator[Calibration]:
+def calibration(subject: ClassifierEvaluation) -> Iterator[Calibration]:
     """Observed against expected, for a model that gives probabilities."""
-    if subject.chances and subject.chances.only.ranking.ends:
-        totals = _totals(subject, subject.chances.only)
+    if subject.probabilities and subject.probabilities.only.ranking.ends:
+        totals = _totals(subject, subject.probabilities.only)
         numbers = ratio(totals.observed, totals.expected), *totals.limits(subject.setting.level)
         yield Calibration(subject.name, totals.observed, totals.expected, *map(known, numbers))
 
 
-def miscalibrated(subject: Classifier) -> Iterator[Fact]:
-    if not (subject.chances and subject.chances.only.ranking.ends) or is_inverted(subject):
+def miscalibrated(subject: ClassifierEvaluation) -> Iterator[Fact]:
+    if not (subject.probabilities and subject.probabilities.only.ranking.ends) or is_inverted(
+        subject
+    ):
         return
-    column, binary = subject.chances.only, subject.setting.positive is not None
+    column, binary = subject.probabilities.only, subject.setting.positive is not None
     # A rare outcome's scores all lie in the first even range, so its own quartiles cut it up.
     rarer = min((run.score for run in column.runs), key=len)
     quartiles = rarer[np.arange(1, 4) * len(rarer) // 4] if len(rarer) >= 100 else np.empty(0)
@@ -123,7 +121,7 @@ def miscalibrated(subject: Classifier) -> Iterator[Fact]:
     noise = np.nan_to_num(bins.expected * (1 - ratio(bins.expected, bins.mass))) * scale + 1
     surprises = (gaps * scale) ** 2 / noise
     uneven = uneven and chi_square_tail(surprises.sum(), int(np.count_nonzero(bins.mass))) < SURE
-    low, high = totals.limits(Level(1 - SURE))
+    low, high = totals.limits(ConfidenceLevel(1 - SURE))
     shifted = shifted and (low > 1 or high < 1 or (uneven and not expected))
     if shifted and (not uneven or 2 * off >= abs(gaps).sum()):
         code = "miscalibrated:total" if binary else "miscalibrated:confidence"

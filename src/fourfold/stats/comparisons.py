@@ -6,129 +6,163 @@ A difference's p-value, interval and verdict always agree.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Mapping
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fourfold.formulas.declaration import Description, ratio
+from fourfold.kernels.segments import Number, anywhere, clip, magnitude, maximum, minimum, where
 from fourfold.stats.distributions import normal_quantile, upper_tail
-from fourfold.stats.estimator import Gap
-from fourfold.stats.intervals import NAN, Estimate, Level
-from fourfold.stats.results import Difference, known
-from fourfold.stats.subject import Subject
+from fourfold.stats.estimator import PairedNoise
+from fourfold.stats.evaluation import ModelEvaluation
+from fourfold.stats.intervals import NAN, ConfidenceLevel, Estimate
+from fourfold.stats.results import Difference, Verdict, known
+from fourfold.stats.variance import DesignEffect
+from fourfold.tallies.slice_key import Slice
 
 ROUNDING = 1e-12
 """Values that differ by less than this share of their size are the same."""
 
 
-def _apart(one: float, other: float) -> float:
-    return 0.0 if abs(one - other) <= ROUNDING * max(abs(one), abs(other)) else one - other
+class Comparison(NamedTuple):
+    """One estimate less another, in each slice. NaN stands for what is undefined."""
+
+    value: Number
+    low: Number
+    high: Number
+    p_value: Number
+    sign: Number
+    """1 where the one is clearly better, -1 where it is clearly worse, and else 0."""
+
+    def record(self, model: str, against: str, metric: str, key: Slice | None = None) -> Difference:
+        """Of one slice."""
+        value, low, high, p_value = map(known, self[:4])
+        if low is None or high is None:
+            return Difference(model, against, metric, value, None, None, None, "unclear", key)
+        verdict: Verdict = "better" if self.sign > 0 else "worse" if self.sign < 0 else "unclear"
+        return Difference(model, against, metric, value, low, high, p_value, verdict, key)
 
 
-def _record(
-    names: tuple[str, str],
-    metric: Description,
-    value: float,
-    reach: tuple[float, float],
-    p_value: float,
-    side: int,
-) -> Difference:
+def _apart(one: Number, other: Number) -> Number:
+    return where(
+        magnitude(one - other) <= ROUNDING * maximum(magnitude(one), magnitude(other)),
+        0.0,
+        one - other,
+    )
+
+
+def _comparison(
+    metric: Description, value: Number, reach: tuple[Number, Number], p_value: Number, side: Number
+) -> Comparison:
     """`reach` runs to the limits towards and away from 0; `side` is the sign of the values' sum."""
     rising = {"high": 1, "low": -1, "zero": -side}[metric.best]
-    sign = rising * np.sign(value) * (abs(value) > reach[0])
-    verdict: Literal["better", "worse", "unclear"]
-    verdict = "better" if sign > 0 else "worse" if sign < 0 else "unclear"
-    down, up = reach if value >= 0 else reach[::-1]
+    down, up = where(value >= 0, *reach), where(value >= 0, *reach[::-1])
     width = metric.bounds[1] - metric.bounds[0]
-    low, high = map(known, np.clip([value - down, value + up], -width, width))
-    if low is None or high is None:
-        return Difference(*names, metric.name, known(value), None, None, None, "unclear")
-    return Difference(*names, metric.name, known(value), low, high, known(p_value), verdict)
-
-
-def _gap(subject: Subject, other: Subject, name: str, first: Subject | None) -> Gap:
-    """Where the tallies do not pair two models, the most noise that they leave possible."""
-    metric, (earlier, later) = (
-        subject.setting.metrics[name],
-        sorted([subject, other], key=lambda s: s.model),
+    low, high = clip(value - down, -width, width), clip(value + up, -width, width)
+    return Comparison(
+        value, low, high, p_value, rising * np.sign(value) * (magnitude(value) > reach[0])
     )
-    if gap := later.estimators[name].gap(metric, earlier.estimators[name]):
-        return gap
-    both = subject.estimates[name], other.estimates[name]
-    most = sum((own.high - own.low) / 2 - own.bound for own in both) / subject.setting.level.z
+
+
+def _noise(
+    one: ModelEvaluation, other: ModelEvaluation, name: str, first: ModelEvaluation | None
+) -> PairedNoise:
+    """Where the tallies do not pair two models, the most noise that they leave possible."""
+    earlier, later = sorted([other, one], key=lambda evaluation: evaluation.model)
+    metric = one.setting.metrics[name]
+    noise = later.estimators[name].paired_noise(metric, earlier.estimators[name])
+    if noise and anywhere(noise.variance == noise.variance):
+        return noise
+    both = one.estimates[name], other.estimates[name]
+    most = sum((e.high - e.low) / 2 - e.bound for e in both) / one.setting.level.z
     if first and first is not earlier and name in first.estimates:
-        by_way_of_first = sum(
-            math.sqrt(_gap(own, first, name, None).variance) for own in (subject, other)
-        )
-        most = min(most, by_way_of_first)
-    return Gap(most * most)
+        through_first = (_noise(model, first, name, None).variance ** 0.5 for model in (one, other))
+        most = minimum(most, sum(through_first))
+    return PairedNoise(most * most)
 
 
-def _near_limit(size: float, half: float, gap: Gap, p_value: float, level: Level) -> float:
+def _near_limit(
+    size: Number, half: Number, noise: PairedNoise, p_value: Number, level: ConfidenceLevel
+) -> Number:
     """How far the interval reaches towards 0. Where a test sees more or less, the test decides."""
     clear = p_value < 2 * level.tail
-    if clear == (size > half) or math.isnan(p_value):
+    if not anywhere(differ := (clear != (size > half)) & (p_value == p_value)):
         return half
-    if not math.isnan(gap.kept):
-        return size * (1 - max(gap.kept, ROUNDING))
-    implied = size * ratio(level.z, -normal_quantile(max(p_value, 1e-300) / 2))
-    return min(implied, size * (1 - ROUNDING)) if clear else max(size, min(size + half, implied))
+    implied = size * ratio(level.z, -normal_quantile(maximum(p_value, 1e-300) / 2))
+    implied = where(
+        clear, minimum(implied, size * (1 - ROUNDING)), maximum(size, np.fmin(size + half, implied))
+    )
+    robust = size * (1 - maximum(noise.sure_share, ROUNDING))
+    return where(differ, where(robust == robust, robust, implied), half)
 
 
-def difference(
-    subject: Subject, other: Subject, name: str, first: Subject | None = None
-) -> Difference:
-    """One model's metric less another's, on the same rows.
+def paired(
+    one: ModelEvaluation,
+    other: ModelEvaluation,
+    name: str,
+    first: ModelEvaluation | None = None,
+    borrowed: DesignEffect | None = None,
+) -> Comparison:
+    """One model's metric less another's, on the same rows or in the same clusters.
 
     Some tallies pair models with the `first` alone, which then bounds the noise between others.
+    Rows that are taken as independent may have `borrowed` the design effect of others.
     """
-    metric, level = subject.setting.metrics[name], subject.setting.level
-    ours, theirs = subject.estimates[name], other.estimates[name]
+    metric, level = one.setting.metrics[name], one.setting.level
+    ours, theirs = one.estimates[name], other.estimates[name]
     value, slack = _apart(ours.value, theirs.value), ours.bound + theirs.bound
-    gap = Gap(NAN) if math.isnan(value) else _gap(subject, other, name, first)
-    support = min(ours.support, theirs.support) if math.isnan(gap.support) else gap.support
-    variance = gap.variance + 2 * ratio(1.0, support) ** 2  # two more rows that differ
-    size, half = abs(value), level.t(gap.freedom) * math.sqrt(variance) + slack
-    p_value = gap.p_value
-    if math.isnan(p_value) or size <= slack:
-        p_value = 2 * upper_tail(max(0.0, size - slack), variance, gap.freedom)
-    total, side = ours.value + theirs.value, 0
+    noise = _noise(one, other, name, first) if anywhere(value == value) else PairedNoise(NAN)
+    if borrowed:
+        noise = noise._replace(variance=noise.variance * borrowed.effect, p_value=NAN)
+    support = where(
+        noise.support == noise.support, noise.support, minimum(ours.support, theirs.support)
+    )
+    variance = noise.variance + 2 * ratio(1.0, support) ** 2  # two more rows that differ
+    size, half = magnitude(value), level.t(noise.freedom) * variance**0.5 + slack
+    p_value = noise.p_value
+    if anywhere(untested := (p_value != p_value) | (size <= slack)):
+        by_variance = 2 * upper_tail(maximum(size - slack, 0.0), variance, noise.freedom)
+        p_value = where(untested, by_variance, p_value)
+    total, side = ours.value + theirs.value, cast(Number, 0.0)
     if metric.best == "zero":
-        noise = max(0.0, 2 * (ours.variance + theirs.variance) - gap.variance)
-        side = int(np.sign(total)) if upper_tail(abs(total), noise, gap.freedom) < level.tail else 0
-    near = _near_limit(size, half, gap, p_value, level)
-    reach = near + max(0.0, size - near) * (1 - gap.diluted), half
-    return _record((subject.name, other.name), metric, value, reach, p_value, side)
-
-
-def differences(subject: Subject, first: Subject) -> Iterator[Difference]:
-    """For each metric that both models have, with an interval."""
-    for name, ours in subject.estimates.items():
-        theirs = first.estimates.get(name)
-        if theirs and not (math.isnan(ours.low) and math.isnan(theirs.low)):
-            yield difference(subject, first, name)
+        both = maximum(2 * (ours.variance + theirs.variance) - noise.variance, 0.0)
+        side = np.sign(total) * (upper_tail(magnitude(total), both, noise.freedom) < level.tail)
+    near = _near_limit(size, half, noise, p_value, level)
+    reach = near + maximum(size - near, 0.0) * (1 - noise.diluted), half
+    if (
+        clustered := borrowed or noise.jackknife or one.jackknife
+    ):  # such a variance has been enlarged to Student's t
+        score = (
+            -normal_quantile(maximum(p_value, 1e-300) / 2) * level.t(clustered.freedom) / level.z
+        )
+        p_value = 2 * upper_tail(score, 1.0, clustered.freedom)
+    return _comparison(metric, value, reach, p_value, side)
 
 
 def unpaired(
-    names: tuple[str, str], metric: Description, ours: Estimate, theirs: Estimate, level: Level
-) -> Difference:
+    metric: Description, ours: Estimate, theirs: Estimate, level: ConfidenceLevel
+) -> Comparison:
     """One estimate less another from other rows. Their limits combine as in Newcombe's method."""
-    value = _apart(ours.value, theirs.value)
+    value, total = _apart(ours.value, theirs.value), ours.value + theirs.value
     (our_down, our_up), (their_down, their_up) = (
-        (own.value - own.low, own.high - own.value) for own in (ours, theirs)
+        (e.value - e.low, e.high - e.value) for e in (ours, theirs)
     )
-    down, up = math.hypot(our_down, their_up), math.hypot(our_up, their_down)
-    reach = (down, up) if value >= 0 else (up, down)
-    total = ours.value + theirs.value
-    side = int(total > math.hypot(our_down, their_down)) - int(
-        -total > math.hypot(our_up, their_up)
+    down, up = np.hypot(our_down, their_up), np.hypot(our_up, their_down)
+    reach = where(value >= 0, down, up), where(value >= 0, up, down)
+    side = 1.0 * (total > np.hypot(our_down, their_down)) - (-total > np.hypot(our_up, their_up))
+    return _comparison(
+        metric, value, reach, 2 * upper_tail(magnitude(value), (reach[0] / level.z) ** 2), side
     )
-    p_value = 2 * upper_tail(abs(value), (reach[0] / level.z) ** 2)
-    return _record(names, metric, value, reach, p_value, side)
 
 
-def beats_baseline(subject: Subject, name: str, tries: int = 1) -> bool:
+def comparable(one: Mapping[str, Estimate], other: Mapping[str, Estimate]) -> list[str]:
+    """The metrics that two models both have, with an interval."""
+    shared = ((name, ours, other[name]) for name, ours in one.items() if name in other)
+    return [name for name, a, b in shared if anywhere((a.low == a.low) | (b.low == b.low))]
+
+
+def beats_baseline(subject: ModelEvaluation, name: str, tries: int = 1) -> bool:
     """Whether the lead over the baseline is more than noise. `tries` metrics share the level.
 
     An interval that clears the baseline says so. One that does not can be overruled by a test
@@ -137,15 +171,15 @@ def beats_baseline(subject: Subject, name: str, tries: int = 1) -> bool:
     metric, estimate = subject.setting.metrics[name], subject.estimates[name]
     baseline, high = subject.baselines[name], metric.best == "high"
     lead = (estimate.value - baseline) * (1 if high else -1)
-    if not lead > 1e3 * ROUNDING * (abs(baseline) or 1.0):
+    if not lead > 1e3 * ROUNDING * (magnitude(baseline) or 1.0):
         return False
     clears = estimate.low > baseline if high else estimate.high < baseline
     if clears and tries == 1:
         return True
     p_value = subject.estimators[name].baseline_p_value(metric)
-    return clears if math.isnan(p_value) else p_value < subject.setting.level.tail / tries
+    return bool(clears if math.isnan(p_value) else p_value < subject.setting.level.tail / tries)
 
 
-def above_baseline(subject: Subject) -> set[str]:
+def above_baseline(subject: ModelEvaluation) -> set[str]:
     """The metrics on which the model beats its baseline."""
     return {name for name in subject.estimates if beats_baseline(subject, name)}

@@ -8,46 +8,46 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.formulas.quantiles import quantile
-from fourfold.formulas.terms import PerRow
-from fourfold.kernels.summing import sum_rows
-from fourfold.tallies.kept_scores import JoinedScores
+from fourfold.formulas.terms import PerRow, mean_of
+from fourfold.kernels.segments import Number, spread, where
+from fourfold.tallies.extras import Segmented
+from fourfold.tallies.joined_scores import JoinedScores
 from fourfold.tallies.scored_rows import TRUTH
 from fourfold.tallies.sums import Means
 
 
 class Constant(NamedTuple):
-    answer: float
-    loss: float
+    answer: Number
+    loss: Number
     """Its mean loss."""
 
 
 class BestConstants:
-    """Found once for all models."""
+    """Those of each slice, found once for all models."""
 
-    def __init__(self, reading: JoinedScores) -> None:
-        self.reading = reading
-        self._found: dict[str, Constant] = {}
+    def __init__(self, scores: JoinedScores) -> None:
+        self.scores = scores
+        self._by_loss: dict[str, Constant] = {}
 
     def under(self, loss: PerRow, means: Means | None = None) -> Constant:
         """For a loss that names its best constant; `means` are for one that takes it from them."""
-        if loss.name not in self._found:
-            self._found[loss.name] = self._find(loss, means)
-        return self._found[loss.name]
+        if loss.name not in self._by_loss:
+            self._by_loss[loss.name] = self._find(loss, means)
+        return self._by_loss[loss.name]
 
     def _find(self, loss: PerRow, means: Means | None) -> Constant:
-        reading = self.reading
-        if loss.best_quantile in (None, 0.5):
-            side = reading.around_median(TRUTH).side
-        else:
-            side = reading.sort(TRUTH, 1, traced=False)[0][0].side
+        scores = self.scores
+        if loss.best_quantile is not None or not scores.exact:
+            run = scores.sorted_quantity(TRUTH, only_middle=loss.best_quantile == 0.5)
         if loss.best_quantile is not None:
-            answer = quantile(side, loss.best_quantile)
+            answer = quantile(run.side, loss.best_quantile)
         else:
             assert loss.best_answer and means
-            answer = loss.best_answer(means) or sys.float_info.min  # no deviance allows 0
-        truth, mass = side.score, side.mass
-        if reading.exact:
-            truth, mass = reading.rows.truth, reading.rows.extras.mass
-        term = loss.term(truth, np.broadcast_to(answer, truth.shape))
-        (total,) = sum_rows((term.value,), truth, term.pred, mass, term.constant)
-        return Constant(answer, float(total / side.total))
+            answer = loss.best_answer(means)
+            answer = where(answer == 0, sys.float_info.min, answer)  # no deviance allows 0
+        if scores.exact:
+            truth, rows = scores.rows.truth, scores.segmented
+        else:
+            truth, rows = run.score, Segmented.whole(run.extras, len(run.score))
+        answers = np.broadcast_to(spread(answer, rows.slices), truth.shape)
+        return Constant(answer, mean_of(loss.term(truth, answers), truth, rows))

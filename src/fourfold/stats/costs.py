@@ -15,17 +15,16 @@ from fourfold.columns.label_codes import positions
 from fourfold.errors import InputError, listed, option
 from fourfold.formulas.declaration import UNBOUNDED, Metric, ratio
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.lazy import lazy
 from fourfold.stats.count_estimator import CountEstimator
-from fourfold.stats.estimator import Gap
-from fourfold.stats.intervals import NAN, Estimate, Level
-from fourfold.stats.noise import row_variance, widened
+from fourfold.stats.estimator import Estimator, PairedNoise
+from fourfold.stats.intervals import NAN, Estimate
 from fourfold.stats.priced import Priced, Prices, Stakes
 from fourfold.stats.rank_estimator import RankEstimator
 from fourfold.stats.results import Cost
 from fourfold.stats.setting import Setting
-from fourfold.tallies.extras import Extras, times
+from fourfold.stats.variance import Design, total_variance
+from fourfold.tallies.extras import times
 from fourfold.tallies.setup import CostMatrix
 
 
@@ -100,8 +99,8 @@ class Bill(NamedTuple):
     """The sum over rows of the squared cost, under squared weights."""
     cross: float
     """The same of the cost itself."""
-    blocks: Array | None
-    """The total in each block of clusters."""
+    clusters: Array | None
+    """The total under each cluster code."""
 
 
 def _sum(*columns: Array | None) -> float:
@@ -110,27 +109,20 @@ def _sum(*columns: Array | None) -> float:
     return float(np.einsum(",".join("i" * len(given)) + "->", *given))
 
 
-def block_variance(shifts: Array, masses: Array, level: Level) -> float:
-    """Of a total, from each block's mass and its distance from its share of that total."""
-    blocks = np.flatnonzero(masses)
-    moves = shifts[blocks] / masses[blocks]
-    return row_variance(moves.__getitem__, len(blocks), Extras(masses[blocks], None, blocks), level)
-
-
-def _held_out_bill(sides: Sequence[Stakes]) -> Bill:
+def _held_out_bill(sides: Sequence[Stakes], design: Design) -> Bill:
     total = squares = cross = 0.0
-    clustered = all(own.run.extras.block is not None for own in sides)
-    blocks = np.zeros(BLOCKS) if clustered else None
+    clustered = design and all(side.run.extras.cluster is not None for side in sides)
+    clusters = np.zeros(len(design[0].cluster)) if clustered else None
     for run, cost, wrong in sides:
         paid, mass, square = cost * wrong, run.extras.mass, run.extras.square
         total, cross = total + _sum(paid, mass), cross + _sum(paid, square)
         squares += _sum(paid, cost, square)  # at any one threshold, a row is wholly wrong or right
-        if blocks is not None and run.extras.block is not None:
-            blocks += np.bincount(run.extras.block, times(paid, mass), BLOCKS)
-    return Bill(total, squares, cross, blocks)
+        if clusters is not None and run.extras.cluster is not None:
+            clusters += np.bincount(run.extras.cluster, times(paid, mass), len(clusters))
+    return Bill(total, squares, cross, clusters)
 
 
-class CostEstimator:
+class CostEstimator(Estimator[Metric]):
     """One model's cost: of its decisions if any were given, else at its cheapest threshold.
 
     That threshold flatters the rows that chose it, so each row is judged at other rows' choice.
@@ -153,7 +145,7 @@ class CostEstimator:
             (tn, fp), (fn, tp) = self._table[:2, :2].tolist()
             if fp >= tn and fn >= tp:
                 base = float(tallied.counts.actual[:2] @ [tn, tp])
-                self.priced = Priced(ranked.only, Prices(fp - tn, fn - tp, base))
+                self.priced = Priced(ranked.only, Prices(fp - tn, fn - tp, base), setting.design)
         self.tuned = self.priced is not None and is_tuned(setting, model)
 
     def _price_table(self) -> Array:
@@ -187,21 +179,22 @@ class CostEstimator:
             if name in cells.totals:
                 own = self._tallied.truth == truth
                 amounts = np.where(own, cells.totals[name], amounts)
-                # A state of version 1 has no squares, and so no interval.
-                squares = np.where(own, cells.totals.get(f"{name}_square", NAN), squares)
+                squares = np.where(own, cells.totals[f"{name}_square"], squares)
         return amounts, squares
 
-    def _per_block(self, values: Array) -> Array | None:
-        block = self._tallied.cells.axes.get("block")
+    def _per_cluster(self, values: Array) -> Array | None:
+        design, codes = self._setting.design, self._tallied.cells.clusters
         return (
-            None if block is None else np.bincount(positions(block, range(BLOCKS)), values, BLOCKS)
+            np.bincount(codes, values, len(design[0].cluster))
+            if design and codes is not None
+            else None
         )
 
     def _charged(self, prices: Array) -> Bill:
         cells, (amounts, squares) = self._tallied.cells, self._amounts
         paid = prices * amounts
         cross = _sum(paid, cells.square / cells.mass)
-        return Bill(_sum(paid), _sum(prices, prices, squares), cross, self._per_block(paid))
+        return Bill(_sum(paid), _sum(prices, prices, squares), cross, self._per_cluster(paid))
 
     @lazy
     def _as_predicted(self) -> Bill:
@@ -220,7 +213,7 @@ class CostEstimator:
     @lazy
     def _held_out(self) -> Bill:
         assert self.priced
-        return _held_out_bill(self.priced.held_out)
+        return _held_out_bill(self.priced.held_out, self._setting.design)
 
     @property
     def _bill(self) -> Bill:
@@ -253,11 +246,16 @@ class CostEstimator:
 
     def _variance(self, bill: Bill) -> float:
         mass = self._tallied.cells.mass
-        if (masses := self._per_block(mass)) is None:
+        if (masses := self._per_cluster(mass)) is None:
             return self._between_rows(bill)
-        if bill.blocks is None:  # reduced scores have lost their clusters
+        if bill.clusters is None:  # reduced scores have lost their clusters
             return self._between_rows(bill) * self._design_effect
-        return block_variance(bill.blocks - bill.total / mass.sum() * masses, masses, self._level)
+        return total_variance(
+            bill.clusters - bill.total / mass.sum() * masses,
+            masses,
+            self._setting.design,
+            self._level,
+        )
 
     def _estimate(self, bill: Bill, saving: Callable[[], Bill], base: float = 0.0) -> Estimate:
         """`saving` gives the difference from the cheapest single answer."""
@@ -285,10 +283,12 @@ class CostEstimator:
         def saving() -> Bill:
             """Flagging every row pays for each negative, and flagging none for each positive."""
             pairs = enumerate(sides)
-            return _held_out_bill([own.against(side == flags) for side, own in pairs])
+            return _held_out_bill(
+                [own.against(side == flags) for side, own in pairs], self._setting.design
+            )
 
         estimate = self._estimate(self._held_out, saving, self.priced.base)
-        return widened(estimate, self.priced.bound, COST.bounds)
+        return estimate.widened(self.priced.bound, COST.bounds)
 
     @lazy
     def record(self) -> Cost:
@@ -312,13 +312,10 @@ class CostEstimator:
         """The cheapest single answer."""
         return float(self._constants.min())
 
-    def baseline_p_value(self, metric: Metric) -> float:
-        return NAN
-
-    def gap(self, metric: Metric, first: Self) -> Gap | None:
+    def paired_noise(self, metric: Metric, first: Self) -> PairedNoise | None:
         ours, theirs = self._bill, first._bill
-        if ours.blocks is not None and theirs.blocks is not None:
-            bill = Bill(ours.total - theirs.total, NAN, NAN, ours.blocks - theirs.blocks)
+        if ours.clusters is not None and theirs.clusters is not None:
+            bill = Bill(ours.total - theirs.total, NAN, NAN, ours.clusters - theirs.clusters)
         elif self.tuned and first.tuned and (paired := self._against(first)):
             bill = paired
         elif (
@@ -328,7 +325,7 @@ class CostEstimator:
             bill = self._charged(self._prices(self._tallied.pred) - self._prices(answers))
         else:
             return None
-        return Gap(self._variance(bill))
+        return PairedNoise(self._variance(bill))
 
     def _against(self, other: Self) -> Bill | None:
         """The difference between two held-out costs, if their rows can be traced."""

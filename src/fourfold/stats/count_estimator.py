@@ -1,411 +1,537 @@
-"""Estimates and comparisons from one model's predicted labels."""
+"""Estimates and comparisons from one model's predicted labels, by the jackknife."""
 
 from __future__ import annotations
 
-import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from fourfold.columns.coded import Coded, Label
+from fourfold.columns.coded import Label
 from fourfold.columns.label_codes import positions
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.label_metrics import CountMetric, per_class
+from fourfold.formulas.label_metrics import CountMetric, Proportion, Share, per_class
 from fourfold.formulas.operating_points import SLACK
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.lazy import lazy
-from fourfold.stats.estimator import HANDFUL, Gap
-from fourfold.stats.intervals import NAN, Estimate, Level
-from fourfold.stats.noise import STENCIL, STEP, slope
+from fourfold.kernels.segments import (
+    Number,
+    anywhere,
+    clip,
+    dense_index,
+    minimum,
+    per_slice,
+    segment_sums,
+    spread,
+    where,
+)
+from fourfold.kernels.threads import each, spans
+from fourfold.stats.estimator import HANDFUL, Estimator, PairedNoise
+from fourfold.stats.intervals import NAN, ConfidenceLevel, Estimate
+from fourfold.stats.variance import STENCIL, STEP, Clustering, Design, Jackknife, slope
 from fourfold.tallies.cells import RIGHT, Cells
-from fourfold.tallies.counts import CLASS, STRAY, Counted, Counts, Number, Pairs
+from fourfold.tallies.clusters import ClusterIndex
+from fourfold.tallies.counts import CLASS, STRAY, Counted, Counts, Pairs
+from fourfold.tallies.extras import times
 
 MISSED, FALSE_ALARM, HIT = 2, 1, 3
 """A multilabel outcome: twice the truth plus the prediction."""
 
 _NUDGES = np.array([[0, 1, 0, 0], [0, 1, 1, 0], [0, 1, 0, 1]])[:, None, :, None]
 """Whether hits, actual and predicted grow when a label is: left alone, hit, missed, named."""
+_ALL_ENTRIES = 1 << 16  # up to so many, every slice lists every label
+_AT_ONCE = 1 << 20  # shifts
 
 Formula = Callable[[Counted], Number]
 
 
-class Spread(NamedTuple):
-    """Estimates of one or several proportions, field for field like `Estimate`."""
+@dataclass(frozen=True)
+class _Perturbed:
+    """Many variations of some counts, each of which changes few labels.
 
-    value: Number
-    low: Number
-    high: Number
-    variance: Number
-    support: Number
-
-
-def _per_set(number: Number) -> Number:
-    """In the shape that meets each set's labels or cells."""
-    return number[:, None] if isinstance(number, np.ndarray) else number
-
-
-class _Nudged:
-    """Counts with a step added to each cell in turn. A formula gives one value per cell.
-
-    `picks` says which of the steps each cell takes; with several rows, so has the result.
+    A formula gives a value for each, at a cost that follows the changes and not the classes.
     """
 
-    def __init__(self, counts: Counts, pairs: Pairs, steps: Array, picks: Array | int) -> None:
-        self._counts, self._pairs, self._steps, self._picks = counts, pairs, steps, picks
-        sets = counts.hits.shape[:-1]
-        self._sets = tuple(np.arange(size)[:, None] for size in sets)
-        steps = steps.reshape(-1, 1, 1, *[1] * len(sets))
-        nudges = _NUDGES[..., None] if sets else _NUDGES
-        hits, actual, predicted = np.array(counts[:3])[:, None, None] + nudges * steps
-        self._variants = Counts(hits, actual, predicted, counts.total + steps, *counts[4:6])
+    counts: Counts
+    changed: Counts
+    """The counts of a label after each change."""
+    entries: Array | slice
+    """Where among the unchanged counts each change is."""
+    collect: Callable[[Array], Array]
+    """Sums a value per change into one per variation."""
+    slices: Array | None
+    """Of each variation."""
+    growth: Array
+    cell_change: Callable[[Callable[[Pairs], Array]], Array]
+    """How much each variation adds to a sum over cells."""
 
     def add(self, term: Callable[[Counts], Array]) -> Array:
-        terms, picks = term(self._variants), (self._picks, *self._sets)
-        truth, pred = self._pairs.truth, self._pairs.pred
-        hit, missed, named = (terms[:, 1:] - terms[:, :1]).swapaxes(0, 1)
-        wrong = missed[*picks, truth] + named[*picks, pred]
-        unchanged = np.add.reduce(terms[:, 0], -1)[picks]
-        return np.asarray(unchanged + np.where(truth == pred, hit[*picks, truth], wrong))
+        before = term(self.counts)
+        change = np.subtract(term(self.changed), before[self.entries], dtype=np.float64)
+        return np.asarray(spread(self.counts.reduce(before), self.slices) + self.collect(change))
 
     def add_cells(self, term: Callable[[Pairs], Array]) -> Array:
-        added: Array = self._steps[self._picks] * term(self._pairs)
-        return _per_set(self._counts.add_cells(term)) + added
+        return np.asarray(spread(self.counts.add_cells(term), self.slices) + self.cell_change(term))
 
 
-class _Margins(ABC):
-    """What single-label and multilabel predictions share: counts per class, and per block."""
+class LabelEstimator(Estimator[CountMetric]):
+    """What single-label and multilabel predictions share: counts per class, and their jackknife.
 
-    labels: Sequence[Label]
-    cells: Cells
-    level: Level
-    clustered: bool
-
-    @abstractmethod
-    def margins(self, values: Array, block: Array | None = None) -> Counts:
-        """The counts that per-cell values add up to, overall or per block."""
-
-    def _variance(self, formula: Formula, value: Number) -> Number:
-        return self._between(self._shifts(formula, value))
-
-    @lazy
-    def weighted(self) -> bool:
-        return "mass" in self.cells.totals
-
-    @lazy
-    def counts(self) -> Counts:
-        return self.margins(self.cells.mass)
-
-    @lazy
-    def row_counts(self) -> Counts:
-        """Counts of rows, whatever their weight."""
-        return self.margins(self.cells.count) if self.weighted else self.counts
-
-    @lazy
-    def _squares(self) -> Counts:
-        return self.margins(self.cells.square) if self.weighted else self.counts
-
-    @lazy
-    def effective(self) -> Counts:
-        """Counts of equally weighted rows that would be as informative, class by class."""
-        counts = self.counts
-        if not self.weighted:
-            return counts
-        actual = np.nan_to_num(ratio(counts.actual**2, self._squares.actual))
-        scale = _per_set(actual.sum(axis=-1) / counts.actual.sum(axis=-1))
-        hits, predicted = counts.hits * scale, counts.predicted * scale
-        return Counts(hits, actual, predicted, counts.total * scale, counts.role, counts.pairs)
-
-    @lazy
-    def _without_block(self) -> Counts:
-        axis, mass = self.cells.axes["block"], self.cells.mass
-        block = positions(axis, range(BLOCKS))
-        used = np.unique(block)
-
-        def rest(part: Number) -> Array:
-            others: Array = np.sum(part, axis=0) - np.asarray(part)[used]
-            return others
-
-        def weigh(values: Array) -> Array:
-            return rest(np.bincount(block, mass * values))
-
-        parts = self.margins(mass, block)
-        total = rest(parts.total)
-        # What rounding leaves of an empty class, or of all the others, is not a count.
-        hits, actual, predicted = (
-            np.where(own < SLACK * whole, 0, np.where(abs(own - total) < SLACK * total, total, own))
-            for own, whole in zip(map(rest, parts[:3]), self.counts[:3], strict=True)
-        )
-        return Counts(hits, actual, predicted, total, self.counts.role, self.counts.pairs, weigh)
-
-    @lazy
-    def _block_sizes(self) -> Array:
-        block = positions(self.cells.axes["block"], range(BLOCKS))
-        return np.asarray(np.bincount(block, self.cells.mass)[np.unique(block)])
-
-    def _between(self, shifts: Array) -> Number:
-        return self.level.between_blocks(shifts, self._block_sizes)
-
-    def _shifts(self, formula: Callable[[Counts], Number], value: Number) -> Array:
-        return np.asarray(formula(self._without_block) - value)
-
-    def proportion(self, share: Callable[[Counts], tuple[Number, Number]]) -> Spread:
-        """A share of rows, or one for each class."""
-        top, bottom = share(self.counts)
-        value = ratio(top, bottom)
-        if not (self.weighted or self.clustered):
-            variance = ratio(value * (1 - value), bottom)
-            return Spread(value, *self.level.wilson(value, bottom), variance, bottom)
-        top2, bottom2 = share(self._squares)
-        if self.clustered:
-            variance = self._between(self._shifts(lambda c: ratio(*share(c)), value))
-        else:
-            variance = ratio(top2 * (1 - value) ** 2 + (bottom2 - top2) * value**2, bottom**2)
-        support = ratio(bottom**2, bottom2)
-        return Spread(value, *self.level.padded(value, variance, support), variance, support)
-
-    def _shared(
-        self, metric: CountMetric, share: Callable[[Counts], tuple[Number, Number]]
-    ) -> Spread:
-        found = self.proportion(share)
-        value, low, high = map(metric.from_share, found[:3])
-        return Spread(value, low, high, found.variance, found.support)
-
-    def holds(self, metric: CountMetric) -> bool:
-        return True
-
-    def estimate(self, metric: CountMetric) -> Estimate:
-        value = float(metric(self.counts))
-        if math.isnan(value):
-            return Estimate(value)
-        value = min(max(value, metric.bounds[0]), metric.bounds[1])  # rounding can overshoot
-        if metric.share:
-            return Estimate(value, *map(float, self._shared(metric, metric.share)[1:]))
-        variance = float(self._variance(metric, value))
-        if metric.support:
-            support = float(metric.support(self.effective))
-            return self.level.bounded(value, variance, support, metric.bounds)
-        down, up = (self.level.one_more(variance, step) for step in self._steps(metric, value))
-        low, high = np.clip([value - down, value + up], *metric.bounds)
-        return Estimate(value, low, high, variance)
-
-    def _steps(self, metric: CountMetric, value: float) -> tuple[float, float]:
-        """How far one more row can move a metric down and up."""
-        return 0.0, 0.0
-
-    def per_class(self, chosen: Collection[str] = ()) -> dict[str, Spread]:
-        """The metrics that each class has in a report of the chosen ones, one entry per label."""
-        return {metric.name: self._shared(metric, share) for metric, share in per_class(chosen)}
-
-    def baseline(self, metric: CountMetric) -> float:
-        return float(metric.baseline(self.counts)) if metric.baseline else NAN
-
-    def baseline_p_value(self, metric: CountMetric) -> float:
-        return NAN
-
-    def _gap_support(self, metric: CountMetric, first: Self) -> float:
-        if metric.support is None:
-            return NAN
-        if metric.share:
-            return float(metric.support(self.effective))
-        # A class of a handful of rows, which both models find alike, adds nothing to a difference.
-        supports, size = [], min(len(self.labels), len(first.labels))
-        alike = np.isclose(self.counts.hits[:size], first.counts.hits[:size], 1e-9, 0)
-        idle = np.flatnonzero(alike & (self.row_counts.actual[:size] < HANDFUL))
-        for own in (self.effective, first.effective):
-            role = np.array(own.role)
-            role[idle] = STRAY
-            supports.append(float(metric.support(own._replace(role=role))))
-        return float(np.min(supports)) or NAN
-
-    def gap(self, metric: CountMetric, first: Self) -> Gap | None:
-        """Block by block."""
-        ours, theirs = (own._shifts(metric, metric(own.counts)) for own in (self, first))
-        variance = float(self._between(ours - theirs))
-        return Gap(variance, support=self._gap_support(metric, first))
-
-
-class CountEstimator(_Margins):
-    """One label per row. `labels` lists the classes first, in their order, then any strays."""
+    Counts have an entry for each slice and label. Each cell adds to the `actual` of its truth,
+    to the `predicted` of its answer, and if it is a hit to `hits`.
+    """
 
     def __init__(
         self,
         cells: Cells,
         labels: Sequence[Label],
-        role: Array,
-        level: Level,
-        classes: int | None = None,
+        slots: tuple[Array, Array],
+        adds: tuple[Array, Array | None, Array | None],
+        design: Design,
+        level: ConfidenceLevel,
     ) -> None:
-        self.cells, self.labels, self.role, self.level = cells, labels, role, level
-        self.truth, self.pred = (self._slots(cells.axes[name]) for name in ("truth", "pred"))
-        self.clustered = "block" in cells.axes
+        """Per cell, `slots` are its two labels, and `adds` says which counts it adds to."""
+        self.cells, self.labels, self.design, self.level = cells, labels, design, level
+        self._slots, self._adds, self._size = slots, adds, int(cells.slices[-1]) + 1
+        self._slices = cells.slices if self._size > 1 else None
+        self.weighted, width = "mass" in cells.totals, len(labels)
+        starts = np.arange(self._size + 1) * width
+        self._entries = tuple(cells.slices * width + slot for slot in slots)
+        if self._size == 1 or starts[-1] <= _ALL_ENTRIES:
+            self._keys = np.arange(starts[-1])
+        else:  # a positive class counts even where it has no row
+            keys = np.concatenate([*self._entries, starts[:-1], starts[:-1] + (width > 1)])
+            self._keys, places = dense_index(keys, starts[-1])
+            self._entries = tuple(places[: 2 * len(cells.slices)].reshape(2, -1))
+        self._offsets = self._keys.searchsorted(starts) if self._size > 1 else None
+        self._entry_slices = self._keys // width if self._size > 1 else None
+
+    def _margins(self, values: Array, entries: Sequence[Array], size: int) -> list[Array]:
+        """Hits, actual and predicted. The cells may be listed several times, a row each."""
+        return [
+            np.bincount(at.ravel(), np.broadcast_to(times(values, adds), at.shape).ravel(), size)
+            for at, adds in zip((entries[0], *entries), self._adds, strict=True)
+        ]
+
+    def _counted(self, values: Array) -> Counts:
+        """The counts that a value per cell adds up to."""
+        hits, actual, predicted = self._margins(values, self._entries, len(self._keys))
+        role = np.full(len(self._keys), CLASS)
+        return Counts(hits, actual, predicted, NAN, role, offsets=self._offsets)
+
+    def _cell_sums(self, values: Array) -> Number:
+        return per_slice(segment_sums(values, self.cells.offsets))
+
+    @lazy
+    def counts(self) -> Counts:
+        return self._counted(self.cells.mass)
+
+    @lazy
+    def row_counts(self) -> Counts:
+        """Counts of rows, whatever their weight."""
+        return self._counted(self.cells.count) if self.weighted else self.counts
+
+    @lazy
+    def _squares(self) -> Counts:
+        return self._counted(self.cells.square) if self.weighted else self.counts
+
+    @lazy
+    def effective(self) -> Counts:
+        """Counts of equally weighted rows that would be as informative (Kish's), class by class."""
+        counts = self.counts
+        if not self.weighted:
+            return counts
+        actual = np.nan_to_num(ratio(counts.actual**2, self._squares.actual))
+        scale = spread(counts.reduce(actual) / counts.reduce(counts.actual), self._entry_slices)
+        hits = np.nan_to_num(ratio(counts.hits, counts.actual)) * actual
+        predicted, total = counts.predicted * scale, counts.total * scale
+        return counts._replace(hits=hits, actual=actual, predicted=predicted, total=total)
+
+    @lazy
+    def jackknife(self) -> Jackknife | None:
+        if not self.design or self.cells.clusters is None:
+            return None
+        index = ClusterIndex.of(self._slices, self.cells.clusters)
+        return Jackknife(self.design, self.level, index, self.cells.mass, self._size)
+
+    def _at(self, entries: Array | slice, hits: Array, actual: Array, predicted: Array) -> Counts:
+        """Other counts for some entries."""
+        counts = self.counts
+        total = counts.total[entries] if isinstance(counts.total, np.ndarray) else counts.total
+        place = None if counts.place is None else counts.place[entries]
+        return Counts(hits, actual, predicted, total, np.asarray(counts.role)[entries], place)
+
+    @lazy
+    def _removed(self) -> tuple[Array, Array, Counts]:
+        """For each label that each group holds: the group, the entry, and its counts without it."""
+        assert self.jackknife
+        groups, width = self.jackknife.groups, len(self.labels)
+        keys = np.array([groups * width + slot for slot in self._slots])
+        distinct, places = dense_index(keys.ravel(), len(self.jackknife.keys) * width)
+        places, entries = places.reshape(keys.shape), np.empty(len(distinct), np.intp)
+        entries[places] = np.array(self._entries)[:, None]
+        removed = self._margins(self.cells.mass, list(places), len(distinct))
+        # What rounding leaves of an empty class is not a count.
+        hits, actual, predicted = (
+            (rest := whole[entries] - part) * (rest > SLACK * part)
+            for whole, part in zip(self.counts[:3], removed, strict=True)
+        )
+        return distinct // width, entries, self._at(entries, hits, actual, predicted)
+
+    @lazy
+    def _without_group(self) -> _Perturbed:
+        jackknife = self.jackknife
+        assert jackknife
+        (groups, entries, changed), pairs = self._removed, self.counts.pairs
+
+        def cell_change(term: Callable[[Pairs], Array]) -> Array:
+            assert pairs
+            return -jackknife.totals(self.cells.mass * term(pairs))
+
+        collect = partial(np.bincount, groups, minlength=len(jackknife.keys))
+        slices, growth = jackknife.slices, -jackknife.shares
+        return _Perturbed(self.counts, changed, entries, collect, slices, growth, cell_change)
+
+    def shifts(self, metric: Formula) -> Array:
+        varied = self._without_group
+        return np.asarray(metric(varied) - spread(metric(self.counts), varied.slices))
+
+    def _variance(self, formula: Formula) -> Number:
+        assert self.jackknife
+        return self.jackknife.variance(self.shifts(formula))
+
+    @property
+    def _clustered(self) -> bool:
+        return self.jackknife is not None
+
+    def _proportion(
+        self, share: Callable[[Counts], tuple[Number, Number]], clustered: Callable[[], Number]
+    ) -> Estimate:
+        """Wilson's interval for a share of rows. `clustered` gives the jackknife's variance."""
+        top, bottom = share(self.counts)
+        value = ratio(top, bottom)
+        if not (self.weighted or self._clustered):
+            variance = ratio(value * (1 - value), bottom)
+            return Estimate(value, *self.level.wilson(value, bottom), variance, bottom)
+        top2, bottom2 = share(self._squares)
+        if self._clustered:
+            variance = clustered()
+        else:
+            variance = ratio(top2 * (1 - value) ** 2 + (bottom2 - top2) * value**2, bottom**2)
+        support = ratio(bottom**2, bottom2)
+        return Estimate(value, *self.level.padded(value, variance, support), variance, support)
+
+    def proportion(self, share: Proportion) -> Estimate:
+        """A share of rows."""
+        return self._proportion(share, lambda: self._variance(lambda c: ratio(*share(c))))
+
+    def proportions(self, share: Share) -> Estimate:
+        """A share of rows for each label, where there is one slice."""
+
+        def clustered() -> Array:
+            jackknife = self.jackknife
+            assert jackknife
+            (groups, labels, changed), counts = self._removed, self.counts
+            values, order = ratio(*share(counts)), labels.argsort(kind="stable")
+            left = counts.total * jackknife.rest
+            shifts = ratio(*share(changed._replace(total=left[groups]))) - values[labels]
+
+            def variances(part: slice) -> Array:
+                hits, actual, predicted = (margin[part, None] for margin in counts[:3])
+                untouched = Counts(hits, actual, predicted, left)
+                table = ratio(*share(untouched)) - values[part, None] + np.zeros(len(left))
+                at = order[slice(*labels.searchsorted([part.start, part.stop], sorter=order))]
+                table[labels[at] - part.start, groups[at]] = shifts[at]
+                return np.asarray(jackknife.variance(table))
+
+            return np.concatenate(each(variances, spans(len(values), _AT_ONCE // len(left) + 1)))
+
+        return self._proportion(share, clustered)
+
+    def takes_slices(self, metric: CountMetric) -> bool:
+        return bool(metric.share or metric.support)
+
+    def estimate(self, metric: CountMetric) -> Estimate:
+        value = clip(metric(self.counts), *metric.bounds)  # rounding can overshoot
+        if not anywhere(value == value):
+            return Estimate(value)
+        if metric.share:
+            return _through(metric, self.proportion(metric.share))._replace(value=value)
+        variance = self._variance(metric)
+        if metric.support:
+            return self.level.bounded(
+                value, variance, metric.support(self.effective), metric.bounds
+            )
+        down, up = (self.level.one_more(variance, step) for step in self._one_row(metric, value))
+        return Estimate(
+            value, clip(value - down, *metric.bounds), clip(value + up, *metric.bounds), variance
+        )
+
+    def _one_row(self, metric: CountMetric, value: Number) -> tuple[float, float]:
+        """How far one more row can move a metric down and up."""
+        return 0.0, 0.0
+
+    def per_class(self, chosen: Collection[str] = ()) -> dict[str, Estimate]:
+        """The metrics that each class has in a report of the chosen ones, one entry per label."""
+        return {m.name: _through(m, self.proportions(share)) for m, share in per_class(chosen)}
+
+    def baseline(self, metric: CountMetric) -> Number:
+        return metric.baseline(self.counts) if metric.baseline else NAN
+
+    def _paired_support(self, metric: CountMetric, other: Self) -> Number:
+        """The rows that a difference rests on."""
+        if metric.support is None:
+            return NAN
+        if metric.share:
+            return metric.support(self.effective)
+        # A class of a handful of rows, which both models find alike, adds nothing to a difference.
+        width = max(len(self.labels), len(other.labels))
+        ours, theirs = (
+            m._keys + m._keys // len(m.labels) * (width - len(m.labels)) for m in (self, other)
+        )
+        _, *shared = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
+        alike = np.isclose(self.counts.hits[shared[0]], other.counts.hits[shared[1]], 1e-9, 0)
+        idle, supports = alike & (self.row_counts.actual[shared[0]] < HANDFUL), []
+        for counts, entries in zip((self.effective, other.effective), shared, strict=True):
+            role = np.array(counts.role)
+            role[entries[idle]] = STRAY
+            supports.append(metric.support(counts._replace(role=role)))
+        support = minimum(*supports)
+        return where(support == 0, NAN, support)
+
+    def paired_noise(self, metric: CountMetric, first: Self) -> PairedNoise | None:
+        """Cluster by cluster."""
+        variance, support = (
+            self.paired_by_cluster(metric, first),
+            self._paired_support(metric, first),
+        )
+        return PairedNoise(variance, support=support, jackknife=self.jackknife)
+
+
+def _through(metric: CountMetric, share: Estimate) -> Estimate:
+    """The estimate of a metric that is a rising function of a share."""
+    value, low, high = map(metric.from_share, share[:3])
+    return share._replace(value=value, low=low, high=high)
+
+
+class ClassList(NamedTuple):
+    """The labels of one model: the classes first, in their order, and then any strays."""
+
+    labels: Sequence[Label]
+    role: Array
+    classes: int
+    listed: bool = True
+    """Whether a class counts in the averages of a slice that has no row of it."""
+
+
+class CountEstimator(LabelEstimator):
+    """One label per row."""
+
+    def __init__(
+        self, cells: Cells, classes: ClassList, design: Design, level: ConfidenceLevel
+    ) -> None:
+        labels, self._classes = classes.labels, classes
+        self.truth, self.pred = slots = tuple(
+            positions(cells.axes[name], labels).astype(np.intp, copy=False)
+            for name in ("truth", "pred")
+        )
+        adds = self.truth == self.pred, None, None
+        super().__init__(cells, labels, (slots[0], slots[1]), adds, design, level)
         place = np.arange(float(len(labels)))
-        place[len(labels) if classes is None else classes :] = NAN
+        place[classes.classes :] = NAN
         self._pairs = Pairs(self.truth, self.pred, labels, place)
 
-    def _slots(self, axis: Coded) -> Array:
-        return positions(axis, self.labels).astype(np.intp, copy=False)
-
-    def margins(self, values: Array, block: Array | None = None) -> Counts:
-        if block is None:
-            return Counts.of_cells(self._pairs, values, self.role)
-        size = len(self.labels)
-        start, right = block.astype(np.intp) * size, values * (self.truth == self.pred)
-        hits, actual, predicted = (
-            np.bincount(start + slots, part, BLOCKS * size).reshape(BLOCKS, size)
-            for slots, part in ((self.truth, right), (self.truth, values), (self.pred, values))
+    def _counted(self, values: Array) -> Counts:
+        counts, label = super()._counted(values), self._keys % len(self.labels)
+        role = self._classes.role[label]
+        total, answered = (spread(counts.reduce(m), self._entry_slices) for m in counts[1:3])
+        return counts._replace(
+            predicted=np.where(counts.predicted == answered, total, counts.predicted),  # exactly
+            total=total,
+            role=role if self._classes.listed else role * (counts.actual > 0),
+            place=self._pairs.place[label],
+            pairs=self._pairs,
+            weigh=lambda per_cell: self._cell_sums(values * per_cell),
         )
-        return Counts(hits, actual, predicted, actual.sum(axis=1, keepdims=True), self.role)
 
-    def influence(self, formula: Formula, value: Number, counts: Counts, pred: Array) -> Array:
-        """Per cell, how much one unit of its mass moves a formula of these counts.
+    @lazy
+    def _mass(self) -> Number:
+        return self._cell_sums(self.cells.mass)
+
+    def _nudged(self, steps: Array, picks: Array | int, pairs: Pairs | None = None) -> _Perturbed:
+        """With a step added to each cell in turn, or to each of some other `pairs` of one slice.
+
+        `picks` says which of the steps each takes; with several rows, so has the result.
+        """
+        truth, pred = self._entries if pairs is None else pairs[:2]
+        pairs, size = pairs or self._pairs, len(self._keys)
+        nudged = np.array(self.counts[:3])[:, None, None] + _NUDGES * steps[:, None, None]
+        start, right = 4 * size * picks, truth == pred
+        one, other = (
+            start + truth + np.where(right, size, 2 * size),
+            start + (pred + 3 * size) * ~right,
+        )
+        return _Perturbed(
+            self.counts,
+            self._at(slice(None), *nudged),
+            slice(None),
+            lambda change: change.take(one) + change.take(other),
+            self._slices,
+            np.asarray(steps[picks] / spread(self._mass, self._slices)),
+            lambda term: np.asarray(steps[picks] * term(pairs)),
+        )
+
+    @lazy
+    def _one_row_less(self) -> _Perturbed:
+        return self._nudged(np.array([-1.0]), 0)
+
+    @lazy
+    def _stencil(self) -> tuple[_Perturbed, Array]:
+        """Each cell at every multiple of its step. Cells with classes of like size share a step."""
+        truth, pred = self._entries
+        scale = np.minimum(self.counts.actual[truth], self.counts.predicted[pred])
+        powers, picks = np.unique(np.frexp(scale)[1] // 4, return_inverse=True)
+        steps = np.ldexp(STEP, 4 * powers)
+        every = np.add.outer(len(steps) * np.arange(len(STENCIL)), picks)
+        return self._nudged(np.outer(STENCIL, steps).ravel(), every), steps[picks]
+
+    def influence(self, formula: Formula) -> Array:
+        """Per cell, how much one unit of its mass moves a formula.
 
         That is what leaving out a row does or, with weights, the slope along the cell's mass.
         """
-        assert counts.pairs
-        pairs = counts.pairs._replace(truth=self.truth, pred=pred)
         if self.weighted:
-            # Cells whose classes are of like size share a step, so that few steps are needed.
-            scale = np.minimum(counts.actual[..., pairs.truth], counts.predicted[..., pred])
-            powers, picks = np.unique(np.frexp(scale)[1] // 4, return_inverse=True)
-            steps = np.ldexp(STEP, 4 * powers)
-            every = np.add.outer(len(steps) * np.arange(len(STENCIL)), picks)
-            tried = formula(_Nudged(counts, pairs, np.outer(STENCIL, steps).ravel(), every))
-            influence: Number = slope(np.asarray(tried), steps[picks])
+            influence: Number = slope(np.asarray(formula(self._stencil[0])), self._stencil[1])
         else:
-            influence = _per_set(value) - formula(_Nudged(counts, pairs, np.array([-1.0]), 0))
+            influence = spread(formula(self.counts), self._slices) - formula(self._one_row_less)
         return np.where(np.isfinite(influence), influence, 0)
 
-    def _steps(self, metric: CountMetric, value: float) -> tuple[float, float]:
-        pairs, classes = self._pairs, np.flatnonzero(self.role != STRAY)
+    def _one_row(self, metric: CountMetric, value: Number) -> tuple[float, float]:
+        pairs, classes = self._pairs, np.flatnonzero(self.counts.role != STRAY)
         if len(classes) == 2:  # then the row may also fall in a cell that is still empty
             pairs = pairs._replace(truth=classes.repeat(2), pred=np.tile(classes, 2))
-        row = np.array([self.cells.square.sum() / self.counts.total])
-        moves = np.asarray(metric(_Nudged(self.counts, pairs, row, 0)) - value)
+        row = np.array([self.cells.square.sum() / self._mass])
+        moves = np.asarray(metric(self._nudged(row, 0, pairs)) - value)
         moves = np.append(moves[np.isfinite(moves)], 0)
         return -float(moves.min()), float(moves.max())
 
-    def _spreads(self, influence: Array) -> Number:
-        """The jackknife's variance, or its first-order form where rows have weights."""
-        total = self.cells.mass.sum(axis=-1)
-        influence = influence - _per_set(np.vecdot(self.cells.mass, influence) / total)
-        shrink = 1 if self.weighted else 1 - 1 / total
-        spreads: Number = shrink * np.vecdot(self.cells.square, influence**2)
-        return spreads
+    def _row_variance(self, influence: Array) -> Number:
+        """The delete-one jackknife's variance, or its first-order form where rows have weights."""
+        mean = self._cell_sums(self.cells.mass * influence) / self._mass
+        squares = self._cell_sums(self.cells.square * (influence - spread(mean, self._slices)) ** 2)
+        return squares if self.weighted else squares * (1 - 1 / self._mass)
 
-    def _spread(self, influence: Array) -> float:
-        return float(self._spreads(influence))
+    def _variance(self, formula: Formula) -> Number:
+        if self.jackknife:
+            return super()._variance(formula)
+        return self._row_variance(self.influence(formula))
 
-    def _variance(self, formula: Formula, value: Number) -> Number:
-        if self.clustered:
-            return super()._variance(formula, value)
-        return self._spreads(self.influence(formula, value, self.counts, self.pred))
-
-    def gap(self, metric: CountMetric, first: Self) -> Gap | None:
-        """Block by block, or against the first model, whose predictions these cells also hold."""
-        if self.clustered:
-            return super().gap(metric, first)
-        if "first" in first.cells.axes:
-            return self._gap_from_later(metric, first)
-        if "first" not in self.cells.axes:
-            return None
-        theirs = first._slots(self.cells.axes["first"])
-        if metric.whole_rows and not self.weighted:
-            return self._flips(theirs == self.truth)
-        ours, theirs = (
-            self.influence(metric, float(metric(counts)), counts, pred)
-            for counts, pred in ((self.counts, self.pred), (first.counts, theirs))
-        )
-        return Gap(self._spread(ours - theirs), support=self._gap_support(metric, first))
-
-    def _flips(self, was_right: Array) -> Gap:
-        """From the rows on which only one of two models is right."""
-        right = self.pred == self.truth
-        gained, lost = (self.cells.count @ rows for rows in (right > was_right, right < was_right))
-        return Gap.of_flips(gained, lost, float(self.counts.total))
-
-    def _by_outcome(self, metric: CountMetric, truth: Array, right: Array) -> tuple[Array, float]:
-        """The mean influence of such rows, right or wrong, and the variance that it omits."""
-        influence = self.influence(metric, float(metric(self.counts)), self.counts, self.pred)
-        kinds, mass = 2 * self.truth + (self.pred == self.truth), self.cells.mass
-        means = ratio(np.bincount(kinds, mass * influence), np.bincount(kinds, mass))
-        return means[2 * truth + right], self._spread(influence - means[kinds])
-
-    def _gap_from_later(self, metric: CountMetric, other: Self) -> Gap | None:
-        """Exact where all wrong answers to a class count alike. Otherwise they are independent."""
+    def _was_right(self, other: Self) -> Array | None:
+        """Per cell, whether an earlier model was right, if these cells say."""
+        axes = self.cells.axes
+        if "first" not in other.cells.axes:
+            return positions(axes["first"], other.labels) == self.truth if "first" in axes else None
         number = 1 + sum(name.startswith(RIGHT) for name in other.cells.axes)
-        if (axis := self.cells.axes.get(f"{RIGHT}{number}")) is None:
+        axis = axes.get(f"{RIGHT}{number}")
+        return None if axis is None else positions(axis, [False, True]) == 1
+
+    def flips(self, other: Self) -> tuple[Number, Number] | None:
+        """The rows that only this model gets right, and those that only an earlier one does."""
+        if (was_right := self._was_right(other)) is None:
             return None
-        was_right = positions(axis, [False, True]) == 1
-        if metric.whole_rows and not self.weighted:
-            return self._flips(was_right)
-        ours, our_rest = self._by_outcome(metric, self.truth, self.pred == self.truth)
-        theirs, their_rest = other._by_outcome(metric, self.truth, was_right)
-        variance = self._spread(ours - theirs) + our_rest + their_rest
-        return Gap(variance, support=self._gap_support(metric, other))
-
-
-class CountStack(CountEstimator):
-    """Several sets of independent rows at once. Totals have a row each, over the same cells."""
-
-    def margins(self, values: Array, block: Array | None = None) -> Counts:
-        size, right = len(self.labels), values * (self.truth == self.pred)
-        start = np.arange(len(values))[:, None] * size
-        hits, actual, predicted = (
-            np.bincount((start + slots).ravel(), part.ravel(), len(values) * size).reshape(-1, size)
-            for slots, part in ((self.truth, right), (self.truth, values), (self.pred, values))
+        right, count = self.pred == self.truth, self.cells.count
+        return self._cell_sums(count * (right > was_right)), self._cell_sums(
+            count * (right < was_right)
         )
-        total = values.sum(axis=1, keepdims=True)
-        return Counts(hits, actual, predicted, total, self.role, self._pairs, values.dot)
 
-    def holds(self, metric: CountMetric) -> bool:
-        return bool(metric.share or metric.support)
+    def _by_outcome(self, metric: CountMetric, truth: Array, right: Array) -> tuple[Array, Number]:
+        """The mean influence of such rows, right or wrong, and the variance that it omits."""
+        influence, mass = self.influence(metric), self.cells.mass
+        kinds = 2 * self.truth + (self.pred == self.truth)
+        means = ratio(np.bincount(kinds, mass * influence), np.bincount(kinds, mass))
+        return means[2 * truth + right], self._row_variance(influence - means[kinds])
 
-    def estimates(self, metric: CountMetric) -> tuple[Number, Number, Number, Number]:
-        """Each set's value, limits and baseline."""
-        value = np.clip(metric(self.counts), *metric.bounds)
-        if metric.share:
-            _, low, high, *_ = self._shared(metric, metric.share)
+    def _as_first(self, first: Self) -> CountEstimator:
+        """The first model on these very cells, which also hold its predictions."""
+        if "_first" not in vars(self):
+            axes = {"truth": self.cells.axes["truth"], "pred": self.cells.axes["first"]}
+            self._first = CountEstimator(
+                replace(self.cells, axes=axes), first._classes, (), self.level
+            )
+        return self._first
+
+    def paired_noise(self, metric: CountMetric, first: Self) -> PairedNoise | None:
+        """Against the first model, the jackknife over cells of the truth and both answers.
+
+        Between later ones it is exact where all wrong answers to a class count alike. Otherwise
+        those are taken as independent.
+        """
+        if self.jackknife:
+            return super().paired_noise(metric, first)
+        if (was_right := self._was_right(first)) is None:
+            return None
+        if metric.whole_rows and not self.weighted and (flips := self.flips(first)):
+            return PairedNoise.mcnemar(*flips, self._mass)
+        if "first" in first.cells.axes:
+            ours, our_rest = self._by_outcome(metric, self.truth, self.pred == self.truth)
+            theirs, their_rest = first._by_outcome(metric, self.truth, was_right)
+            variance = self._row_variance(ours - theirs) + our_rest + their_rest
         else:
-            assert metric.support
-            noise = self._variance(metric, value), metric.support(self.effective)
-            low, high = self.level.within(value, *noise, metric.bounds)
-        return value, low, high, metric.baseline(self.counts) if metric.baseline else NAN
+            variance = self._row_variance(
+                self.influence(metric) - self._as_first(first).influence(metric)
+            )
+        return PairedNoise(variance, support=self._paired_support(metric, first))
 
 
-class MultilabelEstimator(_Margins):
-    """Several labels per row. They are not independent, so averages over them use blocks.
+class MultilabelEstimator(LabelEstimator):
+    """Several labels per row. They are not independent, so averages over them use the jackknife.
 
-    `rows` tallies whether each row is wholly right.
+    Without clusters it leaves out blocks of rows. `rows` tallies whether each row is wholly right.
     """
 
     def __init__(self, outcomes: Cells, labels: Sequence[Label], rows: CountEstimator) -> None:
-        self.cells, self.labels, self.level, self._rows = outcomes, labels, rows.level, rows
-        self.clustered, self.total = rows.clustered, rows.counts.total
-        label, outcome = outcomes.axes["label"], outcomes.axes["outcome"]
-        self._slot = (
-            np.array(label.labels)[label.codes] * 4 + np.array(outcome.labels)[outcome.codes]
+        label, outcome = (
+            np.array(axis.labels)[axis.codes]
+            for axis in (outcomes.axes["label"], outcomes.axes["outcome"])
         )
+        assert outcomes.clusters is not None
+        blocks = (Clustering(np.arange(outcomes.clusters.max() + 1)),)
+        adds = (
+            outcome == HIT,
+            (outcome == HIT) | (outcome == MISSED),
+            (outcome == HIT) | (outcome == FALSE_ALARM),
+        )
+        super().__init__(outcomes, labels, (label, label), adds, rows.design or blocks, rows.level)
+        self._rows = rows
 
-    def margins(self, values: Array, block: Array | None = None) -> Counts:
-        size = 4 * len(self.labels)
-        start, sets = (0, 1) if block is None else (block.astype(np.intp) * size, BLOCKS)
-        table = np.bincount(start + self._slot, values, sets * size).reshape(sets, -1, 4)
-        table = table[0] if block is None else table
-        hits, role = table[..., HIT], np.full(len(self.labels), CLASS)
-        total = self.total if block is None else np.zeros((sets, 1))
-        return Counts(hits, hits + table[..., MISSED], hits + table[..., FALSE_ALARM], total, role)
+    def _counted(self, values: Array) -> Counts:
+        return super()._counted(values)._replace(total=spread(self._rows._mass, self._entry_slices))
+
+    @lazy
+    def jackknife(self) -> Jackknife:
+        """The size of a cluster is that of its rows, however many labels they have."""
+        cells, rows = self.cells, self._rows.cells
+        assert cells.clusters is not None
+        index, mass = ClusterIndex.of(self._slices, cells.clusters), cells.mass
+        if rows.clusters is not None:
+            sizes = ClusterIndex.of(self._rows._slices, rows.clusters).totals(rows.mass)
+            mass = mass * ratio(sizes, index.totals(mass))[index.pair]
+        return Jackknife(self.design, self.level, index, mass, self._size)
+
+    @property
+    def _clustered(self) -> bool:
+        return bool(self._rows.design)
 
     def estimate(self, metric: CountMetric) -> Estimate:
         return self._rows.estimate(metric) if metric.whole_rows else super().estimate(metric)
 
-    def baseline(self, metric: CountMetric) -> float:
+    def baseline(self, metric: CountMetric) -> Number:
         """The commonest set of labels is not tallied, so whole rows have none."""
         return NAN if metric.whole_rows else super().baseline(metric)
 
-    def gap(self, metric: CountMetric, first: Self) -> Gap | None:
+    def paired_noise(self, metric: CountMetric, first: Self) -> PairedNoise | None:
         if metric.whole_rows:
-            return self._rows.gap(metric, first._rows)
-        return super().gap(metric, first)
+            return self._rows.paired_noise(metric, first._rows)
+        return super().paired_noise(metric, first)

@@ -13,23 +13,24 @@ from fourfold.columns.coded import Label
 from fourfold.facts import Fact, fact
 from fourfold.kernels.arrays import Array
 from fourfold.stats.distributions import chi_square_tail, upper_tail
+from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.stats.results import SURE
-from fourfold.stats.subject import Classifier, Subject
 
 FEW_IN_CLASS, FEW_ROWS, FEW_CLUSTERS = 10, 30, 20
 
 
-def few_rows(subject: Subject) -> Iterator[Fact]:
+def few_rows(subject: ModelEvaluation) -> Iterator[Fact]:
     if subject.rows.summary.rows < FEW_ROWS:
         yield fact("few-rows", rows=subject.rows.summary.rows, enough=FEW_ROWS)
 
 
-def few_clusters(subject: Subject) -> Iterator[Fact]:
-    if subject.setting.layout.cluster is not None and subject.blocks < FEW_CLUSTERS:
-        yield fact("few-rows:clusters", clusters=subject.blocks)
+def few_clusters(subject: ModelEvaluation) -> Iterator[Fact]:
+    for way in subject.setting.design:
+        if not way.by_time and way.size < FEW_CLUSTERS:
+            yield fact("few-rows:clusters", clusters=way.size)
 
 
-def few_in_class(subject: Classifier) -> Iterator[Fact]:
+def few_in_class(subject: ClassifierEvaluation) -> Iterator[Fact]:
     classes = subject.setting.classes
     rows = subject.per_label.row_counts.actual[: len(classes)]
     if few := [classes[at] for at in np.flatnonzero(rows < FEW_IN_CLASS).tolist()]:
@@ -48,7 +49,7 @@ def _is_imbalanced(shares: Array, rows: int) -> bool:
     return bool(shares.max() >= 4 * shares.min())
 
 
-def imbalanced(subject: Classifier) -> Iterator[Fact]:
+def imbalanced(subject: ClassifierEvaluation) -> Iterator[Fact]:
     counts, classes = subject.tallied.counts, subject.setting.classes
     shares = counts.actual[: len(classes)] / counts.total
     if _is_imbalanced(shares, subject.rows.summary.rows):
@@ -59,7 +60,7 @@ def imbalanced(subject: Classifier) -> Iterator[Fact]:
 
 
 def not_beaten(
-    subject: Subject, name: str, rival: Fact, uses: Mapping[str, Fact] | None = None
+    subject: ModelEvaluation, name: str, rival: Fact, uses: Mapping[str, Fact] | None = None
 ) -> Iterator[Fact]:
     """`uses` say what the model is still good for, if it beats its baseline on another metric."""
     if name in subject.beaten or math.isnan(subject.baselines.get(name, math.nan)):
@@ -75,7 +76,9 @@ def not_beaten(
     yield found._replace(covers=use.covers if use else (found.code,))
 
 
-def no_better_than_one_answer(subject: Classifier, uses: Mapping[str, Fact]) -> Iterator[Fact]:
+def no_better_than_one_answer(
+    subject: ClassifierEvaluation, uses: Mapping[str, Fact]
+) -> Iterator[Fact]:
     own = subject.tallied
     rival = fact("rival:answer", label=own.labels[int(own.counts.actual.argmax())])
     others = ["quadratic_kappa", *["roc_auc"] * (not subject.decides)]
@@ -88,11 +91,11 @@ def no_better_than_one_answer(subject: Classifier, uses: Mapping[str, Fact]) -> 
         yield found._replace(covers=("imbalanced", *found.covers))
 
 
-def no_better_order(subject: Classifier) -> Iterator[Fact]:
+def no_better_order(subject: ClassifierEvaluation) -> Iterator[Fact]:
     return not_beaten(subject, "roc_auc", fact("rival:order"))
 
 
-def never_predicted(subject: Classifier) -> Iterator[Fact]:
+def never_predicted(subject: ClassifierEvaluation) -> Iterator[Fact]:
     own, size = subject.labelled, len(subject.setting.classes)
     if own is None:
         return
@@ -114,7 +117,7 @@ def never_predicted(subject: Classifier) -> Iterator[Fact]:
         )
 
 
-def unanswered(subject: Classifier) -> Iterator[Fact]:
+def unanswered(subject: ClassifierEvaluation) -> Iterator[Fact]:
     own = subject.labelled
     if own is not None and None in own.labels:
         at = own.labels.index(None)
@@ -133,7 +136,7 @@ def _spellings(classes: Sequence[Label]) -> dict[str, str]:
     return {key: label for label in texts if (key := _letters(label)) and uses[key] == 1}
 
 
-def unknown(subject: Classifier) -> Iterator[Fact]:
+def unknown(subject: ClassifierEvaluation) -> Iterator[Fact]:
     own, classes = subject.labelled, subject.setting.classes
     if own is None:
         return
@@ -155,13 +158,13 @@ def unknown(subject: Classifier) -> Iterator[Fact]:
     )
 
 
-def is_inverted(subject: Subject) -> bool:
+def is_inverted(subject: ModelEvaluation) -> bool:
     """Beyond doubt, or one useless model in forty would be told to turn its scores round."""
     auc = subject.estimates.get("roc_auc")
     return bool(auc and auc.high < 0.5 and upper_tail(0.5 - auc.value, auc.variance) < SURE)
 
 
-def inverted(subject: Classifier) -> Iterator[Fact]:
+def inverted(subject: ClassifierEvaluation) -> Iterator[Fact]:
     if is_inverted(subject):
         setting = subject.setting
         lone = setting.positive is not None and not setting.layout.classes

@@ -13,10 +13,10 @@ from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Description
 from fourfold.stats.comparisons import ROUNDING, beats_baseline
 from fourfold.stats.costs import COST, COST_PER_ROW
+from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.findings import FEW_ROWS
-from fourfold.stats.intervals import Level
+from fourfold.stats.intervals import ConfidenceLevel
 from fourfold.stats.results import Check, Difference, Measure, Outcome, Results, Standing
-from fourfold.stats.subject import Subject
 from fourfold.tallies.slice_key import Slice
 
 LEAST_MARGIN = 0.01
@@ -134,7 +134,7 @@ def _room(results: Results, about: Description, first: Measure) -> float:
         return room
     if first.low is None or first.high is None:
         return math.nan if first.value is None else abs(first.value)
-    error = (first.high - first.low) / (2 * Level(results.confidence).z)
+    error = (first.high - first.low) / (2 * ConfidenceLevel(results.confidence).z)
     spread = error * math.sqrt(rows_of(results, first.model))
     return max(spread / 2, room if math.isfinite(room) else 0.0)
 
@@ -158,7 +158,7 @@ def rows_needed(rows: int, effect: float, doubt: float) -> int | None:
 
 def overall(results: Results) -> dict[tuple[str, str], Measure]:
     """The measures of all rows, by model and metric."""
-    rows = (row for row in results.metrics if row.label is None and not row.slice)
+    rows = (row for row in results.measures if row.label is None)
     return {(row.model, row.metric): row for row in rows}
 
 
@@ -173,7 +173,8 @@ def _ruling(
 
 def _measures(results: Results, rule: Rule, model: str, name: str) -> list[Measure]:
     """The one value that a rule names, or one for each class or slice."""
-    own = [row for row in results.metrics if row.model == model and row.metric == name]
+    every = results.measures if rule.where is None else results.metrics
+    own = [row for row in every if row.model == model and row.metric == name]
     if rule.where is None:
         rows = [row for row in own if row.label is None and not row.slice]
     else:
@@ -266,7 +267,7 @@ def _limited(results: Results, rule: Rule, model: str) -> Ruling:
     return _ruling(rule, rows[at]._replace(value=value), limit, outcome, reason)
 
 
-def standing(subject: Subject, proofs: Sequence[Sequence[str]]) -> Standing | None:
+def standing(subject: ModelEvaluation, proofs: Sequence[Sequence[str]]) -> Standing | None:
     """Whether a model is of any use: of each group of metrics, it must beat a baseline on one.
 
     None if it has no baseline to beat.
@@ -338,7 +339,7 @@ def _blanks(results: Results, model: str) -> Change | None:
         return None
     rows = results.rows + ours + theirs - both
     value = (theirs - ours) / rows
-    half = Level(results.confidence).z * math.sqrt(ours + theirs - 2 * both) / rows
+    half = ConfidenceLevel(results.confidence).z * math.sqrt(ours + theirs - 2 * both) / rows
     ends = value, value - half, value + half
     gap = Difference(
         model, first, ANSWERED.name, *ends, None, "worse" if -value > half else "unclear"

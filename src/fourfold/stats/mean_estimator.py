@@ -1,10 +1,12 @@
-"""Estimates and comparisons from one model's per-row means."""
+"""Estimates and comparisons from one model's per-row means, by the delta method."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import Self
+from collections.abc import Mapping
+from copy import copy
+from functools import reduce
+from typing import Self, cast
 
 import numpy as np
 
@@ -14,222 +16,264 @@ from fourfold.formulas.terms import MeanMetric, PerRow, prefix, tally_sums
 from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
+from fourfold.kernels.segments import (
+    Mask,
+    Number,
+    anywhere,
+    clip,
+    magnitude,
+    maximum,
+    minimum,
+    per_slice,
+    where,
+)
 from fourfold.stats.constants import BestConstants, Constant
 from fourfold.stats.distributions import upper_tail
-from fourfold.stats.estimator import Gap
-from fourfold.stats.intervals import NAN, Estimate, Level
-from fourfold.stats.noise import STENCIL, STEP, slope
-from fourfold.tallies.scored_rows import ScoredRows
-from fourfold.tallies.sums import FIRST, Means, Sums
+from fourfold.stats.estimator import Estimator, PairedNoise
+from fourfold.stats.intervals import NAN, ConfidenceLevel, Estimate
+from fourfold.stats.variance import STENCIL, STEP, Design, Jackknife, slope
+from fourfold.tallies.clusters import ClusterIndex
+from fourfold.tallies.joined_scores import JoinedScores
+from fourfold.tallies.sums import FIRST, ClassShares, Means, Sums
 
 _ROUNDING = 1e-14
-_MOST_WILD = 10  # rows
+_NORMAL = 1e15  # degrees of freedom
+_MOST_OUTLIERS = 10  # rows
+_FEWEST_ROWS = 2 - 1e-9  # effective ones, below which the spread is a guess
 
 
-class MeanEstimator:
+class MeanEstimator(Estimator[MeanMetric]):
     """Any function of the means gets its variance from their covariance.
 
     A regression has `constants`, which also lead to its rows. `model` is the model's number.
     """
 
     def __init__(
-        self, means: Means, level: Level, constants: BestConstants | None = None, model: int = 0
+        self,
+        sums: Sums,
+        design: Design,
+        level: ConfidenceLevel,
+        model: int = 0,
+        classes: ClassShares | None = None,
+        constants: BestConstants | None = None,
     ) -> None:
-        self.means, self._sums, self._level = means, means.sums, level
-        self._constants, self._model = constants, model
-        self.rows = means.rows
-        self.freedom = math.inf if self._sums.blocks is not None else self.rows - 1
-        self._leads: dict[str, float] = {}
+        self.means, self._sums = Means.of(sums, classes), sums
+        self._design, self._level, self._model, self._constants = design, level, model, constants
+        self.effective_n = self.means.effective_n
+        self._clusters = sums.clusters if design else None
+        self.freedom = math.inf if self._clusters else self.effective_n - 1
+        self._leads: dict[str, Number] = {}
+
+    def _of(self, sums: Sums) -> MeanEstimator:
+        """Of other values of the same rows."""
+        return MeanEstimator(sums, self._design, self._level, self._model, None, self._constants)
 
     @lazy
-    def _block_shifts(self) -> Array:
-        """How far each mean moves when one block of clusters is left out."""
-        assert self._sums.blocks is not None
-        blocks = self._sums.blocks[:, self._sums.blocks[0] > 0]
-        excess = blocks[1:] - np.outer(self.means.values, blocks[0])
-        return np.transpose(ratio(excess, blocks[0].sum() - blocks[0]))
-
-    def _between(self, shifts: Array) -> float:
-        assert self._sums.blocks is not None
-        sizes = self._sums.blocks[0]
-        return float(self._level.between_blocks(shifts, sizes[sizes > 0], bounded=False))
-
-    @property
-    def blocks(self) -> int:
-        """How many blocks of clusters hold rows."""
-        return len(self._block_shifts)
-
-    def spread(self, name: str) -> float:
-        """The variance of one value from row to row."""
-        at, moments = self.means.places[name], self._sums.by_mass
-        return float(moments.products[at, at] / moments.mass)
-
-    def design_effect(self, name: str) -> float:
-        """How many times noisier clusters make a mean than independent rows would."""
-        if self._sums.blocks is None:
-            return 1.0
-        return max(1.0, float(ratio(self.variance(self.axis(name)) * self.rows, self.spread(name))))
+    def jackknife(self) -> Jackknife | None:
+        if (sums := self._clusters) is None:
+            return None
+        index = ClusterIndex(sums.slices, sums.clusters, None)
+        return Jackknife(self._design, self._level, index, sums.mass, len(self._sums.anchor))
 
     @lazy
-    def _covariance(self) -> Array:
-        """Of the means, over independent rows."""
-        moments, squares = self._sums.by_mass, self._sums.by_square
+    def mean_shifts(self) -> Array:
+        """How far each mean moves when each group is left out."""
+        assert self.jackknife and self._clusters
+        jackknife, moments = self.jackknife, self._sums.described.by_mass
+        excess = np.array(list(map(jackknife.regrouped, self._clusters.totals)))
+        excess -= moments.mean.take(jackknife.slices, 1) * jackknife.sizes
+        return np.asarray(excess / (jackknife.rest * moments.mass.take(jackknife.slices)))
+
+    def shifts(self, metric: MeanMetric) -> Array:
+        assert self.jackknife
+        slopes = self.slopes(metric).reshape(len(self.mean_shifts), -1)
+        return np.asarray((slopes[:, self.jackknife.slices] * self.mean_shifts).sum(axis=0))
+
+    @lazy
+    def _covariances(self) -> list[Array]:
+        """Of the means: one matrix for independent rows, or one for each clustering."""
+        if self.jackknife:
+            return [np.asarray(per_slice(c)) for c in self.jackknife.covariances(self.mean_shifts)]
+        (moments, squares), rows = self.means.described[:2], self.effective_n
         products = moments.products
         if squares:
             shift = squares.mean - moments.mean
-            products = squares.products + squares.mass * np.outer(shift, shift)
-        return np.asarray(products / moments.mass / moments.mass * (self.rows / (self.rows - 1)))
+            products = squares.products + squares.mass * shift[:, None] * shift
+        unbiased = where(rows >= _FEWEST_ROWS, rows / (rows - 1), NAN)
+        return [products / moments.mass / moments.mass * unbiased]
 
-    def variance(self, slopes: Array) -> float:
+    def variance(self, slopes: Array) -> Number:
         """Of a weighted sum of the means."""
-        if self._sums.blocks is not None:
-            return self._between(self._block_shifts @ slopes)
-        if self.rows < 1 + 1e-9:
-            return NAN
-        return max(0.0, float(slopes.dot(self._covariance).dot(slopes)))
+        forms = (
+            slopes.dot(matrix).dot(slopes)
+            if slopes.ndim == 1
+            else np.einsum("is,ijs,js->s", slopes, matrix, slopes)
+            for matrix in self._covariances
+        )
+        return maximum(reduce(np.fmax, forms), 0.0)
 
     def axis(self, name: str) -> Array:
         """The slopes that select one mean."""
-        slopes = np.zeros(len(self._sums.names))
+        slopes = np.zeros(self.means.values.shape)
         slopes[self.means.places[name]] = 1
         return slopes
 
     @lazy
     def _nudged(self) -> tuple[Array, Array]:
         """A step for each mean, and the means with each multiple of each step in turn."""
-        values, moments = self.means.values, self._sums.by_mass
-        scatter = np.sqrt(moments.products.diagonal() / moments.mass) * (self._sums.low < 0)
-        sizes = abs(values) + scatter
+        values, (moments, _, low, _) = self.means.values, self.means.described
+        sizes = magnitude(values) + np.sqrt(moments.products.diagonal().T / moments.mass) * (
+            low < 0
+        )
         steps = np.ldexp(STEP, np.frexp(sizes)[1]) * (sizes > 0)  # powers of 2 add exactly
-        moves = (STENCIL[:, None, None] * np.diag(steps)).swapaxes(0, 1)
-        return np.where(sizes > 0, steps, np.inf), values[:, None, None] + moves
+        nudged, at = np.empty((len(values), len(STENCIL), *values.shape)), np.arange(len(values))
+        nudged[:] = values[:, None, None]
+        nudged[at, :, at] += np.multiply.outer(STENCIL, steps).swapaxes(0, 1)
+        return np.where(sizes > 0, steps, np.inf), nudged
 
-    def _tried(self, metric: MeanMetric, first: bool = False) -> Array:
-        return np.asarray(metric(self.means.varied(self._nudged[1], first)))
+    def slopes(self, metric: MeanMetric, places: Mapping[str, int] | None = None) -> Array:
+        """The derivative along each mean, where `places` may put another model's for ours.
 
-    def slopes(self, metric: MeanMetric, first: bool = False) -> Array:
-        """The derivative along each mean of this model's metric, or of the first's."""
-        return slope(self._tried(metric, first), self._nudged[0])
+        They are NaN for what is no function of means, such as a maximum.
+        """
+        steps, nudged = self._nudged
+        tried = np.asarray(metric(self.means.varied(nudged, places)))
+        return slope(tried, steps) if tried.ndim > steps.ndim else steps * NAN
 
-    def _worst(self, value: PerRow) -> float:
+    def _worst(self, value: PerRow) -> Number:
         """The size of the one more bad row that a limit allows for."""
-        return value.worst(
-            self.means, max(self.means.highest(value.name), -self.means.lowest(value.name))
+        means = self.means
+        return value.worst(means, maximum(means.highest(value.name), -means.lowest(value.name)))
+
+    def _next_worst(self, loss: PerRow) -> Number:
+        """With heavy tails the next error may exceed the largest so far, so that counts double."""
+        worst, mean = self._worst(loss), self.means[loss.name]
+        if not loss.outgrows:
+            return worst
+        return cast(
+            Number,
+            where((worst > 3 * np.log(self.effective_n) * mean) & (mean > 0), 2 * worst, worst),
         )
 
-    def _shape(self, name: str) -> tuple[float, float]:
-        """A value's skew, and the independent rows that its mean amounts to."""
-        spread, rows, moments = self.spread(name), self.rows, self._sums.by_mass
-        cube = moments.cubes[self.means.places[name]] / moments.mass
-        if self._sums.blocks is not None:
+    def _shape(self, name: str, variance: Number) -> tuple[Number, Number]:
+        """A value's skewness, and the independent rows that a mean of this variance is worth."""
+        scatter, rows, moments = (
+            self.means.variance(name),
+            self.effective_n,
+            self.means.described[0],
+        )
+        skew = moments.cubes[self.means.places[name]] / moments.mass / scatter**1.5
+        if jackknife := self.jackknife:
             # Noise that comes from a few large clusters does not make every row count for less.
-            sizes = self._sums.blocks[0] / moments.mass
-            alike = self.design_effect(name) / (self.blocks * float(sizes @ sizes))
-            rows = min(rows, max(self.blocks, rows / alike))
-        return cube / spread**1.5 if spread > 1e-200 else 0.0, rows
+            clusters = per_slice(np.fmax.reduce(jackknife.clusters))
+            unequal = per_slice(
+                np.fmax.reduce(jackknife.clusters * jackknife.sums(jackknife.shares**2))
+            )
+            design_effect = np.fmax(1.0, ratio(variance * rows, scatter))
+            rows = minimum(rows, maximum(clusters, rows * unequal / design_effect))
+        return where(scatter > 1e-200, skew, 0.0), where(rows >= _FEWEST_ROWS, rows, NAN)
 
-    def _worse(self, loss: PerRow) -> float:
-        """The same, but past normal errors the worst square yet says too little of the next."""
-        worst, mean = self._worst(loss), self.means[loss.name]
-        return 2 * worst if loss.outgrows and worst > 3 * math.log(self.rows) * mean > 0 else worst
+    def _loss_limits(self, loss: PerRow) -> tuple[Number, Number]:
+        variance = self.variance(self.axis(loss.name))
+        shape = self._shape(loss.name, variance)
+        return self._level.mean_loss(
+            self.means[loss.name], variance, *shape, self._next_worst(loss)
+        )
 
-    def _loss_limits(self, loss: PerRow) -> tuple[float, float]:
-        mean, variance = float(self.means[loss.name]), self.variance(self.axis(loss.name))
-        return self._level.mean_loss(mean, variance, *self._shape(loss.name), self._worse(loss))
-
-    def _log_ratio(self, top: PerRow, bottom: PerRow) -> tuple[float, float, float]:
+    def _log_ratio(self, top: PerRow, bottom: PerRow) -> tuple[Number, Number, Number]:
         """Of the logarithm of a ratio of means: its variance, and one row's reach down and up."""
-        means = self.means
+        means, rows = self.means, self.effective_n
         variance = self.variance(
             self.axis(top.name) / means[top.name] - self.axis(bottom.name) / means[bottom.name]
         )
 
-        def reach(value: PerRow) -> float:
+        def reach(value: PerRow) -> Number:
             # A row that is large in both means moves their ratio little. So it is taken to stand
             # out from the ratio's noise only as far as it does from that of its own mean.
-            excess = (self._worst(value) - means[value.name]) / self.rows
-            noise = math.sqrt(self.spread(value.name) / self.rows)
-            standing = min(1.0, ratio(excess, noise)) * math.sqrt(variance) if noise else math.inf
-            return max(0.0, min(excess / means[value.name], standing))
+            excess = (self._worst(value) - means[value.name]) / rows
+            noise = (means.variance(value.name) / rows) ** 0.5
+            standing = where(noise > 0, minimum(excess / noise, 1.0) * variance**0.5, math.inf)
+            return maximum(minimum(excess / means[value.name], standing), 0.0)
 
         return variance, reach(bottom), reach(top)
 
-    def _ratio_limits(self, loss: PerRow, bottom: PerRow) -> tuple[float, float]:
-        """Those of a loss, with the mean that divides it held fixed."""
-        mean = self.means[loss.name]
-        variance, *reaches = self._log_ratio(loss, bottom) if mean > 0 else (0.0,)
-        if not variance > 0:
-            return self._loss_limits(loss)
+    def _ratio_limits(self, loss: PerRow, bottom: PerRow) -> tuple[Number, Number]:
+        """Limits for a loss, with the mean that divides it held fixed, on the log scale."""
+        mean, (variance, *reaches) = self.means[loss.name], self._log_ratio(loss, bottom)
         down, up = (self._level.one_more(variance, step, self.freedom) for step in reaches)
-        return mean * math.exp(-down), mean * math.exp(min(up, 500))
+        low, high = mean * np.exp(-down), mean * np.exp(minimum(up, 500))
+        if not anywhere(flat := np.logical_not((mean > 0) & (variance > 0))):
+            return low, high
+        plain = self._loss_limits(loss)
+        return where(flat, plain[0], low), where(flat, plain[1], high)
 
-    def _from_loss(self, metric: MeanMetric, loss: PerRow) -> list[float]:
+    def _from_loss(self, metric: MeanMetric, loss: PerRow) -> tuple[Number, Number]:
+        """The metric at each limit of its loss."""
         if metric.relative_to:
             low, high = self._ratio_limits(loss, metric.relative_to)
         else:
             low, high = self._loss_limits(loss)
             # An interval does not claim a lead that the test against the baseline denies.
             theirs = self.means[metric.constant_loss.name] if metric.constant_loss else 0.0
-            if high < theirs and self.baseline_p_value(metric) >= self._level.tail:
-                high = theirs * (1 + 1e-9)
-        return sorted(float(metric(self.means.replaced(loss.name, end))) for end in (low, high))
+            if anywhere(claims := high < theirs):
+                denied = claims & (self.baseline_p_value(metric) >= self._level.tail)
+                high = where(denied, theirs * (1 + 1e-9), high)
+        one, other = (metric(self.means.replaced(loss.name, end)) for end in (low, high))
+        return minimum(one, other), maximum(one, other)
 
-    def _is_share(self, metric: MeanMetric) -> bool:
+    def _is_share(self, metric: MeanMetric) -> Mask:
         """Whether it is a share of rows. Values that are all 0 could be on any scale."""
-        value = metric.averages
-        if value is None or metric.best == "zero" or not self.means.is_indicator(value.name):
+        if (value := metric.averages) is None or metric.best == "zero":
             return False
-        return metric.bounds == (0, 1) or self.means.highest(value.name) == 1
+        on_scale = (self.means.highest(value.name) == 1) | (metric.bounds == (0, 1))
+        return self.means.is_indicator(value.name) & on_scale
 
     @property
     def _plain(self) -> bool:
-        return self._sums.by_square is None and self._sums.blocks is None
+        return self.means.described.by_square is None and self._clusters is None
 
-    def _mean_limits(self, value: PerRow, variance: float) -> list[float]:
-        """Student's, but where the rows are clearly skewed, with room for more on the long side."""
-        name, level = value.name, self._level
-        mean, (skew, rows) = self.means[name], self._shape(name)
+    def _mean_limits(self, value: PerRow, variance: Number) -> tuple[Number, Number]:
+        """Student's limits; where the rows are clearly skewed, at least Hall's on the long side."""
+        name, level, means = value.name, self._level, self.means
+        mean, (skew, rows) = means[name], self._shape(name, variance)
         # Where every row agrees, allow for one that does not.
-        noise = math.sqrt(variance) or self._worst(value) / self.rows or NAN
-        near = far = level.t(self.freedom) * noise
-        if rows > 1 and skew * skew > 4 * 6 / rows:  # two standard errors of normal rows' skew
-            worst = self.means.highest(name) if skew > 0 else self.means.lowest(name)
-            more = level.one_more(variance, abs(worst - mean) / rows, self.freedom)
-            far = max(more, level.skewed_t(abs(skew), rows) * noise)
-        return [mean - near, mean + far] if skew > 0 else [mean - far, mean + near]
+        noise = where(variance == 0, self._worst(value) / self.effective_n, variance**0.5)
+        near = far = level.t(self.freedom) * where(noise > 0, noise, NAN)
+        if anywhere(
+            skewed := skew * skew > 4 * 6 / rows
+        ):  # two standard errors of normal rows' skew
+            worst = where(skew > 0, means.highest(name), means.lowest(name))
+            more = level.one_more(variance, magnitude(worst - mean) / rows, self.freedom)
+            far = where(skewed, maximum(more, level.skewed_t(magnitude(skew), rows) * noise), near)
+        return mean - where(skew > 0, near, far), mean + where(skew > 0, far, near)
 
     def holds(self, metric: MeanMetric) -> bool:
         return all(value.name in self.means for value in metric.values)
 
-    def _within_range(self, metric: MeanMetric, low: float, high: float) -> tuple[float, float]:
-        least, most = metric.range(self.means) if metric.range else metric.bounds
-        return max(low, least), min(high, most)
-
-    def limits(self, metric: MeanMetric) -> tuple[float, float, float]:
-        """The value and its limits. Those of a loss need no slopes, which take half of the time."""
-        value = float(metric(self.means))
-        if not (metric.loss and math.isfinite(value)) or self._is_share(metric):
-            return self.estimate(metric)[:3]
-        return value, *self._within_range(metric, *self._from_loss(metric, metric.loss))
-
     def estimate(self, metric: MeanMetric) -> Estimate:
-        value = float(metric(self.means))
-        if not math.isfinite(value) or (tried := self._tried(metric)).ndim == 0:
-            return Estimate(value)  # undefined, or no function of means, as a maximum
-        variance = self.variance(slope(tried, self._nudged[0]))
-        if self._is_share(metric):
-            value = min(max(value, 0.0), 1.0)  # rounding can overshoot
-            if self._plain:
-                return Estimate(value, *self._level.wilson(value, self.rows), variance, self.rows)
-            return self._level.bounded(value, variance, self.rows, (0, 1))
+        value, rows = metric(self.means), self.effective_n
+        if not anywhere(magnitude(value) < math.inf):
+            return Estimate(value)
+        variance = self.variance(self.slopes(metric))
         if metric.loss:
             low, high = self._from_loss(metric, metric.loss)
         elif metric.averages:
             low, high = self._mean_limits(metric.averages, variance)
         else:
-            half = self._level.t(self.freedom) * math.sqrt(variance)
+            half = self._level.t(self.freedom) * variance**0.5
             low, high = value - half, value + half
-        return Estimate(value, *self._within_range(metric, low, high), variance)
+        least, most = metric.range(self.means) if metric.range else metric.bounds
+        estimate = Estimate(value, maximum(low, least), minimum(high, most), variance)
+        if not anywhere(is_share := self._is_share(metric)):
+            return estimate
+        value = clip(value, 0.0, 1.0)  # rounding can overshoot
+        limits = (
+            self._level.wilson(value, rows)
+            if self._plain
+            else self._level.padded(value, variance, rows)
+        )
+        share = Estimate(value, *limits, variance, rows)
+        return Estimate(*(where(is_share, *both) for both in zip(share, estimate, strict=True)))
 
     def _constant(self, metric: MeanMetric) -> Constant | None:
         """The best one, if the metric's loss names it."""
@@ -239,138 +283,154 @@ class MeanEstimator:
         return None
 
     @property
-    def _rows(self) -> ScoredRows | None:
-        """A regression's rows, while all are kept."""
-        constants = self._constants
-        return constants.reading.rows if constants and constants.reading.exact else None
+    def _scores(self) -> JoinedScores | None:
+        """A regression's rows, while all are kept and there is one slice."""
+        scores = self._constants and self._constants.scores
+        return scores if scores and scores.exact and scores.slices == 1 else None
 
-    def _pred(self, model: int) -> Array:
-        assert self._rows
-        return np.asarray(self._rows.scores[model])
+    def _of_terms(self, scores: JoinedScores, *terms: Term) -> MeanEstimator:
+        truth = scores.rows.truth
+        return self._of(Sums.build(terms, truth, scores.segmented, is_large(truth)))
 
-    def _of_terms(self, *terms: Term) -> MeanEstimator:
-        """Of other values of the same rows."""
-        assert self._rows
-        truth, extras = self._rows.truth, self._rows.extras
-        return MeanEstimator(
-            Means.of(Sums.build(terms, truth, extras, is_large(truth))), self._level
-        )
-
-    def baseline(self, metric: MeanMetric) -> float:
+    def baseline(self, metric: MeanMetric) -> Number:
         if metric.loss and (constant := self._constant(metric)):
-            return float(metric(self.means.replaced(metric.loss.name, constant.loss)))
-        return float(metric.baseline(self.means)) if metric.baseline else NAN
+            return metric(self.means.replaced(metric.loss.name, constant.loss))
+        return metric.baseline(self.means) if metric.baseline else NAN
 
-    def baseline_p_value(self, metric: MeanMetric) -> float:
+    def baseline_p_value(self, metric: MeanMetric) -> Number:
+        """A paired t test of the loss against the baseline's, or of their ratio's logarithm."""
         loss, theirs, means = metric.loss, metric.constant_loss, self.means
-        if loss and theirs and means[loss.name] > 0 and means[theirs.name] > 0:
+        if loss and theirs:
             variance, _, step = self._log_ratio(loss, theirs)
-            lead = math.log(means[theirs.name] / means[loss.name]) - step
-            return upper_tail(lead, variance + step * step, self.freedom) if variance > 0 else NAN
-        if not (loss and self._rows and (constant := self._constant(metric))):
+            lead = np.log(means[theirs.name] / means[loss.name]) - step
+            return where(variance > 0, upper_tail(lead, variance + step * step, self.freedom), NAN)
+        if not (loss and (scores := self._scores) and (constant := self._constant(metric))):
             return NAN
         if loss.name not in self._leads:
-            truth = self._rows.truth
+            truth, slopes = scores.rows.truth, np.array([1.0, -1.0])
             guessing = loss.term(truth, np.broadcast_to(constant.answer, truth.shape))
-            both = self._of_terms(
-                guessing._replace(name=FIRST), loss.term(truth, self._pred(self._model))
-            )
-            slopes = np.array([1.0, -1.0])
-            lead = float(slopes @ both.means.values)
+            ours = loss.term(truth, scores.rows.score(self._model))
+            both = self._of_terms(scores, guessing._replace(name=FIRST), ours)
+            lead = slopes @ both.means.values
             self._leads[loss.name] = upper_tail(lead, both.variance(slopes), self.freedom)
         return self._leads[loss.name]
 
-    def _gap_variance(self, slopes: Array) -> float:
+    def _difference_variance(self, slopes: Array) -> Number:
         """Of a difference between the models, and never less than its rounding error.
 
         That error counts where both share a huge outlier. A model's copy stays at exactly 0.
         """
-        variance = self.variance(slopes)
-        if self._sums.blocks is None and variance >= 0 and (slopes * self.means.values).sum():
-            variance += _ROUNDING * float(slopes * self._covariance.diagonal() @ slopes)
-        return variance
+        apart = sum(
+            (slopes * slopes * matrix.diagonal().T).sum(axis=0) for matrix in self._covariances[:1]
+        )
+        differs = (slopes * self.means.values).sum(axis=0) != 0
+        return cast(Number, self.variance(slopes) + _ROUNDING * apart * differs)
 
-    def _tamed(
+    def _winsorized(
         self, loss: PerRow, first: Self, lead: float, variance: float
-    ) -> tuple[float, float] | None:
-        """The p-value, and the sure share of a difference, with its few largest rows pulled in.
+    ) -> PairedNoise | None:
+        """The test of a difference with its few largest rows pulled in, if that makes it clear.
 
-        A wild row adds as much to the noise as to the difference, so it can hide all the others.
+        An outlier adds as much to the noise as to the difference, so it can hide all the others.
         Pulling it in only lessens the difference, so what is then clear holds for the whole.
         """
-        rows, name = self._rows, loss.name if lead > 0 else FIRST + loss.name
-        wild = min(_MOST_WILD, (len(rows.truth) + 80) // 100) if rows else 0
-        if not rows or 2 * wild * (self.means.highest(name) / self.rows) ** 2 < variance:
+        scores, name = self._scores, loss.name if lead > 0 else FIRST + loss.name
+        outliers = min(_MOST_OUTLIERS, (len(scores.rows) + 80) // 100) if scores else 0
+        if (
+            not scores
+            or 2 * outliers * (self.means.highest(name) / self.effective_n) ** 2 < variance
+        ):
             return None
-        ours, theirs = (loss.term(rows.truth, self._pred(own._model)) for own in (self, first))
-        gaps = np.subtract(*(t.value(np, rows.truth, t.pred, t.constant) for t in (ours, theirs)))
+        truth = scores.rows.truth
+        terms = (loss.term(truth, scores.rows.score(model._model)) for model in (self, first))
+        gaps = np.subtract(*(t.value(np, truth, t.pred, t.constant) for t in terms))
         gaps *= math.copysign(1, lead)
-        cap = np.partition(gaps, -wild - 1)[-wild - 1]
-        tamed = self._of_terms(Term(FIRST, losses.given, np.minimum(gaps, cap), 0.0))
-        mean, noise = tamed.means[FIRST], tamed.variance(np.ones(1))
-        sure = mean - self._level.t(self.freedom) * math.sqrt(noise)
+        cap = np.partition(gaps, -outliers - 1)[-outliers - 1]
+        capped = self._of_terms(scores, Term(FIRST, losses.given, np.minimum(gaps, cap), 0.0))
+        mean, noise = capped.means[FIRST], capped.variance(np.ones(1))
+        sure = mean - self._level.t(self.freedom) * noise**0.5
         if not (sure > 0 and 2 * noise < variance):
             return None
-        return 2 * upper_tail(mean, noise, self.freedom), sure / abs(lead)
+        return PairedNoise(
+            NAN, 2 * upper_tail(mean, noise, self.freedom), sure_share=sure / abs(lead)
+        )
 
-    def _paired_gap(self, metric: MeanMetric, first: Self) -> Gap:
-        """Where these sums also hold the other model's values: a paired t test."""
-        variance = self._gap_variance(self.slopes(metric) - self.slopes(metric, first=True))
-        value = metric.loss or metric.averages
-        if value is None:
-            return Gap(variance, freedom=self.freedom)
+    def flips(self, name: str) -> tuple[Number, Number] | None:
+        """For a value of 0 or 1 without weights: the rows that are 1 and 0 only in this model."""
+        means = self.means
+        if FIRST + name not in means or means.described.by_square:
+            return None
+        (ours, theirs), moments = (
+            (means.places[n] for n in (name, FIRST + name)),
+            means.described[0],
+        )
+        products, net = moments.products, (means[name] - means[FIRST + name]) * moments.mass
+        flipped = products[ours, ours] + products[theirs, theirs] - 2 * products[ours, theirs]
+        flipped += net * net / moments.mass
+        return np.round((flipped + net) / 2), np.round((flipped - net) / 2)
+
+    def _paired_t(self, metric: MeanMetric, first: Self) -> PairedNoise:
+        """Where these sums also hold the other model's values."""
+        places = self.means.places
+        theirs = {name: places[FIRST + name] for name in places if FIRST + name in places}
+        variance = self._difference_variance(self.slopes(metric) - self.slopes(metric, theirs))
+        if (value := metric.loss or metric.averages) is None:
+            return PairedNoise(variance, freedom=self.freedom)
         slopes = self.axis(value.name) - self.axis(FIRST + value.name)
-        lead, noise = float(slopes @ self.means.values), self._gap_variance(slopes)
-        if self._plain and self._is_share(metric) and first._is_share(metric):
-            flips = (self.variance(slopes) * (self.rows - 1) + lead * lead) * self.rows
-            gained, lost = (round((flips + sign * lead * self.rows) / 2) for sign in (1, -1))
-            return Gap.of_flips(gained, lost, self.rows)
-        p_value = 2 * upper_tail(abs(lead), noise, self.freedom)
-        unclear = lead and metric.loss and p_value >= 2 * self._level.tail
-        if unclear and (tamed := self._tamed(value, first, lead, noise)):
-            return Gap(variance, tamed[0], self.freedom, kept=tamed[1])
-        return Gap(variance, p_value, self.freedom, diluted=self._diluted(metric))
+        lead = self.means[value.name] - self.means[FIRST + value.name]
+        lead_variance = self._difference_variance(slopes)
+        p_value = 2 * upper_tail(magnitude(lead), lead_variance, self.freedom)
+        unclear = self._scores and lead and metric.loss and p_value >= 2 * self._level.tail
+        if unclear and (
+            robust := self._winsorized(value, first, float(lead), float(lead_variance))
+        ):
+            return robust._replace(variance=variance, freedom=self.freedom)
+        noise = PairedNoise(variance, p_value, self.freedom, diluted=self._diluted(metric))
+        shares = self._is_share(metric) & first._is_share(metric)
+        if not (self._plain and anywhere(shares) and (flips := self.flips(value.name))):
+            return noise
+        exact = PairedNoise.mcnemar(*flips, self.effective_n)
+        variance, p_value = (
+            where(shares, exact.variance, variance),
+            where(shares, exact.p_value, p_value),
+        )
+        return PairedNoise(variance, p_value, where(shares, _NORMAL, self.freedom))
 
-    def _diluted(self, metric: MeanMetric) -> float:
+    def _diluted(self, metric: MeanMetric) -> Number:
         """A root or a ratio shrinks a difference as the losses grow, and samples lack the worst."""
         loss, means = metric.loss, self.means
         if loss is None or not (loss.outgrows or metric.relative_to):
             return 1.0
-        more, mean = self._worse(loss) / self.rows, means[loss.name]
+        more, mean = self._next_worst(loss) / self.effective_n, means[loss.name]
         bottom = metric.relative_to
         after = means.replaced(bottom.name, means[bottom.name] + more) if bottom else means
 
-        def rise(own: Means, start: float) -> float:
-            low, high = (metric(own.replaced(loss.name, start + step)) for step in (0, mean / 8))
-            return float(high - low)
+        def rise(base: Means, start: Number) -> Number:
+            low, high = (metric(base.replaced(loss.name, start + step)) for step in (0, mean / 8))
+            return high - low
 
-        return float(np.fmin(1.0, ratio(rise(after, mean + more), rise(means, mean))))
+        diluted: Number = np.fmin(1.0, ratio(rise(after, mean + more), rise(means, mean)))
+        return diluted
 
-    def gap(self, metric: MeanMetric, first: Self) -> Gap | None:
-        holds = [FIRST + value.name in self.means for value in metric.values if not value.of_truth]
-        if self.rows < 1 + 1e-9:
-            return None
-        if all(holds) and not any(name.startswith(FIRST) for name in first.means.places):
-            return self._paired_gap(metric, first)
-        between = prefix(first._model)
-        places = {
-            FIRST + name.removeprefix(between): at
-            for name, at in self.means.places.items()
-            if name.startswith(between) and first._model
-        }
-        if places:
-            means = replace(self.means, places={**self.means.places, **places})
-            return MeanEstimator(means, self._level)._paired_gap(metric, first)
-        if rows := self._rows:
-            preds = [self._pred(own._model) for own in (first, self)]
-            both = tally_sums(
-                [metric], rows.truth, preds, rows.extras, paired=True, compiled=is_large(rows.truth)
-            )[1]
-            assert both
-            return MeanEstimator(
-                Means.of(both), self._level, self._constants, self._model
-            )._paired_gap(metric, first)
-        if self._sums.blocks is not None:
-            ours, theirs = (own._block_shifts @ own.slopes(metric) for own in (self, first))
-            return Gap(self._between(ours - theirs))
-        return None
+    def paired_noise(self, metric: MeanMetric, first: Self) -> PairedNoise | None:
+        """A paired t test, from whatever holds both models' values: sums, rows or clusters."""
+        if first._model < self._model:  # else they are runs with rows of their own
+            marker, places = prefix(first._model), self.means.places
+            names = [value.name for value in metric.values if not value.of_truth]
+            if all(marker + name in places for name in names):
+                paired = copy(self)
+                paired.means = self.means.varied(
+                    self.means.values, {FIRST + n: places[marker + n] for n in names}
+                )
+                return paired._paired_t(metric, first)
+            if scores := self._scores:
+                truth, preds = (
+                    scores.rows.truth,
+                    [scores.rows.scores[m._model] for m in (first, self)],
+                )
+                both = tally_sums(
+                    [metric], truth, preds, scores.segmented, compiled=is_large(truth)
+                )[1]
+                assert both
+                return self._of(both)._paired_t(metric, first)
+        return PairedNoise(self.paired_by_cluster(metric, first, False)) if self.jackknife else None

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from fourfold.formulas.mean_metrics import mae
 from fourfold.formulas.quantiles import MedianMetric, quantile
-from fourfold.kernels.arrays import is_large
+from fourfold.formulas.terms import ABSOLUTE
+from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.compiler import arithmetic
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
-from fourfold.stats.estimator import Gap
-from fourfold.stats.intervals import NAN, Estimate, Level
+from fourfold.kernels.segments import Number, anywhere, maximum, minimum, spread, where
+from fourfold.stats.estimator import Estimator, PairedNoise
+from fourfold.stats.intervals import NAN, Estimate
 from fourfold.stats.mean_estimator import MeanEstimator
-from fourfold.stats.noise import widened
-from fourfold.stats.rank_estimator import allowing_for_sample
-from fourfold.tallies.kept_scores import JoinedScores
-from fourfold.tallies.sums import Means, Sums
+from fourfold.stats.row_set import RowSet
+from fourfold.stats.variance import Jackknife, allowing_for_sample
+from fourfold.tallies.sums import Sums
 
 
 @arithmetic
@@ -29,74 +28,93 @@ def _beyond(xp: Any, truth: Any, pred: Any, median: Any) -> Any:
     return 0.5 * xp.sign(abs(pred - truth) - median)
 
 
-class MedianEstimator:
+class MedianEstimator(Estimator[MedianMetric]):
     """Woodruff's interval: limits on the share of errors below the median, read off as errors."""
 
-    def __init__(
-        self, reading: JoinedScores, model: int, means: MeanEstimator, level: Level
-    ) -> None:
-        self._reading, self._model, self._means, self._level = reading, model, means, level
-        self._run = reading.around_median(model)
-        self._side = self._run.side
-        self._median = quantile(self._side, 0.5)
+    def __init__(self, rows: RowSet, model: int, means: MeanEstimator) -> None:
+        assert rows.scores
+        self._rows, self._scores, self._model, self._means = rows, rows.scores, model, means
+        self._design, self._level = rows.setting.design, rows.setting.level
+        # Clusters can widen an interval without limit.
+        self._run = self._scores.sorted_quantity(model, only_middle=not self._design)
+        self._median = quantile(self._run.side, 0.5)
 
-    def _variance(self, models: Sequence[MedianEstimator], slopes: Sequence[float]) -> float:
-        """Of a weighted sum of some models' shares of errors above their medians."""
-        if (rows := self._reading.sample) is None:
-            return NAN
+    def _shares_above(self, *models: MedianEstimator) -> MeanEstimator | None:
+        """The share of some models' errors that lie above their medians."""
+        if (rows := self._scores.sample) is None:
+            return None
         terms = [Term(str(m._model), _beyond, rows.score(m._model), m._median) for m in models]
-        sums = Sums.build(terms, rows.truth, rows.extras, is_large(rows.truth))
-        variance = MeanEstimator(Means.of(sums), self._level).variance(np.array(slopes))
-        if self._reading.exact or not (steepest := max(map(abs, slopes))):
+        sums = Sums.build(terms, rows.truth, self._scores.segmented, is_large(rows.truth))
+        return MeanEstimator(sums, self._design, self._level)
+
+    @lazy
+    def _share_above(self) -> MeanEstimator | None:
+        return self._shares_above(self)
+
+    def _variance(self, shares: MeanEstimator | None, *slopes: Number) -> Number:
+        """Of a weighted sum of such shares."""
+        if shares is None:
+            return NAN
+        variance = shares.variance(np.array(np.broadcast_arrays(*slopes, self._median)[:-1]))
+        if self._scores.exact or not (steepest := float(np.abs(np.array(slopes)).max())):
             return variance
-        return allowing_for_sample(variance, len(rows), self._means.rows / steepest**2)
+        sampled = len(self._scores.unscored)
+        return allowing_for_sample(variance, sampled, self._means.effective_n / steepest**2)
 
     @lazy
-    def _spread(self) -> float:
-        """The standard error of the share of errors above the median."""
-        plain = 0.5 / math.sqrt(self._means.rows)
-        if not self._reading.clustered:
-            return plain
-        clustered = self._variance([self], [1.0])
-        return math.sqrt(clustered if math.isnan(clustered) else max(clustered, plain**2))
+    def _standard_error(self) -> Number:
+        """Of the share of errors above the median."""
+        variance = 0.25 / self._means.effective_n
+        if self._design:
+            variance = maximum(self._variance(self._share_above, 1.0), variance)
+        return variance**0.5
 
     @lazy
-    def _reach(self) -> float:
+    def _reach(self) -> Number:
         """How far from a half that share can be."""
-        return self._level.z * self._spread + 0.5 / self._means.rows
+        return self._level.z * self._standard_error + 0.5 / self._means.effective_n
 
     @lazy
-    def _ends(self) -> tuple[float, float]:
-        if math.isnan(self._reach):
-            return NAN, NAN
-        return quantile(self._side, 0.5 - self._reach), quantile(self._side, 0.5 + self._reach)
+    def _limits(self) -> tuple[Number, Number]:
+        side = self._run.side
+        return quantile(side, 0.5 - self._reach), quantile(side, 0.5 + self._reach)
 
     @property
-    def _per_share(self) -> float:
+    def _per_share(self) -> Number:
         """How fast the errors grow with the share, near the median."""
-        return (self._ends[1] - self._ends[0]) / (2 * min(self._reach, 0.5))
+        return (self._limits[1] - self._limits[0]) / (2 * minimum(self._reach, 0.5))
+
+    @property
+    def jackknife(self) -> Jackknife | None:
+        return self._share_above.jackknife if self._design and self._share_above else None
+
+    def shifts(self, metric: MedianMetric) -> Array:
+        assert self._share_above and self.jackknife
+        return np.asarray(
+            self._share_above.mean_shifts[0] * spread(self._per_share, self.jackknife.slices)
+        )
 
     def holds(self, metric: MedianMetric) -> bool:
         return self._means.holds(mae)
 
     def estimate(self, metric: MedianMetric) -> Estimate:
-        side, (low, high) = self._side, self._ends
-        value = metric.compute(side)
-        bound = max((abs(metric.compute(end) - value) for end in self._run.limits or ()), default=0)
+        value, (low, high) = metric.compute(self._run.side), self._limits
+        bound = max(
+            (abs(float(metric.compute(end) - value)) for end in self._run.limits or ()), default=0
+        )
         # Too few rows, or none with an error: a median is never above twice the mean.
-        if self._reach >= 0.5 or (side.score[-1] == 0 and not math.isnan(high)):
-            low, high = 0.0, max(2 * self._means.estimate(mae).high, high)
-        estimate = Estimate(value, low, high, (self._per_share * self._spread) ** 2)
-        return widened(estimate, bound, metric.bounds)
+        blind = (self._reach >= 0.5) | (
+            (self._means.means.highest(ABSOLUTE.name) == 0) & (high == 0)
+        )
+        if anywhere(blind):
+            most = maximum(2 * self._means.estimate(mae).high, high)
+            low, high = where(blind, 0.0, low), where(blind, most, high)
+        estimate = Estimate(value, low, high, (self._per_share * self._standard_error) ** 2)
+        return estimate.widened(bound, metric.bounds)
 
-    def baseline(self, metric: MedianMetric) -> float:
-        return NAN
-
-    def baseline_p_value(self, metric: MedianMetric) -> float:
-        return NAN
-
-    def gap(self, metric: MedianMetric, first: Self) -> Gap | None:
-        """Against the first model, row by row. None where no rows are left to pair."""
-        if self._reading.sample is None:
-            return None
-        return Gap(self._variance([self, first], [self._per_share, -first._per_share]))
+    def paired_noise(self, metric: MedianMetric, first: Self) -> PairedNoise | None:
+        """By the paired difference of influences."""
+        if first._rows is not self._rows:
+            return PairedNoise(self.paired_by_cluster(metric, first, bounded=False))
+        both = self._shares_above(self, first)
+        return PairedNoise(self._variance(both, self._per_share, -first._per_share))

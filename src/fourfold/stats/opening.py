@@ -10,8 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from fourfold.facts import Fact, fact
-from fourfold.stats.comparisons import difference, unpaired
+from fourfold.stats.comparisons import paired, unpaired
 from fourfold.stats.costs import COST
+from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.gate import (
     ANSWERED,
     Change,
@@ -29,7 +30,6 @@ from fourfold.stats.gate import (
     within_interval,
 )
 from fourfold.stats.results import SURE, Results, Threshold
-from fourfold.stats.subject import Subject
 
 SLIGHT = 0.1
 """A smaller share of the way from the baseline to a perfect value is hardly a lead."""
@@ -52,7 +52,7 @@ class Opening(NamedTuple):
 class _Model:
     """What there is to say about one model."""
 
-    def __init__(self, results: Results, subject: Subject, priced: bool) -> None:
+    def __init__(self, results: Results, subject: ModelEvaluation, priced: bool) -> None:
         self.results, self.name, self.priced = results, subject.name, priced
         self.measures = {m: row for (own, m), row in overall(results).items() if own == self.name}
         self.given = subject.decides
@@ -199,8 +199,8 @@ class _Model:
         if self.priced:
             yield fact("account:cost", point=self.tuned, **numbers)
         elif worth != "undefined" and (named or worth != "unknown"):
-            paired = worth in ("good", "slight") and within_interval(self.measure)
-            yield fact("account:worth", worth=worth, row_by_row=paired, **numbers)
+            row_by_row = worth in ("good", "slight") and within_interval(self.measure)
+            yield fact("account:worth", worth=worth, row_by_row=row_by_row, **numbers)
         aims = self.aims
         if aims and not self.given and self.threshold is not None and practice:
             yield fact("account:at", threshold=self.threshold, practice=practice)
@@ -356,7 +356,13 @@ def _change(results: Results, duels: Sequence[_Duel]) -> Opening:
     return Opening([answer])
 
 
-def _runner_up(results: Results, best: Subject, second: Subject, first: Subject, name: str) -> Fact:
+def _runner_up(
+    results: Results,
+    best: ModelEvaluation,
+    second: ModelEvaluation,
+    first: ModelEvaluation,
+    name: str,
+) -> Fact:
     """A test between the two best values holds its level, though they were picked by those."""
     names, about, measures = (best.name, second.name), results.about[name], overall(results)
     gaps = (row for row in results.differences if {row.model, row.against} == set(names))
@@ -364,10 +370,10 @@ def _runner_up(results: Results, best: Subject, second: Subject, first: Subject,
     if gap is None and any(measures[own, name].low is not None for own in names):
         ends = best.estimates[name], second.estimates[name]
         gap = (
-            difference(best, second, name, first)
+            paired(best, second, name, first)
             if results.paired
-            else unpaired(names, about, *ends, best.setting.level)
-        )
+            else unpaired(about, *ends, best.setting.level)
+        ).record(*names, name)
     return fact(
         "compared:runner-up",
         model=best.name,
@@ -391,7 +397,7 @@ def chosen_advice(results: Results) -> Fact:
 
 
 def opening(
-    results: Results, subjects: Sequence[Subject], practice: Mapping[str, Fact | None]
+    results: Results, subjects: Sequence[ModelEvaluation], practice: Mapping[str, Fact | None]
 ) -> Opening:
     """`practice` says what each model does in the reader's own terms."""
     measures, names = overall(results), [subject.name for subject in subjects]
@@ -401,7 +407,7 @@ def opening(
     deciding = COST.name if priced else leading(results)
     about = results.about[deciding]
 
-    def place(subject: Subject) -> float:
+    def place(subject: ModelEvaluation) -> float:
         bad = badness(about, measures[subject.name, deciding].value)
         return math.inf if math.isnan(bad) else bad
 

@@ -11,9 +11,9 @@ import numpy as np
 from fourfold.formulas.calibration_metrics import Bins, bin_scores, even_edges
 from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
+from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.stats.priced import Priced
 from fourfold.stats.results import Curve, Histogram, Reliability, Scatter
-from fourfold.stats.subject import Classifier, Subject
 from fourfold.tallies.ranking import Ranking, Side
 
 _POINTS = 300  # per class: no curve then strays by more than 1/300 of an axis
@@ -56,7 +56,7 @@ def _curve(
     return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None, below)
 
 
-def curve(subject: Classifier, marks: Iterable[float | None]) -> Curve:
+def curve(subject: ClassifierEvaluation, marks: Iterable[float | None]) -> Curve:
     """Of the positive class. `marks` are thresholds that the report names."""
     assert subject.ranked
     named = [mark for mark in (subject.output.threshold, *marks) if mark is not None]
@@ -68,7 +68,7 @@ def curve(subject: Classifier, marks: Iterable[float | None]) -> Curve:
     return _curve(subject.name, subject.setting.positive, ranking, named, costs)
 
 
-def class_curves(subject: Classifier) -> Iterator[Curve]:
+def class_curves(subject: ClassifierEvaluation) -> Iterator[Curve]:
     """Of the classes that are ranked worst."""
     ranked, threshold = subject.ranked, subject.output.threshold
     assert ranked
@@ -79,7 +79,7 @@ def class_curves(subject: Classifier) -> Iterator[Curve]:
         yield _curve(subject.name, subject.setting.columns[column], ranking, named, None)
 
 
-def histogram(subject: Classifier) -> Histogram:
+def histogram(subject: ClassifierEvaluation) -> Histogram:
     assert subject.ranked
     ranking = subject.ranked.only.ranking
     low, high = min(ranking.ends), max(ranking.ends)
@@ -104,7 +104,7 @@ def _well_filled(bins: Bins, squares: Array) -> list[int]:
     return starts
 
 
-def reliability(subject: Classifier) -> Reliability:
+def reliability(subject: ClassifierEvaluation) -> Reliability:
     """Ranges follow the scores, so that a rare class is not a single point."""
     assert subject.ranked
     classed = subject.ranked.only
@@ -116,12 +116,12 @@ def reliability(subject: Classifier) -> Reliability:
         squared = bin_scores(Ranking(classed.runs[0].squares, classed.runs[1].squares), edges)
     starts = _well_filled(bins, squared.mass)
     mass, observed, expected, squares = np.add.reduceat([*bins, squared.mass], starts, axis=1)
-    low, high = subject.setting.level.wilson(observed / mass, mass * mass / squares)
+    low, high = np.array(subject.setting.level.wilson(observed / mass, mass * mass / squares))
     return Reliability(subject.name, mass, expected / mass, observed / mass, low, high)
 
 
-def scatters(subjects: Sequence[Subject]) -> list[Scatter]:
-    reading = subjects[0].rows.reading
+def scatters(subjects: Sequence[ModelEvaluation]) -> list[Scatter]:
+    reading = subjects[0].rows.scores
     assert reading
     if (rows := reading.shown()) is None:
         return []

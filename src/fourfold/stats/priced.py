@@ -10,15 +10,15 @@ import numpy as np
 
 from fourfold.formulas.operating_points import SLACK, cheapest
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.grouping import BLOCKS
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.sorting import ordering, sort_all
 from fourfold.stats.sorted_column import SortedColumn
+from fourfold.stats.variance import Design
 from fourfold.tallies.extras import times
 from fourfold.tallies.ranking import Ranking, Side
 from fourfold.tallies.runs import Run
 
-FOLDS = 5
+FOLDS, _BLOCKS = 5, 128
 _PIECES = 1 << 16  # per class; rows that stand for more than this many move in groups
 _LADDER = np.unique((1.1 ** np.arange(300)).astype(np.int64))
 
@@ -56,9 +56,9 @@ def _held_out() -> Array:
     """
     points = np.indices((FOLDS,) * 3).reshape(3, -1).T
     directions = points[[next(filter(None, point), 0) == 1 for point in points.tolist()]]
-    folds = directions @ points[np.arange(BLOCKS) % len(points)].T % FOLDS
+    folds = directions @ points[np.arange(_BLOCKS) % len(points)].T % FOLDS
     held: Array = folds[:, None] == np.arange(FOLDS)[:, None]
-    return held.reshape(-1, BLOCKS).astype(float)
+    return held.reshape(-1, _BLOCKS).astype(float)
 
 
 class _Deal(NamedTuple):
@@ -94,14 +94,33 @@ def _dealt(run: Run, cost: Array | None, seed: int) -> _Deal:
             rows = np.arange(size).repeat(pieces) if rows is None else rows.repeat(pieces[rows])
     random = np.random.default_rng(seed)
     return _Deal(
-        random.integers(BLOCKS, size=size if rows is None else len(rows), dtype="u1"), rows, kinds
+        random.integers(_BLOCKS, size=size if rows is None else len(rows), dtype="u1"), rows, kinds
     )
+
+
+def _dealt_clusters(runs: Sequence[Run], design: Design) -> list[_Deal]:
+    """Cluster by cluster, in an order that follows from their rows and not from their names."""
+    codes = [run.extras.cluster for run in runs if run.extras.cluster is not None]
+    if not (design and codes):
+        return []
+    clusters, size = [design[-1].cluster[side] for side in codes], design[-1].size
+    traits = [
+        np.bincount(side, values, size).astype(np.float32)
+        for side, run in zip(clusters, runs, strict=True)
+        for values in (times(run.score, run.extras.mass), run.extras.mass)
+    ]
+    block = np.empty(size, np.uint8)
+    block[np.lexsort([*traits[::2], *traits[1::2]])] = (
+        np.random.default_rng(0).permutation(max(size, _BLOCKS))[:size] % _BLOCKS
+    )
+    return [_Deal(block[side]) for side in clusters]
 
 
 class Priced:
     """Sorted scores in which each row weighs what getting it wrong would cost."""
 
-    def __init__(self, column: SortedColumn, price: Prices) -> None:
+    def __init__(self, column: SortedColumn, price: Prices, design: Design) -> None:
+        self._design = design
         self.column, self.base, self._prices = column, price.base, (price.fn, price.fp)
         runs = column.runs
         self._costs = runs[0].extras.cost_fn, runs[1].extras.cost_fp
@@ -150,12 +169,14 @@ class Priced:
             self.column.runs, self._costs, self._prices, deals, strict=True
         ):
             sizes = np.diff(run.score.searchsorted(cuts), prepend=0, append=len(run.score))
-            cell, stake = (np.arange(ranges) * BLOCKS).repeat(sizes), times(run.extras.mass, cost)
+            cell, stake = (np.arange(ranges) * _BLOCKS).repeat(sizes), times(run.extras.mass, cost)
             if (rows := deal.rows) is not None:
                 cell, stake = cell[rows], times(1 / np.bincount(rows), stake)[rows]
             cell += deal.blocks
             cells.append(cell)
-            tables.append(price * np.bincount(cell, stake, ranges * BLOCKS).reshape(ranges, BLOCKS))
+            tables.append(
+                price * np.bincount(cell, stake, ranges * _BLOCKS).reshape(ranges, _BLOCKS)
+            )
         missed = _chance_unflagged(tables[0], tables[1]).ravel()
         return [deals[0].per_row(missed[cells[0]]), deals[1].per_row((1 - missed)[cells[1]])]
 
@@ -164,22 +185,25 @@ class Priced:
         """Of the positives and the negatives."""
         runs, costs = self.column.runs, self._costs
         wrong = self._wrong([_dealt(runs[side], costs[side], side) for side in (0, 1)])
-        deals = [_Deal(run.extras.block) for run in runs if run.extras.block is not None]
-        if deals and (trust := _clustering(min(runs, key=lambda run: len(run.score)))):
+        deals = _dealt_clusters(runs, self._design)
+        if deals and (
+            trust := _clustering(
+                *min(zip(runs, deals, strict=True), key=lambda pair: len(pair[0].score))
+            )
+        ):
             pairs = zip(wrong, self._wrong(deals), strict=True)
             wrong = [alone + trust * (together - alone) for alone, together in pairs]
         prices = (np.broadcast_to(p, own.shape) for p, own in zip(self._prices, wrong, strict=True))
         return list(map(Stakes, runs, map(times, prices, costs), wrong))
 
 
-def _clustering(run: Run) -> float:
+def _clustering(run: Run, deal: _Deal) -> float:
     """How far to go from holding out single rows (0) to holding out whole blocks (1).
 
     Unrelated clusters share a block by luck, and two dear mistakes that do can move the total by
     a tenth. So blocks count only as far as the rows of the rarer class really come in groups.
     """
-    assert run.extras.block is not None
-    held = np.bincount(run.extras.block, run.extras.count, BLOCKS)
+    held = np.bincount(deal.blocks, run.extras.count, _BLOCKS)
     company = max(0.0, float(held.var() / held.mean()) - 1) if held.any() else 0.0
     return 1 - 1 / (1 + company**2)
 
@@ -188,7 +212,7 @@ def _chance_unflagged(positives: Array, negatives: Array) -> Array:
     """Per range of scores and block, given what is at stake there in each class."""
     held, ranges = _held_out(), len(positives)
     # Choice k leaves the ranges up to k unflagged, so the last one flags nothing.
-    alarms = np.vstack([negatives[:0:-1].cumsum(axis=0)[::-1], np.zeros(BLOCKS)])
+    alarms = np.vstack([negatives[:0:-1].cumsum(axis=0)[::-1], np.zeros(_BLOCKS)])
     totals = (1 - held) @ (positives.cumsum(axis=0) + alarms).T
     cheap = totals <= totals.min(axis=1, keepdims=True) * (1 + SLACK)
     choice = ranges - 1 - cheap[:, ::-1].argmax(axis=1)  # the highest of equals

@@ -7,27 +7,58 @@ column's type. Counts are whole numbers unless rows have weights, when they are 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from fourfold.columns.coded import Label
 from fourfold.facts import Fact
 from fourfold.formulas.declaration import Description
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
+from fourfold.kernels.segments import Number
 from fourfold.tallies.setup import TaskName
 from fourfold.tallies.slice_key import Slice
+
+R = TypeVar("R")
 
 SURE = 0.001
 """A remark that chance could raise needs this p-value, so that healthy models get none."""
 
 Aim = Literal["cost", "f1", "precision", "recall", "trade-off"]
+Verdict = Literal["better", "worse", "unclear"]
 Outcome = Literal["pass", "fail", "undecided"]
 
 
-def known(value: float) -> float | None:
+def known(value: Number) -> float | None:
     """A number as records hold it."""
     return float(value) if math.isfinite(value) else None
+
+
+class Records(Sequence[R]):
+    """Records that stay columns until they are read, since there can be millions."""
+
+    def __init__(self, *makers: Callable[[], Iterable[R]]) -> None:
+        self._makers = makers
+
+    @lazy
+    def _records(self) -> list[R]:
+        return [record for make in self._makers for record in make()]
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __bool__(self) -> bool:
+        return bool(self._makers)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._records[at]
+
+    def __iter__(self) -> Iterator[R]:
+        return iter(self._records)
+
+    def __repr__(self) -> str:
+        return repr(self._records)
 
 
 class Model(NamedTuple):
@@ -54,6 +85,17 @@ class Measure(NamedTuple):
     baseline: float | None
     bound: float | None = None
     """Past the memory budget, how far off the value can be. The interval includes it."""
+
+    @classmethod
+    def of(
+        cls, model: str, metric: str, label: Label, key: Slice | None, *numbers: Number
+    ) -> Measure:
+        """From a value, its limits, its baseline and its bound, of which any may be NaN."""
+        value, low, high, baseline, bound = map(known, numbers)
+        if value is None or low is None or high is None:
+            return cls(model, metric, label, key, value, None, None, baseline, bound or None)
+        low, high = min(low, value), max(high, value)  # rounding may put an end inside
+        return cls(model, metric, label, key, value, low, high, baseline, bound or None)
 
     def is_ahead(self, about: Description) -> bool:
         """Whether the value is on the better side of the baseline, if only by luck."""
@@ -83,7 +125,15 @@ class Difference(NamedTuple):
     low: float | None
     high: float | None
     p_value: float | None
-    verdict: Literal["better", "worse", "unclear"]
+    verdict: Verdict
+    slice: Slice | None = None
+
+
+class Flips(NamedTuple):
+    """The rows that a model gets right and the first does not, and the other way round."""
+
+    fixed: int
+    broken: int
 
 
 class Threshold(NamedTuple):
@@ -341,7 +391,9 @@ class Results:
     """The metric on which comparisons and gates decide."""
     about: Mapping[str, Description]
     """The metrics of this report, in the order in which it shows them."""
-    metrics: Sequence[Measure]
+    measures: Sequence[Measure]
+    """Of all rows: overall, and for each class."""
+    slice_measures: Sequence[Measure] = ()
     telling: Sequence[str] = ()
     """The few metrics besides the headline one that say most, overall and on slices."""
     setup: Sequence[str] = ()
@@ -357,6 +409,11 @@ class Results:
     highlights: Sequence[Highlight] = ()
     confusion: Sequence[Cell] = ()
     differences: Sequence[Difference] = ()
+    slice_differences: Sequence[Difference] = ()
+    flips: Mapping[str, Flips] = field(default_factory=dict)
+    """Of each later model whose rows are either right or wrong."""
+    clusters: int | None = None
+    """How many there are, where rows are related; an estimate past 1,000."""
     paired: bool = True
     """Whether all models were scored on the same rows."""
     shifts: Sequence[Shift] = ()
@@ -394,6 +451,11 @@ class Results:
     reliability: Sequence[Reliability] = ()
     histograms: Sequence[Histogram] = ()
     scatters: Sequence[Scatter] = ()
+
+    @property
+    def metrics(self) -> list[Measure]:
+        """Every measure."""
+        return [*self.measures, *self.slice_measures]
 
 
 class Draft(NamedTuple):

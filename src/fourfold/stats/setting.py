@@ -6,10 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from fourfold.columns.coded import Label
 from fourfold.formulas.declaration import Metric, Need
-from fourfold.stats.intervals import Level
-from fourfold.tallies.setup import Layout, Options
+from fourfold.stats.intervals import ConfidenceLevel
+from fourfold.stats.variance import Design, design_of
+from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
+from fourfold.tallies.state import State
 
 Reason = Literal["usual", "asked", "named", "rarer"]
 """Why a class is the positive one: as 1 or "yes" is, by option, by a score's name, or by size."""
@@ -31,7 +35,7 @@ class Output(NamedTuple):
 class Setting:
     options: Options
     layout: Layout
-    level: Level
+    level: ConfidenceLevel
     metrics: Mapping[str, Metric]
     outputs: Sequence[Output]
     classes: Sequence[Label] = ()
@@ -40,3 +44,41 @@ class Setting:
     """The class of each column of the scores."""
     positive: Label = None
     reason: Reason = "usual"
+    design: Design = ()
+
+
+def _rows_per_cluster(state: State) -> float:
+    """The size of the cluster that a typical row is in, read from how unequal hashed blocks are."""
+    assert state.codebook
+    whole, ids = state.whole, len(state.codebook.ids)
+    if cells := whole.cells[0]:
+        codes, mass, square = cells.clusters, cells.mass, cells.square.sum()
+    else:
+        assert whole.sums[0] and whole.sums[0].clusters
+        (_, codes, mass, _), (by_mass, by_square, *_) = (
+            whole.sums[0].clusters,
+            whole.sums[0].described,
+        )
+        square = (by_square or by_mass).mass[0]
+    assert codes is not None
+    return float(np.bincount(codes % ids, mass, ids).var() * ids / square)
+
+
+def cluster_count(state: State) -> int:
+    """How many ids the rows have; once they are hashed, an estimate that is good to about 5%."""
+    assert state.codebook
+    if state.columns.cluster == FIRST_AXIS or not state.codebook.blocks:
+        return state.items if state.codebook.blocks else len(state.codebook.ids)
+    return round(state.whole.rows / max(1.0, _rows_per_cluster(state)))
+
+
+def design_for(state: State, overlap: float = 0.0) -> Design:
+    """How a state's rows are related. Ids that nobody asked for count only if they repeat."""
+    layout, codebook = state.columns, state.codebook
+    if codebook is None:
+        return ()
+    by_id = layout.cluster is not None
+    if by_id and layout.cluster_guessed:
+        rarely = 1.15 if codebook.blocks else 1  # three standard errors of the estimate
+        by_id = 1 < cluster_count(state) < state.whole.rows / rarely
+    return design_of(codebook, by_id, layout.time is not None, overlap)

@@ -12,12 +12,11 @@ from fourfold.formulas.mean_metrics import grade
 from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.stats.distributions import holm, upper_tail
+from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.results import Aspect, Shift
-from fourfold.stats.subject import Classifier, Subject
-from fourfold.tallies.extras import Extras
+from fourfold.tallies.extras import Extras, Segmented
 from fourfold.tallies.runs import expit
-from fourfold.tallies.sums import Means
 
 FALSE_ALARMS = 0.01
 """Of runs on rows of one population, at most this share is said to have shifted."""
@@ -37,16 +36,19 @@ class Trait(NamedTuple):
     """The standard deviation from row to row."""
 
 
-def _mean(what: Aspect, values: Array, extras: Extras, subject: Subject) -> Trait:
-    (sums,) = tally_sums([grade], values, [values], extras, paired=False, compiled=False)
+def _mean(what: Aspect, values: Array, extras: Extras, subject: ModelEvaluation) -> Trait:
+    (sums,) = tally_sums(
+        [grade], values, [values], Segmented.whole(extras, len(values)), compiled=False
+    )
     assert sums
-    own = MeanEstimator(Means.of(sums), subject.setting.level)
+    own = MeanEstimator(sums, subject.setting.design, subject.setting.level)
     name = sums.names[0]
-    return Trait(what, None, own.means[name], own.variance(own.axis(name)), own.spread(name) ** 0.5)
+    numbers = own.means[name], own.variance(own.axis(name)), own.means.variance(name) ** 0.5
+    return Trait(what, None, *map(float, numbers))
 
 
 def _level_and_spread(
-    names: tuple[Aspect, Aspect], values: Array, extras: Extras, subject: Subject
+    names: tuple[Aspect, Aspect], values: Array, extras: Extras, subject: ModelEvaluation
 ) -> Iterator[Trait]:
     values = values.astype(np.float64, copy=False)
     yield (level := _mean(names[0], values, extras, subject))
@@ -56,23 +58,23 @@ def _level_and_spread(
     yield _mean(names[1], abs(offset) - lean * offset, extras, subject)
 
 
-def of_quantities(subject: Subject) -> Iterator[Trait]:
-    if subject.rows.reading and (rows := subject.rows.reading.sample):
+def of_quantities(subject: ModelEvaluation) -> Iterator[Trait]:
+    if subject.rows.scores and (rows := subject.rows.scores.sample):
         pred = rows.scores[subject.model]
         assert pred is not None
         yield from _level_and_spread(("truth", "truth spread"), rows.truth, rows.extras, subject)
         yield _mean("prediction", pred, rows.extras, subject)
 
 
-def of_classes(subject: Classifier) -> Iterator[Trait]:
+def of_classes(subject: ClassifierEvaluation) -> Iterator[Trait]:
     own, setting = subject.per_label, subject.setting
-    shares = own.proportion(lambda c: (c.actual, c.total + 0 * c.actual))
+    shares = own.proportions(lambda c: (c.actual, c.total + 0 * c.actual))
     values, variances = np.asarray(shares.value), np.asarray(shares.variance)
     for at, label in enumerate(setting.classes):
         if setting.positive in (None, label):
             share = float(values[at])
             yield Trait("share", label, share, float(variances[at]), (share * (1 - share)) ** 0.5)
-    rows = subject.rows.reading.sample if subject.ranked and subject.rows.reading else None
+    rows = subject.rows.scores.sample if subject.ranked and subject.rows.scores else None
     if rows and (score := rows.scores[subject.model]) is not None:
         if setting.positive is not None and score.ndim > 1:
             score = score[:, setting.columns.index(setting.positive)]
@@ -93,7 +95,7 @@ def shifts(names: Sequence[str], traits: Sequence[Sequence[Trait]]) -> list[Shif
                 continue
             before, after = (run.get(key, Trait(*key, 0.0, 0.0, 0.0)) for run in (first, ours))
             change = abs(after.mean - before.mean)
-            p_value = 2 * upper_tail(change, before.variance + after.variance)
+            p_value = 2 * float(upper_tail(change, before.variance + after.variance))
             p_value = 1.0 if np.isnan(p_value) else p_value
             found.append(Shift(name, names[0], *key, before.mean, after.mean, p_value, False))
             sizable.append(

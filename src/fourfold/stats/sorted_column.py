@@ -4,38 +4,65 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fourfold.formulas.declaration import ratio
 from fourfold.formulas.rank_metrics import Influence, Moves, RankMetric
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.placing import add_by_slot, place
+from fourfold.kernels.segments import Number, maximum, spread, where
 from fourfold.kernels.sorting import add_at
 from fourfold.kernels.threads import each
 from fourfold.tallies.extras import Extras
-from fourfold.tallies.ranking import Ranking, Steps
+from fourfold.tallies.ranking import Ranking, Side, Steps
 from fourfold.tallies.runs import Run
 
 
-def _shifted(influence: Influence) -> tuple[Influence, float, float]:
-    """With each step's inherited shifts added, and the totals that later steps inherit."""
+def _running(shifts: Array, slices: Array | None) -> Array:
+    """Cumulative sums, which start again in each slice."""
+    running = shifts.cumsum()
+    if slices is not None:
+        running -= (running - shifts)[slices.searchsorted(slices)]
+    return running
+
+
+def _shifted(influence: Influence, slices: Array | None = None) -> tuple[Influence, Array, Array]:
+    """With each step's inherited shifts added, and the running totals that later steps inherit."""
     if influence.positive_shift is None or influence.negative_shift is None:
-        return influence, 0.0, 0.0
-    up, down = influence.positive_shift.cumsum(0), influence.negative_shift.cumsum(0)
+        return influence, np.zeros(1), np.zeros(1)
+    up, down = (_running(s, slices) for s in (influence.positive_shift, influence.negative_shift))
     tied, beneath = influence.tied + down, influence.beneath + (down - influence.negative_shift)
-    done = influence._replace(positive=influence.positive + up, tied=tied, beneath=beneath)
-    return done, up[-1], down[-1]
+    return (
+        influence._replace(positive=influence.positive + up, tied=tied, beneath=beneath),
+        up,
+        down,
+    )
 
 
-def _spread(values: Array, ends: Array) -> Array:
+def _repeated(values: Array, ends: Array) -> Array:
     """Each value repeated up to its end position; several times faster than `np.repeat`."""
-    return values.take(np.bincount(ends)[:-1].cumsum())
+    return values.take(np.bincount(ends)[:-1].cumsum()) if len(ends) else values
 
 
 def _power_sums(mass: Array, values: Array) -> Array:
     weighted = mass * values
-    return np.array([mass.sum(0), weighted.sum(0), np.einsum("i...,i...->...", weighted, values)])
+    return np.array([mass.sum(), weighted.sum(), np.einsum("i,i", weighted, values)])
+
+
+class _Slots(NamedTuple):
+    """Runs of the sorted rows of one class that all have the same influence."""
+
+    influence: Array
+    ends: Array
+    slices: Array
+
+    def variance(self, squares: Side) -> Array:
+        assert squares.offsets is not None
+        starts = np.concatenate([[0], self.ends[:-1]])
+        mass = squares.mass_from(starts, self.slices) - squares.mass_from(self.ends, self.slices)
+        return np.bincount(self.slices, mass * self.influence**2, len(squares.offsets) - 1)
 
 
 class SortedColumn:
@@ -47,13 +74,19 @@ class SortedColumn:
         self.runs, self.origins = runs, origins
         self.ranking = ranking or Ranking(runs[0].side, runs[1].side, walked=[])
 
-    def _correction(self, unbiased: bool, side: int) -> float:
-        rows = self.runs[side].effective_rows
-        return rows / (rows - (rows > 1 + 1e-9)) if unbiased else 1.0
+    def _correction(self, unbiased: bool, side: int) -> Number:
+        """Bessel's, for the squares of one class."""
+        rows = self.runs[side].effective_n
+        return where(rows > 1 + 1e-9, ratio(rows, rows - 1), 1.0) if unbiased else 1.0
 
-    def variance(self, influence: Moves) -> float:
+    def variance(self, influence: Moves) -> Number:
         """Over independent rows, in pieces and without visiting the negatives one by one."""
         pos, neg = self.runs[0].squares, self.runs[1].squares
+        if pos.offsets is not None:
+            return sum(
+                slots.variance(side)
+                for slots, side in zip(self._slots(influence), (pos, neg), strict=True)
+            )
 
         def piece(steps: Steps) -> tuple[Any, ...]:
             moves, up, down = _shifted(influence(steps))
@@ -64,7 +97,7 @@ class SortedColumn:
             if (tied := at - past).any():
                 theirs += _power_sums(tied, moves.tied)
             rim = moves.beneath[0], moves.above, moves.unbiased
-            return ours, theirs, up, down, at[0], past[-1], rim
+            return ours, theirs, up[-1], down[-1], at[0], past[-1], rim
 
         positives = negatives = rise = fall = 0.0
         left = neg.total
@@ -78,56 +111,77 @@ class SortedColumn:
         total = positives * self._correction(unbiased, 0) + negatives * self._correction(
             unbiased, 1
         )
-        variance: float = total * (total > 0)
-        return variance
+        return maximum(total, 0.0)
 
     def add_influence(self, influence: Moves, out: Array) -> None:
         """Add each row's influence, in the rows' own order."""
         pos_rows, neg_rows = self.origins
+        if self.ranking.pos.offsets is not None:
+            for rows, slots in zip(self.origins, self._slots(influence), strict=True):
+                add_at(out, rows, _repeated(slots.influence, slots.ends))
+            return
         pieces = self.ranking.over_steps(lambda s: (s, *_shifted(influence(s))))
-        rises = np.cumsum([0, *(up for _, _, up, _ in pieces)])
-        falls = np.cumsum([0, *(down for _, _, _, down in pieces)])
+        rises = np.cumsum([0, *(up[-1] for _, _, up, _ in pieces)])
+        falls = np.cumsum([0, *(down[-1] for _, _, _, down in pieces)])
         starts, rim = [0, *(int(piece[0].through[-1]) for piece in pieces)], pieces[0][1]
         pos_scale, neg_scale = (math.sqrt(self._correction(rim.unbiased, side)) for side in (0, 1))
 
         def add(at: int) -> None:
             steps, moves = pieces[at][:2]
-            ours = _spread(moves.positive, steps.edges[1:] - steps.edges[0])
+            ours = _repeated(moves.positive, steps.edges[1:] - steps.edges[0])
             add_at(out, pos_rows[steps.edges[0] : steps.edges[-1]], (ours + rises[at]) * pos_scale)
             ends = np.column_stack([steps.below, steps.through]).ravel() - starts[at]
-            theirs = _spread(np.column_stack([moves.beneath, moves.tied]).ravel(), ends)
+            theirs = _repeated(np.column_stack([moves.beneath, moves.tied]).ravel(), ends)
             add_at(out, neg_rows[starts[at] : starts[at + 1]], (theirs + falls[at]) * neg_scale)
 
         each(add, range(len(pieces)))
         out[neg_rows[starts[-1] :]] += (rim.above + falls[-1]) * neg_scale
 
-    def _by_slot(self, influence: Moves) -> tuple[Array, Array]:
-        """The influence of a positive row on each step, and of a negative one in each slot."""
-        walked = self.ranking.walked or []
-        moves, _, down = _shifted(
-            influence(walked[0] if len(walked) == 1 else self.ranking.steps())
+    def _slots(self, influence: Moves) -> tuple[_Slots, _Slots]:
+        """Of positives, at each step; of negatives, beneath it, at it, and above the last."""
+        ranking, walked = self.ranking, self.ranking.walked or []
+        if (offsets := ranking.neg.offsets) is None:
+            steps, offsets = (
+                walked[0] if len(walked) == 1 else ranking.steps(),
+                np.array([0, len(ranking.neg)]),
+            )
+        else:
+            steps = ranking.sliced_steps
+        slices = np.zeros(len(steps.below), np.intp) if steps.slices is None else steps.slices
+        moves, every = _shifted(influence(steps), steps.slices)[0], np.arange(len(offsets) - 1)
+        shift = moves.negative_shift
+        above = moves.above + (0.0 if shift is None else np.bincount(slices, shift, len(every)))
+        beneath, last = (
+            2 * np.arange(len(slices)) + slices,
+            2 * slices.searchsorted(every, "right") + every,
         )
-        negative = np.empty(2 * len(moves.tied) + 1)
-        negative[:-1:2], negative[1::2], negative[-1] = (
-            moves.beneath,
-            moves.tied,
-            moves.above + down,
-        )
-        pos_scale, neg_scale = (math.sqrt(self._correction(moves.unbiased, s)) for s in (0, 1))
-        return moves.positive * pos_scale, negative * neg_scale
+        values, ends = np.empty(last[-1] + 1), np.empty(last[-1] + 1, np.intp)
+        values[beneath], values[beneath + 1], values[last] = moves.beneath, moves.tied, above
+        ends[beneath], ends[beneath + 1], ends[last] = steps.below, steps.through, offsets[1:]
+
+        def scaled(side: int, slots: _Slots) -> _Slots:
+            scale = spread(self._correction(moves.unbiased, side) ** 0.5, slots.slices)
+            values = slots.influence * scale  # NaN where a slice lacks a class, and has no metric
+            return slots._replace(influence=np.where(np.isfinite(values), values, 0))
+
+        negatives = _Slots(values, ends, every.repeat(np.diff(last, prepend=-1)))
+        return scaled(0, _Slots(moves.positive, steps.edges[1:], slices)), scaled(1, negatives)
 
     def influence_on(self, influence: Moves, score: Array, positive: Array) -> Array:
         """That of any rows, such as a sample of those that were reduced."""
-        (on_steps, by_slot), marks = self._by_slot(influence), np.unique(self.ranking.pos.score)
+        (on_steps, by_slot), marks = self._slots(influence), np.unique(self.ranking.pos.score)
         slots = place(score.astype(marks.dtype), marks, large=False)[0]
-        return np.where(positive, np.interp(score, marks, on_steps), by_slot[slots])
+        return np.where(
+            positive, np.interp(score, marks, on_steps.influence), by_slot.influence[slots]
+        )
 
-    def bound(self, metric: RankMetric, value: float) -> float:
+    def bound(self, metric: RankMetric, value: Number) -> float:
         """How far reducing the scores can have moved a metric."""
         pos, neg = self.runs
         if not (pos.limits or neg.limits):
             return 0.0
         worst, best = Ranking(pos.lowest, neg.highest), Ranking(pos.highest, neg.lowest)
+        value = float(value)
         if metric.error_bound:
             return metric.error_bound(worst, best, value)
         return max(metric(best) - value, value - metric(worst), 0.0)
@@ -148,21 +202,21 @@ class PlacedColumn(SortedColumn):
         rows = positives[score[positives].argsort()]
         marks = score[rows]
         distinct = np.concatenate([marks[:1], marks[1:][marks[1:] != marks[:-1]]])
-        (self._slots, counts), self._large = place(score, distinct, large), large
-        own = self._slots[rows]
-        self._slots[rows] = len(counts) + own // 2  # so that one table serves the rows of both
+        (self._places, counts), self._large = place(score, distinct, large), large
+        slots = self._places[rows]
+        self._places[rows] = len(counts) + slots // 2  # so that one table serves the rows of both
         size, mass = len(counts), extras.mass
         if mass is None:
-            counts -= np.bincount(own, minlength=size)
-        held = counts if mass is None else np.bincount(self._slots, mass, size)[:size]
-        filled, weight = held.nonzero()[0], None
-        count = held[filled].astype(np.float64)
+            counts -= np.bincount(slots, minlength=size)
+        filling = counts if mass is None else np.bincount(self._places, mass, size)[:size]
+        filled, weight = filling.nonzero()[0], None
+        count = filling[filled].astype(np.float64)
         if extras.weight is not None:
-            weight = np.bincount(self._slots, extras.square)[filled] / count
+            weight = np.bincount(self._places, extras.square)[filled] / count
             count /= weight
-        runs = Run(own.astype(np.intp), extras(rows)), Run(filled, Extras(count, weight))
+        runs = Run(slots.astype(np.intp), extras(rows)), Run(filled, Extras(count, weight))
         super().__init__(runs, ())
 
     def add_influence(self, influence: Moves, out: Array) -> None:
-        positive, negative = self._by_slot(influence)
-        add_by_slot(out, np.concatenate([negative, positive]), self._slots, self._large)
+        positive, negative = (slots.influence for slots in self._slots(influence))
+        add_by_slot(out, np.concatenate([negative, positive]), self._places, self._large)

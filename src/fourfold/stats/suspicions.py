@@ -14,8 +14,8 @@ from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import MARKERS
 from fourfold.stats.distributions import binomial_tail, upper_tail
+from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.results import SURE
-from fourfold.stats.subject import Classifier
 
 MANY_ROWS = 50
 """From here on, an honest model rarely gets every row right."""
@@ -23,7 +23,7 @@ _SAMPLE = 2000  # rows, which show whether score columns are mixed up
 _NO_BETTER = ("no-better-than-baseline", "unknown-labels", "inverted-score")
 
 
-def perfect(subject: Classifier) -> Iterator[Fact]:
+def perfect(subject: ClassifierEvaluation) -> Iterator[Fact]:
     rows, own, auc = subject.rows.summary.rows, subject.labelled, subject.estimates.get("roc_auc")
     sizes = subject.per_label.row_counts.actual
     if rows < MANY_ROWS or max(rows - sizes.max(), sizes.sum() - rows) < MANY_ROWS / 5:
@@ -72,20 +72,20 @@ def _mixed_up(
             yield said._replace(covers=_NO_BETTER)
 
 
-def mixed_up_answers(subject: Classifier) -> Iterator[Fact]:
+def mixed_up_answers(subject: ClassifierEvaluation) -> Iterator[Fact]:
     """Classes that are numbered one way in the truth and another in the predictions."""
     own, by_score = subject.tallied, subject.output.answers is not None
     if subject.labelled is None or (by_score and subject.setting.positive is not None):
         return  # a threshold decides these, and `inverted` looks at their order
-    table = own.cells.over(truth=own.cells.axes["truth"], pred=own.cells.axes["pred"])
+    table = own.cells.pooled(truth=own.cells.axes["truth"], pred=own.cells.axes["pred"])
     place = {label: at for at, label in enumerate(own.labels)}
     truth, answer = (np.array([place[x] for x in a.labels])[a.codes] for a in table.axes.values())
     yield from _mixed_up(own.labels, truth, answer, table.count, by_score)
 
 
-def mixed_up_columns(subject: Classifier) -> Iterator[Fact]:
+def mixed_up_columns(subject: ClassifierEvaluation) -> Iterator[Fact]:
     """The same of a score per class, where given predictions hide what it would answer."""
-    kept = subject.rows.reading
+    kept = subject.rows.scores
     if subject.output.answers is not None or not (subject.ranked and kept):
         return
     if min(subject.ranked.per_column(roc_auc).values(), default=1) > 0.6 or not kept.sample:
@@ -97,7 +97,7 @@ def mixed_up_columns(subject: Classifier) -> Iterator[Fact]:
     yield from _mixed_up(subject.setting.columns, *np.divmod(keys, width), count, True)
 
 
-def unlabelled(subjects: Sequence[Classifier]) -> Iterator[Fact]:
+def unlabelled(subjects: Sequence[ClassifierEvaluation]) -> Iterator[Fact]:
     """A usual marker that is one of many true classes, yet no model's answer."""
     first = subjects[0].tallied
     for marker in MARKERS if len(subjects[0].setting.classes) > 2 else ():
@@ -109,7 +109,7 @@ def unlabelled(subjects: Sequence[Classifier]) -> Iterator[Fact]:
             yield fact("unlabelled", marker=marker, rows=rows)
 
 
-def listed_tags(subject: Classifier) -> Iterator[Fact]:
+def listed_tags(subject: ClassifierEvaluation) -> Iterator[Fact]:
     """Classes such as `news,sport`, whose parts recur in other classes, or printed lists."""
     classes = [label for label in subject.setting.classes[:1000] if isinstance(label, str)]
     if all(label[:1] + label[-1:] == "[]" for label in classes):
@@ -134,7 +134,7 @@ def listed_tags(subject: Classifier) -> Iterator[Fact]:
             return
 
 
-def neighbouring_mistakes(subject: Classifier) -> Iterator[Fact]:
+def neighbouring_mistakes(subject: ClassifierEvaluation) -> Iterator[Fact]:
     """Numbered classes that are mistaken for the next number far more than for others."""
     own, classes = subject.tallied, subject.setting.classes
     if len(classes) < 3 or subject.labelled is None or any(type(x) is not int for x in classes):

@@ -19,8 +19,8 @@ from fourfold.formulas.operating_points import (
     share_at,
 )
 from fourfold.kernels.arrays import Array
+from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.results import Aim, Band, Threshold, known
-from fourfold.stats.subject import Classifier
 from fourfold.tallies.ranking import Ranking
 
 BANDS = 10
@@ -41,7 +41,7 @@ def _rounded(ranking: Ranking, threshold: float) -> float:
 
 
 def _aims(
-    subject: Classifier, ranking: Ranking
+    subject: ClassifierEvaluation, ranking: Ranking
 ) -> Iterator[tuple[Aim, float | None, float | None]]:
     """What each threshold is chosen for, the threshold if there is one, and its target."""
     options, pos = subject.setting.options, ranking.pos
@@ -61,7 +61,7 @@ def _aims(
             yield "trade-off", threshold, target
 
 
-def thresholds(subject: Classifier) -> Iterator[Threshold]:
+def thresholds(subject: ClassifierEvaluation) -> Iterator[Threshold]:
     """For a binary model with scores."""
     assert subject.ranked
     ranking, billed = subject.ranked.only.ranking, subject.billed
@@ -105,7 +105,7 @@ def _flagging(ranking: Ranking, masses: Array) -> Array:
     return cuts
 
 
-def bands(subject: Classifier) -> Iterator[Band]:
+def bands(subject: ClassifierEvaluation) -> Iterator[Band]:
     """Tenths of the rows, from the highest scores down. Rows that tie at an edge are shared out."""
     assert subject.ranked
     ranking = subject.ranked.only.ranking

@@ -7,7 +7,7 @@ module like `version_1` that brings this one up to it.
 from __future__ import annotations
 
 from fourfold.columns.coded import Coded
-from fourfold.kernels.moments import Moments
+from fourfold.kernels.moments import Described, Moments
 from fourfold.storage.forms import (
     ARRAY,
     FLAG,
@@ -26,13 +26,14 @@ from fourfold.storage.forms import (
 )
 from fourfold.storage.settings import DEFAULT, LAYOUT, OPTIONS
 from fourfold.tallies.cells import Cells
+from fourfold.tallies.clusters import Codebook
 from fourfold.tallies.extras import Extras
-from fourfold.tallies.kept_scores import Digest, KeptScores
+from fourfold.tallies.kept_scores import Chunk, Digest, KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.sketch import Brackets, Sketch
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State, Summary
-from fourfold.tallies.sums import Sums
+from fourfold.tallies.sums import ClusterSums, Sums
 from fourfold.tallies.worst_rows import WorstRow, WorstRows
 
 VERSION = 3
@@ -41,27 +42,47 @@ _COLUMN = maybe(ARRAY)
 
 
 _CODED = record("Coded", Coded, {"codes": ARRAY, "labels": LABELS, "ordered": FLAG})
-_CELLS = record("Cells", Cells, {"axes": pairs(TEXT, _CODED), "totals": pairs(TEXT, ARRAY)})
+_CELLS = record(
+    "Cells",
+    Cells,
+    {
+        "axes": pairs(TEXT, _CODED),
+        "totals": pairs(TEXT, ARRAY),
+        "slices": ARRAY,
+        "clusters": _COLUMN,
+    },
+)
 _MOMENTS = record(
-    "Moments", Moments, {"mass": NUMBER, "mean": ARRAY, "products": ARRAY, "cubes": ARRAY}
+    "Moments", Moments, {"mass": ARRAY, "mean": ARRAY, "products": ARRAY, "cubes": ARRAY}
+)
+_DESCRIBED = record(
+    "Described",
+    Described,
+    {"by_mass": _MOMENTS, "by_square": maybe(_MOMENTS), "low": ARRAY, "high": ARRAY},
+)
+_CLUSTER_SUMS = record(
+    "ClusterSums", ClusterSums, {"slices": ARRAY, "clusters": ARRAY, "mass": ARRAY, "totals": ARRAY}
 )
 _SUMS = record(
     "Sums",
     Sums,
     {
         "names": many(TEXT),
-        "by_mass": _MOMENTS,
-        "by_square": maybe(_MOMENTS),
-        "low": ARRAY,
-        "high": ARRAY,
-        "blocks": maybe(ARRAY),
-        "anchor": NUMBER,
+        "described": _DESCRIBED,
+        "anchor": ARRAY,
+        "clusters": maybe(_CLUSTER_SUMS),
     },
 )
 _EXTRAS = record(
     "Extras",
     Extras,
-    {"count": _COLUMN, "weight": _COLUMN, "block": _COLUMN, "cost_fp": _COLUMN, "cost_fn": _COLUMN},
+    {
+        "count": _COLUMN,
+        "weight": _COLUMN,
+        "cluster": _COLUMN,
+        "cost_fp": _COLUMN,
+        "cost_fn": _COLUMN,
+    },
 )
 _ROWS = record("Rows", ScoredRows, {"truth": ARRAY, "scores": many(_COLUMN), "extras": _EXTRAS})
 _BRACKETS = record(
@@ -73,14 +94,18 @@ _SKETCH = record(
 _DIGEST = record(
     "Digest", Digest, {"sketch": _SKETCH, "sample": maybe(_ROWS), "room": WHOLE, "fair": FLAG}
 )
+_CHUNK = record("Chunk", Chunk, {"rows": _ROWS, "offsets": ARRAY, "slices": ARRAY})
 _RANKS = record(
-    "Ranks", KeptScores, {"chunks": many(_ROWS), "digests": many(_DIGEST), "abandoned": FLAG}
+    "Ranks",
+    KeptScores,
+    {"chunks": many(_CHUNK), "digests": many(row(WHOLE, _DIGEST)), "abandoned": many(WHOLE)},
 )
-_SUMMARY = record(
+SUMMARY = record(
     "Summary",
     Summary,
     {
-        "rows": WHOLE,
+        "slices": many(many(row(TEXT, LABEL), Slice)),
+        "sizes": ARRAY,
         "cells": many(maybe(_CELLS)),
         "outcomes": many(maybe(_CELLS)),
         "sums": many(maybe(_SUMS)),
@@ -106,13 +131,17 @@ _WORST_ROW = record(
 )
 _WORST_ROWS = record("WorstRows", WorstRows, {"read": WHOLE, "models": many(many(_WORST_ROW))})
 
+_CODEBOOK = record(
+    "Codebook", Codebook, {"ids": ARRAY, "blocks": WHOLE, "times": ARRAY, "period": NUMBER}
+)
 _STATE = record(
     "State",
     State,
     {
         "options": OPTIONS,
         "layout": maybe(LAYOUT),
-        "summaries": pairs(many(row(TEXT, LABEL), Slice), _SUMMARY),
+        "summaries": pairs(many(TEXT), SUMMARY),
+        "codebook": maybe(_CODEBOOK),
         "dropped": WHOLE,
         "weightless": WHOLE,
         "worst": maybe(_WORST_ROWS),

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
+from fourfold.kernels.arrays import Array
 from fourfold.tallies.kept_scores import KeptScores
-from fourfold.tallies.slice_key import Slice
 
 MEMORY = 2 << 30
 """Bytes of scores that are kept whole: 238 million rows of one unweighted binary model."""
@@ -16,21 +16,26 @@ LEAST_MEMORY = 1_000_000
 _REFILLED = 0.25  # the share that is freed for new rows, so that not every batch is reduced
 
 
-def _level(sizes: list[int], claims: list[int], room: float) -> float:
+def _level(sizes: Array, claims: Array, room: float) -> float:
     """The most bytes per claim at which all fit, where none takes more than its size."""
-    order = np.argsort(np.divide(sizes, claims))
-    size, claim = np.array(sizes)[order], np.array(claims)[order]
+    order = np.argsort(sizes / claims)
+    size, claim = sizes[order], claims[order]
     return float(((room - size.cumsum() + size) / claim[::-1].cumsum()[::-1]).max())
 
 
-def within_budget(kept: Mapping[Slice, KeptScores], memory: int) -> Mapping[Slice, KeptScores]:
-    """The very mapping, if it fits. Otherwise the largest are reduced, and the rest stay whole."""
+def within_budget(
+    kept: Sequence[KeptScores], slices: Sequence[int], memory: int
+) -> Sequence[KeptScores]:
+    """The very list, if it fits. Otherwise the largest slices are reduced, and the rest stay whole.
+
+    The first entry is of all rows, and `slices` says how many slices each has.
+    """
     memory = max(memory, LEAST_MEMORY)
-    sizes = [own.nbytes for own in kept.values()]
-    if sum(sizes) + sum(own.overhead for own in kept.values()) <= memory:
+    if sum(scores.nbytes for scores in kept) <= memory:
         return kept
-    # All rows together have the same claim as all slices.
-    claims = [1 if key else max(1, len(kept) - 1) for key in kept]
+    sizes = np.concatenate([s.slice_bytes(n) for s, n in zip(kept, slices, strict=True)])
+    claims = np.ones(len(sizes), int)
+    claims[0] = max(1, len(sizes) - 1)  # all rows together have the same claim as all slices
     level = _level(sizes, claims, memory * (1 - _REFILLED))
-    pairs = zip(kept.items(), claims, strict=True)
-    return {key: own.within(int(level * claim)) for (key, own), claim in pairs}
+    rooms = [int(level * claims[0]), *[int(level)] * (len(kept) - 1)]
+    return list(map(KeptScores.within, kept, slices, rooms))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,16 +12,13 @@ from fourfold.columns.containers import AnyColumn
 from fourfold.columns.label_codes import refuse_fractions, shared_codes, shared_spans
 from fourfold.kernels.arrays import AnyArray, Array, is_large, to_host
 from fourfold.kernels.counting import Span, count_equal, count_margins, count_pairs, slots_of
+from fourfold.kernels.segments import Number
 from fourfold.kernels.sorting import gather
 
 STRAY, CLASS, POSITIVE = 0, 1, 2
 """A label's role: left out of averages, a class, or the positive class of two."""
 
 _SMALL_TABLE = 64  # classes; past this a table no longer fits the fastest cache
-
-
-Number: TypeAlias = "float | Array"
-"""What a formula gives: one number, or one for each of several sets of rows."""
 
 
 class Pairs(NamedTuple):
@@ -42,9 +39,13 @@ class Pairs(NamedTuple):
 class Counted(Protocol):
     """All that a formula may ask of counts.
 
-    It reduces over labels and cells through these alone, which lets intervals recompute it with
-    one row more or less at a fixed cost per cell.
+    It reduces over labels and cells through these alone, which lets the jackknife recompute it
+    without a row or a cluster at a fixed cost per cell.
     """
+
+    @property
+    def growth(self) -> Number:
+        """The share by which the rows exceed the `total` that terms see, which never varies."""
 
     def add(self, term: Callable[[Counts], Array]) -> Number:
         """The sum of a per-label term."""
@@ -54,28 +55,42 @@ class Counted(Protocol):
 
 
 class Counts(NamedTuple):
-    """The last axis runs over labels. Any axes before it list separate sets of rows."""
+    """The last axis runs over labels, slice by slice. A slice may omit those that it lacks."""
 
     hits: Array
     actual: Array
     predicted: Array
     total: Number
     role: int | Array = CLASS
+    place: Array | None = None
+    """As in `Pairs`."""
     pairs: Pairs | None = None
     """The cells, where they are known and each row has one label."""
     weigh: Callable[[Array], Number] | None = None
     """Adds up a value per cell, by the mass of each."""
+    offsets: Array | None = None
+    """Where there are several slices."""
+
+    @property
+    def growth(self) -> float:
+        return 0.0
 
     @classmethod
-    def of_cells(cls, pairs: Pairs, mass: Array, role: int | Array = CLASS) -> Counts:
+    def of_cells(cls, pairs: Pairs, mass: Array) -> Counts:
         truth, pred, size = pairs.truth, pairs.pred, len(pairs.labels)
         hits = np.bincount(truth, mass * (truth == pred), size)
         actual, predicted = np.bincount(truth, mass, size), np.bincount(pred, mass, size)
-        return cls(hits, actual, predicted, float(mass.sum()), role, pairs, mass.dot)
+        return cls(hits, actual, predicted, float(mass.sum()), CLASS, pairs.place, pairs, mass.dot)
+
+    def reduce(self, values: Array, how: np.ufunc = np.add) -> Number:
+        """A value per label, combined within each slice."""
+        if self.offsets is None:
+            combined: Number = how.reduce(values, -1)
+            return combined
+        return np.asarray(how.reduceat(values, self.offsets[:-1], -1, np.float64))
 
     def add(self, term: Callable[[Counts], Array]) -> Number:
-        total: Number = np.add.reduce(term(self), -1)
-        return total
+        return self.reduce(term(self))
 
     def add_cells(self, term: Callable[[Pairs], Array]) -> Number:
         assert self.pairs and self.weigh

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, overload
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
+from fourfold.kernels.segments import slice_codes
 from fourfold.kernels.sorting import gather
+from fourfold.tallies.clusters import ClusterIndex
 
 
 class Extras(NamedTuple):
@@ -18,8 +22,8 @@ class Extras(NamedTuple):
     """How many identical rows this one stands for."""
     weight: Array | None = None
     """How much each of them matters."""
-    block: Array | None = None
-    """Which block its cluster was hashed to; None if rows are independent."""
+    cluster: Array | None = None
+    """Its code in the state's `Codebook`; None if rows are independent."""
     cost_fp: Array | None = None
     cost_fn: Array | None = None
 
@@ -50,6 +54,43 @@ class Extras(NamedTuple):
     def square(self) -> Array | None:
         """The sum of squared weights that a row stands for, which sets the noise in averages."""
         return times(self.mass, self.weight)
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """The extras of rows that are listed slice by slice. All rows together are one slice."""
+
+    extras: Extras
+    offsets: Array
+
+    @classmethod
+    def whole(cls, extras: Extras, rows: int) -> Segmented:
+        return cls(extras, np.array([0, rows]))
+
+    @property
+    def size(self) -> int:
+        """The number of slices."""
+        return len(self.offsets) - 1
+
+    @lazy
+    def slices(self) -> Array | None:
+        """The slice of each row; None if there is only one."""
+        return slice_codes(self.offsets) if self.size > 1 else None
+
+    @lazy
+    def clusters(self) -> ClusterIndex | None:
+        codes = self.extras.cluster
+        return None if codes is None else ClusterIndex.of(self.slices, codes)
+
+
+class Recoding(NamedTuple):
+    """The new code of each of a tally's slices and clusters. None leaves clusters as they are."""
+
+    slices: Array
+    clusters: Array | None = None
+
+    def of_clusters(self, codes: Array | None) -> Array | None:
+        return codes if codes is None or self.clusters is None else self.clusters.take(codes)
 
 
 @overload

@@ -7,28 +7,22 @@ rows of a cluster move together.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fourfold.kernels.arrays import Array, is_large
+from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.kernels.threads import BLOCK, each, spans
-from fourfold.tallies.extras import Extras, times
-from fourfold.tallies.middle import middle
-from fourfold.tallies.ranking import Side
+from fourfold.kernels.segments import offsets_of, rows_in
+from fourfold.tallies.extras import Recoding
 from fourfold.tallies.runs import Run
-from fourfold.tallies.scored_rows import LIKELIEST, TRUTH, WORST, ScoredRows
+from fourfold.tallies.scored_rows import LIKELIEST, ScoredRows
 from fourfold.tallies.sketch import KEY_BYTES, Brackets, RunKey, Sketch
 
-SHOWN = 2000
-"""About how many rows of a regression its pictures show."""
 FEWEST_BRACKETS, MOST_BRACKETS = 6, 1 << 15  # per run
 FEWEST_SAMPLED, MOST_SAMPLED = 20, 1 << 17  # rows
 _SAMPLE_SHARE = 0.3
-_TRANSPOSED = 256  # rows at a time, which stay in the cache
 _PART_BYTES = 1024  # the objects around one batch's arrays, or their entry in a file
 _REDUCED_AT_ONCE = 1 << 26  # bytes of rows; bounds the working memory of a reduction
 
@@ -89,7 +83,7 @@ def _sample(parts: Sequence[ScoredRows | None], room: int) -> ScoredRows | None:
     present = [part for part in parts if part]
     if len(present) < len(parts):
         return None
-    if present[-1].extras.block is None and len(list(present[-1].columns())) == 1:
+    if present[-1].extras.cluster is None and len(list(present[-1].columns())) == 1:
         return None  # the sketch of a lone score says all there is to say
     row_bytes = ScoredRows.join([part[:1] for part in present])[:1].nbytes + 8  # with its count
     size = min(room // row_bytes, MOST_SAMPLED)
@@ -99,39 +93,124 @@ def _sample(parts: Sequence[ScoredRows | None], room: int) -> ScoredRows | None:
 
 
 @dataclass(frozen=True)
-class KeptScores:
-    chunks: Sequence[ScoredRows]
-    digests: Sequence[Digest] = ()
-    abandoned: bool = False
-    """Whether some rows had no room even for a sketch, so that nothing is known of the scores."""
+class Chunk:
+    """The rows of one batch, listed slice by slice."""
+
+    rows: ScoredRows
+    offsets: Array
+    slices: Array
+    """The code of each slice that it holds."""
 
     @classmethod
-    def merge(cls, parts: Sequence[KeptScores]) -> KeptScores:
-        if any(part.abandoned for part in parts):
-            return cls((), (), abandoned=True)
-        chunks = tuple(chunk for part in parts for chunk in part.chunks)
-        return cls(chunks, tuple(digest for part in parts for digest in part.digests))
+    def of(cls, rows: ScoredRows, offsets: Array) -> Chunk:
+        return cls(rows, offsets, np.arange(len(offsets) - 1))
+
+    @lazy
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.offsets[2:].nbytes + self.slices[1:].nbytes
+
+    def recoded(self, to: Recoding) -> Chunk:
+        rows = self.rows.reclustered(to)
+        return Chunk(rows, self.offsets, to.slices[self.slices])
+
+    def taken(self, codes: Array) -> Chunk:
+        """`codes` gives each slice its new number, or -1 to leave it out."""
+        kept = np.flatnonzero(codes[self.slices] >= 0)
+        if len(kept) == len(self.slices):
+            return replace(self, slices=codes[self.slices])
+        rows, offsets = rows_in(self.offsets, kept)
+        if len(kept) == 1:  # a view
+            return Chunk(self.rows[rows[0] : rows[-1] + 1], offsets, codes[self.slices[kept]])
+        return Chunk(self.rows[rows], offsets, codes[self.slices[kept]])
+
+
+@dataclass(frozen=True)
+class KeptScores:
+    """The scored rows of some slices, and what is left of those that no longer fit."""
+
+    chunks: Sequence[Chunk]
+    digests: Sequence[tuple[int, Digest]] = ()
+    """Each with its slice."""
+    abandoned: Collection[int] = ()
+    """The slices that had no room even for a sketch, so that nothing is known of their scores."""
+
+    @classmethod
+    def of(cls, rows: ScoredRows, offsets: Array) -> KeptScores:
+        return cls((Chunk.of(rows, offsets),))
+
+    @classmethod
+    def merge(cls, parts: Sequence[KeptScores], recodings: Sequence[Recoding]) -> KeptScores:
+        parts = list(map(KeptScores._recoded, parts, recodings))
+        return cls(
+            tuple(chunk for part in parts for chunk in part.chunks),
+            tuple(digest for part in parts for digest in part.digests),
+            tuple(sorted({at for part in parts for at in part.abandoned})),
+        )
+
+    def _recoded(self, to: Recoding) -> KeptScores:
+        if to.clusters is None and np.array_equal(to.slices, np.arange(len(to.slices))):
+            return self
+        return KeptScores(
+            [chunk.recoded(to) for chunk in self.chunks],
+            [
+                (int(to.slices[at]), replace(d, sample=d.sample and d.sample.reclustered(to)))
+                for at, d in self.digests
+            ],
+            [int(to.slices[at]) for at in self.abandoned],
+        )
+
+    def taken(self, slices: Array) -> KeptScores:
+        """Some of the slices, numbered anew."""
+        named = [*(at for at, _ in self.digests), *self.abandoned, slices.max(initial=0)]
+        codes = np.full(max(*named, *(chunk.slices.max() for chunk in self.chunks), 0) + 1, -1)
+        codes[slices] = np.arange(len(slices))
+        abandoned = [int(codes[at]) for at in self.abandoned if codes[at] >= 0]
+        codes[list(self.abandoned)] = -1
+        chunks = (chunk.taken(codes) for chunk in self.chunks)
+        digests = [(int(codes[at]), digest) for at, digest in self.digests if codes[at] >= 0]
+        return KeptScores([chunk for chunk in chunks if len(chunk.rows)], digests, abandoned)
+
+    def in_order(self, slices: int) -> KeptScores:
+        """With all rows in one chunk, whose slices rise."""
+        if not self.chunks:
+            return self
+        codes = np.concatenate([chunk.slices for chunk in self.chunks])
+        if len(self.chunks) == 1 and (codes[1:] > codes[:-1]).all():
+            return self
+        sizes = np.concatenate([np.diff(chunk.offsets) for chunk in self.chunks])
+        rows = ScoredRows.join([chunk.rows for chunk in self.chunks])
+        if slices > 1:
+            rows = rows[rows_in(offsets_of(sizes), codes.argsort(kind="stable"))[0]]
+        sizes = np.bincount(codes, sizes)
+        present = np.flatnonzero(sizes)
+        return replace(self, chunks=(Chunk(rows, offsets_of(sizes[present]), present),))
 
     @property
     def exact(self) -> bool:
         return not (self.digests or self.abandoned)
 
-    @lazy
-    def nbytes(self) -> int:
-        """Of its arrays."""
-        return sum(own.nbytes for own in self.chunks) + sum(own.nbytes for own in self.digests)
-
     @property
-    def overhead(self) -> int:
-        """The bytes that it takes to keep its rows in several parts."""
-        return _PART_BYTES * max(0, len(self.chunks) + len(self.digests) - 1)
+    def nbytes(self) -> int:
+        """Of its arrays, and of keeping them in several parts."""
+        parts = [*(c.nbytes for c in self.chunks), *(digest.nbytes for _, digest in self.digests)]
+        spare = len(self.chunks) + len(self.digests) - max(1, len(dict(self.digests)))
+        return sum(parts) + _PART_BYTES * max(0, spare)
+
+    def slice_bytes(self, slices: int) -> Array:
+        """The bytes that the arrays of each slice take."""
+        sizes = np.zeros(slices)
+        for chunk in self.chunks:
+            sizes[chunk.slices] += np.diff(chunk.offsets) * (chunk.rows.nbytes / len(chunk.rows))
+        for at, digest in self.digests:
+            sizes[at] += digest.nbytes
+        return sizes
 
     def _pieces(self) -> Iterator[ScoredRows]:
         waiting, size = list[ScoredRows](), 0
-        for chunk in self.chunks:
-            step = max(1, len(chunk) * _REDUCED_AT_ONCE // chunk.nbytes)
-            for start in range(0, len(chunk), step):
-                waiting.append(chunk[start : start + step])
+        for rows in (chunk.rows for chunk in self.chunks):
+            step = max(1, len(rows) * _REDUCED_AT_ONCE // rows.nbytes)
+            for start in range(0, len(rows), step):
+                waiting.append(rows[start : start + step])
                 if (size := size + waiting[-1].nbytes) >= _REDUCED_AT_ONCE // 2:
                     yield ScoredRows.join(waiting)
                     waiting, size = [], 0
@@ -139,125 +218,25 @@ class KeptScores:
             yield ScoredRows.join(waiting)
 
     def digested(self, room: int) -> Digest | None:
-        """All of it in at most `room` bytes, if that is enough."""
-        digests, digest = self.digests, None
-        for rows in self._pieces() if self.chunks else [None]:
+        """All of one slice in at most `room` bytes, if that is enough."""
+        digests, digest = [digest for _, digest in self.digests], None
+        for rows in () if self.abandoned else self._pieces() if self.chunks else [None]:
             if (digest := Digest.of(digests, rows, room)) is None:
                 break
-            digests = (digest,)
+            digests = [digest]
         return digest
 
-    def within(self, room: int) -> KeptScores:
-        """In at most `room` bytes, with the rows whole if they fit."""
-        if self.abandoned:
-            return self
-        if self.nbytes + _PART_BYTES * len(self.digests) <= room:
+    def within(self, slices: int, room: int) -> KeptScores:
+        """With each slice in at most `room` bytes, and its rows whole if they fit."""
+        parts = np.bincount([at for at, _ in self.digests], minlength=slices)
+        fits = self.slice_bytes(slices) + _PART_BYTES * parts <= room
+        fits[list(self.abandoned)] = False
+        tidy = self.in_order(slices) if slices > 1 else self
+        kept = tidy.taken(np.flatnonzero(fits))._recoded(Recoding(np.flatnonzero(fits)))
+        reduced = {int(at[0]): tidy.taken(at).digested(room) for at in np.argwhere(~fits)}
+        return KeptScores(
             # A view would keep alive the rows of other slices, which have been given up.
-            tidy = self.chunks and (ScoredRows.copied(self.chunks),)
-            kept = KeptScores(tidy, self.digests)
-            if kept.nbytes + kept.overhead <= room:
-                return kept
-        digest = self.digested(room)
-        return KeptScores((), (digest,)) if digest else KeptScores((), (), abandoned=True)
-
-
-class JoinedScores:
-    """One report's use of `KeptScores`, which joins the parts once for all models."""
-
-    def __init__(self, kept: KeptScores, clustered: bool) -> None:
-        self._kept, self.clustered, self.exact = kept, clustered, kept.exact
-
-    @lazy
-    def rows(self) -> ScoredRows:
-        """All rows, while they are exact."""
-        assert self.exact
-        return ScoredRows.join(self._kept.chunks)
-
-    @lazy
-    def _digest(self) -> Digest | None:
-        digests = self._kept.digests
-        if len(digests) == 1 and not self._kept.chunks:
-            return digests[0]
-        # Twice the room, so that nothing that is kept need be coarsened much or given up.
-        return self._kept.digested(2 * max(d.room for d in digests)) if digests else None
-
-    @lazy
-    def _reduced(self) -> dict[RunKey, tuple[Brackets, float]]:
-        return self._digest.sketch.runs() if self._digest else {}
-
-    @property
-    def sample(self) -> ScoredRows | None:
-        """All rows, or past the budget some whose counts make them stand for all, if any."""
-        if self.exact:
-            return self.rows
-        return self._digest.sample if self._digest and self._digest.fair else None
-
-    @lazy
-    def unscored(self) -> ScoredRows:
-        """The truth and extras of `sample`, which spares joining its scores. May be empty."""
-        parts = self._kept.chunks if self.exact else [self.sample] if self.sample else []
-        bare = [ScoredRows(part.truth, (), part.extras) for part in parts]
-        return ScoredRows.join(bare or [ScoredRows(np.zeros(0), (), Extras())])
-
-    def transposed(self, model: int, columns: Sequence[int]) -> Array:
-        """Some rising columns of a model's exact scores, each as a contiguous row."""
-        span = slice(columns[0], columns[-1] + 1)
-        picked = span if span.stop - span.start == len(columns) else list(columns)
-        parts = [chunk.score(model)[:, picked] for chunk in self._kept.chunks]
-        out, at = np.empty((len(columns), len(self.unscored)), np.result_type(*parts)), 0
-        for part in parts:
-            for rows in spans(len(part), max(_TRANSPOSED, BLOCK // len(columns))):
-                out[:, at + rows.start : at + rows.stop] = part[rows].T
-            at += len(part)
-        return out
-
-    def has(self, model: int, column: int) -> bool:
-        """Whether the scores of a column that the rows had are still known."""
-        return self.exact or (model, column, 0) in self._reduced
-
-    def sort(
-        self, model: int, column: int, traced: bool, blocks: bool = True
-    ) -> tuple[list[Run], list[Array]]:
-        """As `ScoredRows.sort`. Reduced rows cannot be traced, and abandoned ones are empty.
-
-        Scores sort several times faster if the `blocks` of their clusters need not follow them.
-        """
-        chunks = self._kept.chunks
-        if self.exact and chunks[0].quantities:
-            return self.rows.sort(model, column, traced)
-        if self.exact:  # only this column is joined
-            rows = ScoredRows.join([own.lone(model, column) for own in chunks])
-            extras = rows.extras if blocks else rows.extras._replace(block=None)
-            return ScoredRows(rows.truth, rows.scores, extras).sort(0, 1, traced)
-        if not self.has(model, column):
-            return [Run(np.zeros(0), Extras())] * 2, []
-        found = (self._reduced.get((model, column, side)) for side in (0, 1))
-        return [brackets.run(slack) for brackets, slack in filter(None, found)], []
-
-    @lazy
-    def _middles(self) -> list[Side | None]:
-        """Per model, and last for the truth."""
-        rows, mass = self.rows, self.rows.extras.mass
-        columns = [rows.quantity(model) for model in (*range(len(rows.scores)), TRUTH)]
-        find = partial(middle, weight=mass)
-        return each(find, columns) if is_large(rows.truth) else list(map(find, columns))
-
-    def around_median(self, model: int) -> Run:
-        """A regression's values, sorted at least near their median. If abandoned, one NaN."""
-        # Clusters can widen an interval without limit.
-        if self.exact and not self.clustered and (side := self._middles[model]):
-            return Run(side.score, Extras(side.mass))
-        if not self.has(model, 1):
-            return Run(np.full(1, np.nan), Extras())
-        return self.sort(model, 1, traced=False)[0][0]
-
-    def shown(self) -> ScoredRows | None:
-        """A regression's rows for a picture: all of them, or an even sample and the worst."""
-        rows = self.rows if self.exact else self._digest.sample if self._digest else None
-        if not rows or len(rows) <= SHOWN:
-            return rows
-        if self.exact:
-            even = rows.thinned(SHOWN)
-        else:
-            even = rows.drawn(SHOWN, times(np.ones(len(rows)), rows.extras.count))
-        return ScoredRows.join([even, rows[rows.worst(WORST)]])
+            [replace(c, rows=ScoredRows.copied([c.rows])) for c in kept.in_order(slices).chunks],
+            (*kept.digests, *((at, digest) for at, digest in reduced.items() if digest)),
+            tuple(at for at, digest in reduced.items() if not digest),
+        )

@@ -23,6 +23,7 @@ from fourfold.kernels.arrays import (
     plain,
 )
 from fourfold.kernels.lazy import lazy
+from fourfold.kernels.segments import Number
 from fourfold.kernels.sorting import gather, meet, ordering, orderings, sort_all, split
 from fourfold.kernels.threads import BLOCK, each
 
@@ -35,12 +36,24 @@ class Side:
 
     score: Array
     mass: Array | None = None
+    offsets: Array | None = None
+    """Where there are several slices, each of which rises on its own."""
 
     def __len__(self) -> int:
         return int(self.score.shape[0])
 
     @lazy
+    def apart(self) -> list[Side]:
+        """Each slice on its own."""
+        assert self.offsets is not None
+        segments = (slice(*ends) for ends in pairwise(self.offsets.tolist()))
+        return [Side(self.score[s], None if self.mass is None else self.mass[s]) for s in segments]
+
+    @lazy
     def _tails(self) -> Array:
+        """The mass from each position to the end of its slice, and a 0 after each slice."""
+        if self.offsets is not None:
+            return np.concatenate([side._tails for side in self.apart])
         # Summed from the top, where curves start, so that small totals there stay exact.
         xp = namespace(self.score)
         tails: Array = xp.flip(xp.cumulative_sum(xp.flip(self.mass), include_initial=True))
@@ -53,19 +66,33 @@ class Side:
         return self.mass.cumsum()
 
     @lazy
-    def total(self) -> float:
-        return float(len(self) if self.mass is None else self._tails[0])
+    def totals(self) -> Number:
+        """The mass of each slice."""
+        if self.offsets is None:
+            return float(len(self) if self.mass is None else self._tails[0])
+        return self.mass_from(self.offsets[:-1], np.arange(len(self.offsets) - 1))
 
-    def mass_from(self, positions: Array) -> Array:
-        """The mass at or after each position."""
-        if self.mass is None:
-            return self.total - (cast(positions, "float64") if on_device(positions) else positions)
-        tails = self._tails
-        return gather(tails, positions) if on_device(tails) else tails[positions]
+    @property
+    def total(self) -> float:
+        """The mass of a side that has one slice."""
+        return float(self.totals)
+
+    def mass_from(self, positions: Array, slices: Array | None = None) -> Array:
+        """The mass at or after each position, as far as its slice reaches."""
+        if self.mass is not None:
+            tails, places = self._tails, positions if slices is None else positions + slices
+            return gather(tails, places) if on_device(tails) else tails[places]
+        if slices is not None and self.offsets is not None:
+            return np.asarray(np.subtract(self.offsets[1:].take(slices), positions, dtype=float))
+        return self.total - (cast(positions, "float64") if on_device(positions) else positions)
 
     def cuts(self, edges: Array) -> Array:
-        """Where each range between rising edges starts, and where the last one ends."""
-        return np.concatenate([[0], self.score.searchsorted(edges), [len(self)]])
+        """Where each range between rising edges starts and the last one ends; a row per slice."""
+        if self.offsets is None:
+            return np.concatenate([[0], self.score.searchsorted(edges), [len(self)]])
+        starts, stops = self.offsets[:-1, None], self.offsets[1:, None]
+        inner = [self.score[a:b].searchsorted(edges) for a, b in pairwise(self.offsets.tolist())]
+        return np.hstack([starts, inner + starts, stops])
 
     def holding(self, masses: Array) -> Array:
         """The highest thresholds that flag at least these masses, on the host."""
@@ -93,6 +120,11 @@ class Steps(NamedTuple):
     """The negatives below each score."""
     through: Array
     """The negatives at or below each score."""
+    slices: Array | None = None
+    """The slice of each step, where there are several."""
+
+    def narrowed(self, dtype: type[np.integer]) -> Steps:
+        return Steps(self.edges.astype(dtype), self.below.astype(dtype), self.through.astype(dtype))
 
 
 @dataclass(frozen=True)
@@ -109,6 +141,11 @@ class Ranking:
         """The lowest and highest score of each side. NaN and infinity would be among them."""
         return [float(s.score[i]) for s in (self.pos, self.neg) if len(s) for i in (0, -1)]
 
+    @property
+    def totals(self) -> Number:
+        """The mass of both classes in each slice."""
+        return self.pos.totals + self.neg.totals
+
     @lazy
     def _large(self) -> bool:
         return is_large(self.pos.score) or is_large(self.neg.score)
@@ -119,9 +156,33 @@ class Ranking:
         edges, below, through = meet(ours, self.neg.score, self._large)
         return Steps(edges + start if start else edges, below, through)
 
+    @lazy
+    def sliced_steps(self) -> Steps:
+        pos, neg = self.pos, self.neg
+        assert pos.offsets is not None and neg.offsets is not None
+        present, theirs = np.flatnonzero(np.diff(pos.offsets)), neg.offsets.tolist()
+        ours, empty = pos.offsets.tolist(), np.empty(0, np.intp)
+        parts = [
+            meet(
+                pos.score[ours[at] : ours[at + 1]],
+                neg.score[theirs[at] : theirs[at + 1]],
+                self._large,
+            )
+            for at in present.tolist()
+        ]
+        slices = present.repeat([len(below) for _, below, _ in parts])
+        starts = np.concatenate([empty, *(edges[:-1] for edges, _, _ in parts)])
+        below, through = (
+            np.concatenate([empty, *(part[k] for part in parts)]) + neg.offsets[slices]
+            for k in (1, 2)
+        )
+        return Steps(np.append(starts + pos.offsets[slices], len(pos)), below, through, slices)
+
     def over_steps(self, work: Callable[[Steps], R]) -> list[R]:
-        """Run `work` on all steps, in rising pieces that fit the cache."""
+        """Run `work` on all steps: of several slices at once, or else in cache-sized pieces."""
         score = self.pos.score
+        if self.pos.offsets is not None:
+            return [work(self.sliced_steps)]
         if on_device(score) or (len(score) <= BLOCK and self.walked is None):
             return [work(self.steps())] if len(self.pos) else []
         _ = self.pos.total, self.neg.total  # fill the caches before the threads start
@@ -132,11 +193,14 @@ class Ranking:
         if self.walked is None:
             return each(lambda cut: work(self.steps(*cut)), cuts)
         narrow = np.int32 if len(self.pos) + len(self.neg) < 2**31 else np.int64
-        self.walked.extend(each(lambda c: Steps(*[s.astype(narrow) for s in self.steps(*c)]), cuts))
+        self.walked.extend(each(lambda c: self.steps(*c).narrowed(narrow), cuts))
         return each(work, self.walked)
 
-    def add(self, term: Callable[[Steps], Array]) -> float:
-        """The sum of a value per step."""
+    def add(self, term: Callable[[Steps], Array]) -> Number:
+        """The sum of a value per step, in each slice."""
+        if self.pos.offsets is not None:
+            steps = self.sliced_steps
+            return np.bincount(steps.slices, term(steps), len(self.pos.offsets) - 1)  # type: ignore[arg-type]
         return sum(self.over_steps(lambda steps: add_up(term(steps))), 0.0)
 
     def curve(self) -> tuple[Array, Array, Array]:

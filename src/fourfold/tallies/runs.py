@@ -8,6 +8,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.kernels.segments import Number, each_segment, where
 from fourfold.tallies.extras import Extras
 from fourfold.tallies.ranking import Side
 
@@ -19,9 +20,14 @@ def expit(logits: Array) -> Array:
     return probabilities
 
 
-def _rising_expit(logits: Array) -> Array:
-    """Rounding in the exponential must not disturb the order."""
-    return np.maximum.accumulate(expit(logits))
+def _rising_expit(side: Side) -> Array:
+    """Rounding in the exponential must not disturb the order within a slice."""
+    probabilities = expit(side.score)
+    offsets = np.array([0, len(side)]) if side.offsets is None else side.offsets
+    each_segment(
+        lambda rows: np.maximum.accumulate(probabilities[rows], out=probabilities[rows]), offsets
+    )
+    return probabilities
 
 
 @dataclass(frozen=True)
@@ -32,14 +38,18 @@ class Run:
     extras: Extras
     limits: tuple[Side, Side] | None = None
     """Of reduced scores: the same mass as low, and as high, as the real rows can lie."""
+    offsets: Array | None = None
+    """Where there are several slices, each of which rises on its own."""
 
     @lazy
     def side(self) -> Side:
-        return Side(self.score, self.extras.mass)
+        return Side(self.score, self.extras.mass, self.offsets)
 
     @lazy
     def squares(self) -> Side:
-        return self.side if self.extras.weight is None else Side(self.score, self.extras.square)
+        if self.extras.weight is None:
+            return self.side
+        return Side(self.score, self.extras.square, self.offsets)
 
     @property
     def lowest(self) -> Side:
@@ -50,14 +60,15 @@ class Run:
         return self.limits[1] if self.limits else self.side
 
     @property
-    def effective_rows(self) -> float:
+    def effective_n(self) -> Number:
         """How many equally weighted rows would be as informative (Kish's number)."""
-        squares = self.squares.total
-        return self.side.total**2 / squares if squares else 0.0
+        squares = self.squares.totals
+        return self.side.totals**2 / where(squares > 0, squares, 1.0)
 
     def as_probabilities(self) -> Run:
         """Of a run of logits."""
-        if self.limits is None:
-            return Run(_rising_expit(self.score), self.extras)
-        low, high = (Side(_rising_expit(side.score), side.mass) for side in self.limits)
-        return Run(_rising_expit(self.score), self.extras, (low, high))
+        limits = None
+        if self.limits:
+            low, high = (Side(_rising_expit(side), side.mass) for side in self.limits)
+            limits = low, high
+        return Run(_rising_expit(self.side), self.extras, limits, self.offsets)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.score_rows import best_columns
+from fourfold.kernels.segments import offsets_of, order_segments, segment_sums, sort_segments
 from fourfold.kernels.sifting import Derived
-from fourfold.kernels.sorting import orderings, sort_all, split
-from fourfold.tallies.extras import Extras, times
+from fourfold.kernels.sorting import gather, orderings, sort_all, split
+from fourfold.tallies.extras import Extras, Recoding, times
 from fourfold.tallies.runs import Run
 
 TRUTH = -1
@@ -116,19 +118,46 @@ class ScoredRows:
         right, highest = best == self.truth, score[np.arange(len(self)), best]
         return ScoredRows(right.view(np.uint8), (highest,), self.extras)
 
-    def sort(self, model: int, column: int, traced: bool) -> tuple[list[Run], list[Array]]:
-        """A run per class, positives first, and with `traced` the rows that each came from."""
+    def reclustered(self, to: Recoding) -> ScoredRows:
+        return replace(
+            self, extras=self.extras._replace(cluster=to.of_clusters(self.extras.cluster))
+        )
+
+    def sort(
+        self, model: int, column: int, traced: bool, offsets: Array | None = None
+    ) -> tuple[list[Run], list[Array]]:
+        """A run per class, positives first, and with `traced` the rows that each came from.
+
+        Only traced rows keep their clusters, as scores alone sort several times faster.
+        """
         lone = None if self.quantities else self.lone(model, column)
         values = self.quantity(model).at() if lone is None else lone.score(0)
+        extras = self.extras if traced else self.extras._replace(cluster=None)
+        bare = not traced and all(extra is None for extra in extras)
 
         def sides(array: Array) -> Sequence[Array]:
             return [array.copy()] if lone is None else split(lone.truth, 1, array)
 
-        if not traced and all(extra is None for extra in self.extras):
-            return [Run(score, self.extras) for score in sort_all(*sides(values))], []
-        found = orderings(values, sides)
-        runs = [Run(score, self.extras.gathered(rows)) for score, rows in found]
-        return runs, [rows for _, rows in found] if traced else []
+        if offsets is None:
+            if bare:
+                return [Run(score, extras) for score in sort_all(*sides(values))], []
+            orders, ends = orderings(values, sides), list[Array | None]([None, None])
+        else:
+            ends = [offsets]
+            if lone is not None:
+                positives = offsets_of(segment_sums(lone.truth == 1, offsets))
+                ends = [positives, offsets - positives]
+            parts = list(zip(sides(values), cast(list[Array], ends), strict=True))
+            if bare:
+                return [Run(sort_segments(*part), extras, None, part[1]) for part in parts], []
+            orders = [order_segments(*part) for part in parts]
+            numbers = sides(np.arange(len(self)))
+            orders = [(s, gather(n, rows)) for (s, rows), n in zip(orders, numbers, strict=True)]
+        runs = [
+            Run(s, extras.gathered(rows), None, at)
+            for (s, rows), at in zip(orders, ends, strict=False)
+        ]
+        return runs, [rows for _, rows in orders] if traced else []
 
     def worst(self, size: int) -> Array:
         """The rows of a regression that are among the `size` largest misses of some model."""

@@ -130,6 +130,7 @@ class Layout:
     weight: str | None = None
     count: str | None = None
     cluster: str | None = None
+    time: str | None = None
     cost: tuple[float | str, float | str] | CostMatrix | None = None
     """The cost of a false positive and of a false negative, each a number or a column's name."""
     notes: tuple[str, ...] = field(default=(), compare=False)

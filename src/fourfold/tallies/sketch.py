@@ -82,7 +82,9 @@ class Brackets:
     def of(cls, run: Run, size: int) -> Brackets:
         """Of exact scores. If there are far more than `size`, close ones are grouped at once."""
         score, rows = run.score, len(run.score) // size
-        each = cls(score, score, np.zeros(len(score), np.float32), run.extras._replace(block=None))
+        each = cls(
+            score, score, np.zeros(len(score), np.float32), run.extras._replace(cluster=None)
+        )
         return each._grouped(_small_branches(score, rows)) if rows >= 16 else each
 
     @classmethod

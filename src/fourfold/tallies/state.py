@@ -2,93 +2,131 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fourfold.columns.coded import Coded, Label, common_order
+from fourfold.columns.coded import Label, common_order
 from fourfold.errors import InputError, option
-from fourfold.kernels.grouping import BLOCKS
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.tallies.budget import within_budget
 from fourfold.tallies.cells import Cells
+from fourfold.tallies.clusters import Codebook
+from fourfold.tallies.extras import Recoding
 from fourfold.tallies.kept_scores import KeptScores
-from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
-from fourfold.tallies.slice_key import WHOLE, Slice
+from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.sums import Sums
 from fourfold.tallies.worst_rows import WorstRows
 
 T = TypeVar("T", Cells, Sums, KeptScores)
 
+Slicing = tuple[str, ...]
+"""The columns of one way to slice the rows. With none, all rows are one slice."""
 
-def _merged(parts: Sequence[T | None]) -> T | None:
+
+def _merged(parts: Sequence[T | None], recodings: Sequence[Recoding]) -> T | None:
     """None unless every part has the tally, since it would describe only some of the rows."""
     present = [part for part in parts if part is not None]
-    return type(present[0]).merge(present) if len(present) == len(parts) else None
+    return type(present[0]).merge(present, recodings) if len(present) == len(parts) else None
 
 
-@dataclass(frozen=True)
-class Summary:
-    """The tallies of one set of rows, with one entry per model.
+class Tallies(NamedTuple):
+    """What a task makes of rows, with one entry per model.
 
-    On the whole data, the cells and sums of later models also hold the first model's
-    predictions and losses, which pairs them row by row.
+    The cells and sums of later models also hold the first model's predictions and losses, which
+    pairs them row by row.
     """
 
-    rows: int
     cells: Sequence[Cells | None]
     outcomes: Sequence[Cells | None]
     """For multilabel rows: hits, misses and false alarms per label."""
     sums: Sequence[Sums | None]
     ranks: KeptScores | None
 
+
+@dataclass(frozen=True)
+class Summary:
+    """The tallies of some slices, of which no two share a row."""
+
+    slices: Sequence[Slice]
+    sizes: Array
+    """The rows of each."""
+    cells: Sequence[Cells | None]
+    outcomes: Sequence[Cells | None]
+    sums: Sequence[Sums | None]
+    ranks: KeptScores | None
+
+    @lazy
+    def rows(self) -> int:
+        return int(self.sizes.sum())
+
     @classmethod
-    def merge(cls, parts: Sequence[Summary]) -> Summary:
-        def per_model(name: str) -> tuple[Any, ...]:
-            return tuple(map(_merged, zip(*[getattr(p, name) for p in parts], strict=True)))
-
-        if len(parts) == 1:
+    def merge(
+        cls, parts: Sequence[Summary], clusters: Sequence[Array | None], order: Sequence[Slice] = ()
+    ) -> Summary:
+        """`clusters` recodes those of each part. Slices follow `order`, and then their arrival."""
+        if len(parts) == 1 and clusters[0] is None and not order:
             return parts[0]
-        rows, ranks = sum(part.rows for part in parts), _merged([part.ranks for part in parts])
-        return cls(rows, per_model("cells"), per_model("outcomes"), per_model("sums"), ranks)
+        codes = {key: at for at, key in enumerate(order)}
+        slices = [np.array([codes.setdefault(k, len(codes)) for k in p.slices]) for p in parts]
+        recodings = list(map(Recoding, slices, clusters))
 
-    def turned(self, step: int) -> Summary:
-        """With every cluster `step` blocks further on."""
-        to = np.roll(np.arange(BLOCKS, dtype=np.uint8), -step)
+        def per_model(tallies: Iterable[Sequence[T | None]]) -> tuple[T | None, ...]:
+            return tuple(_merged(model, recodings) for model in zip(*tallies, strict=True))
 
-        def cells(own: Cells) -> Cells:
-            if (old := own.axes.get("block")) is None:
-                return own
-            new = Coded(to[np.array(old.labels)][old.codes], range(BLOCKS))
-            return own.over(**{**own.axes, "block": new})
-
-        def sums(own: Sums) -> Sums:
-            return own if own.blocks is None else replace(own, blocks=np.roll(own.blocks, step, 1))
-
-        def rows(own: ScoredRows) -> ScoredRows:
-            old = own.extras.block
-            return own if old is None else replace(own, extras=own.extras._replace(block=to[old]))
-
-        if ranks := self.ranks:
-            digests = (replace(d, sample=rows(d.sample)) if d.sample else d for d in ranks.digests)
-            ranks = replace(ranks, chunks=tuple(map(rows, ranks.chunks)), digests=tuple(digests))
-        return Summary(
-            self.rows,
-            tuple(own and cells(own) for own in self.cells),
-            tuple(own and cells(own) for own in self.outcomes),
-            tuple(own and sums(own) for own in self.sums),
-            ranks,
+        return cls(
+            tuple(codes),
+            np.bincount(np.concatenate(slices), np.concatenate([part.sizes for part in parts])),
+            per_model(part.cells for part in parts),
+            per_model(part.outcomes for part in parts),
+            per_model(part.sums for part in parts),
+            _merged([part.ranks for part in parts], recodings),
         )
+
+    def taken(self, slices: Array) -> Summary:
+        """Some of the slices, by their rising positions."""
+        return Summary(
+            [self.slices[at] for at in slices.tolist()],
+            self.sizes[slices],
+            [cells and cells.taken(slices) for cells in self.cells],
+            [cells and cells.taken(slices) for cells in self.outcomes],
+            [sums and sums.taken(slices) for sums in self.sums],
+            self.ranks and self.ranks.taken(slices),
+        )
+
+
+def _one_spelling(parts: Sequence[Summary]) -> Sequence[Summary]:
+    """One file's 1 is another's "1", as among its "x"."""
+    conditions = {(c, type(v)) for part in parts for key in part.slices for c, v in key}
+    texts = {column for column, kind in conditions if kind is str}
+    if not any(column in texts and kind not in (str, type(None)) for column, kind in conditions):
+        return parts
+
+    def spelled(key: Slice) -> Slice:
+        return Slice((c, str(v) if c in texts and v is not None else v) for c, v in key)
+
+    return [replace(part, slices=list(map(spelled, part.slices))) for part in parts]
+
+
+def _common_codebook(states: Sequence[State]) -> tuple[Codebook | None, list[Array | None]]:
+    """One for states that hold rows, and each one's new cluster codes unless they stay the same."""
+    codebooks = [state.codebook for state in states if state.codebook]
+    if not codebooks:
+        return None, [None] * len(states)
+    merged, recoded = Codebook.merge(codebooks)
+    return merged, [None if (new == np.arange(len(new))).all() else new for new in recoded]
 
 
 def added_blanks(parts: Sequence[Mapping[str, tuple[int, int]]]) -> dict[str, tuple[int, int]]:
     total: dict[str, tuple[int, int]] = {}
     for part in parts:
-        for model, (own, shared) in part.items():
+        for model, (blank, shared) in part.items():
             before = total.get(model, (0, 0))
-            total[model] = before[0] + own, before[1] + shared
+            total[model] = before[0] + blank, before[1] + shared
     return total
 
 
@@ -104,8 +142,9 @@ def _common_orders(parts: Sequence[State]) -> dict[str, tuple[Label, ...]]:
 class State:
     options: Options
     layout: Layout | None = None
-    summaries: Mapping[Slice, Summary] = field(default_factory=dict)
-    """Of all rows and of each slice."""
+    summaries: Mapping[Slicing, Summary] = field(default_factory=dict)
+    codebook: Codebook | None = None
+    """None if rows have neither clusters nor times."""
     dropped: int = 0
     """Rows left out for a missing value."""
     weightless: int = 0
@@ -126,7 +165,7 @@ class State:
     @property
     def columns(self) -> Layout:
         """The layout of a state that holds rows."""
-        if self.layout is None or WHOLE not in self.summaries:
+        if self.layout is None or self.is_empty:
             cause = "The input is empty"
             if self.dropped or self.weightless:
                 cause = "Every row has " + ("a missing value" if self.dropped else "a weight of 0")
@@ -137,7 +176,7 @@ class State:
 
     @property
     def whole(self) -> Summary:
-        return self.summaries[WHOLE]
+        return self.summaries[()]
 
     @property
     def is_empty(self) -> bool:
@@ -146,45 +185,64 @@ class State:
     @property
     def slice_rows(self) -> dict[Slice, int]:
         """How many rows each slice holds."""
-        return {key: summary.rows for key, summary in self.summaries.items() if key}
+        sliced = (summary for slicing, summary in self.summaries.items() if slicing)
+        return {k: int(n) for part in sliced for k, n in zip(part.slices, part.sizes, strict=True)}
 
     def after(self, items: int) -> State:
         """To follow another state's items, with which its own would else share their numbers."""
-        if not (items and self.layout and self.layout.cluster == FIRST_AXIS):
+        if not (items and self.codebook and self.layout and self.layout.cluster == FIRST_AXIS):
             return self
-        return replace(self, summaries={k: own.turned(items) for k, own in self.summaries.items()})
+        return replace(self, codebook=self.codebook.renumbered(items))
 
     @classmethod
     def merge(cls, parts: Sequence[State], options: Options) -> State:
         """Of states whose options and layouts have been found to agree."""
         layouts = [part.layout for part in parts if part.layout]
-        groups: dict[Slice, list[Summary]] = {}
-        conditions = (condition for part in parts for key in part.summaries for condition in key)
-        texts = {column for column, value in conditions if isinstance(value, str)}
-        for part in parts:
-            for key, summary in part.summaries.items():
-                if any(column in texts and type(value) is not str for column, value in key):
-                    # One file's 1 is another's "1", as among its "x".
-                    key = Slice((c, str(v) if c in texts and v is not None else v) for c, v in key)
-                groups.setdefault(key, []).append(summary)
+        full = [part for part in parts if not part.is_empty]
+        codebook, clusters = _common_codebook(full)
         merged = cls(
             options,
-            max(layouts, key=lambda own: bool(own.order), default=None),
-            {key: Summary.merge(group) for key, group in groups.items()},
+            max(layouts, key=lambda layout: bool(layout.order), default=None),
+            {
+                slicing: Summary.merge(
+                    _one_spelling([p.summaries[slicing] for p in full]), clusters
+                )
+                for slicing in (full[0].summaries if full else ())
+            },
+            codebook,
             sum(part.dropped for part in parts),
             sum(part.weightless for part in parts),
             tuple(sorted({model for part in parts for model in part.unbounded})),
             sum(part.ignored for part in parts),
             added_blanks([part.blanks for part in parts]),
             sum(part.items for part in parts),
-            worst=WorstRows.merge([part.worst for part in parts], options.mistakes),
+            WorstRows.merge([part.worst for part in parts], options.mistakes),
+            _common_orders(parts),
         )
-        return replace(merged, orders=_common_orders(parts))._within_budget()
+        return merged._within_budget()
+
+    @staticmethod
+    def aligned(states: Sequence[State]) -> list[State]:
+        """Each with its own rows, but with one numbering of the clusters and of shared slices."""
+        codebook, recoded = _common_codebook(states)
+
+        def recode(state: State, clusters: Array | None) -> State:
+            summaries = {}
+            for slicing, summary in state.summaries.items():
+                first = states[0].summaries.get(slicing, summary).slices
+                order = first if set(first) == set(summary.slices) else ()
+                summaries[slicing] = Summary.merge([summary], [clusters], order)
+            return replace(state, summaries=summaries, codebook=codebook)
+
+        return list(map(recode, states, recoded))
 
     def _within_budget(self) -> State:
-        ranks = {key: summary.ranks for key, summary in self.summaries.items() if summary.ranks}
-        kept = within_budget(ranks, self.options.memory)
+        ranked = {slicing: part for slicing, part in self.summaries.items() if part.ranks}
+        ranks = [part.ranks for part in ranked.values() if part.ranks]
+        kept = within_budget(ranks, [len(p.slices) for p in ranked.values()], self.options.memory)
         if kept is ranks:
             return self
-        summaries = {key: replace(own, ranks=kept[key]) for key, own in self.summaries.items()}
-        return replace(self, summaries=summaries)
+        reduced = {
+            s: replace(part, ranks=k) for (s, part), k in zip(ranked.items(), kept, strict=True)
+        }
+        return replace(self, summaries={**self.summaries, **reduced})

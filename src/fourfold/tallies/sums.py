@@ -1,148 +1,181 @@
-"""Sums: the mean, spread and extremes of a few values that are computed from each row."""
+"""Sums: in each slice, the moments and extremes of a few values that each row gives."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import repeat
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.moments import Moments, Term, combined, describe
-from fourfold.tallies.extras import Extras
-from fourfold.tallies.parts import Dealt, describe_parts
+from fourfold.kernels.moments import Described, Moments, Term, describe
+from fourfold.kernels.segments import Mask, Number, maximum, per_slice, rows_in, slice_codes
+from fourfold.tallies.clusters import ClusterIndex
+from fourfold.tallies.extras import Recoding, Segmented
 
 POWERS = ("offset", "offset2", "offset3")
 """Powers of the truth's distance from an anchor, which merging keeps at the truth's mean."""
 FIRST = "first "
 """Marks the first model's values in the sums of a later one."""
-_NO_CLASSES = np.zeros((0, 0))
+
+
+class ClusterSums(NamedTuple):
+    """Totals for each pair of a slice and a cluster that holds rows, listed slice by slice."""
+
+    slices: Array
+    clusters: Array
+    mass: Array
+    totals: Array
+    """A row for each value, weighted."""
+
+    @classmethod
+    def summed(cls, slices: Array, clusters: Array, mass: Array, totals: Array) -> ClusterSums:
+        """From entries in any order, of which several may be of one pair."""
+        index = ClusterIndex.of(slices, clusters)
+        sums = np.array([index.totals(row) for row in totals])
+        return cls(index.slices, index.clusters, index.totals(mass), sums)
 
 
 @dataclass(frozen=True)
 class Sums:
-    """Moments of named per-row values."""
+    """Moments of named per-row values. The last axis of every array runs over slices."""
 
     names: Sequence[str]
-    by_mass: Moments
-    by_square: Moments | None
-    """The same under squared weights, where rows have weights."""
-    low: Array
-    high: Array
-    blocks: Array | None
-    """Per block of clusters: its mass, then the weighted sum of each value."""
-    anchor: float = 0.0
+    described: Described
+    anchor: Array
+    clusters: ClusterSums | None
 
     @classmethod
     def build(
         cls,
         terms: Sequence[Term],
         truth: Array,
-        extras: Extras,
+        rows: Segmented,
         compiled: bool,
-        anchor: float = 0.0,
+        anchor: Number = 0.0,
     ) -> Sums:
-        def of_rows(rows: slice) -> tuple[Array | None, Array | None, Array | None]:
-            own = extras(rows)
-            return own.mass, None if own.weight is None else own.square, own.block
+        def weights(part: slice) -> tuple[Array | None, Array | None]:
+            extras = rows.extras(part)
+            return extras.mass, None if extras.weight is None else extras.square
 
+        index, clusters = rows.clusters, None
+        pair = None if index is None else index.pair
+        described, totals = describe(terms, truth, rows.offsets, weights, pair, compiled)
+        if index is not None and totals is not None:
+            clusters = ClusterSums(*index[:2], index.totals(rows.extras.mass), totals)
+            if not clusters.mass.all():
+                clusters = ClusterSums(*(part[..., clusters.mass > 0] for part in clusters))
         names = tuple(term.name for term in terms)
-        if isinstance(extras, Dealt):
-            return cls(names, *describe_parts(terms, truth, extras), anchor)
-        return cls(names, *describe(terms, truth, of_rows, compiled), anchor)
+        return cls(names, described, np.full(rows.size, anchor), clusters)
 
     @classmethod
-    def merge(cls, parts: Sequence[Sums]) -> Sums:
+    def merge(cls, parts: Sequence[Sums], recodings: Sequence[Recoding]) -> Sums:
         """Only the values that every part holds are kept."""
-        if len(parts) == 1:
-            return parts[0]
         if any(part.names != parts[0].names for part in parts):
             shared = [name for name in parts[0].names if all(name in p.names for p in parts)]
             parts = [part._picked(shared, shared) for part in parts]
-        first = parts[0]
-        if any(part.anchor != first.anchor for part in parts):
-            masses = [part.by_mass.mass for part in parts]
-            shift = np.average([part.anchor - first.anchor for part in parts], weights=masses)
-            parts = [part._anchored(first.anchor + float(shift)) for part in parts]
-        return cls(first.names, *combined(parts), parts[0].anchor)
+        slices = np.concatenate([recoding.slices for recoding in recodings])
+        anchors = np.concatenate([part.anchor for part in parts])
+        mass = np.concatenate([part.described.by_mass.mass for part in parts])
+        anchor = anchors[np.unique(slices, return_index=True)[1]]
+        anchor += np.bincount(slices, mass * (anchors - anchor[slices])) / np.bincount(slices, mass)
+        parts = [p._anchored(anchor[to.slices]) for p, to in zip(parts, recodings, strict=True)]
+        entries = [
+            (to.slices[sums.slices], to.of_clusters(sums.clusters), sums.mass, sums.totals)
+            for part, to in zip(parts, recodings, strict=True)
+            if (sums := part.clusters)
+        ]
+        columns = [np.concatenate(column, -1) for column in zip(*entries, strict=True)]
+        described = Described.pooled([part.described for part in parts], slices)
+        return cls(
+            parts[0].names, described, anchor, ClusterSums.summed(*columns) if columns else None
+        )
 
-    def apart(self) -> list[Sums]:
-        """Of rows that were dealt into parts: those of each."""
-
-        def each(moments: Moments) -> Iterator[Moments]:
-            return map(Moments, np.asarray(moments.mass).tolist(), *moments[1:])
-
-        squares = each(self.by_square) if self.by_square else repeat(None)
-        own = zip(each(self.by_mass), squares, self.low, self.high, strict=False)
-        return [Sums(self.names, *part, None, self.anchor) for part in own]
+    def taken(self, slices: Array) -> Sums:
+        """Some of the slices, numbered anew."""
+        if clusters := self.clusters:
+            offsets = clusters.slices.searchsorted(np.arange(len(self.anchor) + 1))
+            pairs, offsets = rows_in(offsets, slices)
+            clusters = ClusterSums(slice_codes(offsets), *(c[..., pairs] for c in clusters[1:]))
+        described = self.described.mapped(lambda array: array[..., slices])
+        return Sums(self.names, described, self.anchor[slices], clusters)
 
     def of_first(self, names: Sequence[str]) -> Sums:
         """The first model's own sums, which a later model's contain."""
         return self._picked([FIRST + n if FIRST + n in self.names else n for n in names], names)
 
     def _picked(self, wanted: Sequence[str], names: Sequence[str]) -> Sums:
-        at = [self.names.index(name) for name in wanted]
+        at = np.array([self.names.index(name) for name in wanted])
+        described = self.described.mapped(lambda array: array[np.ix_(*[at] * (array.ndim - 1))])
+        clusters = self.clusters and self.clusters._replace(totals=self.clusters.totals[at])
+        return Sums(tuple(names), described, self.anchor, clusters)
 
-        def picked(old: Moments) -> Moments:
-            return Moments(old.mass, old.mean[at], old.products[at][:, at], old.cubes[at])
-
-        blocks = None if self.blocks is None else self.blocks[[0, *(row + 1 for row in at)]]
-        moments = picked(self.by_mass), self.by_square and picked(self.by_square)
-        return Sums(tuple(names), *moments, self.low[at], self.high[at], blocks, self.anchor)
-
-    def _anchored(self, anchor: float) -> Sums:
-        """The same rows, with the powers of the offset re-expanded around another anchor.
+    def _anchored(self, anchor: Array) -> Sums:
+        """The same rows, with the powers of the offset expanded binomially around other anchors.
 
         Of the powers, only the first keeps its extremes and cubes; nothing reads the others'.
         """
-        step = self.anchor - anchor
         at = [self.names.index(name) for name in POWERS if name in self.names]
-        if not at:
-            return replace(self, anchor=anchor)
-        linear, constant = np.eye(len(self.names)), np.zeros(len(self.names))
-        for power, row in enumerate(at, 1):
-            constant[row] = step**power
-            for lower in range(1, power):
-                linear[row, at[lower - 1]] = math.comb(power, lower) * step ** (power - lower)
+        if not (at and (steps := self.anchor - anchor).any()):
+            return self
 
-        def moved(old: Moments) -> Moments:
-            mean, products = linear @ old.mean + constant, linear @ old.products @ linear.T
-            return old._replace(mean=mean, products=products)
+        def expanded(values: Array, ones: Number, step: Array = steps) -> Array:
+            powers, result = [ones, *values[at]], values.copy()
+            for power, row in enumerate(at, 1):
+                result[row] = sum(
+                    math.comb(power, k) * step ** (power - k) * powers[k] for k in range(power + 1)
+                )
+            return result
 
-        blocks = self.blocks
-        if blocks is not None:
-            blocks = np.vstack([blocks[0], linear @ blocks[1:] + np.outer(constant, blocks[0])])
-        by_square = self.by_square and moved(self.by_square)
-        low, high = self.low + constant, self.high + constant
-        return Sums(self.names, moved(self.by_mass), by_square, low, high, blocks, anchor)
+        def moved(moments: Moments) -> Moments:
+            products = expanded(expanded(moments.products, 0).swapaxes(0, 1), 0)
+            return moments._replace(mean=expanded(moments.mean, 1), products=products)
+
+        if clusters := self.clusters:
+            totals = expanded(clusters.totals, clusters.mass, steps[clusters.slices])
+            clusters = clusters._replace(totals=totals)
+        by_mass, by_square, low, high = self.described
+        described = Described(
+            moved(by_mass), by_square and moved(by_square), expanded(low, 1), expanded(high, 1)
+        )
+        return Sums(self.names, described, anchor, clusters)
+
+
+class ClassShares(NamedTuple):
+    """What the baseline of a loss on probabilities needs to know of the true classes."""
+
+    total: Callable[[Callable[[Array], Array]], Number]
+    """The sum over classes of a function of their shares; of several labels, its mean."""
+    binary: bool
 
 
 @dataclass(slots=True)
 class Means:
     """What a formula sees of `Sums`: a mean per name, and the facts that baselines need."""
 
-    sums: Sums
+    described: Described
+    """Without the axis of slices, if there is only one."""
+    anchor: Number
     values: Array
-    """One mean per name, or one row of variations on it."""
+    """One mean per name. Variations on them add axes before that of the slices."""
     places: Mapping[str, int]
     """Where each name stands among them."""
-    shares: Array
-    """The share of each class, with one row per label of a multilabel task."""
+    classes: ClassShares | None = None
 
     @classmethod
-    def of(cls, sums: Sums, shares: Array = _NO_CLASSES) -> Means:
-        return cls(sums, sums.by_mass.mean, {n: at for at, n in enumerate(sums.names)}, shares)
+    def of(cls, sums: Sums, classes: ClassShares | None = None) -> Means:
+        described = sums.described.mapped(cast("Callable[[Array], Array]", per_slice))
+        places = {name: at for at, name in enumerate(sums.names)}
+        return cls(described, per_slice(sums.anchor), described.by_mass.mean, places, classes)
 
-    def varied(self, values: Array, first: bool = False) -> Means:
-        """With other means; `first` selects the first model's, where the sums hold two."""
-        places = self.places
-        if first:
-            places = {name: places.get(FIRST + name, at) for name, at in places.items()}
-        return Means(self.sums, values, places, self.shares)
+    def varied(self, values: Array, places: Mapping[str, int] | None = None) -> Means:
+        """With other means, or with some names standing for other ones."""
+        places = {**self.places, **places} if places else self.places
+        return Means(self.described, self.anchor, values, places, self.classes)
 
-    def replaced(self, name: str, mean: float) -> Means:
+    def replaced(self, name: str, mean: Number) -> Means:
         """With one other mean."""
         values = self.values.copy()
         values[self.places[name]] = mean
@@ -151,32 +184,38 @@ class Means:
     def __contains__(self, name: str) -> bool:
         return name in self.places
 
-    def __getitem__(self, name: str) -> float:
-        """A formula must treat it as NumPy would, since variations make it an array."""
-        mean: float = self.values[self.places[name]]
+    def __getitem__(self, name: str) -> Number:
+        mean: Number = self.values[self.places[name]]
         return mean
 
-    def lowest(self, name: str) -> float:
-        return float(self.sums.low[self.places[name]])
+    def lowest(self, name: str) -> Number:
+        lowest: Number = self.described.low[self.places[name]]
+        return lowest
 
-    def highest(self, name: str) -> float:
-        return float(self.sums.high[self.places[name]])
+    def highest(self, name: str) -> Number:
+        highest: Number = self.described.high[self.places[name]]
+        return highest
 
-    def is_indicator(self, name: str) -> bool:
+    def variance(self, name: str) -> Number:
+        """Of one value from row to row."""
+        at, moments = self.places[name], self.described.by_mass
+        variance: Number = moments.products[at, at] / moments.mass
+        return variance
+
+    def is_indicator(self, name: str) -> Mask:
         """Whether a value is 0 or 1 on every row: no other between them varies as much."""
-        at, moments, mean = self.places[name], self.sums.by_mass, self[name]
-        ends = {self.lowest(name), self.highest(name)} <= {0, 1}
-        spread = moments.products[at, at] / moments.mass
-        return ends and bool(spread >= mean * (1 - mean) * (1 - 1e-9) - 1e-15)
+        mean, low, high = self[name], self.lowest(name), self.highest(name)
+        ends = ((low == 0) | (low == 1)) & ((high == 0) | (high == 1))
+        return ends & (self.variance(name) >= mean * (1 - mean) * (1 - 1e-9) - 1e-15)
 
     @property
-    def rows(self) -> float:
-        """How many equally weighted rows would be as informative."""
-        sums = self.sums
-        return float(sums.by_mass.mass**2 / (sums.by_square or sums.by_mass).mass)
+    def effective_n(self) -> Number:
+        """How many equally weighted rows would be as informative (Kish's number)."""
+        by_mass, by_square = self.described[:2]
+        return cast(Number, by_mass.mass**2 / (by_square or by_mass).mass)
 
     @property
-    def reach(self) -> float:
+    def reach(self) -> Number:
         """How far the truth strays from its mean."""
-        centre = float(self[POWERS[0]])
-        return max(self.highest(POWERS[0]) - centre, centre - self.lowest(POWERS[0]))
+        centre = self[POWERS[0]]
+        return maximum(self.highest(POWERS[0]) - centre, centre - self.lowest(POWERS[0]))

@@ -13,13 +13,14 @@ from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option, quoted
 from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Need
+from fourfold.slices.tables import SliceTable
+from fourfold.slices.weak_slices import rate_gap
 from fourfold.stats import findings, pictures, suspicions
 from fourfold.stats.calibration import miscalibrated
+from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.results import Curve, Results, Threshold
 from fourfold.stats.setting import Output, Reason, Setting
-from fourfold.stats.subject import Classifier
 from fourfold.stats.thresholds import bands, thresholds
-from fourfold.stats.weak_slices import Measured, rate_gap
 from fourfold.tallies.setup import CostMatrix, ModelColumns
 from fourfold.tallies.state import State
 from fourfold.tasks.classification import (
@@ -58,7 +59,7 @@ def _positive(classes: Sequence[Label], state: State) -> tuple[Label, Reason]:
     return min(reversed(classes), key=lambda label: sizes.get(label, 0)), "rarer"
 
 
-def no_better_than_one_answer(subject: Classifier) -> Iterator[Fact]:
+def no_better_than_one_answer(subject: ClassifierEvaluation) -> Iterator[Fact]:
     """With a rare class, that mostly comes from where the threshold stands."""
     uses = {"balanced_accuracy": fact("use:recalls")}
     if subject.labelled and (auc := subject.measures.get("roc_auc")):
@@ -129,12 +130,12 @@ class Binary(SingleLabel):
             state, outputs, classes=pair, columns=columns, positive=positive, reason=reason
         )
 
-    def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+    def completed(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
         counts = subjects[0].tallied.counts
         rarest = float(counts.actual[:2].min() / counts.total)
         return super().completed(replace(results, rarest=rarest), subjects)
 
-    def _with_scores(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+    def _with_scores(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
         points, curves = list[Threshold](), list[Curve]()
         for subject in subjects:
             points += (own := list(thresholds(subject)))
@@ -150,9 +151,9 @@ class Binary(SingleLabel):
         )
 
     def slice_findings(
-        self, divisions: Sequence[Sequence[Measured]], subject: Classifier
+        self, tables: Sequence[SliceTable], subject: ClassifierEvaluation
     ) -> Iterator[Fact]:
-        return rate_gap(divisions, subject)
+        return rate_gap(tables, subject)
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:binary")
@@ -163,7 +164,7 @@ class Binary(SingleLabel):
         if (cost := setting.layout.cost) and not isinstance(cost, CostMatrix):
             yield fact("prices", fp=cost[0], fn=cost[1])
 
-    def in_practice(self, subject: Classifier) -> Fact | None:
+    def in_practice(self, subject: ClassifierEvaluation) -> Fact | None:
         if subject.labelled is None:
             return None
         rows = subject.tallied.row_counts

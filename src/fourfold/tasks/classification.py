@@ -23,29 +23,29 @@ from fourfold.formulas.rowwise import Logits
 from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.score_rows import best_columns
+from fourfold.rows import mistakes
 from fourfold.rows.batch import MARKERS, TARGET, TRUTH, Offered, Outputs, Role, by_name
 from fourfold.rows.checked import Checked
 from fourfold.rows.scores import log_odds, score_columns
+from fourfold.rows.tallying import cells_per_model
+from fourfold.slices.faults import SliceTests
+from fourfold.slices.partition import Partition, decides_apart
+from fourfold.slices.row_kinds import DecisionKinds, RowKinds, ScoreKinds
 from fourfold.stats import findings, pictures, suspicions
 from fourfold.stats.calibration import calibration
-from fourfold.stats.confusion import Confusion, class_measures
+from fourfold.stats.confusion import class_measures, confusion
 from fourfold.stats.costs import COST, cost_metric
-from fourfold.stats.division import Division, decides_apart
-from fourfold.stats.faults import Trials
+from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_classes
-from fourfold.stats.subject import Classifier, RowSet
 from fourfold.stats.suspicions import unlabelled
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.setup import Layout, ModelColumns, Options
-from fourfold.tallies.state import State, Summary
-from fourfold.tasks import mistakes
-from fourfold.tasks.row_kinds import DecisionKinds, RowKinds, ScoreKinds
-from fourfold.tasks.tallying import cells_per_model
+from fourfold.tallies.state import State, Tallies
 from fourfold.tasks.task import Task
 
 DEFAULT_THRESHOLD = 0.5
@@ -91,25 +91,26 @@ def offers_of(model: ModelColumns, state: State, decides: bool, *more: Need) -> 
     return frozenset([*more, *(need for need, met in found.items() if met)])
 
 
-class Classification(Task[Classifier]):
+class Classification(Task[ClassifierEvaluation]):
     """Predictions of classes, as labels or as scores."""
+
+    evaluation = ClassifierEvaluation
 
     def kept(self, logits: Logits) -> Array:
         """Logits in the form in which they are ranked."""
         return logits.scores
 
-    def _summary(
+    def _tallies(
         self,
         rows: Checked,
         options: Options,
-        paired: bool,
         cells: Sequence[Cells],
         outcomes: Sequence[Cells | None],
-    ) -> Summary:
+    ) -> Tallies:
         """With what the scores add to the counts."""
         target, scores, layout = rows.optional(TARGET), rows.per_model("score"), rows.layout
         if target is None or layout is None or all(score is None for score in scores):
-            return Summary(rows.counted, cells, outcomes, (None,) * len(scores), None)
+            return Tallies(cells, outcomes, (None,) * len(scores), None)
         metrics, ranks = self.chosen(options, layout).values(), None
         searches = layout.cost or options.min_precision or options.min_recall
         ranked = any(metric.tally == "ranking" for metric in metrics)
@@ -123,15 +124,14 @@ class Classification(Task[Classifier]):
             metrics,
             target,
             scores,
-            rows.extras,
-            paired=paired,
+            rows.segmented,
             compiled=rows.compiled,
             logits=logits,
         )
         if ranked:
             kept = tuple(self.kept(logits[i]) if i in logits else s for i, s in enumerate(scores))
-            ranks = KeptScores((ScoredRows(target, kept, rows.extras),))
-        return Summary(rows.counted, cells, outcomes, sums, ranks)
+            ranks = KeptScores.of(ScoredRows(target, kept, rows.extras), rows.segmented.offsets)
+        return Tallies(cells, outcomes, sums, ranks)
 
     def _setting(self, state: State, outputs: Sequence[Output], **classes: Any) -> Setting:
         if all(model.score is None for model in state.columns.models):
@@ -151,7 +151,7 @@ class Classification(Task[Classifier]):
             return setting
         return replace(setting, metrics={**setting.metrics, COST.name: cost_metric(setting)})
 
-    def proofs(self, subject: Classifier, headline: str) -> Sequence[Sequence[str]]:
+    def proofs(self, subject: ClassifierEvaluation, headline: str) -> Sequence[Sequence[str]]:
         """Decisions that were given must beat chance too."""
         setting, own = subject.setting, subject.estimates
         guards = (
@@ -162,34 +162,32 @@ class Classification(Task[Classifier]):
     def extras(self, layout: Layout) -> Sequence[str]:
         return ["iou_macro"] * layout.masks
 
-    def traits(self, subject: Classifier) -> Iterable[Trait]:
+    def traits(self, subject: ClassifierEvaluation) -> Iterable[Trait]:
         return of_classes(subject)
 
-    def subject(self, rows: RowSet, model: int) -> Classifier:
-        return Classifier(rows, model)
-
-    def trials(self, slices: Division, subject: Classifier) -> Iterator[Trials]:
+    def trials(self, slices: Partition, subject: ClassifierEvaluation) -> Iterator[SliceTests]:
         if subject.ranked:
             yield from slices.scores(subject)
         if decides_apart(subject):
             yield from self._decision_trials(slices, subject)
 
-    def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
+    def _decision_trials(
+        self, slices: Partition, subject: ClassifierEvaluation
+    ) -> Iterable[SliceTests]:
         return slices.decisions(subject)
 
-    def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
-        overall = [row for row in results.metrics if not row.slice]
+    def completed(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
         listed_per_class = per_class(subjects[0].setting.metrics)
         by_class = [row for subject in subjects for row in class_measures(subject)]
         results = replace(
             results,
-            metrics=[*overall, *by_class, *results.metrics[len(overall) :]],
+            measures=[*results.measures, *by_class],
             about={
                 **results.about,
                 **{own.name: own.description for own, _ in listed_per_class if by_class},
             },
             class_metric=listed_per_class[-1][0].name,
-            confusion=Confusion(subjects),
+            confusion=confusion(subjects),
             calibration=[row for subject in subjects for row in calibration(subject)],
             costs=[subject.billed.record for subject in subjects if subject.billed],
         )
@@ -197,7 +195,7 @@ class Classification(Task[Classifier]):
         scored = [own for own in subjects if own.ranked and kept and not kept.abandoned]
         return self._with_scores(results, scored)
 
-    def _with_scores(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+    def _with_scores(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
         return replace(results, curves=[c for own in subjects for c in pictures.class_curves(own)])
 
     def assumptions(self, setting: Setting, state: State) -> Iterator[Fact]:
@@ -307,7 +305,7 @@ class SingleLabel(Classification):
                 seen[Role("pred", model.name)] = set(cells.axes["pred"].labels)
         return seen
 
-    def row_kinds(self, subject: Classifier) -> Iterator[RowKinds]:
+    def row_kinds(self, subject: ClassifierEvaluation) -> Iterator[RowKinds]:
         telling = subject.setting.positive is not None or "probabilities" in subject.output.offers
         if scored := subject.ranked and telling:
             yield ScoreKinds(subject, self.kept)
@@ -334,10 +332,10 @@ class SingleLabel(Classification):
             return log_odds(score)
         return np.asarray(logits.softmax.proba)
 
-    def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
+    def tally(self, rows: Checked, options: Options) -> Tallies:
         answers = [self._answers(rows, model, options) for model in rows.models]
-        cells = cells_per_model(rows, rows.labels(TRUTH), answers, paired)
-        return self._summary(rows, options, paired, cells, (None,) * len(cells))
+        cells = cells_per_model(rows, rows.labels(TRUTH), answers)
+        return self._tallies(rows, options, cells, (None,) * len(cells))
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
         truth, answers = rows.labels(TRUTH), self._answers(rows, model, options)
@@ -403,17 +401,17 @@ class SingleLabel(Classification):
             )
         return found
 
-    def settle(self, state: State) -> tuple[Task[Classifier], Setting]:
+    def settle(self, state: State) -> tuple[Task[ClassifierEvaluation], Setting]:
         return self, self.with_classes(state, self.classes(state))
 
     @abstractmethod
     def with_classes(self, state: State, classes: Classes) -> Setting:
         """The setting, once the classes are known."""
 
-    def across_models(self, subjects: Sequence[Classifier]) -> Iterable[Fact]:
+    def across_models(self, subjects: Sequence[ClassifierEvaluation]) -> Iterable[Fact]:
         return unlabelled(subjects)
 
-    def advice(self, subject: Classifier, found: Mapping[str, Fact]) -> Fact:
+    def advice(self, subject: ClassifierEvaluation, found: Mapping[str, Fact]) -> Fact:
         if subject.labelled is None:
             return fact("quote:ranking")
         two = subject.setting.positive is not None

@@ -10,24 +10,22 @@ from fourfold.columns.containers import Column
 from fourfold.columns.row_checks import refuse_labels
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
-from fourfold.formulas.declaration import Metric, Need
+from fourfold.formulas.declaration import Need
 from fourfold.formulas.terms import GRADE, tally_sums
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.lazy import lazy
+from fourfold.rows import mistakes
 from fourfold.rows.batch import Offered, Outputs, Role
 from fourfold.rows.checked import Checked
-from fourfold.stats.division import Division
-from fourfold.stats.faults import Trials
+from fourfold.slices.faults import SliceTests
+from fourfold.slices.partition import Partition
+from fourfold.slices.row_kinds import GradeKinds, RowKinds
+from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.findings import few_clusters, few_rows
-from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.setting import Output, Setting
-from fourfold.stats.subject import RowSet, Subject
 from fourfold.tallies.setup import ModelColumns, Options
-from fourfold.tallies.state import State, Summary
+from fourfold.tallies.state import State, Tallies
 from fourfold.tallies.sums import Means
-from fourfold.tasks import mistakes
 from fourfold.tasks.regression import quantities
-from fourfold.tasks.row_kinds import GradeKinds, RowKinds
 from fourfold.tasks.task import Task
 
 _PASSES = ("pass", "passed", "correct", "right", "c", "success", "ok")
@@ -51,25 +49,9 @@ def _grades(column: Column, name: str) -> Array:
     return quantities(column, name)
 
 
-class Graded(Subject):
-    """A model whose answers have grades."""
-
-    @lazy
-    def averaged(self) -> MeanEstimator:
-        sums = self.rows.summary.sums[self.model]
-        assert sums
-        return MeanEstimator(Means.of(sums), self.setting.level, model=self.model)
-
-    def estimator(self, metric: Metric) -> MeanEstimator:
-        return self.averaged
-
-    @property
-    def blocks(self) -> int:
-        return self.averaged.blocks
-
-
-class Grade(Task[Graded]):
+class Grade(Task[ModelEvaluation]):
     name = "grade"
+    evaluation = ModelEvaluation
     offers = ("grades",)
     metrics = guards = ("grade",)
     error_name = "failures"
@@ -85,14 +67,12 @@ class Grade(Task[Graded]):
         roles = batch.playing("pred")
         return Outputs({r: _grades(batch.columns[r], batch.given[r].name) for r in roles})
 
-    def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
+    def tally(self, rows: Checked, options: Options) -> Tallies:
         assert rows.layout
         grades, metrics = rows.per_model("pred"), self.chosen(options, rows.layout).values()
         first, none = rows.numbers(Role("pred", rows.models[0].name)), (None,) * len(grades)
-        sums = tally_sums(
-            metrics, first, grades, rows.extras, paired=paired, compiled=rows.compiled
-        )
-        return Summary(rows.counted, none, none, sums, None)
+        sums = tally_sums(metrics, first, grades, rows.segmented, compiled=rows.compiled)
+        return Tallies(none, none, sums, None)
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
         return mistakes.low_grades(rows.numbers(Role("pred", model.name)))
@@ -103,18 +83,17 @@ class Grade(Task[Graded]):
             offers.add("pass or fail")
         return self, self._setting(state, [Output(frozenset(offers))] * len(models))
 
-    def subject(self, rows: RowSet, model: int) -> Graded:
-        return Graded(rows, model)
+    def trials(self, slices: Partition, subject: ModelEvaluation) -> Iterable[SliceTests]:
+        return slices.means(subject, GRADE.name)
 
-    def trials(self, slices: Division, subject: Graded) -> Iterable[Trials]:
-        return slices.grades(subject)
-
-    def row_kinds(self, subject: Graded) -> Iterable[RowKinds]:
+    def row_kinds(self, subject: ModelEvaluation) -> Iterable[RowKinds]:
         means = subject.averaged.means
-        return [GradeKinds(subject, means.lowest(GRADE.name), means.highest(GRADE.name))]
+        return [
+            GradeKinds(subject, float(means.lowest(GRADE.name)), float(means.highest(GRADE.name)))
+        ]
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:grade")
 
-    def advice(self, subject: Graded, found: Mapping[str, Fact]) -> Fact:
+    def advice(self, subject: ModelEvaluation, found: Mapping[str, Fact]) -> Fact:
         return fact("quote:grade")

@@ -14,8 +14,8 @@ from fourfold.formulas.label_metrics import accuracy
 from fourfold.formulas.terms import top_k
 from fourfold.stats import findings, suspicions
 from fourfold.stats.calibration import miscalibrated
+from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.setting import Output, Setting
-from fourfold.stats.subject import Classifier
 from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
 from fourfold.tallies.state import State
 from fourfold.tasks.classification import (
@@ -27,7 +27,7 @@ from fourfold.tasks.classification import (
 )
 
 
-def no_better_than_one_answer(subject: Classifier) -> Iterator[Fact]:
+def no_better_than_one_answer(subject: ClassifierEvaluation) -> Iterator[Fact]:
     return findings.no_better_than_one_answer(subject, {"balanced_accuracy": fact("use:recalls")})
 
 
@@ -104,7 +104,7 @@ class Multiclass(SingleLabel):
         outputs = [output(model) for model in state.columns.models]
         return self._setting(state, outputs, classes=classes.reported, columns=classes.columns)
 
-    def guarded(self, subject: Classifier) -> Sequence[str]:
+    def guarded(self, subject: ClassifierEvaluation) -> Sequence[str]:
         # Free-form answers make a class of nearly every row, which a mean over classes overrates.
         rows = subject.tallied.row_counts.actual
         free = (rows[rows > 0] < findings.FEW_IN_CLASS).mean() > 0.5
@@ -125,10 +125,10 @@ class Multiclass(SingleLabel):
         if others := set(cells.axes["truth"].labels).difference(setting.classes):
             yield fact("unlisted-classes", classes=sorted_labels(others))
 
-    def across_models(self, subjects: Sequence[Classifier]) -> Iterator[Fact]:
+    def across_models(self, subjects: Sequence[ClassifierEvaluation]) -> Iterator[Fact]:
         yield from super().across_models(subjects)
         if "quadratic_kappa" not in subjects[0].estimates:
             yield from islice(chain(*map(suspicions.neighbouring_mistakes, subjects)), 1)
 
-    def in_practice(self, subject: Classifier) -> Fact:
+    def in_practice(self, subject: ClassifierEvaluation) -> Fact:
         return fact("practice:right", share=accuracy(subject.tallied.counts))

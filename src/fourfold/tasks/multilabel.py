@@ -15,24 +15,27 @@ from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
 from fourfold.formulas.label_metrics import accuracy, f1_by_chance, f1_macro
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.grouping import BLOCKS, block_of
-from fourfold.rows.batch import TARGET, TRUTH, Offered, Outputs, Role
+from fourfold.kernels.segments import offsets_of
+from fourfold.rows import mistakes
+from fourfold.rows.batch import CLUSTER, COUNT, TARGET, TRUTH, Offered, Outputs, Role
 from fourfold.rows.checked import Checked
 from fourfold.rows.scores import checked_scores, reordered
+from fourfold.rows.tallying import cells_per_model
+from fourfold.slices.faults import SliceTests
+from fourfold.slices.partition import Partition
+from fourfold.slices.row_kinds import RowKinds, TagKinds
 from fourfold.stats import findings, suspicions
 from fourfold.stats.count_estimator import FALSE_ALARM, MISSED
-from fourfold.stats.division import Division
-from fourfold.stats.faults import Trials
+from fourfold.stats.evaluation import ClassifierEvaluation, MultilabelEvaluation
 from fourfold.stats.results import Results, Standing, known
 from fourfold.stats.setting import Output, Setting
-from fourfold.stats.subject import Classifier, RowSet, Tagger
 from fourfold.tallies.cells import Cells
+from fourfold.tallies.clusters import hashed
 from fourfold.tallies.setup import ModelColumns, Options
-from fourfold.tallies.state import State, Summary
-from fourfold.tasks import mistakes
+from fourfold.tallies.state import State, Tallies
 from fourfold.tasks.classification import Classification, flags, offers_of, threshold_of
-from fourfold.tasks.row_kinds import RowKinds, TagKinds
-from fourfold.tasks.tallying import cells_per_model
+
+_BLOCKS = 128
 
 
 def _tags(rows: Checked, model: ModelColumns, options: Options) -> Array:
@@ -41,10 +44,34 @@ def _tags(rows: Checked, model: ModelColumns, options: Options) -> Array:
     return rows.numbers(Role("pred", model.name))
 
 
-def _outcomes(rows: Checked, pred: Array, blocks: Array) -> tuple[Coded, Cells]:
+def _in_blocks(rows: Checked) -> Checked:
+    """Independent rows, dealt to blocks that the jackknife can leave out. So are their copies."""
+    offsets, count = rows.segmented.offsets, rows.extras.count
+    if count is not None:
+        pieces = np.minimum(count, _BLOCKS).astype(np.intp)
+        offsets = offsets_of(pieces)[offsets]
+    place = np.arange(offsets[-1]) - offsets[:-1].repeat(np.diff(offsets))
+    block = hashed(place).astype(np.uint8) % _BLOCKS
+    if count is None:
+        return replace(rows, columns={**rows.columns, CLUSTER: block})
+    many, copies, random = count > _BLOCKS, np.ones(len(block)), np.random.default_rng(0)
+    block[many.repeat(pieces)] = np.tile(np.arange(_BLOCKS), many.sum())
+    copies[many.repeat(pieces)] = random.multinomial(
+        count[many].astype(int), [1 / _BLOCKS] * _BLOCKS
+    ).ravel()
+    kept = np.flatnonzero(copies)
+    origin = np.arange(rows.rows).repeat(pieces)[kept]
+    dealt = rows.moved(lambda column: column[origin], len(kept))
+    columns = {**dealt.columns, CLUSTER: block[kept], COUNT: copies[kept]}
+    return replace(
+        dealt, columns=columns, offsets=None if rows.offsets is None else kept.searchsorted(offsets)
+    )
+
+
+def _outcomes(rows: Checked, pred: Array) -> tuple[Coded, Cells]:
     """Whether each row is wholly right, and the table of what happened to each label.
 
-    True negatives are implied, except in the first column, so that every block appears.
+    True negatives are implied, except in the first column, so that every cluster appears.
     """
     truth = rows.numbers(TRUTH)
     size, width = truth.shape
@@ -63,12 +90,15 @@ def _outcomes(rows: Checked, pred: Array, blocks: Array) -> tuple[Coded, Cells]:
     right[row[(values == FALSE_ALARM) | (values == MISSED)]] = 0
     names = (rows.layout and rows.layout.tags) or range(width)
     axes = {"label": Coded(label, names), "outcome": Coded(values, range(4))}
-    axes["block"] = Coded(blocks[row], range(BLOCKS))
-    return Coded(right, (False, True)), Cells.build(axes, rows.extras(row))
+    slices = rows.segmented.slices
+    return Coded(right, (False, True)), Cells.build(
+        axes, rows.extras(row), None if slices is None else slices[row]
+    )
 
 
 class Multilabel(Classification):
     name = "multilabel"
+    evaluation = MultilabelEvaluation
     options = ("labels", "threshold", "score")
     offers = ("labels", "ranking", "probabilities")
     metrics = (
@@ -115,13 +145,13 @@ class Multilabel(Classification):
                 columns[role] = marks(matrix, given.name).T if dense else matrix
         return Outputs({**columns, TARGET: columns[TRUTH]}, classes, True, tuple(unbounded))
 
-    def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
-        blocks = block_of(np.arange(rows.rows)) if rows.extras.block is None else rows.extras.block
+    def tally(self, rows: Checked, options: Options) -> Tallies:
+        dealt = _in_blocks(rows) if rows.extras.cluster is None else rows
         right, outcomes = zip(
-            *[_outcomes(rows, _tags(rows, m, options), blocks) for m in rows.models], strict=True
+            *[_outcomes(dealt, _tags(dealt, m, options)) for m in rows.models], strict=True
         )
-        cells = cells_per_model(rows, Coded(np.zeros(rows.rows, np.uint8), (True,)), right, paired)
-        return self._summary(rows, options, paired, cells, outcomes)
+        cells = cells_per_model(dealt, Coded(np.zeros(dealt.rows, np.uint8), (True,)), right)
+        return self._tallies(rows, options, cells, outcomes)
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
         assert rows.layout
@@ -147,16 +177,15 @@ class Multilabel(Classification):
             )
         return self, self._setting(state, outputs, classes=labels, columns=labels)
 
-    def subject(self, rows: RowSet, model: int) -> Tagger:
-        return Tagger(rows, model)
-
-    def row_kinds(self, subject: Classifier) -> Iterable[RowKinds]:
+    def row_kinds(self, subject: ClassifierEvaluation) -> Iterable[RowKinds]:
         return [TagKinds(subject)]
 
-    def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
+    def _decision_trials(
+        self, slices: Partition, subject: ClassifierEvaluation
+    ) -> Iterable[SliceTests]:
         return slices.tags(subject)
 
-    def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+    def completed(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
         """Tags that were given must beat as many given at random, which is each model's own bar."""
         standings = dict(results.standings)
         for own in subjects:
@@ -171,9 +200,9 @@ class Multilabel(Classification):
     def kind(self, setting: Setting) -> Fact:
         return fact("task:multilabel", labels=len(setting.classes))
 
-    def in_practice(self, subject: Classifier) -> Fact | None:
+    def in_practice(self, subject: ClassifierEvaluation) -> Fact | None:
         share = accuracy(subject.tallied.counts)
         return fact("practice:wholly-right", share=share) if subject.labelled else None
 
-    def advice(self, subject: Classifier, found: Mapping[str, Fact]) -> Fact:
+    def advice(self, subject: ClassifierEvaluation, found: Mapping[str, Fact]) -> Fact:
         return fact("quote:ranking" if subject.labelled is None else "quote:labels")

@@ -8,20 +8,20 @@ from dataclasses import replace
 from fourfold.columns.classes import column_classes
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
+from fourfold.rows import mistakes
 from fourfold.rows.batch import TRUTH
 from fourfold.rows.checked import Checked
-from fourfold.stats.division import Division, decides_apart
-from fourfold.stats.faults import Trials
+from fourfold.slices.faults import SliceTests
+from fourfold.slices.partition import Partition, decides_apart
+from fourfold.slices.row_kinds import RowKinds, StepKinds
+from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Setting
-from fourfold.stats.subject import Classifier
 from fourfold.stats.suspicions import unlabelled
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State
-from fourfold.tasks import mistakes
 from fourfold.tasks.classification import Classes
 from fourfold.tasks.multiclass import Multiclass, listed_scale, scale_of
-from fourfold.tasks.row_kinds import RowKinds, StepKinds
 
 
 class Ordinal(Multiclass):
@@ -48,31 +48,33 @@ class Ordinal(Multiclass):
             )
         return super().with_classes(state, classes._replace(reported=scale))
 
-    def guarded(self, subject: Classifier) -> Sequence[str]:
+    def guarded(self, subject: ClassifierEvaluation) -> Sequence[str]:
         return self.guards
 
-    def _decision_trials(self, slices: Division, subject: Classifier) -> Iterable[Trials]:
+    def _decision_trials(
+        self, slices: Partition, subject: ClassifierEvaluation
+    ) -> Iterable[SliceTests]:
         return slices.decisions(subject, ordered=True)
 
-    def row_kinds(self, subject: Classifier) -> Iterator[RowKinds]:
+    def row_kinds(self, subject: ClassifierEvaluation) -> Iterator[RowKinds]:
         yield from super().row_kinds(subject)
         if decides_apart(subject):
             yield StepKinds(subject)
 
-    def across_models(self, subjects: Sequence[Classifier]) -> Iterator[Fact]:
+    def across_models(self, subjects: Sequence[ClassifierEvaluation]) -> Iterator[Fact]:
         return unlabelled(subjects)
 
-    def completed(self, results: Results, subjects: Sequence[Classifier]) -> Results:
+    def completed(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
         return replace(super().completed(results, subjects), ordered=True)
 
     def kind(self, setting: Setting) -> Fact:
         return fact("task:ordinal", classes=setting.classes)
 
-    def in_practice(self, subject: Classifier) -> Fact:
+    def in_practice(self, subject: ClassifierEvaluation) -> Fact:
         own, steps = subject.tallied, len(subject.setting.classes)
         distance = abs(own.truth - own.pred) + steps * (own.pred >= steps)
         right, near = (own.cells.mass @ (distance <= most) / own.counts.total for most in (0, 1))
         return fact("practice:near", right=right, near=near)
 
-    def advice(self, subject: Classifier, found: Mapping[str, Fact]) -> Fact:
+    def advice(self, subject: ClassifierEvaluation, found: Mapping[str, Fact]) -> Fact:
         return fact("quote:ordinal")

@@ -13,21 +13,22 @@ from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric, Need
 from fourfold.rows.batch import Offered, Origin, Outputs, Role
 from fourfold.rows.checked import Checked
-from fourfold.stats.division import Division
-from fourfold.stats.faults import Trials
-from fourfold.stats.intervals import Level
+from fourfold.rows.mistakes import RowErrors, worst_rows
+from fourfold.slices.faults import SliceTests
+from fourfold.slices.partition import Partition
+from fourfold.slices.row_kinds import RowKinds
+from fourfold.slices.tables import SliceTable
+from fourfold.slices.weak_slices import ErrorName
+from fourfold.stats.evaluation import ModelEvaluation
+from fourfold.stats.intervals import ConfidenceLevel
 from fourfold.stats.results import Results
-from fourfold.stats.setting import Output, Setting
+from fourfold.stats.setting import Output, Setting, design_for
 from fourfold.stats.shifts import Trait
-from fourfold.stats.subject import RowSet, Subject
-from fourfold.stats.weak_slices import ErrorName, Measured
 from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
-from fourfold.tallies.state import State, Summary
+from fourfold.tallies.state import State, Tallies
 from fourfold.tallies.worst_rows import WorstRows
-from fourfold.tasks.mistakes import RowErrors, worst_rows
-from fourfold.tasks.row_kinds import RowKinds
 
-S = TypeVar("S", bound=Subject)
+S = TypeVar("S", bound=ModelEvaluation)
 
 _OPTIONAL = ("positive", "labels", "threshold", "min_precision", "min_recall", "score", "cost")
 
@@ -60,6 +61,8 @@ class Task(ABC, Generic[S]):
     has_truth: ClassVar[bool] = True
     has_answers: ClassVar[bool] = False
     """Whether a prediction is one label, so that a blank one can count as a wrong one."""
+    evaluation: type[S]
+    """One model on all rows or on some slices."""
     findings: Sequence[Callable[[S], Iterable[Fact]]] = ()
     """Each looks at one model."""
     data_findings: Sequence[Callable[[S], Iterable[Fact]]] = ()
@@ -110,8 +113,8 @@ class Task(ABC, Generic[S]):
         return {}
 
     @abstractmethod
-    def tally(self, rows: Checked, options: Options, paired: bool) -> Summary:
-        """With `paired`, a later model's tallies also hold the first model's."""
+    def tally(self, rows: Checked, options: Options) -> Tallies:
+        """Of each slice of some rows."""
 
     @abstractmethod
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> RowErrors:
@@ -127,12 +130,13 @@ class Task(ABC, Generic[S]):
 
     def _setting(self, state: State, outputs: Sequence[Output], **classes: Any) -> Setting:
         options, offers = state.options, {need for own in outputs for need in own.offers}
-        level, metrics = Level(options.confidence), self.chosen(options, state.columns, offers)
-        return Setting(options, state.columns, level, metrics, outputs, **classes)
-
-    @abstractmethod
-    def subject(self, rows: RowSet, model: int) -> S:
-        """One model on all rows or on a slice."""
+        level, metrics = (
+            ConfidenceLevel(options.confidence),
+            self.chosen(options, state.columns, offers),
+        )
+        return Setting(
+            options, state.columns, level, metrics, outputs, design=design_for(state), **classes
+        )
 
     def across_models(self, subjects: Sequence[S]) -> Iterable[Fact]:
         """Findings about the rows that only all models together show."""
@@ -146,7 +150,7 @@ class Task(ABC, Generic[S]):
         """To be of any use, a model must beat a baseline on one metric of each group."""
         return [[headline]]
 
-    def trials(self, slices: Division, subject: S) -> Iterable[Trials]:
+    def trials(self, slices: Partition, subject: S) -> Iterable[SliceTests]:
         """The ways in which a model could be at fault on a slice, each with its test."""
         return ()
 
@@ -154,7 +158,7 @@ class Task(ABC, Generic[S]):
         """What a search counts to find the slices that are worth those tests."""
         return ()
 
-    def slice_findings(self, divisions: Sequence[Sequence[Measured]], subject: S) -> Iterable[Fact]:
+    def slice_findings(self, tables: Sequence[SliceTable], subject: S) -> Iterable[Fact]:
         """What slices show that is no fault of the model."""
         return ()
 

@@ -61,7 +61,7 @@ def _few_in_class(classes: Sequence[Label], fewest: float, enough: int) -> str:
 @wording("few-rows:clusters")
 def _few_clusters(clusters: int) -> str:
     return (
-        f"The rows come from only about {plural(clusters, 'cluster')}, so intervals are wide and "
+        f"The rows come from only {plural(clusters, 'cluster')}, so intervals are wide and "
         "rough: add more clusters."
     )
 

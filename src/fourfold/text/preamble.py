@@ -133,14 +133,6 @@ def _dropped(rows: int) -> str:
     return f"Left out for a missing value: {plural(rows, 'more row')}."
 
 
-@wording("few-items")
-def _few_items(items: int, enough: int) -> str:
-    return (
-        f"With {plural(items, 'item')} on the first axis, under {enough}, their rows are taken as "
-        "independent, so the intervals hold for these items alone."
-    )
-
-
 @wording("ignored")
 def _ignored(rows: int, labels: Sequence[Label]) -> str:
     return f"Left out for a truth of {' or '.join(map(shown, labels))}: {plural(rows, 'more row')}."

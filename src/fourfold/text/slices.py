@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from fourfold.slices.weak_slices import ErrorName, RateGap
 from fourfold.stats.results import Fault, SliceSize, Weakness
-from fourfold.stats.weak_slices import ErrorName, RateGap
 from fourfold.tallies.slice_key import Slice
 from fourfold.text.phrasebook import wording
 from fourfold.wording import number, percent, plural, shown, some

@@ -13,18 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.columns.coded import Label
+from fourfold.formulas.declaration import safe_divide
 from fourfold.kernels.arrays import Array
-from fourfold.stats.contrasts import (
-    Clustering,
-    Contrast,
-    Parts,
-    Strata,
-    normal_quantiles,
-    others,
-    over,
-    skewed_tails,
-)
+from fourfold.slices.contrasts import Contrast, Parts, Strata, others
+from fourfold.stats.distributions import normal_quantile, skewed_tail
 from fourfold.stats.results import Fault
+from fourfold.stats.variance import DesignEffect
 
 MATERIAL = 1.2
 """On huge data any difference is significant. Odds and errors must be this many times larger."""
@@ -39,7 +33,7 @@ _GUESSING = 0.8  # of the usual separation of the classes
 _APART = 0.25  # of `Strata.matched`: below it, hardly any rows are alike
 
 
-class Trials(NamedTuple):
+class SliceTests(NamedTuple):
     """One fault, tested on every part."""
 
     fault: Fault
@@ -50,22 +44,22 @@ class Trials(NamedTuple):
     labels: Sequence[Label] | None = None
     """Per part, the class that the fault concerns."""
 
-    def among(self, held: Array) -> Trials:
+    def among(self, held: Array) -> SliceTests:
         """With untested parts in between, wherever a mask does not hold."""
         numbers = np.full((3, len(held)), np.nan)
         numbers[:, held] = self.chance, self.value, self.expected
         labels = self.labels and [self.labels[at] for at in (held.cumsum() - 1).tolist()]
-        return Trials(self.fault, numbers[0], numbers[1], numbers[2], labels)
+        return SliceTests(self.fault, numbers[0], numbers[1], numbers[2], labels)
 
 
-def surest(trials: Sequence[Trials]) -> Trials:
+def surest(trials: Sequence[SliceTests]) -> SliceTests:
     """Per part, the surest of several tests for one fault, allowing for how many it had."""
     chance, value, expected = (np.array([own[at] for own in trials]).T for at in (1, 2, 3))
     labels = [own.labels[0] if own.labels else None for own in trials]
-    return _surest(Trials(trials[0].fault, chance, value, expected, labels))
+    return _surest(SliceTests(trials[0].fault, chance, value, expected, labels))
 
 
-def _surest(table: Trials) -> Trials:
+def _surest(table: SliceTests) -> SliceTests:
     """From a column per class."""
     tested = np.count_nonzero(table.chance >= 0, axis=1)
     best = np.nan_to_num(table.chance, nan=2).argmin(axis=1)
@@ -73,7 +67,7 @@ def _surest(table: Trials) -> Trials:
         part[np.arange(len(best)), best] for part in (table.chance, table.value, table.expected)
     )
     labels = table.labels and [table.labels[at] for at in best.tolist()]
-    return Trials(table.fault, np.minimum(chance * tested, 1), value, expected, labels)
+    return SliceTests(table.fault, np.minimum(chance * tested, 1), value, expected, labels)
 
 
 def _only_if(material: Array, chance: Array) -> Array:
@@ -98,28 +92,28 @@ class _Separation:
     """
 
     def __init__(self, errors: Array, mass: Array, rows: Array) -> None:
-        usual = over(errors.sum(axis=0), mass.sum(axis=0)).clip(1e-9, 1 - 1e-9)
+        usual = safe_divide(errors.sum(axis=0), mass.sum(axis=0)).clip(1e-9, 1 - 1e-9)
         prior = 0.5 / np.minimum(usual, 1 - usual)  # rows that hold half a surprise
 
         def scaled(rate: Array, rows: Array) -> tuple[Array, Array]:
             rate = (rate * rows + usual * prior) / (rows + prior)
-            score = normal_quantiles(rate)
+            score = normal_quantile(rate)
             return score, rate * (1 - rate) / (rows + prior) * 2 * math.pi * np.exp(score**2)
 
-        ours, noise = scaled(over(errors, mass), rows)
-        theirs, their_noise = scaled(over(others(errors), others(mass)), others(rows))
+        ours, noise = scaled(safe_divide(errors, mass), rows)
+        theirs, their_noise = scaled(safe_divide(others(errors), others(mass)), others(rows))
         self.excess, self._noise = ours - theirs, noise + their_noise
         # Against the other parts one by one. Pooled, they would gain from their different class
         # shares, and a part with middling shares would look worse in every class.
         own, weight = ours.sum(axis=2, keepdims=True), rows.sum(axis=2, keepdims=True)
-        self.net = own - over(others(own * weight), others(weight))
+        self.net = own - safe_divide(others(own * weight), others(weight))
         self._net_noise = self._noise.sum(axis=2, keepdims=True)
         apart = self.net - own  # how far apart the other parts keep the classes
-        self.lost = np.where(apart > 0, over(self.net, apart), np.sign(self.net))
+        self.lost = np.where(apart > 0, safe_divide(self.net, apart), np.sign(self.net))
 
-    def chance(self) -> Array:
+    def p_value(self) -> Array:
         """The scale is only nearly right, so a slight loss of separation counts for nothing."""
-        return _only_if(self.lost > 1 - 1 / MATERIAL, skewed_tails(self.net, self._net_noise))
+        return _only_if(self.lost > 1 - 1 / MATERIAL, skewed_tail(self.net, self._net_noise))
 
     def made_up(self) -> Array:
         """Per class, whether the others give back most of its excess."""
@@ -141,12 +135,12 @@ def _given_the_answer(errors: Array, mass: Array, worth: Array) -> Array:
     """
     right = mass - errors
     rows = errors + right.sum(axis=2, keepdims=True) - right
-    rate = over(errors.sum(axis=0), rows.sum(axis=0))
-    inside = over(rows, rows.sum(axis=0))
-    unit = over(mass, worth)
+    rate = safe_divide(errors.sum(axis=0), rows.sum(axis=0))
+    inside = safe_divide(rows, rows.sum(axis=0))
+    unit = safe_divide(mass, worth)
     unit = np.where(mass > 0, unit, unit.max(axis=0))
     variance = rows * (1 - inside) * rate * (1 - rate) * unit
-    return skewed_tails(errors - rows * rate, variance, variance * unit * (1 - 2 * inside))
+    return skewed_tail(errors - rows * rate, variance, variance * unit * (1 - 2 * inside))
 
 
 def decision_trials(
@@ -155,9 +149,9 @@ def decision_trials(
     wrong: Array,
     classes: Sequence[Label],
     questions: int = 1,
-    together: Clustering | None = None,
+    together: DesignEffect | None = None,
     steps: Array | None = None,
-) -> Iterator[Trials]:
+) -> Iterator[SliceTests]:
     """More errors within a true class, or in all together, that no other class makes up for.
 
     `truth` is a position among `classes`, which list those of each question in turn; without
@@ -167,20 +161,26 @@ def decision_trials(
     strata = Strata(parts, truth, len(classes))
     errors, shape = strata.sums(wrong), (parts.size, questions, -1)
     within, centred = strata.contrast(wrong, errors)
-    clustering, overall = strata.cells.clustering(wrong), parts.clustering(centred) or together
-    worth = strata.cells.worth / (clustering.effect.clip(1) if clustering else 1)
+    clustering, overall = (
+        strata.cells.design_effect(centred),
+        parts.design_effect(centred) or together,
+    )
+    worth = strata.cells.worth / (np.maximum(clustering.effect, 1) if clustering else 1)
     tables = errors.reshape(shape), strata.mass.reshape(shape), worth.reshape(shape)
     separation = _Separation(*tables)
-    separate = separation.chance()
+    separate = separation.p_value()
 
-    rate, elsewhere = over(errors, strata.mass), over(others(errors), others(strata.mass))
+    rate, elsewhere = (
+        safe_divide(errors, strata.mass),
+        safe_divide(others(errors), others(strata.mass)),
+    )
     # Answers that are hardly better than guesses trade errors too, but that is no excuse.
     trades = (
         ((separation.lost < _GUESSING) | (separate > _BEYOND_DOUBT))
         .repeat(len(classes) // questions, 2)
         .reshape(rate.shape)
     )
-    lower = np.where(trades, within.times(-1).chance(clustering), 1)
+    lower = np.where(trades, within.times(-1).p_value(clustering), 1)
     fewer = lower < _CLEAR
     # Of many classes: some has clearly fewer errors, and they are no less well separated.
     traded = np.zeros(parts.size, bool)
@@ -194,60 +194,72 @@ def decision_trials(
         real &= ~traded[:, None]
     else:
         real &= ~fewer.reshape(shape)[..., ::-1].reshape(rate.shape)
-    chance = _only_if(real, np.maximum(within.chance(clustering), unexcused))
+    chance = _only_if(real, np.maximum(within.p_value(clustering), unexcused))
     if len(classes) > 1:
-        yield _surest(Trials("class errors", chance, rate, elsewhere, classes))
+        yield _surest(SliceTests("class errors", chance, rate, elsewhere, classes))
 
-    chance, (ours, theirs) = within.pooled().chance(overall), strata.side_by_side(errors)
+    chance, (ours, theirs) = within.pooled().p_value(overall), strata.side_by_side(errors)
     if len(classes) == 2:  # at a threshold far from a half, a right model's total can rise too
         chance = _only_if(fewer.sum(axis=1) == 0, np.maximum(chance, separate.ravel()))
     more, value = _more_often(ours, theirs), parts.mean(wrong)
     made_up = traded | separation.made_up_in_all()
-    yield Trials("errors", _only_if(more & ~made_up, chance), value, value * over(theirs, ours))
+    yield SliceTests(
+        "errors", _only_if(more & ~made_up, chance), value, value * safe_divide(theirs, ours)
+    )
     if steps is not None:  # without more errors, there is nothing to make up for
         yield _mean_trials("steps", strata, strata.sums(steps), steps, ~(more & made_up))
 
 
-def _mean_trials(fault: Fault, strata: Strata, sums: Array, tested: Array, real: Array) -> Trials:
+def _mean_trials(
+    fault: Fault, strata: Strata, sums: Array, tested: Array, real: Array
+) -> SliceTests:
     """Larger sums than like rows have. The `tested` values may have tamer tails than theirs."""
     found, centred = strata.contrast(tested, strata.sums(tested))
-    chance = found.pooled().chance(strata.parts.clustering(centred))
-    (ours, theirs), value = strata.side_by_side(sums), over(sums.sum(axis=1), strata.parts.total)
+    chance = found.pooled().p_value(strata.parts.design_effect(centred))
+    (ours, theirs), value = (
+        strata.side_by_side(sums),
+        safe_divide(sums.sum(axis=1), strata.parts.total),
+    )
     chance = _only_if(real & (ours >= MATERIAL * theirs), chance)
-    return Trials(fault, chance, value, value * over(theirs, ours))
+    return SliceTests(fault, chance, value, value * safe_divide(theirs, ours))
 
 
-def grade_trials(parts: Parts, grade: Array, low: float, high: float) -> Iterator[Trials]:
+def grade_trials(parts: Parts, grade: Array, low: float, high: float) -> Iterator[SliceTests]:
     """Lower grades than the other rows have. With no truth, no rows are more alike than others."""
     strata = Strata(parts, np.zeros(len(grade), np.intp), 1)
     found, centred = strata.contrast(-grade, strata.sums(-grade))
     value = parts.mean(grade)
     elsewhere = parts.mean_elsewhere(value)
-    real = _more_often(over(high - value, high - low), over(high - elsewhere, high - low))
-    yield Trials(
-        "grade", _only_if(real, found.pooled().chance(parts.clustering(centred))), value, elsewhere
+    real = _more_often(
+        safe_divide(high - value, high - low), safe_divide(high - elsewhere, high - low)
+    )
+    yield SliceTests(
+        "grade",
+        _only_if(real, found.pooled().p_value(parts.design_effect(centred))),
+        value,
+        elsewhere,
     )
 
 
 def _area(positive: Array, mass: Array, middles: Array) -> tuple[Array, Array]:
     """ROC AUC from rising bands, and the share of positives."""
     total = mass.sum(axis=1)
-    share = over(positive.sum(axis=1), total)
-    return 0.5 + over((positive * middles).sum(axis=1), total * share * (1 - share)), share
+    share = safe_divide(positive.sum(axis=1), total)
+    return 0.5 + safe_divide((positive * middles).sum(axis=1), total * share * (1 - share)), share
 
 
 def _ranking_trials(
     strata: Strata, positives: Array, found: Contrast, blur: Array | float
-) -> tuple[Contrast, Array, Trials]:
+) -> tuple[Contrast, Array, SliceTests]:
     """Against the AUC that a part's scores would have if they meant what they do on all rows."""
     mass = strata.mass
-    middles = over(mass.cumsum(axis=1) - mass / 2, strata.parts.total[:, None]) - 0.5
+    middles = safe_divide(mass.cumsum(axis=1) - mass / 2, strata.parts.total[:, None]) - 0.5
     area, seen = _area(positives, mass, middles)
     implied, share = _area(mass * strata.means(positives), mass, middles)
     pull = ((implied - 0.5) * (1 - 2 * share))[:, None] - middles  # of one more positive, downward
     real = _more_often(1 - area, 1 - implied) & (implied - area > _LEAST_AREA + blur)
     chance = np.where((seen > 0) & (seen < 1 - 1e-12), real, np.nan)
-    return found.times(pull).pooled(), pull, Trials("ranking", chance, area, implied)
+    return found.times(pull).pooled(), pull, SliceTests("ranking", chance, area, implied)
 
 
 def _further(own: Array, rest: Array, material: float) -> tuple[Array, Array, Array]:
@@ -271,8 +283,8 @@ def score_trials(
     positive: Array,
     promise: Array | None,
     blur: Array | float = 0.0,
-    clustering: Clustering | None = None,
-) -> tuple[Trials, Trials]:
+    clustering: DesignEffect | None = None,
+) -> tuple[SliceTests, SliceTests]:
     """Ranking worse than the scores imply, and a total further from the one that they promise.
 
     `promise` is the mean probability, if the scores are any. Reduced scores bring the `blur` of
@@ -282,12 +294,12 @@ def score_trials(
     positives = strata.sums(positive)
     found, centred = strata.contrast(positive, positives)
     drop, pull, ranking = _ranking_trials(strata, positives, found, blur)
-    chance = drop.chance(parts.clustering(centred * pull[parts.part, band]) or clustering)
+    chance = drop.p_value(parts.design_effect(centred * pull[parts.part, band]) or clustering)
     ranking = ranking._replace(chance=np.where(ranking.chance == 1, chance, 1 + ranking.chance))
 
-    clustering, seen = parts.clustering(centred) or clustering, parts.mean(positive)
+    clustering, seen = parts.design_effect(centred) or clustering, parts.mean(positive)
     if promise is None:
-        promised = over(strata.mass @ strata.means(positives), parts.total)
+        promised = safe_divide(strata.mass @ strata.means(positives), parts.total)
         off = _logit(seen) - _logit(promised)
         rest = np.full(parts.size, _median(off, parts.total))
     else:
@@ -295,26 +307,26 @@ def score_trials(
         off = _logit(seen) - _logit(promised)
         rest = _logit(parts.mean_elsewhere(seen)) - _logit(parts.mean_elsewhere(promised))
     sign, allowed, real = _further(off, rest, math.log(MATERIAL))
-    like = found.pooled().times(sign).chance(clustering)
+    like = found.pooled().times(sign).p_value(clustering)
     ours, theirs = strata.side_by_side(positives)
     like = _only_if(sign * (_logit(ours) - _logit(theirs)) >= math.log(MATERIAL), like)
     if promise is not None:
         due = 1 / (1 + np.exp(-_logit(promised) - sign * allowed))
-        direct = _share_contrast(parts, positive, seen, due).times(sign).chance(clustering)
+        direct = _share_contrast(parts, positive, seen, due).times(sign).p_value(clustering)
         like = np.where(strata.matched < _APART, direct, np.fmax(like, direct))
-    return ranking, Trials("total", _only_if(real, np.minimum(2 * like, 1)), seen, promised)
+    return ranking, SliceTests("total", _only_if(real, np.minimum(2 * like, 1)), seen, promised)
 
 
 def _share_contrast(parts: Parts, positive: Array, seen: Array, due: Array) -> Contrast:
     """A share against the one that is due, which the other parts helped to set."""
-    step = over(1, parts.worth)
+    step = safe_divide(1, parts.worth)
     if parts.weighted:  # one class may weigh far more than the other
         units = [
-            over(parts.sums(parts.square, side).sum(), parts.sums(parts.mass, side).sum())
+            safe_divide(parts.sums(parts.square, side).sum(), parts.sums(parts.mass, side).sum())
             for side in (positive, 1 - positive, None)
         ]
         step = step * ((1 - due) * units[0] + due * units[1]) / units[2]
-    variance = over(due * (1 - due) * step, parts.outside)
+    variance = safe_divide(due * (1 - due) * step, parts.outside)
     return Contrast(seen - due, variance, variance * step * (1 - 2 * due))
 
 
@@ -333,20 +345,20 @@ def _usual_miss(strata: Strata, misses: Array, sizes: Array) -> tuple[Array, Arr
     Errors may grow with the predictions, though no faster. So a part may miss by as much as
     larger predictions do in units, or as smaller ones do in proportion, whichever is less.
     """
-    level = over(sizes.sum(axis=1), strata.parts.total)
+    level = safe_divide(sizes.sum(axis=1), strata.parts.total)
     larger = strata.means(sizes) > level[:, None]
     rest = np.array([others(misses), others(strata.mass), others(sizes)])
     (miss, mass, _), above, below = ((rest * side).sum(axis=2) for side in (True, larger, ~larger))
-    enough = FEWEST_ROWS * over(strata.square.sum(), strata.mass.sum())
-    in_units = np.where(above[1] >= enough, over(above[0], above[1]), np.inf)
+    enough = FEWEST_ROWS * safe_divide(strata.square.sum(), strata.mass.sum())
+    in_units = np.where(above[1] >= enough, safe_divide(above[0], above[1]), np.inf)
     in_proportion = np.where(
-        (below[1] >= enough) & (below[2] > 0), level * over(below[0], below[2]), np.inf
+        (below[1] >= enough) & (below[2] > 0), level * safe_divide(below[0], below[2]), np.inf
     )
     behind = np.where(in_units < in_proportion, above[1], below[1])
-    return np.maximum(over(miss, mass), np.minimum(in_units, in_proportion)), behind
+    return np.maximum(safe_divide(miss, mass), np.minimum(in_units, in_proportion)), behind
 
 
-def _miss_trials(strata: Strata, error: Array, real: Array) -> Trials:
+def _miss_trials(strata: Strata, error: Array, real: Array) -> SliceTests:
     """On roots, each against its band's and capped, so that no few rows decide or drown it."""
     root = np.sqrt(abs(error))
     usual = strata.means(strata.sums(root))[strata.stratum]
@@ -355,7 +367,9 @@ def _miss_trials(strata: Strata, error: Array, real: Array) -> Trials:
     # Rows whose predictions are far off are no fair match, however small their misses.
     (ours, theirs), drifts = strata.side_by_side(misses), strata.side_by_side(drift)
     fair = abs(drifts[1]) - abs(drifts[0]) < (ours - theirs) / 2
-    return _mean_trials("misses", strata, misses, np.minimum(over(root, usual), 3), real & fair)
+    return _mean_trials(
+        "misses", strata, misses, np.minimum(safe_divide(root, usual), 3), real & fair
+    )
 
 
 class _Levels:
@@ -367,10 +381,14 @@ class _Levels:
         self._mae, self._bias, self._square = map(parts.mean, (self._miss, error, error * error))
         self._mean, level, predicted = map(parts.mean, (truth, abs(truth), abs(pred)))
         self._scatter = parts.mean((truth - self._mean[parts.part]) ** 2)
-        self._step, self._clustering = over(1, parts.worth - 1), parts.clustering(error)
-        self._in_line = level * over(parts.mean_elsewhere(self._mae), parts.mean_elsewhere(level))
+        self._step, self._clustering = safe_divide(1, parts.worth - 1), parts.design_effect(error)
+        self._in_line = level * safe_divide(
+            parts.mean_elsewhere(self._mae), parts.mean_elsewhere(level)
+        )
         self._level = np.maximum(level, predicted)
-        self._shared = over(parts.mean_elsewhere(self._bias), parts.mean_elsewhere(self._level))
+        self._shared = safe_divide(
+            parts.mean_elsewhere(self._bias), parts.mean_elsewhere(self._level)
+        )
         self.apart, self.out_of_line = (
             strata.matched < _APART,
             self._mae >= MATERIAL * self._in_line,
@@ -378,55 +396,63 @@ class _Levels:
         # A part that has met none of its large values yet understates its noise. So that is at
         # least the noise of its values scaled up to the predictions, or of the smallest events.
         spread = np.maximum(0, self._square - self._bias**2)
-        event = np.min(over(self._scatter + self._mean**2, level), where=level > 0, initial=np.inf)
-        scaled = np.minimum(spread, self._scatter) * over(self._mean + self._bias, level) ** 2
+        event = np.min(
+            safe_divide(self._scatter + self._mean**2, level), where=level > 0, initial=np.inf
+        )
+        scaled = (
+            np.minimum(spread, self._scatter) * safe_divide(self._mean + self._bias, level) ** 2
+        )
         self._spread = np.maximum(spread, np.where(level > 0, scaled, predicted * event))
 
-    def _chance(self, found: Contrast, clustering: Clustering | None) -> Array:
+    def _chance(self, found: Contrast, clustering: DesignEffect | None) -> Array:
         """Of a gap whose variance was judged from each part's own rows."""
         found = found._replace(variance=np.maximum(found.variance, (1e-9 * found.gap) ** 2))
-        rows = Clustering(np.ones(self._parts.size), (self._parts.worth - 1).clip(1))
-        return found.chance(clustering or rows)
+        rows = DesignEffect(np.ones(self._parts.size), (self._parts.worth - 1).clip(1))
+        return found.p_value(clustering or rows)
 
-    def bias(self) -> Trials:
+    def bias(self) -> SliceTests:
         parts, step, level = self._parts, self._step, self._level
         moments = self._strata.moments(self._error - self._bias[parts.part])
-        second, third = (over(self._strata.mass @ own, parts.total) for own in moments)
-        sign, allowed, real = _further(over(self._bias, level), self._shared, MATERIAL_BIAS)
-        variance = np.maximum(self._spread, second) * step * over(1, parts.outside)
+        second, third = (safe_divide(self._strata.mass @ own, parts.total) for own in moments)
+        sign, allowed, real = _further(safe_divide(self._bias, level), self._shared, MATERIAL_BIAS)
+        variance = np.maximum(self._spread, second) * step * safe_divide(1, parts.outside)
         found = Contrast(self._bias - sign * allowed * level, variance, third * step**2)
         chance = np.minimum(2 * self._chance(found.times(sign), self._clustering), 1)
-        return Trials("bias", _only_if(real, chance), self._bias, self._shared * level)
+        return SliceTests("bias", _only_if(real, chance), self._bias, self._shared * level)
 
-    def outsize(self) -> Iterator[Trials]:
+    def outsize(self) -> Iterator[SliceTests]:
         """Where no other rows have such predictions: worse both in units and in proportion."""
         if not self.apart.any():
             return
         strata, parts, mae = self._strata, self._parts, self._mae
         usual, behind = _usual_miss(strata, strata.sums(self._miss), strata.sums(abs(self._pred)))
         usual = np.maximum(usual, self._in_line)
-        variance = (over(self._square, mae**2) - 1) * self._step * (1 + over(parts.total, behind))
+        variance = (
+            (safe_divide(self._square, mae**2) - 1)
+            * self._step
+            * (1 + safe_divide(parts.total, behind))
+        )
         chance = self._chance(
-            Contrast(1 - over(usual, mae), variance), parts.clustering(self._miss)
+            Contrast(1 - safe_divide(usual, mae), variance), parts.design_effect(self._miss)
         )
         chance = np.where(self.apart, _only_if(mae >= MATERIAL * usual, chance), np.nan)
-        yield Trials("outsize misses", chance, mae, usual)
+        yield SliceTests("outsize misses", chance, mae, usual)
 
-    def constant(self) -> Trials:
+    def constant(self) -> SliceTests:
         """Wild predictions resemble those of larger values, so like rows cannot show them up."""
         parts, scatter, step = self._parts, self._scatter, self._step
         shared = (self._shared * self._level).clip(self._bias.clip(max=0), self._bias.clip(0))
         square = self._square - shared * (2 * self._bias - shared)
-        loss = np.log(over(square, np.maximum(scatter, 1e-6 * square)).clip(1e-6))
+        loss = np.log(safe_divide(square, np.maximum(scatter, 1e-6 * square)).clip(1e-6))
         real = loss - parts.mean_elsewhere(loss).clip(0) >= 2 * math.log(MATERIAL)
         real &= self.apart | self.out_of_line
         swing = parts.mean((self._pred - self._mean[parts.part]) ** 2)
         found = Contrast(square - scatter * (1 + 2 * step), 4 * swing * self._spread * step)
         chance = _only_if(real, self._chance(found, self._clustering))
-        return Trials("constant", chance, np.sqrt(self._square), np.sqrt(scatter))
+        return SliceTests("constant", chance, np.sqrt(self._square), np.sqrt(scatter))
 
 
-def quantity_trials(parts: Parts, truth: Array, pred: Array) -> Iterator[Trials]:
+def quantity_trials(parts: Parts, truth: Array, pred: Array) -> Iterator[SliceTests]:
     """Larger errors than predictions of that size have, or more bias for a part's level."""
     strata, error, rows = Strata(parts, *size_bands(pred)), pred - truth, parts.sums(parts.count)
     levels = _Levels(strata, truth, pred, error)

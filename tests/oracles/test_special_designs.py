@@ -1,4 +1,4 @@
-"""Where reports depart from a sound reference. Each of these fails until its fault is mended."""
+"""Designs in which a shortcut would depart from a sound reference."""
 
 from dataclasses import replace
 
@@ -9,11 +9,6 @@ from oracles.cases import ROWS, case, differences, interval, nine_digits
 from statsmodels.regression.linear_model import OLS
 
 
-def gap(reason):
-    return pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
-
-
-@gap("n₀ mixes each class's effective rows with hits on another scale")
 @pytest.mark.parametrize("metric", ["lr_positive", "lr_negative"])
 def test_weighted_likelihood_ratios(metric):
     data = case("binary", "plain")
@@ -22,7 +17,6 @@ def test_weighted_likelihood_ratios(metric):
     assert interval(data.report()[metric, "a"]) == nine_digits((expected.value, *expected.limits))
 
 
-@gap("a cluster's size is taken from its tallied labels, not from its rows")
 @pytest.mark.parametrize("design", ["many", "few-unequal"])
 def test_multilabel_averages_in_clusters(design):
     data = case("multilabel", design)
@@ -31,14 +25,12 @@ def test_multilabel_averages_in_clusters(design):
     assert interval(measure) == nine_digits((expected.value, *expected.limits))
 
 
-@gap("the copies of a row are taken for a cluster")
 def test_counts_narrow_a_multilabel_average():
     data = case("multilabel", "plain")
     once, often = (data.report(count=np.full(ROWS, n))["f1_macro", "a"] for n in (1, 100))
     assert often.high - often.low < (once.high - once.low) / 5
 
 
-@gap("the p-value is a normal tail, which equals Student's only at the report's level")
 def test_few_clusters_give_students_p_value():
     data = case("regression", "few")
     a, b = abs(data.pred - data.truth)

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fourfold.assembly.mistakes import listed_mistakes
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
-from fourfold.stats.comparisons import above_baseline, differences
+from fourfold.slices.examination import examine, trends
+from fourfold.slices.tables import SliceTable
+from fourfold.slices.weak_slices import NOT_EXPLORED, Exploration
+from fourfold.stats.comparisons import above_baseline, comparable, paired
 from fourfold.stats.costs import COST
-from fourfold.stats.findings import FEW_CLUSTERS
+from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.gate import standing
 from fourfold.stats.opening import chosen_advice, opening
-from fourfold.stats.results import Draft, Model, Results
-from fourfold.stats.setting import Setting
-from fourfold.stats.subject import RowSet, Subject
-from fourfold.stats.weak_slices import NOT_EXPLORED, Exploration
+from fourfold.stats.results import Difference, Draft, Flips, Measure, Model, Records, Results
+from fourfold.stats.row_set import RowSet
+from fourfold.stats.setting import Setting, cluster_count
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.mistakes import listed_mistakes
-from fourfold.tasks.slices import examine, trends, unclustered
 from fourfold.tasks.task import Task, find_metric
 
 _TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
@@ -47,14 +49,15 @@ class Assessed(NamedTuple):
     """A report that lacks only its conclusion."""
 
     task: Task[Any]
-    subjects: Sequence[Subject]
+    subjects: Sequence[ModelEvaluation]
     results: Results
     setup: Sequence[Fact]
     findings: Sequence[tuple[str | None, Fact]]
     advice: Fact
+    tables: Sequence[SliceTable] = ()
 
 
-def _headline(guards: Sequence[str], subjects: Sequence[Subject]) -> str:
+def _headline(guards: Sequence[str], subjects: Sequence[ModelEvaluation]) -> str:
     """The first that every model has, or else that some model has."""
     chosen = subjects[0].setting.options.metrics
     names = [*(() if chosen else guards), *subjects[0].setting.metrics]
@@ -68,7 +71,7 @@ def _headline(guards: Sequence[str], subjects: Sequence[Subject]) -> str:
     )
 
 
-def _left_out(task: Task[Any], subjects: Sequence[Subject]) -> Iterator[Fact]:
+def _left_out(task: Task[Any], subjects: Sequence[ModelEvaluation]) -> Iterator[Fact]:
     """Metrics that a saved state has no sums or no code for. Refuse any that could never apply."""
     setting = subjects[0].setting
     applicable = {metric.name for own in subjects for metric in own.applicable}
@@ -97,10 +100,10 @@ def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Any]:
         yield fact("dropped", rows=state.dropped)
     if state.ignored:
         yield fact("ignored", rows=state.ignored, labels=state.options.ignore)
-    kept = {key: own.ranks for key, own in state.summaries.items() if own.ranks}
-    if any(own.digests for own in kept.values()):
+    kept = {slicing: summary.ranks for slicing, summary in state.summaries.items() if summary.ranks}
+    if any(scores.digests for scores in kept.values()):
         yield fact("reduced")
-    if lost := [key for key, own in kept.items() if own.abandoned]:
+    if lost := [slicing for slicing, scores in kept.items() for _ in scores.abandoned]:
         yield fact("abandoned", slices=sum(map(bool, lost)), whole=not all(lost))
 
 
@@ -117,7 +120,7 @@ def _in_given_weights(results: Results, unit: float) -> Results:
     }
     changes["bands"] = [scaled(row, {"rows"}) for row in results.bands]
     changes["calibration"] = [scaled(row, {"observed", "expected"}) for row in results.calibration]
-    for name in ("metrics", "differences"):
+    for name in ("measures", "differences"):
         numbers = {"value", "low", "high", "baseline"}
         changes[name] = [
             scaled(row, numbers) if row.metric == COST.name else row
@@ -132,22 +135,35 @@ def _in_given_weights(results: Results, unit: float) -> Results:
     return replace(results, **changes)
 
 
-def _without_few_items(state: State) -> State:
-    """Items are tallied as clusters, since no batch can know that too few will come."""
-    if not (state.columns.cluster_guessed and 0 < state.items < FEW_CLUSTERS):
-        return state
-    few: Any = fact("few-items", items=state.items, enough=FEW_CLUSTERS)
-    notes = (*state.columns.notes, few)
-    layout = replace(state.columns, cluster=None, cluster_guessed=False, notes=notes)
-    summaries = {key: unclustered(own) for key, own in state.summaries.items()}
-    return replace(state, layout=layout, summaries=summaries)
+def evaluated(state: State) -> tuple[Task[Any], list[ModelEvaluation]]:
+    """The task that all rows show it to be, and each model on those rows."""
+    task, setting = TASKS[state.options.task].settle(state)
+    rows = RowSet(setting, state.whole, is_whole=True)
+    return task, [task.evaluation(rows, model) for model in range(len(setting.layout.models))]
+
+
+def slice_records(
+    tables: Sequence[SliceTable], first: str, left_out: Collection[str]
+) -> tuple[Records[Measure], Records[Difference]]:
+    """The measures of slices, and their differences but for some metrics."""
+    compared = (
+        table._replace(
+            differences={
+                m: {n: t for n, t in tables.items() if n not in left_out}
+                for m, tables in table.differences.items()
+            }
+        )
+        for table in tables
+    )
+    differences = (
+        partial(table.comparisons, first) for table in compared if any(table.differences.values())
+    )
+    return Records(*(table.measures for table in tables)), Records(*differences)
 
 
 def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
-    state = _without_few_items(state)
-    task, setting = TASKS[state.options.task].settle(state)
-    layout, rows = setting.layout, RowSet(setting, state.whole)
-    subjects = [task.subject(rows, model) for model in range(len(layout.models))]
+    task, subjects = evaluated(state)
+    setting, layout = subjects[0].setting, state.columns
     first, left_out = subjects[0], list(_left_out(task, subjects))
     for subject in subjects:
         subject.beaten = above_baseline(subject)
@@ -162,8 +178,8 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
     guards = state.options.metrics or task.guarded(first)
     headline = _headline(guards, subjects)
     standings = (standing(own, task.proofs(own, headline)) for own in subjects)
-    gaps = (gap for subject in subjects[1:] for gap in differences(subject, first))
     for_slices = task.only_for_slices(state.options)
+    slice_measures, slice_differences = slice_records(slices.tables, first.name, for_slices)
     results = Results(
         task=task.name,
         rows=state.whole.rows + state.weightless,
@@ -189,9 +205,20 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
         },
         telling=[*task.extras(layout), *task.telling],
         mistakes=list(listed_mistakes(state.worst, setting)),
-        metrics=[*(row for own in subjects for row in own.measures.values()), *slices.measures],
-        differences=[gap for gap in gaps if gap.metric not in for_slices],
-        slices=slices.sizes,
+        measures=[row for own in subjects for row in own.measures.values()],
+        slice_measures=slice_measures,
+        differences=[
+            paired(later, first, name).record(later.name, first.name, name)
+            for later in subjects[1:]
+            for name in comparable(later.estimates, first.estimates)
+            if name not in for_slices
+        ],
+        slice_differences=slice_differences,
+        flips={s.name: Flips(*map(int, flips)) for s in subjects[1:] if (flips := s.flips(first))},
+        clusters=min(
+            (w.size if w.by_time else cluster_count(state) for w in setting.design), default=None
+        ),
+        slices=[size for table in slices.tables for size in table.sizes],
         trends=trends(state),
         slice_metrics=[name for name in task.slice_metrics if name in setting.metrics],
         above_baseline={(own.name, name) for own in subjects for name in own.beaten},
@@ -203,11 +230,11 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
     if state.options.metrics or COST.name in results.about:
         advice = chosen_advice(results)
     setup = [*_setup(task, setting, state), *left_out, *explored.notes]
-    return Assessed(task, subjects, results, setup, findings, advice)
+    return Assessed(task, subjects, results, setup, findings, advice, slices.tables)
 
 
 def concluded(assessed: Assessed) -> Draft:
-    task, subjects, results, setup, findings, advice = assessed
+    task, subjects, results, setup, findings, advice, _ = assessed
     facts, leader = opening(results, subjects, {s.name: task.in_practice(s) for s in subjects})
     return Draft(replace(results, leader=leader), setup, findings, facts, advice)
 

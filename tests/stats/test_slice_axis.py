@@ -5,9 +5,11 @@ import pytest
 
 from fourfold import evaluate
 from fourfold.formulas.catalogue import METRICS
-from fourfold.tasks import slices, tallying
+from fourfold.stats.count_estimator import LabelEstimator
+from fourfold.stats.estimator import Estimator
+from fourfold.stats.rank_estimator import RankEstimator
 
-ROWS = 3000
+ROWS = 1500
 FAMILIES = ["f2", "recall_at_precision_0.8"]
 
 
@@ -29,6 +31,11 @@ def arguments(kind, random, group):
             "task": "ordinal" if kind == "ordinal" else "multiclass",
             **more,
         }
+    if kind == "quantities":
+        truth = random.lognormal(size=ROWS) * (group != 1) + 1e4 * (group == 3)
+        return {"truth": truth, "pred": {m: truth + random.lognormal(size=ROWS) for m in "ab"}}
+    if kind == "grades":
+        return {"grade": {"a": random.random(ROWS) < 0.7, "b": random.random(ROWS) < 1 / group}}
     if kind == "class scores":
         return {"truth": random.integers(3, size=ROWS), "score": random.dirichlet(np.ones(3), ROWS)}
     truth, logits = binary(random, group)
@@ -37,14 +44,26 @@ def arguments(kind, random, group):
     return {"truth": truth, **outputs.get(kind, {"score": {"a": chance, "b": chance**2}})}
 
 
-@pytest.mark.parametrize("design", ["plain", "weight", "count"])
+@pytest.mark.parametrize("design", ["plain", "weight", "count", "cluster"])
 @pytest.mark.parametrize(
-    "kind", ["scores", "ties", "logits", "classes", "listed classes", "ordinal", "class scores"]
+    "kind",
+    [
+        "scores",
+        "ties",
+        "logits",
+        "classes",
+        "listed classes",
+        "ordinal",
+        "class scores",
+        "quantities",
+        "grades",
+    ],
 )
-def test_every_metric_is_the_same_stacked_and_alone(kind, design, monkeypatch):
+def test_every_metric_is_the_same_at_once_and_alone(kind, design, monkeypatch):
     random = np.random.default_rng(0)
     group = np.minimum(random.geometric(0.3, ROWS), 25)  # down to single rows
     extras = {"weight": random.lognormal(size=ROWS), "count": random.integers(1, 4, ROWS)}
+    extras["cluster"] = random.integers(30, size=ROWS)
     given = (
         arguments(kind, random, group)
         | {"by": group}
@@ -58,10 +77,18 @@ def test_every_metric_is_the_same_stacked_and_alone(kind, design, monkeypatch):
             return False
 
     given["metrics"] = list(filter(applies, [*METRICS, *FAMILIES]))
-    stacked = evaluate(**given).results.metrics
-    monkeypatch.setattr(slices, "_WORTH_STACKING", ROWS)
-    monkeypatch.setattr(tallying, "_MANY", ROWS)
-    for ours, theirs in zip(stacked, evaluate(**given).results.metrics, strict=True):
-        assert ours[:4] == theirs[:4]
-        numbers = (np.array(own[4:], float) for own in (ours, theirs))
+    at_once = evaluate(**given).results
+    for estimator in (Estimator, LabelEstimator, RankEstimator):
+        monkeypatch.setattr(estimator, "takes_slices", lambda *_: False)
+    alone = evaluate(**given).results
+    pairs = [*zip(at_once.metrics, alone.metrics, strict=True)]
+    pairs += zip(at_once.slice_differences, alone.slice_differences, strict=True)
+    for ours, theirs in pairs:
+        assert [x for x in ours if isinstance(x, str | tuple)] == [
+            x for x in theirs if isinstance(x, str | tuple)
+        ]
+        numbers = (
+            np.array([x for x in row[3:] if not isinstance(x, str | tuple)], float)
+            for row in (ours, theirs)
+        )
         assert np.allclose(*numbers, rtol=1e-6, atol=1e-9, equal_nan=True), (ours, theirs)

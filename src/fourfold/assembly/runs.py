@@ -8,27 +8,30 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.assembly.single import Assessed, assess, concluded, slice_records
 from fourfold.columns.coded import sorted_labels
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.facts import Fact, fact
-from fourfold.stats.comparisons import unpaired
+from fourfold.slices.examination import in_order
+from fourfold.slices.tables import SliceTable, slice_table
+from fourfold.stats.comparisons import comparable, paired, unpaired
 from fourfold.stats.costs import COST, COST_PER_ROW
+from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.stats.intervals import Estimate
-from fourfold.stats.results import Difference, Draft, Measure, Results, SliceSize, known
+from fourfold.stats.results import Difference, Draft, Measure, Records, Results, SliceSize
+from fourfold.stats.row_set import RowSet
 from fourfold.stats.setting import Setting
 from fourfold.stats.shifts import shifts
-from fourfold.stats.subject import Classifier, Subject
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.tasks.assembly import Assessed, assess, concluded
 from fourfold.tasks.binary import Binary
 from fourfold.tasks.multiclass import Multiclass
 from fourfold.tasks.ordinal import Ordinal
 from fourfold.tasks.task import Task
 
 _PER_MODEL = (
-    *("metrics", "confusion", "thresholds", "costs", "bands", "calibration", "mistakes"),
+    *("measures", "confusion", "thresholds", "costs", "bands", "calibration", "mistakes"),
     *("curves", "reliability", "histograms", "scatters"),
 )
 
@@ -49,7 +52,7 @@ def _named(name: str, state: State) -> State:
         options=replace(options, threshold=threshold),
         layout=replace(layout, models=(replace(model, name=name),)),
         unbounded=(name,) * len(state.unbounded),
-        blanks={},
+        blanks={name: (state.blanks[model.name][0], 0)} if state.blanks else {},
     )
 
 
@@ -94,31 +97,71 @@ def _alike(states: Mapping[str, State]) -> list[State]:
     return [replace(state, options=replace(state.options, **changes)) for state in states.values()]
 
 
-def _differences(subject: Subject, first: Subject) -> Iterator[Difference]:
-    for name, ours in subject.estimates.items():
-        theirs, about = first.estimates.get(name), subject.setting.metrics[name].description
-        if name != COST.name and theirs and not (np.isnan(ours.low) and np.isnan(theirs.low)):
-            yield unpaired((subject.name, first.name), about, ours, theirs, first.setting.level)
+def _differences(
+    subject: ModelEvaluation, first: ModelEvaluation, same_clusters: bool
+) -> Iterator[Difference]:
+    setting, both = subject.setting, (subject.estimates, first.estimates)
+    for name in (name for name in comparable(*both) if name != COST.name):
+        if same_clusters:
+            comparison = paired(subject, first, name)
+        else:
+            comparison = unpaired(
+                setting.metrics[name], both[0][name], both[1][name], setting.level
+            )
+        yield comparison.record(subject.name, first.name, name)
 
 
-def _with_cost_per_row(results: Results, subjects: Sequence[Subject]) -> Results:
+def _slice_differences(
+    run: Assessed, first: Assessed, clustered: tuple[State, State] | None
+) -> Iterator[SliceTable]:
+    """Of the slices that a run shares with the first. Their states pair them by cluster."""
+    wholes, setting = [first.subjects[0], run.subjects[0]], run.subjects[0].setting
+    earlier = {table.sizes[0].slice.columns: table for table in first.tables}
+    for table in run.tables:
+        slicing = table.sizes[0].slice.columns
+        summaries = [state.summaries[slicing] for state in clustered or ()]
+        if clustered and summaries[0].slices == summaries[1].slices:
+            models = [w.on(RowSet(w.setting, s)) for w, s in zip(wholes, summaries, strict=True)]
+            yield slice_table(wholes, models, in_order(clustered[0], summaries[0].slices))
+        elif before := earlier.get(slicing):
+            places = {size.slice: at for at, size in enumerate(before.sizes)}
+            ours = [at for at, size in enumerate(table.sizes) if size.slice in places]
+            theirs = [places[table.sizes[at].slice] for at in ours]
+            differences = {
+                name: np.array(
+                    unpaired(
+                        setting.metrics[name],
+                        Estimate(*table.limits(wholes[1].name, name)[:, ours]),
+                        Estimate(*before.limits(wholes[0].name, name)[:, theirs]),
+                        setting.level,
+                    )
+                )
+                for name in comparable(wholes[1].estimates, wholes[0].estimates)
+                if name != COST.name
+            }
+            yield SliceTable([table.sizes[at] for at in ours], {}, {wholes[1].name: differences})
+
+
+def _with_cost_per_row(results: Results, subjects: Sequence[ModelEvaluation]) -> Results:
     """Totals over different rows do not compare."""
     about, means, rows = COST_PER_ROW, list[Estimate](), list[Measure]()
     for own in subjects:
-        if not isinstance(own, Classifier) or COST.name not in own.estimates:
+        if not isinstance(own, ClassifierEvaluation) or COST.name not in own.estimates:
             return results
         mass = float(own.tallied.counts.total)
         means.append(mean := Estimate(*(total / mass for total in own.estimates[COST.name][:3])))
-        value, low, high, baseline = map(known, (*mean[:3], own.baselines[COST.name] / mass))
-        rows.append(Measure(own.name, about.name, None, None, value, low, high, baseline))
+        baseline = own.baselines[COST.name] / mass
+        rows.append(Measure.of(own.name, about.name, None, None, *mean[:3], baseline, 0))
     gaps = [
-        unpaired((own.name, subjects[0].name), about, mean, means[0], own.setting.level)
+        unpaired(about, mean, means[0], own.setting.level).record(
+            own.name, subjects[0].name, about.name
+        )
         for own, mean in zip(subjects[1:], means[1:], strict=True)
     ]
     return replace(
         results,
         about={**results.about, about.name: about},
-        metrics=[*results.metrics, *rows],
+        measures=[*results.measures, *rows],
         differences=[*results.differences, *gaps],
         guarded=[about.name if name == COST.name else name for name in results.guarded],
     )
@@ -141,19 +184,28 @@ def _slices(runs: Sequence[Results]) -> list[SliceSize]:
     return list(merged.values())
 
 
-def _together(runs: Sequence[Assessed]) -> Results:
+def _together(runs: Sequence[Assessed], states: Sequence[State], same_clusters: bool) -> Results:
     all_results, subjects = [run.results for run in runs], [run.subjects[0] for run in runs]
     first, names = all_results[0], [subject.name for subject in subjects]
     lists: dict[str, Any] = {
         key: [row for own in all_results for row in getattr(own, key)] for key in _PER_MODEL
     }
+    for_slices = runs[0].task.only_for_slices(subjects[0].setting.options)
+    tables = [
+        table
+        for run, state in zip(runs[1:], states[1:], strict=True)
+        for table in _slice_differences(run, runs[0], (states[0], state) if same_clusters else None)
+    ]
     labels = list(dict.fromkeys(label for own in all_results for label in own.labels))
     shared = (
         n for n in (first.headline, *first.guarded) if all(n in s.estimates for s in subjects)
     )
     return replace(
         first,
-        paired=False,
+        paired=same_clusters,
+        slice_measures=Records(*(table.measures for run in runs for table in run.tables)),
+        slice_differences=slice_records(tables, names[0], for_slices)[1],
+        blanks={name: blank for own in all_results for name, blank in own.blanks.items()},
         rows=sum(own.rows for own in all_results),
         dropped=sum(own.dropped for own in all_results),
         models=[own.models[0]._replace(rows=own.rows) for own in all_results],
@@ -166,8 +218,8 @@ def _together(runs: Sequence[Assessed]) -> Results:
         differences=[
             gap
             for own in subjects[1:]
-            for gap in _differences(own, subjects[0])
-            if gap.metric not in runs[0].task.only_for_slices(own.setting.options)
+            for gap in _differences(own, subjects[0], same_clusters)
+            if gap.metric not in for_slices
         ],
         shifts=shifts(names, [list(run.task.traits(run.subjects[0])) for run in runs]),
         slices=_slices(all_results),
@@ -181,15 +233,19 @@ def _setup(runs: Sequence[Assessed], results: Results) -> Iterator[Fact]:
             everywhere = all(said in other.setup for other in runs)
             yield said if everywhere else fact("of-run", run=run.subjects[0].name, said=said)
     steady = bool(results.shifts) and not any(shift.clear for shift in results.shifts)
-    yield fact("unpaired", steady=[shift.what for shift in results.shifts if steady])
+    if not results.paired:
+        yield fact("unpaired", steady=[shift.what for shift in results.shifts if steady])
 
 
 @np.errstate(all="ignore")
 def assemble_runs(states: Mapping[str, State], same_clusters: bool = False) -> Draft:
     """The first run is the one to beat. With `same_clusters`, runs are paired by those."""
     named = {name: _named(name, state) for name, state in states.items()}
-    runs = [assess(state) for state in _alike(named)]
-    results = _with_cost_per_row(_together(runs), [run.subjects[0] for run in runs])
+    alike = State.aligned(_alike(named)) if same_clusters else _alike(named)
+    runs = list(map(assess, alike))
+    results = _with_cost_per_row(
+        _together(runs, alike, same_clusters), [run.subjects[0] for run in runs]
+    )
     # What holds of the data holds of one run's.
     findings = [(run.subjects[0].name, said) for run in runs for _, said in run.findings]
     for name in named:

@@ -16,20 +16,22 @@ import numpy as np
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import TARGET, TRUTH, Role
 from fourfold.rows.checked import Checked
-from fourfold.stats import weak_slices
-from fourfold.stats.division import Division
+from fourfold.rows.mistakes import RowErrors
+from fourfold.rows.tallying import Tallier, arranged, summary_of, with_cluster_codes
+from fourfold.slices import weak_slices
+from fourfold.slices.axes import Axis
+from fourfold.slices.examination import SliceTester
+from fourfold.slices.partition import Partition
+from fourfold.slices.row_kinds import RowKinds
+from fourfold.slices.search import Candidate, KindCounts, Space, candidates
+from fourfold.slices.weak_slices import FALSE_ALARMS, Spot, Tried
+from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.results import Weakness
-from fourfold.stats.search import Candidate, KindCounts, Space, candidates
-from fourfold.stats.subject import RowSet, Subject
-from fourfold.stats.weak_slices import FALSE_ALARMS, Spot, Tried
-from fourfold.tallies.axes import Axis
+from fourfold.stats.row_set import RowSet
 from fourfold.tallies.extras import times
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.slice_key import WHOLE, Slice
-from fourfold.tallies.state import State
-from fourfold.tasks import TASKS
-from fourfold.tasks.row_kinds import RowKinds
-from fourfold.tasks.task import Task
+from fourfold.tallies.state import State, Summary
 
 R = TypeVar("R")
 
@@ -56,13 +58,23 @@ class Batches(Protocol):
     ) -> R: ...
 
 
+class Searchable(Tallier, SliceTester, Protocol):
+    """What a task says about a search."""
+
+    def errors(self, rows: Checked, model: ModelColumns, options: Options, /) -> RowErrors:
+        """How wrong a model is on each row."""
+
+    def row_kinds(self, subject: Any, /) -> Iterable[RowKinds]:
+        """What a search counts to find the slices that are worth its tests."""
+
+
 class _Tallied(NamedTuple):
     """A candidate beside all other rows."""
 
     counted: list[KindCounts]
     """Per search, of its rows that no earlier candidate holds."""
     state: State | None = None
-    """The other rows stand where a state has all rows."""
+    """Its two slices stand where a state has all rows."""
     errors: Array = np.zeros(())
     """Per model, inside and outside it: the errors, and the mass."""
 
@@ -79,7 +91,7 @@ def _merged(parts: Sequence[_Tallied]) -> _Tallied:
 
 @dataclass(frozen=True)
 class _Counter:
-    task: Task[Any]
+    task: Searchable
     options: Options
     space: Space
     searches: Sequence[RowKinds]
@@ -102,27 +114,25 @@ class _Counter:
         return errors
 
     def _beside(self, picks: Sequence[Candidate], key: Slice, batch: Binned) -> _Tallied:
-        (rows, codes), held = batch, self.space.rows_of(picks[-1], batch.codes)
-        sides = {key: np.flatnonzero(held), WHOLE: np.flatnonzero(~held)}
-        parts = {name: _only(rows, places) for name, places in sides.items()}
-        tallies = {
-            k: self.task.tally(own, self.options, False) for k, own in parts.items() if own.rows
-        }
-        errors = np.zeros((len(rows.models), 2, 2))
-        for side, own in enumerate(parts.values()):
-            for at, model in enumerate(rows.models if own.rows else ()):
-                mass = own.extras.mass
-                size = self._errors(own, model)
-                # A wrong answer is one mistake, however many steps off it is.
-                total = times(
-                    size.clip(max=1) if self.task.error_name == "errors" else size, mass
-                ).sum()
-                errors[at, side] = total, own.rows if mass is None else mass.sum()
-        fresh = sides[key]
+        (rows, codes), inside = batch, self.space.rows_of(picks[-1], batch.codes)
+        outside, errors, mass = (~inside).view(np.uint8), [], rows.extras.mass
+        for model in rows.models:
+            size = self._errors(rows, model)
+            # A wrong answer is one mistake, however many steps off it is.
+            size = size.clip(max=1) if self.task.error_name == "errors" else size
+            errors.append([np.bincount(outside, w, 2) for w in (times(size, mass), mass)])
+        coded, codebook = with_cluster_codes(rows)
+        both, sides = arranged(coded, outside, 2)
+        summary = summary_of(self.task, both, [(key, WHOLE)[side] for side in sides], self.options)
+        fresh = np.flatnonzero(inside)
         for earlier in picks[:-1]:
             fresh = fresh[~self.space.rows_of(earlier, codes[:, fresh])]
         counted = self._counted(_only(rows, fresh), codes.take(fresh, 1)) if len(fresh) else []
-        return _Tallied(counted, State(self.options, rows.layout, tallies), errors)
+        return _Tallied(
+            counted,
+            State(self.options, rows.layout, {(): summary}, codebook),
+            np.swapaxes(errors, 1, 2),
+        )
 
     @np.errstate(all="ignore")
     def __call__(self, picks: Sequence[Candidate], batches: Iterable[Binned]) -> _Tallied:
@@ -142,10 +152,10 @@ class _Counter:
 
 
 @np.errstate(all="ignore")
-def error_columns(rows: Checked, options: Options) -> Iterator[Array]:
+def error_columns(task: Searchable, rows: Checked, options: Options) -> Iterator[Array]:
     """The ways in which somebody may have noted how wrong each model is on these rows."""
     for model in rows.models:
-        if (size := TASKS[options.task].errors(rows, model, options).size) is not None:
+        if (size := task.errors(rows, model, options).size) is not None:
             yield size
         for parts in (TRUTH, Role("pred", model.name)), (TARGET, Role("score", model.name)):
             truth, output = map(rows.columns.get, parts)
@@ -174,30 +184,47 @@ def _paired(counter: _Counter, batches: Batches) -> list[int]:
 
 
 def _faults(
-    task: Task[Any], subjects: Sequence[Subject], key: Slice, state: State, searched: int
+    task: Searchable,
+    subjects: Sequence[ModelEvaluation],
+    key: Slice,
+    summary: Summary,
+    searched: int,
 ) -> list[Weakness]:
-    if len(state.summaries) < 2:
+    if len(summary.slices) < 2:
         return []
-    division = Division(subjects[0].setting, [state.summaries[key], state.whole])
+    partition, inside = (
+        Partition(RowSet(subjects[0].setting, summary)),
+        [k == key for k in summary.slices],
+    )
     tried = [
-        Tried(subject.name, [key], own._replace(chance=own.chance[:1]))
+        Tried(
+            subject.name,
+            summary.slices,
+            tests._replace(chance=np.where(inside, tests.chance, np.nan)),
+        )
         for subject in subjects
-        for own in task.trials(division, subject)
+        for tests in task.trials(partition, subject)
     ]
-    return weak_slices.standing(tried, searched).get(key, [])
+    return weak_slices.significant(tried, searched).get(key, [])
 
 
 @np.errstate(all="ignore")  # undefined tests are NaN on purpose
-def weak_spots(state: State, axes: Sequence[Axis], batches: Batches) -> list[Spot]:
-    """The few slices where a model is most surely at fault, of which none is mostly in another."""
-    tallier = TASKS[state.options.task]
-    task, setting = tallier.settle(state)
-    rows, names = RowSet(setting, state.whole), [model.name for model in setting.layout.models]
-    subjects = [task.subject(rows, model) for model in range(len(names))]
+def weak_spots(
+    tallier: Searchable,
+    task: Searchable,
+    subjects: Sequence[ModelEvaluation],
+    axes: Sequence[Axis],
+    batches: Batches,
+) -> list[Spot]:
+    """The few slices where a model is most surely at fault, of which none is mostly in another.
+
+    `tallier` is the task that tallied the rows, and `task` the one that it settled as.
+    """
+    names = [subject.name for subject in subjects]
     searches = [own for subject in subjects for own in task.row_kinds(subject)]
     if not (searches and axes):
         return []
-    counter = _Counter(tallier, state.options, Space(axes, ()), searches)
+    counter = _Counter(tallier, subjects[0].setting.options, Space(axes, ()), searches)
     counter = replace(counter, space=Space(axes, _paired(counter, batches)))
     searched = candidates(axes) * len(subjects) * _TESTS
     left = batches(partial(counter, ()), _merged).counted
@@ -214,8 +241,8 @@ def weak_spots(state: State, axes: Sequence[Axis], batches: Batches) -> list[Spo
         key, beside = counter.key(best), batches(partial(counter, tuple(picks)), _merged)
         left = [own.plus(theirs, -1) for own, theirs in zip(left, beside.counted, strict=True)]
         assert beside.state
-        if faults := _faults(task, subjects, key, beside.state, searched):
+        if faults := _faults(task, subjects, key, (both := beside.state.whole), searched):
             taken.append(beside.counted[0])
             errors = dict(zip(names, beside.errors, strict=True))
-            spots.append(Spot(key, beside.state.summaries[key], faults, errors))
+            spots.append(Spot(key, both.taken(np.array([both.slices.index(key)])), faults, errors))
     return spots

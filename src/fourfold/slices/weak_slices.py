@@ -11,11 +11,13 @@ import numpy as np
 
 from fourfold.facts import Fact, fact
 from fourfold.kernels.arrays import Array
-from fourfold.stats.distributions import upper_tail
-from fourfold.stats.faults import MATERIAL, Trials
-from fourfold.stats.intervals import Level
-from fourfold.stats.results import SURE, Fault, Measure, SliceSize, Weakness, known
-from fourfold.stats.subject import Subject
+from fourfold.kernels.segments import offsets_of
+from fourfold.slices.faults import MATERIAL, SliceTests
+from fourfold.slices.tables import SliceTable
+from fourfold.stats.distributions import holm, upper_tail
+from fourfold.stats.evaluation import ModelEvaluation
+from fourfold.stats.intervals import ConfidenceLevel
+from fourfold.stats.results import SURE, Fault, SliceSize, Weakness, known
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import Summary
 
@@ -38,14 +40,7 @@ _MEASURED: dict[Fault, str] = {
 class Tried(NamedTuple):
     model: str
     slices: Sequence[Slice]
-    trials: Trials
-
-
-class Measured(NamedTuple):
-    """One slice, with one model's measures on it."""
-
-    size: SliceSize
-    measures: Mapping[str, Measure]
+    trials: SliceTests
 
 
 class Spot(NamedTuple):
@@ -86,7 +81,7 @@ class Exploration(NamedTuple):
 NOT_EXPLORED = Exploration()
 
 
-def spoiler(trials: Sequence[Trials]) -> int | None:
+def spoiler(trials: Sequence[SliceTests]) -> int | None:
     """The surest of several slices that seem weak, whose rows may make the others seem so."""
     if not trials:
         return None
@@ -95,7 +90,7 @@ def spoiler(trials: Sequence[Trials]) -> int | None:
     return int(np.nanargmin(chances)) if several and len(chances) > 2 else None
 
 
-def confirmed(trials: Sequence[Trials], again: Iterable[Trials]) -> list[Trials]:
+def confirmed(trials: Sequence[SliceTests], again: Iterable[SliceTests]) -> list[SliceTests]:
     """No surer than they are `again`, where they were tested then."""
     second = {own.fault: own.chance for own in again}
     return [
@@ -104,15 +99,12 @@ def confirmed(trials: Sequence[Trials], again: Iterable[Trials]) -> list[Trials]
     ]
 
 
-def standing(tried: Sequence[Tried], searched: int = 0) -> dict[Slice, list[Weakness]]:
+def significant(tried: Sequence[Tried], searched: int = 0) -> dict[Slice, list[Weakness]]:
     """By Holm's method, the surest first. `searched` counts tests that were made to find these."""
-    chances = np.concatenate([own.trials.chance for own in tried] or [np.zeros(0)])
-    places = np.cumsum([0, *(len(own.slices) for own in tried)])
-    left = searched + np.count_nonzero(chances >= 0)
+    p_values = np.concatenate([own.trials.chance for own in tried] or [np.zeros(0)])
+    places = offsets_of(np.array([len(own.slices) for own in tried], int))
     weak: dict[Slice, list[Weakness]] = {}
-    for rank, test in enumerate(chances.argsort(kind="stable").tolist()):
-        if not chances[test] * (left - rank) <= FALSE_ALARMS:
-            break
+    for test in holm(p_values, FALSE_ALARMS, searched):
         at = int(places.searchsorted(test, "right")) - 1
         (model, slices, trials), part = tried[at], test - places[at]
         numbers = (float(own[part]) for own in (trials.value, trials.expected, trials.chance))
@@ -121,12 +113,27 @@ def standing(tried: Sequence[Tried], searched: int = 0) -> dict[Slice, list[Weak
     return weak
 
 
-def as_measured(weakness: Weakness, measures: Mapping[str, Measure]) -> Weakness:
-    """With the value that the table shows, which bands of scores or a sample only come close to."""
-    measure = measures.get(_MEASURED.get(weakness.fault, ""))
-    if measure is None or measure.value is None or weakness.label is not None:
-        return weakness
-    return weakness._replace(value=measure.value)
+def blamed(table: SliceTable, faults: Mapping[Slice, Sequence[Weakness]]) -> SliceTable:
+    """With the faults of its slices, and for each the value that the table shows.
+
+    Bands of scores or a sample only come close to that value.
+    """
+
+    def shown(fault: Weakness, at: int) -> Weakness:
+        value = table.limits(fault.model, _MEASURED.get(fault.fault, ""))[0, at]
+        return (
+            fault._replace(value=float(value)) if value == value and fault.label is None else fault
+        )
+
+    sizes = list(table.sizes)
+    for at, size in enumerate(sizes if faults else ()):
+        if size.slice in faults:
+            models = {fault.model for fault in faults[size.slice]}
+            weak = tuple(name for name in table.estimates if name in models)
+            sizes[at] = size._replace(
+                weak=weak, faults=tuple(shown(f, at) for f in faults[size.slice])
+            )
+    return table._replace(sizes=sizes)
 
 
 def weakest(model: str, sizes: Sequence[SliceSize]) -> Iterator[Fact]:
@@ -139,12 +146,6 @@ def weakest(model: str, sizes: Sequence[SliceSize]) -> Iterator[Fact]:
         yield fact("weak-slice", size=size, weakness=fault, more=more)
 
 
-def _limits(slices: Sequence[Measured], metric: str) -> Array:
-    """Rows of values, lower and upper limits."""
-    found = (own.measures.get(metric) for own in slices)
-    return np.array([(m.value, m.low, m.high) if m else (None,) * 3 for m in found], float).T
-
-
 def _clearance(limits: Array, above: Array | int, below: Array | int) -> Array:
     """How many times a gap between slices holds the half-width of its interval."""
     value, low, high = limits
@@ -153,8 +154,8 @@ def _clearance(limits: Array, above: Array | int, below: Array | int) -> Array:
     return clear
 
 
-def _is_sure(clearance: float, level: Level, comparisons: int) -> bool:
-    return upper_tail(clearance * level.z, 1) * comparisons < SURE
+def _is_sure(clearance: float, level: ConfidenceLevel, comparisons: int) -> bool:
+    return bool(upper_tail(clearance * level.z, 1) * comparisons < SURE)
 
 
 class RateGap(NamedTuple):
@@ -167,47 +168,49 @@ class RateGap(NamedTuple):
     clearance: float
 
 
-def _gaps(slices: Sequence[Measured], model: str) -> Iterator[RateGap]:
+def _gaps(table: SliceTable, model: str) -> Iterator[RateGap]:
     """From each of the few slices with the highest rates, unless errors made it weak."""
-    rates = [1 - _limits(slices, name)[[0, 2, 1]] for name in ("specificity", "recall")]
+    rates = [1 - table.limits(model, name)[[0, 2, 1]] for name in ("specificity", "recall")]
     for limits in rates:
         for top in np.argsort(-limits[1])[:_TOPS].tolist():
-            faults = slices[top].size.faults
+            faults = table.sizes[top].faults
             if any(f.model == model and f.fault in ("errors", "class errors") for f in faults):
                 continue
-            clear = _clearance(limits, top, np.arange(len(slices)))
+            clear = _clearance(limits, top, np.arange(len(table.sizes)))
             clear *= limits[0, top] >= MATERIAL * limits[0]
             two = [top, int(clear.argmax())]
             alarms, misses = (own[0, two].tolist() for own in rates)
-            sizes = [slices[at].size for at in two]
+            sizes = [table.sizes[at] for at in two]
             yield RateGap(sizes, limits is rates[0], alarms, misses, clear.max())
 
 
-def rate_gap(divisions: Sequence[Sequence[Measured]], subject: Subject) -> Iterator[Fact]:
+def rate_gap(tables: Sequence[SliceTable], subject: ModelEvaluation) -> Iterator[Fact]:
     """The surest gap in false alarms or misses between two slices, and those in other columns."""
-    surest, pairs = attrgetter("clearance"), 2 * sum(len(own) ** 2 for own in divisions)
-    found = (max(_gaps(slices, subject.name), key=surest, default=None) for slices in divisions)
+    surest, pairs = attrgetter("clearance"), 2 * sum(len(table.sizes) ** 2 for table in tables)
+    found = (max(_gaps(table, subject.name), key=surest, default=None) for table in tables)
     gaps = [gap for gap in found if gap and _is_sure(gap.clearance, subject.setting.level, pairs)]
     if gaps:
         yield fact("rate-gap", gaps=sorted(gaps, key=surest, reverse=True)[:_NAMED])
 
 
-def largest_errors(divisions: Sequence[Sequence[Measured]], subject: Subject) -> Iterator[Fact]:
+def largest_errors(tables: Sequence[SliceTable], subject: ModelEvaluation) -> Iterator[Fact]:
     """The slice whose errors are largest, if they clearly stand out and yet it is not weak.
 
     They are in line with its values if, relative to those, they are no larger than usual.
     """
-    slices = [own for division in divisions for own in division]
+    slices = [size for table in tables for size in table.sizes]
     overall, level = subject.measures.get("mae"), subject.setting.level
     if overall is None or overall.high is None or not slices:
         return
-    limits = np.column_stack([_limits(slices, "mae"), np.array(overall[4:7], float)])
+    limits = np.column_stack(
+        [*(table.limits(subject.name, "mae") for table in tables), np.array(overall[4:7], float)]
+    )
     clear = _clearance(limits, np.arange(len(slices)), -1)
     top = int(np.nan_to_num(limits[1, :-1]).argmax())
-    size = slices[top].size
+    size = slices[top]
     if subject.name in size.weak or limits[0, top] < MATERIAL * limits[0, -1]:
         return
-    relative = _limits(slices, "wape")[0]
+    relative = np.concatenate([table.limits(subject.name, "wape")[0] for table in tables])
     typical = np.nanmedian(relative) if np.isfinite(relative).any() else math.nan
     if _is_sure(clear[top], level, len(slices)) and relative[top] <= MATERIAL * typical:
         yield fact("largest-errors", size=size, mae=limits[0, top], overall=overall.value)

@@ -9,17 +9,18 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from fourfold.columns.label_codes import positions
+from fourfold.formulas.declaration import safe_divide
 from fourfold.formulas.rowwise import Logits
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
 from fourfold.rows.batch import TARGET, TRUTH, Role
 from fourfold.rows.checked import Checked
-from fourfold.stats import faults
-from fourfold.stats.contrasts import Parts, over
-from fourfold.stats.division import band_edges, class_strata
-from fourfold.stats.faults import MATERIAL, MATERIAL_BIAS, Trials
-from fourfold.stats.search import Kinds
-from fourfold.stats.subject import Classifier, Subject
+from fourfold.slices import faults
+from fourfold.slices.contrasts import Parts
+from fourfold.slices.faults import MATERIAL, MATERIAL_BIAS, SliceTests
+from fourfold.slices.partition import band_edges, class_strata
+from fourfold.slices.search import Kinds
+from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import LIKELIEST, ScoredRows
@@ -32,21 +33,21 @@ _MISSES = np.array([0.15, 0.4, 0.8, 1.3, 2, 3, 5, 8])  # in usual misses
 class RowKinds(Kinds):
     """It travels to the workers of Dask and Spark, so it keeps nothing of its subject's rows."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: ModelEvaluation) -> None:
         self.model = subject.setting.layout.models[subject.model]
 
     @abstractmethod
     def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
         """Each row's kind, for which `errors` can tell how wrong the model is on it."""
 
-    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials] | None:
+    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests] | None:
         return None
 
 
 class _ClassKinds(RowKinds):
     """Rows of one true class are alike."""
 
-    def __init__(self, subject: Classifier) -> None:
+    def __init__(self, subject: ClassifierEvaluation) -> None:
         super().__init__(subject)
         self._labels = subject.tallied.labels
         self._strata, self._classes = class_strata(subject, _MOST_CLASSES)
@@ -58,7 +59,7 @@ class _ClassKinds(RowKinds):
 class StepKinds(_ClassKinds):
     """A true class among ordered ones, and how far off the answer is."""
 
-    def __init__(self, subject: Classifier) -> None:
+    def __init__(self, subject: ClassifierEvaluation) -> None:
         super().__init__(subject)
         self.stratum, steps = np.divmod(np.arange(_STEPS * len(self._classes)), _STEPS)
         self.signs, self.least = steps[None] * 1.0, np.array([_LEAST / 2])
@@ -67,7 +68,7 @@ class StepKinds(_ClassKinds):
         kind: Array = self._stratum_of(rows) * _STEPS + errors().clip(max=_STEPS - 1)
         return kind.astype(np.uint8)
 
-    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials]:
+    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
         truth, steps = np.divmod(kind, _STEPS)
         return faults.decision_trials(
             parts, truth, 1.0 * (steps > 0), self._classes, steps=1.0 * steps
@@ -77,7 +78,7 @@ class StepKinds(_ClassKinds):
 class DecisionKinds(_ClassKinds):
     """A true class, and whether it was missed."""
 
-    def __init__(self, subject: Classifier) -> None:
+    def __init__(self, subject: ClassifierEvaluation) -> None:
         super().__init__(subject)
         self.stratum, wrong = np.divmod(np.arange(2 * len(self._classes)), 2)
         alone = range(len(self._classes)) if len(self._classes) <= _TAGS else ()
@@ -92,14 +93,14 @@ class DecisionKinds(_ClassKinds):
         traded: Array = scores.min(axis=0) < -2 if len(self._classes) == 2 else scores[0] < 1
         return traded
 
-    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials]:
+    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
         return faults.decision_trials(parts, kind >> 1, 1.0 * (kind & 1), self._classes)
 
 
 class ScoreKinds(RowKinds):
     """A band of scores, and whether the row is positive; of many classes, the likeliest one."""
 
-    def __init__(self, subject: Classifier, kept: Callable[[Logits], Array]) -> None:
+    def __init__(self, subject: ClassifierEvaluation, kept: Callable[[Logits], Array]) -> None:
         super().__init__(subject)
         assert subject.ranked
         lone = subject.setting.positive is not None
@@ -114,10 +115,12 @@ class ScoreKinds(RowKinds):
             masses[side::2] = -np.diff(run.side.mass_from(ends))
             promised[side::2] = np.diff(np.concatenate([[0], scores])[ends])
         bounded = "probabilities" in subject.output.offers
-        self._promise = over(promised, masses) if bounded else None
+        self._promise = safe_divide(promised, masses) if bounded else None
         # Halfway between the ranks among positives and among negatives, so that either may be rare.
         sides = masses.reshape(-1, 2)
-        rank = over(sides.cumsum(axis=0) - sides / 2, sides.sum(axis=0)).mean(axis=1)[self.stratum]
+        rank = safe_divide(sides.cumsum(axis=0) - sides / 2, sides.sum(axis=0)).mean(axis=1)[
+            self.stratum
+        ]
         self.signs = np.array([positive, -positive, positive * (0.5 - rank)][: 2 + lone])
         self.least = np.array([_LEAST, _LEAST, 2 * _LEAST][: 2 + lone])
 
@@ -130,7 +133,7 @@ class ScoreKinds(RowKinds):
         kind: Array = band * np.uint8(2) + lone.truth
         return kind
 
-    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials]:
+    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
         promise = None if self._promise is None else self._promise[kind]
         found = faults.score_trials(parts, kind >> 1, 1.0 * (kind & 1), promise)
         return found[self._column == LIKELIEST :]
@@ -139,7 +142,7 @@ class ScoreKinds(RowKinds):
 class TagKinds(RowKinds):
     """How many labels a row has, and how many the model got wrong."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: ModelEvaluation) -> None:
         super().__init__(subject)
         self.stratum, wrong = np.divmod(np.arange(_TAGS * _TAGS), _TAGS)
         self.signs, self.least = wrong[None] * 1.0, np.array([_LEAST / 2])
@@ -153,7 +156,7 @@ class TagKinds(RowKinds):
 class MissKinds(RowKinds):
     """How far off a prediction is, beside the usual miss of predictions of that size."""
 
-    def __init__(self, subject: Subject, rows: ScoredRows) -> None:
+    def __init__(self, subject: ModelEvaluation, rows: ScoredRows) -> None:
         super().__init__(subject)
         rows = rows[:: len(rows) // 50_000 + 1]
         pred = rows.scores[subject.model]
@@ -189,7 +192,7 @@ class MissKinds(RowKinds):
 class GradeKinds(RowKinds):
     """A band of grades."""
 
-    def __init__(self, subject: Subject, low: float, high: float) -> None:
+    def __init__(self, subject: ModelEvaluation, low: float, high: float) -> None:
         super().__init__(subject)
         self._edges = np.linspace(low, high, _BANDS + 1)[1:-1]
         self.stratum, self.signs = np.zeros(_BANDS, int), np.linspace(1, 0, _BANDS)[None]

@@ -14,12 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.formulas.declaration import safe_divide
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import count_by_pairs
 from fourfold.kernels.lazy import lazy
-from fourfold.stats.contrasts import Parts, normal_quantiles, over, skewed_tails
-from fourfold.stats.faults import FEWEST_ROWS, Trials
-from fourfold.tallies.axes import Axis
+from fourfold.slices.axes import Axis
+from fourfold.slices.contrasts import Parts
+from fourfold.slices.faults import FEWEST_ROWS, SliceTests
+from fourfold.stats.distributions import normal_quantile, skewed_tail
 
 _TRIED = 40  # candidates that get the full tests
 _SECOND_CONDITION = 8.0  # what it must add to the squared score, which chance alone seldom does
@@ -40,7 +42,7 @@ class Kinds(ABC):
         return False
 
     @abstractmethod
-    def trials(self, parts: Parts, kind: Array) -> Iterable[Trials] | None:
+    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests] | None:
         """The full tests on counts of kinds, if counts are enough for them."""
 
 
@@ -77,10 +79,10 @@ class _Screen:
     def __init__(self, kinds: Kinds, counted: KindCounts) -> None:
         mass, stratum = counted.singles[0].sum(axis=1), kinds.stratum
         alike = stratum[:, None] == stratum
-        shares = over(alike * mass, (alike @ mass)[:, None])
+        shares = safe_divide(alike * mass, (alike @ mass)[:, None])
         centred = kinds.signs - kinds.signs @ shares.T
         self.total, self._kinds = mass.sum(), kinds
-        self.unit = float(over(counted.squares, self.total))
+        self.unit = float(safe_divide(counted.squares, self.total))
         self.features = np.vstack(
             [centred, centred**2 @ shares.T, centred**3 @ shares.T, mass >= 0]
         )
@@ -90,7 +92,7 @@ class _Screen:
         mass, (gap, second, third) = sums[-1], np.split(sums[:-1], 3)
         outside = 1 - mass / self.total
         variance = second * outside * self.unit
-        plain = over(gap, np.sqrt(variance))
+        plain = safe_divide(gap, np.sqrt(variance))
         real = (plain > floor) & (gap >= self._kinds.least[:, None] * second * outside)
         real &= (
             (outside > 1e-9)
@@ -98,9 +100,9 @@ class _Screen:
             & ~np.asarray(self._kinds.excused(plain))
         )
         third = (third * outside * (2 * outside - 1))[real] * self.unit**2
-        chances = skewed_tails(gap[real], variance[real], third)
+        chances = skewed_tail(gap[real], variance[real], third)
         scores = np.zeros(gap.shape)
-        scores[real] = np.where(chances > 0, -normal_quantiles(chances), plain[real].clip(38))
+        scores[real] = np.where(chances > 0, -normal_quantile(chances), plain[real].clip(38))
         best: Array = scores.max(axis=0)
         return best
 
@@ -217,7 +219,7 @@ class Space:
 
         if not counted.squares > 0:
             return None
-        ranked = self._ranked(kinds, counted, -float(normal_quantiles(np.array(chance))))
+        ranked = self._ranked(kinds, counted, -float(normal_quantile(np.array(chance))))
         tried: Iterator[Candidate] = islice(filter(apart, ranked), _TRIED)
         return next((own for own in tried if self._chance(kinds, counted, own) <= chance), None)
 

@@ -1,0 +1,327 @@
+"""Slices that divide the rows among them, with their tallies as the tests of faults take them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from fourfold.columns.coded import Label
+from fourfold.columns.label_codes import positions
+from fourfold.formulas.declaration import safe_divide
+from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
+from fourfold.kernels.segments import offsets_of, segment_sums, slice_codes
+from fourfold.slices import faults
+from fourfold.slices.contrasts import Membership, Parts
+from fourfold.slices.faults import FEWEST_ROWS, SliceTests
+from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
+from fourfold.stats.row_set import RowSet
+from fourfold.stats.setting import Setting
+from fourfold.stats.variance import DesignEffect
+from fourfold.tallies.cells import Cells
+from fourfold.tallies.clusters import ClusterIndex
+from fourfold.tallies.extras import Extras, Segmented, times
+from fourfold.tallies.runs import Run
+from fourfold.tallies.scored_rows import LIKELIEST, ScoredRows
+
+E = TypeVar("E", bound=ModelEvaluation)
+
+MOST_SCORED = 20
+"""Of many classes or labels, the scores of the commonest are tested one by one."""
+_MOST_SUMS = 1 << 21  # in one table of slices by classes
+_MOST_ROWS = 1 << 14  # of a slice of quantities; they show a material fault many times over
+_MOST_BANDS, _BAND_ROWS = 32, 60
+
+
+def _commonest(rows: Array, most: int) -> Array:
+    """The positions of the classes that have enough rows to be tested alone."""
+    order = np.argsort(-rows, kind="stable")[:most]
+    return np.sort(order[rows[order] >= FEWEST_ROWS])
+
+
+def band_edges(sides: Sequence[Run], bands: int) -> Array:
+    """Scores that cut each class into equal shares, so that a rare one is cut finely too."""
+    shares = np.arange(1, bands) / bands
+    cuts = [run.side.holding(shares * run.side.total) for run in sides if len(run.score)]
+    return np.unique(np.concatenate([np.zeros(0, sides[0].score.dtype), *cuts]))
+
+
+def class_strata(subject: ClassifierEvaluation, most: int) -> tuple[Array, list[Label]]:
+    """For each of a model's labels its stratum, and their names. Rare classes share the last."""
+    own = subject.tallied
+    if subject.setting.positive is not None:
+        return np.arange(len(own.labels) + 1).clip(max=1), list(own.labels[:2])
+    common = _commonest(own.row_counts.actual, most - 1)
+    stratum = np.full(len(own.labels) + 1, len(common))
+    stratum[common] = np.arange(len(common))
+    rare = len(common) < int(np.count_nonzero(own.row_counts.actual))
+    return stratum, [*(own.labels[at] for at in common.tolist()), *[None] * rare]
+
+
+class _Banded:
+    """The sorted scores of both classes in each slice, with each band of them as one entry."""
+
+    def __init__(self, runs: Sequence[Run], edges: Array) -> None:
+        sizes, cuts = (
+            [len(run.score) for run in runs],
+            np.array([run.side.cuts(edges) for run in runs]),
+        )
+        self._extras = Extras.join([run.extras for run in runs], sizes)
+        rows = np.diff(cuts)
+        self.negative, self._slice, self.band = filled = rows.nonzero()
+        self._size, self._rows, self._offsets = (
+            rows.shape[1],
+            rows[filled],
+            offsets_of(rows[filled]),
+        )
+        self._mass = self._total(self._extras.mass)
+
+    def _total(self, values: Array | None) -> Array:
+        return 1.0 * self._rows if values is None else segment_sums(values, self._offsets)
+
+    def mean(self, values: Array) -> Array:
+        return safe_divide(self._total(times(self._extras.mass, values)), self._mass)
+
+    def parts(self, setting: Setting) -> Parts:
+        extras, count, square = self._extras, self._mass, self._mass
+        if extras.weight is not None:
+            count, square = self._total(extras.count), self._total(extras.square)
+        members = Membership.of(setting, extras.cluster, extras.mass)
+        members = members and members._replace(entry=slice_codes(self._offsets))
+        return Parts(self._size, self._slice, self._mass, count, square, members)
+
+
+def _stacked(runs: Sequence[Run]) -> Run:
+    """Those of several slices as one."""
+    sizes = [len(run.score) for run in runs]
+    extras = Extras.join([run.extras for run in runs], sizes)
+    return Run(
+        np.concatenate([run.score for run in runs]), extras, None, offsets_of(np.array(sizes))
+    )
+
+
+class Partition:
+    """Two slices or more, of which each row is in one. Its tests take a model on all rows."""
+
+    def __init__(self, rows: RowSet) -> None:
+        self.rows, self.setting, self._size = rows, rows.setting, len(rows.summary.slices)
+        self._models: dict[int, Any] = {}
+
+    def sliced(self, whole: E) -> E:
+        """The same model on these slices."""
+        if whole.model not in self._models:
+            self._models[whole.model] = whole.on(self.rows)
+        return cast(E, self._models[whole.model])
+
+    def among(
+        self, kept: Array, test: Callable[[Partition], Iterable[SliceTests]]
+    ) -> list[SliceTests]:
+        """A test of only the slices that a mask keeps, as if there were no others."""
+        if kept.sum() < 2:
+            return []
+        return [
+            tests.among(kept) for tests in test(Partition(self.rows.taken(np.flatnonzero(kept))))
+        ]
+
+    def _cells(self, subject: ClassifierEvaluation) -> tuple[Cells, Parts]:
+        cells = self.sliced(subject).tallied.cells.only("truth", "pred")
+        return cells, Parts.of_cells(cells, self.setting)
+
+    def follows_truth(self, subject: ClassifierEvaluation) -> bool:
+        """Whether each class lies in one slice. No scores could be right about such slices."""
+        places = np.count_nonzero(self.sliced(subject).tallied.counts.actual)
+        return bool(
+            places
+            == np.count_nonzero(subject.tallied.counts.actual)
+            < subject.rows.summary.rows / FEWEST_ROWS
+        )
+
+    def decisions(
+        self, subject: ClassifierEvaluation, ordered: bool = False
+    ) -> Iterator[SliceTests]:
+        cells, parts = self._cells(subject)
+        truth, pred = (positions(axis, subject.tallied.labels) for axis in cells.axes.values())
+        stratum, classes = class_strata(subject, _MOST_SUMS // parts.size)
+        steps = abs(truth.astype(float) - pred).clip(max=len(subject.setting.classes) - 1)
+        return faults.decision_trials(
+            parts, stratum[truth], 1.0 * (truth != pred), classes, steps=steps if ordered else None
+        )
+
+    def tags(self, subject: ClassifierEvaluation) -> Iterator[SliceTests]:
+        """Each label is a question with two classes."""
+        cells, names = self.rows.summary.outcomes[subject.model], self.setting.classes
+        assert cells and cells.clusters is not None
+        # A place is a slice, or with clusters one of those within a slice.
+        places = ClusterIndex.of(cells.slices, cells.clusters * bool(self.setting.design))
+        most = max(MOST_SCORED, _MOST_SUMS // (4 * len(places.slices)))
+        common = _commonest(subject.per_label.row_counts.actual, most)
+        if not len(common):
+            return
+        # Columns are tallied by number, and tags by name.
+        tallied = range(len(names)) if subject.setting.layout.classes else names
+        label = positions(cells.axes["label"], tallied)
+        outcome = positions(cells.axes["outcome"], range(4))
+        assert places.pair is not None
+        kept = np.isin(label, common) & (outcome > 0)
+        keys = ((places.pair * len(common) + common.searchsorted(label)) * 4 + outcome)[kept]
+
+        def with_true_negatives(totals: Array) -> Array:
+            table = np.bincount(keys, totals[kept], len(places.slices) * len(common) * 4)
+            table = table.reshape(-1, len(common), 4)
+            rows = places.totals(totals * (label == 0))
+            table[..., 0] = np.maximum(0, rows[:, None] - table.sum(axis=2))
+            return table
+
+        count = with_true_negatives(cells.count)
+        place, question, outcome = at = count.nonzero()
+        mass, square = (with_true_negatives(totals)[at] for totals in (cells.mass, cells.square))
+        members = Membership.of(self.setting, places.clusters[place], mass)
+        parts = Parts(self._size, places.slices[place], mass, count[at], square, members)
+        truth, wrong = question * 2 + (outcome >> 1), 1.0 * ((outcome >> 1) != (outcome & 1))
+        # The errors of one row come together. Allow for as long a tail as a geometric count has.
+        rows, whole = self._cells(subject)
+        spoiled = whole.sums(whole.mass, positions(rows.axes["pred"], [True]) * 1.0)
+        effect = (2 * safe_divide(parts.sums(mass, wrong), spoiled) - 1).clip(1, len(common))
+        classes = [names[at] for at in common.repeat(2).tolist()]
+        together = DesignEffect(effect, np.full(parts.size, np.inf))
+        yield from faults.decision_trials(parts, truth, wrong, classes, len(common), together)
+
+    def scores(self, subject: ClassifierEvaluation) -> Iterator[SliceTests]:
+        """Of the positive class. Of many, each common one against the rest, and the likeliest."""
+        assert subject.ranked
+        setting, columns = self.setting, subject.ranked.columns
+        if self.follows_truth(subject):
+            return
+        if setting.positive is not None:
+            yield from self._column(subject, columns[0])
+            return
+        rows = dict(zip(subject.per_label.labels, subject.per_label.row_counts.actual, strict=True))
+        sizes = np.array([rows[setting.columns[column]] for column in columns])
+        common = [columns[at] for at in _commonest(sizes, MOST_SCORED).tolist()]
+        found = [
+            [own._replace(labels=[setting.columns[at]]) for own in self._column(subject, at)]
+            for at in common
+        ]
+        yield from map(faults.surest, zip(*filter(None, found), strict=True))
+        if subject.output.offers >= {"class scores", "probabilities"}:
+            yield from (
+                own._replace(fault="confidence") for own in self._column(subject, LIKELIEST)[1:]
+            )
+
+    def _column(self, subject: ClassifierEvaluation, column: int) -> Sequence[SliceTests]:
+        scores, ranked = self.rows.scores, self.sliced(subject).ranked
+        assert subject.ranked and ranked and scores
+        lone, points = self.setting.positive is not None, np.full((2, self._size), np.inf)
+        if scores.exact:
+            runs = (ranked.only if lone else ranked.sorted(column, bool(self.setting.design))).runs
+        elif not (known := np.array([s.has(subject.model, column) for s in scores.apart])).all():
+            return self.among(known, lambda fewer: fewer._column(subject, column))
+        else:
+            sides = list(
+                zip(*(s.sort(subject.model, column, False)[0] for s in scores.apart), strict=True)
+            )
+            points = np.array(
+                [[(r.limits and len(r.score)) or np.inf for r in side] for side in sides]
+            )
+            runs = list(map(_stacked, sides))
+            runs = [run.as_probabilities() for run in runs] if subject.output.logits else runs
+        whole = (subject.ranked.only if lone else subject.ranked.sorted(column)).runs
+        # A reduced score stands for a range of them, which must be narrow beside a band.
+        bands = min(points.max(axis=0).min() / 4, subject.rows.summary.rows / _BAND_ROWS)
+        banded = _Banded(runs, band_edges(whole, int(min(max(bands, 3), _MOST_BANDS))))
+        parts, promise = banded.parts(self.setting), None
+        if "probabilities" in subject.output.offers:
+            promise = banded.mean(np.concatenate([run.score for run in runs]))
+        lost = None if parts.members else self._lost_clustering(subject)
+        blur = (0.5 / points).sum(axis=0)
+        return faults.score_trials(parts, banded.band, 1.0 - banded.negative, promise, blur, lost)
+
+    def _lost_clustering(self, subject: ClassifierEvaluation) -> DesignEffect | None:
+        """For scores that were reduced: the most that clusters do to the truth or the answers."""
+        if not self.setting.design:
+            return None
+        cells, parts = self._cells(subject)
+        truth, pred = (
+            parts.design_effect(1.0 * cells.axes[name].codes) for name in ("truth", "pred")
+        )
+        assert truth and pred
+        return truth._replace(effect=np.maximum(truth.effect, pred.effect))
+
+    @lazy
+    def _samples(self) -> list[ScoredRows | None]:
+        assert self.rows.scores
+        return [scores.sample or scores.shown() for scores in self.rows.scores.apart]
+
+    @lazy
+    def _sampled(self) -> tuple[Parts, ScoredRows]:
+        """Rows of quantities. One of a sample weighs as much as the rows that it stands for."""
+        scores, samples = self.rows.scores, []
+        assert scores
+        if scores.exact and np.diff(scores.segmented.offsets).max() <= _MOST_ROWS:
+            return Parts.of_rows(scores.segmented, self.setting), scores.rows
+        for part, rows, size in zip(
+            scores.apart, self._samples, self.rows.summary.sizes, strict=True
+        ):
+            assert rows
+            count, weight = rows.extras.count, times(np.ones(len(rows)), rows.extras.weight)
+            if not part.exact or len(rows) > _MOST_ROWS:
+                if len(rows) > _MOST_ROWS:
+                    places = np.arange(_MOST_ROWS) + np.random.default_rng(0).random(_MOST_ROWS)
+                    rows = rows[(places * (len(rows) / _MOST_ROWS)).astype(np.intp)]
+                counts = times(np.ones(len(rows)), rows.extras.count)
+                count, weight = None, times(counts * (size / counts.sum()), rows.extras.weight)
+            samples.append(replace(rows, extras=rows.extras._replace(count=count, weight=weight)))
+        rows, offsets = ScoredRows.join(samples), offsets_of(np.array(list(map(len, samples))))
+        return Parts.of_rows(Segmented(rows.extras, offsets), self.setting), rows
+
+    def quantities(self, subject: ModelEvaluation) -> Iterable[SliceTests]:
+        if (scores := self.rows.scores) is None:
+            return ()
+        if not scores.exact and not (known := np.array(list(map(bool, self._samples)))).all():
+            return self.among(known, lambda fewer: fewer.quantities(subject))
+        parts, rows = self._sampled
+        return faults.quantity_trials(parts, rows.truth, rows.score(subject.model))
+
+    def means(self, subject: ModelEvaluation, name: str) -> Iterator[SliceTests]:
+        """Of a value whose mean should be high. Two values can stand for its three moments."""
+        sums = self.rows.summary.sums[subject.model]
+        assert sums
+        at, (moments, squares, low, high) = sums.names.index(name), sums.described
+        lean = safe_divide(moments.cubes[at], 2 * moments.products[at, at])
+        reach = np.sqrt(lean**2 + moments.products[at, at] / moments.mass)
+        ends = moments.mean[at] + lean + np.outer([-1, 1], reach)
+        slices, codes, mass = np.arange(self._size), None, moments.mass
+        total = mass * moments.mean[at]
+        if self.setting.design and sums.clusters:
+            slices, codes, mass, total = *sums.clusters[:3], sums.clusters.totals[at]
+        upper = safe_divide(total - mass * ends[0, slices], 2 * reach[slices])
+        masses = np.array([mass - upper, upper])
+        end, place = entries = masses.nonzero()
+        part, weight = slices[place], masses[entries]
+        count = weight * (self.rows.summary.sizes / moments.mass)[part]
+        square = weight * (squares.mass / moments.mass)[part] if squares else weight
+        members = Membership.of(self.setting, None if codes is None else codes[place], weight)
+        parts = Parts(self._size, part, weight, count, square, members)
+        return faults.grade_trials(parts, ends[end, part], low[at].min(), high[at].max())
+
+
+def decides_apart(subject: ClassifierEvaluation) -> bool:
+    """Whether a model's decisions can be at fault where its scores are not."""
+    if subject.labelled is None or subject.output.threshold is not None:
+        return False
+    if subject.ranked is None or subject.setting.positive is None:
+        return subject.ranked is None or subject.output.answers is None
+    # Given decisions that lie on the scores' curve were made from them.
+    counts, ranking = subject.tallied.counts, subject.ranked.only.ranking
+    if not len(ranking.pos):
+        return True
+    hits, alarms = counts.hits[1], counts.predicted[1] - counts.hits[1]
+    reach = max(ranking.pos.total / len(ranking.pos), 0.002 * ranking.pos.total)
+    masses = np.array([hits - reach, hits + reach])
+    fewest, most = ranking.neg.mass_at_least(ranking.pos.holding(masses))
+    return bool(
+        (masses[0] > 0 and alarms < fewest) or (masses[1] < counts.actual[1] and alarms > most)
+    )
