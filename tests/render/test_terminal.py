@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 import fourfold
 from fourfold.render.terminal import to_text
-from fourfold.stats.results import Check, Finding, Highlight, Mistake, Weakness
+from fourfold.stats.results import Check, Highlight, Mistake, Remark, Weakness
 
 REPORTS = ["claims", "digits", "spend", "thousand", "tags", "awkward", "awkward_scores"]
 
@@ -126,7 +126,7 @@ def test_differences_that_contradict_the_headline_come_first(spend):
     ("other", "who"), [("5%", "score_a and score_b"), ("6%", "score_a (and likewise score_b)")]
 )
 def test_a_shared_finding_is_said_once_and_its_numbers_keep_their_model(claims, other, who):
-    findings = [Finding("biased", "score_a", "5%"), Finding("biased", "score_b", other)]
+    findings = [Remark("biased", "score_a", "5%"), Remark("biased", "score_b", other)]
     highlights = [Highlight("biased", ("score_a", "score_b"), "5%")]
     text = to_text(replace(claims, findings=findings, highlights=highlights))
     assert f"Findings\n* {who}: 5%\n\n" in text

@@ -15,7 +15,7 @@ from fourfold.columns.coded import Label
 from fourfold.errors import listed, quoted
 from fourfold.formulas.catalogue import find
 from fourfold.stats.gate import Rule
-from fourfold.stats.results import Check, Finding, Measure, Results
+from fourfold.stats.results import Check, Measure, Remark, Results
 from fourfold.wording import printable
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Report:
         """Every record of the report, as named tuples."""
 
     @property
-    def findings(self) -> Sequence[Finding]:
+    def findings(self) -> Sequence[Remark]:
         """What the numbers hide, each with a `code`, a `model` and a `message`."""
         return self.results.findings
 

@@ -13,6 +13,7 @@ import numpy as np
 from fourfold.assembly.mistakes import listed_mistakes
 from fourfold.errors import InputError, listed, option
 from fourfold.facts import Fact, fact
+from fourfold.findings import Finding
 from fourfold.slices.examination import examine, trends
 from fourfold.slices.tables import SliceTable
 from fourfold.slices.weak_slices import NOT_EXPLORED, Exploration
@@ -52,7 +53,7 @@ class Assessed(NamedTuple):
     subjects: Sequence[ModelEvaluation]
     results: Results
     setup: Sequence[Fact]
-    findings: Sequence[tuple[str | None, Fact]]
+    findings: Sequence[tuple[str | None, Fact | Finding]]
     advice: Fact
     tables: Sequence[SliceTable] = ()
 
@@ -170,7 +171,7 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
     slices = examine(task, state, subjects, explored.spots)
     of_data = [found for look in task.data_findings for found in look(first)]
     of_data += task.across_models(subjects)
-    findings: list[tuple[str | None, Fact]] = [(None, found) for found in of_data]
+    findings: list[tuple[str | None, Fact | Finding]] = [(None, found) for found in of_data]
     for subject in subjects:
         own = [found for look in task.findings for found in look(subject)]
         own += slices.findings.get(subject.name, ())

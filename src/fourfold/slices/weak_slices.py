@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fourfold.facts import Fact, fact
+from fourfold.findings import SURE
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.segments import offsets_of
 from fourfold.slices.faults import MATERIAL, SliceTests
@@ -17,7 +18,7 @@ from fourfold.slices.tables import SliceTable
 from fourfold.stats.distributions import holm, upper_tail
 from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.intervals import ConfidenceLevel
-from fourfold.stats.results import SURE, Fault, SliceSize, Weakness, known
+from fourfold.stats.results import Fault, SliceSize, Weakness, known
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import Summary
 

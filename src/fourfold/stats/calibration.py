@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.facts import Fact, fact
+from fourfold.findings import SURE
 from fourfold.formulas.calibration_metrics import bin_scores, even_edges
 from fourfold.formulas.declaration import ratio
 from fourfold.kernels.segments import Number
@@ -18,7 +19,7 @@ from fourfold.stats.distributions import chi_square_tail
 from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.findings import is_inverted
 from fourfold.stats.intervals import ConfidenceLevel
-from fourfold.stats.results import SURE, Calibration, known
+from fourfold.stats.results import Calibration, known
 from fourfold.stats.sorted_column import SortedColumn
 from fourfold.stats.variance import row_variance, total_variance
 from fourfold.tallies.counts import POSITIVE, Counted

@@ -11,10 +11,10 @@ import numpy as np
 
 from fourfold.columns.coded import Label
 from fourfold.facts import Fact, fact
+from fourfold.findings import SURE
 from fourfold.kernels.arrays import Array
 from fourfold.stats.distributions import chi_square_tail, upper_tail
 from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
-from fourfold.stats.results import SURE
 
 FEW_IN_CLASS, FEW_ROWS, FEW_CLUSTERS = 10, 30, 20
 

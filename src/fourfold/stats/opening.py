@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from fourfold.facts import Fact, fact
+from fourfold.findings import SURE
 from fourfold.stats.comparisons import paired, unpaired
 from fourfold.stats.costs import COST
 from fourfold.stats.evaluation import ModelEvaluation
@@ -29,7 +30,7 @@ from fourfold.stats.gate import (
     shortfall,
     within_interval,
 )
-from fourfold.stats.results import SURE, Results, Threshold
+from fourfold.stats.results import Results, Threshold
 
 SLIGHT = 0.1
 """A smaller share of the way from the baseline to a perfect value is hardly a lead."""

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from fourfold.columns.coded import Label
 from fourfold.facts import Fact
+from fourfold.findings import Finding
 from fourfold.formulas.declaration import Description
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
@@ -21,9 +22,6 @@ from fourfold.tallies.setup import TaskName
 from fourfold.tallies.slice_key import Slice
 
 R = TypeVar("R")
-
-SURE = 0.001
-"""A remark that chance could raise needs this p-value, so that healthy models get none."""
 
 Aim = Literal["cost", "f1", "precision", "recall", "trade-off"]
 Verdict = Literal["better", "worse", "unclear"]
@@ -159,6 +157,11 @@ class Threshold(NamedTuple):
     rounded: float | None = None
     """The shortest number that flags the same rows as `threshold`."""
     specificity: float | None = None
+    low: float | None = None
+    high: float | None = None
+    """For a target: the interval of the precision or recall that it will reach on new rows."""
+    assured: float | None = None
+    """For a target: the threshold that reaches it with the report's confidence, if one does."""
 
 
 class Band(NamedTuple):
@@ -272,7 +275,9 @@ class Shift(NamedTuple):
     """Beyond chance, allowing for how many shifts were tested, and not tiny."""
 
 
-class Finding(NamedTuple):
+class Remark(NamedTuple):
+    """A finding in words."""
+
     code: str
     model: str | None
     """None for a finding about the data."""
@@ -405,7 +410,7 @@ class Results:
     """Of several models, the one that the conclusion recommends."""
     advice: str = ""
     """Which metric to quote, and why."""
-    findings: Sequence[Finding] = ()
+    findings: Sequence[Remark] = ()
     highlights: Sequence[Highlight] = ()
     confusion: Sequence[Cell] = ()
     differences: Sequence[Difference] = ()
@@ -463,7 +468,7 @@ class Draft(NamedTuple):
 
     results: Results
     setup: Sequence[Fact]
-    findings: Sequence[tuple[str | None, Fact]]
+    findings: Sequence[tuple[str | None, Fact | Finding]]
     """Each with its model, unless it is about the data."""
     opening: Sequence[Fact]
     """One for each sentence of the conclusion."""

@@ -10,12 +10,12 @@ import numpy as np
 
 from fourfold.columns.coded import Label
 from fourfold.facts import Fact, fact
+from fourfold.findings import SURE
 from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import MARKERS
 from fourfold.stats.distributions import binomial_tail, upper_tail
 from fourfold.stats.evaluation import ClassifierEvaluation
-from fourfold.stats.results import SURE
 
 MANY_ROWS = 50
 """From here on, an honest model rarely gets every row right."""

@@ -12,6 +12,7 @@ from fourfold.columns import classes as naming
 from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option, quoted
 from fourfold.facts import Fact, fact
+from fourfold.findings import Finding
 from fourfold.formulas.declaration import Need
 from fourfold.slices.tables import SliceTable
 from fourfold.slices.weak_slices import rate_gap
@@ -152,7 +153,7 @@ class Binary(SingleLabel):
 
     def slice_findings(
         self, tables: Sequence[SliceTable], subject: ClassifierEvaluation
-    ) -> Iterator[Fact]:
+    ) -> Iterator[Fact | Finding]:
         return rate_gap(tables, subject)
 
     def kind(self, setting: Setting) -> Fact:

@@ -13,6 +13,7 @@ from fourfold.columns.numbers import as_numbers, finite_extent
 from fourfold.columns.row_checks import refuse_rows
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact, fact
+from fourfold.findings import SURE, Finding
 from fourfold.formulas.declaration import Metric, ratio
 from fourfold.formulas.mean_metrics import wape
 from fourfold.formulas.terms import ABSOLUTE, MeanMetric, tally_sums
@@ -30,7 +31,7 @@ from fourfold.stats import pictures
 from fourfold.stats.distributions import upper_tail
 from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.findings import few_clusters, few_rows, not_beaten
-from fourfold.stats.results import SURE, Results, known
+from fourfold.stats.results import Results, known
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_quantities
 from fourfold.stats.suspicions import MANY_ROWS
@@ -181,7 +182,7 @@ class Regression(Task[ModelEvaluation]):
 
     def slice_findings(
         self, tables: Sequence[SliceTable], subject: ModelEvaluation
-    ) -> Iterator[Fact]:
+    ) -> Iterator[Fact | Finding]:
         return largest_errors(tables, subject)
 
     def traits(self, subject: ModelEvaluation) -> Iterable[Trait]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option
 from fourfold.facts import Fact
+from fourfold.findings import Finding
 from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric, Need
 from fourfold.rows.batch import Offered, Origin, Outputs, Role
@@ -63,7 +64,7 @@ class Task(ABC, Generic[S]):
     """Whether a prediction is one label, so that a blank one can count as a wrong one."""
     evaluation: type[S]
     """One model on all rows or on some slices."""
-    findings: Sequence[Callable[[S], Iterable[Fact]]] = ()
+    findings: Sequence[Callable[[S], Iterable[Fact | Finding]]] = ()
     """Each looks at one model."""
     data_findings: Sequence[Callable[[S], Iterable[Fact]]] = ()
     """Each looks at the rows themselves, through the first model."""
@@ -158,7 +159,7 @@ class Task(ABC, Generic[S]):
         """What a search counts to find the slices that are worth those tests."""
         return ()
 
-    def slice_findings(self, tables: Sequence[SliceTable], subject: S) -> Iterable[Fact]:
+    def slice_findings(self, tables: Sequence[SliceTable], subject: S) -> Iterable[Fact | Finding]:
         """What slices show that is no fault of the model."""
         return ()
 

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fourfold.facts import Fact
-from fourfold.stats.results import Draft, Finding, Highlight, Measure, Results
+from fourfold.findings import Finding
+from fourfold.stats.results import Draft, Highlight, Measure, Remark, Results
 
 # Importing these fills the phrasebook.
 from fourfold.text import (  # noqa: F401
@@ -18,7 +19,7 @@ from fourfold.text import (  # noqa: F401
     summary,
     suspicions,
 )
-from fourfold.text.phrasebook import words
+from fourfold.text.phrasebook import wording, words
 
 _URGENCY = {
     **dict.fromkeys(("perfect", "mixed-up", "inverted-score", "unlabelled", "listed-tags"), 2),
@@ -63,7 +64,18 @@ def _code(found: Fact) -> str:
     return found.code.partition(":")[0]
 
 
+def _as_fact(found: Fact | Finding) -> Fact:
+    """Until every finding is typed."""
+    if isinstance(found, Fact):
+        return found
+    wording(code := f"{found.code}:{type(found).__name__}")(
+        lambda **fields: type(found)(**fields).message()
+    )
+    return Fact(code, vars(found))
+
+
 def worded(draft: Draft) -> Results:
+    said = [(model, _as_fact(found)) for model, found in draft.findings]
     opening = summary.sentences(draft.opening, [model.name for model in draft.results.models])
     return replace(
         draft.results,
@@ -71,6 +83,6 @@ def worded(draft: Draft) -> Results:
         answer=opening[0],
         conclusion=" ".join(opening),
         advice=words(draft.advice),
-        findings=[Finding(_code(found), model, words(found)) for model, found in draft.findings],
-        highlights=list(_highlights(draft.findings)),
+        findings=[Remark(_code(found), model, words(found)) for model, found in said],
+        highlights=list(_highlights(said)),
     )
