@@ -9,7 +9,7 @@ from scipy.stats import hypergeom
 from fourfold import Evaluator, evaluate
 from fourfold.assembly.single import assemble
 from fourfold.slices.contrasts import Parts, Strata
-from fourfold.text.slices import reason
+from fourfold.slices.weak_slices import reason
 
 ROWS = 12_000
 

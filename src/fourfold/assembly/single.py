@@ -230,7 +230,7 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
     advice = task.advice(first, {found.code: found for found in of_data})
     if state.options.metrics or COST.name in results.about:
         advice = chosen_advice(results)
-    setup = [*_setup(task, setting, state), *left_out, *explored.notes]
+    setup: list[Any] = [*_setup(task, setting, state), *left_out, *explored.notes]
     return Assessed(task, subjects, results, setup, findings, advice, slices.tables)
 
 

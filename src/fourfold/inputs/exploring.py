@@ -20,7 +20,6 @@ from fourfold.columns.containers import Column, flat, read
 from fourfold.columns.periods import NAMES, shortest_period
 from fourfold.columns.usual_names import kind_of
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.facts import fact
 from fourfold.formulas.declaration import safe_divide
 from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.conventions import FORECAST_KEYS
@@ -41,6 +40,7 @@ from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
+from fourfold.wording import plural, some
 
 B = TypeVar("B")
 C = TypeVar("C")
@@ -325,6 +325,15 @@ def _readable(source: Source, names: Sequence[str]) -> dict[Role, Given]:
     return given
 
 
+def _searched(columns: int, spots: int, left_out: Sequence[str]) -> str:
+    paired = "in pairs" if columns <= MOST_CROSSED else f"the likeliest {MOST_CROSSED} in pairs"
+    how = f", alone and {paired}," if columns > 1 else ""
+    result = plural(spots, "weak spot") if spots else "no weak spot"
+    text = f"A search of {plural(columns, 'column')}{how} found {result}."
+    text = text if columns else "A search for weak spots had no column to use."
+    return text + (f" It left out {some(left_out, 8)}." if left_out else "")
+
+
 def explore(
     source: Source | None,
     roles: Roles,
@@ -363,11 +372,5 @@ def explore(
         TASKS[state.options.task], *evaluated(state), axes, pieces.each(partial(_binned, axes))
     )
     searched = {axis.cut.column for axis in axes}
-    note = fact(
-        "explored",
-        columns=len(searched),
-        crossed=MOST_CROSSED,
-        spots=len(spots),
-        left_out=[*left_out, *(name for name in names if name not in searched)],
-    )
-    return Exploration(spots, [note])
+    left_out += [name for name in names if name not in searched]
+    return Exploration(spots, [_searched(len(searched), len(spots), left_out)])

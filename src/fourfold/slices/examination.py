@@ -120,5 +120,5 @@ def examine(
         size = size._replace(found=True, mistakes=spot.mistakes(spot.faults[0].model))
         tables.append(table._replace(sizes=[size]))
         for name in size.weak:
-            findings[name] += spot.finding(name, size, task.error_name)
+            findings[name].append(spot.finding(name, size, task.error_name))
     return Examined(tables, findings)

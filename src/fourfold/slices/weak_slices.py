@@ -1,26 +1,23 @@
-"""Which faults stand once all tests are allowed for, and what else slices show."""
+"""Which faults stand once all tests are allowed for."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fourfold.facts import Fact, fact
-from fourfold.findings import SURE
+from fourfold.findings import Finding
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.segments import offsets_of
-from fourfold.slices.faults import MATERIAL, SliceTests
+from fourfold.slices.faults import SliceTests
 from fourfold.slices.tables import SliceTable
-from fourfold.stats.distributions import holm, upper_tail
-from fourfold.stats.evaluation import ModelEvaluation
-from fourfold.stats.intervals import ConfidenceLevel
+from fourfold.stats.distributions import holm
 from fourfold.stats.results import Fault, SliceSize, Weakness, known
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import Summary
+from fourfold.wording import number, percent, plural, shown
 
 FALSE_ALARMS = 0.025
 """Half of the 5% of reports on a right model that may name a weak slice; the tails of the tests
@@ -29,13 +26,152 @@ are approximations, and have the other half."""
 ErrorName = Literal["errors", "misses", "tags", "failures"]
 """What a row's error is: a wrong answer, the size of a miss, its wrong labels, or a fail."""
 
-_NAMED, _TOPS = 3, 8
+_NAMED = 3
 _MEASURED: dict[Fault, str] = {
     "ranking": "roc_auc",
     "misses": "mae",
     "outsize misses": "mae",
     "bias": "bias",
 }
+
+
+def _area(value: float) -> str:
+    return f"{value:.3f}"
+
+
+def _short(value: float) -> str:
+    return number(value, 3)
+
+
+_FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
+    "errors": (
+        percent,
+        "errors {value}, like rows {expected}",
+        "the error rate is {value}, against {expected} on other rows of the same classes",
+    ),
+    "class errors": (
+        percent,
+        "errors{on} {value}, elsewhere {expected}",
+        "the error rate{on} is {value}, against {expected} elsewhere",
+    ),
+    "steps": (
+        _short,
+        "{value} steps off, like rows {expected}",
+        "answers are {value} steps off on average, against {expected} on other rows of the same "
+        "classes",
+    ),
+    "ranking": (
+        _area,
+        "ROC AUC{of} {value}, implied {expected}",
+        "ROC AUC{of} is {value}, though such scores reach {expected} on all rows",
+    ),
+    "total": (
+        percent,
+        "share{of} {value}, expected {expected}",
+        "the share of {whom} is {value}, though the scores lead one to expect {expected}",
+    ),
+    "confidence": (
+        percent,
+        "right {value}, expected {expected}",
+        "the likeliest class is right on {value} of rows, though the scores promise {expected}",
+    ),
+    "misses": (
+        number,
+        "MAE {value}, like rows {expected}",
+        "the MAE is {value}, against {expected} on other rows with predictions of that size",
+    ),
+    "outsize misses": (
+        number,
+        "MAE {value}, for its size {expected}",
+        "the MAE is {value}, though other rows suggest at most {expected} for values of that size",
+    ),
+    "bias": (
+        number,
+        "bias {value}, for its size {expected}",
+        "the bias is {value}, against {expected} if it were in proportion to that of other rows",
+    ),
+    "constant": (
+        number,
+        "RMSE {value}, its mean {expected}",
+        "the RMSE is {value}, and always answering the mean of those rows gives {expected}",
+    ),
+    "grade": (
+        _short,
+        "grade {value}, elsewhere {expected}",
+        "the mean grade is {value}, against {expected} elsewhere",
+    ),
+}
+
+
+def _filled(weakness: Weakness, sentence: bool) -> str:
+    write, *forms = _FAULTS[weakness.fault]
+    label = None if weakness.label is None else shown(weakness.label, 60 if sentence else 20)
+    return forms[sentence].format(
+        value=write(weakness.value),
+        expected=write(weakness.expected),
+        on=f" on class {label}" if label else " on rare classes",
+        of=f" of {label}" if label else "",
+        whom=label or "positives",
+    )
+
+
+def reason(weakness: Weakness) -> str:
+    """The numbers that made a slice weak, short enough for a table."""
+    return _filled(weakness, False)
+
+
+def conditions(key: Slice) -> str:
+    return " and ".join(
+        f"{shown(column)} is {'missing' if value is None else shown(value)}"
+        for column, value in key
+    )
+
+
+def where_rows(size: SliceSize) -> str:
+    return f"Where {conditions(size.slice)} ({plural(size.rows, 'row')})"
+
+
+_ERRORS: dict[ErrorName, tuple[Callable[[float], str], str, str]] = {
+    "errors": (percent, "the error rate", "mistakes"),
+    "misses": (number, "the MAE", "the error"),
+    "tags": (number, "the number of wrong labels per row", "wrong labels"),
+    "failures": (percent, "the share that fails", "failures"),
+}
+
+
+@dataclass(frozen=True)
+class WeakSlice(Finding):
+    code = "weak-slice"
+    urgency = 1
+    size: SliceSize
+    weakness: Weakness
+    unnamed: int = 0
+    """The weak slices that get no finding of their own."""
+
+    def message(self) -> str:
+        more = f" Also weak: {plural(self.unnamed, 'more slice')}." if self.unnamed else ""
+        return f"{where_rows(self.size)}, {_filled(self.weakness, True)}.{more}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeakSpot(WeakSlice):
+    """One that a search has found."""
+
+    error: ErrorName
+    mean_errors: tuple[float, float]
+    """Inside and outside it."""
+    share_of_rows: float
+
+    def message(self) -> str:
+        text, (write, name, whole) = super().message(), _ERRORS[self.error]
+        if self.size.mistakes is None:
+            return text
+        rows, mistakes = percent(self.share_of_rows), percent(self.size.mistakes)
+        text += f" These {rows} of rows hold {mistakes} of all {whole}"
+        if self.weakness.fault in ("errors", "misses", "grade"):
+            return f"{text}."
+        inside, outside = map(write, self.mean_errors)
+        return f"{text}: {name} is {inside}, against {outside} elsewhere."
 
 
 class Tried(NamedTuple):
@@ -58,24 +194,20 @@ class Spot(NamedTuple):
         inside, outside = self.errors[model][:, 0]
         return known(inside / (inside + outside))
 
-    def finding(self, model: str, size: SliceSize, error: ErrorName) -> Iterator[Fact]:
+    def finding(self, model: str, size: SliceSize, error: ErrorName) -> WeakSpot:
         errors, mass = self.errors[model].T
-        for fault in [own for own in size.faults if own.model == model][:1]:
-            means, share = (errors / mass).tolist(), mass[0] / mass.sum()
-            shares = share, self.mistakes(model)
-            yield fact(
-                "weak-slice:found",
-                size=size,
-                weakness=fault,
-                means=means,
-                shares=shares,
-                error=error,
-            )
+        return WeakSpot(
+            size._replace(mistakes=self.mistakes(model)),
+            next(fault for fault in size.faults if fault.model == model),
+            error=error,
+            mean_errors=tuple((errors / mass).tolist()),
+            share_of_rows=mass[0] / mass.sum(),
+        )
 
 
 class Exploration(NamedTuple):
     spots: Sequence[Spot] = ()
-    notes: Sequence[Fact] = ()
+    notes: Sequence[str] = ()
     """What was searched."""
 
 
@@ -137,81 +269,11 @@ def blamed(table: SliceTable, faults: Mapping[Slice, Sequence[Weakness]]) -> Sli
     return table._replace(sizes=sizes)
 
 
-def weakest(model: str, sizes: Sequence[SliceSize]) -> Iterator[Fact]:
+def weakest(model: str, sizes: Sequence[SliceSize]) -> Iterator[WeakSlice]:
     """The surest few of one model; the table of slices marks them all."""
     own = (next((f for f in size.faults if f.model == model), None) for size in sizes)
     weak = [(fault, size) for fault, size in zip(own, sizes, strict=True) if fault]
     weak.sort(key=lambda pair: pair[0].p_value)
     for position, (fault, size) in enumerate(weak[:_NAMED], 1):
         more = len(weak) - _NAMED if position == _NAMED else 0
-        yield fact("weak-slice", size=size, weakness=fault, more=more)
-
-
-def _clearance(limits: Array, above: Array | int, below: Array | int) -> Array:
-    """How many times a gap between slices holds the half-width of its interval."""
-    value, low, high = limits
-    reach = np.hypot(value[above] - low[above], high[below] - value[below])
-    clear: Array = np.nan_to_num((value[above] - value[below]) / reach, posinf=0)
-    return clear
-
-
-def _is_sure(clearance: float, level: ConfidenceLevel, comparisons: int) -> bool:
-    return bool(upper_tail(clearance * level.z, 1) * comparisons < SURE)
-
-
-class RateGap(NamedTuple):
-    """Two slices, of which the first has far more false alarms, or misses."""
-
-    sizes: Sequence[SliceSize]
-    of_alarms: bool
-    alarms: Sequence[float]
-    misses: Sequence[float]
-    clearance: float
-
-
-def _gaps(table: SliceTable, model: str) -> Iterator[RateGap]:
-    """From each of the few slices with the highest rates, unless errors made it weak."""
-    rates = [1 - table.limits(model, name)[[0, 2, 1]] for name in ("specificity", "recall")]
-    for limits in rates:
-        for top in np.argsort(-limits[1])[:_TOPS].tolist():
-            faults = table.sizes[top].faults
-            if any(f.model == model and f.fault in ("errors", "class errors") for f in faults):
-                continue
-            clear = _clearance(limits, top, np.arange(len(table.sizes)))
-            clear *= limits[0, top] >= MATERIAL * limits[0]
-            two = [top, int(clear.argmax())]
-            alarms, misses = (own[0, two].tolist() for own in rates)
-            sizes = [table.sizes[at] for at in two]
-            yield RateGap(sizes, limits is rates[0], alarms, misses, clear.max())
-
-
-def rate_gap(tables: Sequence[SliceTable], subject: ModelEvaluation) -> Iterator[Fact]:
-    """The surest gap in false alarms or misses between two slices, and those in other columns."""
-    surest, pairs = attrgetter("clearance"), 2 * sum(len(table.sizes) ** 2 for table in tables)
-    found = (max(_gaps(table, subject.name), key=surest, default=None) for table in tables)
-    gaps = [gap for gap in found if gap and _is_sure(gap.clearance, subject.setting.level, pairs)]
-    if gaps:
-        yield fact("rate-gap", gaps=sorted(gaps, key=surest, reverse=True)[:_NAMED])
-
-
-def largest_errors(tables: Sequence[SliceTable], subject: ModelEvaluation) -> Iterator[Fact]:
-    """The slice whose errors are largest, if they clearly stand out and yet it is not weak.
-
-    They are in line with its values if, relative to those, they are no larger than usual.
-    """
-    slices = [size for table in tables for size in table.sizes]
-    overall, level = subject.measures.get("mae"), subject.setting.level
-    if overall is None or overall.high is None or not slices:
-        return
-    limits = np.column_stack(
-        [*(table.limits(subject.name, "mae") for table in tables), np.array(overall[4:7], float)]
-    )
-    clear = _clearance(limits, np.arange(len(slices)), -1)
-    top = int(np.nan_to_num(limits[1, :-1]).argmax())
-    size = slices[top]
-    if subject.name in size.weak or limits[0, top] < MATERIAL * limits[0, -1]:
-        return
-    relative = np.concatenate([table.limits(subject.name, "wape")[0] for table in tables])
-    typical = np.nanmedian(relative) if np.isfinite(relative).any() else math.nan
-    if _is_sure(clear[top], level, len(slices)) and relative[top] <= MATERIAL * typical:
-        yield fact("largest-errors", size=size, mae=limits[0, top], overall=overall.value)
+        yield WeakSlice(size, fault, more)

@@ -6,12 +6,12 @@ With two classes they are those of the positive one; with more, of each row's li
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.facts import Fact, fact
-from fourfold.findings import SURE
+from fourfold.findings import SURE, Finding
 from fourfold.formulas.calibration_metrics import bin_scores, even_edges
 from fourfold.formulas.declaration import ratio
 from fourfold.kernels.segments import Number
@@ -24,6 +24,7 @@ from fourfold.stats.sorted_column import SortedColumn
 from fourfold.stats.variance import row_variance, total_variance
 from fourfold.tallies.counts import POSITIVE, Counted
 from fourfold.tallies.extras import Segmented, times
+from fourfold.wording import percent
 
 LEAST_GAP = 0.03
 """Smaller errors get no finding, unless they are large beside what is rare."""
@@ -97,7 +98,43 @@ def calibration(subject: ClassifierEvaluation) -> Iterator[Calibration]:
         yield Calibration(subject.name, totals.observed, totals.expected, *map(known, numbers))
 
 
-def miscalibrated(subject: ClassifierEvaluation) -> Iterator[Fact]:
+@dataclass(frozen=True)
+class Miscalibrated(Finding):
+    """In one range of the scores."""
+
+    code = "miscalibrated"
+    expected: float
+    observed: float
+    binary: bool
+
+    def evidence(self) -> str:
+        given, outcome = ("rows", "positive") if self.binary else ("answers", "right")
+        expected, observed = percent(self.expected), percent(self.observed)
+        return f"off: {given} given about {expected} are {outcome} {observed} of the time"
+
+    def message(self) -> str:
+        return (
+            f"The probabilities are {self.evidence()}. Calibrate them before reading them as "
+            "chances."
+        )
+
+
+class MiscalibratedInTotal(Miscalibrated):
+    def evidence(self) -> str:
+        expected, observed = self.expected, self.observed
+        if not self.binary:
+            return (
+                f"{'over' if expected > observed else 'under'}confident: the likeliest class is "
+                f"given {percent(expected)} on average, and is right in {percent(observed)} of rows"
+            )
+        by = percent(abs(expected / observed - 1)) if 0 < observed > expected / 2 else "far"
+        return (
+            f"{by} too {'high' if expected > observed else 'low'}: they promise that "
+            f"{percent(expected)} of rows are positive, and {percent(observed)} are"
+        )
+
+
+def miscalibrated(subject: ClassifierEvaluation) -> Iterator[Finding]:
     if not (subject.probabilities and subject.probabilities.only.ranking.ends) or is_inverted(
         subject
     ):
@@ -125,9 +162,8 @@ def miscalibrated(subject: ClassifierEvaluation) -> Iterator[Fact]:
     low, high = totals.limits(ConfidenceLevel(1 - SURE))
     shifted = shifted and (low > 1 or high < 1 or (uneven and not expected))
     if shifted and (not uneven or 2 * off >= abs(gaps).sum()):
-        code = "miscalibrated:total" if binary else "miscalibrated:confidence"
-        yield fact(code, expected=expected / mass, observed=observed / mass)
+        yield MiscalibratedInTotal(expected / mass, observed / mass, binary)
     elif uneven:
         at = surprises.argmax()
         promised, seen = bins.expected[at] / bins.mass[at], bins.observed[at] / bins.mass[at]
-        yield fact("miscalibrated", expected=promised, observed=seen, binary=binary)
+        yield Miscalibrated(promised, seen, binary)

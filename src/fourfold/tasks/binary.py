@@ -14,8 +14,8 @@ from fourfold.errors import InputError, option, quoted
 from fourfold.facts import Fact, fact
 from fourfold.findings import Finding
 from fourfold.formulas.declaration import Need
+from fourfold.slices.disparities import rate_gap
 from fourfold.slices.tables import SliceTable
-from fourfold.slices.weak_slices import rate_gap
 from fourfold.stats import findings, pictures, suspicions
 from fourfold.stats.calibration import miscalibrated
 from fourfold.stats.evaluation import ClassifierEvaluation

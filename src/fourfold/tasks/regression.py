@@ -22,11 +22,11 @@ from fourfold.kernels.segments import magnitude
 from fourfold.rows import mistakes
 from fourfold.rows.batch import TRUTH, Offered, Outputs, Role
 from fourfold.rows.checked import Checked
+from fourfold.slices.disparities import largest_errors
 from fourfold.slices.faults import SliceTests
 from fourfold.slices.partition import Partition
 from fourfold.slices.row_kinds import MissKinds, RowKinds
 from fourfold.slices.tables import SliceTable
-from fourfold.slices.weak_slices import largest_errors
 from fourfold.stats import pictures
 from fourfold.stats.distributions import upper_tail
 from fourfold.stats.evaluation import ModelEvaluation

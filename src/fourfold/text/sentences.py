@@ -11,11 +11,9 @@ from fourfold.stats.results import Draft, Highlight, Measure, Remark, Results
 
 # Importing these fills the phrasebook.
 from fourfold.text import (  # noqa: F401
-    calibration,
     findings,
     preamble,
     shifts,
-    slices,
     summary,
     suspicions,
 )

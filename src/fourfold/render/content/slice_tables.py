@@ -16,9 +16,9 @@ from fourfold.render.content.blocks import (
 )
 from fourfold.render.content.metric_tables import ABREAST
 from fourfold.render.lookup import Lookup
+from fourfold.slices.weak_slices import conditions, reason
 from fourfold.stats.results import SliceSize
 from fourfold.tallies.slice_key import Slice
-from fourfold.text.slices import conditions, reason
 from fourfold.wording import count, percent, printable, shown, title
 
 
