@@ -41,8 +41,8 @@ def read(data, wanted=PAIR, **options):
     return columns(open_source(data, usual=USUAL, **options), wanted)
 
 
-def places(data, wanted=PAIR):
-    found = batches(open_source(data, usual=USUAL), wanted)
+def places(data, wanted=PAIR, **options):
+    found = batches(open_source(data, usual=USUAL, **options), wanted)
     rows = [(batch, len(batch.columns[wanted.labels[0]])) for batch in found]
     return [batch.where(row) for batch, count in rows for row in range(count)]
 

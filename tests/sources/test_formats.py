@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 import pytest
 from sources.support import FORMS, PAIR, SCORED, batches, places, read
 
-from fourfold.errors import InputError
+from fourfold import InputError, evaluate
 from fourfold.sources import open_source
 from fourfold.sources.source import Wanted
 
@@ -319,3 +319,34 @@ def test_times_at_a_fixed_offset_are_sliced_by_their_own_clock(write, zone):
     assert read(path, Wanted(keys=("t",))) == [times.tz_localize(None).tolist()]
     write("t\n" + "\n".join(times.astype(str)))
     assert read([path, "p.csv"], Wanted(keys=("t",))) == [times.tolist() * 2]
+
+
+CASES = [{"id": n, "scores": {"match": {"value": n % 4 > 0}}, "target": "a"} for n in range(40)]
+LOG = {"version": 2, "plan": {"steps": [{"name": "a"}] * 50}, "results": {"samples": CASES}}
+
+
+@pytest.mark.parametrize("indent", [None, 0, 2, "\t"])
+def test_json_records_may_lie_under_a_key(write, indent):
+    path = write(json.dumps(LOG, indent=indent) + "\n", "log.json")
+    assert open_source(path, usual=["target"]).columns == [
+        "id",
+        "scores",
+        "scores.match.value",
+        "target",
+    ]
+    assert evaluate(grade="scores.match.value", data=path)["grade"].value == 0.75
+    assert places(path, Wanted(("id",)), sheet="results.samples")[1] == "log.json, record 2"
+
+
+def test_one_of_two_likely_keys_must_be_chosen(write):
+    path = write(json.dumps({"train": RECORDS * 2, "test": RECORDS}, indent=2))
+    for options in {}, {"sheet": "dev"}:
+        with pytest.raises(InputError, match=r"under 'train', 'test'.* sheet=\"train\""):
+            read(path, **options)
+    assert len(read(path, sheet="test")[0]) == 2
+
+
+def test_indented_records_may_follow_each_other_or_stand_alone(write):
+    assert read(write("\n".join(json.dumps(r, indent=2) for r in RECORDS)))[1] == ["a", "NA"]
+    chat = {"truth": 1, "pred": 0, "messages": [{"role": "user"}]}
+    assert read(write(json.dumps(chat))) == read(write(json.dumps(chat, indent=1))) == [[1], [0]]

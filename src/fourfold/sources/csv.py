@@ -1,4 +1,4 @@
-"""CSV and TSV files.
+"""Text tables: CSV, TSV, columns between spaces, and TREC's and CoNLL's files.
 
 Arrow parses the fields. Where records begin and end is worked out here, because Arrow lets an
 unclosed quote swallow rows and cannot name a line.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from fourfold.errors import InputError, option, quoted
-from fourfold.sources import headers, streams
+from fourfold.sources import headers, streams, strings
 from fourfold.sources.headers import TOP_ROWS, Hints, TopRows
 from fourfold.sources.names import no_column, positions
-from fourfold.sources.readers import Fetch, Reader, Untyped
+from fourfold.sources.readers import ColumnType, Fetch, Reader, Untyped
 from fourfold.sources.source import Part
 from fourfold.sources.streams import BadText, TextBlock, TextFile, last_line_end, line_breaks
 
@@ -30,16 +30,20 @@ _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _INSIDE = rb'(?>(?:[^"]+|"")*)'
 _UNCLOSED = 'a quote (") opens here and never closes. Close it, or remove it.'
 
+_RUN = "query", "", "item", "rank", "score", ""
+_QRELS = "query", "", "item", "relevance"
+_TAG = re.compile(r"O|[BIESLU]-\S+")
+_NO_TOKEN = b"-DOCSTART-", b"-X- ", b"# sent_id ", b"# text ", b"# newdoc"
+
 
 class Dialect:
     """Fields between separators. A quote opens a field only at its start, spaces aside."""
 
-    def __init__(self, separator: str) -> None:
-        self.separator = separator
-        self._mark = separator.encode()
+    def __init__(self, separator: str, quoting: bool = True) -> None:
+        self.separator, self.quoting, self._mark = separator, quoting, separator.encode()
         mark = re.escape(self._mark)
         plain = rb"[^%b\r\n]" % mark
-        field = rb'(?>(?: *"%b")?%b*)' % (_INSIDE, plain)
+        field = rb'(?>(?: *"%b")?%b*)' % (_INSIDE, plain) if quoting else plain + b"*"
         self._record = re.compile(rb"(%b(?>(?:%b%b)*))(?:\r\n?|\n|\Z)" % (field, mark, field))
         self._field = re.compile(rb'(?>(?: *"(%b)")?(%b*))%b' % (_INSIDE, plain, mark))
         self._quoted = re.compile(rb'(?<!%b)(?> *)("%b(?:"|\Z))' % (plain, _INSIDE))
@@ -51,10 +55,10 @@ class Dialect:
         return (record for record in self._record.finditer(data) if record[0])
 
     def fields(self, record: bytes) -> list[bytes]:
-        if b'"' not in record:
+        if not self.quoting or b'"' not in record:
             return record.split(self._mark)
-        found = self._field.findall(record + self._mark)
-        return [inside.replace(b'""', b'"') + after for inside, after in found]
+        pairs = self._field.findall(record + self._mark)
+        return [inside.replace(b'""', b'"') + after for inside, after in pairs]
 
     def cut(self, data: bytes, last: bool) -> tuple[bytes, bytes]:
         """Split off the whole records, with their quotes checked and in the form Arrow reads."""
@@ -71,7 +75,7 @@ class Dialect:
 
     def _quotes(self, data: bytes) -> tuple[NDArray[np.intp], bool]:
         """The offsets of the quotes that open and close, in turn, and whether those are all."""
-        if b'"' not in data:
+        if not self.quoting or b'"' not in data:
             return np.empty(0, int), True
         octets = np.frombuffer(data, np.uint8)
         quotes = np.flatnonzero(octets == ord('"'))
@@ -95,43 +99,98 @@ class Dialect:
         return np.array(offsets, int), False
 
 
+class Spaces(Dialect):
+    """Fields between runs of spaces and tabs, which become one space for Arrow to split at.
+
+    Lines that start with one of `skipped` are emptied, so that the others keep their numbers.
+    """
+
+    def __init__(self, quoting: bool, *skipped: bytes) -> None:
+        super().__init__(" ", quoting)
+        self._skipped = skipped
+
+    def fields(self, record: bytes) -> list[bytes]:
+        if not self.quoting or b'"' not in record:
+            return record.split() or [b""]
+        pairs = re.findall(rb'"((?:\\"|""|[^"])*)"|(\S+)', record)
+        return [inside + plain for inside, plain in pairs]
+
+    def cut(self, data: bytes, last: bool) -> tuple[bytes, bytes]:
+        data = data.replace(b"\t", b" ")
+        # R escapes a quote with a backslash.
+        whole, rest = super().cut(data.replace(b'\\"', b'""') if self.quoting else data, last)
+        octets = np.frombuffer(whole + b"\n", np.uint8)
+        blank = octets <= ord(" ")
+        if blank[0] or (blank[:-2] & blank[1:-1]).any() or whole.endswith(b" "):
+            spare = (octets[:-1] == ord(" ")) & blank[1:]
+            if len(quotes := self._quotes(whole)[0]):
+                at = np.flatnonzero(spare)
+                spare[at[quotes.searchsorted(at) % 2 == 1]] = False
+            whole = octets[:-1][~spare].tobytes().removeprefix(b" ")
+            whole = whole.replace(b"\n ", b"\n").replace(b"\r ", b"\r")
+        if any(start[:1] in whole and start in whole for start in self._skipped):
+            starts = (rb"%b(?<![^\r\n]%b)" % ((re.escape(s),) * 2) for s in self._skipped)
+            whole = re.sub(rb"(?:%b)[^\r\n]*" % b"|".join(starts), b"", whole)
+        return whole, rest
+
+
 class _Top(NamedTuple):
     """What the start of a file shows."""
 
     dialect: Dialect
-    header: list[str]
-    place: str
-    """Of the header."""
-    skip: int
-    line: int
-    """Where the data starts, in bytes and in lines."""
+    header: Sequence[str]
     sample: TopRows
+    place: str = ""
+    """Of the header. The formats that fix their own columns have none."""
+    skip: int = 0
+    """How many bytes come before the data."""
 
 
 class CsvReader(Reader):
     """Every cell is read as text, because Arrow's own guesses merge `01` with `1`."""
 
     def __init__(self, text: TextFile, hints: Hints) -> None:
-        top = _read_top(text, hints)
-        self.name, self.paths = text.file.name, [text.file.path]
-        self._dialect, self._header = top.dialect, top.header
-        self._blocks = partial(text.blocks, top.dialect.cut, top.skip, top.line)
+        head, whole = text.head()
+        self.name = text.file.name
+        top = _standard_top(head, whole, hints) or _read_top(head, whole, self.name, hints)
+        self._dialect, self._header, self._standard = top.dialect, top.header, not top.place
+        line = 1 + line_breaks(head[: top.skip])
+        self._blocks = partial(text.blocks, top.dialect.cut, top.skip, line)
         # Arrow makes a dictionary faster while it parses than afterwards.
         self._repeating = {
             at
-            for at, column in enumerate(zip(*top.sample, strict=True))
+            for at, column in enumerate(zip(*top.sample, strict=False))
             if 4 * len(set(column)) <= len(column)
         }
         self._positions = positions(top.header, top.place)
-        self.columns = list(self._positions)
+        self._sentences = self._standard and "pred" in top.header
+        self.columns = ["sentence"] * self._sentences + list(self._positions)
 
-    def type_of(self, name: str) -> Untyped:
-        if name not in self._positions:
+    def type_of(self, name: str) -> ColumnType:
+        if name not in self.columns:
             raise no_column(name, self.columns, self.name)
+        if self._standard and name not in ("rank", "score", "relevance"):
+            return pa.int64() if name == "sentence" else pa.string()
         return Untyped(self._dialect.separator)
 
     def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
-        return (partial(self._read, block, names) for block in self._blocks())
+        if not (self._sentences and "sentence" in names):
+            return (partial(self._read, block, names) for block in self._blocks())
+        return self._with_sentences([name for name in names if name != "sentence"] or ["pred"])
+
+    def _with_sentences(self, names: Sequence[str]) -> Iterator[Fetch]:
+        """Sentences are numbered from 1, and one starts at each token that follows no other."""
+
+        def read(block: TextBlock, numbers: NDArray[np.intp]) -> Part[pa.Array]:
+            part = self._read(block, names)
+            return part.holding({**part.columns, "sentence": strings.integers(numbers)})
+
+        before, filled = 0, np.zeros(1, bool)
+        for block in self._blocks():
+            filled = np.fromiter([filled[-1], *map(bool, block.data.splitlines())], bool)
+            numbers = before + np.cumsum(filled[1:] & ~filled[:-1])
+            yield partial(read, block, numbers[filled[1:]])
+            before = numbers[-1]
 
     def _read(self, block: TextBlock, names: Sequence[str]) -> Part[pa.Array]:
         wanted = {name: self._positions[name] for name in names}
@@ -140,7 +199,7 @@ class CsvReader(Reader):
         rows = len(columns[0])
         where = streams.row_places(block, rows, self.name, self._blocks, self._offsets)
         # One column nearly always shows that the others need not be looked at.
-        if not headers.all_data(columns[0], names[0], self._header):
+        if not (self._standard or headers.all_data(columns[0], names[0], self._header)):
             return headers.cases(every(), self._header, wanted, where, block.done)
 
         def words(start: int, stop: int) -> list[list[object]]:
@@ -157,7 +216,10 @@ class CsvReader(Reader):
             block_size=len(block.data) + 16,
             use_threads=False,
         )
-        parse = csv.ParseOptions(delimiter=self._dialect.separator, newlines_in_values=True)
+        quote = self._dialect.quoting and '"'
+        parse = csv.ParseOptions(
+            delimiter=self._dialect.separator, quote_char=quote, newlines_in_values=bool(quote)
+        )
         convert = csv.ConvertOptions(include_columns=list(types), column_types=types)
         try:
             table = csv.read_csv(pa.BufferReader(block.data), read, parse, convert)
@@ -203,10 +265,11 @@ class CsvReader(Reader):
         except UnicodeDecodeError:
             raise InputError(f"{self._place(block, record)}: {streams.not_text('UTF-8')}") from None
         if (fields := len(self._dialect.fields(record[1]))) != len(self._header):
+            hint = f"; a value that holds {quoted(self._dialect.separator)} needs quotes around it"
             raise InputError(
                 f"{self._place(block, record)}: {fields:,} field{'s' * (fields != 1)} against the "
-                f"header's {len(self._header):,}, in {quoted(shown)}. Mend or delete the row; a "
-                f"value that holds {quoted(self._dialect.separator)} needs quotes around it."
+                f"{'format' if self._standard else 'header'}'s {len(self._header):,}, in "
+                f"{quoted(shown)}. Mend or delete the row{hint * self._dialect.quoting}."
             )
         return record[1]
 
@@ -214,51 +277,135 @@ class CsvReader(Reader):
         return f"{self.name}, line {block.line + line_breaks(block.data[: record.start()]):,}"
 
 
-def _read_top(text: TextFile, hints: Hints) -> _Top:
-    name = text.file.name
-    head, whole = text.head()
+def _standard_top(head: bytes, whole: bool, hints: Hints) -> _Top | None:
+    """A TREC run, TREC qrels or a CoNLL file, which have no header and no quoting."""
+    if hints.positional:
+        return None
+    lines = head[: 1 << 16].splitlines()[: None if whole and len(head) <= 1 << 16 else -1]
+
+    def rows(*skipped: bytes) -> list[list[str]]:
+        kept = (b"" if line.lstrip().startswith(skipped) else line for line in lines[:TOP_ROWS])
+        return [[cell.decode(errors="replace") for cell in line.split()] for line in kept]
+
+    sample = list(filter(None, rows(b"#")))
+    comments = [row for row in rows() if row and row[0].startswith("#")]
+    named = (header := headers.find_header(comments, hints)) and header.hits > 1
+    if (names := _trec_columns(sample)) and (names == _RUN or not named):
+        return _Top(Spaces(False, b"#"), names, sample)
+    if names := _conll_columns(tokens := rows(*_NO_TOKEN)):
+        return _Top(Spaces(False, *_NO_TOKEN), names, list(filter(None, tokens)))
+    return None
+
+
+def _trec_columns(rows: TopRows) -> Sequence[str] | None:
+    """Lines such as `301 Q0 doc7 1 12.5 tag` and `301 0 doc7 1`, if most of them are."""
+
+    def mostly(pattern: str) -> bool:
+        return 2 * sum(bool(re.fullmatch(pattern, " ".join(row))) for row in rows) > len(rows)
+
+    number = r"[-+]?(\d*\.?\d+|inf)(e[-+]?\d+)?"
+    # A header would have no number where these formats have one.
+    if not rows or len(rows[0]) < 4 or not re.fullmatch(number, rows[0][3]):
+        return None
+    if mostly(rf"(?i)\S+ (q0 \S+ \S+ {number} \S+|\d+ \S+ \d+ {number} [a-z]\S*)"):
+        return _RUN if len({row[1] for row in rows}) <= 1 + len(rows) / 50 else None
+    judged = mostly(r"(?i)[^ ,;|]+ (q?0 \S+|[\d.]+ \S*[a-z]\S*\d\S*) -?\d+")
+    distinct = len({tuple(row[:3]) for row in rows}) > 0.9 * len(rows)
+    return _QRELS if judged and distinct and not mostly(r"\S+ \S+ -?\d*\.\d+\S* \S+") else None
+
+
+def _conll_columns(lines: TopRows) -> Sequence[str] | None:
+    """Lines that end in two tags of one set, in BIO's form or else in sentences."""
+    rows = list(filter(None, lines))
+    if not rows or (width := len(rows[0])) < 2:
+        return None
+    truths, preds = ({row[at] for row in rows if len(row) == width} - {"O"} for at in (-2, -1))
+    later = {tag for row in rows[1:] for tag in row[-2:]}
+    breaks = sum(bool(line) and not before for before, line in pairwise(lines))
+    in_sentences = width > 2 and breaks > 1 and later >= {*rows[0][-2:]}
+    bio = all(map(_TAG.fullmatch, truths | preds))
+    if not (bio or (in_sentences and not any(map(headers.looks_numeric, truths | preds)))):
+        return None
+    if truths and preds and not {tag[2:] for tag in truths} & {tag[2:] for tag in preds}:
+        return None  # Two kinds of tag, such as chunks and entities.
+    return [*["token", *headers.positional(width)[1:]][: width - 2], "truth", "pred"]
+
+
+class _Split(NamedTuple):
+    """The first rows under one dialect, and the likeliest header among them."""
+
+    dialect: Dialect
+    records: Sequence[re.Match[bytes]]
+    rows: TopRows
+    header: headers.Header
+
+    @property
+    def fits(self) -> bool:
+        """Where the rows split as evenly at decimal commas, the header does not."""
+        return len(self.rows[self.header.row]) == self.header.width
+
+    def rank(self) -> tuple[float, ...]:
+        hits, regular, width, at = self.header
+        return hits, len(self.rows[at]) > 1, self.fits, regular, width
+
+    def lacks_header(self, hints: Hints) -> bool:
+        return headers.is_data(self.rows[self.header.row], self.rows[self.header.row + 1 :], hints)
+
+    def is_plain(self) -> bool:
+        """Whether most rows have the header's width, or one more, and no title is in doubt."""
+        hits, regular, width, at = self.header
+        untitled = all(record[1].strip()[:1] in b"#" for record in self.records[:at])
+        return regular > 0.5 and width - len(self.rows[at]) in (0, 1) and (untitled or hits > 1)
+
+
+def _split(dialect: Dialect, head: bytes, whole: bool, hints: Hints) -> _Split | None:
+    records = list(islice(dialect.records(head), TOP_ROWS))
+    if not whole and records[-1].end() == len(head):
+        records.pop()
+    mark = b"#" if isinstance(dialect, Spaces) else b"# "  # as `numpy.savetxt` writes a header
+    fields = (dialect.fields(record[1].removeprefix(mark)) for record in records)
+    rows = [[field.decode(errors="replace") for field in row] for row in fields]
+    header = headers.find_header(rows, hints)
+    return header and _Split(dialect, records, rows, header)
+
+
+def _read_top(head: bytes, whole: bool, name: str, hints: Hints) -> _Top:
     if head.count(b"\0", 0, 4096) > 2:
         order = "be" if head.startswith(b"\0") else "le"
         raise InputError(
             f"{name} holds zero bytes, as UTF-16 does without its byte-order mark. Name its "
             f"encoding, as in {option('encoding', f'utf-16-{order}')}, or save it as UTF-8."
         )
-    found = []
-    for dialect in map(Dialect, "\t;,|"):
-        records = list(islice(dialect.records(head), TOP_ROWS))
-        if not whole and records[-1].end() == len(head):
-            records.pop()
-        rows = [[f.decode(errors="replace") for f in dialect.fields(r[1])] for r in records]
-        for row in rows:
-            row[0] = row[0].removeprefix("# ")  # As `numpy.savetxt` writes a header.
-        if header := headers.find_header(rows, hints):
-            # Where the rows split as evenly at decimal commas, the header does not.
-            fits = len(rows[header.row]) == header.width
-            rank = header.hits, len(rows[header.row]) > 1, fits, header.regular, header.width
-            found.append((rank, dialect, records, rows, header))
-    if not found and whole:
+    splits = [split for mark in "\t;,|" if (split := _split(Dialect(mark), head, whole, hints))]
+    if not splits and whole:
         raise InputError(f"{name} is empty. It needs a header and a row for each case.")
-    if not found:
+    if not splits:
         raise InputError(
             f"{name} has no header within the limit of {TOP_ROWS} rows and "
             f"{streams.HEAD_BYTES >> 20} MB. Start it with a line of column names."
         )
-    _, dialect, records, rows, header = max(found, key=lambda candidate: candidate[0])
-    record, fields = records[header.row], rows[header.row]
-    place = f"{name}, line {1 + line_breaks(head[: record.start()]):,}"
-    headers.check_header(rows, header.row, place)
-    start = header.row + 1 + _is_rule(rows[header.row + 1 :])
-    body = [(records[at][1], rows[at]) for at in range(start, len(rows)) if records[at][1]]
-    # R's `write.table` starts each row with its quoted name, and leaves that out of the header.
+    best = max(splits, key=_Split.rank)
+    # Names and labels hold spaces too, so those separate only what nothing else does.
+    is_table = best.fits and (best.header.width > 1 or best.header.hits > 0)
+    if not is_table or best.lacks_header(hints):
+        spaces = _split(Spaces(True, *[b"#"] * head.startswith(b"#")), head, whole, hints)
+        if spaces and spaces.is_plain() and not (is_table and spaces.lacks_header(hints)):
+            best = spaces
+    dialect, records, rows, at = *best[:3], best.header.row
+    place = f"{name}, line {1 + line_breaks(head[: records[at].start()]):,}"
+    names, start = headers.read_header(rows, at, hints, place)
+    start += start > at and _is_rule(rows[start:])
+    lines = [n for n in range(start, len(rows)) if any(rows[n])]
+    body = [rows[n] for n in lines]
+    # R's `write.table` starts each row with its name, and leaves that out of the header.
     if (
-        record[1].startswith(b'"')
-        and all(raw.startswith(b'"') and len(row) == len(fields) + 1 for raw, row in body)
-        and 0 < len({row[0] for _, row in body}) == len(body)
+        all(len(row) == len(names) + 1 for row in body)
+        and 0 < len({row[0] for row in body}) == len(body)
+        and (isinstance(dialect, Spaces) or all(records[n][1][:1] == b'"' for n in (at, *lines)))
     ):
-        fields = ["", *fields]
-    sample = [row for _, row in body if len(row) == len(fields)]
-    skip = records[start - 1].end()
-    return _Top(dialect, fields, place, skip, 1 + line_breaks(head[:skip]), sample)
+        names = ["", *names]
+    sample = [row for row in body if len(row) == len(names)]
+    return _Top(dialect, names, sample, place, records[start - 1].end() if start else 0)
 
 
 def _is_rule(rows: TopRows) -> bool:

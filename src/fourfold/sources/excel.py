@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.sources import strings
-from fourfold.sources.headers import TOP_ROWS, Header, Hints, cases, check_header, find_header
+from fourfold.sources.headers import TOP_ROWS, Header, Hints, cases, find_header, read_header
 from fourfold.sources.names import find_name, no_column, positions
 from fourfold.sources.readers import Fetch, Reader, Untyped
 from fourfold.sources.source import Part, numbered
@@ -45,8 +45,7 @@ class ExcelReader(Reader):
     """One sheet, read as text: left to guess, fastexcel drops the text among numbers."""
 
     def __init__(self, file: File, hints: Hints) -> None:
-        self._file = file
-        self.name, self.paths = file.name, [file.path]
+        self._file, self.name = file, file.name
         with self._open() as book:
             sheets = book.sheet_names
             if hints.sheet is not None:
@@ -63,10 +62,9 @@ class ExcelReader(Reader):
                 )
         self._sheet = _likeliest(headers, file.name)
         self.name = f"{file.name}, sheet {quoted(self._sheet)}"
-        self._row, self._merged = headers[self._sheet].row, outlines[self._sheet].merged
-        place = f"{self.name}, row {self._row + 1}"
-        check_header(tops[self._sheet], self._row, place)
-        self._header = tops[self._sheet][self._row]
+        row, self._merged = headers[self._sheet].row, outlines[self._sheet].merged
+        place = f"{self.name}, row {row + 1}"
+        self._header, self._start = read_header(tops[self._sheet], row, hints, place)
         self._positions = positions(self._header, place)
         self.columns = list(self._positions)
 
@@ -91,7 +89,7 @@ class ExcelReader(Reader):
         yield partial(self._read, names)
 
     def _read(self, names: Sequence[str]) -> Part[pa.Array]:
-        start = self._row + 1
+        start = self._start
         with self._open() as book:
             cells, numbers = (_load(book, self._sheet, kind) for kind in ("string", "float"))
         places, text = list(cells), [strings.as_text(column) for column in cells.values()]
@@ -123,15 +121,15 @@ def _outlines(file: File, sheets: Sequence[str], hidden_too: bool) -> dict[str, 
     with zipfile.ZipFile(file.path) as archive:
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         targets = {link.get("Id"): link.get("Target", "") for link in links}
-        found = {}
+        outlines = {}
         for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(
             ".//{*}sheet"
         ):
             shown = hidden_too or sheet.get("state", "visible") == "visible"
             if shown and (name := sheet.get("name", "")) in sheets:
                 link = {key.rpartition("}")[2]: value for key, value in sheet.items()}["id"]
-                found[name] = _outline(archive.read(posixpath.join("/xl", targets[link])[1:]))
-    return found
+                outlines[name] = _outline(archive.read(posixpath.join("/xl", targets[link])[1:]))
+    return outlines
 
 
 def _outline(xml: bytes) -> _Outline:

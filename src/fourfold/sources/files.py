@@ -19,7 +19,7 @@ import pyarrow as pa
 from fourfold.errors import InputError, listed, option
 from fourfold.sources import strings
 from fourfold.sources.batches import TypedSource
-from fourfold.sources.frames import MemoryReader, open_ipc
+from fourfold.sources.frames import MemoryReader, ParquetReader, open_ipc
 from fourfold.sources.headers import Hints
 from fourfold.sources.memory import MemorySource
 from fourfold.sources.names import column_of, find_column, find_name
@@ -28,8 +28,6 @@ from fourfold.sources.source import Part, Source, file_identity
 from fourfold.sources.streams import DAMAGE, File, TextFile, damaged, spooled
 
 _TABLE_LOGS = ("_delta_log", "metadata/*.metadata.json", ".hoodie")
-# A comment or a code fence may come first, for the JSON reader to refuse by its line.
-_JSON_START = re.compile(rb'\s*(?:(?:#|//|```).*\n\s*)?(?:(\{)\s*["}]|\[\s*(?:[{\[]|\]\s*\Z))')
 _BINARY = re.compile(rb"\0\0|\x01\0|^%PDF")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
@@ -119,28 +117,27 @@ def _open(file: File, hints: Hints) -> Reader | MemorySource:
     arrays = bool(members) and all(member.endswith(".npy") for member in members)
     if members and not arrays:
         return _open(_only_member(file, members), hints)
+    binary = _BINARY.search(start) and not (hints.encoding or start.startswith(_UTF_16_MARKS))
+    arrow, parquet = start.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")), _is_parquet(file)
+    text = None if arrays or parquet or arrow or binary else TextFile(file, hints.encoding)
+    if text and re.match(rb"\s*[{\[#/`]", text.head()[0]):
+        from fourfold.sources.json import open_json
+
+        if reader := open_json(text, hints):
+            return reader
     if hints.sheet is not None:
-        raise InputError(f"{file.name} is not a workbook. Leave {option('sheet')} out.")
+        raise InputError(f"{file.name} is not a workbook or JSON. Leave {option('sheet')} out.")
+    if text:
+        from fourfold.sources.csv import CsvReader
+
+        return CsvReader(text, hints)
     if arrays:
         return _arrays(file)
-    if _is_parquet(file):
-        from fourfold.sources.parquet import ParquetReader
-
-        return ParquetReader(file.unpacked())
-    if start.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
-        return open_ipc(file.unpacked())
-    if _BINARY.search(start) and not (hints.encoding or start.startswith(_UTF_16_MARKS)):
-        raise InputError(
-            f"{file.name} is not CSV, JSON, Parquet, Arrow, xlsx or npz. Save it as one of those."
-        )
-    text = TextFile(file, hints.encoding)
-    if json_start := _JSON_START.match(text.head()[0]):
-        from fourfold.sources.json import JsonArrayReader, JsonLinesReader
-
-        return JsonLinesReader(text) if json_start[1] else JsonArrayReader(text)
-    from fourfold.sources.csv import CsvReader
-
-    return CsvReader(text, hints)
+    if parquet or arrow:
+        return (ParquetReader if parquet else open_ipc)(file.unpacked())
+    raise InputError(
+        f"{file.name} is not CSV, JSON, Parquet, Arrow, xlsx or npz. Save it as one of those."
+    )
 
 
 def _members(file: File) -> list[str]:

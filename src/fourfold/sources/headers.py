@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from operator import ne
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fourfold.errors import InputError, listed
+from fourfold.errors import InputError, listed, option
 from fourfold.sources import strings
 from fourfold.sources.names import folded, trimmed
 from fourfold.sources.source import WORDED_COLUMNS, Part, Where
@@ -34,6 +35,15 @@ class Hints:
     sheet: str | int | None = None
     encoding: str | None = None
 
+    @property
+    def positional(self) -> bool:
+        """Whether the caller uses the names that columns get where there is no header."""
+        return any(re.match(r"column_[\d*]", folded(name)) for name in self.named)
+
+
+def positional(width: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, width + 1)]
+
 
 class Header(NamedTuple):
     """A candidate. Of two, the greater is the likelier."""
@@ -46,7 +56,7 @@ class Header(NamedTuple):
     row: int
 
 
-def _looks_numeric(cell: str) -> bool:
+def looks_numeric(cell: str) -> bool:
     return re.fullmatch(r"[\W\d]*\d[\W\d]*([eE][-+]?\d+)?", cell) is not None
 
 
@@ -68,36 +78,81 @@ def find_header(rows: TopRows, hints: Hints) -> Header | None:
 
     def hits(index: int) -> int:
         cells = {folded(cell) for cell in rows[index]}
-        found = len(cells & names) + sum(
+        count = len(cells & names) + sum(
             any(fnmatchcase(cell, pattern) for cell in cells) for pattern in patterns
         )
         # One match may be a word in a title, or a label in the data that is called "target".
         likely = index == plausible or (index > plausible and not cells.isdisjoint(named))
-        return found if found > 1 or likely else 0
+        return count if count > 1 or likely else 0
 
     best = max(used, key=hits)
     return Header(hits(best), regular, width, best if hits(best) else plausible)
 
 
-def check_header(rows: TopRows, index: int, place: str) -> None:
-    """Refuse a header that is too wide, or that would leave data behind as if it were a title."""
+def is_data(row: Sequence[str], below: TopRows, hints: Hints) -> bool:
+    """Whether the row that would be the header is like those below it."""
+
+    def shape(cell: str) -> str:
+        return re.sub(r"\d+", "0", folded(cell))
+
+    cells = [cell for cell in map(trimmed, row) if cell]
+    # A header that came again in a concatenated file would otherwise look like its own data.
+    below = [other for other in below if len(other) == len(row)]
+    below = [other for other in below if any(map(ne, map(folded, other), map(folded, row)))]
+    columns = [
+        [trimmed(other[at]) for other in below if other[at].strip()] for at in range(len(row))
+    ]
+    if cells == list(map(str, range(len(cells)))) and any(
+        column and not any(map(str.isdecimal, column)) for column in columns[-len(cells) :]
+    ):
+        return False  # pandas numbers the columns that have no names.
+    expected, votes = set(map(folded, (*hints.named, *hints.usual))), []
+    for cell, column in zip(map(trimmed, row), columns, strict=True):
+        if looks_numeric(cell):
+            votes += [True] * (cell in column or not cell.isdecimal())
+        elif re.fullmatch(rf"{strings.MISSING}|(?i:-?inf)", cell):
+            continue
+        elif shape(cell) in set(map(shape, column)):
+            votes.append(True)
+        elif folded(cell) in expected or 2 * sum(map(looks_numeric, column)) > len(column):
+            return False
+        elif 2 * len(set(column)) <= len(column) > 0:
+            votes.append(False)
+    return 2 * sum(votes) >= len(votes) > 0 or all(map(looks_numeric, cells))
+
+
+def read_header(rows: TopRows, index: int, hints: Hints, place: str) -> tuple[Sequence[str], int]:
+    """The columns' names, and the row at which the data start.
+
+    Refuses a header that is too wide, or that would leave data behind as if it were a title.
+    """
     header = rows[index]
     if len(header) > MOST_COLUMNS:
         raise InputError(
             f"{place}: the header has {len(header):,} columns, and the limit is "
             f"{MOST_COLUMNS:,}. Save only the columns to evaluate, with one row for each case."
         )
+    if is_data(header, rows[index + 1 :], hints):
+        names = positional(len(header))
+        if not hints.positional:
+            raise InputError(
+                f"{place} holds {listed(header)}, which looks like data, so there is no header. "
+                f"Add one in words, or name its columns {listed(names)}, as in "
+                f"{option('truth', names[0])}."
+            )
+        return names, next(n for n, row in enumerate(rows) if len(row) == len(names) and any(row))
     above = rows[index - 1] if index else ()
     if len(above) != len(header) or len(header) < 2:
-        return
+        return header, index + 1
     cells = [(at, cell.strip()) for at, cell in enumerate(above) if header[at].strip()]
     below = {(at, cell.strip()) for row in rows[index + 1 :] for at, cell in enumerate(row)}
-    words = {(at, cell) for at, cell in cells if not _looks_numeric(cell)}
+    words = {(at, cell) for at, cell in cells if not looks_numeric(cell)}
     if all(cell for _, cell in cells) and (not words or words & below):
         raise InputError(
             f"{place}: this is the header, but there are rows of data above it. "
             "Move the header to the top."
         )
+    return header, index + 1
 
 
 def cases(
@@ -136,7 +191,7 @@ def _filled(columns: Sequence[pa.Array]) -> strings.Mask:
 
 def _is_word(name: str) -> bool:
     """A column called 0 or 1 is no sign of a header, since data is spelled the same way."""
-    return bool(trimmed(name)) and not _looks_numeric(trimmed(name))
+    return bool(trimmed(name)) and not looks_numeric(trimmed(name))
 
 
 def _any_name(header: Sequence[str]) -> str:
@@ -162,13 +217,13 @@ def _data_rows(
     probes = [at for at in named if _is_word(header[at])][:8]
     hits = np.sum([strings.matches(columns[at], pattern) for at in probes], axis=0)
     for row in np.flatnonzero(hits > len(probes) / 2).tolist():
-        found = [columns[at][row].as_py() for at in named]
-        spelled = [folded(cell).strip('"') for cell in found]
+        cells = [columns[at][row].as_py() for at in named]
+        spelled = [folded(cell).strip('"') for cell in cells]
         if spelled == names:
             keep[row] = False
         elif len(set(spelled)) == len(spelled):
             raise InputError(
-                f"{where(row)}: a second header, {listed(found)}, differs from the first, "
+                f"{where(row)}: a second header, {listed(cells)}, differs from the first, "
                 f"{listed(header[at] for at in named)}. Save each table as a file of its own."
             )
     return np.flatnonzero(keep)

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON arrays of records."""
+"""JSON Lines, and JSON documents: an array of records, by itself or under a key."""
 
 from __future__ import annotations
 
@@ -13,15 +13,25 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.json
 
-from fourfold.errors import InputError, quoted
+from fourfold.errors import InputError, listed, option, quoted
 from fourfold.sources import strings
 from fourfold.sources.arrow_types import reach
-from fourfold.sources.names import Address, Steps, addresses, dig, locate, no_column
+from fourfold.sources.headers import Hints
+from fourfold.sources.names import (
+    Address,
+    Steps,
+    addresses,
+    dig,
+    find_column,
+    folded,
+    locate,
+    no_column,
+)
 from fourfold.sources.readers import ColumnType, Fetch, Reader, Untyped, batch_rows, general_type
 from fourfold.sources.source import WORDED_COLUMNS, Part, Where, numbered
 from fourfold.sources.streams import TextBlock, TextFile, last_line_end, not_text, row_places
 
-LARGEST_ARRAY = 512 << 20
+LARGEST_DOCUMENT = 512 << 20
 SAMPLED_RECORDS = 1000
 DEEPEST = 32
 
@@ -35,8 +45,7 @@ _ARROW_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.f
 class _RecordReader(Reader):
     """Single values are read as text, so that `1` and `"1"` are typed as they would be in CSV."""
 
-    def _describe(self, text: TextFile, records: Sequence[Record]) -> None:
-        self.name, self.paths = text.file.name, [text.file.path]
+    def _describe(self, records: Sequence[Record]) -> None:
         self._sample, example = records, _example(records)
         if not (isinstance(example, dict) and example):
             raise InputError(f"{self.name} holds no records. It needs one for each case.")
@@ -91,7 +100,7 @@ class JsonLinesReader(_RecordReader):
         self.name, self._blocks = text.file.name, partial(text.blocks, _cut)
         first = islice((block for block in self._blocks() if block.data.strip()), 1)
         records = (record for block in first for record in self._records(block))
-        self._describe(text, list(islice(records, SAMPLED_RECORDS)))
+        self._describe(list(islice(records, SAMPLED_RECORDS)))
 
     def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
         return (partial(self._read, block, names) for block in self._blocks())
@@ -136,25 +145,27 @@ class JsonLinesReader(_RecordReader):
                 yield _checked(record, where, at)
 
 
-class JsonArrayReader(_RecordReader):
-    def __init__(self, text: TextFile) -> None:
-        name, data = text.file.name, bytearray()
-        too_large = text.file.path.stat().st_size > LARGEST_ARRAY
+class JsonDocumentReader(_RecordReader):
+    def __init__(self, text: TextFile, hints: Hints) -> None:
+        self.name, data = (name := text.file.name), bytearray()
+        too_large = text.file.path.stat().st_size > LARGEST_DOCUMENT
         for chunk, _, _ in text.chunks(1 << 24):
             data += chunk
-            if too_large or len(data) > LARGEST_ARRAY:
+            if too_large or len(data) > LARGEST_DOCUMENT:
                 raise InputError(
-                    f"{name}: a JSON array is read whole, and the limit is "
-                    f"{LARGEST_ARRAY >> 20} MB. Save it as JSON Lines or Parquet."
+                    f"{name}: a JSON document is read whole, and the limit is "
+                    f"{LARGEST_DOCUMENT >> 20} MB. Save it as JSON Lines or Parquet."
                 )
         try:
-            records = _DECODER.decode(data.decode())
+            records = _documents(data.decode())
         except (ValueError, RecursionError) as error:
             line = f", line {error.lineno:,}" if isinstance(error, json.JSONDecodeError) else ""
             raise InputError(f"{name}{line}: {_cause(error, 'Mend the file.')}") from None
+        if len(records) == 1:
+            records = _records_in(records[0], hints, name)
         where = numbered(f"{name}, record", 1)
         self._all = [_checked(record, where, row) for row, record in enumerate(records)]
-        self._describe(text, self._all[:SAMPLED_RECORDS])
+        self._describe(self._all[:SAMPLED_RECORDS])
 
     def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
         step, total = batch_rows(len(names)), len(self._all)
@@ -162,6 +173,60 @@ class JsonArrayReader(_RecordReader):
             where = numbered(f"{self.name}, record", start + 1)
             done = min((start + step) / total, 1.0)
             yield partial(self._part, self._all[start : start + step], names, where, done)
+
+
+def open_json(text: TextFile, hints: Hints) -> Reader | None:
+    """The reader for a file that starts as JSON does."""
+    head = text.head()[0].strip()
+    # A comment or a code fence may come first, for the reader to refuse by its line.
+    start = re.match(rb'(?:(?:#|//|```).*\n\s*)?(?:(\{)\s*["}]|\[\s*(?:[{\[]|\]\Z))', head)
+    if not start:
+        return None
+    several = re.match(rb".*(\}\s*\n|\n\s*\{)", head)
+    lone = b"\n" not in head and head.endswith(b"}") and not re.search(rb"\[\s*\{", head)
+    is_lines = start[1] and (several or lone) and hints.sheet is None
+    return JsonLinesReader(text) if is_lines else JsonDocumentReader(text, hints)
+
+
+def _documents(text: str) -> list[object]:
+    """One value, or several in a row, as `jq` prints records."""
+    values, end, space = [], 0, re.compile(r"\S")
+    while start := space.search(text, end):
+        value, end = _DECODER.raw_decode(text, start.start())
+        values.append(value)
+    return values
+
+
+def _arrays(value: object, key: str = "", depth: int = 0) -> Iterator[tuple[str, list[object]]]:
+    """The arrays of records in an object, each with the keys that lead to it."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        yield key, value
+    for name, inner in value.items() if isinstance(value, dict) and depth < DEEPEST else ():
+        yield from _arrays(inner, f"{key}.{name}" if key else name, depth + 1)
+
+
+def _records_in(document: object, hints: Hints, owner: str) -> list[object]:
+    """The array that `sheet` names, or else the one whose records have most of the columns."""
+    if isinstance(document, list) and hints.sheet is None:
+        return document
+    arrays = dict(_arrays(document))
+
+    def hits(records: Sequence[object]) -> tuple[int, bool]:
+        keys = {key for record in records[:20] if isinstance(record, dict) for key in record}
+        named = sum(find_column(keys, name) is not None for name in hints.named)
+        return named, not set(map(folded, keys)).isdisjoint(hints.usual)
+
+    most = max(map(hits, arrays.values()), default=(0, False))
+    if hints.sheet is None and (not arrays or hits([document]) > most):
+        return [document]
+    keys = [key for key, records in arrays.items() if hits(records) == most]
+    keys.sort(key=lambda key: -len(arrays[key]))
+    if (key := keys[0] if hints.sheet is None and len(keys) == 1 else hints.sheet) not in arrays:
+        raise InputError(
+            f"{owner} has records under {listed(filter(None, arrays), 20) or 'no key'}. Choose "
+            f"those that are the cases, as in {option('sheet', next(iter(keys), 'KEY'))}."
+        )
+    return arrays[str(key)]
 
 
 def _cut(data: bytes, last: bool) -> tuple[bytes, bytes]:
