@@ -116,22 +116,29 @@ class Spaces(Dialect):
         return [inside + plain for inside, plain in pairs]
 
     def cut(self, data: bytes, last: bool) -> tuple[bytes, bytes]:
-        data = data.replace(b"\t", b" ")
+        if b"\t" in data:  # Arithmetic is several times quicker than `replace`.
+            octets = np.frombuffer(data, np.uint8)
+            data = (octets + (octets == ord("\t")) * np.uint8(ord(" ") - ord("\t"))).tobytes()
         # R escapes a quote with a backslash.
         whole, rest = super().cut(data.replace(b'\\"', b'""') if self.quoting else data, last)
-        octets = np.frombuffer(whole + b"\n", np.uint8)
-        blank = octets <= ord(" ")
-        if blank[0] or (blank[:-2] & blank[1:-1]).any() or whole.endswith(b" "):
-            spare = (octets[:-1] == ord(" ")) & blank[1:]
-            if len(quotes := self._quotes(whole)[0]):
-                at = np.flatnonzero(spare)
-                spare[at[quotes.searchsorted(at) % 2 == 1]] = False
-            whole = octets[:-1][~spare].tobytes().removeprefix(b" ")
-            whole = whole.replace(b"\n ", b"\n").replace(b"\r ", b"\r")
+        blank = np.frombuffer(whole := whole.strip(b" "), np.uint8) <= ord(" ")
+        if (blank[1:] & blank[:-1]).any():
+            # The spaces that another or a line's end follows, then those that start a line.
+            whole = self._without_spaces(self._without_spaces(whole, 1), -1)
         if any(start[:1] in whole and start in whole for start in self._skipped):
             starts = (rb"%b(?<![^\r\n]%b)" % ((re.escape(s),) * 2) for s in self._skipped)
             whole = re.sub(rb"(?:%b)[^\r\n]*" % b"|".join(starts), b"", whole)
         return whole, rest
+
+    def _without_spaces(self, data: bytes, side: int) -> bytes:
+        """Without the spaces, outside quotes, that have white space on this side of them."""
+        octets = np.frombuffer(data, np.uint8)
+        spare = octets == ord(" ")
+        spare[1:-1] &= octets[1 + side : len(data) - 1 + side] <= ord(" ")
+        if len(quotes := self._quotes(data)[0]):
+            at = np.flatnonzero(spare)
+            spare[at[quotes.searchsorted(at) % 2 == 1]] = False
+        return octets[~spare].tobytes() if spare.any() else data
 
 
 class _Top(NamedTuple):
