@@ -9,7 +9,7 @@ from sources.support import PAIR, SCORED, batches, read
 
 from fourfold.errors import InputError
 from fourfold.sources import open_source
-from fourfold.sources.numerals import read_numerals
+from fourfold.sources.literals import read_numerals
 from fourfold.sources.source import Wanted
 
 

@@ -13,8 +13,8 @@ from sources.support import FORMS, batches
 
 from fourfold.errors import InputError
 from fourfold.sources import open_source
+from fourfold.sources.literals import read_times
 from fourfold.sources.source import Wanted
-from fourfold.sources.times import read_times
 
 EXAMPLES = 60
 quick = settings(

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fourfold.errors import InputError
-from fourfold.sources.guesses import Guess, settle
+from fourfold.sources import guesses
+from fourfold.sources.guesses import Guess
 
 
 class Scaled(Guess):
@@ -40,7 +41,7 @@ def settled(partitions, guess=None):
         results = [work(iter(partition)) for partition in partitions]
         return merge([merge(results[:1]), *results[1:]])
 
-    return settle(guess or Scaled(), read), plans
+    return guesses.settled(guess or Scaled(), read)[1], plans
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -5,7 +5,7 @@ import threading
 import pytest
 from sources.support import PAIR
 
-from fourfold.sources import open_source, progress
+from fourfold.sources import open_source, readers
 
 
 class Terminal(io.StringIO):
@@ -15,7 +15,7 @@ class Terminal(io.StringIO):
 
 @pytest.fixture
 def long_read(write, small_parts, monkeypatch):
-    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(readers, "PATIENCE", 0)
     monkeypatch.setenv("TERM", "xterm")
     return open_source(write("truth,pred\n" + "a,b\n" * 3000))
 

@@ -99,11 +99,11 @@ def _as_pandas_writes(stored: pa.Array, name: str, kind: str, settings: dict[str
             f"{quoted(name)} has the type {kind}. Install pandas, or save the column as text."
         ) from None
     if kind == "pandas.period":
-        held = pd.PeriodDtype(settings["freq"]).__from_arrow__(stored)
+        values = pd.PeriodDtype(settings["freq"]).__from_arrow__(stored)
     else:
         ends = (_field(stored, end).to_pandas() for end in ("left", "right"))
-        held = pd.arrays.IntervalArray.from_arrays(*ends, settings["closed"])
-    codes, distinct = pd.factorize(held, sort=True)
+        values = pd.arrays.IntervalArray.from_arrays(*ends, settings["closed"])
+    codes, distinct = pd.factorize(values, sort=True)
     names = strings.from_strings(map(str, distinct))
     # Periods sort rightly as text, which also holds across parts that each have only some.
     ordered = kind == "pandas.interval"

@@ -18,8 +18,8 @@ from fourfold.columns.coded import join
 from fourfold.columns.containers import Values, read
 from fourfold.errors import InputError, InputTypeError, quoted
 from fourfold.sources import arrow_types, strings
-from fourfold.sources.column_types import Census, Conversion, Survey, Typed, Typist
-from fourfold.sources.guesses import Guess, settle
+from fourfold.sources.column_types import Conversion, ParsedText, TextEvidence, Typed, TypeInference
+from fourfold.sources.guesses import Guess, settled
 from fourfold.sources.readers import Reader, Untyped, batch_rows, read_parts
 from fourfold.sources.source import (
     SAMPLE_ROWS,
@@ -38,44 +38,44 @@ R = TypeVar("R")
 T = TypeVar("T")
 
 
-class _Seen(NamedTuple):
+class _ParsedColumn(NamedTuple):
     """One column of a part, made ready on the reading threads for whatever is decided."""
 
-    values: Survey | pa.Array | None
+    values: ParsedText | pa.Array | None
     """One for each row. None if some row has several."""
     lists: pa.Array | None = None
 
 
 @dataclass(frozen=True)
-class _Holdings:
+class _TypeEvidence:
     """What the wanted columns hold in some rows."""
 
-    text: Mapping[str, Census] = field(default_factory=dict)
+    text: Mapping[str, TextEvidence] = field(default_factory=dict)
     several: frozenset[str] = frozenset()
     none: frozenset[str] = frozenset()
     """The columns with a list of more than one item, and those with an empty list."""
     worded: frozenset[str] = frozenset()
     """The ids that are not all whole numbers."""
 
-    def __or__(self, later: _Holdings) -> _Holdings:
-        both = {n: self.text[n] | census for n, census in later.text.items() if n in self.text}
+    def __or__(self, later: _TypeEvidence) -> _TypeEvidence:
+        both = {n: self.text[n] | evidence for n, evidence in later.text.items() if n in self.text}
         text = {**self.text, **later.text, **both}
-        return _Holdings(
+        return _TypeEvidence(
             text, self.several | later.several, self.none | later.none, self.worded | later.worded
         )
 
 
-class _Typing(NamedTuple):
+class _TypePlan(NamedTuple):
     conversions: Mapping[str, Conversion]
     lists: frozenset[str]
     """The columns whose lists stay lists. In the others, a list of one answer is that answer."""
     worded: frozenset[str]
 
 
-_Surveyed: TypeAlias = Part[_Seen]
+_ParsedPart: TypeAlias = Part[_ParsedColumn]
 
 
-class _TypeGuess(Guess[_Surveyed, _Holdings, _Typing, R], Generic[R]):
+class _TypedWork(Guess[_ParsedPart, _TypeEvidence, _TypePlan, R], Generic[R]):
     """The caller's work, on columns typed as the rows so far suggest."""
 
     def __init__(
@@ -90,10 +90,12 @@ class _TypeGuess(Guess[_Surveyed, _Holdings, _Typing, R], Generic[R]):
             self._untyped | {*wanted.labels} if self._untyped & {*wanted.labels} else self._untyped
         )
 
-    def survey(self, part: Part[pa.Array]) -> _Surveyed:
-        return part.holding({n: self._seen(c, n, part.where) for n, c in part.columns.items()})
+    def parse(self, part: Part[pa.Array]) -> _ParsedPart:
+        return part.holding(
+            {n: self._parse_column(c, n, part.where) for n, c in part.columns.items()}
+        )
 
-    def _seen(self, column: pa.Array, name: str, where: Where) -> _Seen:
+    def _parse_column(self, column: pa.Array, name: str, where: Where) -> _ParsedColumn:
         wanted, lists = self._wanted, None
         if pa.types.is_nested(column.type):
             self._refuse_records(column.type, name)
@@ -102,19 +104,19 @@ class _TypeGuess(Guess[_Surveyed, _Holdings, _Typing, R], Generic[R]):
                 None if name in wanted.numbers else arrow_types.sole_items(column),
             )
             if column is None:
-                return _Seen(None, lists)
+                return _ParsedColumn(None, lists)
         text = strings.is_text(column.type)
         if name in wanted.ids:
-            return _Seen(_ids(column, name in self._untyped), lists)
+            return _ParsedColumn(_ids(column, name in self._untyped), lists)
         if name in wanted.numbers and text and _holds_vectors(column):
-            return _Seen(arrow_types.parsed_vectors(strings.as_text(column), name, where))
+            return _ParsedColumn(arrow_types.parsed_vectors(strings.as_text(column), name, where))
         # Stored text may still be scores, or dates unless its categories have an order.
         ordered = strings.is_coded(column) and column.type.ordered
         stands_for_more = name in wanted.numbers or (name in wanted.keys and not ordered)
         if name in self._loose or (text and stands_for_more):
-            return _Seen(Survey(column, name, self._types[name], wanted, where), lists)
+            return _ParsedColumn(ParsedText(column, name, self._types[name], wanted, where), lists)
         column = strings.on_the_clock(column) if name in wanted.keys else column
-        return _Seen(_floats(column, name) if name in wanted.numbers else column, lists)
+        return _ParsedColumn(_floats(column, name) if name in wanted.numbers else column, lists)
 
     def _refuse_records(self, kind: pa.DataType, name: str) -> None:
         if name in self._untyped:
@@ -131,40 +133,42 @@ class _TypeGuess(Guess[_Surveyed, _Holdings, _Typing, R], Generic[R]):
                 f"{quoted(next(inner, f'{name}.key'))}."
             )
 
-    def blank(self) -> _Holdings:
-        return _Holdings()
+    def blank(self) -> _TypeEvidence:
+        return _TypeEvidence()
 
-    def look(self, seen: _Holdings, batch: _Surveyed) -> _Holdings:
+    def look(self, seen: _TypeEvidence, batch: _ParsedPart) -> _TypeEvidence:
         columns = batch.columns.items()
         lists = {name: column.lists for name, column in columns if column.lists is not None}
-        return seen | _Holdings(
-            {name: c.values.census for name, c in columns if isinstance(c.values, Survey)},
+        return seen | _TypeEvidence(
+            {name: c.values.evidence for name, c in columns if isinstance(c.values, ParsedText)},
             frozenset(name for name, column in columns if column.values is None),
-            frozenset(name for name, own in lists.items() if (arrow_types.lengths(own) == 0).any()),
+            frozenset(name for name, c in lists.items() if (arrow_types.lengths(c) == 0).any()),
             frozenset(n for n in self._wanted.ids if _is_text(batch.columns[n].values)),
         )
 
-    def decide(self, seen: _Holdings) -> _Typing:
+    def decide(self, seen: _TypeEvidence) -> _TypePlan:
         labels, lists = frozenset(self._wanted.labels), seen.several
         all_lists = all(arrow_types.is_list_type(self._types[name]) for name in labels)
         if all_lists and labels & (seen.several | seen.none):  # They are tags.
             lists |= labels
-        text = {name: census for name, census in seen.text.items() if name not in lists}
-        return _Typing(Typist(text, self._types, self._wanted).conversions(), lists, seen.worded)
+        text = {name: evidence for name, evidence in seen.text.items() if name not in lists}
+        return _TypePlan(
+            TypeInference(text, self._types, self._wanted).conversions(), lists, seen.worded
+        )
 
-    def work(self, plan: _Typing, batches: Iterable[_Surveyed]) -> R:
-        typed = (self.typed(plan, part) for part in batches)
+    def work(self, plan: _TypePlan, batches: Iterable[_ParsedPart]) -> R:
+        typed = (self.convert(plan, part) for part in batches)
         return self._work(_gathered(without_totals(typed, self._wanted), self._whole))
 
     def merge(self, results: Sequence[R]) -> R:
         return self._merge(results)
 
-    def typed(self, plan: _Typing, part: _Surveyed) -> Part[Typed]:
+    def convert(self, plan: _TypePlan, part: _ParsedPart) -> Part[Typed]:
         columns: dict[str, Typed] = {}
         for name, (values, lists) in part.columns.items():
             if values is None or (name in plan.lists and lists is not None):
                 columns[name] = lists
-            elif isinstance(values, Survey):
+            elif isinstance(values, ParsedText):
                 columns[name] = plan.conversions[name].apply(values)
             elif name in self._wanted.ids:
                 columns[name] = strings.cast(values, pa.string()) if name in plan.worded else values
@@ -185,7 +189,7 @@ def _ids(column: pa.Array, untyped: bool) -> pa.Array:
     return text if (whole := strings.as_whole(text)) is None else whole
 
 
-def _is_text(column: Survey | pa.Array | None) -> bool:
+def _is_text(column: ParsedText | pa.Array | None) -> bool:
     return isinstance(column, pa.Array) and strings.is_text(column.type)
 
 
@@ -237,7 +241,7 @@ def _batch(parts: Sequence[Part[Typed]]) -> Batch:
         else:  # Whole numbers are coded only in the parts where some are missing.
             columns[name] = join([coded(read(piece, name)) for piece in pieces])
     files = groupby((part for part in parts if part.file), lambda part: part.file)
-    sizes = [(file, sum(part.rows for part in own)) for file, own in files]
+    sizes = [(file, sum(part.rows for part in group)) for file, group in files]
     return Batch(columns, chained(parts), sizes)
 
 
@@ -249,20 +253,22 @@ class TypedSource:
     def __init__(self, reader: Reader, whole: bool = False) -> None:
         self._whole = whole
         self.reader, self.columns, self.paths = reader, reader.columns, reader.paths
-        self._corrected: dict[Wanted, _Typing] = {}
+        self._corrected: dict[Wanted, _TypePlan] = {}
 
     def fold(self, wanted: Wanted, work: Work[R], merge: Merge[R]) -> R:
-        guess = _TypeGuess(self.reader, wanted, work, merge, self._whole)
+        guess = _TypedWork(self.reader, wanted, work, merge, self._whole)
 
-        def read(plan: _Typing | None, work: Callable[[Iterable[_Surveyed]], T], _: Merge[T]) -> T:
+        def read(
+            plan: _TypePlan | None, work: Callable[[Iterable[_ParsedPart]], T], _: Merge[T]
+        ) -> T:
             if plan is not None:
                 self._corrected[wanted] = plan
-            with closing(read_parts(self.reader, wanted.names, guess.survey)) as parts:
+            with closing(read_parts(self.reader, wanted.names, guess.parse)) as parts:
                 return work(parts)
 
         if known := self._corrected.get(wanted):
             return read(known, partial(guess.work, known), merge)
-        return settle(guess, read)
+        return settled(guess, read)[1]
 
     def grouped(self, keys: Sequence[str]) -> Self:
         return type(self)(self.reader, whole=True)
@@ -275,18 +281,18 @@ class TypedSource:
 
 def typed_at_once(reader: Reader, wanted: Wanted, most: int | None = None) -> dict[str, Values]:
     """Columns that fit in memory, or their first rows, in one piece each."""
-    guess = _TypeGuess[list[Batch]](reader, wanted, list, end_to_end)
+    guess = _TypedWork[list[Batch]](reader, wanted, list, end_to_end)
 
-    def survey(part: Part[pa.Array]) -> _Surveyed:
+    def parse(part: Part[pa.Array]) -> _ParsedPart:
         heads = {name: column[:most] for name, column in part.columns.items()}
-        return guess.survey(replace(part, columns=heads, rows=min(part.rows, most or part.rows)))
+        return guess.parse(replace(part, columns=heads, rows=min(part.rows, most or part.rows)))
 
-    seen, parts = guess.blank(), list[_Surveyed]()
-    with closing(read_parts(reader, wanted.names, survey)) as surveyed:
-        for part in surveyed:
+    seen, parts = guess.blank(), list[_ParsedPart]()
+    with closing(read_parts(reader, wanted.names, parse)) as stream:
+        for part in stream:
             seen = guess.look(seen, part)
             parts.append(part)
             if most and sum(part.rows for part in parts) >= most:
                 break
     plan = guess.decide(seen)
-    return dict(_batch([guess.typed(plan, part) for part in parts]).columns) if parts else {}
+    return dict(_batch([guess.convert(plan, part) for part in parts]).columns) if parts else {}

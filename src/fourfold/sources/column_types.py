@@ -1,4 +1,4 @@
-"""What each column of text means: the survey of a part, the census of all, and the decision."""
+"""What each column of text means: each part is parsed, and the evidence of all decides."""
 
 from __future__ import annotations
 
@@ -16,11 +16,10 @@ from fourfold.columns.coded import Coded, Label
 from fourfold.errors import InputError, option, quoted
 from fourfold.kernels.arrays import Array
 from fourfold.sources import strings
-from fourfold.sources.numerals import Numerals, read_numerals
+from fourfold.sources.literals import Numerals, Spelling, read_numerals, read_times
 from fourfold.sources.readers import ColumnType, Untyped
 from fourfold.sources.source import Wanted, Where
 from fourfold.sources.strings import Mask
-from fourfold.sources.times import Spelling, read_times
 
 Typed: TypeAlias = "Array | Coded | pa.Array"
 Trait: TypeAlias = Literal[
@@ -49,7 +48,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Census:
+class TextEvidence:
     """What some rows of one column hold."""
 
     counts: Counter[Trait | Spelling] = field(default_factory=Counter)
@@ -63,8 +62,8 @@ class Census:
     """Whether, in some part, values hardly repeat."""
     units: bool = False
 
-    def __or__(self, later: Census) -> Census:
-        return Census(
+    def __or__(self, later: TextEvidence) -> TextEvidence:
+        return TextEvidence(
             self.counts + later.counts,
             {**later.examples, **self.examples},
             {**later.proof, **self.proof},
@@ -75,7 +74,7 @@ class Census:
         )
 
 
-class Survey:
+class ParsedText:
     """One part of a column of text. Where values repeat, only the distinct ones are looked at."""
 
     def __init__(
@@ -96,33 +95,33 @@ class Survey:
             self._note_times()
         if self.times or (key and not isinstance(kind, Untyped)):
             self.traits["words"] = self.traits["filled"]
-            self.census = Census(self._counts())
+            self.evidence = TextEvidence(self._counts())
             return
 
-        found = self.numerals = read_numerals(self.text)
+        numerals = self.numerals = read_numerals(self.text)
         if wanted.listed and name in wanted.labels:
             listed = strings.is_among(strings.trim(self.text), wanted.listed)
-            found.missing = found.missing & ~listed
-        self.traits["words"] = np.isnan(found.either()) & ~found.missing
+            numerals.missing = numerals.missing & ~listed
+        self.traits["words"] = np.isnan(numerals.either()) & ~numerals.missing
         if not number:
-            self._note_numbers(found)
+            self._note_numbers(numerals)
         if name in wanted.labels and wanted.labels_are == "classes":
             self._note_amounts(kind)
-        elif name in wanted.labels and "," in found.proof and kind != Untyped(";"):
+        elif name in wanted.labels and "," in numerals.proof and kind != Untyped(";"):
             self._note_sets()
         shown: list[Trait] = ["words", "sets not of 0"]
-        self.census = Census(
+        self.evidence = TextEvidence(
             counts := self._counts(),
             {
                 trait: self._example(int(self.traits[trait].argmax()))
                 for trait in shown
                 if counts[trait]
             },
-            {mark: self._example(at) for mark, at in found.proof.items()},
-            {mark: self._example(at) for mark, at in found.two_ways.items()},
+            {mark: self._example(at) for mark, at in numerals.proof.items()},
+            {mark: self._example(at) for mark, at in numerals.two_ways.items()},
             int(np.count_nonzero(self.traits.get("numbers", 0))),
             self.codes is None,
-            found.units,
+            numerals.units,
         )
 
     def _note_times(self) -> None:
@@ -136,12 +135,12 @@ class Survey:
             utc = strings.matches(self.text, r".*(Z|\+00(:?00)?)\s*")
             self.traits["local"] = self.traits["filled"] & ~utc
 
-    def _note_numbers(self, found: Numerals) -> None:
-        numbers, traits = found.either(), self.traits
+    def _note_numbers(self, numerals: Numerals) -> None:
+        numbers, traits = numerals.either(), self.traits
         numeric = traits["numbers"] = ~np.isnan(numbers)
         traits["fractions"] = numeric & ((numbers != np.floor(numbers)) | np.isinf(numbers))
-        if found.booleans is not None:
-            traits["booleans"] = found.booleans
+        if numerals.booleans is not None:
+            traits["booleans"] = numerals.booleans
         if numeric.any() and not traits["fractions"].any():
             traits["padded"] = strings.matches(self.text, r"\s*[-+]?0\d+\s*")
             traits["huge"] = np.abs(numbers) >= _EXACT
@@ -202,9 +201,9 @@ def _all_used(column: pa.Array) -> bool:
 class AsFloats:
     mark: str
 
-    def apply(self, survey: Survey) -> Typed:
-        assert survey.numerals is not None
-        return survey.by_row(survey.numerals.values[self.mark])
+    def apply(self, parsed: ParsedText) -> Typed:
+        assert parsed.numerals is not None
+        return parsed.by_row(parsed.numerals.values[self.mark])
 
 
 @dataclass(frozen=True)
@@ -212,20 +211,20 @@ class AsTimes:
     spelling: Spelling
     form: Literal["dates", "times", "local times"]
 
-    def apply(self, survey: Survey) -> Typed:
+    def apply(self, parsed: ParsedText) -> Typed:
         zone = "UTC" if self.spelling == "with a zone" else None
-        times = survey.times.get(
-            self.spelling, pa.nulls(len(survey.text), pa.timestamp("us", zone))
+        times = parsed.times.get(
+            self.spelling, pa.nulls(len(parsed.text), pa.timestamp("us", zone))
         )
         if self.form == "local times":  # Arrow has one zone for a column, and these have their own.
-            written, holders = survey.coded()
-            filled = survey.traits["filled"][holders]
+            written, holders = parsed.coded()
+            filled = parsed.traits["filled"][holders]
             return written.renamed(
                 datetime.fromisoformat(str(cell).strip()) if given else None
                 for cell, given in zip(written.labels, filled, strict=True)
             )
         times = times.cast(pa.date32()) if self.form == "dates" else times
-        return times if survey.codes is None else strings.take(times, survey.codes)
+        return times if parsed.codes is None else strings.take(times, parsed.codes)
 
 
 @dataclass(frozen=True)
@@ -238,17 +237,17 @@ class AsLabels:
     missing_words: bool = False
     """Whether `NA` and its like are missing values."""
 
-    def apply(self, survey: Survey) -> Typed:
-        written, holders = survey.coded()
-        cells, found = [str(cell) for cell in written.labels], survey.numerals
-        if found is None or (self.numerals == "as written" and not self.missing_words):
+    def apply(self, parsed: ParsedText) -> Typed:
+        written, holders = parsed.coded()
+        cells, numerals = [str(cell) for cell in written.labels], parsed.numerals
+        if numerals is None or (self.numerals == "as written" and not self.missing_words):
             return written.renamed(cell if cell.strip() else None for cell in cells)
-        numbers = found.values[self.mark]
-        if "amounts" in survey.traits:
-            numbers = np.where(survey.traits["amounts"], np.nan, found.either())
-        if self.numerals == "whole" and found.booleans is not None:
-            numbers = np.where(found.booleans, np.nan, numbers)
-        missing = found.missing[holders].tolist()
+        numbers = numerals.values[self.mark]
+        if "amounts" in parsed.traits:
+            numbers = np.where(parsed.traits["amounts"], np.nan, numerals.either())
+        if self.numerals == "whole" and numerals.booleans is not None:
+            numbers = np.where(numerals.booleans, np.nan, numbers)
+        missing = numerals.missing[holders].tolist()
         return written.renamed(map(self._label, cells, numbers[holders].tolist(), missing))
 
     def _label(self, written: str, number: float, missing: bool) -> Label:
@@ -271,20 +270,20 @@ class AsLabels:
 Conversion: TypeAlias = AsFloats | AsTimes | AsLabels
 
 
-class Typist:
-    """Decides how each surveyed column is read."""
+class TypeInference:
+    """Decides how each parsed column is read."""
 
     def __init__(
-        self, seen: Mapping[str, Census], types: Mapping[str, ColumnType], wanted: Wanted
+        self, seen: Mapping[str, TextEvidence], types: Mapping[str, ColumnType], wanted: Wanted
     ) -> None:
         self._seen, self._types, self._wanted = seen, types, wanted
-        self._counts = {name: census.counts for name, census in seen.items()}
+        self._counts = {name: evidence.counts for name, evidence in seen.items()}
 
     def conversions(self) -> dict[str, Conversion]:
         wanted, seen = self._wanted, self._seen
-        found = self._labels([name for name in wanted.labels if name in seen])
-        found |= {name: self._floats(name) for name in wanted.numbers if name in seen}
-        return found | {name: self._key(name) for name in wanted.keys if name in seen}
+        conversions = self._labels([name for name in wanted.labels if name in seen])
+        conversions |= {name: self._floats(name) for name in wanted.numbers if name in seen}
+        return conversions | {name: self._key(name) for name in wanted.keys if name in seen}
 
     def _numeric(self, name: str) -> bool:
         """Whether a column, taken alone, holds nothing but numbers and missing values."""
@@ -308,7 +307,7 @@ class Typist:
     def _labels(self, names: Sequence[str]) -> dict[str, Conversion]:
         counts, classes = self._counts, self._wanted.labels_are == "classes"
         scores = self._scores_among_classes(names) if classes else []
-        found: dict[str, Conversion] = {name: self._floats(name) for name in scores}
+        conversions: dict[str, Conversion] = {name: self._floats(name) for name in scores}
         numeric = [name for name in names if name not in scores and self._numeric(name)]
         text = [name for name in names if name not in scores and name not in numeric]
         for name in () if classes else text:
@@ -325,23 +324,23 @@ class Typist:
             if shared or (text and not counts[name]["numbers"]):
                 as_text.append(name)
             elif fractions or (self._seen[name].many and not (classes or counts[name]["huge"])):
-                found[name] = self._floats(name)
+                conversions[name] = self._floats(name)
             else:
-                found[name] = AsLabels(False, numerals, self._mark(name), True)
+                conversions[name] = AsLabels(False, numerals, self._mark(name), True)
 
         # Numbers beside a few words, such as a model's "unknown", are still matched as numbers.
         anchors = [name for name in as_text if name in numeric and counts[name]["numbers"]]
         for name in as_text:
             gaps = name in anchors or (counts[name]["amounts"] > 0 and not counts[name]["words"])
             if anchors:
-                found[name] = AsLabels(True, numerals, self._mark(anchors[0]), gaps)
+                conversions[name] = AsLabels(True, numerals, self._mark(anchors[0]), gaps)
             else:
-                found[name] = AsLabels(True, "whole" if classes else "as written", ".", gaps)
-        return found
+                conversions[name] = AsLabels(True, "whole" if classes else "as written", ".", gaps)
+        return conversions
 
     def _numerals(self, names: Sequence[str]) -> Literal["numbers", "booleans"]:
         counts = [self._counts[name] for name in names]
-        booleans = counts and all(own["booleans"] == own["numbers"] for own in counts)
+        booleans = counts and all(count["booleans"] == count["numbers"] for count in counts)
         return "booleans" if booleans else "numbers"
 
     def _key(self, name: str) -> Conversion:
@@ -412,9 +411,9 @@ class Typist:
             return next(iter(seen.proof), ".")
         shown = {
             mark
-            for other, census in self._seen.items()
-            if self._types[other] == kind and not census.counts["words"]
-            for mark in census.proof
+            for other, evidence in self._seen.items()
+            if self._types[other] == kind and not evidence.counts["words"]
+            for mark in evidence.proof
         }
         semicolons = kind == Untyped(";")
         if "," not in seen.two_ways and "," not in shown and not semicolons:

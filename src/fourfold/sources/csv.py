@@ -141,7 +141,7 @@ class Spaces(Dialect):
         return octets[~spare].tobytes() if spare.any() else data
 
 
-class _Top(NamedTuple):
+class _TextLayout(NamedTuple):
     """What the start of a file shows."""
 
     dialect: Dialect
@@ -159,18 +159,22 @@ class CsvReader(Reader):
     def __init__(self, text: TextFile, hints: Hints) -> None:
         head, whole = text.head()
         self.name = text.file.name
-        top = _standard_top(head, whole, hints) or _read_top(head, whole, self.name, hints)
-        self._dialect, self._header, self._standard = top.dialect, top.header, not top.place
-        line = 1 + line_breaks(head[: top.skip])
-        self._blocks = partial(text.blocks, top.dialect.cut, top.skip, line)
+        layout = _standard_format(head, whole, hints) or _read_head(head, whole, self.name, hints)
+        self._dialect, self._header, self._standard = (
+            layout.dialect,
+            layout.header,
+            not layout.place,
+        )
+        line = 1 + line_breaks(head[: layout.skip])
+        self._blocks = partial(text.blocks, layout.dialect.cut, layout.skip, line)
         # Arrow makes a dictionary faster while it parses than afterwards.
         self._repeating = {
             at
-            for at, column in enumerate(zip(*top.sample, strict=False))
+            for at, column in enumerate(zip(*layout.sample, strict=False))
             if 4 * len(set(column)) <= len(column)
         }
-        self._positions = positions(top.header, top.place)
-        self._sentences = self._standard and "pred" in top.header
+        self._positions = positions(layout.header, layout.place)
+        self._sentences = self._standard and "pred" in layout.header
         self.columns = ["sentence"] * self._sentences + list(self._positions)
 
     def type_of(self, name: str) -> ColumnType:
@@ -284,7 +288,7 @@ class CsvReader(Reader):
         return f"{self.name}, line {block.line + line_breaks(block.data[: record.start()]):,}"
 
 
-def _standard_top(head: bytes, whole: bool, hints: Hints) -> _Top | None:
+def _standard_format(head: bytes, whole: bool, hints: Hints) -> _TextLayout | None:
     """A TREC run, TREC qrels or a CoNLL file, which have no header and no quoting."""
     if hints.positional:
         return None
@@ -298,9 +302,9 @@ def _standard_top(head: bytes, whole: bool, hints: Hints) -> _Top | None:
     comments = [row for row in rows() if row and row[0].startswith("#")]
     named = (header := headers.find_header(comments, hints)) and header.hits > 1
     if (names := _trec_columns(sample)) and (names == _RUN or not named):
-        return _Top(Spaces(False, b"#"), names, sample)
+        return _TextLayout(Spaces(False, b"#"), names, sample)
     if names := _conll_columns(tokens := rows(*_NO_TOKEN)):
-        return _Top(Spaces(False, *_NO_TOKEN), names, list(filter(None, tokens)))
+        return _TextLayout(Spaces(False, *_NO_TOKEN), names, list(filter(None, tokens)))
     return None
 
 
@@ -338,7 +342,7 @@ def _conll_columns(lines: TopRows) -> Sequence[str] | None:
     return [*["token", *headers.positional(width)[1:]][: width - 2], "truth", "pred"]
 
 
-class _Split(NamedTuple):
+class _Candidate(NamedTuple):
     """The first rows under one dialect, and the likeliest header among them."""
 
     dialect: Dialect
@@ -365,7 +369,7 @@ class _Split(NamedTuple):
         return regular > 0.5 and width - len(self.rows[at]) in (0, 1) and (untitled or hits > 1)
 
 
-def _split(dialect: Dialect, head: bytes, whole: bool, hints: Hints) -> _Split | None:
+def _split(dialect: Dialect, head: bytes, whole: bool, hints: Hints) -> _Candidate | None:
     records = list(islice(dialect.records(head), TOP_ROWS))
     if not whole and records[-1].end() == len(head):
         records.pop()
@@ -373,10 +377,10 @@ def _split(dialect: Dialect, head: bytes, whole: bool, hints: Hints) -> _Split |
     fields = (dialect.fields(record[1].removeprefix(mark)) for record in records)
     rows = [[field.decode(errors="replace") for field in row] for row in fields]
     header = headers.find_header(rows, hints)
-    return header and _Split(dialect, records, rows, header)
+    return header and _Candidate(dialect, records, rows, header)
 
 
-def _read_top(head: bytes, whole: bool, name: str, hints: Hints) -> _Top:
+def _read_head(head: bytes, whole: bool, name: str, hints: Hints) -> _TextLayout:
     if head.count(b"\0", 0, 4096) > 2:
         order = "be" if head.startswith(b"\0") else "le"
         raise InputError(
@@ -391,7 +395,7 @@ def _read_top(head: bytes, whole: bool, name: str, hints: Hints) -> _Top:
             f"{name} has no header within the limit of {TOP_ROWS} rows and "
             f"{streams.HEAD_BYTES >> 20} MB. Start it with a line of column names."
         )
-    best = max(splits, key=_Split.rank)
+    best = max(splits, key=_Candidate.rank)
     # Names and labels hold spaces too, so those separate only what nothing else does.
     is_table = best.fits and (best.header.width > 1 or best.header.hits > 0)
     if not is_table or best.lacks_header(hints):
@@ -412,7 +416,7 @@ def _read_top(head: bytes, whole: bool, name: str, hints: Hints) -> _Top:
     ):
         names = ["", *names]
     sample = [row for row in body if len(row) == len(names)]
-    return _Top(dialect, names, sample, place, records[start - 1].end() if start else 0)
+    return _TextLayout(dialect, names, sample, place, records[start - 1].end() if start else 0)
 
 
 def _is_rule(rows: TopRows) -> bool:

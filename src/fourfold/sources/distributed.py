@@ -165,13 +165,13 @@ def _on_spark_partition(
 
     def chunks() -> Iterator[Chunk]:
         while True:
-            held, rows = [], 0
+            waiting, rows = [], 0
             while (whole or rows < _SPARK_ROWS) and (record := next(records, None)) is not None:
-                held.append(record)
+                waiting.append(record)
                 rows += record.num_rows
             if not rows:
                 return
-            yield dict(zip(keys, pa.Table.from_batches(held).columns, strict=True))
+            yield dict(zip(keys, pa.Table.from_batches(waiting).columns, strict=True))
 
     table = _packed(TaskContext.get().partitionId(), lambda: work(chunks()))
     for _ in records:  # Spark expects its input to be read to the end

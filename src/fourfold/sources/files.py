@@ -25,7 +25,7 @@ from fourfold.sources.memory import MemorySource
 from fourfold.sources.names import column_of, find_column, find_name
 from fourfold.sources.readers import ColumnType, Fetch, Reader, Untyped
 from fourfold.sources.source import Part, Source, file_identity
-from fourfold.sources.streams import DAMAGE, File, TextFile, damaged, spooled
+from fourfold.sources.streams import File, TextFile, refusing_damage, spooled
 
 _TABLE_LOGS = ("_delta_log", "metadata/*.metadata.json", ".hoodie")
 _BINARY = re.compile(rb"\0\0|\x01\0|^%PDF")
@@ -43,7 +43,6 @@ def open_files(paths: Sequence[str], hints: Hints) -> Source:
         seen.add(file_identity(file.path))
     opened = [_open(file, hints) for file in files]
     if len(opened) == 1 and isinstance(opened[0], MemorySource):
-        opened[0].paths = [Path(files[0].name)]  # It may have been read from an unpacked copy.
         return opened[0]
     readers = [MemoryReader(one) if isinstance(one, MemorySource) else one for one in opened]
     return TypedSource(FilesReader(readers, files))
@@ -142,11 +141,9 @@ def _open(file: File, hints: Hints) -> Reader | MemorySource:
 
 def _members(file: File) -> list[str]:
     """The files in a zip archive, without those that a system adds."""
-    try:
-        with zipfile.ZipFile(file.path) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
-    except (*DAMAGE, UnicodeError, NotImplementedError) as error:
-        raise damaged(file.name, "zip or xlsx", error) from None
+    damage = refusing_damage(file.name, "zip or xlsx", UnicodeError, NotImplementedError)
+    with damage, zipfile.ZipFile(file.path) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
     methods = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA
     if any(member.flag_bits & 0x61 or member.compress_type not in methods for member in members):
         raise InputError(
@@ -171,22 +168,20 @@ def _only_member(file: File, members: list[str]) -> File:
 
 def _arrays(file: File) -> MemorySource:
     """NumPy's `savez`, whose arrays are the columns. Pickles are code, and are never loaded."""
-    try:
-        with np.load(file.path, allow_pickle=False) as archive:
+    with refusing_damage(file.name, "npz"), np.load(file.path, allow_pickle=False) as archive:
+        try:
             arrays = {name: array for name, array in archive.items() if array.ndim}
-    except DAMAGE as error:
-        raise damaged(file.name, "npz", error) from None
-    except ValueError as error:
-        raise InputError(
-            f"{file.name} cannot be read ({str(error).rstrip('.')}). Save its arrays as numbers "
-            "or text, as astype(str) makes them."
-        ) from None
-    return MemorySource(arrays, file.name, [file.path])
+        except ValueError as error:
+            raise InputError(
+                f"{file.name} cannot be read ({str(error).rstrip('.')}). Save its arrays as "
+                "numbers or text, as astype(str) makes them."
+            ) from None
+    return MemorySource(arrays, file.name, [Path(file.name)])
 
 
 def _partitions(file: File) -> dict[str, str]:
     """The columns that a file's folders spell out, as in `country=FR/`."""
-    steps = () if file.keeper else file.path.parent.parts
+    steps = () if file.temporary else file.path.parent.parts
     pairs = (map(unquote, step.split("=", 1)) for step in steps if "=" in step)
     return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs if key}
 
@@ -200,43 +195,40 @@ class FilesReader(Reader):
         self.paths = [Path(file.name) for file in files]
         for other in readers[1:]:
             _check_same_columns(first, other)
-        partitions = [_partitions(file) for file in files]
-        self._spelled_out = {
-            key: [own[key] for own in partitions]
-            for key in partitions[0]
-            if all(key in own for own in partitions) and not find_name(first.columns, key)
+        folders = [_partitions(file) for file in files]
+        self._partitions = {
+            key: [values[key] for values in folders]
+            for key in folders[0]
+            if all(key in values for values in folders) and not find_name(first.columns, key)
         }
-        self.columns = [*first.columns, *self._spelled_out]
+        self.columns = [*first.columns, *self._partitions]
 
     def type_of(self, name: str) -> ColumnType:
-        if name in self._spelled_out:
+        if name in self._partitions:
             return Untyped()
-        kinds = {reader.type_of(self._own(reader, name)) for reader in self._readers}
+        kinds = {reader.type_of(self._spelling(reader, name)) for reader in self._readers}
         # Where the files' types differ, the text of the values decides, as it does in CSV.
         return kinds.pop() if len(kinds) == 1 else Untyped(";" * (Untyped(";") in kinds))
 
-    def _own(self, reader: Reader, name: str) -> str:
+    def _spelling(self, reader: Reader, name: str) -> str:
         return name if reader is self._readers[0] else column_of(reader.columns, name, reader.name)
 
     def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
-        for index, reader in enumerate(self._readers):
-            own = {name: self._own(reader, name) for name in names if name not in self._spelled_out}
-            # Some column must tell how many rows there are.
-            stored = list(dict.fromkeys(own.values())) or [reader.columns[0]]
-            reader.type_of(stored[0])
-            for fetch in reader.fetches(stored):
-                yield partial(self._read, fetch, index, names, own)
+        def read(fetch: Fetch, index: int, stored: Mapping[str, str]) -> Part[pa.Array]:
+            part, count = fetch(), len(self._readers)
+            columns = {name: part.columns[column] for name, column in stored.items()}
+            for name in set(names) - set(stored):
+                value = strings.from_strings([self._partitions[name][index]]).dictionary_encode()
+                columns[name] = strings.take(value, np.zeros(part.rows, int))
+            file, done = self._readers[index].name * (count > 1), (index + (part.done or 0)) / count
+            return replace(part, columns=columns, done=done, file=file)
 
-    def _read(
-        self, fetch: Fetch, index: int, names: Sequence[str], own: Mapping[str, str]
-    ) -> Part[pa.Array]:
-        part, count = fetch(), len(self._readers)
-        columns = {name: part.columns[own[name]] for name in own}
-        for name in set(names) - set(own):
-            value = strings.from_strings([self._spelled_out[name][index]]).dictionary_encode()
-            columns[name] = strings.take(value, np.zeros(part.rows, int))
-        file = self._readers[index].name if count > 1 else ""
-        return replace(part, columns=columns, done=(index + (part.done or 0)) / count, file=file)
+        for index, reader in enumerate(self._readers):
+            stored = {n: self._spelling(reader, n) for n in names if n not in self._partitions}
+            # Some column must tell how many rows there are.
+            columns = list(dict.fromkeys(stored.values())) or [reader.columns[0]]
+            reader.type_of(columns[0])
+            yield from (partial(read, fetch, index, stored) for fetch in reader.fetches(columns))
 
 
 def _check_same_columns(first: Reader, other: Reader) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -29,7 +28,7 @@ from fourfold.sources.readers import (
     general_type,
 )
 from fourfold.sources.source import WORDED_COLUMNS, Part, numbered
-from fourfold.sources.streams import DAMAGE, File, Spool, damaged
+from fourfold.sources.streams import File, Spool, refusing_damage
 from fourfold.sources.totals import WINDOW
 
 if TYPE_CHECKING:
@@ -51,9 +50,8 @@ class FrameReader(Reader):
         untyped: Set[str] = frozenset(),
     ) -> None:
         self._schema, self._scan, self._rows, self._untyped = schema, scan, rows, untyped
-        self._file = file
-        if file:
-            self.name, self.paths = file.name, [file.path]
+        self.name = file.name if file else self.name
+        self.row_prefix, self._first = (f"{file.name}, row", 1) if file else ("row", 0)
         # pandas stores an index that has no name under such a one.
         fields = (field for field in schema if not field.name.startswith("__index_level_"))
         examples = ((field.name, example_of(field)) for field in fields)
@@ -63,9 +61,9 @@ class FrameReader(Reader):
     def type_of(self, name: str) -> ColumnType:
         key, steps = locate(self._addresses, name, self.name)
         field = self._schema.field(key)
-        if (found := reach(pa.nulls(0, field.type), field, steps)) is None:
+        if (column := reach(pa.nulls(0, field.type), field, steps)) is None:
             raise no_column(name, self.columns, self.name)
-        return Untyped() if key in self._untyped else general_type(found.type)
+        return Untyped() if key in self._untyped else general_type(column.type)
 
     def _batches(self, wanted: Sequence[Address[str]]) -> Iterable[pa.RecordBatch]:
         return self._scan(list(dict.fromkeys(address.key for address in wanted)))
@@ -85,7 +83,7 @@ class FrameReader(Reader):
             name: reach(batch[key], self._schema.field(key), steps)
             for name, (key, steps) in wanted.items()
         }
-        where = numbered(f"{self.name}, row", start + 1) if self._file else numbered("row", start)
+        where = numbered(self.row_prefix, self._first + start)
         done = (start + batch.num_rows) / self._rows if self._rows else None
         return Part(columns, batch.num_rows, where, partial(self._words, start), done)
 
@@ -94,15 +92,15 @@ class FrameReader(Reader):
         cells: dict[str, list[object]] = {key: [] for key in keys[:WORDED_COLUMNS]}
         start, stop = start + offset, stop + offset
         for batch in self._scan(list(cells)) if cells else ():
-            for key, found in cells.items():
-                found += batch[key][max(start, 0) : stop].to_pylist()
+            for key, texts in cells.items():
+                texts += batch[key][max(start, 0) : stop].to_pylist()
             start, stop = start - batch.num_rows, stop - batch.num_rows
             if stop <= 0:
                 break
         return list(cells.values())
 
 
-def open_frame(data: Any) -> Reader:
+def open_frame(data: Any) -> FrameReader:
     library = type(data).__module__.partition(".")[0].lstrip("_")
     if library == "polars" and hasattr(data, "collect_schema"):
         return _polars(data)
@@ -163,43 +161,30 @@ def _scan_relation(relation: Any, names: list[str]) -> pa.RecordBatchReader:
 
 def _spooled(reader: pa.RecordBatchReader) -> FrameReader:
     """A reader can be read only once, and a source as often as its caller needs."""
-    spool, rows = Spool(), 0
+    spool = Spool()
     with pa.ipc.new_stream(str(spool.path), reader.schema) as writer:
         for batch in reader:
             writer.write_batch(batch)
-            rows += batch.num_rows
-    copy = File(spool.path, "the data", spool)
-    return FrameReader(reader.schema, partial(_scan_ipc, copy, reader.schema), rows)
+    return open_ipc(File(spool.path, "the data", spool), name_rows=False)
 
 
-def open_ipc(file: File) -> FrameReader:
+def open_ipc(file: File, name_rows: bool = True) -> FrameReader:
     """A Feather or Arrow file, or a stream such as Hugging Face's datasets keep."""
-    try:
-        with pa.OSFile(str(file.path)) as handle:
-            schema = _ipc_opener(file)(handle).schema
-    except DAMAGE as error:
-        raise damaged(file.name, "Arrow", error) from None
-    return FrameReader(schema, partial(_scan_ipc, file, schema), file=file)
-
-
-def _ipc_opener(file: File) -> Callable[..., pa.RecordBatchReader]:
-    opener: Callable[..., pa.RecordBatchReader]
     opener = pa.ipc.open_file if file.head(6) == b"ARROW1" else pa.ipc.open_stream
-    return opener
 
-
-def _scan_ipc(file: File, schema: pa.Schema, names: list[str]) -> Iterator[pa.RecordBatch]:
-    options = pa.ipc.IpcReadOptions(included_fields=sorted(map(schema.get_field_index, names)))
-    try:
-        with pa.OSFile(str(file.path)) as handle:
-            batches = reader = _ipc_opener(file)(handle, options=options)
+    def scan(names: list[str]) -> Iterator[pa.RecordBatch]:
+        options = pa.ipc.IpcReadOptions(included_fields=sorted(map(schema.get_field_index, names)))
+        with refusing_damage(file.name, "Arrow"), pa.OSFile(str(file.path)) as handle:
+            batches = reader = opener(handle, options=options)
             if isinstance(reader, pa.ipc.RecordBatchFileReader):
                 batches = map(reader.get_batch, range(reader.num_record_batches))
             for batch in batches:
                 batch.validate(full=True)  # Arrow trusts these files, and would crash on damage.
                 yield batch
-    except DAMAGE as error:
-        raise damaged(file.name, "Arrow", error) from None
+
+    with refusing_damage(file.name, "Arrow"), pa.OSFile(str(file.path)) as handle:
+        schema = opener(handle).schema
+    return FrameReader(schema, scan, file=file if name_rows else None)
 
 
 class ParquetReader(FrameReader):
@@ -216,18 +201,17 @@ class ParquetReader(FrameReader):
     def _open(self, dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
         import pyarrow.parquet as pq
 
-        try:
-            # Unbuffered, Arrow reads whole row groups ahead, and memory grows with the file.
-            with pq.ParquetFile(
+        with (
+            refusing_damage(self._stored.name, "Parquet", UnicodeError),
+            pq.ParquetFile(
                 pa.OSFile(str(self._stored.path)),
                 read_dictionary=dictionaries,
-                pre_buffer=False,
+                pre_buffer=False,  # or Arrow reads whole row groups ahead, and memory grows
                 buffer_size=1 << 20,
                 page_checksum_verification=True,
-            ) as parquet:
-                yield parquet
-        except (*DAMAGE, UnicodeError) as error:
-            raise damaged(self._stored.name, "Parquet", error) from None
+            ) as parquet,
+        ):
+            yield parquet
 
     def _scan_some(self, keys: list[str]) -> Iterator[pa.RecordBatch]:
         """In small batches, for a look at a few rows."""
@@ -274,21 +258,16 @@ class MemoryReader(Reader):
         return self._frame([name]).type_of(name)
 
     def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
-        fetches = self._frame(names).fetches(names)
-        if not self.paths:
-            return fetches
-        return (partial(self._named, fetch) for fetch in fetches)
-
-    def _named(self, fetch: Fetch) -> Part[pa.Array]:
-        part = fetch()
-        return replace(part, where=lambda row: f"{self.name}, {part.where(row)}")
+        return self._frame(names).fetches(names)
 
     def _frame(self, names: Sequence[str]) -> Reader:
         arrays = {name: self._array(name) for name in names}
         if len({len(array) for array in arrays.values()}) > 1:
             sizes = ", ".join(f"{quoted(name)} {len(array):,}" for name, array in arrays.items())
             raise InputError(f"The columns differ in length: {sizes}. Give each one value a row.")
-        return open_frame(pa.table(arrays))
+        frame = open_frame(pa.table(arrays))
+        frame.row_prefix = f"{self.name}, row" if self.paths else "row"
+        return frame
 
 
 def as_arrow(column: Any, name: str) -> pa.Array:

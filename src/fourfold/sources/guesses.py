@@ -90,11 +90,6 @@ class _Attempt(Generic[E, P, R]):
     empty: bool = False
 
 
-def settle(guess: Guess[B, E, P, R], read: Pass[B, P]) -> R:
-    """The result of the work under the plan that all rows support."""
-    return settled(guess, read)[1]
-
-
 def settled(guess: Guess[B, E, P, R], read: Pass[B, P]) -> tuple[E, R]:
     """The evidence of all rows, and the result of the work under the plan that it supports."""
     first: _Attempt[E, P, R] = read(None, partial(_attempt, guess), partial(_merged, guess))

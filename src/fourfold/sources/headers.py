@@ -106,19 +106,22 @@ def is_data(row: Sequence[str], below: TopRows, hints: Hints) -> bool:
         column and not any(map(str.isdecimal, column)) for column in columns[-len(cells) :]
     ):
         return False  # pandas numbers the columns that have no names.
-    expected, votes = set(map(folded, (*hints.named, *hints.usual))), []
+    # Strong signs are a word that recurs below, and one above numbers. Weak ones break a tie.
+    expected, strong, weak = set(map(folded, (*hints.named, *hints.usual))), 0, 0
     for cell, column in zip(map(trimmed, row), columns, strict=True):
         if looks_numeric(cell):
-            votes += [True] * (cell in column or not cell.isdecimal())
+            weak += cell in column or not cell.isdecimal()
         elif re.fullmatch(rf"{strings.MISSING}|(?i:-?inf)", cell):
             continue
         elif shape(cell) in set(map(shape, column)):
-            votes.append(True)
-        elif folded(cell) in expected or 2 * sum(map(looks_numeric, column)) > len(column):
+            strong += 1
+        elif folded(cell) in expected:
             return False
-        elif 2 * len(set(column)) <= len(column) > 0:
-            votes.append(False)
-    return 2 * sum(votes) >= len(votes) > 0 or all(map(looks_numeric, cells))
+        elif 2 * sum(map(looks_numeric, column)) > len(column):
+            strong -= 1
+        else:
+            weak -= 2 * len(set(column)) <= len(column) > 0
+    return (strong, weak) > (0, 0) or all(map(looks_numeric, cells))
 
 
 def read_header(rows: TopRows, index: int, hints: Hints, place: str) -> tuple[Sequence[str], int]:

@@ -14,11 +14,10 @@ import pyarrow.compute as pc
 from fourfold.errors import InputError, listed, quoted
 from fourfold.kernels.arrays import Array
 from fourfold.sources import strings
+from fourfold.sources.literals import read_numerals, read_times
 from fourfold.sources.names import Address, column_of, find_column, locate, spelled
-from fourfold.sources.numerals import read_numerals
 from fourfold.sources.readers import ColumnType, Fetch, Reader, Untyped, batch_rows, read_parts
 from fourfold.sources.source import Part, UnpairedError, chained
-from fourfold.sources.times import read_times
 
 
 def _read_whole(reader: Reader, names: Sequence[str]) -> Part[pa.Array]:
@@ -100,11 +99,12 @@ def _spelled_id(column: pa.Array) -> pa.Array:
     return strings.replace(text, r"^(-?\d+)\.0$", r"\1") if b".0" in strings.joined(text) else text
 
 
-def _ids(part: Part[pa.Array], names: Sequence[str], owner: str) -> pa.Array:
+def _flat(part: Part[pa.Array], names: Sequence[str], owner: str) -> list[pa.Array]:
+    """The columns, which must hold one plain value in each row."""
     for name in names:
         if pa.types.is_nested(part.columns[name].type):
             raise InputError(f"{quoted(name)} in {owner} holds lists or records. Name a plain one.")
-    return id_text([part.columns[name] for name in names])
+    return [part.columns[name] for name in names]
 
 
 def _refuse_gaps(missing: Array, part: Part[pa.Array], names: Sequence[str], owner: str) -> None:
@@ -130,13 +130,13 @@ class Match:
         shared: Sequence[str] = (),
         order: Sequence[str] = (),
     ) -> None:
-        self.tables, self.on, self._truth, self._shared = tables, on, truth, shared
+        self.tables, self.on = tables, on
+        self._truth, self._shared, self._order = truth, shared, order
         self._spellings = [
             {n: column for n in (*truth, *shared, *order) if (column := find_column(columns, n))}
             | {name: column_of(columns, name, table.name) for name in on}
             for table, columns in ((table, table.reader.columns) for table in tables)
         ]
-        self._order = order
         self.parts = [
             table.read(list(names.values()))
             for table, names in zip(tables, self._spellings, strict=True)
@@ -157,7 +157,9 @@ class Match:
         keys = self._columns(self.on[0])
         if len(self.on) > 1 or any(key.type != pa.int64() for key in keys.values()):
             sides = zip(self.parts, self._spellings, self.tables, strict=True)
-            texts = [_ids(part, [names[n] for n in self.on], t.name) for part, names, t in sides]
+            texts = [
+                id_text(_flat(p, [names[n] for n in self.on], t.name)) for p, names, t in sides
+            ]
             keys = dict(enumerate(map(strings.as_whole, texts)))  # Numbers match far sooner.
             if any(key is None for key in keys.values()):
                 keys = {side: text.cast(pa.large_string()) for side, text in enumerate(texts)}
@@ -414,9 +416,7 @@ class Stack:
         self._split(table.read([self.model]))
 
     def _split(self, part: Part[pa.Array]) -> None:
-        if pa.types.is_nested(part.columns[self.model].type):
-            _ids(part, [self.model], self.table.name)
-        runs = strings.as_ids(part.columns[self.model])
+        runs = strings.as_ids(*_flat(part, [self.model], self.table.name))
         _refuse_gaps(strings.values(runs.is_null()), part, [self.model], self.table.name)
         runs, self._part = runs.dictionary_encode(), part
         codes = strings.values(runs.indices).astype(np.intp)

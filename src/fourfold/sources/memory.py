@@ -152,8 +152,8 @@ def _inside(column: Any, steps: Steps) -> Values | None:
         from fourfold.sources.arrow_types import reach
 
         array = pa.chunked_array([column] if isinstance(column, pa.Array) else column)
-        found: Values | None = reach(array.combine_chunks(), pa.field("", array.type), steps)
-        return found
+        inner: Values | None = reach(array.combine_chunks(), pa.field("", array.type), steps)
+        return inner
     values = [dig(row, steps) for row in column]
     return None if values and all(value is None for value in values) else values
 

@@ -38,30 +38,30 @@ def folded(name: object) -> str:
 
 def positions(names: Iterable[object], owner: str) -> dict[str, int]:
     """Where each named column stands. An index that pandas or R wrote has no name."""
-    found: dict[str, int] = {}
+    places: dict[str, int] = {}
     for position, name in enumerate(map(trimmed, names)):
-        if name in found:
+        if name in places:
             raise InputError(
-                f"{owner}: the column {quoted(name)} appears twice (columns {found[name] + 1} "
+                f"{owner}: the column {quoted(name)} appears twice (columns {places[name] + 1} "
                 f"and {position + 1}). Rename or remove one of them."
             )
         if name:
-            found[name] = position
-    return found
+            places[name] = position
+    return places
 
 
 def addresses(examples: Iterable[tuple[K, object]], owner: str) -> dict[str, Address[K]]:
     """The named columns of a table and the keys nested in them, given a value of each column."""
     examples = list(examples)
     columns = positions((key for key, _ in examples), owner)
-    found = {}
+    known = {}
     for name, at in columns.items():
         key, example = examples[at]
-        found[name] = Address(key)
+        known[name] = Address(key)
         for steps in _keys_in(example, ()):
             if (inner := name + spelled(steps)) not in columns:
-                found[inner] = Address(key, steps)
-    return found
+                known[inner] = Address(key, steps)
+    return known
 
 
 def _keys_in(value: object, steps: Steps) -> Iterator[Steps]:
@@ -121,8 +121,8 @@ def find_column(columns: Iterable[str], name: str) -> str | None:
     """
     columns = list(columns)
     for column, steps in _splits(name):
-        if found := find_name(columns, column):
-            return found + spelled(steps)
+        if match := find_name(columns, column):
+            return match + spelled(steps)
     return None
 
 

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+import sys
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import pyarrow as pa
 
 from fourfold.kernels.threads import thread_count
 from fourfold.sources import strings
 from fourfold.sources.arrow_types import is_list_type
-from fourfold.sources.progress import ProgressBar
 from fourfold.sources.source import Part
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
 BATCH_ROWS = 1 << 20
 BATCH_CELLS = 1 << 23
 MOST_THREADS = 4  # Each holds a part in memory, and more would outrun the evaluator.
+PATIENCE = 0.7
+"""Seconds before a progress bar appears, so that short reads neither flicker nor load Rich."""
 
 
 @dataclass(frozen=True)
@@ -73,14 +79,36 @@ def read_parts(
     """One pass, with a progress bar. `finish` runs on the reading threads."""
     for name in names:
         reader.type_of(name)
-    with (
-        closing(ProgressBar(f"Reading {reader.name}")) as bar,
-        closing(_run_ahead(reader.fetches(names), finish)) as parts,
-    ):
-        for part in parts:
-            bar.advance(part.rows, part.done)
+    due, bar, rows = time.monotonic() + PATIENCE, None, 0
+    with ExitStack() as stack:
+        for part in stack.enter_context(closing(_run_ahead(reader.fetches(names), finish))):
+            rows += part.rows
+            if time.monotonic() >= due and sys.stderr is not None and sys.stderr.isatty():
+                bar = bar or stack.enter_context(_progress_bar(f"Reading {reader.name}"))
+                total = None if part.done is None else 1.0
+                bar.update(
+                    bar.task_ids[0], total=total, completed=part.done, rows=rows, refresh=True
+                )
             if part.rows:
                 yield part
+
+
+def _progress_bar(title: str) -> Progress:
+    from rich import console, progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[rows]:,} rows"),
+        console=console.Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.add_task(title, total=None, rows=0)
+    return bar
 
 
 def _run_ahead(

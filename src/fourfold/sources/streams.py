@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedReader
 from itertools import count, islice
@@ -60,13 +60,18 @@ class Spool:
         weakref.finalize(self, self.path.unlink, missing_ok=True)
 
 
-def damaged(name: str, kind: str, error: Exception) -> InputError:
-    if isinstance(error, OSError) and error.errno:
-        return InputError(f"{name} cannot be read: {os.strerror(error.errno)}.")
-    cause = str(error).strip().partition("\n")[0].rstrip(".")
-    return InputError(
-        f"{name}: the {kind} file is truncated or damaged ({cause}). Copy or write it again."
-    )
+@contextmanager
+def refusing_damage(name: str, kind: str, *more: type[Exception]) -> Iterator[None]:
+    """Turns what a library raises for a file of this kind into a refusal."""
+    try:
+        yield
+    except (*DAMAGE, *more) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"{name} cannot be read: {os.strerror(error.errno)}.") from None
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"{name}: the {kind} file is truncated or damaged ({cause}). Copy or write it again."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class File:
 
     path: Path
     name: str
-    keeper: Spool | None = None
+    temporary: Spool | None = None
     """For a copy, the temporary file, which is removed once nothing refers to it."""
     member: str | None = None
     """For a zip archive, the file in it."""
@@ -83,19 +88,16 @@ class File:
     @contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         """The contents, and the file beneath them, whose position shows progress."""
-        packing = "zip" if self.member else None
-        try:
-            with ExitStack() as stack:
-                raw = stack.enter_context(self.path.open("rb"))
-                start, contents = raw.peek(8), raw
-                packing = packing or next(
-                    (p for s, p in _PACKINGS.items() if start.startswith(s)), None
-                )
-                if packing:
-                    contents = stack.enter_context(BufferedReader(self._unpacking(raw, packing)))
+        with refusing_damage(self.name, "text"), self.path.open("rb") as raw:
+            packings = (name for start, name in _PACKINGS.items() if raw.peek(8).startswith(start))
+            if not (packing := "zip" if self.member else next(packings, None)):
+                yield raw, raw
+                return
+            with (
+                refusing_damage(self.name, packing),
+                BufferedReader(self._unpacking(raw, packing)) as contents,
+            ):
                 yield contents, raw
-        except DAMAGE as error:
-            raise damaged(self.name, packing or "text", error) from None
 
     def _unpacking(self, raw: IO[bytes], packing: str) -> pa.NativeFile:
         if self.member:

@@ -64,13 +64,13 @@ def _numbers(column: object, rows: slice) -> Array:
 
 @np.errstate(all="ignore")
 def _sums_and_counts(part: Part[object], names: Sequence[str]) -> Array:
-    found = np.zeros((2, len(names)))
+    sums = np.zeros((2, len(names)))
     for at, name in enumerate(names):
         numbers = _numbers(part.columns[name], slice(None))
         if np.isnan(total := numbers.sum(dtype=float if numbers.dtype.kind == "f" else int)):
             total = (numbers := numbers[~np.isnan(numbers)]).sum(dtype=float)
-        found[:, at] = total, len(numbers)
-    return found
+        sums[:, at] = total, len(numbers)
+    return sums
 
 
 def _pieces(parts: Sequence[Part[C]], start: int, stop: int) -> list[tuple[Part[C], int, int]]:
@@ -93,14 +93,14 @@ def _check(
             numbers = _numbers(part.columns[name], slice(low, high))
             column[start : start + len(numbers)] = numbers
         start += high - low
-    # Among two classes and their chances, a sum is above 1 and a mean is no class.
+    # Among two classes and their probabilities, a sum is above 1 and a mean is no class.
     if not ((np.abs(stated) > 1).any() or (np.trunc(stated[:labels]) < stated[:labels]).any()):
         return
 
     @cache
     def words(start: int, stop: int) -> list[list[str]]:
-        found = [p.words(low, high) for p, low, high in _pieces(parts, start, stop) if p.words]
-        return [[str(cell).strip() for cell in chain(*own)] for own in zip(*found, strict=True)]
+        pieces = [p.words(low, high) for p, low, high in _pieces(parts, start, stop) if p.words]
+        return [[str(cell).strip() for cell in chain(*some)] for some in zip(*pieces, strict=True)]
 
     filled = ~np.isnan(stated)
     ends = [0, *filled.any(0).nonzero()[0][-3:].tolist()]
@@ -118,8 +118,8 @@ def _check(
             telling = rare or (at in ends and (stated[hits, at] % 1).any())
             if telling and hits.sum() > max(filled[:, at].sum() / 2, at not in ends):
                 top = words(0, WINDOW)
-                own = [[cells[row]] for cells in top] if row < WINDOW else words(row, row + 1)
-                for cells, (cell,) in zip(top, own, strict=True):
+                labelled = [[cells[row]] for cells in top] if row < WINDOW else words(row, row + 1)
+                for cells, (cell,) in zip(top, labelled, strict=True):
                     # The name of an ordinary group is also on the rows that it would sum up.
                     others = cells[:row] + ([] if rare else cells[row + 1 :])
                     if re.fullmatch(pattern, cell[:100]) and cell not in others:
