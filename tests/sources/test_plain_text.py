@@ -78,7 +78,7 @@ def test_a_short_row_between_spaces_is_refused(write):
         [["img_1.png", 17, 23], ["img_2.png", 5, 4]],
         [["Ann", "target", 0.25], ["Bob", "target", 0.5], ["Eve", "other", 0.75]],
         [[1.5, 2.5]],
-        [["cat", "dog", "x"], ["cat", "dog", "1"], ["dog", "dog", "2"]],
+        [["x", "cat", "dog"], ["1", "cat", "dog"], ["2", "dog", "dog"]],
     ],
     ids=str,
 )
@@ -111,6 +111,7 @@ def test_positional_names_score_every_row(write):
         "country,2023,2024\nChad,5,6\nPeru,7,8\n",
         "gold,guess\ncat,dog\ncat,cat\ngold,guess\ncat,dog\n",
         "series,mean,0.1,0.5,0.9\na,1.5,0.5,1.5,2.5\na,1.5,0.1,1.5,2.5\n",
+        "answer,A,B\nA,A,B\nB,A,B\n",
         "x1,x2\n1,2\n",
         "column_1,column_2\n1,2\n",
         "question,answer\n",

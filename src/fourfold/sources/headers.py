@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fourfold.columns.usual_names import kind_of
 from fourfold.errors import InputError, listed, option
 from fourfold.sources import strings
 from fourfold.sources.names import folded, trimmed
@@ -113,10 +114,10 @@ def is_data(row: Sequence[str], below: TopRows, hints: Hints) -> bool:
             weak += cell in column or not cell.isdecimal()
         elif re.fullmatch(rf"{strings.MISSING}|(?i:-?inf)", cell):
             continue
+        elif cell not in column and (folded(cell) in expected or kind_of(cell)):
+            return False
         elif shape(cell) in set(map(shape, column)):
             strong += 1
-        elif folded(cell) in expected:
-            return False
         elif 2 * sum(map(looks_numeric, column)) > len(column):
             strong -= 1
         else:

@@ -140,7 +140,7 @@ class JsonLinesReader(_RecordReader):
                 try:
                     record = _DECODER.decode(line.decode().removeprefix("\ufeff"))
                 except (ValueError, RecursionError) as error:
-                    remedy = "Write one whole record on each line, or one array of records."
+                    remedy = "Delete the line, or write one whole record on it."
                     raise InputError(f"{where(at)}: {_cause(error, remedy)}") from None
                 yield _checked(record, where, at)
 
