@@ -65,6 +65,8 @@ def test_spaces_separate_only_what_nothing_else_does(write, text, names):
 def test_a_short_row_between_spaces_is_refused(write):
     with pytest.raises(InputError, match="line 5: 2 fields against the header's 3"):
         read(write("id truth pred\n1 1 1\n2 1 0\n3 0 0\n4  1\n"))
+    with pytest.raises(InputError, match="line 2: 3 fields against the header's 4"):
+        read(write("case id truth pred\n1 1 1\n2 1 0\n"))
 
 
 @pytest.mark.parametrize(

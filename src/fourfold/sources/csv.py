@@ -363,10 +363,10 @@ class _Candidate(NamedTuple):
         return headers.is_data(self.rows[self.header.row], self.rows[self.header.row + 1 :], hints)
 
     def is_plain(self) -> bool:
-        """Whether most rows have the header's width, or one more, and no title is in doubt."""
+        """Whether the header has the expected names, or comes first and fits most rows."""
         hits, regular, width, at = self.header
         untitled = all(record[1].strip()[:1] in b"#" for record in self.records[:at])
-        return regular > 0.5 and width - len(self.rows[at]) in (0, 1) and (untitled or hits > 1)
+        return regular > 0.5 and (hits > 1 or (untitled and width - len(self.rows[at]) in (0, 1)))
 
 
 def _split(dialect: Dialect, head: bytes, whole: bool, hints: Hints) -> _Candidate | None:
