@@ -103,10 +103,11 @@ def is_data(row: Sequence[str], below: TopRows, hints: Hints) -> bool:
     columns = [
         [trimmed(other[at]) for other in below if other[at].strip()] for at in range(len(row))
     ]
-    if cells == list(map(str, range(len(cells)))) and any(
-        column and not any(map(str.isdecimal, column)) for column in columns[-len(cells) :]
-    ):
-        return False  # pandas numbers the columns that have no names.
+    # pandas numbers the columns that have no names, after a blank for its index.
+    if cells == list(map(str, range(len(cells)))):
+        whole = (not column or any(map(str.isdecimal, column)) for column in columns)
+        if not (row[0].strip() and all(whole)):
+            return False
     # Strong signs are a word that recurs below, and one above numbers. Weak ones break a tie.
     expected, strong, weak = set(map(folded, (*hints.named, *hints.usual))), 0, 0
     for cell, column in zip(map(trimmed, row), columns, strict=True):
