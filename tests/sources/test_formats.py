@@ -313,10 +313,10 @@ def test_a_zip_that_python_cannot_unpack_is_refused(write):
 
 
 @pytest.mark.parametrize("zone", ["-04:00", "+05:30"])
-def test_times_at_a_fixed_offset_are_sliced_by_their_own_clock(write, zone):
+def test_times_at_a_fixed_offset_keep_it_in_any_file(write, zone):
     times = pd.to_datetime([f"2024-01-31 {hour}{zone}" for hour in ("00:10", "23:50")])
     path = write(parquet(t=times), "p.parquet")
-    assert read(path, Wanted(keys=("t",))) == [times.tz_localize(None).tolist()]
+    assert read(path, Wanted(keys=("t",))) == [times.tolist()]
     write("t\n" + "\n".join(times.astype(str)))
     assert read([path, "p.csv"], Wanted(keys=("t",))) == [times.tolist() * 2]
 

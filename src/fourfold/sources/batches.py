@@ -115,7 +115,6 @@ class _TypedWork(Guess[_ParsedPart, _TypeEvidence, _TypePlan, R], Generic[R]):
         stands_for_more = name in wanted.numbers or (name in wanted.keys and not ordered)
         if name in self._loose or (text and stands_for_more):
             return _ParsedColumn(ParsedText(column, name, self._types[name], wanted, where), lists)
-        column = strings.on_the_clock(column) if name in wanted.keys else column
         return _ParsedColumn(_floats(column, name) if name in wanted.numbers else column, lists)
 
     def _refuse_records(self, kind: pa.DataType, name: str) -> None:

@@ -96,21 +96,23 @@ def is_data(row: Sequence[str], below: TopRows, hints: Hints) -> bool:
     def shape(cell: str) -> str:
         return re.sub(r"\d+", "0", folded(cell))
 
+    expected = set(map(folded, (*hints.named, *hints.usual)))
     cells = [cell for cell in map(trimmed, row) if cell]
+    # Of a wide table, the expected names and the columns at its ends tell enough.
+    places = [n for n, c in enumerate(row) if min(n, len(row) - n) < 20 or folded(c) in expected]
+    rows = [some for some in (row, *below) if len(some) == len(row)]
+    row, *below = ([trimmed(some[at]) for at in places] for some in rows)
     # A header that came again in a concatenated file would otherwise look like its own data.
-    below = [other for other in below if len(other) == len(row)]
     below = [other for other in below if any(map(ne, map(folded, other), map(folded, row)))]
-    columns = [
-        [trimmed(other[at]) for other in below if other[at].strip()] for at in range(len(row))
-    ]
+    columns = [[other[at] for other in below if other[at]] for at in range(len(row))]
     # pandas numbers the columns that have no names, after a blank for its index.
     if cells == list(map(str, range(len(cells)))):
         whole = (not column or any(map(str.isdecimal, column)) for column in columns)
-        if not (row[0].strip() and all(whole)):
+        if not (row[0] and all(whole)):
             return False
     # Strong signs are a word that recurs below, and one above numbers. Weak ones break a tie.
-    expected, strong, weak = set(map(folded, (*hints.named, *hints.usual))), 0, 0
-    for cell, column in zip(map(trimmed, row), columns, strict=True):
+    strong = weak = 0
+    for cell, column in zip(row, columns, strict=True):
         if looks_numeric(cell):
             weak += cell in column or not cell.isdecimal()
         elif re.fullmatch(rf"{strings.MISSING}|(?i:-?inf)", cell):

@@ -118,7 +118,7 @@ def as_text(array: pa.Array) -> pa.Array:
     """Any flat column as plain strings, with an empty one for each missing value."""
     if is_coded(array):
         array = as_text(array.dictionary).take(array.indices)
-    if (local := on_the_clock(array)) is not array:  # spelled as Arrow does with a named zone
+    if (local := _on_the_clock(array)) is not array:  # spelled as Arrow does with a named zone
         array = replace(cast(local, pa.string()), "^.+", rf"\0{array.type.tz.replace(':', '')}")
     if "binary" in str(array.type) and not pa.types.is_nested(array.type):
         array = _decoded(array.to_pylist())
@@ -128,7 +128,7 @@ def as_text(array: pa.Array) -> pa.Array:
     return pc.coalesce(array, from_strings([""])[0]) if array.null_count else array
 
 
-def on_the_clock(array: pa.Array) -> pa.Array:
+def _on_the_clock(array: pa.Array) -> pa.Array:
     """Times in a zone such as `-04:00`, which PyArrow 19 cannot look up, as local times."""
     if not (zone := getattr(array.type, "tz", None) or "").startswith(("+", "-")):
         return array
