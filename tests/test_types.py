@@ -14,6 +14,7 @@ from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.tallies.setup import Options
 from fourfold.rows.batch import Role
 from fourfold.rows.checked import Checked
+from fourfold.tasks import regression
 
 @metric(title="", needs=(), formula="", use="", misleads="", raet=True)
 def slip(counts: object) -> float:
@@ -24,6 +25,10 @@ def slips(subject: ModelEvaluation, rows: Checked, options: Options) -> bool:
     rows.labels(Role("by")).codez
     rows.numbers(Role("wieght")).shaep
     return options.task == "binry"
+
+def findings() -> object:
+    regression.Biassed(1.0, None)
+    return regression.Biased(bais=1.0, share_of_total=None).share_of_totl
 
 def calls(request: Request) -> object:
     fourfold.evaluate([0], [0], clustre="id")
@@ -40,4 +45,5 @@ def test_planted_mistakes_are_caught(tmp_path):
     done = subprocess.run(words, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     errors = "\n".join(line for line in done.stdout.splitlines() if "planted.py" in line)
     slips = "raet estimat codez wieght shaep binry clustre treshold labls logts confidense mistaeks"
+    slips += " Biassed bais share_of_totl"
     assert [slip for slip in slips.split() if slip not in errors] == []

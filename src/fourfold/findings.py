@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 SURE = 0.001
 """A remark that chance could raise needs this p-value, so that healthy models get none."""
+FEW_IN_CLASS, FEW_ROWS, FEW_CLUSTERS = 10, 30, 20
 
 
 @dataclass(frozen=True)
@@ -26,3 +28,34 @@ class Finding(ABC):
     def covers(self, other: Finding) -> bool:
         """Whether another has the same cause, so that a reader can do without it."""
         return False
+
+    def gist(self, model: str | None) -> Hashable:
+        """What it has in common with the same finding about another model."""
+        return type(self), _without_sizes(list(vars(self).values()), model)
+
+
+Found = tuple[str | None, Finding]
+"""A finding after the name of its model, which one about the data lacks."""
+
+
+def _without_sizes(value: object, model: str | None) -> Hashable:
+    if isinstance(value, (list, tuple)):
+        return tuple(_without_sizes(item, model) for item in value)
+    if isinstance(value, float):
+        return float, value > 0
+    return None if value == model else value
+
+
+def by_cause(findings: Sequence[Found]) -> list[list[Found]]:
+    """Groups that say the same of several models, the most urgent first, less those covered."""
+    groups: dict[Hashable, list[Found]] = {}
+    for at, (model, finding) in enumerate(findings):
+        # Of two that cover each other, the first stays.
+        if not any(
+            model in (None, whose)
+            and other.covers(finding)
+            and (i < at or not finding.covers(other))
+            for i, (whose, other) in enumerate(findings)
+        ):
+            groups.setdefault(finding.gist(model), []).append((model, finding))
+    return sorted(groups.values(), key=lambda group: -group[0][1].urgency)

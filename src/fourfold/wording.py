@@ -53,6 +53,15 @@ def measured(metric: Description, value: float | None) -> str:
     return f"{value + 0:,.3f}" if value == 0 or 0.0005 <= abs(value) < 1e6 else number(value, 2)
 
 
+def apart(metric: Description, one: float | None, other: float | None) -> tuple[str, str]:
+    """Two values that differ, with more digits where rounding would hide that."""
+    texts = measured(metric, one), measured(metric, other)
+    if texts[0] != texts[1] or one is None or other is None:
+        return texts
+    pairs = ((f"{one:.{digits}g}", f"{other:.{digits}g}") for digits in range(4, 13))
+    return next((pair for pair in pairs if pair[0] != pair[1]), texts)
+
+
 def exact(threshold: float) -> str:
     """Every digit of a threshold: a rounded one can flag other rows."""
     return repr(float(threshold)).removesuffix(".0")
@@ -136,7 +145,7 @@ def shortened(texts: Sequence[str], most: int) -> list[str]:
     alike = defaultdict(list)
     for text, core in zip(long, cores, strict=True):
         alike[clip(core, most)].append(text)
-    found: dict[str, str] = {}
+    names: dict[str, str] = {}
     taken = set(texts)
     for short, group in alike.items():
         at = _agreed(group)
@@ -147,21 +156,21 @@ def shortened(texts: Sequence[str], most: int) -> list[str]:
                 copies += 1
                 name = f"{take(wanted, most - 3 - len(str(copies)))} ({copies})"
             taken.add(name)
-            found[text] = name
-    return [found.get(text, text) for text in texts]
+            names[text] = name
+    return [names.get(text, text) for text in texts]
 
 
 def two_lines(texts: Sequence[str], room: int) -> list[str]:
     """Names for an axis or for narrow columns, which stay distinct."""
-    found = []
+    names = []
     for text in shortened(texts, max(2 * room - 4, room)):
         first = take(text, room)
         # The break comes after a word, if the rest then fits.
         word = re.sub(r"([^\W_]|(?<=\d)[.,])+$", "", take(text, room + 1))
         word = word if width(word.rstrip()) <= room else first
         first = word if first != text and width(text) - width(word) <= room else first
-        found.append("\n".join(filter(None, [first.rstrip(), text[len(first) :].lstrip()])))
-    return found
+        names.append("\n".join(filter(None, [first.rstrip(), text[len(first) :].lstrip()])))
+    return names
 
 
 def shown(label: object, most: int = 60) -> str:
@@ -180,7 +189,14 @@ def some(labels: Sequence[object], most: int = 3) -> str:
 
 def plural(amount: float, noun: str) -> str:
     """An amount and its noun."""
-    return f"{count(amount)} {noun}{'' if amount == 1 else 'es' if noun[-1] == 's' else 's'}"
+    return f"{count(amount)} {noun if amount == 1 else several(noun)}"
+
+
+def several(noun: str) -> str:
+    """A noun's plural."""
+    if noun.endswith(("ss", "ch")):
+        return f"{noun}es"
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun.removesuffix("s")) + "s"
 
 
 def slice_name(key: Slice, most: int = 60) -> str:

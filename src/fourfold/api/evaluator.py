@@ -17,7 +17,6 @@ from fourfold.api.options import (
     report_options,
 )
 from fourfold.api.report import Report
-from fourfold.api.rules import Rules, named_metrics, parse_rules
 from fourfold.assembly.runs import assemble_runs
 from fourfold.assembly.single import assemble
 from fourfold.columns.classes import column_classes
@@ -38,11 +37,11 @@ from fourfold.inputs.request import (
     given_in,
 )
 from fourfold.slices.weak_slices import NOT_EXPLORED
-from fourfold.stats.gate import Rule
 from fourfold.tallies.setup import CostMatrix, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.text.sentences import worded
+from fourfold.verdicts.gate import Rule
+from fourfold.verdicts.rules import Rules, named_metrics, parse_rules
 
 STATE_SUFFIX = ".tally"
 _KINDS: dict[str, Any] = {"cost": str | float | CostMatrix, "class_axis": Integral}
@@ -68,7 +67,7 @@ def _requiring(options: Options, rules: Sequence[Rule]) -> Options:
 def _with_logit_classes(state: State) -> State:
     """Logits declare their classes, so one that is only predicted is a class, and not a slip."""
     layout, options = state.layout, state.options
-    if not layout or state.is_empty or options.labels or not TASKS[options.task].has_answers:
+    if not layout or state.is_empty or options.labels or not TASKS[options.task].is_single_label:
         return state
     true, predicted = set[Label](), set[int]()
     for model, cells in zip(layout.models, state.whole.cells, strict=True):
@@ -191,7 +190,7 @@ class Evaluator:
         """
         state, rules = self._ready(choices), self._rules(choices.require)
         state = replace(state, options=_requiring(state.options, rules))
-        return Report(worded(assemble(state, self._explored)), rules, list(self._inputs))
+        return Report(assemble(state, self._explored), rules, list(self._inputs))
 
     def _ready(self, choices: ReportChoices) -> State:
         state = _with_logit_classes(self._accumulator.state())
@@ -245,4 +244,4 @@ def report_of(
     states = {name: run._ready(choices) for name, run in runs.items()}
     states = {name: replace(s, options=_requiring(s.options, rules)) for name, s in states.items()}
     inputs = [path for run in runs.values() for path in run._inputs]
-    return Report(worded(assemble_runs(states, same_clusters)), rules, inputs)
+    return Report(assemble_runs(states, same_clusters), rules, inputs)

@@ -13,7 +13,6 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
-from fourfold.api.rules import named_metrics, parse_rules
 from fourfold.columns.classes import normalized, tidy
 from fourfold.columns.coded import Label
 from fourfold.columns.label_codes import label_list
@@ -33,6 +32,7 @@ from fourfold.stats.costs import COST
 from fourfold.tallies import budget
 from fourfold.tallies.setup import Options
 from fourfold.tasks import NAMED
+from fourfold.verdicts.rules import named_metrics, parse_rules
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from fourfold.api.rules import Rules as Rules
-from fourfold.api.rules import check
-from fourfold.api.rules import parse_rules as parse_rules
 from fourfold.columns.coded import Label
 from fourfold.errors import listed, quoted
 from fourfold.formulas.catalogue import find
-from fourfold.stats.gate import Rule
 from fourfold.stats.results import Check, Measure, Remark, Results
+from fourfold.verdicts.gate import Rule
+from fourfold.verdicts.rules import Rules as Rules
+from fourfold.verdicts.rules import check
+from fourfold.verdicts.rules import parse_rules as parse_rules
 from fourfold.wording import printable
 
 if TYPE_CHECKING:

@@ -11,17 +11,16 @@ import numpy as np
 from fourfold.assembly.single import Assessed, assess, concluded, slice_records
 from fourfold.columns.coded import sorted_labels
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.facts import Fact, fact
 from fourfold.slices.examination import in_order
 from fourfold.slices.tables import SliceTable, slice_table
 from fourfold.stats.comparisons import comparable, paired, unpaired
 from fourfold.stats.costs import COST, COST_PER_ROW
 from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.stats.intervals import Estimate
-from fourfold.stats.results import Difference, Draft, Measure, Records, Results, SliceSize
+from fourfold.stats.results import Difference, Measure, Records, Results, SliceSize
 from fourfold.stats.row_set import RowSet
 from fourfold.stats.setting import Setting
-from fourfold.stats.shifts import shifts
+from fourfold.stats.shifts import ASPECTS, Shifted, shifts
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
@@ -29,6 +28,7 @@ from fourfold.tasks.binary import Binary
 from fourfold.tasks.multiclass import Multiclass
 from fourfold.tasks.ordinal import Ordinal
 from fourfold.tasks.task import Task
+from fourfold.wording import shown, some
 
 _PER_MODEL = (
     *("measures", "confusion", "thresholds", "costs", "bands", "calibration", "mistakes"),
@@ -98,24 +98,24 @@ def _alike(states: Mapping[str, State]) -> list[State]:
 
 
 def _differences(
-    subject: ModelEvaluation, first: ModelEvaluation, same_clusters: bool
+    evaluation: ModelEvaluation, first: ModelEvaluation, same_clusters: bool
 ) -> Iterator[Difference]:
-    setting, both = subject.setting, (subject.estimates, first.estimates)
+    setting, both = evaluation.setting, (evaluation.estimates, first.estimates)
     for name in (name for name in comparable(*both) if name != COST.name):
         if same_clusters:
-            comparison = paired(subject, first, name)
+            comparison = paired(evaluation, first, name)
         else:
             comparison = unpaired(
                 setting.metrics[name], both[0][name], both[1][name], setting.level
             )
-        yield comparison.record(subject.name, first.name, name)
+        yield comparison.record(evaluation.name, first.name, name)
 
 
 def _slice_differences(
     run: Assessed, first: Assessed, clustered: tuple[State, State] | None
 ) -> Iterator[SliceTable]:
     """Of the slices that a run shares with the first. Their states pair them by cluster."""
-    wholes, setting = [first.subjects[0], run.subjects[0]], run.subjects[0].setting
+    wholes, setting = [first.evaluations[0], run.evaluations[0]], run.evaluations[0].setting
     earlier = {table.sizes[0].slice.columns: table for table in first.tables}
     for table in run.tables:
         slicing = table.sizes[0].slice.columns
@@ -142,10 +142,10 @@ def _slice_differences(
             yield SliceTable([table.sizes[at] for at in ours], {}, {wholes[1].name: differences})
 
 
-def _with_cost_per_row(results: Results, subjects: Sequence[ModelEvaluation]) -> Results:
+def _with_cost_per_row(results: Results, evaluations: Sequence[ModelEvaluation]) -> Results:
     """Totals over different rows do not compare."""
     about, means, rows = COST_PER_ROW, list[Estimate](), list[Measure]()
-    for own in subjects:
+    for own in evaluations:
         if not isinstance(own, ClassifierEvaluation) or COST.name not in own.estimates:
             return results
         mass = float(own.tallied.counts.total)
@@ -154,9 +154,9 @@ def _with_cost_per_row(results: Results, subjects: Sequence[ModelEvaluation]) ->
         rows.append(Measure.of(own.name, about.name, None, None, *mean[:3], baseline, 0))
     gaps = [
         unpaired(about, mean, means[0], own.setting.level).record(
-            own.name, subjects[0].name, about.name
+            own.name, evaluations[0].name, about.name
         )
-        for own, mean in zip(subjects[1:], means[1:], strict=True)
+        for own, mean in zip(evaluations[1:], means[1:], strict=True)
     ]
     return replace(
         results,
@@ -185,12 +185,12 @@ def _slices(runs: Sequence[Results]) -> list[SliceSize]:
 
 
 def _together(runs: Sequence[Assessed], states: Sequence[State], same_clusters: bool) -> Results:
-    all_results, subjects = [run.results for run in runs], [run.subjects[0] for run in runs]
-    first, names = all_results[0], [subject.name for subject in subjects]
+    all_results, evaluations = [run.results for run in runs], [run.evaluations[0] for run in runs]
+    first, names = all_results[0], [evaluation.name for evaluation in evaluations]
     lists: dict[str, Any] = {
         key: [row for own in all_results for row in getattr(own, key)] for key in _PER_MODEL
     }
-    for_slices = runs[0].task.only_for_slices(subjects[0].setting.options)
+    for_slices = runs[0].task.only_for_slices(evaluations[0].setting.options)
     tables = [
         table
         for run, state in zip(runs[1:], states[1:], strict=True)
@@ -198,7 +198,7 @@ def _together(runs: Sequence[Assessed], states: Sequence[State], same_clusters: 
     ]
     labels = list(dict.fromkeys(label for own in all_results for label in own.labels))
     shared = (
-        n for n in (first.headline, *first.guarded) if all(n in s.estimates for s in subjects)
+        n for n in (first.headline, *first.guarded) if all(n in s.estimates for s in evaluations)
     )
     return replace(
         first,
@@ -217,41 +217,43 @@ def _together(runs: Sequence[Assessed], states: Sequence[State], same_clusters: 
         above_baseline={pair for own in all_results for pair in own.above_baseline},
         differences=[
             gap
-            for own in subjects[1:]
-            for gap in _differences(own, subjects[0], same_clusters)
+            for own in evaluations[1:]
+            for gap in _differences(own, evaluations[0], same_clusters)
             if gap.metric not in for_slices
         ],
-        shifts=shifts(names, [list(run.task.traits(run.subjects[0])) for run in runs]),
+        shifts=shifts(names, [list(run.task.traits(run.evaluations[0])) for run in runs]),
         slices=_slices(all_results),
         **lists,
     )
 
 
-def _setup(runs: Sequence[Assessed], results: Results) -> Iterator[Fact]:
+def _setup(runs: Sequence[Assessed], results: Results) -> Iterator[str]:
     for run in runs:
-        for said in run.setup:
-            everywhere = all(said in other.setup for other in runs)
-            yield said if everywhere else fact("of-run", run=run.subjects[0].name, said=said)
-    steady = bool(results.shifts) and not any(shift.clear for shift in results.shifts)
+        for sentence in run.results.setup:
+            everywhere = all(sentence in other.results.setup for other in runs)
+            yield sentence if everywhere else f"{shown(run.evaluations[0].name)}: {sentence}"
     if not results.paired:
-        yield fact("unpaired", steady=[shift.what for shift in results.shifts if steady])
+        columns = some(list(dict.fromkeys(ASPECTS[shift.what][0] for shift in results.shifts)))
+        steady = bool(columns) and not any(shift.clear for shift in results.shifts)
+        also = f" Their {columns} show no clear shift." * steady
+        yield f"The runs are on different rows, so their differences are unpaired.{also}"
 
 
 @np.errstate(all="ignore")
-def assemble_runs(states: Mapping[str, State], same_clusters: bool = False) -> Draft:
+def assemble_runs(states: Mapping[str, State], same_clusters: bool = False) -> Results:
     """The first run is the one to beat. With `same_clusters`, runs are paired by those."""
     named = {name: _named(name, state) for name, state in states.items()}
     alike = State.aligned(_alike(named)) if same_clusters else _alike(named)
     runs = list(map(assess, alike))
     results = _with_cost_per_row(
-        _together(runs, alike, same_clusters), [run.subjects[0] for run in runs]
+        _together(runs, alike, same_clusters), [run.evaluations[0] for run in runs]
     )
     # What holds of the data holds of one run's.
-    findings = [(run.subjects[0].name, said) for run in runs for _, said in run.findings]
+    findings = [(run.evaluations[0].name, said) for run in runs for _, said in run.findings]
     for name in named:
         if moved := [shift for shift in results.shifts if shift.clear and shift.model == name]:
-            findings.insert(
-                0, (name, fact("shifted", shifts=sorted(moved, key=lambda s: s.p_value)))
-            )
-    subjects, setup = [run.subjects[0] for run in runs], list(_setup(runs, results))
-    return concluded(Assessed(runs[0].task, subjects, results, setup, findings, runs[0].advice))
+            findings.insert(0, (name, Shifted(sorted(moved, key=lambda shift: shift.p_value))))
+    results = replace(results, setup=list(_setup(runs, results)))
+    return concluded(
+        Assessed(runs[0].task, [run.evaluations[0] for run in runs], results, findings)
+    )

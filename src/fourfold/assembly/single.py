@@ -1,4 +1,4 @@
-"""From a state to every number in its report, and the facts that it will put into words."""
+"""From a state to the results of its report."""
 
 from __future__ import annotations
 
@@ -12,22 +12,32 @@ import numpy as np
 
 from fourfold.assembly.mistakes import listed_mistakes
 from fourfold.errors import InputError, listed, option
-from fourfold.facts import Fact, fact
-from fourfold.findings import Finding
+from fourfold.findings import Found, by_cause
 from fourfold.slices.examination import examine, trends
 from fourfold.slices.tables import SliceTable
 from fourfold.slices.weak_slices import NOT_EXPLORED, Exploration
 from fourfold.stats.comparisons import above_baseline, comparable, paired
 from fourfold.stats.costs import COST
 from fourfold.stats.evaluation import ModelEvaluation
-from fourfold.stats.gate import standing
-from fourfold.stats.opening import chosen_advice, opening
-from fourfold.stats.results import Difference, Draft, Flips, Measure, Model, Records, Results
+from fourfold.stats.results import (
+    Difference,
+    Flips,
+    Highlight,
+    Measure,
+    Model,
+    Records,
+    Remark,
+    Results,
+)
 from fourfold.stats.row_set import RowSet
 from fourfold.stats.setting import Setting, cluster_count
+from fourfold.tallies.setup import Layout
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.task import Task, find_metric
+from fourfold.verdicts.gate import standing
+from fourfold.verdicts.opening import chosen_advice, opening
+from fourfold.wording import plural, shown, some
 
 _TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
 _TOTALS |= {"flag_all", "constant", "tp", "fp", "mass", "positives", "negatives"}
@@ -50,21 +60,19 @@ class Assessed(NamedTuple):
     """A report that lacks only its conclusion."""
 
     task: Task[Any]
-    subjects: Sequence[ModelEvaluation]
+    evaluations: Sequence[ModelEvaluation]
     results: Results
-    setup: Sequence[Fact]
-    findings: Sequence[tuple[str | None, Fact | Finding]]
-    advice: Fact
+    findings: Sequence[Found]
     tables: Sequence[SliceTable] = ()
 
 
-def _headline(guards: Sequence[str], subjects: Sequence[ModelEvaluation]) -> str:
+def _headline(guards: Sequence[str], evaluations: Sequence[ModelEvaluation]) -> str:
     """The first that every model has, or else that some model has."""
-    chosen = subjects[0].setting.options.metrics
-    names = [*(() if chosen else guards), *subjects[0].setting.metrics]
+    chosen = evaluations[0].setting.options.metrics
+    names = [*(() if chosen else guards), *evaluations[0].setting.metrics]
     for enough in (all, any):
         for name in names if chosen or enough is any else guards:
-            if enough(name in own.estimates for own in subjects):
+            if enough(name in evaluation.estimates for evaluation in evaluations):
                 return name
     raise InputError(
         f"This state lacks the sums or the code for {listed(chosen or ())}. Pass your own metrics "
@@ -72,10 +80,10 @@ def _headline(guards: Sequence[str], subjects: Sequence[ModelEvaluation]) -> str
     )
 
 
-def _left_out(task: Task[Any], subjects: Sequence[ModelEvaluation]) -> Iterator[Fact]:
+def _left_out(task: Task[Any], evaluations: Sequence[ModelEvaluation]) -> Iterator[str]:
     """Metrics that a saved state has no sums or no code for. Refuse any that could never apply."""
-    setting = subjects[0].setting
-    applicable = {metric.name for own in subjects for metric in own.applicable}
+    setting = evaluations[0].setting
+    applicable = {metric.name for evaluation in evaluations for metric in evaluation.applicable}
     for name in setting.options.metrics or ():
         if name not in applicable and (metric := find_metric(name, setting.options)):
             needs = " and ".join(_NEEDS[need] for need in metric.needs)
@@ -85,27 +93,55 @@ def _left_out(task: Task[Any], subjects: Sequence[ModelEvaluation]) -> Iterator[
             )
     names = dict.fromkeys(task.names(setting.options, setting.layout))
     if lost := [name for name in names if not find_metric(name, setting.options)]:
-        yield fact("left-out:code", metrics=lost)
-    held = {name for own in subjects for name in own.estimators}
-    if lost := [name for name in setting.metrics if name in applicable - held]:
-        yield fact("left-out:sums", metrics=lost)
+        yield (
+            f"Left out, as a saved state holds no code: {some(lost, 20)}. Pass your own metrics "
+            "to Evaluator.load as metrics=."
+        )
+    estimated = {name for evaluation in evaluations for name in evaluation.estimators}
+    if lost := [name for name in setting.metrics if name in applicable - estimated]:
+        yield f"Left out, as some rows were tallied without what they need: {some(lost, 20)}."
 
 
-def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[Any]:
+def _columns(layout: Layout) -> str:
+    parts: dict[str, list[str | None]] = {
+        "truth": [layout.truth or None],
+        "predictions" if layout.truth else "grades": [m.pred or None for m in layout.models],
+        "scores": [m.score for m in layout.models if not m.logits],
+        "logits": [m.score for m in layout.models if m.logits],
+        "weights": [layout.weight],
+        "counts": [layout.count],
+        "clusters": [layout.cluster],
+    }
+    named = {
+        part: some([n for n in dict.fromkeys(names) if n is not None])
+        for part, names in parts.items()
+    }
+    return ", ".join(f"{part} in {names}" for part, names in named.items() if names)
+
+
+def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[str]:
     """What was read and assumed."""
-    rows = state.whole.rows + state.weightless
-    yield fact("read", task=task.kind(setting), rows=rows, layout=setting.layout)
+    rows = plural(state.whole.rows + state.weightless, task.unit)
+    yield f"{task.title(setting)}, {rows}: {_columns(setting.layout)}."
     yield from task.assumptions(setting, state)
     yield from setting.layout.notes
     if state.dropped:
-        yield fact("dropped", rows=state.dropped)
+        yield f"Left out for a missing value: {plural(state.dropped, 'more row')}."
     if state.ignored:
-        yield fact("ignored", rows=state.ignored, labels=state.options.ignore)
+        labels = " or ".join(map(shown, state.options.ignore))
+        yield f"Left out for a truth of {labels}: {plural(state.ignored, 'more row')}."
     kept = {slicing: summary.ranks for slicing, summary in state.summaries.items() if summary.ranks}
     if any(scores.digests for scores in kept.values()):
-        yield fact("reduced")
+        yield (
+            "Scores passed the memory budget, so ranking metrics and medians carry an error "
+            "bound, and threshold figures are as close."
+        )
     if lost := [slicing for slicing, scores in kept.items() for _ in scores.abandoned]:
-        yield fact("abandoned", slices=sum(map(bool, lost)), whole=not all(lost))
+        where = f" of {plural(len(lost), 'slice')}" * all(lost)
+        yield (
+            f"The memory budget had no room for the scores{where}, so their ranking metrics and "
+            f"medians are undefined. Raise {option('memory')} to get them."
+        )
 
 
 def _in_given_weights(results: Results, unit: float) -> Results:
@@ -163,22 +199,21 @@ def slice_records(
 
 
 def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
-    task, subjects = evaluated(state)
-    setting, layout = subjects[0].setting, state.columns
-    first, left_out = subjects[0], list(_left_out(task, subjects))
-    for subject in subjects:
-        subject.beaten = above_baseline(subject)
-    slices = examine(task, state, subjects, explored.spots)
-    of_data = [found for look in task.data_findings for found in look(first)]
-    of_data += task.across_models(subjects)
-    findings: list[tuple[str | None, Fact | Finding]] = [(None, found) for found in of_data]
-    for subject in subjects:
-        own = [found for look in task.findings for found in look(subject)]
-        own += slices.findings.get(subject.name, ())
-        findings += [(subject.name, found) for found in own]
+    task, evaluations = evaluated(state)
+    setting, layout = evaluations[0].setting, state.columns
+    first, left_out = evaluations[0], list(_left_out(task, evaluations))
+    for evaluation in evaluations:
+        evaluation.beaten = above_baseline(evaluation)
+    slices = examine(task, state, evaluations, explored.spots)
+    findings: list[Found] = [(None, f) for look in task.data_findings for f in look(evaluations)]
+    for evaluation in evaluations:
+        findings += [(evaluation.name, f) for look in task.findings for f in look(evaluation)]
+        findings += [(evaluation.name, f) for f in slices.findings.get(evaluation.name, ())]
     guards = state.options.metrics or task.guarded(first)
-    headline = _headline(guards, subjects)
-    standings = (standing(own, task.proofs(own, headline)) for own in subjects)
+    headline = _headline(guards, evaluations)
+    standings = (
+        standing(evaluation, task.proofs(evaluation, headline)) for evaluation in evaluations
+    )
     for_slices = task.only_for_slices(state.options)
     slice_measures, slice_differences = slice_records(slices.tables, first.name, for_slices)
     results = Results(
@@ -195,51 +230,71 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
         positive_guessed=setting.reason == "rarer",
         confidence=state.options.confidence,
         weighted=layout.weight is not None,
+        unit=task.unit,
+        cluster_unit=task.cluster_unit,
+        baseline=task.baseline,
+        setup=[*_setup(task, setting, state), *left_out, *explored.notes],
         headline=headline,
         guarded=[*guards, COST.name],
-        standings={own.measure.model: own for own in standings if own},
+        standings={s.measure.model: s for s in standings if s},
         blanks=state.blanks,
         about={
             name: metric.description
             for name, metric in setting.metrics.items()
-            if any(name in subject.estimates for subject in subjects)
+            if any(name in evaluation.estimates for evaluation in evaluations)
         },
         telling=[*task.extras(layout), *task.telling],
         mistakes=list(listed_mistakes(state.worst, setting)),
-        measures=[row for own in subjects for row in own.measures.values()],
+        measures=[row for evaluation in evaluations for row in evaluation.measures.values()],
         slice_measures=slice_measures,
         differences=[
             paired(later, first, name).record(later.name, first.name, name)
-            for later in subjects[1:]
+            for later in evaluations[1:]
             for name in comparable(later.estimates, first.estimates)
             if name not in for_slices
         ],
         slice_differences=slice_differences,
-        flips={s.name: Flips(*map(int, flips)) for s in subjects[1:] if (flips := s.flips(first))},
+        flips={
+            s.name: Flips(*map(int, flips)) for s in evaluations[1:] if (flips := s.flips(first))
+        },
         clusters=min(
             (w.size if w.by_time else cluster_count(state) for w in setting.design), default=None
         ),
         slices=[size for table in slices.tables for size in table.sizes],
         trends=trends(state),
         slice_metrics=[name for name in task.slice_metrics if name in setting.metrics],
-        above_baseline={(own.name, name) for own in subjects for name in own.beaten},
+        above_baseline={
+            (evaluation.name, name) for evaluation in evaluations for name in evaluation.beaten
+        },
     )
-    results = task.completed(results, subjects)
+    results = task.completed(results, evaluations)
     if layout.weight_unit != 1:
         results = _in_given_weights(results, layout.weight_unit)
-    advice = task.advice(first, {found.code: found for found in of_data})
-    if state.options.metrics or COST.name in results.about:
-        advice = chosen_advice(results)
-    setup: list[Any] = [*_setup(task, setting, state), *left_out, *explored.notes]
-    return Assessed(task, subjects, results, setup, findings, advice, slices.tables)
+    usual = not state.options.metrics and COST.name not in results.about
+    advice = (usual and task.advice(first)) or chosen_advice(results)
+    return Assessed(task, evaluations, replace(results, advice=advice), findings, slices.tables)
 
 
-def concluded(assessed: Assessed) -> Draft:
-    task, subjects, results, setup, findings, advice, _ = assessed
-    facts, leader = opening(results, subjects, {s.name: task.in_practice(s) for s in subjects})
-    return Draft(replace(results, leader=leader), setup, findings, facts, advice)
+def concluded(assessed: Assessed) -> Results:
+    """With the opening, and the findings in words."""
+    task, evaluations, results, findings, _ = assessed
+    sentences, leader, *_ = opening(
+        results, evaluations, {s.name: task.in_practice(s) for s in evaluations}
+    )
+    return replace(
+        results,
+        setup=list(dict.fromkeys(results.setup)),
+        answer=sentences[0],
+        conclusion=" ".join(sentences),
+        leader=leader,
+        findings=[Remark(finding.code, model, finding.message()) for model, finding in findings],
+        highlights=[
+            Highlight(group[0][1].code, tuple(m for m, _ in group if m), group[0][1].message())
+            for group in by_cause(findings)
+        ],
+    )
 
 
 @np.errstate(all="ignore")  # undefined values are NaN on purpose, until they become None
-def assemble(state: State, explored: Exploration = NOT_EXPLORED) -> Draft:
+def assemble(state: State, explored: Exploration = NOT_EXPLORED) -> Results:
     return concluded(assess(state, explored))

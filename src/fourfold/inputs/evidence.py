@@ -162,7 +162,7 @@ class Evidence:
         """Whether one column of scores can only be about the answer given."""
         if task == "undecided":
             return len(self.classes - {PADDING}) > 2
-        return TASKS[task].has_answers and not takes_lone_score(task)
+        return TASKS[task].is_single_label and not takes_lone_score(task)
 
     def task(self, roles: Roles, options: Options) -> TaskName:
         if options.task != "undecided":

@@ -103,7 +103,7 @@ class _Ingestion(Guess[Loaded, Evidence, Plan, Ingested]):
 def _refuse_answers_as_truth(source: Source, done: Ingested) -> None:
     """Refuse a `label` that is the model's own decision on every row, if it can be another's."""
     state, name = done.accumulator.state(), done.roles.given[TRUTH].name
-    if state.is_empty or not TASKS[state.options.task].has_answers:
+    if state.is_empty or not TASKS[state.options.task].is_single_label:
         return
     cells, model = state.whole.cells[0], state.columns.models[0]
     assert cells

@@ -69,7 +69,7 @@ def of_items(
 ) -> Loaded:
     """With each item's own values on all of its rows, which by default are a cluster."""
     shaping, roles = rows.shaping, context.roles
-    if not (shaping.masks or context.earlier) and TASKS[context.options.task].has_answers:
+    if not (shaping.masks or context.earlier) and TASKS[context.options.task].is_single_label:
         _refuse_next_tokens(rows, item, context)
     columns = {**rows.columns, **moved(per_item, lambda column: column[item])}
     given = dict(shaping.given)
@@ -105,7 +105,7 @@ def counted(arrays: Mapping[Role, AnyColumn], context: Context) -> Loaded | None
         and {kind(truth), kind(answers)} <= set("biu")
         and all(r.part not in ("pred", "score", "count") for r in others)
         and all(tuple(column.shape) == shape[:1] for column in others.values())
-        and TASKS[options.task].has_answers
+        and TASKS[options.task].is_single_label
         and context.roles.class_axis is None
         and not options.mistakes
         and (tables := pairs_per_item(truth, answers))

@@ -163,7 +163,7 @@ class _Pass(NamedTuple):
             on_device(logits)
             and math.prod(logits.shape) >= _MANY_LOGITS
             and len(earlier.classes) > 2
-            and TASKS[options.task].has_answers
+            and TASKS[options.task].is_single_label
             and axes[0] < axes[1]
             and not isinstance(columns[TRUTH], Coded)
             and all(other.part != "by" for other in columns)

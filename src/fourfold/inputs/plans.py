@@ -189,7 +189,7 @@ def decide(evidence: Evidence, roles: Roles, options: Options, stream: Stream | 
     planner = _Planner(evidence, roles, options, stream)
     for model in roles.models:
         planner.model(model)
-    for model in roles.spare if TASKS[planner.task].has_answers else ():
+    for model in roles.spare if TASKS[planner.task].is_single_label else ():
         planner.class_scores(model)
     for model, lone in evidence.scores.items():
         planner.refuse_answerless(model, lone)

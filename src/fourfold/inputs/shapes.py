@@ -101,7 +101,12 @@ def _with_one_hot_read(batch: Loaded, context: Context) -> Loaded:
     task = TASKS[context.options.task]
     # Tokens of two classes can look one-hot too, so a stream keeps its first reading.
     were_tokens = earlier and earlier.class_axis and not earlier.one_hot
-    if not isinstance(truth, np.ndarray) or truth.ndim < 2 or were_tokens or not task.has_answers:
+    if (
+        not isinstance(truth, np.ndarray)
+        or truth.ndim < 2
+        or were_tokens
+        or not task.is_single_label
+    ):
         return batch
     axes = (-1, 1) if truth.ndim > 2 and roles.class_axis is None else (-1,)
     axis = next((axis for axis in axes if _is_one_hot(truth, axis)), None)
@@ -176,7 +181,7 @@ def _case_shape(columns: Mapping[Role, Column], lead: Role, context: Context) ->
         return shape[:-1] or shape
     if _are_quantities(truth, outputs, context):
         _refuse_targets(truth, context)
-    if scores and TASKS[task].has_answers and task not in ("undecided", "binary"):
+    if scores and TASKS[task].is_single_label and task not in ("undecided", "binary"):
         raise InputError(
             f"{given.name} has the shape of {context.name(scores[0])}, {shape}, but does not mark "
             f"one class on each row. Pass its class numbers, or {_tags_or('binary')}."

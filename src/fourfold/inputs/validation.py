@@ -75,7 +75,7 @@ def _order(truth: Column | None, options: Options, earlier: Layout | None) -> tu
     if known or not (isinstance(truth, Coded) and truth.ordered):
         return known
     classes = (x for x in truth.labels if x is not None and x not in options.ignore)
-    return tuple(classes) if TASKS[options.task].has_answers else ()
+    return tuple(classes) if TASKS[options.task].is_single_label else ()
 
 
 def _layout(roles: Roles, outputs: Outputs, shaping: Shaping) -> Layout:
@@ -153,7 +153,7 @@ def _checked(roles: Roles, batch: Offered, shaping: Shaping) -> tuple[Outputs, L
 
 
 def _is_answer(role: Role, options: Options) -> bool:
-    return role.part == "pred" and TASKS[options.task].has_answers
+    return role.part == "pred" and TASKS[options.task].is_single_label
 
 
 def _needs_values(roles: Roles) -> list[Role]:
@@ -182,7 +182,7 @@ def _refuse_gaps(roles: Roles, batch: Offered) -> None:
 
 def _refuse_non_classes(truth: Column, name: str, options: Options) -> None:
     """Padding and stray fractions fail other checks or none, but have remedies of their own."""
-    if len(truth.shape) > 1 or not TASKS[options.task].has_answers:
+    if len(truth.shape) > 1 or not TASKS[options.task].is_single_label:
         return
     labels = coded(truth)
     if PADDING in labels.labels and PADDING not in (options.labels or ()):

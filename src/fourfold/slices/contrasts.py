@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.findings import FEW_CLUSTERS
 from fourfold.formulas.declaration import safe_divide
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.segments import segment_sums
 from fourfold.stats.distributions import normal_quantile, skewed_tail, upper_tail
-from fourfold.stats.findings import FEW_CLUSTERS
 from fourfold.stats.setting import Setting
 from fourfold.stats.variance import DesignEffect, Jackknife
 from fourfold.tallies.cells import Cells

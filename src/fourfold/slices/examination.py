@@ -11,7 +11,6 @@ import numpy as np
 
 from fourfold.columns.coded import Label
 from fourfold.columns.periods import DATE
-from fourfold.facts import Fact
 from fourfold.findings import Finding
 from fourfold.kernels.arrays import Array
 from fourfold.slices import weak_slices
@@ -33,15 +32,13 @@ class SliceTester(Protocol):
     def trials(self, slices: Partition, subject: Any, /) -> Iterable[SliceTests]:
         """The ways in which a model could be at fault on a slice, each with its test."""
 
-    def slice_findings(
-        self, tables: Sequence[SliceTable], subject: Any, /
-    ) -> Iterable[Fact | Finding]:
+    def slice_findings(self, tables: Sequence[SliceTable], subject: Any, /) -> Iterable[Finding]:
         """What slices show that is no fault of the model."""
 
 
 class Examined(NamedTuple):
     tables: list[SliceTable]
-    findings: Mapping[str, Sequence[Fact | Finding]]
+    findings: Mapping[str, Sequence[Finding]]
     """Per model."""
 
 

@@ -15,9 +15,9 @@ from fourfold.findings import SURE, Finding
 from fourfold.formulas.calibration_metrics import bin_scores, even_edges
 from fourfold.formulas.declaration import ratio
 from fourfold.kernels.segments import Number
+from fourfold.stats.comparisons import is_inverted
 from fourfold.stats.distributions import chi_square_tail
 from fourfold.stats.evaluation import ClassifierEvaluation
-from fourfold.stats.findings import is_inverted
 from fourfold.stats.intervals import ConfidenceLevel
 from fourfold.stats.results import Calibration, known
 from fourfold.stats.sorted_column import SortedColumn

@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from fourfold.findings import SURE
 from fourfold.formulas.declaration import Description, ratio
 from fourfold.kernels.segments import Number, anywhere, clip, magnitude, maximum, minimum, where
 from fourfold.stats.distributions import normal_quantile, upper_tail
@@ -162,24 +163,30 @@ def comparable(one: Mapping[str, Estimate], other: Mapping[str, Estimate]) -> li
     return [name for name, a, b in shared if anywhere((a.low == a.low) | (b.low == b.low))]
 
 
-def beats_baseline(subject: ModelEvaluation, name: str, tries: int = 1) -> bool:
+def beats_baseline(evaluation: ModelEvaluation, name: str, tries: int = 1) -> bool:
     """Whether the lead over the baseline is more than noise. `tries` metrics share the level.
 
     An interval that clears the baseline says so. One that does not can be overruled by a test
     that pairs the rows, since a baseline worked out on them shares much of the model's noise.
     """
-    metric, estimate = subject.setting.metrics[name], subject.estimates[name]
-    baseline, high = subject.baselines[name], metric.best == "high"
+    metric, estimate = evaluation.setting.metrics[name], evaluation.estimates[name]
+    baseline, high = evaluation.baselines[name], metric.best == "high"
     lead = (estimate.value - baseline) * (1 if high else -1)
     if not lead > 1e3 * ROUNDING * (magnitude(baseline) or 1.0):
         return False
     clears = estimate.low > baseline if high else estimate.high < baseline
     if clears and tries == 1:
         return True
-    p_value = subject.estimators[name].baseline_p_value(metric)
-    return bool(clears if math.isnan(p_value) else p_value < subject.setting.level.tail / tries)
+    p_value = evaluation.estimators[name].baseline_p_value(metric)
+    return bool(clears if math.isnan(p_value) else p_value < evaluation.setting.level.tail / tries)
 
 
-def above_baseline(subject: ModelEvaluation) -> set[str]:
+def is_inverted(evaluation: ModelEvaluation) -> bool:
+    """Whether ROC AUC is under 0.5 beyond doubt, since one useless model in forty looks so."""
+    auc = evaluation.estimates.get("roc_auc")
+    return bool(auc and auc.high < 0.5 and upper_tail(0.5 - auc.value, auc.variance) < SURE)
+
+
+def above_baseline(evaluation: ModelEvaluation) -> set[str]:
     """The metrics on which the model beats its baseline."""
-    return {name for name in subject.estimates if beats_baseline(subject, name)}
+    return {name for name in evaluation.estimates if beats_baseline(evaluation, name)}

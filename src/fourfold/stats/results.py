@@ -12,14 +12,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from fourfold.columns.coded import Label
-from fourfold.facts import Fact
-from fourfold.findings import Finding
 from fourfold.formulas.declaration import Description
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.segments import Number
 from fourfold.tallies.setup import TaskName
 from fourfold.tallies.slice_key import Slice
+from fourfold.wording import measured
 
 R = TypeVar("R")
 
@@ -100,6 +99,11 @@ class Measure(NamedTuple):
         if self.value is None or self.baseline is None:
             return False
         return self.value > self.baseline if about.best == "high" else self.value < self.baseline
+
+    def worded(self, about: Description) -> str:
+        """The value, then its interval."""
+        value, low, high = (measured(about, end) for end in (self.value, self.low, self.high))
+        return value if self.low is None else f"{value} ({low} to {high})"
 
 
 class Cell(NamedTuple):
@@ -398,6 +402,10 @@ class Results:
     """The metrics of this report, in the order in which it shows them."""
     measures: Sequence[Measure]
     """Of all rows: overall, and for each class."""
+    unit: str = "row"
+    """What `rows` counts, as sentences call it."""
+    baseline: str = "guessing"
+    """What one would do without a model, as sentences call it."""
     slice_measures: Sequence[Measure] = ()
     telling: Sequence[str] = ()
     """The few metrics besides the headline one that say most, overall and on slices."""
@@ -419,6 +427,7 @@ class Results:
     """Of each later model whose rows are either right or wrong."""
     clusters: int | None = None
     """How many there are, where rows are related; an estimate past 1,000."""
+    cluster_unit: str = "cluster"
     paired: bool = True
     """Whether all models were scored on the same rows."""
     shifts: Sequence[Shift] = ()
@@ -461,15 +470,3 @@ class Results:
     def metrics(self) -> list[Measure]:
         """Every measure."""
         return [*self.measures, *self.slice_measures]
-
-
-class Draft(NamedTuple):
-    """A report's numbers, and the facts that are yet to be put into words."""
-
-    results: Results
-    setup: Sequence[Fact]
-    findings: Sequence[tuple[str | None, Fact | Finding]]
-    """Each with its model, unless it is about the data."""
-    opening: Sequence[Fact]
-    """One for each sentence of the conclusion."""
-    advice: Fact

@@ -4,33 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
 from fourfold.columns import classes as naming
 from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option, quoted
-from fourfold.facts import Fact, fact
 from fourfold.findings import Finding
-from fourfold.formulas.declaration import Need
 from fourfold.slices.disparities import rate_gap
 from fourfold.slices.tables import SliceTable
-from fourfold.stats import findings, pictures, suspicions
-from fourfold.stats.calibration import miscalibrated
+from fourfold.stats import pictures
 from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.results import Curve, Results, Threshold
 from fourfold.stats.setting import Output, Reason, Setting
 from fourfold.stats.thresholds import bands, thresholds
 from fourfold.tallies.setup import CostMatrix, ModelColumns
 from fourfold.tallies.state import State
-from fourfold.tasks.classification import (
-    ANSWER_FINDINGS,
-    Classes,
-    SingleLabel,
-    offers_of,
-    threshold_of,
-)
+from fourfold.tasks.classification import Classes, SingleLabel, offers_of, threshold_of
+from fourfold.wording import count, number, plural, shown
+
+_REASONS: dict[Reason, str] = {
+    "usual": "",
+    "asked": " (as asked)",
+    "named": " (named by the score column)",
+    "rarer": " (the rarer one)",
+}
 
 
 def _positive(classes: Sequence[Label], state: State) -> tuple[Label, Reason]:
@@ -60,45 +58,11 @@ def _positive(classes: Sequence[Label], state: State) -> tuple[Label, Reason]:
     return min(reversed(classes), key=lambda label: sizes.get(label, 0)), "rarer"
 
 
-def no_better_than_one_answer(subject: ClassifierEvaluation) -> Iterator[Fact]:
-    """With a rare class, that mostly comes from where the threshold stands."""
-    uses = {"balanced_accuracy": fact("use:recalls")}
-    if subject.labelled and (auc := subject.measures.get("roc_auc")):
-        counts, rows = subject.tallied.counts, subject.tallied.row_counts
-        asked = subject.setting.options.threshold_of(subject.name) is not None
-        rare = int(counts.actual[:2].argmin())
-        threshold = subject.output.threshold
-        if counts.predicted[rare] <= (0 if asked else counts.actual[rare] / 2):
-            about = subject.setting.metrics[auc.metric].description
-            use = fact(
-                "use:ranking",
-                about=about,
-                measure=auc,
-                lower=bool(rare),
-                asked=asked,
-                threshold=threshold,
-            )
-            uses = {auc.metric: use._replace(covers=("class-never-predicted",))}
-        elif rare and counts.hits.sum() <= counts.actual.max():
-            uses = {
-                auc.metric: fact(
-                    "use:price", found=rows.hits[1], positives=rows.actual[1], threshold=threshold
-                )
-            }
-    return findings.no_better_than_one_answer(subject, uses)
-
-
 class Binary(SingleLabel):
     name = "binary"
     surely_binary = True
     options = ("positive", "labels", "threshold", "min_precision", "min_recall", "score", "cost")
-    offers: ClassVar[tuple[Need, ...]] = (
-        "labels",
-        "one label",
-        "positive",
-        "ranking",
-        "probabilities",
-    )
+    offers = ("labels", "one label", "positive", "ranking", "probabilities")
     metrics = (
         *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "npv", "f1"),
         *("mcc", "kappa", "roc_auc", "average_precision", "log_loss", "brier", "ece"),
@@ -106,12 +70,6 @@ class Binary(SingleLabel):
     guards = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
     slice_metrics = ("flagged", "recall", "false_alarm_rate")
     telling = ("recall", "precision", "accuracy", "specificity", "f1")
-    findings = (
-        no_better_than_one_answer,
-        *ANSWER_FINDINGS,
-        suspicions.perfect,
-        miscalibrated,
-    )
 
     def with_classes(self, state: State, classes: Classes) -> Setting:
         positive, reason = _positive(classes.reported, state)
@@ -131,48 +89,51 @@ class Binary(SingleLabel):
             state, outputs, classes=pair, columns=columns, positive=positive, reason=reason
         )
 
-    def completed(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
-        counts = subjects[0].tallied.counts
+    def completed(self, results: Results, evaluations: Sequence[ClassifierEvaluation]) -> Results:
+        counts = evaluations[0].tallied.counts
         rarest = float(counts.actual[:2].min() / counts.total)
-        return super().completed(replace(results, rarest=rarest), subjects)
+        return super().completed(replace(results, rarest=rarest), evaluations)
 
-    def _with_scores(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
+    def _with_scores(
+        self, results: Results, evaluations: Sequence[ClassifierEvaluation]
+    ) -> Results:
         points, curves = list[Threshold](), list[Curve]()
-        for subject in subjects:
-            points += (own := list(thresholds(subject)))
-            curves.append(pictures.curve(subject, [point.threshold for point in own]))
-        chances = [subject for subject in subjects if "probabilities" in subject.output.offers]
+        for evaluation in evaluations:
+            points += (chosen := list(thresholds(evaluation)))
+            curves.append(pictures.curve(evaluation, [point.threshold for point in chosen]))
+        calibrated = [
+            evaluation for evaluation in evaluations if "probabilities" in evaluation.output.offers
+        ]
         return replace(
             results,
             thresholds=points,
             curves=curves,
-            bands=[band for subject in subjects for band in bands(subject)],
-            histograms=[pictures.histogram(subject) for subject in subjects],
-            reliability=[pictures.reliability(subject) for subject in chances],
+            bands=[band for evaluation in evaluations for band in bands(evaluation)],
+            histograms=[pictures.histogram(evaluation) for evaluation in evaluations],
+            reliability=[pictures.reliability(evaluation) for evaluation in calibrated],
         )
 
     def slice_findings(
-        self, tables: Sequence[SliceTable], subject: ClassifierEvaluation
-    ) -> Iterator[Fact | Finding]:
-        return rate_gap(tables, subject)
+        self, tables: Sequence[SliceTable], evaluation: ClassifierEvaluation
+    ) -> Iterator[Finding]:
+        return rate_gap(tables, evaluation)
 
-    def kind(self, setting: Setting) -> Fact:
-        return fact("task:binary")
+    def title(self, setting: Setting) -> str:
+        return "Binary classification"
 
-    def assumptions(self, setting: Setting, state: State) -> Iterator[Fact]:
-        yield fact("positive", label=setting.positive, reason=setting.reason)
+    def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
+        yield f"Positive class: {shown(setting.positive)}{_REASONS[setting.reason]}."
         yield from super().assumptions(setting, state)
         if (cost := setting.layout.cost) and not isinstance(cost, CostMatrix):
-            yield fact("prices", fp=cost[0], fn=cost[1])
+            alarm, miss = (f"its {shown(c)}" if isinstance(c, str) else number(c) for c in cost)
+            yield f"A false positive costs {alarm}; a false negative costs {miss}."
 
-    def in_practice(self, subject: ClassifierEvaluation) -> Fact | None:
-        if subject.labelled is None:
+    def in_practice(self, evaluation: ClassifierEvaluation) -> str | None:
+        if evaluation.labelled is None:
             return None
-        rows = subject.tallied.row_counts
-        return fact(
-            "practice:finds",
-            hits=rows.hits[1],
-            positives=rows.actual[1],
-            alarms=rows.predicted[1] - rows.hits[1],
-            weighted=subject.tallied.weighted,
-        )
+        rows = evaluation.tallied.row_counts
+        hits, positives, alarms = rows.hits[1], rows.actual[1], rows.predicted[1] - rows.hits[1]
+        false = plural(alarms, "false alarm") if alarms else "no false alarms"
+        false += ", counting each row once" * evaluation.tallied.weighted
+        finds = f"finds {count(hits) if hits else 'none'} of the {plural(positives, 'positive')}"
+        return f"It {finds}, with {false}." if positives else f"It raises {false}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
@@ -16,7 +16,6 @@ from fourfold.columns.coded import Coded, Label, sorted_labels
 from fourfold.columns.containers import Column
 from fourfold.columns.label_codes import as_labels, check_comparable, encode, example
 from fourfold.errors import InputError, listed, option
-from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Need
 from fourfold.formulas.label_metrics import per_class
 from fourfold.formulas.rowwise import Logits
@@ -31,33 +30,26 @@ from fourfold.rows.tallying import cells_per_model
 from fourfold.slices.faults import SliceTests
 from fourfold.slices.partition import Partition, decides_apart
 from fourfold.slices.row_kinds import DecisionKinds, RowKinds, ScoreKinds
-from fourfold.stats import findings, pictures, suspicions
-from fourfold.stats.calibration import calibration
+from fourfold.stats import pictures
+from fourfold.stats.calibration import calibration, miscalibrated
 from fourfold.stats.confusion import class_measures, confusion
 from fourfold.stats.costs import COST, cost_metric
 from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Output, Setting
 from fourfold.stats.shifts import Trait, of_classes
-from fourfold.stats.suspicions import unlabelled
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.setup import Layout, ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
-from fourfold.tasks.task import Task
+from fourfold.tasks.task import DataFindings, Task
+from fourfold.verdicts import findings, suspicions
+from fourfold.wording import exact, some
 
 DEFAULT_THRESHOLD = 0.5
-ANSWER_FINDINGS = (
-    findings.no_better_order,
-    findings.never_predicted,
-    findings.unanswered,
-    findings.unknown,
-    findings.inverted,
-    suspicions.mixed_up_answers,
-)
-"""Of any model that gives one class per row."""
+QUOTE_RANKING = "Quote ROC AUC: without a threshold, only the order of the scores can be judged."
 
 
 def flags(score: Array, model: ModelColumns, options: Options) -> Array:
@@ -83,12 +75,12 @@ def threshold_of(model: ModelColumns, state: State) -> float | None:
 
 def offers_of(model: ModelColumns, state: State, decides: bool, *more: Need) -> frozenset[Need]:
     """`decides` says whether its scores give predictions."""
-    found: dict[Need, bool] = {
+    offers: dict[Need, bool] = {
         "labels": decides or not model.decides_by_score(state.options),
         "ranking": model.score is not None,
         "probabilities": model.score is not None and model.name not in state.unbounded,
     }
-    return frozenset([*more, *(need for need, met in found.items() if met)])
+    return frozenset([*more, *(need for need, met in offers.items() if met)])
 
 
 class Classification(Task[ClassifierEvaluation]):
@@ -116,17 +108,12 @@ class Classification(Task[ClassifierEvaluation]):
         ranked = any(metric.tally == "ranking" for metric in metrics)
         ranked = ranked or bool(searches) or options.tests_slices(layout)
         logits = {
-            at: Logits(target, own, keep=ranked)
-            for at, own in enumerate(scores)
-            if own is not None and layout.models[at].logits
+            at: Logits(target, score, keep=ranked)
+            for at, score in enumerate(scores)
+            if score is not None and layout.models[at].logits
         }
         sums = tally_sums(
-            metrics,
-            target,
-            scores,
-            rows.segmented,
-            compiled=rows.compiled,
-            logits=logits,
+            metrics, target, scores, rows.segmented, compiled=rows.compiled, logits=logits
         )
         if ranked:
             kept = tuple(self.kept(logits[i]) if i in logits else s for i, s in enumerate(scores))
@@ -151,64 +138,73 @@ class Classification(Task[ClassifierEvaluation]):
             return setting
         return replace(setting, metrics={**setting.metrics, COST.name: cost_metric(setting)})
 
-    def proofs(self, subject: ClassifierEvaluation, headline: str) -> Sequence[Sequence[str]]:
+    def proofs(self, evaluation: ClassifierEvaluation, headline: str) -> Sequence[Sequence[str]]:
         """Decisions that were given must beat chance too."""
-        setting, own = subject.setting, subject.estimates
-        guards = (
-            n for n in self.guarded(subject) if n in own and "labels" in setting.metrics[n].needs
-        )
-        return [[headline], list(guards)[: subject.decides]]
+        guards = (name for name in self.guarded(evaluation) if name in evaluation.estimates)
+        of_labels = [name for name in guards if "labels" in evaluation.setting.metrics[name].needs]
+        return [[headline], of_labels[: evaluation.decides]]
 
     def extras(self, layout: Layout) -> Sequence[str]:
         return ["iou_macro"] * layout.masks
 
-    def traits(self, subject: ClassifierEvaluation) -> Iterable[Trait]:
-        return of_classes(subject)
+    def traits(self, evaluation: ClassifierEvaluation) -> Iterable[Trait]:
+        return of_classes(evaluation)
 
-    def trials(self, slices: Partition, subject: ClassifierEvaluation) -> Iterator[SliceTests]:
-        if subject.ranked:
-            yield from slices.scores(subject)
-        if decides_apart(subject):
-            yield from self._decision_trials(slices, subject)
+    def trials(self, slices: Partition, evaluation: ClassifierEvaluation) -> Iterator[SliceTests]:
+        if evaluation.ranked:
+            yield from slices.scores(evaluation)
+        if decides_apart(evaluation):
+            yield from self._decision_trials(slices, evaluation)
 
     def _decision_trials(
-        self, slices: Partition, subject: ClassifierEvaluation
+        self, slices: Partition, evaluation: ClassifierEvaluation
     ) -> Iterable[SliceTests]:
-        return slices.decisions(subject)
+        return slices.decisions(evaluation)
 
-    def completed(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
-        listed_per_class = per_class(subjects[0].setting.metrics)
-        by_class = [row for subject in subjects for row in class_measures(subject)]
+    def completed(self, results: Results, evaluations: Sequence[ClassifierEvaluation]) -> Results:
+        listed_per_class = per_class(evaluations[0].setting.metrics)
+        by_class = [row for evaluation in evaluations for row in class_measures(evaluation)]
         results = replace(
             results,
             measures=[*results.measures, *by_class],
             about={
                 **results.about,
-                **{own.name: own.description for own, _ in listed_per_class if by_class},
+                **{m.name: m.description for m, _ in listed_per_class if by_class},
             },
             class_metric=listed_per_class[-1][0].name,
-            confusion=confusion(subjects),
-            calibration=[row for subject in subjects for row in calibration(subject)],
-            costs=[subject.billed.record for subject in subjects if subject.billed],
+            confusion=confusion(evaluations),
+            calibration=[row for evaluation in evaluations for row in calibration(evaluation)],
+            costs=[evaluation.billed.record for evaluation in evaluations if evaluation.billed],
         )
-        kept = subjects[0].rows.summary.ranks
-        scored = [own for own in subjects if own.ranked and kept and not kept.abandoned]
+        kept = evaluations[0].rows.summary.ranks
+        scored = [m for m in evaluations if m.ranked and kept and not kept.abandoned]
         return self._with_scores(results, scored)
 
-    def _with_scores(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
-        return replace(results, curves=[c for own in subjects for c in pictures.class_curves(own)])
+    def _with_scores(
+        self, results: Results, evaluations: Sequence[ClassifierEvaluation]
+    ) -> Results:
+        return replace(results, curves=[c for m in evaluations for c in pictures.class_curves(m)])
 
-    def assumptions(self, setting: Setting, state: State) -> Iterator[Fact]:
+    def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
         pairs = list(zip(setting.layout.models, setting.outputs, strict=True))
         for model, output in pairs:
             if output.threshold is not None:
-                yield fact("flagged", threshold=output.threshold, replaced=bool(model.pred))
-        raw = [(m.score, own) for m, own in pairs if m.score and "probabilities" not in own.offers]
-        for code, ranked in ("raw-scores", True), ("raw-scores:matrix", False):
-            if names := [name for name, own in raw if ranked == ("ranking" in own.offers)]:
-                yield fact(code, columns=names)
-        if any("labels" not in own.offers for _, own in raw):
-            yield fact("no-threshold")
+                instead = ", in place of the given predictions" * bool(model.pred)
+                yield f"Flagged at score >= {exact(output.threshold)}{instead}."
+        raw = [
+            (m.score, out.offers)
+            for m, out in pairs
+            if m.score and "probabilities" not in out.offers
+        ]
+        if names := some([name for name, offers in raw if "ranking" in offers]):
+            yield f"Values of {names} lie outside 0 to 1, so they are not judged as probabilities."
+        if names := some([name for name, offers in raw if "ranking" not in offers]):
+            yield (
+                f"The rows of {names} are not probabilities with a sum of 1, so only the order "
+                f"within a row is judged. If they are logits, pass them as {option('logits')}."
+            )
+        if any("labels" not in offers for _, offers in raw):
+            yield f"Pass {option('threshold')} for more than ranking metrics."
 
 
 class Classes(NamedTuple):
@@ -262,20 +258,33 @@ def given_answers(state: State) -> Iterator[tuple[str, Cells]]:
 class SingleLabel(Classification):
     """Each row belongs to one class."""
 
-    has_answers = True
+    is_single_label = True
     may_be_binary: ClassVar[bool] = True
     surely_binary: ClassVar[bool] = False
-    data_findings = (
+    data_findings: DataFindings[ClassifierEvaluation] = (
         findings.imbalanced,
         findings.few_in_class,
         findings.few_clusters,
         suspicions.listed_tags,
+        suspicions.unlabelled,
+    )
+    findings = (
+        findings.no_better_than_one_answer,
+        findings.no_better_order,
+        findings.never_predicted,
+        findings.unanswered,
+        findings.unknown_labels,
+        findings.inverted,
+        suspicions.mixed_up_answers,
+        suspicions.mixed_up_columns,
+        suspicions.perfect,
+        miscalibrated,
     )
 
     def check(self, batch: Offered) -> Outputs:
         roles = [TRUTH, *batch.playing("pred")]
         labels = {role: _labels(batch.columns[role], batch.given[role].name) for role in roles}
-        check_comparable(**by_name(batch.given, {r: example(own) for r, own in labels.items()}))
+        check_comparable(**by_name(batch.given, {r: example(c) for r, c in labels.items()}))
         scored = score_columns(batch, labels[TRUTH], self.may_be_binary)
         return scored._replace(columns={**scored.columns, **labels})
 
@@ -305,12 +314,14 @@ class SingleLabel(Classification):
                 seen[Role("pred", model.name)] = set(cells.axes["pred"].labels)
         return seen
 
-    def row_kinds(self, subject: ClassifierEvaluation) -> Iterator[RowKinds]:
-        telling = subject.setting.positive is not None or "probabilities" in subject.output.offers
-        if scored := subject.ranked and telling:
-            yield ScoreKinds(subject, self.kept)
-        if subject.labelled and (decides_apart(subject) or not scored):
-            yield DecisionKinds(subject)
+    def row_kinds(self, evaluation: ClassifierEvaluation) -> Iterator[RowKinds]:
+        telling = (
+            evaluation.setting.positive is not None or "probabilities" in evaluation.output.offers
+        )
+        if scored := evaluation.ranked and telling:
+            yield ScoreKinds(evaluation, self.kept)
+        if evaluation.labelled and (decides_apart(evaluation) or not scored):
+            yield DecisionKinds(evaluation)
 
     def _answers(self, rows: Checked, model: ModelColumns, options: Options) -> Coded:
         """Given labels; or from scores, the best column or a bit for each that is flagged."""
@@ -393,13 +404,13 @@ class SingleLabel(Classification):
                 f"classes ({listed(classes)}). Pass {option('labels')} with one class for each "
                 "column."
             )
-        found = Classes(seen, classes, columns)
-        if not found.two and (self.surely_binary or layout.lone_scores):
+        settled = Classes(seen, classes, columns)
+        if not settled.two and (self.surely_binary or layout.lone_scores):
             raise InputError(
                 f"{'A lone score' if layout.lone_scores else 'A binary report'} needs two classes, "
                 f"but {layout.truth} holds {listed(seen)}. Pass {option('labels')} with both."
             )
-        return found
+        return settled
 
     def settle(self, state: State) -> tuple[Task[ClassifierEvaluation], Setting]:
         return self, self.with_classes(state, self.classes(state))
@@ -408,13 +419,17 @@ class SingleLabel(Classification):
     def with_classes(self, state: State, classes: Classes) -> Setting:
         """The setting, once the classes are known."""
 
-    def across_models(self, subjects: Sequence[ClassifierEvaluation]) -> Iterable[Fact]:
-        return unlabelled(subjects)
-
-    def advice(self, subject: ClassifierEvaluation, found: Mapping[str, Fact]) -> Fact:
-        if subject.labelled is None:
-            return fact("quote:ranking")
-        two = subject.setting.positive is not None
-        if "imbalanced" in found:
-            return fact("quote:imbalanced", two=two, ranked=subject.ranked is not None)
-        return fact("quote:accuracy", two=two)
+    def advice(self, evaluation: ClassifierEvaluation) -> str | None:
+        two = evaluation.setting.positive is not None
+        if evaluation.labelled is None:
+            return QUOTE_RANKING
+        if findings.is_imbalanced(evaluation):
+            which = (
+                "precision, recall, F1 or ROC AUC"
+                if evaluation.ranked
+                else "precision, recall or F1"
+            )
+            which = which if two else f"macro {which}"
+            return f"The classes are imbalanced, so quote {which}, never accuracy alone."
+        beside = "precision and recall" if two else "the weakest classes"
+        return f"Quote accuracy beside its baseline, with {beside}."

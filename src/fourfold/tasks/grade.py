@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from fourfold.columns.classes import is_positive, usual_pair
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.row_checks import refuse_labels
 from fourfold.errors import InputError, option
-from fourfold.facts import Fact, fact
 from fourfold.formulas.declaration import Need
 from fourfold.formulas.terms import GRADE, tally_sums
 from fourfold.kernels.arrays import Array
@@ -20,7 +19,6 @@ from fourfold.slices.faults import SliceTests
 from fourfold.slices.partition import Partition
 from fourfold.slices.row_kinds import GradeKinds, RowKinds
 from fourfold.stats.evaluation import ModelEvaluation
-from fourfold.stats.findings import few_clusters, few_rows
 from fourfold.stats.setting import Output, Setting
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
@@ -56,7 +54,6 @@ class Grade(Task[ModelEvaluation]):
     metrics = guards = ("grade",)
     error_name = "failures"
     has_truth = False
-    data_findings = (few_rows, few_clusters)
 
     def check(self, batch: Offered) -> Outputs:
         if batch.options.ignore:
@@ -83,17 +80,19 @@ class Grade(Task[ModelEvaluation]):
             offers.add("pass or fail")
         return self, self._setting(state, [Output(frozenset(offers))] * len(models))
 
-    def trials(self, slices: Partition, subject: ModelEvaluation) -> Iterable[SliceTests]:
-        return slices.means(subject, GRADE.name)
+    def trials(self, slices: Partition, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
+        return slices.means(evaluation, GRADE.name)
 
-    def row_kinds(self, subject: ModelEvaluation) -> Iterable[RowKinds]:
-        means = subject.averaged.means
+    def row_kinds(self, evaluation: ModelEvaluation) -> Iterable[RowKinds]:
+        means = evaluation.averaged.means
         return [
-            GradeKinds(subject, float(means.lowest(GRADE.name)), float(means.highest(GRADE.name)))
+            GradeKinds(
+                evaluation, float(means.lowest(GRADE.name)), float(means.highest(GRADE.name))
+            )
         ]
 
-    def kind(self, setting: Setting) -> Fact:
-        return fact("task:grade")
+    def title(self, setting: Setting) -> str:
+        return "Graded answers"
 
-    def advice(self, subject: ModelEvaluation, found: Mapping[str, Fact]) -> Fact:
-        return fact("quote:grade")
+    def advice(self, evaluation: ModelEvaluation) -> str:
+        return "Quote the grade with its interval, and say who or what did the grading."

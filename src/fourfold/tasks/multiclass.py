@@ -3,32 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
 from typing import ClassVar
 
 from fourfold.columns.coded import Label, sorted_labels
 from fourfold.errors import InputError, listed, option
-from fourfold.facts import Fact, fact
+from fourfold.findings import FEW_IN_CLASS
 from fourfold.formulas.declaration import Need
 from fourfold.formulas.label_metrics import accuracy
 from fourfold.formulas.terms import top_k
-from fourfold.stats import findings, suspicions
-from fourfold.stats.calibration import miscalibrated
 from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.setting import Output, Setting
 from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
 from fourfold.tallies.state import State
-from fourfold.tasks.classification import (
-    ANSWER_FINDINGS,
-    Classes,
-    SingleLabel,
-    given_answers,
-    offers_of,
-)
-
-
-def no_better_than_one_answer(subject: ClassifierEvaluation) -> Iterator[Fact]:
-    return findings.no_better_than_one_answer(subject, {"balanced_accuracy": fact("use:recalls")})
+from fourfold.tasks.classification import Classes, SingleLabel, given_answers, offers_of
+from fourfold.tasks.task import DataFindings
+from fourfold.verdicts.suspicions import looks_ordinal
+from fourfold.wording import percent, plural, some
 
 
 def listed_scale(options: Options, layout: Layout) -> Sequence[Label]:
@@ -58,14 +48,7 @@ class Multiclass(SingleLabel):
     name: ClassVar[TaskName] = "multiclass"
     may_be_binary = False
     options = ("labels", "score", "cost")
-    offers: ClassVar[tuple[Need, ...]] = (
-        "labels",
-        "one label",
-        "ranking",
-        "probabilities",
-        "class scores",
-        "order",
-    )
+    offers = ("labels", "one label", "ranking", "probabilities", "class scores", "order")
     metrics: ClassVar[Sequence[str]] = (
         *("accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro"),
         *("f1_weighted", "mcc", "kappa", "roc_auc", "log_loss", "brier", "top_k_accuracy"),
@@ -73,13 +56,7 @@ class Multiclass(SingleLabel):
     )
     guards: ClassVar[Sequence[str]] = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
     telling: ClassVar[Sequence[str]] = ("accuracy", "f1_macro")
-    findings = (
-        no_better_than_one_answer,
-        *ANSWER_FINDINGS,
-        suspicions.mixed_up_columns,
-        suspicions.perfect,
-        miscalibrated,
-    )
+    data_findings: DataFindings[ClassifierEvaluation] = (*SingleLabel.data_findings, looks_ordinal)
 
     def with_classes(self, state: State, classes: Classes) -> Setting:
         for name in ("positive", "threshold", "min_precision", "min_recall"):
@@ -104,31 +81,26 @@ class Multiclass(SingleLabel):
         outputs = [output(model) for model in state.columns.models]
         return self._setting(state, outputs, classes=classes.reported, columns=classes.columns)
 
-    def guarded(self, subject: ClassifierEvaluation) -> Sequence[str]:
+    def guarded(self, evaluation: ClassifierEvaluation) -> Sequence[str]:
         # Free-form answers make a class of nearly every row, which a mean over classes overrates.
-        rows = subject.tallied.row_counts.actual
-        free = (rows[rows > 0] < findings.FEW_IN_CLASS).mean() > 0.5
+        rows = evaluation.tallied.row_counts.actual
+        free = (rows[rows > 0] < FEW_IN_CLASS).mean() > 0.5
         return ("accuracy", "roc_auc", "log_loss") if free else self.guards
 
-    def kind(self, setting: Setting) -> Fact:
-        return fact("task:multiclass", classes=len(setting.classes))
+    def title(self, setting: Setting) -> str:
+        return f"Classification into {plural(len(setting.classes), 'class')}"
 
-    def assumptions(self, setting: Setting, state: State) -> Iterator[Fact]:
+    def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
         for output in setting.outputs:
             if output.answers is not None:
-                yield fact("highest-score")
+                yield "The highest score is the prediction."
             if "class scores" in output.offers and "top_k_accuracy" in setting.metrics:
-                yield fact("top-k", k=top_k(len(setting.columns)))
+                yield f"Top-k accuracy uses k = {top_k(len(setting.columns))}."
         yield from super().assumptions(setting, state)
         cells = state.whole.cells[0]
         assert cells
         if others := set(cells.axes["truth"].labels).difference(setting.classes):
-            yield fact("unlisted-classes", classes=sorted_labels(others))
+            yield f"Averages leave out {some(sorted_labels(others))}: not in {option('labels')}."
 
-    def across_models(self, subjects: Sequence[ClassifierEvaluation]) -> Iterator[Fact]:
-        yield from super().across_models(subjects)
-        if "quadratic_kappa" not in subjects[0].estimates:
-            yield from islice(chain(*map(suspicions.neighbouring_mistakes, subjects)), 1)
-
-    def in_practice(self, subject: ClassifierEvaluation) -> Fact:
-        return fact("practice:right", share=accuracy(subject.tallied.counts))
+    def in_practice(self, evaluation: ClassifierEvaluation) -> str:
+        return f"It gets {percent(float(accuracy(evaluation.tallied.counts)))} of rows right."

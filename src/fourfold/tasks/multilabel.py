@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,6 @@ from fourfold.columns.coded import Coded, sorted_labels
 from fourfold.columns.containers import Column, shape_of
 from fourfold.columns.indicators import is_sparse, marks, same_matrices
 from fourfold.errors import InputError, option
-from fourfold.facts import Fact, fact
 from fourfold.formulas.label_metrics import accuracy, f1_by_chance, f1_macro
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.segments import offsets_of
@@ -24,7 +23,6 @@ from fourfold.rows.tallying import cells_per_model
 from fourfold.slices.faults import SliceTests
 from fourfold.slices.partition import Partition
 from fourfold.slices.row_kinds import RowKinds, TagKinds
-from fourfold.stats import findings, suspicions
 from fourfold.stats.count_estimator import FALSE_ALARM, MISSED
 from fourfold.stats.evaluation import ClassifierEvaluation, MultilabelEvaluation
 from fourfold.stats.results import Results, Standing, known
@@ -33,7 +31,15 @@ from fourfold.tallies.cells import Cells
 from fourfold.tallies.clusters import hashed
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
-from fourfold.tasks.classification import Classification, flags, offers_of, threshold_of
+from fourfold.tasks.classification import (
+    QUOTE_RANKING,
+    Classification,
+    flags,
+    offers_of,
+    threshold_of,
+)
+from fourfold.verdicts import findings, suspicions
+from fourfold.wording import percent, plural
 
 _BLOCKS = 128
 
@@ -177,32 +183,34 @@ class Multilabel(Classification):
             )
         return self, self._setting(state, outputs, classes=labels, columns=labels)
 
-    def row_kinds(self, subject: ClassifierEvaluation) -> Iterable[RowKinds]:
-        return [TagKinds(subject)]
+    def row_kinds(self, evaluation: ClassifierEvaluation) -> Iterable[RowKinds]:
+        return [TagKinds(evaluation)]
 
     def _decision_trials(
-        self, slices: Partition, subject: ClassifierEvaluation
+        self, slices: Partition, evaluation: ClassifierEvaluation
     ) -> Iterable[SliceTests]:
-        return slices.tags(subject)
+        return slices.tags(evaluation)
 
-    def completed(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
+    def completed(self, results: Results, evaluations: Sequence[ClassifierEvaluation]) -> Results:
         """Tags that were given must beat as many given at random, which is each model's own bar."""
         standings = dict(results.standings)
-        for own in subjects:
+        for own in evaluations:
             row, so_far = own.measures.get(f1_macro.name), standings.get(own.name)
             if row and own.labelled and own.decides and (so_far is None or so_far.beats):
                 chance = f1_by_chance(own.labelled.counts)
                 beats = row.low is not None and row.low > chance
                 if so_far is None or not beats:
                     standings[own.name] = Standing(row._replace(baseline=known(chance)), beats)
-        return super().completed(replace(results, standings=standings), subjects)
+        return super().completed(replace(results, standings=standings), evaluations)
 
-    def kind(self, setting: Setting) -> Fact:
-        return fact("task:multilabel", labels=len(setting.classes))
+    def title(self, setting: Setting) -> str:
+        return f"Multilabel classification with {plural(len(setting.classes), 'label')}"
 
-    def in_practice(self, subject: ClassifierEvaluation) -> Fact | None:
-        share = accuracy(subject.tallied.counts)
-        return fact("practice:wholly-right", share=share) if subject.labelled else None
+    def in_practice(self, evaluation: ClassifierEvaluation) -> str | None:
+        share = percent(float(accuracy(evaluation.tallied.counts)))
+        return f"It gets {share} of rows entirely right." if evaluation.labelled else None
 
-    def advice(self, subject: ClassifierEvaluation, found: Mapping[str, Fact]) -> Fact:
-        return fact("quote:ranking" if subject.labelled is None else "quote:labels")
+    def advice(self, evaluation: ClassifierEvaluation) -> str:
+        if evaluation.labelled is None:
+            return QUOTE_RANKING
+        return "Quote macro F1 with the per-label table: accuracy needs every label of a row right."

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from fourfold.columns.classes import column_classes
 from fourfold.errors import InputError, listed, option
-from fourfold.facts import Fact, fact
 from fourfold.rows import mistakes
 from fourfold.rows.batch import TRUTH
 from fourfold.rows.checked import Checked
@@ -17,11 +16,11 @@ from fourfold.slices.row_kinds import RowKinds, StepKinds
 from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.results import Results
 from fourfold.stats.setting import Setting
-from fourfold.stats.suspicions import unlabelled
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State
-from fourfold.tasks.classification import Classes
+from fourfold.tasks.classification import Classes, SingleLabel
 from fourfold.tasks.multiclass import Multiclass, listed_scale, scale_of
+from fourfold.wording import percent, plural, shown
 
 
 class Ordinal(Multiclass):
@@ -31,6 +30,7 @@ class Ordinal(Multiclass):
         *("roc_auc", "log_loss", "brier"),
     )
     guards = ("quadratic_kappa", "roc_auc", "log_loss")
+    data_findings = SingleLabel.data_findings
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
         assert rows.layout
@@ -48,33 +48,36 @@ class Ordinal(Multiclass):
             )
         return super().with_classes(state, classes._replace(reported=scale))
 
-    def guarded(self, subject: ClassifierEvaluation) -> Sequence[str]:
+    def guarded(self, evaluation: ClassifierEvaluation) -> Sequence[str]:
         return self.guards
 
     def _decision_trials(
-        self, slices: Partition, subject: ClassifierEvaluation
+        self, slices: Partition, evaluation: ClassifierEvaluation
     ) -> Iterable[SliceTests]:
-        return slices.decisions(subject, ordered=True)
+        return slices.decisions(evaluation, ordered=True)
 
-    def row_kinds(self, subject: ClassifierEvaluation) -> Iterator[RowKinds]:
-        yield from super().row_kinds(subject)
-        if decides_apart(subject):
-            yield StepKinds(subject)
+    def row_kinds(self, evaluation: ClassifierEvaluation) -> Iterator[RowKinds]:
+        yield from super().row_kinds(evaluation)
+        if decides_apart(evaluation):
+            yield StepKinds(evaluation)
 
-    def across_models(self, subjects: Sequence[ClassifierEvaluation]) -> Iterator[Fact]:
-        return unlabelled(subjects)
+    def completed(self, results: Results, evaluations: Sequence[ClassifierEvaluation]) -> Results:
+        return replace(super().completed(results, evaluations), ordered=True)
 
-    def completed(self, results: Results, subjects: Sequence[ClassifierEvaluation]) -> Results:
-        return replace(super().completed(results, subjects), ordered=True)
+    def title(self, setting: Setting) -> str:
+        ends = f"{shown(setting.classes[0], 20)} to {shown(setting.classes[-1], 20)}"
+        return f"Classification into {plural(len(setting.classes), 'ordered class')} from {ends}"
 
-    def kind(self, setting: Setting) -> Fact:
-        return fact("task:ordinal", classes=setting.classes)
+    def in_practice(self, evaluation: ClassifierEvaluation) -> str:
+        table, steps = evaluation.tallied, len(evaluation.setting.classes)
+        distance = abs(table.truth - table.pred) + steps * (table.pred >= steps)
+        right, near = (table.cells.mass @ (distance <= d) / table.counts.total for d in (0, 1))
+        return (
+            f"It gets {percent(right)} of rows exactly right, and {percent(near)} within one step."
+        )
 
-    def in_practice(self, subject: ClassifierEvaluation) -> Fact:
-        own, steps = subject.tallied, len(subject.setting.classes)
-        distance = abs(own.truth - own.pred) + steps * (own.pred >= steps)
-        right, near = (own.cells.mass @ (distance <= most) / own.counts.total for most in (0, 1))
-        return fact("practice:near", right=right, near=near)
-
-    def advice(self, subject: ClassifierEvaluation, found: Mapping[str, Fact]) -> Fact:
-        return fact("quote:ordinal")
+    def advice(self, evaluation: ClassifierEvaluation) -> str:
+        return (
+            "Quote quadratic kappa, which counts a far miss for more than a near one, with the "
+            "share of rows that are within one step."
+        )

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from fourfold.columns.indicators import is_matrix
 from fourfold.columns.numbers import as_numbers, finite_extent
 from fourfold.columns.row_checks import refuse_rows
 from fourfold.errors import InputError, option
-from fourfold.facts import Fact, fact
 from fourfold.findings import SURE, Finding
 from fourfold.formulas.declaration import Metric, ratio
 from fourfold.formulas.mean_metrics import wape
@@ -30,24 +29,23 @@ from fourfold.slices.tables import SliceTable
 from fourfold.stats import pictures
 from fourfold.stats.distributions import upper_tail
 from fourfold.stats.evaluation import ModelEvaluation
-from fourfold.stats.findings import few_clusters, few_rows, not_beaten
-from fourfold.stats.results import Results, known
-from fourfold.stats.setting import Output, Setting
+from fourfold.stats.results import Results
+from fourfold.stats.setting import Setting
 from fourfold.stats.shifts import Trait, of_quantities
-from fourfold.stats.suspicions import MANY_ROWS
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
 from fourfold.tallies.sums import Means
 from fourfold.tasks.task import Task
+from fourfold.verdicts.findings import few_clusters, few_rows, not_beaten
+from fourfold.verdicts.suspicions import MANY_ROWS, Perfect
+from fourfold.wording import number, percent
 
 LARGEST = 1e45
 """Intervals take sixth powers, which must neither overflow nor vanish."""
 LEAST_BIAS = 0.05
 """As a share of the mean size of the truth."""
-
-
 _ALWAYS = (wape,)
 """Its sums give the scale of the truth and of the errors, whichever metrics are chosen."""
 
@@ -72,53 +70,97 @@ def quantities(column: Column, name: str) -> Array:
     return values.astype(np.float64, copy=False)
 
 
-def _share_of_total(subject: ModelEvaluation) -> float | None:
+def _share_of_total(evaluation: ModelEvaluation) -> float | None:
     """How far off the total is, unless true values of both signs blur that total."""
-    means = subject.averaged.means
+    means = evaluation.averaged.means
     if not all(name in means for name in ("offset", "error", "size")):
         return None
     truth = means.anchor + means["offset"]
     return float(magnitude(means["error"]) / truth) if truth > 0.5 * means["size"] else None
 
 
-def zero_targets(subject: ModelEvaluation) -> Iterator[Fact]:
-    means = subject.averaged.means
-    if "mape" in subject.estimates and means.lowest("size") == 0:
-        yield fact("zero-targets", share=means["zero"], all_zero=not means["size"])
+@dataclass(frozen=True)
+class ZeroTargets(Finding):
+    code = "zero-targets"
+    share: float
+
+    def message(self) -> str:
+        instead = "MAE" if self.share == 1 else "WAPE"
+        return (
+            f"The true value is 0 in {percent(self.share)} of the rows, where a percentage error "
+            f"has no meaning. MAPE is therefore undefined: quote {instead} instead."
+        )
 
 
-def no_better_than_a_constant(subject: ModelEvaluation) -> Iterator[Fact]:
-    if constants := subject.rows.constants:
-        median = fact("rival:median", median=constants.under(ABSOLUTE).answer)
-        yield from not_beaten(subject, "mae", median, {"rmse": fact("use:big-misses")})
-    yield from not_beaten(subject, "rmse", fact("rival:mean"), {"mae": fact("use:small-misses")})
+def zero_targets(models: Sequence[ModelEvaluation]) -> Iterator[Finding]:
+    means = models[0].averaged.means
+    if "mape" in models[0].estimates and means.lowest("size") == 0:
+        yield ZeroTargets(float(means["zero"]) if means["size"] else 1.0)
 
 
-def outliers_dominate(subject: ModelEvaluation) -> Iterator[Fact]:
-    if not {"mae", "rmse"} <= subject.estimates.keys():
-        return
-    mae, rmse = subject.estimates["mae"].value, subject.estimates["rmse"].value
-    worst = subject.averaged.means.highest("absolute")
-    kurtosis = 1 + ratio(subject.averaged.means.variance("squared"), rmse**4)
-    # Normal errors give a ratio of 1.25 and a kurtosis of 3.
-    if rmse > 1.5 * mae or (rmse > 1.35 * mae and kurtosis > 9):
-        yield fact("outliers-dominate", mae=mae, rmse=rmse, worst=worst)
+def no_better_than_a_constant(evaluation: ModelEvaluation) -> Iterator[Finding]:
+    if constants := evaluation.rows.constants:
+        median = f"always predicting the median, {number(float(constants.under(ABSOLUTE).answer))},"
+        use = "It gains on RMSE only: use it if big misses matter most."
+        yield from not_beaten(evaluation, "mae", median, {"rmse": use})
+    use = "It gains on MAE only: use it if big misses matter little."
+    yield from not_beaten(evaluation, "rmse", "always predicting the mean", {"mae": use})
 
 
-def biased(subject: ModelEvaluation) -> Iterator[Fact]:
-    found, own = subject.estimates.get("bias"), subject.averaged
-    if found is None:
-        return
-    chance = 2 * upper_tail(magnitude(found.value), found.variance, own.freedom)
-    if chance < SURE and magnitude(found.value) >= LEAST_BIAS * own.means["size"]:
-        yield fact("biased", bias=found.value, share=_share_of_total(subject))
+@dataclass(frozen=True)
+class OutliersDominate(Finding):
+    code = "outliers-dominate"
+    mae: float
+    rmse: float
+    worst: float
+
+    def message(self) -> str:
+        return (
+            f"RMSE ({number(self.rmse)}) is {self.rmse / self.mae:.1f} times MAE "
+            f"({number(self.mae)}): a few outliers, up to {number(self.worst)}, drive RMSE and R², "
+            "and such heavy tails make their intervals less reliable. Look at those rows, and "
+            "prefer MAE."
+        )
 
 
-def perfect(subject: ModelEvaluation) -> Iterator[Fact]:
-    means, rows = subject.averaged.means, subject.rows.summary.rows
+def outliers_dominate(evaluation: ModelEvaluation) -> Iterator[Finding]:
+    if {"mae", "rmse"} <= evaluation.estimates.keys():
+        mae, rmse = (float(evaluation.estimates[name].value) for name in ("mae", "rmse"))
+        means = evaluation.averaged.means
+        kurtosis = 1 + ratio(means.variance("squared"), rmse**4)
+        # Normal errors give a ratio of 1.25 and a kurtosis of 3.
+        if rmse > 1.5 * mae or (rmse > 1.35 * mae and kurtosis > 9):
+            yield OutliersDominate(mae, rmse, float(means.highest("absolute")))
+
+
+@dataclass(frozen=True)
+class Biased(Finding):
+    code = "biased"
+    bias: float
+    share_of_total: float | None
+
+    def message(self) -> str:
+        share = self.share_of_total
+        total = "" if share is None else f", so the total is {percent(share)} off"
+        return (
+            f"Predictions are {number(abs(self.bias))} too {'high' if self.bias > 0 else 'low'} on "
+            f"average{total}. Correct for that before adding them up."
+        )
+
+
+def biased(evaluation: ModelEvaluation) -> Iterator[Finding]:
+    if bias := evaluation.estimates.get("bias"):
+        size, averaged = magnitude(bias.value), evaluation.averaged
+        p_value = 2 * upper_tail(size, bias.variance, averaged.freedom)
+        if p_value < SURE and size >= LEAST_BIAS * averaged.means["size"]:
+            yield Biased(float(bias.value), _share_of_total(evaluation))
+
+
+def perfect(evaluation: ModelEvaluation) -> Iterator[Finding]:
+    means, rows = evaluation.averaged.means, evaluation.rows.summary.rows
     varies = means.lowest("size") < means.highest("size")
     if rows >= MANY_ROWS and varies and means.highest("absolute") <= 1e-12 * means["size"]:
-        yield fact("perfect", rows=rows, ranking=False)
+        yield Perfect(rows)
 
 
 class Regression(Task[ModelEvaluation]):
@@ -127,6 +169,7 @@ class Regression(Task[ModelEvaluation]):
     offers = ("quantities",)
     metrics = ("mae", "rmse", "r2", "max_error", "bias", "mape", "wape", "median_ae")
     guards = ("mae", "rmse")
+    baseline = "a constant guess"
     error_name = "misses"
     telling = ("bias", "wape")
     data_findings = (zero_targets, few_rows, few_clusters)
@@ -158,8 +201,7 @@ class Regression(Task[ModelEvaluation]):
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
         return mistakes.misses(rows.numbers(TRUTH), rows.numbers(Role("pred", model.name)))
 
-    def settle(self, state: State) -> tuple[Regression, Setting]:
-        outputs = [Output(frozenset({"quantities"}))] * len(state.columns.models)
+    def settle(self, state: State) -> tuple[Task[ModelEvaluation], Setting]:
         for sums in filter(None, state.whole.sums):
             largest = max(Means.of(sums).highest(name) for name in ("size", "absolute"))
             if 0 < largest < 1 / LARGEST:
@@ -167,46 +209,52 @@ class Regression(Task[ModelEvaluation]):
                     f"No value is above {largest:.3g}, which is too small to square safely. "
                     "Express the truth and the predictions in a smaller unit."
                 )
-        return self, self._setting(state, outputs)
+        return super().settle(state)
 
-    def proofs(self, subject: ModelEvaluation, headline: str) -> Sequence[Sequence[str]]:
+    def proofs(self, evaluation: ModelEvaluation, headline: str) -> Sequence[Sequence[str]]:
         # The true mean of sparse counts loses to all zeros on MAE, yet no forecast is better.
         return [self.guards if headline in self.guards else [headline]]
 
-    def trials(self, slices: Partition, subject: ModelEvaluation) -> Iterable[SliceTests]:
-        return slices.quantities(subject)
+    def trials(self, slices: Partition, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
+        return slices.quantities(evaluation)
 
-    def row_kinds(self, subject: ModelEvaluation) -> Iterable[RowKinds]:
-        rows = subject.rows.scores and subject.rows.scores.sample
-        return [MissKinds(subject, rows)] if rows else []
+    def row_kinds(self, evaluation: ModelEvaluation) -> Iterable[RowKinds]:
+        rows = evaluation.rows.scores and evaluation.rows.scores.sample
+        return [MissKinds(evaluation, rows)] if rows else []
 
     def slice_findings(
-        self, tables: Sequence[SliceTable], subject: ModelEvaluation
-    ) -> Iterator[Fact | Finding]:
-        return largest_errors(tables, subject)
+        self, tables: Sequence[SliceTable], evaluation: ModelEvaluation
+    ) -> Iterator[Finding]:
+        return largest_errors(tables, evaluation)
 
-    def traits(self, subject: ModelEvaluation) -> Iterable[Trait]:
-        return of_quantities(subject)
+    def traits(self, evaluation: ModelEvaluation) -> Iterable[Trait]:
+        return of_quantities(evaluation)
 
-    def completed(self, results: Results, subjects: Sequence[ModelEvaluation]) -> Results:
+    def completed(self, results: Results, evaluations: Sequence[ModelEvaluation]) -> Results:
         return replace(
-            results, scatters=pictures.scatters(subjects) if subjects[0].rows.scores else ()
+            results, scatters=pictures.scatters(evaluations) if evaluations[0].rows.scores else ()
         )
 
-    def kind(self, setting: Setting) -> Fact:
-        return fact("task:regression")
-
-    def in_practice(self, subject: ModelEvaluation) -> Fact | None:
-        if not {"mae", "wape", "bias"} <= subject.estimates.keys():
+    def in_practice(self, evaluation: ModelEvaluation) -> str | None:
+        if not {"mae", "wape", "bias"} <= evaluation.estimates.keys():
             return None
-        mae, share, bias = (subject.estimates[name] for name in ("mae", "wape", "bias"))
-        return fact(
-            "practice:misses",
-            mae=mae.value,
-            wape=known(share.value),
-            bias=bias.value if bias.low > 0 or bias.high < 0 else None,
-            share=_share_of_total(subject),
+        mae, wape, bias = (evaluation.measures[name] for name in ("mae", "wape", "bias"))
+        relative = (
+            "" if wape.value is None else f", or {percent(wape.value)} of actual values (WAPE),"
         )
+        lean, share = "show no clear over- or under-forecasting", _share_of_total(evaluation)
+        if bias.value and not (bias.low or 0) <= 0 <= (bias.high or 0):
+            by = (
+                f"by {number(abs(bias.value))} a row"
+                if share is None
+                else f"the total by {percent(share)}"
+            )
+            lean = f"{'over' if bias.value > 0 else 'under'}-forecast {by}"
+        return f"Its predictions miss by {number(mae.value)} on average{relative} and {lean}."
 
-    def advice(self, subject: ModelEvaluation, found: Mapping[str, Fact]) -> Fact:
-        return fact("quote:quantities", wape=bool(subject.averaged.means["size"]))
+    def advice(self, evaluation: ModelEvaluation) -> str:
+        relative = " with a percentage error (WAPE)" * bool(evaluation.averaged.means["size"])
+        return (
+            "Quote RMSE when big misses matter most, and MAE when they do not. For a business "
+            f"reader quote MAE{relative}, not R²."
+        )

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from fourfold.columns.coded import Label
 from fourfold.errors import InputError, option
-from fourfold.facts import Fact
 from fourfold.findings import Finding
 from fourfold.formulas.catalogue import find
 from fourfold.formulas.declaration import Metric, Need
@@ -28,46 +27,56 @@ from fourfold.stats.shifts import Trait
 from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
 from fourfold.tallies.state import State, Tallies
 from fourfold.tallies.worst_rows import WorstRows
+from fourfold.verdicts.findings import few_clusters, few_rows
 
 S = TypeVar("S", bound=ModelEvaluation)
+DataFindings = Sequence[Callable[[Sequence[S]], Iterable[Finding]]]
 
 _OPTIONAL = ("positive", "labels", "threshold", "min_precision", "min_recall", "score", "cost")
 
 
 def find_metric(name: str, options: Options) -> Metric | None:
     """None for one of a caller's own, if a saved state names it and its code is not at hand."""
-    own = options.declared.get(name) or options.stored.get(name)
-    return own if isinstance(own, Metric) else find(name)
+    declared = options.declared.get(name) or options.stored.get(name)
+    return declared if isinstance(declared, Metric) else find(name)
 
 
 class Task(ABC, Generic[S]):
     """A kind of prediction, from checking its columns to what its report remarks on.
 
-    `check` and `tally` see one batch. The rest see the tallies of all rows.
+    A task sets the attributes that have no default, and writes `check`, `tally` and `errors`,
+    which see one batch. The other methods see the tallies of all rows.
     """
 
     name: ClassVar[TaskName]
-    options: ClassVar[Collection[str]] = ()
-    """Those that it takes, of the options that not every task does."""
+    evaluation: type[S]
+    """One model on all rows or on some slices."""
     offers: ClassVar[tuple[Need, ...]]
     """All that its models can offer."""
     metrics: ClassVar[Sequence[str]]
     """What a report holds by default. Each applies to the models that offer what it needs."""
     guards: ClassVar[Sequence[str]]
     """What `no-regression` looks at. The first that every model has is the headline metric."""
+    options: ClassVar[Collection[str]] = ()
+    """Those that it takes, of the options that not every task does."""
+    unit: ClassVar[str] = "row"
+    """What sentences call one tallied row: a query or a sentence, say."""
+    cluster_unit: ClassVar[str] = "cluster"
+    """What they call the rows that share an id: a series or a question, say."""
+    baseline: ClassVar[str] = "guessing"
+    """What they call doing without a model. Metrics that have no baseline make no such claim."""
     telling: ClassVar[Sequence[str]] = ()
+    """The few metrics besides the headline that say most."""
     error_name: ClassVar[ErrorName] = "errors"
     slice_metrics: ClassVar[Sequence[str]] = ()
     """What slices show in place of the telling metrics. They join a report that has slices."""
     has_truth: ClassVar[bool] = True
-    has_answers: ClassVar[bool] = False
+    is_single_label: ClassVar[bool] = False
     """Whether a prediction is one label, so that a blank one can count as a wrong one."""
-    evaluation: type[S]
-    """One model on all rows or on some slices."""
-    findings: Sequence[Callable[[S], Iterable[Fact | Finding]]] = ()
+    findings: Sequence[Callable[[S], Iterable[Finding]]] = ()
     """Each looks at one model."""
-    data_findings: Sequence[Callable[[S], Iterable[Fact]]] = ()
-    """Each looks at the rows themselves, through the first model."""
+    data_findings: DataFindings[S] = (few_rows, few_clusters)
+    """Each looks at the rows themselves, through all models."""
 
     def check_options(self, options: Options, **columns: object) -> None:
         """Refuse what a report would otherwise ignore."""
@@ -97,8 +106,8 @@ class Task(ABC, Generic[S]):
         self, options: Options, layout: Layout, offers: Collection[Need] = ()
     ) -> dict[str, Metric]:
         """Those that can apply, each in the form that does. Until `offers` are known, any can."""
-        found = (find_metric(name, options) for name in self.names(options, layout))
-        forms = (metric and metric.form(offers or self.offers) for metric in found)
+        metrics = (find_metric(name, options) for name in self.names(options, layout))
+        forms = (metric and metric.form(offers or self.offers) for metric in metrics)
         return {metric.name: metric for metric in forms if metric}
 
     @abstractmethod
@@ -125,64 +134,59 @@ class Task(ABC, Generic[S]):
         errors = [self.errors(rows, model, options) for model in rows.models]
         return worst_rows(errors, origin, options.mistakes)
 
-    @abstractmethod
     def settle(self, state: State) -> tuple[Task[Any], Setting]:
         """Run the checks that need all rows, and say what they show, the task included."""
+        outputs = [Output(frozenset(self.offers))] * len(state.columns.models)
+        return self, self._setting(state, outputs)
 
     def _setting(self, state: State, outputs: Sequence[Output], **classes: Any) -> Setting:
-        options, offers = state.options, {need for own in outputs for need in own.offers}
-        level, metrics = (
-            ConfidenceLevel(options.confidence),
-            self.chosen(options, state.columns, offers),
-        )
+        options, layout = state.options, state.columns
+        metrics = self.chosen(options, layout, {need for out in outputs for need in out.offers})
+        level = ConfidenceLevel(options.confidence)
         return Setting(
-            options, state.columns, level, metrics, outputs, design=design_for(state), **classes
+            options, layout, level, metrics, outputs, design=design_for(state), **classes
         )
 
-    def across_models(self, subjects: Sequence[S]) -> Iterable[Fact]:
-        """Findings about the rows that only all models together show."""
-        return ()
-
-    def guarded(self, subject: S) -> Sequence[str]:
+    def guarded(self, evaluation: S) -> Sequence[str]:
         """The guards that suit these rows."""
         return self.guards
 
-    def proofs(self, subject: S, headline: str) -> Sequence[Sequence[str]]:
+    def proofs(self, evaluation: S, headline: str) -> Sequence[Sequence[str]]:
         """To be of any use, a model must beat a baseline on one metric of each group."""
         return [[headline]]
 
-    def trials(self, slices: Partition, subject: S) -> Iterable[SliceTests]:
+    def trials(self, slices: Partition, evaluation: S) -> Iterable[SliceTests]:
         """The ways in which a model could be at fault on a slice, each with its test."""
         return ()
 
-    def row_kinds(self, subject: S) -> Iterable[RowKinds]:
+    def row_kinds(self, evaluation: S) -> Iterable[RowKinds]:
         """What a search counts to find the slices that are worth those tests."""
         return ()
 
-    def slice_findings(self, tables: Sequence[SliceTable], subject: S) -> Iterable[Fact | Finding]:
+    def slice_findings(self, tables: Sequence[SliceTable], evaluation: S) -> Iterable[Finding]:
         """What slices show that is no fault of the model."""
         return ()
 
-    def traits(self, subject: S) -> Iterable[Trait]:
+    def traits(self, evaluation: S) -> Iterable[Trait]:
         """What can differ between the rows of two runs, and explain a change."""
         return ()
 
-    def completed(self, results: Results, subjects: Sequence[S]) -> Results:
+    def completed(self, results: Results, evaluations: Sequence[S]) -> Results:
         """With the tables and pictures that only this task has."""
         return results
 
-    @abstractmethod
-    def kind(self, setting: Setting) -> Fact:
+    def title(self, setting: Setting) -> str:
         """What a report calls the task."""
+        return self.name.capitalize()
 
-    def assumptions(self, setting: Setting, state: State) -> Iterable[Fact]:
-        """What a reader must know of how the columns were understood."""
+    def assumptions(self, setting: Setting, state: State) -> Iterable[str]:
+        """Sentences on how the columns were understood."""
         return ()
 
-    def in_practice(self, subject: S) -> Fact | None:
-        """What a model does, in the reader's own terms."""
+    def in_practice(self, evaluation: S) -> str | None:
+        """A sentence on what a model does in the reader's own terms."""
         return None
 
-    @abstractmethod
-    def advice(self, subject: S, found: Mapping[str, Fact]) -> Fact:
-        """Which metric to quote, given the findings about the data."""
+    def advice(self, evaluation: S) -> str | None:
+        """A sentence on which metric to quote, if there is more to say than the headline."""
+        return None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fourfold.facts import Fact
 from fourfold.stats.setting import Setting
 from fourfold.tallies.setup import Options, check_same
 from fourfold.tallies.state import State
@@ -33,9 +32,6 @@ class Undecided(SingleLabel):
     def with_classes(self, state: State, classes: Classes) -> Setting:
         raise AssertionError("an undecided task settles as another")
 
-    def kind(self, setting: Setting) -> Fact:
-        raise AssertionError("an undecided task settles as another")
-
 
 def shared_options(parts: Sequence[Options]) -> Options:
     """The options of states that are to merge. An undecided task fits any that it can be."""
@@ -48,6 +44,6 @@ def shared_options(parts: Sequence[Options]) -> Options:
     return replace(
         named,
         required=tuple(dict.fromkeys(name for part in parts for name in part.required)),
-        declared={name: own for part in parts for name, own in part.declared.items()},
-        stored={name: own for part in parts for name, own in part.stored.items()},
+        declared={name: m for part in parts for name, m in part.declared.items()},
+        stored={name: m for part in parts for name, m in part.stored.items()},
     )

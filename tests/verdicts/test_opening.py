@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fourfold import InputError, compare, evaluate
-from fourfold.stats.gate import leading
+from fourfold.verdicts.gate import leading
 from fourfold.wording import exact, number
 
 CLAIMS = {"data": pd.read_csv(samples.EXAMPLES / "randhie_big_claim_binary.csv")}

@@ -10,9 +10,8 @@ from fourfold.errors import InputError, quoted
 from fourfold.formulas.catalogue import find, instead_of
 from fourfold.formulas.declaration import Description
 from fourfold.stats.costs import COST
-from fourfold.stats.gate import NO_REGRESSION, Rule, is_fraction, rulings
 from fourfold.stats.results import Check, Results
-from fourfold.text.gate import explained
+from fourfold.verdicts.gate import NO_REGRESSION, Rule, is_fraction, rulings
 
 Rules = str | Iterable[str] | None
 
@@ -114,5 +113,5 @@ def check(results: Results, rules: Sequence[Rule]) -> list[Check]:
     checks: list[Check] = []
     for rule in rules:
         _check_amount(rule, results.about.get(rule.metric or results.headline))
-        checks += map(explained, rulings(results, rule))
+        checks += rulings(results, rule)
     return checks

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fourfold import InputError, evaluate, metric
-from fourfold.api.rules import named_metrics, parse_rules
+from fourfold.verdicts.rules import named_metrics, parse_rules
 
 REPORT = evaluate(
     "y", score=["a", "b"], data=samples.binary(), by="site", cost={"fp": 1, "fn": "amount"}

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, listed, option, quoted
-from fourfold.facts import Fact, fact
+from fourfold.findings import FEW_ROWS
 from fourfold.formulas.declaration import Description
 from fourfold.stats.comparisons import ROUNDING, beats_baseline
 from fourfold.stats.costs import COST, COST_PER_ROW
 from fourfold.stats.evaluation import ModelEvaluation
-from fourfold.stats.findings import FEW_ROWS
 from fourfold.stats.intervals import ConfidenceLevel
 from fourfold.stats.results import Check, Difference, Measure, Outcome, Results, Standing
 from fourfold.tallies.slice_key import Slice
+from fourfold.wording import apart, count, measured, plural, shown, slice_name, some, title
 
 LEAST_MARGIN = 0.01
 LEEWAY, NOTICEABLE = 1.25, 0.03
@@ -57,13 +57,6 @@ class Rule(NamedTuple):
 
 
 NO_REGRESSION = Rule("no-regression", "no-regression")
-
-
-class Ruling(NamedTuple):
-    """A check that lacks its message, and the reason that the message will give."""
-
-    check: Check
-    reason: Fact
 
 
 class Change(NamedTuple):
@@ -162,13 +155,9 @@ def overall(results: Results) -> dict[tuple[str, str], Measure]:
     return {(row.model, row.metric): row for row in rows}
 
 
-def _ruling(
-    rule: Rule, row: Measure, limit: float | None, outcome: Outcome, reason: Fact
-) -> Ruling:
-    check = Check(
-        rule.text, row.model, row.metric, row.value, limit, outcome == "pass", "", outcome
-    )
-    return Ruling(check, reason)
+def _ruling(rule: Rule, row: Measure, limit: float | None, outcome: Outcome, reason: str) -> Check:
+    passed = outcome == "pass"
+    return Check(rule.text, row.model, row.metric, row.value, limit, passed, reason, outcome)
 
 
 def _measures(results: Results, rule: Rule, model: str, name: str) -> list[Measure]:
@@ -234,7 +223,7 @@ def _remedy(results: Results, rule: Rule, model: str, name: str) -> str:
     return f"Use one of: {', '.join(names)}.{later}"
 
 
-def _limited(results: Results, rule: Rule, model: str) -> Ruling:
+def _limited(results: Results, rule: Rule, model: str) -> Check:
     """Of several classes or slices, the worst one speaks for all."""
     assert rule.metric and rule.amount is not None
     rows, limit = _measures(results, rule, model, rule.metric), rule.amount
@@ -251,8 +240,7 @@ def _limited(results: Results, rule: Rule, model: str) -> Ruling:
         value, at = (max if upper else min)(known, key=lambda pair: pair[0])
     else:
         value, at = None, values.index(None)
-    reason = fact(
-        "gate:limit",
+    reason = _limit(
         about=about,
         row=rows[at],
         part=rule.part,
@@ -299,7 +287,7 @@ def within_interval(row: Measure) -> bool:
     return low is not None and high is not None and baseline is not None and low <= baseline <= high
 
 
-def _against_baseline(results: Results, rule: Rule, model: str) -> Ruling:
+def _against_baseline(results: Results, rule: Rule, model: str) -> Check:
     own = None if rule.metric else results.standings.get(model)
     name = own.measure.metric if own else rule.metric or results.headline
     (row,), about = _measures(results, rule, model, name), results.about[name]
@@ -309,8 +297,7 @@ def _against_baseline(results: Results, rule: Rule, model: str) -> Ruling:
             f"The rule {quoted(rule.text)} cannot be checked, as {row.metric} has no baseline "
             "here. Require a limit on it instead."
         )
-    reason = fact(
-        "gate:baseline",
+    reason = _baseline(
         about=about,
         row=row,
         beaten=beats,
@@ -420,7 +407,7 @@ def regressions(results: Results, model: str, rule: Rule = NO_REGRESSION) -> lis
     return sorted(judged, key=lambda own: _GRAVEST.index(own.outcome))
 
 
-def _against_first(results: Results, rule: Rule, model: str) -> Ruling:
+def _against_first(results: Results, rule: Rule, model: str) -> Check:
     for own in (results.models[0].name, model):
         _measures(results, rule, own, _compared(results, rule))
     (change, outcome, allowed), *others = regressions(results, model, rule)
@@ -428,8 +415,7 @@ def _against_first(results: Results, rule: Rule, model: str) -> Ruling:
     lacking = (n for n in results.guarded if (first, n) in measures and (model, n) not in measures)
     unsure = outcome == "undecided" and change.about is not ANSWERED
     effect = change.drop - allowed * (change.verdict == "worse" or rule.amount is not None)
-    reason = fact(
-        "gate:regression",
+    reason = _regression(
         change=change,
         outcome=outcome,
         allowed=allowed,
@@ -439,11 +425,11 @@ def _against_first(results: Results, rule: Rule, model: str) -> Ruling:
         lacking=[results.about[name] for name in lacking if not rule.metric],
         needed=rows_needed(rows_of(results, model), effect, change.doubt) if unsure else None,
     )
-    check, _ = _ruling(rule, change.ours, change.theirs.value, outcome, reason)
-    return Ruling(check._replace(margin=None if math.isnan(allowed) else allowed), reason)
+    check = _ruling(rule, change.ours, change.theirs.value, outcome, reason)
+    return check._replace(margin=None if math.isnan(allowed) else allowed)
 
 
-def rulings(results: Results, rule: Rule) -> list[Ruling]:
+def rulings(results: Results, rule: Rule) -> list[Check]:
     """For every model that a rule applies to. An undefined value never passes."""
     models = [model.name for model in results.models]
     decide = _limited if rule.kind in _COMPARE else _against_baseline
@@ -460,3 +446,86 @@ def rulings(results: Results, rule: Rule) -> list[Ruling]:
             f"Use {listed(models)}."
         )
     return [decide(results, rule, model) for model in models if rule.model in (None, model)]
+
+
+def _name(about: Description) -> str:
+    return f"{'the ' * (about is ANSWERED)}{title(about)}"
+
+
+def _limit(
+    about: Description,
+    row: Measure,
+    part: str,
+    by_size: bool,
+    value: float | None,
+    limit: float,
+    level: bool,
+    among: int,
+    broken: int,
+) -> str:
+    ours, theirs = apart(about, limit if level else value, limit)
+    what = _name(about)
+    if row.label is not None:
+        what += f" of class {shown(row.label)}"
+    if row.slice:
+        what += f" where {slice_name(row.slice)}"
+    what = what if part == "value" else f"the {part} end of {what}"
+    group = plural(among, "slice" if row.slice else "class")
+    worst = f", the worst of {group}" if among > 1 and value is not None else ""
+    others = f", which {count(broken)} of {group} miss" if broken > 1 else ""
+    return f"{'the size of ' * by_size}{what} is {ours}{worst}; the limit is {theirs}{others}"
+
+
+def _baseline(
+    about: Description, row: Measure, beaten: bool, ahead: bool, narrowly: bool, row_by_row: bool
+) -> str:
+    if row.value is None:
+        return f"{_name(about)} is undefined on these rows"
+    verdict = "clearly" if beaten else "too narrowly" if narrowly else "not clearly"
+    verdict = verdict if ahead else "no"
+    values = row.value, row.baseline
+    ours, theirs = apart(about, *values) if beaten else (measured(about, v) for v in values)
+    why = ", row by row: its interval holds that figure, but the two rise and fall together"
+    return (
+        f"{_name(about)} is {ours}, {verdict} better than the baseline, {theirs}{why * row_by_row}"
+    )
+
+
+def _regression(
+    change: Change,
+    outcome: Outcome,
+    allowed: float,
+    any_drop: bool,
+    shifted: bool,
+    others: Sequence[Description],
+    lacking: Sequence[Description],
+    needed: int | None,
+) -> str:
+    about = change.about
+    ours, theirs = measured(about, change.ours.value), measured(about, change.theirs.value)
+    if change.verdict != "unclear":
+        ours, theirs = apart(about, change.ours.value, change.theirs.value)
+    values = f"{_name(about)} is {ours} against {theirs} for {shown(change.theirs.model)}"
+    if change.ours.value is None or change.theirs.value is None:
+        return f"{values}, which cannot be compared"
+    margin = f"the margin of {measured(about, allowed)}"
+    if outcome == "fail":
+        cause = "; the rows differ in kind too, which may explain it" * shifted
+        return f"{values}, clearly worse{f' by more than {margin}' * (not any_drop)}{cause}"
+    if outcome == "undecided":
+        doubt = "which these rows cannot test"
+        if change.tested:
+            luck = "that much of it" if change.verdict == "worse" else "that"
+            doubt = f"though {luck} could be luck"
+        more = f"; about {plural(needed, 'row')} would tell" if needed else ""
+        return f"{values}, worse by more than {margin}, {doubt}{more}"
+    if change.verdict == "worse":
+        verdict = f"worse, but within {margin}"
+    elif change.tested:
+        verdict = "clearly better" if change.verdict == "better" else "not clearly different"
+    else:
+        verdict = f"worse, but within {margin}" if change.drop > 0 else "no worse"
+    also = f"; also checked: {some([_name(other) for other in others], 6)}" if others else ""
+    if lacking:
+        also += f"; not checked, as it has none: {some([_name(other) for other in lacking], 6)}"
+    return f"{values}, {verdict}{also}"

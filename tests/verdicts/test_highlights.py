@@ -1,30 +1,9 @@
-"""Every fact has a wording, and people get each finding once."""
-
-import ast
-import inspect
-from pathlib import Path
+"""People get each finding once."""
 
 import numpy as np
 from samples import EXAMPLES, binary, codes, regression
 
-import fourfold
 from fourfold import evaluate
-from fourfold.text.phrasebook import _WORDINGS
-
-
-def test_each_fact_is_given_the_numbers_that_its_wording_takes():
-    evaluate([0, 1], [0, 1])  # loads every wording
-    calls = [
-        node
-        for path in Path(fourfold.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "fact"
-    ]
-    assert len(calls) > 50
-    for call in (call for call in calls if isinstance(call.args[0], ast.Constant)):
-        write, names = _WORDINGS[call.args[0].value], [word.arg for word in call.keywords]
-        if inspect.isfunction(write) and None not in names:
-            inspect.signature(write).bind(**dict.fromkeys(names))
 
 
 def test_a_threshold_that_is_too_high_is_one_highlight():

@@ -1,1 +1,0 @@
-"""Every sentence and number format."""

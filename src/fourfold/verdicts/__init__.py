@@ -1,0 +1,1 @@
+"""What the numbers mean for a decision: findings, rules, the gate and the opening."""
