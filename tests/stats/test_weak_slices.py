@@ -292,7 +292,7 @@ def test_a_slice_whose_rows_were_given_up_leaves_the_others_their_tests(random, 
     at = [key[0].value for key in summary.slices].index(0)
     lost = replace(summary.ranks, abandoned=(at,))
     summaries = {**state.summaries, ("slice",): replace(summary, ranks=lost)}
-    sizes = assemble(replace(state, summaries=summaries)).results.slices
+    sizes = assemble(replace(state, summaries=summaries)).slices
     assert [size.slice[0].value for size in sizes if size.weak] == [2]
 
 
