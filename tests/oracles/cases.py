@@ -21,7 +21,7 @@ CLUSTER_SIZES = {
 }
 DESIGNS = [
     *("plain", "count", "weight", "count+weight", *CLUSTER_SIZES),
-    *("weight+few", "weight+many-unequal", "count+few-unequal"),
+    *("weight+few", "weight+many-unequal", "count+few-unequal", "downsampled"),
 ]
 
 _AVERAGES = "accuracy precision_macro recall_macro f1_macro f1_weighted f1_micro iou_macro"
@@ -130,6 +130,8 @@ def case(task, design, seed=0):
     if "weight" in parts:  # heavier where the first model errs, which moves means and covariances
         error = abs(pred[0] - truth).reshape(ROWS, -1).sum(axis=1)
         extras["weight"] = random.lognormal(0, 0.5, ROWS) * (1 + 0.5 * (error > error.mean()))
+    if "downsampled" in parts:
+        extras["weight"] = np.where(truth.reshape(ROWS, -1)[:, 0] > truth.min(), 1.0, 30.0)
     if parts[-1] in CLUSTER_SIZES:
         extras["cluster"] = np.arange(len(sizes))[cluster]
     return Case(task, truth, pred, score, **extras)

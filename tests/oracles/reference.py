@@ -261,6 +261,13 @@ OF_COUNTS = {
     "lr_positive": lambda t, w: np.divide(*_answer_rates(t, w, 1)),
     "lr_negative": lambda t, w: np.divide(*_answer_rates(t, w, 0)),
 }
+OF_PRECISION = """precision npv f1 f2 iou precision_macro f1_macro iou_macro mcc kappa
+    quadratic_kappa""".split()  # noqa: SIM905
+
+
+def typical(weight):
+    """The weight of a row that is drawn in proportion to its weight."""
+    return weight @ weight / weight.sum() if weight.any() else 0.0
 
 
 class _OfLabels:
@@ -269,6 +276,8 @@ class _OfLabels:
     def __init__(self, name, rows):
         self.name, self.rows, self.table = name, rows, Table(rows)
         self.class_rows = np.array([kish(rows.weight * mask) for mask in self.table.actual])
+        self.heavy = max(typical(rows.weight * ~mask) for mask in self.table.actual)
+        self.downsampled = rows.weighted and name in OF_PRECISION
 
     def variance(self, metric):
         rows = self.rows
@@ -284,6 +293,8 @@ class _OfLabels:
             return mcnemar(self.table.right, first.table.right)
         variance = self.variance(lambda w: self.metric(w) - first.metric(w))
         pad = 2 / min(self.support, first.support) ** 2
+        if self.downsampled:
+            pad += max(abs(m.value) / (1 + m.heavy_support) for m in (self, first)) ** 2
         return difference(self.value - first.value, variance + pad)
 
 
@@ -298,6 +309,9 @@ class Share(_OfLabels):
 
         value, n = share(rows.weight), kish(rows.weight * among)
         limits = wilson(value, n) if rows.plain else padded(value, self.variance(share), n)
+        if self.downsampled:
+            self.heavy_support = rows.weight @ among / self.heavy
+            limits[0] = min(limits[0], padded(value, self.variance(share), self.heavy_support)[0])
         self.value, self.limits = mapped(value), mapped(limits)
         self.metric = lambda w: mapped(share(w))
         self.support = 2 * self.class_rows.min() if name in ("f1", "iou") else n
@@ -308,17 +322,22 @@ class OfCounts(_OfLabels):
         super().__init__(name, rows)
         self.metric = metric or partial(OF_COUNTS[name], self.table)
         self.value = x = self.metric(rows.weight)
-        self.support, variance = self._support(), self.variance(self.metric)
+        self.support, variance = self._support(self.class_rows), self.variance(self.metric)
         if name.startswith("lr_"):
             share = padded(x / (1 + x), variance / (1 + x) ** 4, self.support)
             self.limits = share / (1 - share)
         else:
             least = -1 if name == "mcc" or "kappa" in name else 0
             self.limits = padded(x, variance, self.support, least)
+            if self.downsampled:
+                self.heavy_support = self._support(self.table.actual @ rows.weight / self.heavy)
+                self.limits[0] = min(
+                    self.limits[0], padded(x, variance, self.heavy_support, least)[0]
+                )
 
-    def _support(self):
-        """n₀, from Kish's effective rows in each true class."""
-        name, t, w, rows = self.name, self.table, self.rows.weight, self.class_rows
+    def _support(self, rows):
+        """n₀, from the rows that each true class counts as."""
+        name, t, w = self.name, self.table, self.rows.weight
         predicted = t.predicted @ w / w.sum()
         if name in ("f1_weighted", "f1_micro"):
             return rows.sum()
@@ -399,6 +418,10 @@ class OfRanks:
         self.support, variance = harmonic_support(supports), linear_variance(self.influence, rows)
         least = -1 if name == "gini" else 0
         low, high = padded(self.value, variance, self.support, least)
+        self.heavy_support = np.inf
+        if rows.weighted and "precision" in name:
+            self.heavy_support = rows.weight @ truths[0] / typical(rows.weight * ~truths[0])
+            low = min(low, padded(self.value, variance, self.heavy_support)[0])
         self.limits = max(low - luck[0], least), high
 
     def _column(self, truth, score):
@@ -419,6 +442,7 @@ class OfRanks:
 
     def minus(self, first):
         variance = linear_variance(self.influence - first.influence, self.rows)
+        variance += (max(self.value, first.value) / (1 + self.heavy_support)) ** 2
         most = 2 if self.name == "gini" else 1
         return difference(self.value - first.value, max(variance, self.support**-2), most=most)
 

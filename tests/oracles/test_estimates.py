@@ -56,7 +56,9 @@ def test_merged_batches(task, design):
     assert_all_agree(first.merge(second).report(), data)
 
 
-@pytest.mark.parametrize("design", ["plain", "count", "weight", "few", "weight+many-unequal"])
+@pytest.mark.parametrize(
+    "design", ["plain", "count", "weight", "downsampled", "few", "weight+many-unequal"]
+)
 def test_each_class(design):
     data = case("multiclass", design)
     report = data.report()

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from oracles import reference
-from oracles.cases import METRICS, ROWS, case, has_exact_interval, interval, nine_digits
+from oracles.cases import METRICS, ROWS, case, has_exact_interval, interval, nine_digits, with_log_p
 
-DESIGNS = ["plain", "count+weight", "few-unequal", "weight+many-unequal"]
+DESIGNS = ["plain", "count+weight", "downsampled", "few-unequal", "weight+many-unequal"]
 
 
 def _slices(data):
@@ -56,3 +56,21 @@ def test_slices_equal_the_references(task, design):
                 name,
                 metric,
             )
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("task", METRICS)
+def test_slice_differences_equal_the_references(task, design):
+    data = case(task, design)
+    names = _slices(data)
+    gaps = {
+        (gap.slice[0].value, gap.metric): with_log_p(gap.value, gap.low, gap.high, gap.p_value)
+        for gap in data.report(by={"site": names}).results.slice_differences
+        if gap.slice[0].value in ("east", "north")
+    }
+    for name in ("east", "north"):
+        part = data.take(names == name)
+        for metric in (metric for metric in data.metrics if has_exact_interval(part, metric)):
+            a, b = (reference.estimate(metric, part.rows(model)) for model in "ab")
+            expected = with_log_p(*reference.compared(b, a, part.rows("a")))
+            assert gaps[name, metric] == nine_digits(expected), (name, metric)

@@ -38,6 +38,8 @@ class CountMetric(Metric):
 
     With neither, the interval allows for one more row of the kind that moves it most.
     """
+    of_precision: bool = False
+    """Whether it weighs one class's errors against another's hits, as precision does."""
     whole_rows: bool = False
     """Whether a row with several labels counts once, and is right only if all of them are."""
 
@@ -206,6 +208,7 @@ def balanced_accuracy(counts: Counted) -> Number:
 @metric(
     title="Precision",
     needs=("labels", "positive"),
+    of_precision=True,
     rate=True,
     share=_of(POSITIVE, precision_share),
     baseline=_positive_share,
@@ -288,6 +291,7 @@ def flagged(counts: Counted) -> Number:
 @metric(
     title="Neg. predictive value",
     needs=("labels", "positive"),
+    of_precision=True,
     rate=True,
     share=_of(CLASS, precision_share),
     formula="TN / (TN + FN)",
@@ -311,6 +315,7 @@ def _f1_of_overlap(overlap: Number) -> Number:
 @metric(
     title="F1",
     needs=("labels", "positive"),
+    of_precision=True,
     rate=True,
     share=_of(POSITIVE, overlap_share),
     from_share=_f1_of_overlap,
@@ -341,6 +346,7 @@ def f_beta(beta: float) -> CountMetric:
         needs=("labels", "positive"),
         rate=True,
         support=lambda counts: _of(POSITIVE, overlap_share)(counts)[1],
+        of_precision=True,
         baseline=flagging_all,
         formula=f"(1 + b^2) TP / ((1 + b^2) TP + b^2 FN + FP), with b = {beta:g}",
         use="A miss and a false alarm matter unequally, and you cannot put a price on either.",
@@ -351,6 +357,7 @@ def f_beta(beta: float) -> CountMetric:
 @metric(
     title="IoU",
     needs=("labels", "positive"),
+    of_precision=True,
     rate=True,
     share=_of(POSITIVE, overlap_share),
     support=_twice_the_rarer,
@@ -416,6 +423,7 @@ def lr_negative(counts: Counted) -> Number:
 @metric(
     title="Macro precision",
     needs=("labels",),
+    of_precision=True,
     rate=True,
     support=_class_support,
     formula="mean over classes of precision; a class never predicted counts as 0",
@@ -444,6 +452,7 @@ def recall_macro(counts: Counted) -> Number:
 @metric(
     title="Macro F1",
     needs=("labels",),
+    of_precision=True,
     rate=True,
     support=_class_support,
     formula="mean over classes of F1",
@@ -491,6 +500,7 @@ def f1_micro(counts: Counted) -> Number:
 @metric(
     title="Mean IoU",
     needs=("labels",),
+    of_precision=True,
     rate=True,
     support=_class_support,
     formula="mean over classes of TP / (TP + FP + FN)",
@@ -505,6 +515,7 @@ def iou_macro(counts: Counted) -> Number:
 @metric(
     title="MCC",
     needs=("labels", "one label"),
+    of_precision=True,
     bounds=(-1.0, 1.0),
     support=_agreement_support,
     baseline=lambda counts: 0.0,
@@ -521,6 +532,7 @@ def mcc(counts: Counted) -> Number:
 @metric(
     title="Cohen's kappa",
     needs=("labels", "one label"),
+    of_precision=True,
     bounds=(-1.0, 1.0),
     support=_agreement_support,
     baseline=lambda counts: 0.0,
@@ -555,6 +567,7 @@ def _moments(counts: Counted, margin: _Margin) -> list[Number]:
 @metric(
     title="Quadratic kappa",
     needs=("labels", "one label", "order"),
+    of_precision=True,
     bounds=(-1.0, 1.0),
     support=_agreement_support,
     baseline=lambda counts: 0.0,

@@ -170,6 +170,7 @@ def _at_level(
         rate=True,
         baseline=guessing,
         influence=influence,
+        of_precision=held != "specificity",
         formula=f"maximum of {sought} over thresholds with {held} >= {level:g}; 0 if none has it",
         use=f"The {held} is laid down, and models compete on {sought}.",
         misleads="The threshold is chosen on these very rows, and may miss the level on new ones.",

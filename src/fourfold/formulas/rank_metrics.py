@@ -53,6 +53,8 @@ class RankMetric(Metric):
     """Given its value: how much the rows of any steps move it. Without it there is no interval."""
     support: Callable[[Number, Number], Number] = lambda positives, negatives: positives
     """The rows that it rests on, which pad its intervals."""
+    of_precision: bool = False
+    """Whether it weighs false alarms against hits, so that one heavy negative row can lower it."""
     optimism: Callable[[float, float], float] | None = None
     """For a best value over thresholds: how far luck can raise it, given each class's rows."""
     error_bound: Callable[[Ranking, Ranking, float], float] | None = None
@@ -177,6 +179,7 @@ def _precision_bound(worst: Ranking, best: Ranking, value: float) -> float:
     sliced=True,
     needs=("ranking", "positive"),
     influence=lambda ranking, value: partial(_precision_influence, ranking, value),
+    of_precision=True,
     error_bound=_precision_bound,
     baseline=lambda ranking: ratio(ranking.pos.totals, ranking.totals),
     formula="mean over positive rows of the precision with that row's score as threshold",

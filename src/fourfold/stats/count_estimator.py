@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -45,6 +45,7 @@ _ALL_ENTRIES = 1 << 16  # up to so many, every slice lists every label
 _AT_ONCE = 1 << 20  # shifts
 
 Formula = Callable[[Counted], Number]
+Total = Literal["mass", "count", "square"]
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,9 @@ class LabelEstimator(Estimator[CountMetric]):
             for at, adds in zip((entries[0], *entries), self._adds, strict=True)
         ]
 
-    def _counted(self, values: Array) -> Counts:
-        """The counts that a value per cell adds up to."""
+    def _counted(self, total: Total) -> Counts:
+        """The counts that one of the cells' totals adds up to."""
+        values = getattr(self.cells, total)
         hits, actual, predicted = self._margins(values, self._entries, len(self._keys))
         role = np.full(len(self._keys), CLASS)
         return Counts(hits, actual, predicted, NAN, role, offsets=self._offsets)
@@ -126,16 +128,16 @@ class LabelEstimator(Estimator[CountMetric]):
 
     @lazy
     def counts(self) -> Counts:
-        return self._counted(self.cells.mass)
+        return self._counted("mass")
 
     @lazy
     def row_counts(self) -> Counts:
         """Counts of rows, whatever their weight."""
-        return self._counted(self.cells.count) if self.weighted else self.counts
+        return self._counted("count") if self.weighted else self.counts
 
     @lazy
     def _squares(self) -> Counts:
-        return self._counted(self.cells.square) if self.weighted else self.counts
+        return self._counted("square") if self.weighted else self.counts
 
     @lazy
     def effective(self) -> Counts:
@@ -250,6 +252,21 @@ class LabelEstimator(Estimator[CountMetric]):
 
         return self._proportion(share, clustered)
 
+    @lazy
+    def _heavy_weight(self) -> Number:
+        """That of a typical row, sum(w²) / sum(w), in the heaviest source of false alarms."""
+        squares, mass, rows = (
+            c.total - c.actual for c in (self._squares, self.counts, self.row_counts)
+        )
+        return self.counts.reduce(ratio(squares, mass * (rows > 0)), np.fmax)
+
+    def _heavy_support(self, metric: CountMetric) -> Number:
+        """How many such rows a metric rests on, which are few where they were downsampled."""
+        if metric.share:
+            return metric.share(self.counts)[1] / self._heavy_weight
+        assert metric.support
+        return metric.support(self.counts) / self._heavy_weight
+
     def takes_slices(self, metric: CountMetric) -> bool:
         return bool(metric.share or metric.support)
 
@@ -258,16 +275,18 @@ class LabelEstimator(Estimator[CountMetric]):
         if not anywhere(value == value):
             return Estimate(value)
         if metric.share:
-            return _through(metric, self.proportion(metric.share))._replace(value=value)
-        variance = self._variance(metric)
-        if metric.support:
-            return self.level.bounded(
-                value, variance, metric.support(self.effective), metric.bounds
-            )
-        down, up = (self.level.one_more(variance, step) for step in self._one_row(metric, value))
-        return Estimate(
-            value, clip(value - down, *metric.bounds), clip(value + up, *metric.bounds), variance
-        )
+            estimate = self.proportion(metric.share)
+        elif metric.support:
+            support = metric.support(self.effective)
+            estimate = self.level.bounded(value, self._variance(metric), support, metric.bounds)
+        else:
+            variance = self._variance(metric)
+            down, up = (self.level.one_more(variance, s) for s in self._one_row(metric, value))
+            low, high = (clip(end, *metric.bounds) for end in (value - down, value + up))
+            return Estimate(value, low, high, variance)
+        if self.weighted and metric.of_precision:
+            estimate = self.level.lowered(estimate, self._heavy_support(metric), metric.bounds)
+        return _through(metric, estimate)._replace(value=value)
 
     def _one_row(self, metric: CountMetric, value: Number) -> tuple[float, float]:
         """How far one more row can move a metric down and up."""
@@ -275,7 +294,14 @@ class LabelEstimator(Estimator[CountMetric]):
 
     def per_class(self, chosen: Collection[str] = ()) -> dict[str, Estimate]:
         """The metrics that each class has in a report of the chosen ones, one entry per label."""
-        return {m.name: _through(m, self.proportions(share)) for m, share in per_class(chosen)}
+        estimates = {}
+        for metric, share in per_class(chosen):
+            estimate = self.proportions(share)
+            if self.weighted and metric.of_precision:
+                support = share(self.counts)[1] / self._heavy_weight
+                estimate = self.level.lowered(estimate, support, metric.bounds)
+            estimates[metric.name] = _through(metric, estimate)
+        return estimates
 
     def baseline(self, metric: CountMetric) -> Number:
         return metric.baseline(self.counts) if metric.baseline else NAN
@@ -301,13 +327,17 @@ class LabelEstimator(Estimator[CountMetric]):
         support = minimum(*supports)
         return where(support == 0, NAN, support)
 
-    def paired_noise(self, metric: CountMetric, first: Self) -> PairedNoise | None:
-        """Cluster by cluster."""
-        variance, support = (
-            self.paired_by_cluster(metric, first),
-            self._paired_support(metric, first),
-        )
+    def _padded(self, metric: CountMetric, first: Self, variance: Number) -> PairedNoise:
+        """The noise in a difference. With weights it allows for one more heavy false alarm."""
+        if self.weighted and metric.of_precision:
+            steps = (metric(m.counts) / (1 + m._heavy_support(metric)) for m in (self, first))
+            variance = variance + np.nan_to_num(np.fmax(*map(np.square, steps)))
+        support = self._paired_support(metric, first)
         return PairedNoise(variance, support=support, jackknife=self.jackknife)
+
+    def paired_noise(self, metric: CountMetric, first: Self) -> PairedNoise | None:
+        """By leaving out each cluster under both models."""
+        return self._padded(metric, first, self.paired_by_cluster(metric, first))
 
 
 def _through(metric: CountMetric, share: Estimate) -> Estimate:
@@ -343,17 +373,17 @@ class CountEstimator(LabelEstimator):
         place[classes.classes :] = NAN
         self._pairs = Pairs(self.truth, self.pred, labels, place)
 
-    def _counted(self, values: Array) -> Counts:
-        counts, label = super()._counted(values), self._keys % len(self.labels)
+    def _counted(self, total: Total) -> Counts:
+        counts, label = super()._counted(total), self._keys % len(self.labels)
         role = self._classes.role[label]
-        total, answered = (spread(counts.reduce(m), self._entry_slices) for m in counts[1:3])
+        rows, answered = (spread(counts.reduce(m), self._entry_slices) for m in counts[1:3])
         return counts._replace(
-            predicted=np.where(counts.predicted == answered, total, counts.predicted),  # exactly
-            total=total,
+            predicted=np.where(counts.predicted == answered, rows, counts.predicted),  # exactly
+            total=rows,
             role=role if self._classes.listed else role * (counts.actual > 0),
             place=self._pairs.place[label],
             pairs=self._pairs,
-            weigh=lambda per_cell: self._cell_sums(values * per_cell),
+            weigh=lambda per_cell: self._cell_sums(getattr(self.cells, total) * per_cell),
         )
 
     @lazy
@@ -482,7 +512,7 @@ class CountEstimator(LabelEstimator):
             variance = self._row_variance(
                 self.influence(metric) - self._as_first(first).influence(metric)
             )
-        return PairedNoise(variance, support=self._paired_support(metric, first))
+        return self._padded(metric, first, variance)
 
 
 class MultilabelEstimator(LabelEstimator):
@@ -506,8 +536,9 @@ class MultilabelEstimator(LabelEstimator):
         super().__init__(outcomes, labels, (label, label), adds, rows.design or blocks, rows.level)
         self._rows = rows
 
-    def _counted(self, values: Array) -> Counts:
-        return super()._counted(values)._replace(total=spread(self._rows._mass, self._entry_slices))
+    def _counted(self, total: Total) -> Counts:
+        rows = self._rows._cell_sums(getattr(self._rows.cells, total))
+        return super()._counted(total)._replace(total=spread(rows, self._entry_slices))
 
     @lazy
     def jackknife(self) -> Jackknife:

@@ -86,6 +86,11 @@ class ConfidenceLevel:
         low, high = self.padded((value - least) / width, variance / width**2, support)
         return Estimate(value, least + width * low, least + width * high, variance, support)
 
+    def lowered(self, estimate: Estimate, support: Number, bounds: tuple[float, float]) -> Estimate:
+        """With a lower limit that also allows for two more errors among `support` heavier rows."""
+        low = self.bounded(estimate.value, estimate.variance, support, bounds).low
+        return estimate._replace(low=where(low < estimate.low, low, estimate.low))
+
     def skewed_t(self, skew: Number, rows: Number) -> Number:
         """The standard errors up to a mean's upper limit, given the rows' skew (Hall, 1992)."""
         t, tilt = self.t(rows - 1), skew / np.sqrt(rows)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fourfold.formulas.declaration import ratio
 from fourfold.formulas.label_metrics import mean_support
 from fourfold.formulas.rank_metrics import RankMetric
 from fourfold.kernels.arrays import Array, is_large
@@ -69,6 +70,7 @@ class RankEstimator(Estimator[RankMetric]):
         assert rows.scores
         self._rows, self._scores, self._model, self.columns = rows, rows.scores, model, columns
         self._logits, self._measured = logits, dict[str, _Measured]()
+        self._weighted = rows.setting.layout.weight is not None
         paired = sum(m.score is not None for m in rows.setting.layout.models) > 1
         self._traced = (
             (paired and columns != [LIKELIEST]) or bool(rows.setting.design) or len(columns) > 1
@@ -152,6 +154,12 @@ class RankEstimator(Estimator[RankMetric]):
             else allowing_for_sample(variance, len(influence), support)
         )
 
+    @lazy
+    def _heavy_support(self) -> Number:
+        """The positives' weight in typical negative rows, which is few if those are downsampled."""
+        pos, neg = self._only_as_kept.runs
+        return ratio(pos.side.totals * neg.side.totals, neg.squares.totals)
+
     def _measure(self, metric: RankMetric) -> _Measured:
         scores, width = self._scores, len(self.columns)
         jobs = spans(width, max(_JOB_COLUMNS, -(-width // _JOBS)))
@@ -182,8 +190,11 @@ class RankEstimator(Estimator[RankMetric]):
             influence /= spread(np.maximum(count, 1), scores.segmented.slices)
             if width > 1 or anywhere(variance != variance):
                 variance = np.fmin(variance, self._variance(influence, support))
-        estimate = self._rows.setting.level.bounded(mean.value, variance, support, metric.bounds)
+        level = self._rows.setting.level
+        estimate = level.bounded(mean.value, variance, support, metric.bounds)
         estimate = estimate._replace(low=maximum(estimate.low - mean.optimism, metric.bounds[0]))
+        if metric.of_precision and self._weighted:
+            estimate = level.lowered(estimate, self._heavy_support, metric.bounds)
         return _Measured(
             estimate.widened(mean.bound, metric.bounds), mean.baseline, columns, influence
         )
@@ -229,5 +240,8 @@ class RankEstimator(Estimator[RankMetric]):
             variance = self._variance(ours.influence - theirs.influence, ours.estimate.support)
         else:
             variance = self.paired_by_cluster(metric, first)
+        if metric.of_precision and self._weighted:  # allow for one more heavy false alarm
+            step = maximum(ours.estimate.value, theirs.estimate.value) / (1 + self._heavy_support)
+            variance = variance + np.nan_to_num(step**2)
         # A floor, not a pad, so that DeLong's own test stands wherever rows are not too few.
         return PairedNoise(maximum(variance, support**-2.0), support=math.inf)
