@@ -489,3 +489,10 @@ def test_a_typed_true_is_ignored_in_a_column_of_booleans(tmp_path):
     frame.to_parquet(tmp_path / "rows.parquet")
     for data in frame, tmp_path / "rows.parquet", saved(frame, tmp_path):
         assert evaluate(data=data, ignore="True").results.rows == 2
+
+
+@pytest.mark.parametrize("score", [SURE, (Y == FLAG) * 1.0])
+def test_a_saved_stream_remembers_what_its_score_is(score, tmp_path):
+    Evaluator("binary").update(Y[:298], FLAG[:298], score=score[:298]).save(tmp_path / "x.tally")
+    state = Evaluator.load(tmp_path / "x.tally").update(Y[298:], FLAG[298:], score=score[298:])
+    samples.assert_same(state.report(), evaluate(Y, FLAG, score=score))

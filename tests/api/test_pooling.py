@@ -140,3 +140,12 @@ def test_a_stream_refuses_the_batch_that_would_pool_them():
     state = Evaluator("binary").update(data=frame[:80])
     with pytest.raises(InputError, match="split"):
         state.update(data=frame[80:])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_feature_that_a_few_ids_happen_to_share_is_no_run(seed):
+    random = np.random.default_rng(seed)
+    question = np.arange(60) // 3
+    data = {"question_id": question, "y_true": random.integers(3, size=20)[question]}
+    data |= {"y_pred": random.integers(3, size=60), "age": [30, 40, 50] * 2 + [*range(60, 87)] * 2}
+    assert evaluate(data=data).results.rows == 60

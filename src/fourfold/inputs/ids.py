@@ -102,7 +102,7 @@ class IdSample:
         ids, commonest = np.unique(self.ids, return_inverse=True)[1], values[sizes.argsort()[-2:]]
         second, first = (np.bincount(ids[keys == x], minlength=len(ids)) for x in commonest)
         shared = (first == second)[second > 0]
-        return bool(shared.mean() >= 0.9 and shared.sum() > max(1, np.count_nonzero(first) / 2))
+        return bool(shared.mean() >= 0.9 and shared.sum() > max(1, self.distinct / 2))
 
     def are_clusters(self, name: str) -> bool:
         """Cases that are numbered anew in each file are not, nor are a few codes for the truth."""

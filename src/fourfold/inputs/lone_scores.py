@@ -114,8 +114,8 @@ class LoneScore:
         """
         lows = sorted(band.low for band in self.bands.values())
         high = max((band.high for band in self.bands.values()), default=math.inf)
-        scale = 1 if high <= 1 + _ROUNDING else 100 if 50 <= high <= 100 and lows[1:] else math.inf
-        return scale if sum((lows * 2)[:2]) >= scale - _ROUNDING else None
+        scale = 1 if high <= 1 + _ROUNDING else 100 if 50 <= high <= 100 and lows[1:] else None
+        return scale if scale and sum((lows * 2)[:2]) >= scale - _ROUNDING else None
 
     @property
     def in_doubt(self) -> bool:

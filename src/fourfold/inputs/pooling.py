@@ -45,7 +45,7 @@ _LONGEST_ID = 64  # characters
 
 def splits_in(name: str, column: Column) -> list[Split]:
     """Which of training rows and others a column marks."""
-    if letters(name) in ("istrain", "istest"):
+    if letters(name) in ("istrain", "istest") and len(column.shape) == 1:
         return [*_SPLITS][: len(labels_of(column, 2))]
     words = map(letters, map(str, column.used()[:8])) if isinstance(column, Coded) else ()
     return [split for word in words for split in _SPLITS if re.fullmatch(_SPLITS[split], word)]
