@@ -118,7 +118,7 @@ def _unnamed_runs(sample: IdSample, witness: str, suspects: Sequence[Role]) -> R
     """Folds and designs repeat their truths too, but those are sorted, or few and repeated."""
     marks = [role for role in suspects if sample.in_step(sample.beside[role])]
     if not marks or kind_of(witness) in IDS:
-        return next(iter(marks), None)
+        return marks[0] if marks and sample.distinct > _FEW_CASES / 2 else None
     keys, truth = sample.beside[marks[0]], sample.beside.get(TRUTH, sample.ids)
     first_run, classes = truth[keys == keys[0]], len(np.unique(truth))
     is_sorted = np.count_nonzero(np.diff(first_run)) < classes < sample.distinct
