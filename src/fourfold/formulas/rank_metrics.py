@@ -191,6 +191,7 @@ def average_precision(ranking: Ranking) -> Number:
 
     def area(steps: Steps) -> Array:
         mass, tp, fp = _flagged(ranking, steps)
-        return np.asarray(mass * tp / (tp + fp))
+        weighted: Array = mass * tp / (tp + fp)
+        return weighted
 
     return _at_most_1(ratio(ranking.add(area), ranking.pos.totals))

@@ -14,7 +14,7 @@ from fourfold.errors import InputError
 from fourfold.formulas import losses, rowwise
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.rowwise import Logits, by_block
-from fourfold.kernels.arrays import Array
+from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
 from fourfold.kernels.score_rows import places
@@ -320,3 +320,18 @@ def tally_sums(
     holder = next(filter(None, later), None) if each[0] else None
     first = holder.of_first([term.name for _, term in each[0]]) if holder else sums(each[0])
     return first, *later
+
+
+def tally_values(models: Sequence[Mapping[str, Array]], rows: Segmented) -> tuple[Sums, ...]:
+    """The same for values that have been worked out already, by name for each model."""
+
+    def sums(values: Mapping[str, Array]) -> Sums:
+        terms = [Term(name, losses.given, column, 0.0) for name, column in values.items()]
+        return Sums.build(terms, terms[0].pred, rows, is_large(terms[0].pred))
+
+    def earlier(model: int) -> dict[str, Array]:
+        few = len(models[model]) * len(models) <= _MOST_PAIRED
+        others = enumerate(models[: model if few else 1])
+        return {prefix(at) + name: v for at, values in others for name, v in values.items()}
+
+    return sums(models[0]), *(sums({**models[at], **earlier(at)}) for at in range(1, len(models)))

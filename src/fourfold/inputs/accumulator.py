@@ -23,8 +23,9 @@ from fourfold.inputs.validation import validated
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
-from fourfold.rows.batch import ROW, TARGET, TRUTH, Origin, Part, Role, moved
+from fourfold.rows.batch import GROUP, ROW, TARGET, TRUTH, Origin, Part, Role, moved
 from fourfold.rows.checked import Checked
+from fourfold.rows.groups import Grouping, check_groups
 from fourfold.rows.scores import SUREST
 from fourfold.rows.tallying import summarise
 from fourfold.tallies.budget import LEAST_MEMORY
@@ -32,6 +33,7 @@ from fourfold.tallies.setup import Layout, Options, check_same
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.undecided import shared_options
+from fourfold.wording import plural
 
 MOST_LABELS = 200_000
 """Different values in a column of labels."""
@@ -172,8 +174,14 @@ class Accumulator:
             return
         check_same(self.layout or layout, layout, what)
         fresh = {role: labels - self._seen.get(role, set()) for role, labels in seen.items()}
+        if split := len(seen.get(GROUP, ())) - len(fresh.get(GROUP, ())):
+            unit = TASKS[self.options.task].unit
+            raise InputError(
+                f"{what} share {plural(split, unit)}, whose rows can only be judged together. "
+                f"Put all rows of a {unit} in one batch."
+            )
         for role, new in fresh.items():
-            if new:
+            if new and role != GROUP:
                 _check_labels(role, self._seen.get(role, set()), new, self.options, layout)
         self.layout = max(self.layout or layout, layout, key=lambda one: bool(one.order))
         for role, new in fresh.items():
@@ -194,6 +202,11 @@ class Accumulator:
         """Check a batch and take it. While `streaming`, its arrays may change afterwards."""
         rows = validated(roles, batch, self.options, self.layout)
         seen = {role: set(c.used()) for role, c in rows.columns.items() if isinstance(c, Coded)}
+        if GROUP in rows.columns:
+            check_groups(rows, {**roles.given, **batch.shaping.given})
+            if streaming and GROUP in roles.given:
+                keys = rows.numbers(GROUP)
+                seen[GROUP] = set(keys[Grouping.of(keys).first_rows].tolist())
         self._admit(rows.layout, seen | crossings_in(rows), "This batch and the earlier ones")
         if (
             not streaming

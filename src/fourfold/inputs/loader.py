@@ -28,7 +28,7 @@ from fourfold.inputs.ids import FILE
 from fourfold.inputs.items import Context, counted
 from fourfold.inputs.shapes import flattened
 from fourfold.kernels.arrays import Array, on_device, to_host
-from fourfold.rows.batch import COUNT, TRUTH, Given, Origin, Part, Role, by_name
+from fourfold.rows.batch import COUNT, GROUP, TRUTH, Given, Origin, Part, Role, by_name
 from fourfold.sources.source import Batch, Source, Wanted
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
@@ -38,7 +38,15 @@ R = TypeVar("R")
 
 _PLACE = re.compile(r"(.*?), ((?:line|row|record) \d+(?:,\d{3})*)")
 _MANY_LOGITS = 1 << 18  # fewer are cheaper to copy, and to tally with other batches
-_READ_AS: dict[Part, int] = {"truth": 0, "pred": 0, "by": 2, "split": 2, "cluster": 3, "id": 3}
+_READ_AS: dict[Part, int] = {
+    "truth": 0,
+    "pred": 0,
+    "by": 2,
+    "split": 2,
+    "cluster": 3,
+    "id": 3,
+    "group": 3,
+}
 """Where in `Wanted` the columns of each part go. The rest are numbers."""
 
 
@@ -108,6 +116,8 @@ class Loader:
         job = _Pass(roles, self.options, self.earlier, self.first_item, from_files, not distributed)
         if source is None or not (wanted := job.wanted()).names:
             return job.run(work, [Batch({}, "row {:,}".format)])
+        if (group := roles.given.get(GROUP)) and group.columns:
+            source = source.grouped(group.columns)
         return source.fold(wanted, partial(job.run, work), merge)
 
 

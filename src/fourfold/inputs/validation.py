@@ -32,7 +32,7 @@ from fourfold.inputs.lists import tags_as_matrices
 from fourfold.inputs.prices import check_cost
 from fourfold.inputs.slicing import slice_values
 from fourfold.kernels.arrays import Array
-from fourfold.rows.batch import CLUSTER, ROW, TRUTH, Given, Offered, Outputs, Part, Role
+from fourfold.rows.batch import CLUSTER, GROUP, ROW, TRUTH, Given, Offered, Outputs, Part, Role
 from fourfold.rows.checked import Checked
 from fourfold.rows.scores import as_probabilities
 from fourfold.tallies.clusters import cluster_keys
@@ -137,7 +137,7 @@ def _checked(roles: Roles, batch: Offered, shaping: Shaping) -> tuple[Outputs, L
             columns[role] = _amounts(column, role.part, given.name)
         elif role.part == "by":
             columns[role] = slice_values(column, given)
-        elif role.part == "cluster":
+        elif role in (CLUSTER, GROUP):
             column = flat(column, given.name)
             if not given.guessed:
                 refuse_gaps(column, given.name)
@@ -265,7 +265,10 @@ def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | N
     if not batch.rows:
         return result
     roles = replace(roles, given={**roles.given, **batch.shaping.given})
-    raw = {r: tidied(c) if r.part in ("by", "cluster") else c for r, c in batch.columns.items()}
+    raw = {
+        r: tidied(c) if r.part in ("by", "cluster", "group") else c
+        for r, c in batch.columns.items()
+    }
     raw |= {ROW: batch.origin.positions} if batch.origin else {}
     if options.missing == "wrong" and TRUTH not in raw:
         grades = (role for role in batch.columns if role.part == "pred")

@@ -26,6 +26,7 @@ Part = Literal[
     "count",
     "cluster",
     "time",
+    "group",
     "cost_fp",
     "cost_fn",
     "row",
@@ -44,6 +45,8 @@ class Role(NamedTuple):
 
 TRUTH = Role("truth")
 CLUSTER, COUNT = Role("cluster"), Role("count")
+GROUP = Role("group")
+"""The id of the query, series or sentence that a row is part of, where those are the units."""
 ROW = Role("row")
 """Where each row stood in its batch, if mistakes are to be listed."""
 TARGET = Role("target")
