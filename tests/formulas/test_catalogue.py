@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import samples
 from pytest import approx
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics as sk
+from sklearn.linear_model import LogisticRegression
 
 from fourfold import Evaluator, InputError, evaluate
 from fourfold.formulas.catalogue import ALIASES, METRICS, find
@@ -32,6 +33,11 @@ def ece(y, score, sample_weight):
         np.searchsorted(np.arange(1, 10) / 10, score, "right"), sample_weight * (y - score)
     )
     return abs(gaps).sum() / sample_weight.sum()
+
+
+def slope(y, score, sample_weight):
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+    return model.fit(special.logit(score)[:, None], y, sample_weight).coef_.item()
 
 
 def mean_of(value):
@@ -73,6 +79,7 @@ REFERENCES = {
         "precision_at_recall_0.9": best("precision", "recall", 0.9),
         "brier": sk.brier_score_loss,
         "ece": ece,
+        "calibration_slope": slope,
     },
     "multiclass": {
         "accuracy": likeliest(sk.accuracy_score),

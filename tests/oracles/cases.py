@@ -28,7 +28,8 @@ _AVERAGES = "accuracy precision_macro recall_macro f1_macro f1_weighted f1_micro
 METRICS = {
     "binary": """accuracy balanced_accuracy precision recall specificity npv false_alarm_rate
         flagged f1 f2 iou mcc kappa lr_positive lr_negative roc_auc gini average_precision ks
-        recall_at_precision_0.7 recall_at_specificity_0.8 precision_at_recall_0.8 log_loss brier""",
+        recall_at_precision_0.7 recall_at_specificity_0.8 precision_at_recall_0.8 log_loss brier
+        calibration_slope""",
     "multiclass": f"{_AVERAGES} balanced_accuracy mcc kappa roc_auc top_2_accuracy log_loss brier",
     "ordinal": "quadratic_kappa accuracy balanced_accuracy kappa",
     "multilabel": f"{_AVERAGES} roc_auc log_loss brier",

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
+from statsmodels.genmod.families import Binomial
+from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.stats.proportion import proportion_confint
 
 Z = stats.norm.ppf(0.975)
@@ -447,6 +449,32 @@ class OfRanks:
         return difference(self.value - first.value, max(variance, self.support**-2), most=most)
 
 
+class Slope:
+    """A logistic regression on the score's logit, with the sandwich's influences."""
+
+    def __init__(self, name, rows):
+        inside = (rows.score > 0) & (rows.score < 1)
+        x = np.column_stack(
+            [np.ones(len(inside)), special.logit(np.where(inside, rows.score, 0.5))]
+        )
+        weight = rows.weight * inside
+        fit = GLM(rows.truth[inside], x[inside], Binomial(), var_weights=weight[inside]).fit(
+            tol=1e-14
+        )
+        share = special.expit(x @ fit.params)
+        bread = np.linalg.inv((x.T * weight * share * (1 - share)) @ x)
+        self.rows, self.value = rows, fit.params[1]
+        self.influence = (rows.truth - share) * inside * (x @ bread[1])
+        self.limits = self.value + Z * np.sqrt(linear_variance(self.influence, rows)) * np.array(
+            [-1, 1]
+        )
+
+    def minus(self, first):
+        variance = linear_variance(self.influence - first.influence, self.rows)
+        floor = kish(self.rows.weight * self.rows.truth) ** -2
+        return difference(self.value - first.value, max(variance, floor))
+
+
 def _outcomes(rows):
     """0 or 1 for each score."""
     return rows.truth if rows.truth.shape == rows.score.shape else Table(rows).actual.T
@@ -683,4 +711,4 @@ def estimate(name, rows):
         return Share(name, rows)
     if name in OF_COUNTS:
         return OfCounts(name, rows)
-    return (Median if name == "median_ae" else OfRanks)(name, rows)
+    return {"median_ae": Median, "calibration_slope": Slope}.get(name, OfRanks)(name, rows)

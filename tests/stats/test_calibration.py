@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import samples
+import statsmodels.api as sm
 from pytest import approx
+from scipy.special import expit
 
 from fourfold import evaluate
 
@@ -64,7 +66,14 @@ def test_a_right_total_does_not_hide_wrong_rare_probabilities():
     y, z = drawn(100_000, -7)
     flat = np.exp(z / 3) * y.sum() / np.exp(z / 3).sum()
     assert flat.max() < 0.1
-    assert "rows given about" in said(evaluate(y, score=flat))
+    assert "too close together" in said(evaluate(y, score=flat))
+
+
+def test_a_right_total_and_slope_do_not_hide_one_wrong_range():
+    random = np.random.default_rng(0)
+    p = random.random(20_000)
+    y = random.random(20_000) < p + 0.3 * ((abs(p - 0.45) < 0.05) * 1 - (abs(p - 0.55) < 0.05))
+    assert "rows given about" in said(evaluate(y, score=p))
 
 
 def test_copies_in_a_cluster_are_not_more_evidence():
@@ -123,3 +132,93 @@ def test_past_the_memory_budget_clusters_neither_hide_nor_invent_a_fault(columns
         report = evaluate(y, score=score[cluster], cluster=cluster, memory=10**6)
         assert "memory budget" in " ".join(report.results.setup)
         assert bool(said(report)) == found
+
+
+def slope_of(y, **given):
+    return evaluate(y, metrics=["calibration_slope"], **given)["calibration_slope"]
+
+
+@pytest.mark.parametrize(
+    ("factor", "words"), [(1.5, "too extreme"), (0.65, "too close together"), (1, "")]
+)
+def test_a_slope_that_is_off_is_found_on_a_thousand_rows(factor, words):
+    messages = []
+    for seed in range(20):
+        y, z = drawn(1000, 0, seed)
+        messages.append(said(evaluate(y, score=expit(factor * z))))
+    assert sum(words in message and bool(message) == bool(words) for message in messages) >= 18
+
+
+def test_a_slope_that_is_clearly_but_harmlessly_off_raises_nothing():
+    y, z = drawn(200_000, 0)
+    slight = evaluate(y, score=expit(1.1 * z))
+    assert slight.results.calibration[0].slope_high < 1 and not said(slight)
+    narrow = evaluate(y, score=expit(0.03 * np.random.default_rng(1).normal(size=len(y))))
+    assert narrow.results.calibration[0].slope_high < 1 and not said(narrow)
+
+
+@pytest.mark.parametrize("design", ["plain", "weight", "cluster", "ties", "float32"])
+@pytest.mark.parametrize("rows", [100, 7000, 100_000])
+def test_the_table_s_slope_is_the_metric_s(rows, design):
+    y, z = drawn(rows, -2)
+    z = z.round() if design == "ties" else z
+    given = {
+        "weight": {"weight": np.random.default_rng(1).lognormal(size=rows)},
+        "cluster": {"cluster": z.argsort().argsort() // 5},
+    }.get(design, {}) | {"score": expit(1.2 * z).astype("f4" if design == "float32" else "f8")}
+    exact, (row,) = slope_of(y, **given), evaluate(y, **given).to_dict()["calibration"]
+    limits = row["slope"], row["slope_low"], row["slope_high"]
+    assert limits == approx((exact.value, exact.low, exact.high), abs=2e-4)
+
+
+@pytest.mark.parametrize("role", ["score", "logits"])
+def test_the_slope_and_its_interval_are_statsmodels(role):
+    y, z = drawn(3000, -4)
+    fit = sm.Logit(y, sm.add_constant(2 * z + 3)).fit(disp=0, cov_type="HC0")
+    slope = slope_of(y, **{role: 2 * z + 3 if role == "logits" else expit(2 * z + 3)})
+    assert (slope.value, slope.low, slope.high) == approx((fit.params[1], *fit.conf_int()[1]))
+
+
+def test_probabilities_of_0_and_1_have_no_logit_and_are_left_out():
+    y, z = drawn(500, 0)
+    sure = slope_of(np.r_[y, 0, 1, 0, 1], score=np.r_[expit(z), 0, 0, 1, 1])
+    assert sure.value == approx(slope_of(y, score=expit(z)).value)
+
+
+@pytest.mark.parametrize(
+    "score",
+    [
+        [0.3] * 4,
+        [0.1, 0.2, 0.6, 0.9],
+        [0.9, 0.8, 0.2, 0.1],
+        [0.1, 0.5, 0.5, 0.9],
+        [0.5, 0.5, 0.5, 0.9],
+    ],
+)
+def test_constant_or_separating_scores_have_no_slope(score):
+    assert slope_of([0, 0, 1, 1], score=score).value is None
+    assert evaluate([0, 0, 1, 1], score=score).results.calibration[0].slope is None
+
+
+def test_past_the_memory_budget_the_slope_is_within_its_bound():
+    y, z = drawn(200_000, -2)
+    reduced = slope_of(y, score=expit(2 * z), memory=10**6)
+    assert abs(reduced.value - slope_of(y, score=expit(2 * z)).value) <= reduced.bound < 0.002
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        (2, 1, "better"),
+        (0.5, 1, "better"),
+        (1, 2, "worse"),
+        (1, 0.5, "worse"),
+        (1.25, 5 / 6, "unclear"),
+    ],
+)
+def test_the_slope_nearer_1_is_the_better(old, new, verdict):
+    y, z = drawn(5000, -1)
+    score = {"old": expit(old * z), "new": expit(new * z)}
+    report = evaluate(y, score=score, metrics=["calibration_slope"])
+    assert report.results.differences[0].verdict == verdict
+    assert bool(report.require("no-regression")) == (verdict != "worse")

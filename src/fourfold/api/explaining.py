@@ -77,10 +77,9 @@ def explanation(name: str) -> str:
     if metric is None:
         raise InputError(f"There is no metric {quoted(name)}. {instead_of(name)}")
     low, high = ("no limit" if math.isinf(end) else number(end) for end in metric.bounds)
-    best = {"high": "higher is better", "low": "lower is better", "zero": "0 is best"}[metric.best]
     entries = {
         "Formula": metric.formula,
-        "Range": f"{'any number' if low == high else f'{low} to {high}'}; {best}",
+        "Range": f"{'any number' if low == high else f'{low} to {high}'}; {metric.direction}",
         "Use when": metric.use,
         "Misleads": metric.misleads,
     }

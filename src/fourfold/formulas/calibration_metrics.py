@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.formulas.declaration import ratio
+from fourfold.formulas.declaration import ANY_NUMBER, ratio, safe_divide
 from fourfold.formulas.rank_metrics import metric
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.segments import Number
+from fourfold.tallies.extras import times
 from fourfold.tallies.ranking import Ranking, Side
+from fourfold.tallies.runs import expit
 
 BINS = 10
+_MOST_STEPS = 32  # of Newton's method; separated rows take 37 to be fitted within rounding
+_FINE = (1 - np.cos(np.linspace(0, math.pi, 300))) / 2  # quantiles, closest where logits spread out
 
 
 class Bins(NamedTuple):
@@ -43,6 +48,31 @@ def bin_scores(ranking: Ranking, edges: Array) -> Bins:
     """Total the rows between rising inner edges."""
     pos, neg = _binned(ranking.pos, edges), _binned(ranking.neg, edges)
     return Bins(pos[0] + neg[0], pos[0], pos[1] + neg[1])
+
+
+class NarrowBins(NamedTuple):
+    """A summary of fixed size, whose ranges are so narrow that their means can stand for the rows.
+
+    Mass and score have a row for positives, and one for negatives.
+    """
+
+    edges: Array
+    mass: Array
+    score: Array
+
+    @classmethod
+    def of(cls, ranking: Ranking) -> NarrowBins:
+        sides = ranking.pos, ranking.neg
+        ends = np.array([0, 1], np.result_type(sides[0].score, "f4"))  # each in a range of its own
+        edges = [np.nextafter(ends[:1], ends[1:]), ends[1:]]
+        edges += [s.score[np.rint(_FINE * (len(s) - 1)).astype(np.intp)] for s in sides if len(s)]
+        distinct = np.unique(np.concatenate(edges))
+        mass, total = np.stack([_binned(side, distinct) for side in sides], 1)
+        return cls(distinct, mass, safe_divide(total, mass))
+
+    def line(self) -> CalibrationLine:
+        positive = np.arange(self.mass.size) < self.mass.size / 2
+        return CalibrationLine().fitted(self.score.ravel(), positive, self.mass.ravel())
 
 
 def calibration_gap(bins: Bins) -> Number:
@@ -79,3 +109,67 @@ def gap_bound(worst: Ranking, best: Ranking) -> float:
 def ece(ranking: Ranking) -> Number:
     """How far the stated probabilities are, on average, from how often the event happens."""
     return calibration_gap(bin_scores(ranking, even_edges()))
+
+
+def _logits(score: Array) -> tuple[Array, Array]:
+    """The logits, with 0 for a probability of 0 or 1, and a mask of the others."""
+    inside = (score > 0) & (score < 1)
+    share = np.where(inside, score, 0.5).astype(np.float64, copy=False)
+    return np.log(share / (1 - share)), inside
+
+
+class CalibrationLine(NamedTuple):
+    """Cox's (1958) logistic regression of the outcome on the score's logit."""
+
+    intercept: float = 0.0
+    slope: float = 0.0
+    centre: float = math.nan
+    """The mean logit, weighted by each row's binomial variance."""
+    information: float = math.nan
+    """Fisher's, for the slope."""
+
+    def influence(self, score: Array, positive: Array | bool) -> Array:
+        """How much one unit of such a row's weight moves the slope."""
+        logit, inside = _logits(score)
+        residual = positive - expit(self.intercept + self.slope * logit)
+        return np.asarray(residual * inside * (logit - self.centre) / self.information)
+
+    def fitted(self, score: Array, positive: Array, weight: Array | None) -> CalibrationLine:
+        """By Newton's method from this line. The slope is NaN if a threshold separates the rows."""
+        (logit, inside), (intercept, slope) = _logits(score), self[:2]
+        weight = times(weight, inside)
+        varies = logit.min(where=inside, initial=np.inf) < logit.max(where=inside, initial=-np.inf)
+        for _ in range(_MOST_STEPS if varies else 0):
+            share = expit(intercept + slope * logit)
+            variance, residual = weight * share * (1 - share), weight * (positive - share)
+            centre = ratio(variance @ logit, total := variance.sum())
+            information = variance @ np.square(offset := logit - centre)
+            step, shift = ratio(residual @ offset, information), ratio(residual.sum(), total)
+            intercept, slope = intercept + shift - step * centre, slope + step
+            if not abs(step) + abs(shift) > 1e-9 * max(1.0, abs(slope)):
+                return CalibrationLine(intercept, slope, centre, information)
+        return CalibrationLine(math.nan, math.nan)
+
+
+def _exact_line(ranking: Ranking) -> CalibrationLine:
+    """The summary gives a start from which it takes only a few passes over the rows."""
+    pos, neg = ranking.pos, ranking.neg
+    score = np.concatenate([pos.score, neg.score])
+    weight = None if pos.mass is None or neg.mass is None else np.concatenate([pos.mass, neg.mass])
+    return NarrowBins.of(ranking).line().fitted(score, np.arange(len(score)) < len(pos), weight)
+
+
+@metric(
+    title="Calibration slope",
+    needs=("probabilities", "positive"),
+    best="one",
+    bounds=ANY_NUMBER,
+    row_influence=lambda ranking: _exact_line(ranking).influence,
+    formula="slope of a logistic regression of the outcome on logit(score), without the rows "
+    "whose score is 0 or 1",
+    use="You check a risk model for overfitting, or on a new population.",
+    misleads="It can be 1 while all probabilities are too high or too low.",
+)
+def calibration_slope(ranking: Ranking) -> float:
+    """Whether the probabilities are too extreme (below 1) or too timid (above 1)."""
+    return _exact_line(ranking).slope

@@ -32,7 +32,7 @@ Need = Literal[
 """What a model must offer for a metric to apply: predicted labels, just one per row, a positive
 class, classes in a meaningful order, scores that order the rows, probabilities, a score per
 class, predicted quantities, a grade per row, or grades that are all 0 or 1."""
-Best = Literal["high", "low", "zero"]
+Best = Literal["high", "low", "zero", "one"]
 
 UNBOUNDED = (0.0, math.inf)
 ANY_NUMBER = (-math.inf, math.inf)
@@ -52,6 +52,21 @@ class Description:
     bounds: tuple[float, float] = (0.0, 1.0)
     rate: bool = False
     """Whether people read it as a percentage."""
+
+    @property
+    def ideal(self) -> float:
+        """The best value, which can be infinite. The nearer a metric is to it, the better."""
+        return {"high": self.bounds[1], "low": self.bounds[0], "zero": 0.0, "one": 1.0}[self.best]
+
+    @property
+    def two_sided(self) -> bool:
+        """Whether it can miss its ideal in either direction."""
+        return self.best in ("zero", "one")
+
+    @property
+    def direction(self) -> str:
+        """Which values are better, in words."""
+        return f"{self.ideal:g} is best" if self.two_sided else f"{self.best}er is better"
 
 
 @dataclass(frozen=True)

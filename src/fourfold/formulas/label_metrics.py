@@ -108,7 +108,7 @@ def _rows(counts: Counted) -> Number:
     return counts.add(lambda c: c.actual)
 
 
-def _hits(counts: Counted) -> tuple[Number, Number]:
+def right_rows(counts: Counted) -> tuple[Number, Number]:
     return counts.add(lambda c: c.hits), _rows(counts)
 
 
@@ -120,8 +120,12 @@ def fourfold_table(counts: Counted) -> tuple[Number, Number, Number, Number]:
     return tp, negatives - tn, positives - tp, tn
 
 
+def positive_rows(counts: Counted) -> tuple[Number, Number]:
+    return counts.add(lambda c: c.actual * (c.role == POSITIVE)), _rows(counts)
+
+
 def _positive_share(counts: Counted) -> Number:
-    return ratio(counts.add(lambda c: c.actual * (c.role == POSITIVE)), _rows(counts))
+    return ratio(*positive_rows(counts))
 
 
 def _true_classes(counts: Counts) -> Number:
@@ -178,7 +182,7 @@ def _agreement_support(counts: Counts) -> Number:
     title="Accuracy",
     needs=("labels",),
     rate=True,
-    share=_hits,
+    share=right_rows,
     whole_rows=True,
     baseline=lambda counts: ratio(counts.reduce(counts.actual, np.maximum), _rows(counts)),
     formula="right predictions / all rows",
@@ -187,7 +191,7 @@ def _agreement_support(counts: Counts) -> Number:
 )
 def accuracy(counts: Counted) -> Number:
     """Of all rows, the share that the model got right."""
-    return ratio(*_hits(counts))
+    return ratio(*right_rows(counts))
 
 
 @metric(

@@ -50,7 +50,9 @@ class RankMetric(Metric):
     baseline: Callable[[Ranking], Number] | None = None
     """What a model that ignores its input scores."""
     influence: Callable[[Ranking, Any], Moves] | None = None
-    """Given its value: how much the rows of any steps move it. Without it there is no interval."""
+    """Given its value: how much the rows of any steps move it. An interval needs it or the next."""
+    row_influence: Callable[[Ranking], Callable[[Array, Array | bool], Array]] | None = None
+    """For a smooth function of the scores: the influence of rows, by their score and class."""
     support: Callable[[Number, Number], Number] = lambda positives, negatives: positives
     """The rows that it rests on, which pad its intervals."""
     of_precision: bool = False

@@ -5,25 +5,22 @@ With two classes they are those of the positive one; with more, of each row's li
 
 from __future__ import annotations
 
+import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.findings import SURE, Finding
-from fourfold.formulas.calibration_metrics import bin_scores, even_edges
-from fourfold.formulas.declaration import ratio
-from fourfold.kernels.segments import Number
+from fourfold.findings import FEW_IN_CLASS, SURE, Finding
+from fourfold.formulas.calibration_metrics import bin_scores, calibration_slope, even_edges
+from fourfold.formulas.declaration import ANY_NUMBER, ratio, safe_divide
 from fourfold.stats.comparisons import is_inverted
 from fourfold.stats.distributions import chi_square_tail
 from fourfold.stats.evaluation import ClassifierEvaluation
-from fourfold.stats.intervals import ConfidenceLevel
+from fourfold.stats.intervals import ConfidenceLevel, Estimate
 from fourfold.stats.results import Calibration, known
 from fourfold.stats.sorted_column import SortedColumn
-from fourfold.stats.variance import row_variance, total_variance
-from fourfold.tallies.counts import POSITIVE, Counted
-from fourfold.tallies.extras import Segmented, times
 from fourfold.wording import percent
 
 LEAST_GAP = 0.03
@@ -32,77 +29,67 @@ OF_TOTAL, OF_RARER = 0.1, 0.25
 """For two classes, that is this share of the rarer one: in the total, or over all ranges."""
 OF_MISTAKES = 0.5
 """For more classes, this share of the mistakes, so that there are twice or half as many."""
+MATERIAL_SLOPE, SLOPE_CONFIDENCE = 1.2, 0.99
+"""A slope must be off by this factor, and so must the odds two standard deviations out."""
+_OUTCOMES = np.array([[1], [0]])
 
 
-class _Totals(NamedTuple):
-    mass: float
-    observed: float
-    expected: float
-    variance: float
-    """Of observed less expected."""
-    rows: float
-    """How many independent rows of equal weight would be as informative."""
-
-    def limits(self, level: ConfidenceLevel) -> tuple[float, float]:
-        """For observed over expected."""
-        share, variance = self.observed / self.mass, self.variance / self.mass / self.mass
-        _, low, high, *_ = level.bounded(share, variance, self.rows, (0, 1))
-        return ratio(float(low) * self.mass, self.expected), ratio(
-            float(high) * self.mass, self.expected
-        )
+def _probabilities(evaluation: ClassifierEvaluation) -> SortedColumn | None:
+    column = evaluation.probabilities and evaluation.probabilities.only
+    return column if column and column.ranking.ends else None
 
 
-def _outcome_variance(subject: ClassifierEvaluation) -> float:
-    """Of the share of rows that are positive or, with more classes, right."""
-
-    def share(counts: Counted) -> tuple[Number, Number]:
-        two = subject.setting.positive is not None
-        outcome = counts.add(lambda c: c.actual * (c.role == POSITIVE) if two else c.hits)
-        return outcome, counts.add(lambda c: c.actual)
-
-    return float(subject.tallied.proportion(share).variance)
-
-
-def _totals(subject: ClassifierEvaluation, column: SortedColumn) -> _Totals:
-    runs, design = column.runs, subject.setting.design
-    mass, observed, expected = (float(s[0]) for s in bin_scores(column.ranking, np.empty(0)))
-    # Each row's residual is 1 or 0 less its score, and then less the mean of those.
-    centres = [hit - (observed - expected) / mass for hit in (1, 0)]
-    residuals = [
-        np.subtract(c, run.score, dtype=float) for c, run in zip(centres, runs, strict=True)
-    ]
-    sides = list(zip(residuals, (run.extras for run in runs), strict=True))
-    variance = sum(float(row_variance(r, Segmented.whole(e, len(r)), None)) for r, e in sides)
-    rows = mass * mass / sum(run.squares.total for run in runs)
-    if not design:
-        return _Totals(mass, observed, expected, variance, rows)
-    excess, sizes = np.zeros((2, len(design[0].cluster)))
-    for residual, extras in sides:
-        if extras.cluster is not None:
-            excess += np.bincount(extras.cluster, times(residual, extras.mass), len(sizes))
-            sizes += np.bincount(extras.cluster, extras.mass, len(sizes))
-    if sizes.any():
-        clustered = total_variance(excess, sizes, design, subject.setting.level)
-    else:  # reduced scores have lost their clusters, but outcomes vary at least as residuals do
-        clustered = float(np.maximum(variance, _outcome_variance(subject) * mass * mass))
-    clusters = min(way.size for way in design)
-    effect = float(np.maximum(1.0, clustered / variance)) if variance else rows / clusters
-    return _Totals(mass, observed, expected, clustered, rows / effect)
+def _observed_over_expected(
+    evaluation: ClassifierEvaluation, column: SortedColumn, level: ConfidenceLevel
+) -> Estimate:
+    """With the padded Wilson interval of the observed share, and the effective rows as support."""
+    edges, masses, score = column.narrow_bins
+    mass, observed, expected = masses.sum(), masses[0].sum(), (masses * score).sum()
+    influence = (_OUTCOMES - score - (observed - expected) / mass) / mass
+    variance, effect = evaluation.variance_by_range(column, edges, influence, level)
+    rows = mass * mass / sum(run.squares.total for run in column.runs) / max(effect, 1)
+    shares = observed / mass, *level.padded(observed / mass, variance * effect, rows)
+    return Estimate(*(ratio(share * mass, expected) for share in shares))._replace(support=rows)
 
 
-def calibration(subject: ClassifierEvaluation) -> Iterator[Calibration]:
-    """Observed against expected, for a model that gives probabilities."""
-    if subject.probabilities and subject.probabilities.only.ranking.ends:
-        totals = _totals(subject, subject.probabilities.only)
-        numbers = ratio(totals.observed, totals.expected), *totals.limits(subject.setting.level)
-        yield Calibration(subject.name, totals.observed, totals.expected, *map(known, numbers))
+def _slope(
+    evaluation: ClassifierEvaluation, column: SortedColumn, level: ConfidenceLevel
+) -> Estimate:
+    """With Wald's interval from the sandwich variance. More than two classes have none."""
+    if evaluation.setting.positive is None or math.isnan(column.line.slope):
+        return Estimate(math.nan)
+    edges, _, score = column.narrow_bins
+    influence = column.line.influence(score, _OUTCOMES)
+    variance, effect = evaluation.variance_by_range(column, edges, influence, level)
+    return level.bounded(column.line.slope, variance * effect, math.inf, ANY_NUMBER)
+
+
+def calibration(evaluation: ClassifierEvaluation) -> Iterator[Calibration]:
+    """Observed against expected, and the slope, for a model that gives probabilities."""
+    if column := _probabilities(evaluation):
+        given = evaluation, column, evaluation.setting.level
+        slope = evaluation.estimates.get(calibration_slope.name) or _slope(*given)
+        numbers = map(known, (*_observed_over_expected(*given)[:3], *slope[:3]))
+        _, mass, score = column.narrow_bins
+        totals = float(mass[0].sum()), float(np.vdot(mass, score))
+        yield Calibration(evaluation.name, *totals, *numbers)
 
 
 @dataclass(frozen=True)
 class Miscalibrated(Finding):
-    """In one range of the scores."""
-
     code = "miscalibrated"
+
+    @abstractmethod
+    def evidence(self) -> str:
+        """What the probabilities are, and the numbers that show it."""
+
+    def message(self) -> str:
+        remedy = "Calibrate them before reading them as chances."
+        return f"The probabilities are {self.evidence()}. {remedy}"
+
+
+@dataclass(frozen=True)
+class OffInRange(Miscalibrated):
     expected: float
     observed: float
     binary: bool
@@ -112,34 +99,58 @@ class Miscalibrated(Finding):
         expected, observed = percent(self.expected), percent(self.observed)
         return f"off: {given} given about {expected} are {outcome} {observed} of the time"
 
-    def message(self) -> str:
-        return (
-            f"The probabilities are {self.evidence()}. Calibrate them before reading them as "
-            "chances."
-        )
 
+@dataclass(frozen=True)
+class OffInTotal(Miscalibrated):
+    expected: float
+    observed: float
+    binary: bool
+    too_high: bool
 
-class MiscalibratedInTotal(Miscalibrated):
     def evidence(self) -> str:
         expected, observed = self.expected, self.observed
         if not self.binary:
             return (
-                f"{'over' if expected > observed else 'under'}confident: the likeliest class is "
+                f"{'over' if self.too_high else 'under'}confident: the likeliest class is "
                 f"given {percent(expected)} on average, and is right in {percent(observed)} of rows"
             )
         by = percent(abs(expected / observed - 1)) if 0 < observed > expected / 2 else "far"
         return (
-            f"{by} too {'high' if expected > observed else 'low'}: they promise that "
+            f"{by} too {'high' if self.too_high else 'low'}: they promise that "
             f"{percent(expected)} of rows are positive, and {percent(observed)} are"
         )
 
 
-def miscalibrated(subject: ClassifierEvaluation) -> Iterator[Finding]:
-    if not (subject.probabilities and subject.probabilities.only.ranking.ends) or is_inverted(
-        subject
+@dataclass(frozen=True)
+class OffInSlope(Miscalibrated):
+    slope: float
+    too_extreme: bool
+
+    def evidence(self) -> str:
+        how = "extreme, as after overfitting" if self.too_extreme else "close together"
+        return f"too {how}: the calibration slope is {self.slope:.2f}, where 1 is right"
+
+
+def _off_in_slope(evaluation: ClassifierEvaluation, column: SortedColumn) -> OffInSlope | None:
+    if (
+        evaluation.setting.positive is None
+        or min(float(r.effective_n) for r in column.runs) < FEW_IN_CLASS
     ):
+        return None
+    (_, slope, _, information), (_, mass, score) = column.line, column.narrow_bins
+    spread = math.sqrt(ratio(information, np.vdot(mass, score * (1 - score))))  # of the logits
+    material = not 1 / MATERIAL_SLOPE < slope < MATERIAL_SLOPE
+    if not (material and 2 * spread * abs(slope - 1) >= math.log(MATERIAL_SLOPE)):
+        return None
+    _, low, high, *_ = _slope(evaluation, column, ConfidenceLevel(SLOPE_CONFIDENCE))
+    return OffInSlope(slope, bool(slope < 1)) if low > 1 or high < 1 else None
+
+
+def miscalibrated(evaluation: ClassifierEvaluation) -> Iterator[Miscalibrated]:
+    """In total, else in slope, else in one range by the Hosmer-Lemeshow test."""
+    if not (column := _probabilities(evaluation)) or is_inverted(evaluation):
         return
-    column, binary = subject.probabilities.only, subject.setting.positive is not None
+    binary = evaluation.setting.positive is not None
     # A rare outcome's scores all lie in the first even range, so its own quartiles cut it up.
     rarer = min((run.score for run in column.runs), key=len)
     quartiles = rarer[np.arange(1, 4) * len(rarer) // 4] if len(rarer) >= 100 else np.empty(0)
@@ -151,19 +162,20 @@ def miscalibrated(subject: ClassifierEvaluation) -> Iterator[Finding]:
         least = min(least, OF_MISTAKES * (mass - min(observed, expected)))
     uneven = abs(gaps).sum() >= (min(least, OF_RARER * few) if binary else least)
     shifted = off >= (min(least, OF_TOTAL * few) if binary else least)
-    if not (uneven or shifted):
-        return
-    totals = _totals(subject, column)
-    # In independent rows; one is added since a range that promises none may still hold one.
-    scale = totals.rows / mass
-    noise = np.nan_to_num(bins.expected * (1 - ratio(bins.expected, bins.mass))) * scale + 1
-    surprises = (gaps * scale) ** 2 / noise
-    uneven = uneven and chi_square_tail(surprises.sum(), int(np.count_nonzero(bins.mass))) < SURE
-    low, high = totals.limits(ConfidenceLevel(1 - SURE))
-    shifted = shifted and (low > 1 or high < 1 or (uneven and not expected))
+    if uneven or shifted:
+        total = _observed_over_expected(evaluation, column, ConfidenceLevel(1 - SURE))
+        # In independent rows; one is added since a range that promises none may still hold one.
+        scale = total.support / mass
+        noise = bins.expected * (1 - safe_divide(bins.expected, bins.mass)) * scale + 1
+        terms = (gaps * scale) ** 2 / noise
+        uneven = uneven and chi_square_tail(terms.sum(), int(np.count_nonzero(bins.mass))) < SURE
+        shifted = shifted and (total.low > 1 or total.high < 1 or (uneven and not expected))
     if shifted and (not uneven or 2 * off >= abs(gaps).sum()):
-        yield MiscalibratedInTotal(expected / mass, observed / mass, binary)
+        yield OffInTotal(expected / mass, observed / mass, binary, expected > observed)
+    elif in_slope := _off_in_slope(evaluation, column):
+        yield in_slope
     elif uneven:
-        at = surprises.argmax()
-        promised, seen = bins.expected[at] / bins.mass[at], bins.observed[at] / bins.mass[at]
-        yield Miscalibrated(promised, seen, binary)
+        at = terms.argmax()
+        yield OffInRange(
+            bins.expected[at] / bins.mass[at], bins.observed[at] / bins.mass[at], binary
+        )

@@ -56,8 +56,8 @@ def _apart(one: Number, other: Number) -> Number:
 def _comparison(
     metric: Description, value: Number, reach: tuple[Number, Number], p_value: Number, side: Number
 ) -> Comparison:
-    """`reach` runs to the limits towards and away from 0; `side` is the sign of the values' sum."""
-    rising = {"high": 1, "low": -1, "zero": -side}[metric.best]
+    """`reach` runs towards and away from 0; the values' mean lies on a `side` of the ideal."""
+    rising = {"high": 1, "low": -1}.get(metric.best, -side)
     down, up = where(value >= 0, *reach), where(value >= 0, *reach[::-1])
     width = metric.bounds[1] - metric.bounds[0]
     low, high = clip(value - down, -width, width), clip(value + up, -width, width)
@@ -125,8 +125,8 @@ def paired(
     if anywhere(untested := (p_value != p_value) | (size <= slack)):
         by_variance = 2 * upper_tail(maximum(size - slack, 0.0), variance, noise.freedom)
         p_value = where(untested, by_variance, p_value)
-    total, side = ours.value + theirs.value, cast(Number, 0.0)
-    if metric.best == "zero":
+    total, side = ours.value + theirs.value - 2 * metric.ideal, cast(Number, 0.0)
+    if metric.two_sided:
         both = maximum(2 * (ours.variance + theirs.variance) - noise.variance, 0.0)
         side = np.sign(total) * (upper_tail(magnitude(total), both, noise.freedom) < level.tail)
     near = _near_limit(size, half, noise, p_value, level)
@@ -145,7 +145,7 @@ def unpaired(
     metric: Description, ours: Estimate, theirs: Estimate, level: ConfidenceLevel
 ) -> Comparison:
     """One estimate less another from other rows. Their limits combine as in Newcombe's method."""
-    value, total = _apart(ours.value, theirs.value), ours.value + theirs.value
+    value, total = _apart(ours.value, theirs.value), ours.value + theirs.value - 2 * metric.ideal
     (our_down, our_up), (their_down, their_up) = (
         (e.value - e.low, e.high - e.value) for e in (ours, theirs)
     )

@@ -16,14 +16,14 @@ from fourfold.stats.intervals import NAN
 from fourfold.stats.results import Cell, Measure, Records
 
 
-def class_measures(subject: ClassifierEvaluation) -> Iterator[Measure]:
-    if subject.labelled is None:
+def class_measures(evaluation: ClassifierEvaluation) -> Iterator[Measure]:
+    if evaluation.labelled is None:
         return
-    per_class = subject.labelled.per_class(subject.setting.metrics)
+    per_class = evaluation.labelled.per_class(evaluation.setting.metrics)
     columns = {name: np.array(estimate[:3]).T.tolist() for name, estimate in per_class.items()}
-    for at, label in enumerate(subject.setting.classes):
+    for at, label in enumerate(evaluation.setting.classes):
         for name, rows in columns.items():
-            yield Measure.of(subject.name, name, label, None, *rows[at], NAN, NAN)
+            yield Measure.of(evaluation.name, name, label, None, *rows[at], NAN, NAN)
 
 
 def _per_label(estimator: LabelEstimator) -> tuple[Array, ...]:
@@ -53,17 +53,17 @@ def _cells(model: str, columns: Sequence[Array]) -> Iterator[Cell]:
     return map(Cell, repeat(model), *[column.tolist() for column in columns])
 
 
-def confusion(subjects: Sequence[ClassifierEvaluation]) -> Records[Cell]:
+def confusion(evaluations: Sequence[ClassifierEvaluation]) -> Records[Cell]:
     """The cells of each model's confusion matrix."""
     makers = []
-    for subject in subjects:
-        if estimator := subject.labelled:
-            binary = subject.setting.positive is not None
+    for evaluation in evaluations:
+        if estimator := evaluation.labelled:
+            binary = evaluation.setting.positive is not None
             truth, pred, mass, *label = (
                 _per_pair(estimator, binary)
                 if isinstance(estimator, CountEstimator)
                 else _per_label(estimator)
             )
             mass = mass.astype(float if estimator.weighted else int)
-            makers.append(partial(_cells, subject.name, (truth, pred, mass, *label)))
+            makers.append(partial(_cells, evaluation.name, (truth, pred, mass, *label)))
     return Records(*makers)

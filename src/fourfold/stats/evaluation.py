@@ -10,7 +10,8 @@ import numpy as np
 
 from fourfold.columns.coded import Coded, sorted_labels
 from fourfold.columns.label_codes import positions
-from fourfold.formulas.declaration import Metric
+from fourfold.formulas.declaration import Metric, ratio
+from fourfold.formulas.label_metrics import positive_rows, right_rows
 from fourfold.formulas.terms import GRADE
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
@@ -23,14 +24,16 @@ from fourfold.stats.count_estimator import (
     MultilabelEstimator,
 )
 from fourfold.stats.estimator import Estimator
-from fourfold.stats.intervals import Estimate
+from fourfold.stats.intervals import ConfidenceLevel, Estimate
 from fourfold.stats.mean_estimator import MeanEstimator
 from fourfold.stats.median_estimator import MedianEstimator
 from fourfold.stats.rank_estimator import RankEstimator
 from fourfold.stats.results import Measure
 from fourfold.stats.row_set import RowSet
-from fourfold.stats.variance import Jackknife
+from fourfold.stats.sorted_column import SortedColumn
+from fourfold.stats.variance import Jackknife, total_variance
 from fourfold.tallies.counts import CLASS, POSITIVE, STRAY
+from fourfold.tallies.extras import times
 from fourfold.tallies.scored_rows import LIKELIEST
 from fourfold.tallies.sums import ClassShares
 
@@ -181,6 +184,29 @@ class ClassifierEvaluation(ModelEvaluation):
         if self.setting.layout.cost is None or not self.rows.is_whole:
             return None
         return CostEstimator(self.setting, self.model, self.tallied, self.ranked)
+
+    def variance_by_range(
+        self, column: SortedColumn, edges: Array, influence: Array, level: ConfidenceLevel
+    ) -> tuple[float, float]:
+        """A statistic's variance over independent rows, and the design effect of its clusters.
+
+        `influence` has a row for positives and one for negatives, by range of scores.
+        """
+        design, independent = self.setting.design, 0.0
+        totals = np.zeros((2, len(design[0].cluster) if design else 0))
+        for run, values in zip(column.runs, influence, strict=True):
+            cuts = run.side.cuts(edges)
+            independent -= np.diff(run.squares.mass_from(cuts)) @ values**2
+            if design and (codes := run.extras.cluster) is not None:
+                for total, part in zip(totals, (values, 1.0 * (values != 0)), strict=True):
+                    weighted = times(part.repeat(np.diff(cuts)), run.extras.mass)
+                    total += np.bincount(codes, weighted, len(total))
+        if totals.any():
+            return independent, total_variance(totals[0], totals[1], design, level) / independent
+        # Reduced scores have lost their clusters, and rows that all agree cannot show them.
+        shares = map(self.tallied.proportion, (right_rows, positive_rows) if design else ())
+        effects = (ratio(s.variance * s.support, s.value * (1 - s.value)) for s in shares)
+        return independent, float(np.nanmax(np.array([1.0, *effects])))
 
     def estimator(self, metric: Metric) -> Estimator[Any] | None:
         if metric.tally == "costs":

@@ -78,7 +78,10 @@ class ConfidenceLevel:
     def bounded(
         self, value: Number, variance: Number, support: Number, bounds: tuple[float, float]
     ) -> Estimate:
-        """The padded Wilson interval on any finite range, or of odds, which run from 0 upwards."""
+        """The padded Wilson interval on a finite range or of odds, and Wald's without bounds."""
+        if bounds[0] == -math.inf:
+            half = self.z * variance**0.5
+            return Estimate(value, value - half, value + half, variance, support)
         if bounds[1] == math.inf:
             low, high = self.padded(value / (1 + value), variance / (1 + value) ** 4, support)
             return Estimate(value, ratio(low, 1 - low), ratio(high, 1 - high), variance, support)

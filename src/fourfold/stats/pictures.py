@@ -56,37 +56,37 @@ def _curve(
     return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None, below)
 
 
-def curve(subject: ClassifierEvaluation, marks: Iterable[float | None]) -> Curve:
+def curve(evaluation: ClassifierEvaluation, marks: Iterable[float | None]) -> Curve:
     """Of the positive class. `marks` are thresholds that the report names."""
-    assert subject.ranked
-    named = [mark for mark in (subject.output.threshold, *marks) if mark is not None]
-    ranking = subject.ranked.only.ranking
+    assert evaluation.ranked
+    named = [mark for mark in (evaluation.output.threshold, *marks) if mark is not None]
+    ranking = evaluation.ranked.only.ranking
     named += _round_numbers(min(ranking.ends), max(ranking.ends))
-    if "probabilities" in subject.output.offers:
+    if "probabilities" in evaluation.output.offers:
         named += (np.arange(101) / 100).tolist()
-    costs = subject.billed.priced if subject.billed else None
-    return _curve(subject.name, subject.setting.positive, ranking, named, costs)
+    costs = evaluation.billed.priced if evaluation.billed else None
+    return _curve(evaluation.name, evaluation.setting.positive, ranking, named, costs)
 
 
-def class_curves(subject: ClassifierEvaluation) -> Iterator[Curve]:
+def class_curves(evaluation: ClassifierEvaluation) -> Iterator[Curve]:
     """Of the classes that are ranked worst."""
-    ranked, threshold = subject.ranked, subject.output.threshold
+    ranked, threshold = evaluation.ranked, evaluation.output.threshold
     assert ranked
     named = [] if threshold is None else [threshold]
     areas = ranked.per_column(roc_auc)
     for column in sorted(sorted(areas, key=areas.__getitem__)[:_WEAKEST]):
         ranking = ranked.sorted(column).ranking
-        yield _curve(subject.name, subject.setting.columns[column], ranking, named, None)
+        yield _curve(evaluation.name, evaluation.setting.columns[column], ranking, named, None)
 
 
-def histogram(subject: ClassifierEvaluation) -> Histogram:
-    assert subject.ranked
-    ranking = subject.ranked.only.ranking
+def histogram(evaluation: ClassifierEvaluation) -> Histogram:
+    assert evaluation.ranked
+    ranking = evaluation.ranked.only.ranking
     low, high = min(ranking.ends), max(ranking.ends)
     edges = np.linspace(low, high, 41) if low < high else np.array([low - 0.5, low + 0.5])
     cuts = np.concatenate([[-math.inf], edges[1:-1], [math.inf]])
     positives, negatives = (-np.diff(s.mass_at_least(cuts)) for s in (ranking.pos, ranking.neg))
-    return Histogram(subject.name, edges, positives, negatives)
+    return Histogram(evaluation.name, edges, positives, negatives)
 
 
 def _well_filled(bins: Bins, squares: Array) -> list[int]:
@@ -104,25 +104,25 @@ def _well_filled(bins: Bins, squares: Array) -> list[int]:
     return starts
 
 
-def reliability(subject: ClassifierEvaluation) -> Reliability:
+def reliability(evaluation: ClassifierEvaluation) -> Reliability:
     """Ranges follow the scores, so that a rare class is not a single point."""
-    assert subject.ranked
-    classed = subject.ranked.only
+    assert evaluation.ranked
+    classed = evaluation.ranked.only
     sides = [run.score for run in classed.runs if len(run.score)]
     marks = [score[np.arange(1, 12) * len(score) // 12] for score in sides]
     edges = np.unique(np.concatenate([*marks, even_edges()]))
     bins = squared = bin_scores(classed.ranking, edges)
-    if subject.setting.layout.weight is not None:
+    if evaluation.setting.layout.weight is not None:
         squared = bin_scores(Ranking(classed.runs[0].squares, classed.runs[1].squares), edges)
     starts = _well_filled(bins, squared.mass)
     mass, observed, expected, squares = np.add.reduceat([*bins, squared.mass], starts, axis=1)
-    low, high = np.array(subject.setting.level.wilson(observed / mass, mass * mass / squares))
-    return Reliability(subject.name, mass, expected / mass, observed / mass, low, high)
+    low, high = np.array(evaluation.setting.level.wilson(observed / mass, mass * mass / squares))
+    return Reliability(evaluation.name, mass, expected / mass, observed / mass, low, high)
 
 
-def scatters(subjects: Sequence[ModelEvaluation]) -> list[Scatter]:
-    reading = subjects[0].rows.scores
+def scatters(evaluations: Sequence[ModelEvaluation]) -> list[Scatter]:
+    reading = evaluations[0].rows.scores
     assert reading
     if (rows := reading.shown()) is None:
         return []
-    return [Scatter(s.name, rows.truth.copy(), np.array(rows.scores[s.model])) for s in subjects]
+    return [Scatter(s.name, rows.truth.copy(), np.array(rows.scores[s.model])) for s in evaluations]

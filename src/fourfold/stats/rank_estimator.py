@@ -22,6 +22,7 @@ from fourfold.stats.row_set import RowSet
 from fourfold.stats.sorted_column import PlacedColumn, SortedColumn
 from fourfold.stats.variance import Jackknife, allowing_for_sample, row_variance
 from fourfold.tallies.extras import times
+from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import LIKELIEST
 
 _RARE = 1 << 14  # rows of a class that others are placed among faster than all are sorted
@@ -124,11 +125,22 @@ class RankEstimator(Estimator[RankMetric]):
             return None
         baseline = metric.baseline(ranking) if metric.baseline else NAN
         result = _InColumn(value, baseline, ordered.bound(metric, value))
-        if not metric.influence:
-            return result
-        rows, moves = [run.effective_n for run in ordered.runs], metric.influence(ranking, value)
+        rows = [run.effective_n for run in ordered.runs]
         optimism = metric.optimism(*map(float, rows)) if metric.optimism else 0.0
         result = result._replace(support=metric.support(*rows), optimism=optimism)
+        if metric.row_influence:
+            of_rows = metric.row_influence(ranking)
+            if out is not None and (sample := self._scores.sample):
+                lone = sample.lone(self._model, column)
+                out += of_rows((expit if self._logits else np.asarray)(lone.score(0)), lone.truth)
+            variance = sum(
+                times(of_rows(run.score, positive) ** 2, run.extras.square).sum()
+                for run, positive in zip(ordered.runs, (True, False), strict=True)
+            )
+            return result._replace(standard_error=variance**0.5)
+        if not metric.influence:
+            return result
+        moves = metric.influence(ranking, value)
         if out is not None and self._scores.exact:
             ordered.add_influence(moves, out)
             return result
@@ -140,7 +152,10 @@ class RankEstimator(Estimator[RankMetric]):
     def _in_columns(
         self, metric: RankMetric, part: slice
     ) -> tuple[dict[int, _InColumn], Array | None]:
-        columns, traced = self.columns[part], self._traced and metric.influence
+        columns, traced = (
+            self.columns[part],
+            self._traced and (metric.influence or metric.row_influence),
+        )
         influence = np.zeros(len(rows)) if traced and (rows := self._scores.unscored) else None
         pairs = zip(columns, self._ordered(metric, columns), strict=True)
         results = {at: self._in_column(metric, at, ordered, influence) for at, ordered in pairs}

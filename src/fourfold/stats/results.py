@@ -196,6 +196,10 @@ class Calibration(NamedTuple):
     """Observed over expected."""
     low: float | None
     high: float | None
+    slope: float | None = None
+    """Of two classes: the calibration slope."""
+    slope_low: float | None = None
+    slope_high: float | None = None
 
 
 class Cost(NamedTuple):

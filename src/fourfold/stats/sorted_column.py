@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fourfold.formulas.calibration_metrics import CalibrationLine, NarrowBins
 from fourfold.formulas.declaration import ratio
 from fourfold.formulas.rank_metrics import Influence, Moves, RankMetric
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.lazy import lazy
 from fourfold.kernels.placing import add_by_slot, place
 from fourfold.kernels.segments import Number, maximum, spread, where
 from fourfold.kernels.sorting import add_at
@@ -73,6 +75,15 @@ class SortedColumn:
     ) -> None:
         self.runs, self.origins = runs, origins
         self.ranking = ranking or Ranking(runs[0].side, runs[1].side, walked=[])
+
+    @lazy
+    def narrow_bins(self) -> NarrowBins:
+        """Of a column of probabilities."""
+        return NarrowBins.of(self.ranking)
+
+    @lazy
+    def line(self) -> CalibrationLine:
+        return self.narrow_bins.line()
 
     def _correction(self, unbiased: bool, side: int) -> Number:
         """Bessel's, for the squares of one class."""

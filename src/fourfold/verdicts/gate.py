@@ -104,13 +104,14 @@ def badness(about: Description, value: float | None) -> float:
     """A value on a scale where less is better."""
     if value is None:
         return math.nan
-    return abs(value) if about.best == "zero" else -value if about.best == "high" else value
+    return (
+        abs(value - about.ideal) if about.two_sided else -value if about.best == "high" else value
+    )
 
 
 def shortfall(about: Description, value: float | None) -> float:
     """The distance from a perfect value, which is infinite if there is none."""
-    perfect = {"high": about.bounds[1], "low": about.bounds[0], "zero": 0.0}[about.best]
-    return math.nan if value is None else abs(value - perfect)
+    return math.nan if value is None else abs(value - about.ideal)
 
 
 def rows_of(results: Results, model: str) -> int:
@@ -123,7 +124,7 @@ def _room(results: Results, about: Description, first: Measure) -> float:
     That is so without a perfect value, and near a best value of 0, which noise alone misses.
     """
     room = shortfall(about, first.value)
-    if math.isfinite(room) and about.best != "zero":
+    if math.isfinite(room) and not about.two_sided:
         return room
     if first.low is None or first.high is None:
         return math.nan if first.value is None else abs(first.value)

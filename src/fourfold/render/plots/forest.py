@@ -45,8 +45,7 @@ def _chosen(scene: Scene, available: list[str]) -> str:
 
 
 def _axis_title(metric: Description) -> str:
-    best = {"high": "higher is better", "low": "lower is better", "zero": "0 is best"}
-    return f"{metric.title} ({best[metric.best]})"
+    return f"{metric.title} ({metric.direction})"
 
 
 def _height(rows: float) -> tuple[float, float]:
