@@ -37,7 +37,8 @@ def ece(y, score, sample_weight):
 
 def slope(y, score, sample_weight):
     model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
-    return model.fit(special.logit(score)[:, None], y, sample_weight).coef_.item()
+    kept = (score > 0) & (score < 1)
+    return model.fit(special.logit(score[kept, None]), y[kept], sample_weight[kept]).coef_.item()
 
 
 def mean_of(value):
