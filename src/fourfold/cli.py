@@ -50,6 +50,7 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
             "an id that related rows share, or none to turn off the default",
             {},
         ),
+        ("--time", "COLUMN", "each row's date or step, or none to turn off the default", {}),
     ],
     "classes": [
         ("--task", "TASK", "binary, multiclass, ordinal, multilabel or regression", {}),
@@ -225,8 +226,8 @@ def _arguments(flags: dict[str, Any]) -> Request:
         flags["labels"] = flags["labels"][0].split(",")
     if flags["threshold"]:
         flags["threshold"] = _thresholds(flags["threshold"])
-    if str(flags["cluster"] or "").lower() in ("none", "false"):
-        flags["cluster"] = False
+    for name in "cluster", "time":
+        flags[name] = False if str(flags[name] or "").lower() in ("none", "false") else flags[name]
     if flags["on"] and len(flags["on"]) == 1:
         flags["on"] = False if flags["on"][0].lower() in ("none", "false") else flags["on"][0]
     return Request(**flags)

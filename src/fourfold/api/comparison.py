@@ -138,12 +138,12 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
         whole = all("*" in n or all(find_column(columns, x) for x in n.split(",")) for n in saved)
         return saved if saved and whole else None
 
-    cluster = None if layout.cluster_guessed else layout.cluster
     lone = {
         "truth": layout.truth,
         "weight": layout.weight,
         "count": layout.count,
-        "cluster": cluster,
+        "cluster": None if layout.cluster_guessed else layout.cluster,
+        "time": None if layout.time_guessed else layout.time,
     }
     earlier: dict[str, Any] = {part: there([name]) and name for part, name in lone.items()}
     earlier["by"] = there(layout.by) and ["+".join(way) for way in layout.slicings]
@@ -184,7 +184,7 @@ def _clashes(
         renamed = sources and not any(find_column(source.columns, saved) for source in sources)
         return not (renamed or (isinstance(ours, str) and folded(ours) == folded(saved)))
 
-    cost, cluster = read_cost(arguments.cost), arguments.cluster
+    cost, cluster, time = read_cost(arguments.cost), arguments.cluster, arguments.time
     task, setting = TASKS[options.task].settle(state)
     threshold = setting.outputs[0].threshold if model.score else None
     clashes = {
@@ -198,6 +198,7 @@ def _clashes(
         "positive": bool(model.score) and not same_class(asked.positive, setting.positive),
         "weight": differs(arguments.weight, layout.weight),
         "cluster": bool(layout.cluster) if cluster is False else differs(cluster, layout.cluster),
+        "time": bool(layout.time) if time is False else differs(time, layout.time),
         "by": not _same_slices(arguments.by, layout),
         "cost": any(map(differs, (cost["fp"], cost["fn"]), layout.cost))
         if isinstance(cost, dict) and isinstance(layout.cost, tuple)

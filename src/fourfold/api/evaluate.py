@@ -44,6 +44,8 @@ def evaluate(call: EvaluateCall) -> Report:
             bins, "age:18,40,65" cuts at edges, "day:month" groups times, and "race+sex" crosses.
         cluster: An id that related rows share, such as a customer's; it widens intervals.
             By default an id that repeats, or the first of several axes; False for none.
+        time: Each row's date, timestamp or step number; intervals then allow for errors that
+            persist. By default a regression's dates, if they have a usual name; False for none.
         cost: `{"fp": ..., "fn": ...}` with numbers or columns, or a matrix by true class.
         confidence: The level of the intervals; 0.95 by default.
         missing: "raise" by default; "drop" to leave out and count rows that lack a value; or

@@ -86,7 +86,7 @@ class Evaluator:
     """Tallies batches of rows, merges with others, and reports at any time.
 
     It takes the options of `evaluate`, but `task` is needed: one batch cannot tell. `by`,
-    `weight`, `count`, `cluster` and `cost` given here apply to every update.
+    `weight`, `count`, `cluster`, `time` and `cost` given here apply to every update.
 
     >>> state = Evaluator(task="binary")
     >>> _ = state.update([0, 0], score=[0.1, 0.4]).update([1, 1], score=[0.35, 0.8])

@@ -31,7 +31,8 @@ from fourfold.stats.results import (
 )
 from fourfold.stats.row_set import RowSet
 from fourfold.stats.setting import Setting, cluster_count
-from fourfold.tallies.setup import Layout
+from fourfold.stats.variance import FEWEST_STRETCHES
+from fourfold.tallies.setup import Layout, turned_off
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.task import Task, find_metric
@@ -119,11 +120,26 @@ def _columns(layout: Layout) -> str:
     return ", ".join(f"{part} in {names}" for part, names in named.items() if names)
 
 
+def _stretches(setting: Setting) -> Iterator[str]:
+    layout = setting.layout
+    for way in (way for way in setting.design if way.by_time):
+        off = f"; {turned_off('time')} turns that off" * layout.time_guessed
+        if way.size < 2:
+            yield f"All rows have the same {shown(layout.time)}, so there are no intervals."
+        else:
+            few = ", which can tell little" * (way.size < FEWEST_STRETCHES)
+            yield (
+                f"Errors may persist in time, so intervals rest on {way.size} stretches of "
+                f"{shown(layout.time)}{few}{off}."
+            )
+
+
 def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[str]:
     """What was read and assumed."""
     rows = plural(state.whole.rows + state.weightless, task.unit)
     yield f"{task.title(setting)}, {rows}: {_columns(setting.layout)}."
     yield from task.assumptions(setting, state)
+    yield from _stretches(setting)
     yield from setting.layout.notes
     if state.dropped:
         yield f"Left out for a missing value: {plural(state.dropped, 'more row')}."

@@ -69,7 +69,7 @@ def gaps(column: Column) -> Array | None:
         if None not in column.labels:
             return None
         marks = column.codes == column.labels.index(None)
-    elif column.dtype.kind == "f":
+    elif column.dtype.kind in "fM":
         marks = np.isnan(column)
     else:
         return None
@@ -78,7 +78,7 @@ def gaps(column: Column) -> Array | None:
 
 def missing_rows(column: Column) -> Array | None:
     """As `gaps`, for a matrix that may be sparse or on a device, and faster where there is none."""
-    if isinstance(column, Coded):
+    if isinstance(column, Coded) or (type(column) is np.ndarray and column.dtype.kind == "M"):
         return gaps(column)
     floats = not hasattr(column, "tocsr") and kind(column) == "f" and 0 not in column.shape
     return gaps(to_host(column)) if floats and math.isnan(extent(column)[0]) else None

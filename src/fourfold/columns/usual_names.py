@@ -48,7 +48,7 @@ _TABLE: dict[Kind, str] = {
     "checkpoint algorithm experiment run_name run run_id",
     "draw": "sample sample_index sample_idx repeat repetition rep replicate seed fold resample "
     "trial attempt epoch draw visit ds date time timestamp day week month year cutoff horizon "
-    "lead eye side view rater annotator query",
+    "datetime lead eye side view rater annotator query",
     "split": "split subset partition is_train is_test",
     # Features that are often coded as ids.
     "category": "category type kind status state level segment batch gender sex race "

@@ -23,7 +23,7 @@ from fourfold.inputs.validation import validated
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
-from fourfold.rows.batch import GROUP, ROW, TARGET, TRUTH, Origin, Part, Role, moved
+from fourfold.rows.batch import GROUP, ROW, TARGET, TIME, TRUTH, Origin, Part, Role, moved
 from fourfold.rows.checked import Checked
 from fourfold.rows.groups import Grouping, check_groups
 from fourfold.rows.scores import SUREST
@@ -218,7 +218,10 @@ class Accumulator:
             self.state()
             return self._tally(rows.moved(_copied, rows.rows) if streaming else rows, batch.origin)
         self._try_metrics(rows.columns)
-        backlog, labels = _Backlog(roles, batch), {*seen, *[TRUTH] * bool(self.options.ignore)}
+        backlog, labels = (
+            _Backlog(roles, batch),
+            {*seen, TIME, *[TRUTH] * bool(self.options.ignore)},
+        )
         for role, column in batch.columns.items():
             if rows.rows == batch.rows and role not in labels and type(column) is np.ndarray:
                 logits = role in roles.given and roles.given[role].logits

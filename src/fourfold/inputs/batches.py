@@ -34,6 +34,8 @@ class Roles:
     forecasts: bool = False
     """Whether the layout is that of a forecasting tool."""
     finds_clusters: bool = True
+    dates: str | None = None
+    """The column that gives the times if the task proves to be a regression."""
     class_axis: int | None = None
     case_id: str | None = None
     """The column that names a row in a list of mistakes."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 
 from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, spellings
-from fourfold.errors import ON_COMMAND_LINE, InputError, InputTypeError, listed, option, quoted
+from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.inputs.arguments import names_in
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.request import (
@@ -38,6 +38,7 @@ from fourfold.sources.pairing import (
     split_runs,
 )
 from fourfold.sources.source import Source, UnpairedError
+from fourfold.tallies.setup import turned_off
 from fourfold.wording import shown
 
 if TYPE_CHECKING:
@@ -71,7 +72,9 @@ def _columns(arguments: Inputs) -> list[Any]:
 
 def _shared(arguments: Inputs) -> list[str]:
     """The names of the columns that paired runs take from the first run."""
-    return _mentioned(arguments.by, arguments.weight, arguments.count, arguments.cost)
+    return _mentioned(
+        arguments.by, arguments.weight, arguments.count, arguments.cost, arguments.time
+    )
 
 
 def _id_columns(arguments: Inputs) -> list[str]:
@@ -82,13 +85,9 @@ def _id_columns(arguments: Inputs) -> list[str]:
     if not names or not all(isinstance(name, str) for name in names):
         raise InputTypeError(
             f"{option('on')} takes the name of the id column or a list of names, not values. "
-            f"For runs on other cases, pass {_no_pairing()}."
+            f"For runs on other cases, pass {turned_off('on')}."
         )
     return list(dict.fromkeys(names))
-
-
-def _no_pairing() -> str:
-    return option("on", "none" if ON_COMMAND_LINE.get() else False)
 
 
 def _mentioned(*arguments: Any) -> list[str]:
@@ -197,7 +196,7 @@ class _Matcher:
         return self._checked(self._match(on))
 
     def _checked(self, match: Match) -> Match:
-        other = f"or if they are on other cases, pass {_no_pairing()}."
+        other = f"or if they are on other cases, pass {turned_off('on')}."
         match.check_ids(True, f"Give every run the same ids, {other}")
         match.check_truths(f"Correct the run that is wrong, {other}")
         return match
@@ -251,7 +250,7 @@ class _Matcher:
         raise InputError(
             f"The runs have the same {listed(self._truth)} row for row, but too little else shows "
             f"that they are on the same cases. Give them an id column and pass it as "
-            f"{option('on')}, or if they are on other cases, pass {_no_pairing()}."
+            f"{option('on')}, or if they are on other cases, pass {turned_off('on')}."
         )
 
 
@@ -286,7 +285,7 @@ def open_runs(sources: Mapping[str, Source], arguments: Inputs) -> Opened | Sepa
             raise InputError(
                 f"The runs may share their ids in {quoted(cases[0])}, and separate Dask or Spark "
                 f"frames cannot be paired. Stack them and pass {option('model')}, or if they are "
-                f"on other cases, pass {_no_pairing()}."
+                f"on other cases, pass {turned_off('on')}."
             )
         return SeparateRuns(separate)
     matcher = _Matcher(sources, truth, arguments, _likely(arguments))
@@ -317,7 +316,7 @@ def _sampled(source: Source, arguments: Inputs, on: Sequence[str]) -> Opened:
     if arguments.cluster is False:
         raise InputError(
             f"The runs have different samples of some ids in {listed(on)}, so only clusters can "
-            f"pair them. Leave {option('cluster')} out, or pass {_no_pairing()}."
+            f"pair them. Leave {option('cluster')} out, or pass {turned_off('on')}."
         )
     view = WithId(source, on)
     return _clustered(Opened(view, arguments, view.name))

@@ -21,6 +21,7 @@ from fourfold.columns.periods import NAMES, shortest_period
 from fourfold.columns.usual_names import kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.formulas.declaration import safe_divide
+from fourfold.inputs.arguments import columns_in
 from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.conventions import FORECAST_KEYS
 from fourfold.inputs.loader import Loader
@@ -301,7 +302,7 @@ def _names(
                 f"are {listed(source.columns, 30)}. List some of those, or pass True."
             )
         return list(dict.fromkeys(filter(None, found))), []
-    used = {n for role, own in roles.given.items() if role.part != "by" for n in own.columns}
+    used = columns_in(g for role, g in roles.given.items() if role.part not in ("by", "time"))
     free = [name for name in source.columns if name not in used]
     if roles.forecasts:  # every other column is a forecast, or one of its limits
         kept = [name for name in free if name in (*FORECAST_KEYS, "cutoff")]

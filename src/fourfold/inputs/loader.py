@@ -22,6 +22,7 @@ from fourfold.columns.indicators import is_sparse
 from fourfold.columns.periods import to_hours
 from fourfold.columns.row_checks import check_order, same_rows
 from fourfold.columns.tags import holds_lists, read_labels, read_scores, split_tags
+from fourfold.columns.times import read_times
 from fourfold.errors import InputError, option
 from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.ids import FILE
@@ -29,6 +30,7 @@ from fourfold.inputs.items import Context, counted
 from fourfold.inputs.shapes import flattened
 from fourfold.kernels.arrays import Array, on_device, to_host
 from fourfold.rows.batch import COUNT, GROUP, TRUTH, Given, Origin, Part, Role, by_name
+from fourfold.sources.memory import MemorySource
 from fourfold.sources.source import Batch, Source, Wanted
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
@@ -43,6 +45,7 @@ _READ_AS: dict[Part, int] = {
     "pred": 0,
     "by": 2,
     "split": 2,
+    "time": 2,
     "cluster": 3,
     "id": 3,
     "group": 3,
@@ -55,7 +58,11 @@ def _column(value: Any, role: Role, given: Given, name: str, truth: AnyColumn | 
         value = to_hours(value)
     if role.part == "id":
         return id_keys(value, name)
-    if role.part == "score":
+    if role.part == "time":  # text in an array is read as it is in a table
+        wanted = Wanted(keys=(name,), local_clocks=False)
+        texts = {} if given.columns else MemorySource({name: value}).typed(wanted)
+        column: AnyColumn = read_times(texts.get(name, value), name)
+    elif role.part == "score":
         column = read_scores(value, name, ragged=isinstance(truth, Coded) and holds_lists(truth))
     else:
         column = read_labels(value, name) if role.part in ("truth", "pred") else read(value, name)
@@ -144,7 +151,8 @@ class _Pass(NamedTuple):
             tuple(sorted(n for n in places if places[n] == k)) for k in range(4)
         )
         classes = tuple(map(str, (*(options.labels or ()), *options.ignore)))
-        return Wanted(labels, numbers, keys, ids, options.labels_are, classes)
+        sliced = any(role.part == "by" for role in self.roles.given)
+        return Wanted(labels, numbers, keys, ids, options.labels_are, classes, sliced)
 
     def _load(self, batches: Iterable[Batch]) -> Iterator[Loaded]:
         item = self.first_item or 0

@@ -16,8 +16,8 @@ from fourfold.inputs.guessing import class_columns, guessed
 from fourfold.inputs.ids import FILE, cluster_column
 from fourfold.inputs.lone_scores import LoneScore
 from fourfold.inputs.pooling import refuse_split
-from fourfold.rows.batch import CLUSTER, TRUTH, Conversion, Given, Role
-from fourfold.tallies.setup import Options, ScoreMeaning, TaskName, no_clusters
+from fourfold.rows.batch import CLUSTER, TIME, TRUTH, Conversion, Given, Role
+from fourfold.tallies.setup import Options, ScoreMeaning, TaskName, turned_off
 from fourfold.tasks import TASKS
 from fourfold.wording import shown, some
 
@@ -170,12 +170,17 @@ class _Planner:
             problem = f"{quoted(lone.column)} is one column, and there are more than two classes"
             refuse(problem, self.roles.available, remedy)
 
+    def times(self) -> None:
+        """Only a regression takes its dates for times unasked."""
+        if self.roles.dates and self.task != "regression":
+            self.moves[TIME] = None
+        elif self.roles.dates and TIME not in self.given:
+            self.more[TIME] = guessed(self.roles.dates)
+
     def clusters(self) -> None:
         if name := cluster_column(self.evidence.ids, self.roles, self.stream):
-            note = (
-                f"Rows with the same {shown(name)} are one cluster; {no_clusters()} turns that off."
-            )
-            self.notes.append(note)
+            off = f"{turned_off('cluster')} turns that off"
+            self.notes.append(f"Rows with the same {shown(name)} are one cluster; {off}.")
             if name in self.evidence.ids and self.evidence.ids[name].are_integers:
                 self.moves[Role("id", name)] = CLUSTER
             else:  # at most their hashes have been read
@@ -194,6 +199,7 @@ def decide(evidence: Evidence, roles: Roles, options: Options, stream: Stream | 
     for model, lone in evidence.scores.items():
         planner.refuse_answerless(model, lone)
     planner.clusters()
+    planner.times()
     given = moved(planner.given | planner.more, planner.moves)
     if planner.task == "multilabel" and (evidence.has_lists or evidence.has(TRUTH, "text")):
         given[TRUTH] = given[TRUTH]._replace(tags=True)

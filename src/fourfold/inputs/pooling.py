@@ -31,7 +31,7 @@ from fourfold.inputs.loader import Loader
 from fourfold.rows.batch import CLUSTER, TRUTH, Given, Role
 from fourfold.sources.pairing import Paired
 from fourfold.sources.source import SAMPLE_ROWS, Source
-from fourfold.tallies.setup import no_clusters
+from fourfold.tallies.setup import turned_off
 
 Split = Literal["train", "test"]
 
@@ -181,7 +181,8 @@ def _refuse(witness: str, column: str | None, roles: Roles, proven: bool) -> NoR
     command = "fourfold compare" if ON_COMMAND_LINE.get() else "fourfold.compare"
     where = f"under each value of {quoted(column)}" if column else "more than once"
     repeats = f" If they are repeats of one model, pass {option('cluster', witness)}."
-    others = f" If they are other cases, pass {option('by', column) if column else no_clusters()}."
+    apart = option("by", column) if column else turned_off("cluster")
+    others = f" If they are other cases, pass {apart}."
     raise InputError(
         f"The same cases, by {quoted(witness)}, come {where}, so these rows look like several "
         f"runs and not one model. Pass {option('model', column or 'COLUMN')}{on} if a column names "

@@ -35,6 +35,7 @@ class SideColumns:
     count: Any = None
     by: Any = None
     cluster: Any = None
+    time: Any = None
     cost: Any = None
     class_axis: int | None = None
     on: str | Sequence[str] | Literal[False] | None = None

@@ -7,8 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from fourfold.columns import times
+from fourfold.columns.numbers import count_fractions
 from fourfold.columns.parameters import check_count
-from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of
+from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, letters
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.arguments import columns_in, named_outputs, resolve, resolve_several
 from fourfold.inputs.batches import Roles
@@ -19,7 +21,7 @@ from fourfold.inputs.request import (
     Inputs,
 )
 from fourfold.inputs.slicing import slice_roles
-from fourfold.rows.batch import TRUTH, Given, Part, Role
+from fourfold.rows.batch import TIME, TRUTH, Given, Part, Role
 from fourfold.sources.pairing import Paired
 from fourfold.sources.source import Source
 from fourfold.tallies.setup import Layout
@@ -70,11 +72,11 @@ def find_truth(columns: Sequence[str] | None, arguments: Inputs) -> Given | None
 def _extras(columns: Sequence[str] | None, arguments: Inputs) -> Roles:
     """The columns that are never guessed, and the options that say how columns lie."""
     cost, axis = read_cost(arguments.cost), arguments.class_axis
-    cluster = None if arguments.cluster is False else arguments.cluster
     values: dict[Part, Any] = {
         "weight": arguments.weight,
         "count": arguments.count,
-        "cluster": cluster,
+        "cluster": None if arguments.cluster is False else arguments.cluster,
+        "time": None if arguments.time is False else arguments.time,
     }
     if isinstance(cost, dict):
         prices: dict[Part, Any] = {"cost_fp": cost["fp"], "cost_fn": cost["fn"]}
@@ -148,6 +150,24 @@ def _side_by_side(runs: Mapping[str, Roles], paired: Paired) -> Roles:
     return replace(next(iter(runs.values())), given=given, spare=spare, unused=unused)
 
 
+def _with_dates(source: Source, roles: Roles, head: Head, earlier: Layout | None) -> Roles:
+    """With a column of dates that has a usual name. It is read at once beside clear quantities."""
+    scored = [given for role, given in roles.given.items() if role.part in ("truth", "pred")]
+    free = {letters(n): n for n in source.columns if n not in columns_in(scored)}
+    names = [free[name] for name in times.NAMES if name in free]
+    if earlier:
+        names = [name for name in names if earlier.time_guessed and name == earlier.time]
+    elif names and not head:  # a look that had been spared
+        head = first_rows(source, [*names, *columns_in(scored)])
+    # The first rows can be empty, and then the rest decide.
+    names = [n for n in names if n not in head or times.could_be_dates(head[n])]
+    if not names:
+        return roles
+    amounts = any(count_fractions(head[n], 0) for n in columns_in(scored) if n in head)
+    given = {TIME: guessed(names[0])} if amounts or earlier else {}
+    return replace(roles, given={**roles.given, **given}, dates=names[0])
+
+
 def select(
     source: Source | None, arguments: Inputs, on: str | None, earlier: Layout | None
 ) -> Roles:
@@ -188,4 +208,5 @@ def select(
         case_id=on or next(iter(called([*others, *sliced], "case", "subject")), None),
         notes=run.notes,
     )
-    return replace(roles, given=given | columns_to_watch(source, roles, head, on))
+    roles = replace(roles, given=given | columns_to_watch(source, roles, head, on))
+    return roles if arguments.time is not None else _with_dates(source, roles, head, earlier)

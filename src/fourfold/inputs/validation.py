@@ -15,6 +15,7 @@ from fourfold.columns.numbers import (
     as_numbers,
     check_not_negative,
     count_fractions,
+    finite_extent,
     fraction_rows,
     weight_unit,
 )
@@ -26,17 +27,29 @@ from fourfold.columns.row_checks import (
     refuse_rows,
     rows_named,
 )
+from fourfold.columns.times import NO_TIME, as_times
 from fourfold.errors import InputError, option
 from fourfold.inputs.batches import Loaded, Roles, Shaping
 from fourfold.inputs.lists import tags_as_matrices
 from fourfold.inputs.prices import check_cost
 from fourfold.inputs.slicing import slice_values
 from fourfold.kernels.arrays import Array
-from fourfold.rows.batch import CLUSTER, GROUP, ROW, TRUTH, Given, Offered, Outputs, Part, Role
+from fourfold.rows.batch import (
+    CLUSTER,
+    GROUP,
+    ROW,
+    TIME,
+    TRUTH,
+    Given,
+    Offered,
+    Outputs,
+    Part,
+    Role,
+)
 from fourfold.rows.checked import Checked
 from fourfold.rows.scores import as_probabilities
 from fourfold.tallies.clusters import cluster_keys
-from fourfold.tallies.setup import FIRST_AXIS, Layout, ModelColumns, Options
+from fourfold.tallies.setup import FIRST_AXIS, Layout, ModelColumns, Options, turned_off
 from fourfold.tallies.slice_key import Cut
 from fourfold.tasks import TASKS
 from fourfold.wording import shown
@@ -56,6 +69,19 @@ def _amounts(column: Column, part: str, name: str) -> Array:
             values, (np.floor(values) != values) | (values > 2**53), name, "a fraction", remedy
         )
     return values
+
+
+def _times(column: Column, given: Given) -> Array:
+    """In a column that nobody asked for, only dates count, and any may be missing."""
+    if given.guessed and isinstance(column, np.ndarray) and column.dtype.kind != "M":
+        return np.full(len(column), NO_TIME).view("M8[us]")
+    times = as_times(column, given.name, f", or pass {turned_off('time')}" * given.guessed)
+    if given.guessed:
+        return times if times.dtype.kind == "M" else _times(times, given)
+    refuse_gaps(times, given.name)
+    if times.dtype.kind == "f":
+        finite_extent(times, given.name)
+    return times
 
 
 def _weight_unit(weight: Array, earlier: Layout | None, name: str) -> float:
@@ -113,6 +139,8 @@ def _layout(roles: Roles, outputs: Outputs, shaping: Shaping) -> Layout:
         count=name("count"),
         cluster=name("cluster"),
         cluster_guessed=CLUSTER in roles.given and roles.given[CLUSTER].guessed,
+        time=name("time"),
+        time_guessed=TIME in roles.given and roles.given[TIME].guessed,
         cost=cost,
         notes=tuple(notes),
         masks=shaping.masks,
@@ -137,6 +165,8 @@ def _checked(roles: Roles, batch: Offered, shaping: Shaping) -> tuple[Outputs, L
             columns[role] = _amounts(column, role.part, given.name)
         elif role.part == "by":
             columns[role] = slice_values(column, given)
+        elif role.part == "time":
+            columns[role] = _times(flat(column, given.name), given)
         elif role in (CLUSTER, GROUP):
             column = flat(column, given.name)
             if not given.guessed:
@@ -157,9 +187,11 @@ def _is_answer(role: Role, options: Options) -> bool:
 
 
 def _needs_values(roles: Roles) -> list[Role]:
-    """A slice may be missing, and so may an id that nobody asked for."""
+    """A slice may be missing, and so may an id or a date that nobody asked for."""
     needy = (
-        r for r, g in roles.given.items() if r.part != "by" and not (r == CLUSTER and g.guessed)
+        r
+        for r, g in roles.given.items()
+        if r.part != "by" and not (r in (CLUSTER, TIME) and g.guessed)
     )
     return sorted(needy, key=lambda role: role != TRUTH)
 
@@ -266,7 +298,7 @@ def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | N
         return result
     roles = replace(roles, given={**roles.given, **batch.shaping.given})
     raw = {
-        r: tidied(c) if r.part in ("by", "cluster", "group") else c
+        r: tidied(c) if r.part in ("by", "cluster", "group", "time") else c
         for r, c in batch.columns.items()
     }
     raw |= {ROW: batch.origin.positions} if batch.origin else {}

@@ -44,7 +44,7 @@ class Role(NamedTuple):
 
 
 TRUTH = Role("truth")
-CLUSTER, COUNT = Role("cluster"), Role("count")
+CLUSTER, COUNT, TIME = Role("cluster"), Role("count"), Role("time")
 GROUP = Role("group")
 """The id of the query, series or sentence that a row is part of, where those are the units."""
 ROW = Role("row")

@@ -10,10 +10,11 @@ import numpy as np
 
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import distinct
+from fourfold.columns.times import on_time_axis
 from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.grouping import Groups
 from fourfold.kernels.segments import segment_sums
-from fourfold.rows.batch import CLUSTER, TRUTH, Role
+from fourfold.rows.batch import CLUSTER, TIME, TRUTH, Role
 from fourfold.rows.checked import Checked
 from fourfold.tallies.cells import RIGHT, Cells
 from fourfold.tallies.clusters import Codebook
@@ -85,11 +86,11 @@ def arranged(batch: Checked, codes: Array, size: int) -> tuple[Checked, list[int
 
 def with_cluster_codes(batch: Checked) -> tuple[Checked, Codebook | None]:
     """With one column of codes in place of the keys of the clusters and the times."""
-    keys, times = batch.optional(CLUSTER), batch.optional(Role("time"))
+    keys, times = batch.optional(CLUSTER), batch.optional(TIME)
     if keys is None and times is None:
         return batch, None
-    codebook, codes = Codebook.encode(keys, times)
-    columns = {role: column for role, column in batch.columns.items() if role != Role("time")}
+    codebook, codes = Codebook.encode(keys, None if times is None else on_time_axis(times))
+    columns = {role: column for role, column in batch.columns.items() if role != TIME}
     return replace(batch, columns={**columns, CLUSTER: codes}), codebook
 
 

@@ -350,7 +350,8 @@ class TypeInference:
         if len(fitting) == 1:  # If all days are among the first twelve, nothing tells the order.
             timed = counts["clocked"] or fitting[0] == "with a zone"
             form: Literal["dates", "times"] = "times" if timed else "dates"
-            return AsTimes(fitting[0], "local times" if counts["local"] else form)
+            local = counts["local"] and self._wanted.local_clocks
+            return AsTimes(fitting[0], "local times" if local else form)
         # As a slice, `1,234` or `10%` is as good a name as its value, so nothing is refused.
         clear = len(seen.proof) == 1 or not (seen.proof or seen.two_ways)
         # As versions or sections the first two differ, but only amounts are padded like the third.

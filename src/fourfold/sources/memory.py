@@ -79,7 +79,8 @@ class MemorySource:
             from fourfold.sources.batches import typed_at_once
             from fourfold.sources.frames import MemoryReader
 
-            columns |= typed_at_once(MemoryReader(self), Wanted(numbers=numbers, keys=times))
+            text = Wanted(numbers=numbers, keys=times, local_clocks=wanted.local_clocks)
+            columns |= typed_at_once(MemoryReader(self), text)
         return columns
 
     def sample(self, names: Sequence[str]) -> Mapping[str, Values]:

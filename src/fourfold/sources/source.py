@@ -52,6 +52,8 @@ class Wanted:
     """What the caller has said of the labels. A class is never parsed as an amount."""
     listed: tuple[str, ...] = ()
     """Classes that the caller has listed, which are not missing values even if spelled `N/A`."""
+    local_clocks: bool = True
+    """Whether times in text keep their own zones, as slices need. UTC is far quicker."""
 
     @property
     def names(self) -> tuple[str, ...]:

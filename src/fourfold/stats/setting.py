@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fourfold.columns.coded import Label
+from fourfold.columns.times import NO_TIME
 from fourfold.formulas.declaration import Metric, Need
 from fourfold.stats.intervals import ConfidenceLevel
-from fourfold.stats.variance import Design, design_of
+from fourfold.stats.variance import STRETCHES, Design, design_of
 from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
 from fourfold.tallies.state import State
 
@@ -73,7 +74,7 @@ def cluster_count(state: State) -> int:
 
 
 def design_for(state: State, overlap: float = 0.0) -> Design:
-    """How a state's rows are related. Ids that nobody asked for count only if they repeat."""
+    """How a state's rows are related. Unasked, ids must repeat and dates fill every stretch."""
     layout, codebook = state.columns, state.codebook
     if codebook is None:
         return ()
@@ -81,4 +82,6 @@ def design_for(state: State, overlap: float = 0.0) -> Design:
     if by_id and layout.cluster_guessed:
         rarely = 1.15 if codebook.blocks else 1  # three standard errors of the estimate
         by_id = 1 < cluster_count(state) < state.whole.rows / rarely
-    return design_of(codebook, by_id, layout.time is not None, overlap)
+    dates = np.count_nonzero(codebook.times > NO_TIME)
+    by_time = layout.time is not None and not (layout.time_guessed and dates < STRETCHES)
+    return design_of(codebook, by_id, by_time, overlap)

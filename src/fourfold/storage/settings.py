@@ -106,6 +106,8 @@ LAYOUT = record(
         "notes": many(TEXT),
         "order": LABELS,
         "cluster_guessed": FLAG,
+        "time": NAME,
+        "time_guessed": FLAG,
         "masks": FLAG,
         "class_axis": maybe(WHOLE),
         "one_hot": FLAG,
@@ -153,4 +155,6 @@ def from_version_2(record: dict[str, Any]) -> dict[str, Any]:
         "notes": list(filter(None, (_sentence(*fact) for fact in facts))),
         "class_axis": by_code.get("items", {}).get("axis"),
         "one_hot": "one-hot" in by_code,
+        "time": None,
+        "time_guessed": False,
     }

@@ -83,8 +83,8 @@ def _id_codes(keys: Array, blocks: int) -> tuple[Array, int, Array]:
     return ids, 0, codes
 
 
-def _time_codes(times: Array, period: float) -> tuple[Array, float, Array]:
-    """The start of each period that holds rows, its length, and each time's code.
+def _periods(times: Array, period: float) -> tuple[Array, float]:
+    """The start of each period that holds some times, and its length.
 
     Lengths are powers of two, so the periods are the same however the rows were batched.
     """
@@ -93,7 +93,16 @@ def _time_codes(times: Array, period: float) -> tuple[Array, float, Array]:
         gap = np.partition(np.diff(starts), -MOST_PERIODS)[-MOST_PERIODS]
         period = max(2 * period, 2.0 ** math.floor(math.log2(gap)))
         starts = _distinct(np.floor(starts / period) * period)
-    return starts, period, starts.searchsorted(times, "right") - 1
+    return starts, period
+
+
+def _time_codes(times: Array, period: float) -> tuple[Array, float, Array]:
+    """The periods' starts and length, and each time's code. A few rows spare a sort of all."""
+    period = _periods(times[:: len(times) // _PROBE + 1], period)[1]
+    rounded = distinct(np.floor(times / period) * period if period else times)
+    values = np.array(rounded.labels, float)
+    starts, period = _periods(values, period)
+    return starts, period, (starts.searchsorted(values, "right") - 1).take(rounded.codes)
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,8 @@ class Layout:
     """Where rows list their labels: those of one batch, which its matrices' columns stand for."""
     cluster_guessed: bool = field(default=False, compare=False)
     """Whether the clusters are a default, and not what the caller asked for."""
+    time_guessed: bool = field(default=False, compare=False)
+    """The same for the times."""
     masks: bool = False
     """Whether the rows are the pixels of images."""
     class_axis: int | None = field(default=None, compare=False)
@@ -165,9 +167,9 @@ class Layout:
         return [m.score for m in self.models if m.score is not None and not m.matrix]
 
 
-def no_clusters() -> str:
-    """The option that turns guessed clusters off, as the caller would type it."""
-    return option("cluster", "none" if ON_COMMAND_LINE.get() else False)
+def turned_off(name: str) -> str:
+    """The option that turns a default off, as the caller would type it."""
+    return option(name, "none" if ON_COMMAND_LINE.get() else False)
 
 
 def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> None:
@@ -179,8 +181,10 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
         one, other, name = getattr(ours, item.name), getattr(theirs, item.name), item.name
         if not item.compare or one == other or (name == "order" and not (one and other)):
             continue
-        if name == "cluster" and any(getattr(x, "cluster_guessed", 0) for x in (ours, theirs)):
-            remedy = f"That is a default, so name the clusters throughout, or pass {no_clusters()}."
+        if any(getattr(x, f"{name}_guessed", False) for x in (ours, theirs)):
+            remedy = (
+                f"That is a default, so name the {name}s throughout, or pass {turned_off(name)}."
+            )
         if name == "models":
             same_preds = [bool(m.pred) for m in one] == [bool(m.pred) for m in other]
             names = ["score"] if same_preds and not one[0].pred else ["pred", "score"]
