@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -13,12 +13,21 @@ from fourfold.columns.coded import Label
 from fourfold.columns.periods import DATE
 from fourfold.findings import Finding
 from fourfold.kernels.arrays import Array
-from fourfold.slices import weak_slices
+from fourfold.slices.disparities import uninformative
 from fourfold.slices.faults import SliceTests
 from fourfold.slices.partition import Partition
 from fourfold.slices.tables import SliceTable, slice_table
-from fourfold.slices.weak_slices import ErrorName, Spot, Tried
+from fourfold.slices.weak_slices import (
+    FALSE_ALARMS,
+    ErrorName,
+    ModelTests,
+    Spot,
+    blamed,
+    significant,
+    weakest,
+)
 from fourfold.stats.evaluation import ModelEvaluation
+from fourfold.stats.results import known
 from fourfold.stats.row_set import RowSet
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State
@@ -29,10 +38,10 @@ class SliceTester(Protocol):
 
     error_name: ClassVar[ErrorName]
 
-    def trials(self, slices: Partition, subject: Any, /) -> Iterable[SliceTests]:
+    def trials(self, slices: Partition, evaluation: Any, /) -> Iterable[SliceTests]:
         """The ways in which a model could be at fault on a slice, each with its test."""
 
-    def slice_findings(self, tables: Sequence[SliceTable], subject: Any, /) -> Iterable[Finding]:
+    def slice_findings(self, tables: Sequence[SliceTable], evaluation: Any, /) -> Iterable[Finding]:
         """What slices show that is no fault of the model."""
 
 
@@ -73,49 +82,56 @@ def trends(state: State) -> list[tuple[str, ...]]:
     return [columns for columns in ways if columns[0] in ordered or columns[0] not in undated]
 
 
-def _tested(task: SliceTester, subject: ModelEvaluation, partition: Partition) -> Iterator[Tried]:
-    keys = partition.rows.summary.slices
-    # Rows that are picked by their truth make any model look biased.
-    if len(keys) < 2 or subject.setting.layout.truth in keys[0].columns:
-        return
-    trials = list(task.trials(partition, subject))
-    if (worst := weak_slices.spoiler(trials)) is not None:
-        rest = np.arange(len(keys)) != worst
-        trials = weak_slices.confirmed(
-            trials, partition.among(rest, lambda p: task.trials(p, subject))
-        )
-    yield from (Tried(subject.name, keys, tests) for tests in trials)
+def _tests(
+    task: SliceTester, evaluation: ModelEvaluation, partition: Partition
+) -> list[SliceTests]:
+    """A very weak slice can make others seem so. Those must therefore stay so without its rows."""
+    tests = list(task.trials(partition, evaluation))
+    p_values = np.fmin.reduce([test.p_value for test in tests] or [np.ones(1)])
+    if len(p_values) < 3 or np.count_nonzero(p_values <= FALSE_ALARMS / len(p_values)) < 2:
+        return tests
+    rest = np.arange(len(p_values)) != np.nanargmin(p_values)
+    again = partition.among(rest, lambda fewer: task.trials(fewer, evaluation))
+    second = {test.fault: np.nan_to_num(test.p_value) for test in again}
+    return [t._replace(p_value=np.maximum(t.p_value, second.get(t.fault, 0))) for t in tests]
 
 
 def examine(
-    task: SliceTester, state: State, subjects: Sequence[ModelEvaluation], spots: Sequence[Spot] = ()
+    task: SliceTester,
+    state: State,
+    evaluations: Sequence[ModelEvaluation],
+    spots: Sequence[Spot] = (),
 ) -> Examined:
     """The slices that were asked for, and then those that a search has found."""
-    setting, tables, tried = subjects[0].setting, list[SliceTable](), list[Tried]()
     if not (state.columns.slicings or spots):
         return Examined([], {})
+    setting, tables, family = evaluations[0].setting, list[SliceTable](), list[ModelTests]()
+    findings = {evaluation.name: list[Finding]() for evaluation in evaluations}
     for slicing in state.columns.slicings:
-        summary = state.summaries[slicing]
-        partition = Partition(RowSet(setting, summary))
-        models = list(map(partition.sliced, subjects))
-        tables.append(slice_table(subjects, models, in_order(state, summary.slices)))
-        tried += [tests for subject in subjects for tests in _tested(task, subject, partition)]
-    faults = weak_slices.significant(tried)
-    tables = [weak_slices.blamed(table, faults) for table in tables]
-    sizes = [size for table in tables for size in table.sizes]
-    findings = {
-        subject.name: [
-            *weak_slices.weakest(subject.name, sizes),
-            *task.slice_findings(tables, subject),
-        ]
-        for subject in subjects
-    }
+        partition = Partition(RowSet(setting, summary := state.summaries[slicing]))
+        models, order = list(map(partition.sliced, evaluations)), in_order(state, summary.slices)
+        tables.append(slice_table(evaluations, models, order))
+        # Rows that are picked by their truth make any model look biased.
+        if len(order) > 1 and setting.layout.truth not in summary.slices[0].columns:
+            for whole, sliced in zip(evaluations, models, strict=True):
+                tests = _tests(task, whole, partition)
+                family += [ModelTests(whole.name, summary.slices, test) for test in tests]
+                findings[whole.name] += uninformative(
+                    sliced, tables[-1], order, len(state.slice_rows)
+                )
+    faults = significant(family)
+    tables = [blamed(table, faults) for table in tables]
+    for whole in evaluations:
+        findings[whole.name] += weakest(whole.name, [s for table in tables for s in table.sizes])
+        findings[whole.name] += task.slice_findings(tables, whole)
     for spot in (spot for spot in spots if spot.slice not in state.slice_rows):
         rows = RowSet(setting, spot.summary)
-        table = slice_table(subjects, [subject.on(rows) for subject in subjects], np.zeros(1, int))
-        (size,) = weak_slices.blamed(table, {spot.slice: spot.faults}).sizes
-        size = size._replace(found=True, mistakes=spot.mistakes(spot.faults[0].model))
+        table = slice_table(
+            evaluations, [whole.on(rows) for whole in evaluations], np.zeros(1, int)
+        )
+        (size,) = blamed(table, {spot.slice: spot.faults}).sizes
+        size = size._replace(found=True, mistakes=known(spot.shares[spot.faults[0].model][0]))
         tables.append(table._replace(sizes=[size]))
-        for name in size.weak:
-            findings[name].append(spot.finding(name, size, task.error_name))
+        for name, finding in spot.findings(size, task.error_name):
+            findings[name].append(finding)
     return Examined(tables, findings)

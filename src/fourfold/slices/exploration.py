@@ -18,13 +18,12 @@ from fourfold.rows.batch import TARGET, TRUTH, Role
 from fourfold.rows.checked import Checked
 from fourfold.rows.mistakes import RowErrors
 from fourfold.rows.tallying import Tallier, arranged, summary_of, with_cluster_codes
-from fourfold.slices import weak_slices
 from fourfold.slices.axes import Axis
 from fourfold.slices.examination import SliceTester
 from fourfold.slices.partition import Partition
 from fourfold.slices.row_kinds import RowKinds
 from fourfold.slices.search import Candidate, KindCounts, Space, candidates
-from fourfold.slices.weak_slices import FALSE_ALARMS, Spot, Tried
+from fourfold.slices.weak_slices import FALSE_ALARMS, ModelTests, Spot, significant
 from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.results import Weakness
 from fourfold.stats.row_set import RowSet
@@ -64,7 +63,7 @@ class Searchable(Tallier, SliceTester, Protocol):
     def errors(self, rows: Checked, model: ModelColumns, options: Options, /) -> RowErrors:
         """How wrong a model is on each row."""
 
-    def row_kinds(self, subject: Any, /) -> Iterable[RowKinds]:
+    def row_kinds(self, evaluation: Any, /) -> Iterable[RowKinds]:
         """What a search counts to find the slices that are worth its tests."""
 
 
@@ -76,7 +75,7 @@ class _Tallied(NamedTuple):
     state: State | None = None
     """Its two slices stand where a state has all rows."""
     errors: Array = np.zeros(())
-    """Per model, inside and outside it: the errors, and the mass."""
+    """Per model, the errors and the mass: inside and outside it."""
 
 
 def _merged(parts: Sequence[_Tallied]) -> _Tallied:
@@ -131,7 +130,7 @@ class _Counter:
         return _Tallied(
             counted,
             State(self.options, rows.layout, {(): summary}, codebook),
-            np.swapaxes(errors, 1, 2),
+            np.array(errors),
         )
 
     @np.errstate(all="ignore")
@@ -185,34 +184,28 @@ def _paired(counter: _Counter, batches: Batches) -> list[int]:
 
 def _faults(
     task: Searchable,
-    subjects: Sequence[ModelEvaluation],
+    evaluations: Sequence[ModelEvaluation],
     key: Slice,
     summary: Summary,
     searched: int,
 ) -> list[Weakness]:
     if len(summary.slices) < 2:
         return []
-    partition, inside = (
-        Partition(RowSet(subjects[0].setting, summary)),
-        [k == key for k in summary.slices],
-    )
-    tried = [
-        Tried(
-            subject.name,
-            summary.slices,
-            tests._replace(chance=np.where(inside, tests.chance, np.nan)),
-        )
-        for subject in subjects
-        for tests in task.trials(partition, subject)
+    partition = Partition(RowSet(evaluations[0].setting, summary))
+    inside = np.where([other == key for other in summary.slices], 1, np.nan)
+    family = [
+        ModelTests(model.name, summary.slices, tests._replace(p_value=tests.p_value * inside))
+        for model in evaluations
+        for tests in task.trials(partition, model)
     ]
-    return weak_slices.significant(tried, searched).get(key, [])
+    return significant(family, searched).get(key, [])
 
 
 @np.errstate(all="ignore")  # undefined tests are NaN on purpose
 def weak_spots(
     tallier: Searchable,
     task: Searchable,
-    subjects: Sequence[ModelEvaluation],
+    evaluations: Sequence[ModelEvaluation],
     axes: Sequence[Axis],
     batches: Batches,
 ) -> list[Spot]:
@@ -220,13 +213,13 @@ def weak_spots(
 
     `tallier` is the task that tallied the rows, and `task` the one that it settled as.
     """
-    names = [subject.name for subject in subjects]
-    searches = [own for subject in subjects for own in task.row_kinds(subject)]
+    names = [evaluation.name for evaluation in evaluations]
+    searches = [own for evaluation in evaluations for own in task.row_kinds(evaluation)]
     if not (searches and axes):
         return []
-    counter = _Counter(tallier, subjects[0].setting.options, Space(axes, ()), searches)
+    counter = _Counter(tallier, evaluations[0].setting.options, Space(axes, ()), searches)
     counter = replace(counter, space=Space(axes, _paired(counter, batches)))
-    searched = candidates(axes) * len(subjects) * _TESTS
+    searched = candidates(axes) * len(evaluations) * _TESTS
     left = batches(partial(counter, ()), _merged).counted
     spots, picks, taken = list[Spot](), list[Candidate](), list[KindCounts]()
     while len(spots) < MOST_SPOTS and len(picks) - len(spots) < _MOST_FAILURES:
@@ -241,8 +234,8 @@ def weak_spots(
         key, beside = counter.key(best), batches(partial(counter, tuple(picks)), _merged)
         left = [own.plus(theirs, -1) for own, theirs in zip(left, beside.counted, strict=True)]
         assert beside.state
-        if faults := _faults(task, subjects, key, (both := beside.state.whole), searched):
+        if faults := _faults(task, evaluations, key, (both := beside.state.whole), searched):
             taken.append(beside.counted[0])
-            errors = dict(zip(names, beside.errors, strict=True))
-            spots.append(Spot(key, both.taken(np.array([both.slices.index(key)])), faults, errors))
+            shares = dict(zip(names, beside.errors[..., 0] / beside.errors.sum(-1), strict=True))
+            spots.append(Spot(key, both.taken(np.array([both.slices.index(key)])), faults, shares))
     return spots

@@ -37,41 +37,39 @@ class SliceTests(NamedTuple):
     """One fault, tested on every part."""
 
     fault: Fault
-    chance: Array
+    p_value: Array
     """The p-value: 1 where the fault is too slight or has an excuse, NaN where it is untested."""
     value: Array
     expected: Array
     labels: Sequence[Label] | None = None
     """Per part, the class that the fault concerns."""
 
-    def among(self, held: Array) -> SliceTests:
+    def among(self, tested: Array) -> SliceTests:
         """With untested parts in between, wherever a mask does not hold."""
-        numbers = np.full((3, len(held)), np.nan)
-        numbers[:, held] = self.chance, self.value, self.expected
-        labels = self.labels and [self.labels[at] for at in (held.cumsum() - 1).tolist()]
+        numbers = np.full((3, len(tested)), np.nan)
+        numbers[:, tested] = self.p_value, self.value, self.expected
+        labels = self.labels and [self.labels[at] for at in (tested.cumsum() - 1).tolist()]
         return SliceTests(self.fault, numbers[0], numbers[1], numbers[2], labels)
 
 
-def surest(trials: Sequence[SliceTests]) -> SliceTests:
-    """Per part, the surest of several tests for one fault, allowing for how many it had."""
-    chance, value, expected = (np.array([own[at] for own in trials]).T for at in (1, 2, 3))
-    labels = [own.labels[0] if own.labels else None for own in trials]
-    return _surest(SliceTests(trials[0].fault, chance, value, expected, labels))
+def most_significant(tests: Sequence[SliceTests]) -> SliceTests:
+    """Per part, the lowest p-value of one fault's tests on several classes, after Bonferroni."""
+    p_value, value, expected = np.array([test[1:4] for test in tests]).transpose(1, 2, 0)
+    labels = [test.labels[0] if test.labels else None for test in tests]
+    return _over_classes(SliceTests(tests[0].fault, p_value, value, expected, labels))
 
 
-def _surest(table: SliceTests) -> SliceTests:
-    """From a column per class."""
-    tested = np.count_nonzero(table.chance >= 0, axis=1)
-    best = np.nan_to_num(table.chance, nan=2).argmin(axis=1)
-    chance, value, expected = (
-        part[np.arange(len(best)), best] for part in (table.chance, table.value, table.expected)
-    )
+def _over_classes(table: SliceTests) -> SliceTests:
+    """The same, from tests that have a column per class."""
+    tested = np.count_nonzero(table.p_value >= 0, axis=1)
+    best = np.nan_to_num(table.p_value, nan=2).argmin(axis=1)
+    p_value, value, expected = (numbers[np.arange(len(best)), best] for numbers in table[1:4])
     labels = table.labels and [table.labels[at] for at in best.tolist()]
-    return SliceTests(table.fault, np.minimum(chance * tested, 1), value, expected, labels)
+    return SliceTests(table.fault, np.minimum(p_value * tested, 1), value, expected, labels)
 
 
-def _only_if(material: Array, chance: Array) -> Array:
-    return np.where(material | np.isnan(chance), chance, 1.0)
+def _only_if(material: Array, p_value: Array) -> Array:
+    return np.where(material | np.isnan(p_value), p_value, 1.0)
 
 
 def _more_often(share: Array, than: Array) -> Array:
@@ -86,64 +84,76 @@ def _logit(share: Array) -> Array:
 
 
 class _Separation:
-    """Error rates on the normal scale, where moving a threshold leaves their sum as it is.
+    """Signal detection theory's d': the sum of the classes' error rates on the probit scale.
 
-    Tables have the axes part, question and class: a multilabel row answers several questions.
+    A shift of the threshold, or of the class shares that a model rightly expects, leaves it as it
+    is. Tables have the axes part, question and class: a multilabel row answers several questions.
     """
 
     def __init__(self, errors: Array, mass: Array, rows: Array) -> None:
         usual = safe_divide(errors.sum(axis=0), mass.sum(axis=0)).clip(1e-9, 1 - 1e-9)
-        prior = 0.5 / np.minimum(usual, 1 - usual)  # rows that hold half a surprise
+        prior = 0.5 / np.minimum(usual, 1 - usual)  # rows that hold half of the rarer outcome
 
-        def scaled(rate: Array, rows: Array) -> tuple[Array, Array]:
+        def probit(rate: Array, rows: Array) -> tuple[Array, Array]:
+            """Of the shrunken rate, with its variance by the delta method."""
             rate = (rate * rows + usual * prior) / (rows + prior)
             score = normal_quantile(rate)
             return score, rate * (1 - rate) / (rows + prior) * 2 * math.pi * np.exp(score**2)
 
-        ours, noise = scaled(safe_divide(errors, mass), rows)
-        theirs, their_noise = scaled(safe_divide(others(errors), others(mass)), others(rows))
-        self.excess, self._noise = ours - theirs, noise + their_noise
+        ours, variance = probit(safe_divide(errors, mass), rows)
+        theirs, their_variance = probit(safe_divide(others(errors), others(mass)), others(rows))
+        self.excess, self.variance = ours - theirs, variance + their_variance
         # Against the other parts one by one. Pooled, they would gain from their different class
         # shares, and a part with middling shares would look worse in every class.
-        own, weight = ours.sum(axis=2, keepdims=True), rows.sum(axis=2, keepdims=True)
-        self.net = own - safe_divide(others(own * weight), others(weight))
-        self._net_noise = self._noise.sum(axis=2, keepdims=True)
-        apart = self.net - own  # how far apart the other parts keep the classes
-        self.lost = np.where(apart > 0, safe_divide(self.net, apart), np.sign(self.net))
-
-    def p_value(self) -> Array:
-        """The scale is only nearly right, so a slight loss of separation counts for nothing."""
-        return _only_if(self.lost > 1 - 1 / MATERIAL, skewed_tail(self.net, self._net_noise))
-
-    def made_up(self) -> Array:
-        """Per class, whether the others give back most of its excess."""
-        back = self.excess - self.net
-        clear: Array = back > np.sqrt(abs(self._net_noise - self._noise))
-        clear &= back > self.excess / 2
-        return clear
-
-    def made_up_in_all(self) -> Array:
-        excess, net = self.excess.sum(axis=(1, 2)), self.net.sum(axis=(1, 2))
-        found: Array = (net < excess / 2) & (net < excess)
-        return found
+        separation, weight = -ours.sum(axis=2, keepdims=True), rows.sum(axis=2, keepdims=True)
+        elsewhere = safe_divide(others(separation * weight), others(weight))
+        self.loss, self.loss_variance = elsewhere - separation, self.variance.sum(2, keepdims=True)
+        lost = np.where(elsewhere > 0, safe_divide(self.loss, elsewhere), np.sign(self.loss))
+        # The scale is only nearly right, so a slight loss counts for nothing.
+        self.p_value = _only_if(lost > 1 - 1 / MATERIAL, skewed_tail(self.loss, self.loss_variance))
+        self.informative = (lost < _GUESSING) | (self.p_value > _BEYOND_DOUBT)
 
 
-def _given_the_answer(errors: Array, mass: Array, worth: Array) -> Array:
-    """The chance that, where a class was not the answer, it is so much more often the truth.
+def _false_omissions(errors: Array, mass: Array, effective_n: Array) -> Array:
+    """The p-value of a higher false omission rate: how often a class is true when not answered.
 
     A model that rightly expects a class less misses more of it, but is no more often wrong to.
     """
     right = mass - errors
     rows = errors + right.sum(axis=2, keepdims=True) - right
     rate = safe_divide(errors.sum(axis=0), rows.sum(axis=0))
-    inside = safe_divide(rows, rows.sum(axis=0))
-    unit = safe_divide(mass, worth)
+    inside, unit = safe_divide(rows, rows.sum(axis=0)), safe_divide(mass, effective_n)
     unit = np.where(mass > 0, unit, unit.max(axis=0))
     variance = rows * (1 - inside) * rate * (1 - rate) * unit
     return skewed_tail(errors - rows * rate, variance, variance * unit * (1 - 2 * inside))
 
 
-def decision_trials(
+def _offset(excess: Array, variance: Array, net: Array, net_variance: Array) -> Array:
+    """Per class, whether the others give back over half of its excess, and a standard error."""
+    back = excess - net
+    return np.asarray((back > excess / 2) & (back > np.sqrt(abs(net_variance - variance))))
+
+
+def _trade_offs(within: Contrast, fewer: Array, separation: _Separation) -> tuple[Array, Array]:
+    """Per class, and for all together: whether more errors are the price of fewer in others.
+
+    `fewer` has each class's p-value for fewer errors. Near-guesses trade errors too, but that
+    does not count.
+    """
+    excess, loss = separation.excess, separation.loss
+    fewer = np.where(separation.informative, fewer.reshape(excess.shape), 1)
+    by_class = _offset(excess, separation.variance, loss, separation.loss_variance)
+    overall = loss.sum(axis=(1, 2)) < np.minimum(total := excess.sum(axis=(1, 2)), total / 2)
+    if (classes := excess.shape[2]) <= 2:  # the other class has clearly fewer errors
+        overall |= (fewer < _CLEAR).any(axis=(1, 2)) & (excess.shape[1:] == (1, 2))
+        return (by_class | (fewer[..., ::-1] < _CLEAR)).reshape(within.gap.shape), overall
+    # Some class has, and all are no less separated; or the counts of errors trade one for one.
+    traded = (fewer * classes < _CLEAR).any(axis=(1, 2)) & (separation.p_value.ravel() > _CLEAR)
+    in_counts = _offset(*within[:2], *(np.sum(x, axis=1, keepdims=True) for x in within[:2]))
+    return by_class[:, 0] | in_counts | traded[:, None], overall | traded
+
+
+def decision_tests(
     parts: Parts,
     truth: Array,
     wrong: Array,
@@ -152,90 +162,68 @@ def decision_trials(
     together: DesignEffect | None = None,
     steps: Array | None = None,
 ) -> Iterator[SliceTests]:
-    """More errors within a true class, or in all together, that no other class makes up for.
+    """Cochran-Mantel-Haenszel tests of more errors, within each true class and over all of them.
+
+    A right model also errs more in a class that it expects less. So these are intersection-union
+    tests, which take the larger p-value of more errors and of a worse model, and a trade of
+    errors between classes is no fault.
 
     `truth` is a position among `classes`, which list those of each question in turn; without
     clusters, `together` allows for a row's several answers. For classes in an order, `steps`
     says how far off each answer is.
     """
     strata = Strata(parts, truth, len(classes))
-    errors, shape = strata.sums(wrong), (parts.size, questions, -1)
+    errors, mass = strata.sums(wrong), strata.mass
     within, centred = strata.contrast(wrong, errors)
-    clustering, overall = (
-        strata.cells.design_effect(centred),
-        parts.design_effect(centred) or together,
-    )
-    worth = strata.cells.worth / (np.maximum(clustering.effect, 1) if clustering else 1)
-    tables = errors.reshape(shape), strata.mass.reshape(shape), worth.reshape(shape)
+    clustering = strata.cells.design_effect(centred)
+    rows = strata.cells.worth / (np.maximum(clustering.effect, 1) if clustering else 1)
+    tables = [table.reshape(parts.size, questions, -1) for table in (errors, mass, rows)]
     separation = _Separation(*tables)
-    separate = separation.p_value()
+    by_class, overall = _trade_offs(within, within.times(-1).p_value(clustering), separation)
 
-    rate, elsewhere = (
-        safe_divide(errors, strata.mass),
-        safe_divide(others(errors), others(strata.mass)),
-    )
-    # Answers that are hardly better than guesses trade errors too, but that is no excuse.
-    trades = (
-        ((separation.lost < _GUESSING) | (separate > _BEYOND_DOUBT))
-        .repeat(len(classes) // questions, 2)
-        .reshape(rate.shape)
-    )
-    lower = np.where(trades, within.times(-1).p_value(clustering), 1)
-    fewer = lower < _CLEAR
-    # Of many classes: some has clearly fewer errors, and they are no less well separated.
-    traded = np.zeros(parts.size, bool)
-    unexcused = np.fmin(separate, _given_the_answer(*tables)).reshape(rate.shape)
-    real = _more_often(rate, elsewhere) & ~separation.made_up().reshape(rate.shape)
-    if len(classes) > 2 * questions:  # the best of many classes trades errors one for one
-        back = within.gap - within.gap.sum(axis=1, keepdims=True)
-        noise = within.variance.sum(axis=1, keepdims=True) - within.variance
-        real &= (back < within.gap / 2) | (back**2 < noise)
-        traded = (lower * len(classes) < _CLEAR).any(axis=1) & (separate.ravel() > _CLEAR)
-        real &= ~traded[:, None]
-    else:
-        real &= ~fewer.reshape(shape)[..., ::-1].reshape(rate.shape)
-    chance = _only_if(real, np.maximum(within.p_value(clustering), unexcused))
     if len(classes) > 1:
-        yield _surest(SliceTests("class errors", chance, rate, elsewhere, classes))
+        worse = np.fmin(separation.p_value, _false_omissions(*tables)).reshape(mass.shape)
+        p_value = np.maximum(within.p_value(clustering), worse)
+        rate, elsewhere = safe_divide(errors, mass), safe_divide(others(errors), others(mass))
+        p_value = _only_if(_more_often(rate, elsewhere) & ~by_class, p_value)
+        yield _over_classes(SliceTests("class errors", p_value, rate, elsewhere, classes))
 
-    chance, (ours, theirs) = within.pooled().p_value(overall), strata.side_by_side(errors)
+    p_value = within.pooled().p_value(parts.design_effect(centred) or together)
     if len(classes) == 2:  # at a threshold far from a half, a right model's total can rise too
-        chance = _only_if(fewer.sum(axis=1) == 0, np.maximum(chance, separate.ravel()))
-    more, value = _more_often(ours, theirs), parts.mean(wrong)
-    made_up = traded | separation.made_up_in_all()
-    yield SliceTests(
-        "errors", _only_if(more & ~made_up, chance), value, value * safe_divide(theirs, ours)
-    )
-    if steps is not None:  # without more errors, there is nothing to make up for
-        yield _mean_trials("steps", strata, strata.sums(steps), steps, ~(more & made_up))
+        p_value = np.maximum(p_value, separation.p_value.ravel())
+    (ours, theirs), rate = strata.side_by_side(errors), parts.mean(wrong)
+    more, expected = _more_often(ours, theirs), rate * safe_divide(theirs, ours)
+    yield SliceTests("errors", _only_if(more & ~overall, p_value), rate, expected)
+    if steps is not None:  # without more errors, there is nothing to trade
+        yield _mean_tests("steps", strata, strata.sums(steps), steps, ~(more & overall))
 
 
-def _mean_trials(
-    fault: Fault, strata: Strata, sums: Array, tested: Array, real: Array
+def _mean_tests(
+    fault: Fault, strata: Strata, sums: Array, tested: Array, material: Array
 ) -> SliceTests:
     """Larger sums than like rows have. The `tested` values may have tamer tails than theirs."""
-    found, centred = strata.contrast(tested, strata.sums(tested))
-    chance = found.pooled().p_value(strata.parts.design_effect(centred))
+    contrast, centred = strata.contrast(tested, strata.sums(tested))
+    p_value = contrast.pooled().p_value(strata.parts.design_effect(centred))
     (ours, theirs), value = (
         strata.side_by_side(sums),
         safe_divide(sums.sum(axis=1), strata.parts.total),
     )
-    chance = _only_if(real & (ours >= MATERIAL * theirs), chance)
-    return SliceTests(fault, chance, value, value * safe_divide(theirs, ours))
+    p_value = _only_if(material & (ours >= MATERIAL * theirs), p_value)
+    return SliceTests(fault, p_value, value, value * safe_divide(theirs, ours))
 
 
-def grade_trials(parts: Parts, grade: Array, low: float, high: float) -> Iterator[SliceTests]:
+def grade_tests(parts: Parts, grade: Array, low: float, high: float) -> Iterator[SliceTests]:
     """Lower grades than the other rows have. With no truth, no rows are more alike than others."""
     strata = Strata(parts, np.zeros(len(grade), np.intp), 1)
-    found, centred = strata.contrast(-grade, strata.sums(-grade))
+    contrast, centred = strata.contrast(-grade, strata.sums(-grade))
     value = parts.mean(grade)
     elsewhere = parts.mean_elsewhere(value)
-    real = _more_often(
+    material = _more_often(
         safe_divide(high - value, high - low), safe_divide(high - elsewhere, high - low)
     )
     yield SliceTests(
         "grade",
-        _only_if(real, found.pooled().p_value(parts.design_effect(centred))),
+        _only_if(material, contrast.pooled().p_value(parts.design_effect(centred))),
         value,
         elsewhere,
     )
@@ -248,8 +236,8 @@ def _area(positive: Array, mass: Array, middles: Array) -> tuple[Array, Array]:
     return 0.5 + safe_divide((positive * middles).sum(axis=1), total * share * (1 - share)), share
 
 
-def _ranking_trials(
-    strata: Strata, positives: Array, found: Contrast, blur: Array | float
+def _ranking_tests(
+    strata: Strata, positives: Array, contrast: Contrast, blur: Array | float
 ) -> tuple[Contrast, Array, SliceTests]:
     """Against the AUC that a part's scores would have if they meant what they do on all rows."""
     mass = strata.mass
@@ -257,19 +245,19 @@ def _ranking_trials(
     area, seen = _area(positives, mass, middles)
     implied, share = _area(mass * strata.means(positives), mass, middles)
     pull = ((implied - 0.5) * (1 - 2 * share))[:, None] - middles  # of one more positive, downward
-    real = _more_often(1 - area, 1 - implied) & (implied - area > _LEAST_AREA + blur)
-    chance = np.where((seen > 0) & (seen < 1 - 1e-12), real, np.nan)
-    return found.times(pull).pooled(), pull, SliceTests("ranking", chance, area, implied)
+    material = _more_often(1 - area, 1 - implied) & (implied - area > _LEAST_AREA + blur)
+    p_value = np.where((seen > 0) & (seen < 1 - 1e-12), material, np.nan)
+    return contrast.times(pull).pooled(), pull, SliceTests("ranking", p_value, area, implied)
 
 
-def _further(own: Array, rest: Array, material: float) -> tuple[Array, Array, Array]:
+def _further(ours: Array, rest: Array, material: float) -> tuple[Array, Array, Array]:
     """Of deviations: the direction, how far the others go that way, and whether this is more.
 
     Two parts that are off in opposite directions are both at fault.
     """
-    sign = np.where(own < 0, -1.0, 1.0)
+    sign = np.where(ours < 0, -1.0, 1.0)
     allowed = np.maximum(0, sign * rest)
-    return sign, allowed, (abs(own) - allowed >= material) & (abs(own) >= abs(rest) / 2)
+    return sign, allowed, (abs(ours) - allowed >= material) & (abs(ours) >= abs(rest) / 2)
 
 
 def _median(values: Array, weight: Array) -> float:
@@ -277,7 +265,7 @@ def _median(values: Array, weight: Array) -> float:
     return float(values[order[weight[order].cumsum().searchsorted(weight.sum() / 2)]])
 
 
-def score_trials(
+def score_tests(
     parts: Parts,
     band: Array,
     positive: Array,
@@ -292,10 +280,10 @@ def score_trials(
     """
     strata = Strata(parts, band, int(band.max()) + 1)
     positives = strata.sums(positive)
-    found, centred = strata.contrast(positive, positives)
-    drop, pull, ranking = _ranking_trials(strata, positives, found, blur)
-    chance = drop.p_value(parts.design_effect(centred * pull[parts.part, band]) or clustering)
-    ranking = ranking._replace(chance=np.where(ranking.chance == 1, chance, 1 + ranking.chance))
+    contrast, centred = strata.contrast(positive, positives)
+    drop, pull, ranking = _ranking_tests(strata, positives, contrast, blur)
+    p_value = drop.p_value(parts.design_effect(centred * pull[parts.part, band]) or clustering)
+    ranking = ranking._replace(p_value=np.where(ranking.p_value == 1, p_value, 1 + ranking.p_value))
 
     clustering, seen = parts.design_effect(centred) or clustering, parts.mean(positive)
     if promise is None:
@@ -306,15 +294,15 @@ def score_trials(
         promised = parts.mean(promise)
         off = _logit(seen) - _logit(promised)
         rest = _logit(parts.mean_elsewhere(seen)) - _logit(parts.mean_elsewhere(promised))
-    sign, allowed, real = _further(off, rest, math.log(MATERIAL))
-    like = found.pooled().times(sign).p_value(clustering)
+    sign, allowed, material = _further(off, rest, math.log(MATERIAL))
+    like = contrast.pooled().times(sign).p_value(clustering)
     ours, theirs = strata.side_by_side(positives)
     like = _only_if(sign * (_logit(ours) - _logit(theirs)) >= math.log(MATERIAL), like)
     if promise is not None:
         due = 1 / (1 + np.exp(-_logit(promised) - sign * allowed))
         direct = _share_contrast(parts, positive, seen, due).times(sign).p_value(clustering)
         like = np.where(strata.matched < _APART, direct, np.fmax(like, direct))
-    return ranking, SliceTests("total", _only_if(real, np.minimum(2 * like, 1)), seen, promised)
+    return ranking, SliceTests("total", _only_if(material, np.minimum(2 * like, 1)), seen, promised)
 
 
 def _share_contrast(parts: Parts, positive: Array, seen: Array, due: Array) -> Contrast:
@@ -358,7 +346,7 @@ def _usual_miss(strata: Strata, misses: Array, sizes: Array) -> tuple[Array, Arr
     return np.maximum(safe_divide(miss, mass), np.minimum(in_units, in_proportion)), behind
 
 
-def _miss_trials(strata: Strata, error: Array, real: Array) -> SliceTests:
+def _miss_tests(strata: Strata, error: Array, material: Array) -> SliceTests:
     """On roots, each against its band's and capped, so that no few rows decide or drown it."""
     root = np.sqrt(abs(error))
     usual = strata.means(strata.sums(root))[strata.stratum]
@@ -367,8 +355,8 @@ def _miss_trials(strata: Strata, error: Array, real: Array) -> SliceTests:
     # Rows whose predictions are far off are no fair match, however small their misses.
     (ours, theirs), drifts = strata.side_by_side(misses), strata.side_by_side(drift)
     fair = abs(drifts[1]) - abs(drifts[0]) < (ours - theirs) / 2
-    return _mean_trials(
-        "misses", strata, misses, np.minimum(safe_divide(root, usual), 3), real & fair
+    return _mean_tests(
+        "misses", strata, misses, np.minimum(safe_divide(root, usual), 3), material & fair
     )
 
 
@@ -404,21 +392,25 @@ class _Levels:
         )
         self._spread = np.maximum(spread, np.where(level > 0, scaled, predicted * event))
 
-    def _chance(self, found: Contrast, clustering: DesignEffect | None) -> Array:
+    def _p_value(self, contrast: Contrast, clustering: DesignEffect | None) -> Array:
         """Of a gap whose variance was judged from each part's own rows."""
-        found = found._replace(variance=np.maximum(found.variance, (1e-9 * found.gap) ** 2))
+        contrast = contrast._replace(
+            variance=np.maximum(contrast.variance, (1e-9 * contrast.gap) ** 2)
+        )
         rows = DesignEffect(np.ones(self._parts.size), (self._parts.worth - 1).clip(1))
-        return found.p_value(clustering or rows)
+        return contrast.p_value(clustering or rows)
 
     def bias(self) -> SliceTests:
         parts, step, level = self._parts, self._step, self._level
         moments = self._strata.moments(self._error - self._bias[parts.part])
-        second, third = (safe_divide(self._strata.mass @ own, parts.total) for own in moments)
-        sign, allowed, real = _further(safe_divide(self._bias, level), self._shared, MATERIAL_BIAS)
+        second, third = (safe_divide(self._strata.mass @ m, parts.total) for m in moments)
+        sign, allowed, material = _further(
+            safe_divide(self._bias, level), self._shared, MATERIAL_BIAS
+        )
         variance = np.maximum(self._spread, second) * step * safe_divide(1, parts.outside)
-        found = Contrast(self._bias - sign * allowed * level, variance, third * step**2)
-        chance = np.minimum(2 * self._chance(found.times(sign), self._clustering), 1)
-        return SliceTests("bias", _only_if(real, chance), self._bias, self._shared * level)
+        contrast = Contrast(self._bias - sign * allowed * level, variance, third * step**2)
+        p_value = np.minimum(2 * self._p_value(contrast.times(sign), self._clustering), 1)
+        return SliceTests("bias", _only_if(material, p_value), self._bias, self._shared * level)
 
     def outsize(self) -> Iterator[SliceTests]:
         """Where no other rows have such predictions: worse both in units and in proportion."""
@@ -432,11 +424,11 @@ class _Levels:
             * self._step
             * (1 + safe_divide(parts.total, behind))
         )
-        chance = self._chance(
+        p_value = self._p_value(
             Contrast(1 - safe_divide(usual, mae), variance), parts.design_effect(self._miss)
         )
-        chance = np.where(self.apart, _only_if(mae >= MATERIAL * usual, chance), np.nan)
-        yield SliceTests("outsize misses", chance, mae, usual)
+        p_value = np.where(self.apart, _only_if(mae >= MATERIAL * usual, p_value), np.nan)
+        yield SliceTests("outsize misses", p_value, mae, usual)
 
     def constant(self) -> SliceTests:
         """Wild predictions resemble those of larger values, so like rows cannot show them up."""
@@ -444,20 +436,20 @@ class _Levels:
         shared = (self._shared * self._level).clip(self._bias.clip(max=0), self._bias.clip(0))
         square = self._square - shared * (2 * self._bias - shared)
         loss = np.log(safe_divide(square, np.maximum(scatter, 1e-6 * square)).clip(1e-6))
-        real = loss - parts.mean_elsewhere(loss).clip(0) >= 2 * math.log(MATERIAL)
-        real &= self.apart | self.out_of_line
+        material = loss - parts.mean_elsewhere(loss).clip(0) >= 2 * math.log(MATERIAL)
+        material &= self.apart | self.out_of_line
         swing = parts.mean((self._pred - self._mean[parts.part]) ** 2)
-        found = Contrast(square - scatter * (1 + 2 * step), 4 * swing * self._spread * step)
-        chance = _only_if(real, self._chance(found, self._clustering))
-        return SliceTests("constant", chance, np.sqrt(self._square), np.sqrt(scatter))
+        contrast = Contrast(square - scatter * (1 + 2 * step), 4 * swing * self._spread * step)
+        p_value = _only_if(material, self._p_value(contrast, self._clustering))
+        return SliceTests("constant", p_value, np.sqrt(self._square), np.sqrt(scatter))
 
 
-def quantity_trials(parts: Parts, truth: Array, pred: Array) -> Iterator[SliceTests]:
+def quantity_tests(parts: Parts, truth: Array, pred: Array) -> Iterator[SliceTests]:
     """Larger errors than predictions of that size have, or more bias for a part's level."""
     strata, error, rows = Strata(parts, *size_bands(pred)), pred - truth, parts.sums(parts.count)
     levels = _Levels(strata, truth, pred, error)
     enough = np.minimum(rows, others(rows)) >= FEWEST_ROWS
     # Where few other rows have such predictions, those may be strays, and are no proof alone.
-    misses = _miss_trials(strata, error, ~levels.apart | levels.out_of_line)
-    for own in (misses, levels.bias(), *levels.outsize(), levels.constant()):
-        yield own._replace(chance=np.where(enough, own.chance, np.nan))
+    misses = _miss_tests(strata, error, ~levels.apart | levels.out_of_line)
+    for tests in (misses, levels.bias(), *levels.outsize(), levels.constant()):
+        yield tests._replace(p_value=np.where(enough, tests.p_value, np.nan))

@@ -146,7 +146,7 @@ class Partition:
         truth, pred = (positions(axis, subject.tallied.labels) for axis in cells.axes.values())
         stratum, classes = class_strata(subject, _MOST_SUMS // parts.size)
         steps = abs(truth.astype(float) - pred).clip(max=len(subject.setting.classes) - 1)
-        return faults.decision_trials(
+        return faults.decision_tests(
             parts, stratum[truth], 1.0 * (truth != pred), classes, steps=steps if ordered else None
         )
 
@@ -187,7 +187,7 @@ class Partition:
         effect = (2 * safe_divide(parts.sums(mass, wrong), spoiled) - 1).clip(1, len(common))
         classes = [names[at] for at in common.repeat(2).tolist()]
         together = DesignEffect(effect, np.full(parts.size, np.inf))
-        yield from faults.decision_trials(parts, truth, wrong, classes, len(common), together)
+        yield from faults.decision_tests(parts, truth, wrong, classes, len(common), together)
 
     def scores(self, subject: ClassifierEvaluation) -> Iterator[SliceTests]:
         """Of the positive class. Of many, each common one against the rest, and the likeliest."""
@@ -205,7 +205,7 @@ class Partition:
             [own._replace(labels=[setting.columns[at]]) for own in self._column(subject, at)]
             for at in common
         ]
-        yield from map(faults.surest, zip(*filter(None, found), strict=True))
+        yield from map(faults.most_significant, zip(*filter(None, found), strict=True))
         if subject.output.offers >= {"class scores", "probabilities"}:
             yield from (
                 own._replace(fault="confidence") for own in self._column(subject, LIKELIEST)[1:]
@@ -237,7 +237,7 @@ class Partition:
             promise = banded.mean(np.concatenate([run.score for run in runs]))
         lost = None if parts.members else self._lost_clustering(subject)
         blur = (0.5 / points).sum(axis=0)
-        return faults.score_trials(parts, banded.band, 1.0 - banded.negative, promise, blur, lost)
+        return faults.score_tests(parts, banded.band, 1.0 - banded.negative, promise, blur, lost)
 
     def _lost_clustering(self, subject: ClassifierEvaluation) -> DesignEffect | None:
         """For scores that were reduced: the most that clusters do to the truth or the answers."""
@@ -283,7 +283,7 @@ class Partition:
         if not scores.exact and not (known := np.array(list(map(bool, self._samples)))).all():
             return self.among(known, lambda fewer: fewer.quantities(subject))
         parts, rows = self._sampled
-        return faults.quantity_trials(parts, rows.truth, rows.score(subject.model))
+        return faults.quantity_tests(parts, rows.truth, rows.score(subject.model))
 
     def means(self, subject: ModelEvaluation, name: str) -> Iterator[SliceTests]:
         """Of a value whose mean should be high. Two values can stand for its three moments."""
@@ -305,7 +305,7 @@ class Partition:
         square = weight * (squares.mass / moments.mass)[part] if squares else weight
         members = Membership.of(self.setting, None if codes is None else codes[place], weight)
         parts = Parts(self._size, part, weight, count, square, members)
-        return faults.grade_trials(parts, ends[end, part], low[at].min(), high[at].max())
+        return faults.grade_tests(parts, ends[end, part], low[at].min(), high[at].max())
 
 
 def decides_apart(subject: ClassifierEvaluation) -> bool:

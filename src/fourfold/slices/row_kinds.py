@@ -31,10 +31,10 @@ _MISSES = np.array([0.15, 0.4, 0.8, 1.3, 2, 3, 5, 8])  # in usual misses
 
 
 class RowKinds(Kinds):
-    """It travels to the workers of Dask and Spark, so it keeps nothing of its subject's rows."""
+    """It travels to the workers of Dask and Spark, so it keeps nothing of its evaluation's rows."""
 
-    def __init__(self, subject: ModelEvaluation) -> None:
-        self.model = subject.setting.layout.models[subject.model]
+    def __init__(self, evaluation: ModelEvaluation) -> None:
+        self.model = evaluation.setting.layout.models[evaluation.model]
 
     @abstractmethod
     def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
@@ -47,10 +47,10 @@ class RowKinds(Kinds):
 class _ClassKinds(RowKinds):
     """Rows of one true class are alike."""
 
-    def __init__(self, subject: ClassifierEvaluation) -> None:
-        super().__init__(subject)
-        self._labels = subject.tallied.labels
-        self._strata, self._classes = class_strata(subject, _MOST_CLASSES)
+    def __init__(self, evaluation: ClassifierEvaluation) -> None:
+        super().__init__(evaluation)
+        self._labels = evaluation.tallied.labels
+        self._strata, self._classes = class_strata(evaluation, _MOST_CLASSES)
 
     def _stratum_of(self, rows: Checked) -> Array:
         return self._strata.astype(np.uint8).take(positions(rows.labels(TRUTH), self._labels))
@@ -59,8 +59,8 @@ class _ClassKinds(RowKinds):
 class StepKinds(_ClassKinds):
     """A true class among ordered ones, and how far off the answer is."""
 
-    def __init__(self, subject: ClassifierEvaluation) -> None:
-        super().__init__(subject)
+    def __init__(self, evaluation: ClassifierEvaluation) -> None:
+        super().__init__(evaluation)
         self.stratum, steps = np.divmod(np.arange(_STEPS * len(self._classes)), _STEPS)
         self.signs, self.least = steps[None] * 1.0, np.array([_LEAST / 2])
 
@@ -70,7 +70,7 @@ class StepKinds(_ClassKinds):
 
     def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
         truth, steps = np.divmod(kind, _STEPS)
-        return faults.decision_trials(
+        return faults.decision_tests(
             parts, truth, 1.0 * (steps > 0), self._classes, steps=1.0 * steps
         )
 
@@ -78,8 +78,8 @@ class StepKinds(_ClassKinds):
 class DecisionKinds(_ClassKinds):
     """A true class, and whether it was missed."""
 
-    def __init__(self, subject: ClassifierEvaluation) -> None:
-        super().__init__(subject)
+    def __init__(self, evaluation: ClassifierEvaluation) -> None:
+        super().__init__(evaluation)
         self.stratum, wrong = np.divmod(np.arange(2 * len(self._classes)), 2)
         alone = range(len(self._classes)) if len(self._classes) <= _TAGS else ()
         self.signs = np.array([wrong, *(wrong * (self.stratum == at) for at in alone)], float)
@@ -94,19 +94,19 @@ class DecisionKinds(_ClassKinds):
         return traded
 
     def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
-        return faults.decision_trials(parts, kind >> 1, 1.0 * (kind & 1), self._classes)
+        return faults.decision_tests(parts, kind >> 1, 1.0 * (kind & 1), self._classes)
 
 
 class ScoreKinds(RowKinds):
     """A band of scores, and whether the row is positive; of many classes, the likeliest one."""
 
-    def __init__(self, subject: ClassifierEvaluation, kept: Callable[[Logits], Array]) -> None:
-        super().__init__(subject)
-        assert subject.ranked
-        lone = subject.setting.positive is not None
-        self._column, self._kept = subject.ranked.columns[0] if lone else LIKELIEST, kept
-        runs, self._log_odds = subject.ranked.sorted(self._column).runs, subject.output.logits
-        self._edges = band_edges(runs, min(_BANDS, max(3, subject.rows.summary.rows // 200)))
+    def __init__(self, evaluation: ClassifierEvaluation, kept: Callable[[Logits], Array]) -> None:
+        super().__init__(evaluation)
+        assert evaluation.ranked
+        lone = evaluation.setting.positive is not None
+        self._column, self._kept = evaluation.ranked.columns[0] if lone else LIKELIEST, kept
+        runs, self._log_odds = evaluation.ranked.sorted(self._column).runs, evaluation.output.logits
+        self._edges = band_edges(runs, min(_BANDS, max(3, evaluation.rows.summary.rows // 200)))
         self.stratum, positive = np.divmod(np.arange(2 * len(self._edges) + 2), 2)
         masses, promised = np.zeros((2, len(self.stratum)))
         for side, run in zip((1, 0), runs, strict=True):
@@ -114,7 +114,7 @@ class ScoreKinds(RowKinds):
             scores = np.cumsum(times(run.extras.mass, run.score), dtype=float)
             masses[side::2] = -np.diff(run.side.mass_from(ends))
             promised[side::2] = np.diff(np.concatenate([[0], scores])[ends])
-        bounded = "probabilities" in subject.output.offers
+        bounded = "probabilities" in evaluation.output.offers
         self._promise = safe_divide(promised, masses) if bounded else None
         # Halfway between the ranks among positives and among negatives, so that either may be rare.
         sides = masses.reshape(-1, 2)
@@ -135,15 +135,15 @@ class ScoreKinds(RowKinds):
 
     def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
         promise = None if self._promise is None else self._promise[kind]
-        found = faults.score_trials(parts, kind >> 1, 1.0 * (kind & 1), promise)
+        found = faults.score_tests(parts, kind >> 1, 1.0 * (kind & 1), promise)
         return found[self._column == LIKELIEST :]
 
 
 class TagKinds(RowKinds):
     """How many labels a row has, and how many the model got wrong."""
 
-    def __init__(self, subject: ModelEvaluation) -> None:
-        super().__init__(subject)
+    def __init__(self, evaluation: ModelEvaluation) -> None:
+        super().__init__(evaluation)
         self.stratum, wrong = np.divmod(np.arange(_TAGS * _TAGS), _TAGS)
         self.signs, self.least = wrong[None] * 1.0, np.array([_LEAST / 2])
 
@@ -156,10 +156,10 @@ class TagKinds(RowKinds):
 class MissKinds(RowKinds):
     """How far off a prediction is, beside the usual miss of predictions of that size."""
 
-    def __init__(self, subject: ModelEvaluation, rows: ScoredRows) -> None:
-        super().__init__(subject)
+    def __init__(self, evaluation: ModelEvaluation, rows: ScoredRows) -> None:
+        super().__init__(evaluation)
         rows = rows[:: len(rows) // 50_000 + 1]
-        pred = rows.scores[subject.model]
+        pred = rows.scores[evaluation.model]
         assert pred is not None
         reach = math.log(max(len(rows) / 30, 2))
         band = np.unique(np.quantile(pred, expit(np.linspace(-reach, reach, 32)))).searchsorted(
@@ -192,8 +192,8 @@ class MissKinds(RowKinds):
 class GradeKinds(RowKinds):
     """A band of grades."""
 
-    def __init__(self, subject: ModelEvaluation, low: float, high: float) -> None:
-        super().__init__(subject)
+    def __init__(self, evaluation: ModelEvaluation, low: float, high: float) -> None:
+        super().__init__(evaluation)
         self._edges = np.linspace(low, high, _BANDS + 1)[1:-1]
         self.stratum, self.signs = np.zeros(_BANDS, int), np.linspace(1, 0, _BANDS)[None]
         self.least = np.array([_LEAST])

@@ -200,7 +200,7 @@ class Space:
         part, kind = entries = table.nonzero()
         mass, unit = table[entries], counted.squares / table.sum()
         trials = kinds.trials(Parts(len(table), part, mass, mass / unit, mass * unit), kind)
-        return 0.0 if trials is None else float(np.fmin.reduce([own.chance[0] for own in trials]))
+        return 0.0 if trials is None else float(np.fmin.reduce([own.p_value[0] for own in trials]))
 
     def likeliest(
         self, kinds: Kinds, counted: KindCounts, chance: float, earlier: Sequence[KindCounts]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,10 +16,12 @@ from fourfold.kernels.segments import offsets_of
 from fourfold.slices.faults import SliceTests
 from fourfold.slices.tables import SliceTable
 from fourfold.stats.distributions import holm
-from fourfold.stats.results import Fault, SliceSize, Weakness, known
+from fourfold.stats.results import Fault, SliceSize, Weakness
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import Summary
-from fourfold.wording import number, percent, plural, shown
+from fourfold.wording import number, percent, plural, shown, slice_name, some
+
+F = TypeVar("F", bound="SliceFinding")
 
 FALSE_ALARMS = 0.025
 """Half of the 5% of reports on a right model that may name a weak slice; the tails of the tests
@@ -25,8 +29,11 @@ are approximations, and have the other half."""
 
 ErrorName = Literal["errors", "misses", "tags", "failures"]
 """What a row's error is: a wrong answer, the size of a miss, its wrong labels, or a fail."""
+_ALL_ERRORS = {"errors": "mistakes", "misses": "the error", "tags": "wrong labels"}
 
 _NAMED = 3
+_OF_LEVEL = ("total", "confidence", "bias")
+"""The faults that need not show in a slice's errors."""
 _MEASURED: dict[Fault, str] = {
     "ranking": "roc_auc",
     "misses": "mae",
@@ -35,14 +42,7 @@ _MEASURED: dict[Fault, str] = {
 }
 
 
-def _area(value: float) -> str:
-    return f"{value:.3f}"
-
-
-def _short(value: float) -> str:
-    return number(value, 3)
-
-
+_area, _short = "{:.3f}".format, partial(number, digits=3)
 _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
     "errors": (
         percent,
@@ -68,7 +68,8 @@ _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
     "total": (
         percent,
         "share{of} {value}, expected {expected}",
-        "the share of {whom} is {value}, though the scores lead one to expect {expected}",
+        "the scores{of} are too {side}: the share of {whom} is {value}, though they lead one to "
+        "expect {expected}",
     ),
     "confidence": (
         percent,
@@ -112,6 +113,7 @@ def _filled(weakness: Weakness, sentence: bool) -> str:
         on=f" on class {label}" if label else " on rare classes",
         of=f" of {label}" if label else "",
         whom=label or "positives",
+        side="high" if weakness.expected > weakness.value else "low",
     )
 
 
@@ -127,57 +129,57 @@ def conditions(key: Slice) -> str:
     )
 
 
-def where_rows(size: SliceSize) -> str:
-    return f"Where {conditions(size.slice)} ({plural(size.rows, 'row')})"
+@dataclass(frozen=True)
+class SliceFinding(Finding):
+    urgency = -1
+    also: ClassVar[str] = "Likewise"
+    size: SliceSize
+    likewise: Sequence[Slice] = field(default=(), kw_only=True)
+    """Further slices of which it holds, and which get no finding of their own."""
+
+    @abstractmethod
+    def claim(self) -> str:
+        """What is so there, with its numbers."""
+
+    def message(self) -> str:
+        more = some([slice_name(key) for key in self.likewise], 5)
+        where = f"Where {conditions(self.size.slice)} ({plural(self.size.rows, 'row')})"
+        return f"{where}, {self.claim()}." + (f" {self.also}: {more}." if more else "")
 
 
-_ERRORS: dict[ErrorName, tuple[Callable[[float], str], str, str]] = {
-    "errors": (percent, "the error rate", "mistakes"),
-    "misses": (number, "the MAE", "the error"),
-    "tags": (number, "the number of wrong labels per row", "wrong labels"),
-    "failures": (percent, "the share that fails", "failures"),
-}
+def first_few(findings: Sequence[F]) -> list[F]:
+    """The last of them lists the slices of the rest."""
+    rest = [finding.size.slice for finding in findings[_NAMED:]]
+    last = [replace(finding, likewise=rest) for finding in findings[_NAMED - 1 : _NAMED]]
+    return [*findings[: _NAMED - 1], *last]
 
 
 @dataclass(frozen=True)
-class WeakSlice(Finding):
+class WeakSlice(SliceFinding):
     code = "weak-slice"
-    urgency = 1
-    size: SliceSize
+    urgency, also = 1, "Also weak"
     weakness: Weakness
-    unnamed: int = 0
-    """The weak slices that get no finding of their own."""
+    shares: tuple[float, float, ErrorName] | None = None
+    """Of one that a search found: its share of the rows, that of the errors, and what those are."""
 
-    def message(self) -> str:
-        more = f" Also weak: {plural(self.unnamed, 'more slice')}." if self.unnamed else ""
-        return f"{where_rows(self.size)}, {_filled(self.weakness, True)}.{more}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class WeakSpot(WeakSlice):
-    """One that a search has found."""
-
-    error: ErrorName
-    mean_errors: tuple[float, float]
-    """Inside and outside it."""
-    share_of_rows: float
-
-    def message(self) -> str:
-        text, (write, name, whole) = super().message(), _ERRORS[self.error]
-        if self.size.mistakes is None:
+    def claim(self) -> str:
+        text = _filled(self.weakness, True)
+        if self.shares is None or self.weakness.fault in _OF_LEVEL:
             return text
-        rows, mistakes = percent(self.share_of_rows), percent(self.size.mistakes)
-        text += f" These {rows} of rows hold {mistakes} of all {whole}"
-        if self.weakness.fault in ("errors", "misses", "grade"):
-            return f"{text}."
-        inside, outside = map(write, self.mean_errors)
-        return f"{text}: {name} is {inside}, against {outside} elsewhere."
+        rows, errors, name = self.shares
+        more = f". These {percent(rows)} of rows hold {percent(errors)} of all "
+        return text + (more + _ALL_ERRORS.get(name, name)) * (errors > rows)
+
+    def covers(self, other: Finding) -> bool:
+        """More errors in a slice also show in its rates, and in its lead over guessing."""
+        same = isinstance(other, SliceFinding) and other.size.slice == self.size.slice
+        return same and other.urgency < 0 and self.weakness.fault not in _OF_LEVEL
 
 
-class Tried(NamedTuple):
+class ModelTests(NamedTuple):
     model: str
     slices: Sequence[Slice]
-    trials: SliceTests
+    tests: SliceTests
 
 
 class Spot(NamedTuple):
@@ -186,23 +188,13 @@ class Spot(NamedTuple):
     slice: Slice
     summary: Summary
     faults: Sequence[Weakness]
-    errors: Mapping[str, Array]
-    """Per model, inside and outside it: how much is wrong, and the mass. NaN if none can say."""
+    shares: Mapping[str, Array]
+    """Per model: its share of all errors, which is NaN if none can say, and of all rows."""
 
-    def mistakes(self, model: str) -> float | None:
-        """Its share of them all."""
-        inside, outside = self.errors[model][:, 0]
-        return known(inside / (inside + outside))
-
-    def finding(self, model: str, size: SliceSize, error: ErrorName) -> WeakSpot:
-        errors, mass = self.errors[model].T
-        return WeakSpot(
-            size._replace(mistakes=self.mistakes(model)),
-            next(fault for fault in size.faults if fault.model == model),
-            error=error,
-            mean_errors=tuple((errors / mass).tolist()),
-            share_of_rows=mass[0] / mass.sum(),
-        )
+    def findings(self, size: SliceSize, error: ErrorName) -> Iterator[tuple[str, WeakSlice]]:
+        for model in size.weak:
+            errors, rows = self.shares[model].tolist()
+            yield model, WeakSlice(size, _worst_fault(size, model), (rows, errors, error))
 
 
 class Exploration(NamedTuple):
@@ -214,66 +206,40 @@ class Exploration(NamedTuple):
 NOT_EXPLORED = Exploration()
 
 
-def spoiler(trials: Sequence[SliceTests]) -> int | None:
-    """The surest of several slices that seem weak, whose rows may make the others seem so."""
-    if not trials:
-        return None
-    chances = np.fmin.reduce([own.chance for own in trials])
-    several = np.count_nonzero(chances <= FALSE_ALARMS / len(chances)) > 1
-    return int(np.nanargmin(chances)) if several and len(chances) > 2 else None
-
-
-def confirmed(trials: Sequence[SliceTests], again: Iterable[SliceTests]) -> list[SliceTests]:
-    """No surer than they are `again`, where they were tested then."""
-    second = {own.fault: own.chance for own in again}
-    return [
-        own._replace(chance=np.maximum(own.chance, np.nan_to_num(second.get(own.fault, 0))))
-        for own in trials
-    ]
-
-
-def significant(tried: Sequence[Tried], searched: int = 0) -> dict[Slice, list[Weakness]]:
-    """By Holm's method, the surest first. `searched` counts tests that were made to find these."""
-    p_values = np.concatenate([own.trials.chance for own in tried] or [np.zeros(0)])
-    places = offsets_of(np.array([len(own.slices) for own in tried], int))
+def significant(family: Sequence[ModelTests], searched: int = 0) -> dict[Slice, list[Weakness]]:
+    """By Holm's method, lowest p-value first. `searched` counts the tests made to find these."""
+    p_values = np.concatenate([member.tests.p_value for member in family] or [np.zeros(0)])
+    places = offsets_of(np.array([len(member.slices) for member in family], int))
     weak: dict[Slice, list[Weakness]] = {}
     for test in holm(p_values, FALSE_ALARMS, searched):
         at = int(places.searchsorted(test, "right")) - 1
-        (model, slices, trials), part = tried[at], test - places[at]
-        numbers = (float(own[part]) for own in (trials.value, trials.expected, trials.chance))
-        label = trials.labels[part] if trials.labels else None
-        weak.setdefault(slices[part], []).append(Weakness(model, trials.fault, label, *numbers))
+        (model, slices, tests), part = family[at], test - places[at]
+        numbers = (float(column[part]) for column in (tests.value, tests.expected, tests.p_value))
+        label = tests.labels[part] if tests.labels else None
+        weak.setdefault(slices[part], []).append(Weakness(model, tests.fault, label, *numbers))
     return weak
 
 
 def blamed(table: SliceTable, faults: Mapping[Slice, Sequence[Weakness]]) -> SliceTable:
-    """With the faults of its slices, and for each the value that the table shows.
+    """With the faults of its slices, each with the table's value where bands only approach it."""
 
-    Bands of scores or a sample only come close to that value.
-    """
-
-    def shown(fault: Weakness, at: int) -> Weakness:
-        value = table.limits(fault.model, _MEASURED.get(fault.fault, ""))[0, at]
-        return (
-            fault._replace(value=float(value)) if value == value and fault.label is None else fault
-        )
+    def exact(fault: Weakness, at: int) -> Weakness:
+        value = float(table.limits(fault.model, _MEASURED.get(fault.fault, ""))[0, at])
+        return fault._replace(value=value) if value == value and fault.label is None else fault
 
     sizes = list(table.sizes)
     for at, size in enumerate(sizes if faults else ()):
-        if size.slice in faults:
-            models = {fault.model for fault in faults[size.slice]}
-            weak = tuple(name for name in table.estimates if name in models)
-            sizes[at] = size._replace(
-                weak=weak, faults=tuple(shown(f, at) for f in faults[size.slice])
-            )
+        if listed := tuple(exact(fault, at) for fault in faults.get(size.slice, ())):
+            weak = tuple(name for name in table.estimates if any(f.model == name for f in listed))
+            sizes[at] = size._replace(weak=weak, faults=listed)
     return table._replace(sizes=sizes)
 
 
-def weakest(model: str, sizes: Sequence[SliceSize]) -> Iterator[WeakSlice]:
-    """The surest few of one model; the table of slices marks them all."""
-    own = (next((f for f in size.faults if f.model == model), None) for size in sizes)
-    weak = [(fault, size) for fault, size in zip(own, sizes, strict=True) if fault]
-    weak.sort(key=lambda pair: pair[0].p_value)
-    for position, (fault, size) in enumerate(weak[:_NAMED], 1):
-        more = len(weak) - _NAMED if position == _NAMED else 0
-        yield WeakSlice(size, fault, more)
+def _worst_fault(size: SliceSize, model: str) -> Weakness:
+    return next(fault for fault in size.faults if fault.model == model)
+
+
+def weakest(model: str, sizes: Sequence[SliceSize]) -> list[WeakSlice]:
+    """The most significant few of one model; the table of slices marks them all."""
+    weak = (WeakSlice(size, _worst_fault(size, model)) for size in sizes if model in size.weak)
+    return first_few(sorted(weak, key=lambda finding: finding.weakness.p_value))

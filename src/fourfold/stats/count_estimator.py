@@ -107,6 +107,7 @@ class LabelEstimator(Estimator[CountMetric]):
             self._keys, places = dense_index(keys, starts[-1])
             self._entries = tuple(places[: 2 * len(cells.slices)].reshape(2, -1))
         self._offsets = self._keys.searchsorted(starts) if self._size > 1 else None
+        self.entry_labels = self._keys % width
         self._entry_slices = self._keys // width if self._size > 1 else None
 
     def _margins(self, values: Array, entries: Sequence[Array], size: int) -> list[Array]:
@@ -374,7 +375,7 @@ class CountEstimator(LabelEstimator):
         self._pairs = Pairs(self.truth, self.pred, labels, place)
 
     def _counted(self, total: Total) -> Counts:
-        counts, label = super()._counted(total), self._keys % len(self.labels)
+        counts, label = super()._counted(total), self.entry_labels
         role = self._classes.role[label]
         rows, answered = (spread(counts.reduce(m), self._entry_slices) for m in counts[1:3])
         return counts._replace(
