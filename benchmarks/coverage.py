@@ -1,22 +1,28 @@
 """How often the 95% intervals hold the true value, and how wide they are.
 
-Run as `python -m benchmarks.coverage [TRIALS] [DATA...]`; `--cells` lists every cell that misses a
-target. True values come from two million rows. A width is the median interval's, as a multiple of
-the range that holds 95% of the estimates.
+Run as `python -m benchmarks.coverage [TRIALS] [PATTERN]`, where a regular expression picks among
+names such as "binary, weights"; `--cells` lists every cell that misses a target. True values come
+from two million rows, or are those of the real file that is sampled. A width is the median
+interval's, as a multiple of the range that holds 95% of the estimates.
 """
 
 from __future__ import annotations
 
 import argparse
+import re
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
 
 import fourfold
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 POPULATION = 2_000_000
 LEAST_COVERAGE, MOST_WIDTH = 92, 1.5
 
@@ -51,13 +57,15 @@ def noise(random, shape, cluster):
 
 
 def binary(rate, random, rows, cluster):
-    y = shared((random.random(rows) < rate).astype(int), cluster)
+    many = cluster is not None and cluster.max() >= 20  # a few clusters of one class would lack one
+    y = shared((random.random(rows) < rate).astype(int), cluster if many else None)
     logit = 1.5 * (1.5 * y + noise(random, rows, cluster)) - 1.125 + np.log(rate / (1 - rate))
     scores = {"a": sigmoid(logit), "b": sigmoid(logit + random.normal(size=rows))}
     names = (
         "accuracy balanced_accuracy precision recall specificity npv f1 f2 iou mcc kappa "
         "lr_positive lr_negative roc_auc gini ks average_precision recall_at_specificity_0.9 "
-        f"precision_at_recall_0.9 recall_at_precision_{0.9 if rate == 0.5 else 0.4} log_loss brier"
+        f"precision_at_recall_0.9 recall_at_precision_{0.9 if rate == 0.5 else 0.4} log_loss brier "
+        "calibration_slope"
     )
     metrics = [*names.split(), own_profit]
     return {"truth": y, "score": scores, "threshold": rate, "metrics": metrics}
@@ -121,6 +129,65 @@ def grades(passes, random, rows, cluster):
     return {"grade": marks}
 
 
+def designed(draw, rows, cluster, weighted, random):
+    weight = random.lognormal(0, 0.8, rows) if weighted else None
+    return draw(random, rows, cluster) | {"weight": weight, "cluster": cluster}
+
+
+def downsampled(kept, cut, scale, random):
+    """500 positives, and 2,000 negatives that each stand for `kept`; or `scale` times as many."""
+    y = np.arange(2500 * scale) < 500 * scale
+    logit = 3 * y - cut + random.normal(size=len(y))
+    scores = {"a": sigmoid(logit), "b": sigmoid(logit + random.normal(0, 0.4, len(y)))}
+    names = "precision recall f1 f2 mcc balanced_accuracy roc_auc average_precision"
+    return {"truth": y, "score": scores, "weight": np.where(y, 1, kept), "metrics": names.split()}
+
+
+@cache
+def example(name):
+    """A bundled file as arguments. Its `person` is left out, since rows are drawn one by one."""
+    file = {"spending": "randhie_spend_regression", "big claims": "randhie_big_claim_binary"}
+    table = pd.read_csv(EXAMPLES / f"{file.get(name, 'digits_multiclass_text')}.csv")
+    if name == "spending":
+        return forecasts(*table[["y_true", "pred_a", "pred_b"]].to_numpy().T)
+    if name == "big claims":
+        scores = {model: table[f"score_{model}"].to_numpy() for model in "ab"}
+        names = "balanced_accuracy precision recall f1 roc_auc average_precision log_loss brier"
+        more = {"threshold": 0.05, "task": "binary", "labels": [0, 1]}
+    else:
+        scores = {model: table.filter(like=f"proba_{model}_").to_numpy() for model in "ab"}
+        names = "accuracy balanced_accuracy f1_macro mcc roc_auc log_loss brier"
+        more = {"labels": range(10)}
+    truth = np.unique(table.y_true, return_inverse=True)[1]
+    return {"truth": truth, "score": scores, "metrics": names.split(), **more}
+
+
+def resampled(name, rows, random):
+    whole = example(name)
+    role, size = "pred" if "pred" in whole else "score", len(whole["truth"])
+    picked = np.arange(size) if rows is None else random.integers(size, size=rows)
+    outputs = {model: column[picked] for model, column in whole[role].items()}
+    return whole | {"truth": whole["truth"][picked], role: outputs}
+
+
+def persistent(random, shape, rho):
+    """Standard normal values that follow an AR(1) process along the last axis."""
+    steps = random.normal(size=shape)
+    steps[..., 1:] *= np.sqrt(1 - rho**2)
+    return lfilter([1], [1, -rho], steps)
+
+
+def backtest(series, cutoffs, ahead, spacing, rho, shocks, random):
+    """Two equal forecasters, whose errors persist, and of which a share is common to all series."""
+    which, cutoff, step = np.indices((series, cutoffs, ahead)).reshape(3, -1)
+    day, days = cutoff * spacing + step, cutoffs * spacing + ahead
+    each, common = (persistent(random, (3, n, days), rho) for n in (series, 1))
+    both, a, b = (np.sqrt(1 - shocks) * each + np.sqrt(shocks) * common)[:, which, day]
+    y = 50 + 10 * random.normal(size=len(day))
+    related = {"time": cutoff, "cluster": which if series > 1 else None}
+    return forecasts(y, y + both + a, y + both + b) | (related if cutoffs < POPULATION else {})
+
+
 DATA = {
     "binary": [partial(binary, 0.5), partial(binary, 0.1)],
     "multiclass": [partial(multiclass, 3), partial(multiclass, 10)],
@@ -133,17 +200,63 @@ DATA = {
 }
 ZIPF = np.arange(200).repeat(np.round(340 / np.arange(1, 201)).astype(int))
 DESIGNS = {
-    "300 rows": (300, None),
-    "2,000 rows": (2000, None),
-    "weights": (1000, None),
-    "clusters": (2000, np.arange(2000) // 5),
-    "unequal clusters": (len(ZIPF), ZIPF),
+    "300 rows": (300, None, False),
+    "2,000 rows": (2000, None, False),
+    "weights": (1000, None, True),
+    "400 clusters": (2000, np.arange(2000) // 5, False),
+    "200 unequal clusters": (len(ZIPF), ZIPF, False),
+    **{f"{n} clusters": (950, np.arange(950) % n, False) for n in (19, 5, 2)},
 }
+TIMES = {
+    "730 days, AR(1) 0.8": (1, 730, 1, 1, 0.8, 0),
+    "365 independent days": (1, 365, 1, 1, 0, 0),
+    "200 daily cutoffs, 21 ahead": (1, 200, 21, 1, 0.8, 0),
+    "10 series, 3 cutoffs": (10, 3, 14, 14, 0.8, 0),
+    "40 series with shared shocks, 12 cutoffs": (40, 12, 7, 7, 0.8, 0.5),
+    "30 series with shared shocks, 52 overlapping cutoffs": (30, 52, 4, 1, 0.5, 0.5),
+    "200 series, 4 cutoffs": (200, 4, 7, 7, 0.8, 0),
+    "200 series, 2 cutoffs": (200, 2, 7, 7, 0.8, 0),
+}
+"""Series, cutoffs, steps ahead, steps between cutoffs, persistence, and the share of shocks."""
+
+JOBS = [
+    *(
+        (
+            data,
+            partial(designed, draw, POPULATION, None, False),
+            {name: partial(designed, draw, *design) for name, design in DESIGNS.items()},
+        )
+        for data, draws in DATA.items()
+        for draw in draws
+    ),
+    *(
+        (
+            "downsampled",
+            partial(downsampled, kept, cut, 2000),
+            {f"negatives kept 1 in {kept:,}": partial(downsampled, kept, cut, 1)},
+        )
+        for kept in (20, 100, 1000)
+        for cut in (2.5, 3.3)
+    ),
+    *(
+        (
+            name,
+            partial(resampled, name, None),
+            {f"{n:,} rows of {name}": partial(resampled, name, n) for n in (50, 200, 2000)},
+        )
+        for name in ("spending", "big claims", "digits")
+    ),
+    (
+        "time",
+        partial(backtest, 1, POPULATION, 1, 1, 0, 0),
+        {name: partial(backtest, *design) for name, design in TIMES.items()},
+    ),
+]
+"""Each kind of data, what draws its population, and what draws each of its samples."""
 
 
 class Cell(NamedTuple):
     data: str
-    variant: int
     design: str
     metric: str
     kind: str
@@ -153,62 +266,56 @@ class Cell(NamedTuple):
 
 def estimates(arguments):
     results = fourfold.evaluate(**arguments).results
-    found = {(r.metric, "value"): r for r in results.metrics if r.label is None and r.model == "a"}
-    return found | {(r.metric, "difference"): r for r in results.differences}
+    rows = {(r.metric, "value"): r for r in results.metrics if r.label is None and r.model == "a"}
+    return rows | {(r.metric, "difference"): r for r in results.differences}
 
 
-def sample(draw, design, random):
-    rows, cluster = DESIGNS[design]
-    weight = random.lognormal(0, 0.8, rows) if design == "weights" else None
-    return draw(random, rows, cluster) | {"weight": weight, "cluster": cluster}
-
-
-def simulate(trials, designs, job):
-    random, draw, cells = np.random.default_rng(0), DATA[job[0]][job[1]], []
-    truth = estimates(draw(random, POPULATION, None))
-    for design in designs:
-        found = defaultdict(list)
+def simulate(trials, pattern, job):
+    (data, population, designs), cells = JOBS[job], []
+    chosen = [design for design in designs if re.search(pattern, f"{data}, {design}")]
+    truth = estimates(population(np.random.default_rng(0))) if chosen else {}
+    for design in chosen:
+        intervals, random = defaultdict(list), np.random.default_rng(1)
         for _ in range(trials):
-            for key, row in estimates(sample(draw, design, random)).items():
+            for key, row in estimates(designs[design](random)).items():
                 if row.low is not None:
-                    found[key].append((row.value, row.low, row.high))
-        for key, rows in found.items():
+                    intervals[key].append((row.value, row.low, row.high))
+        for key, rows in intervals.items():
             value, low, high = np.transpose(rows)
-            held = (low <= truth[key].value) & (truth[key].value <= high)
+            covered = (low <= truth[key].value) & (truth[key].value <= high)
             width = np.median(high - low) / np.ptp(np.quantile(value, [0.025, 0.975]))
-            cells.append(Cell(*job, design, *key, 100 * held.mean(), width))
+            cells.append(Cell(data, design, *key, 100 * covered.mean(), width))
     return cells
 
 
 def summary(cells):
     coverage, width = np.transpose([(cell.coverage, cell.width) for cell in cells])
-    held = f"{coverage.min():.0f} / {np.median(coverage):.0f}"
-    return f"{held} | {np.median(width):.1f} / {width.max():.1f}"
+    worst = cells[coverage.argmin()]
+    covered = f"{worst.coverage:.0f} / {np.median(coverage):.0f}"
+    return f"{covered} | {np.median(width):.1f} | {worst.metric}, {worst.data}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trials", nargs="?", type=int, default=1000)
-    parser.add_argument("data", nargs="*", metavar="|".join(DATA))
-    parser.add_argument("--design", action="append", choices=DESIGNS)
+    parser.add_argument("trials", nargs="?", type=int, default=500)
+    parser.add_argument("pattern", nargs="?", default="")
     parser.add_argument("--cells", action="store_true")
     asked = parser.parse_args()
-    jobs = [(name, at) for name in asked.data or DATA for at in range(len(DATA[name]))]
     with ProcessPoolExecutor() as pool:
-        found = pool.map(partial(simulate, asked.trials, asked.design or DESIGNS), jobs)
-        cells = [cell for own in found for cell in own]
+        jobs = pool.map(partial(simulate, asked.trials, asked.pattern), range(len(JOBS)))
+        cells = [cell for job in jobs for cell in job]
     table = defaultdict(lambda: defaultdict(list))
     for cell in cells:
-        table[cell.data, cell.design][cell.kind].append(cell)
-    print("| Data | Rows | Values: coverage | width | Differences: coverage | width |")
-    print("|---|---|--:|--:|--:|--:|")
-    for (data, design), row in table.items():
-        print(f"| {data} | {design} | {summary(row['value'])} | {summary(row['difference'])} |")
+        table[cell.design][cell.kind].append(cell)
+    print("| Rows | Values: coverage | width | worst | Differences: coverage | width | worst |")
+    print("|---|--:|--:|---|--:|--:|---|")
+    for design, row in table.items():
+        print(f"| {design} | {summary(row['value'])} | {summary(row['difference'])} |")
     short = [cell for cell in cells if cell.coverage < LEAST_COVERAGE]
     wide = [cell for cell in cells if cell.width > MOST_WIDTH]
     print(f"\nOf {len(cells)} cells, {len(short)} cover too little and {len(wide)} are too wide.")
     for cell in (short + wide) * asked.cells:
-        print(*cell[:5], f"{cell.coverage:.1f}% {cell.width:.2f}", sep="\t")
+        print(*cell[:4], f"{cell.coverage:.1f}% {cell.width:.2f}", sep="\t")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """How often a right model gets a weak slice, and how often a planted fault is found.
 
+Also how often a slice is said to be constant or without a lead over guessing.
+
 python -m benchmarks.weak_slices [reports per cell] [a regular expression for names]
 """
 
@@ -10,11 +12,12 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.coverage import persistent, resampled
 from fourfold import evaluate
 
 SIZES = ((600, 3), (4_000, 20), (40_000, 6))
 """Rows and slices."""
-DESIGNS = ("plain", "weights", "clusters")
+DESIGNS = ("plain", "weights", "clusters", "5 clusters", "downsampled")
 CLUSTER = 5
 
 
@@ -87,6 +90,15 @@ def amounts(random, group, fault, kind, swing=0.0, harm="noise"):
     return {"truth": truth, "pred": mean * (1 + fault), "task": "regression"}
 
 
+def real(random, group, fault, name):
+    """Rows drawn from a bundled file, so that no slice differs."""
+    given = resampled(name, len(group), random)
+    role = "pred" if "pred" in given else "score"
+    output = given[role]["a"]
+    output[fault] = random.permutation(output[fault])
+    return given | {role: output, "metrics": None}
+
+
 MODELS = {
     "2 classes, fixed error rates": partial(fixed_rates, classes=2),
     "5 classes, fixed error rates": partial(fixed_rates, classes=5),
@@ -106,43 +118,97 @@ MODELS = {
     "log-normal that swings, noisy": partial(amounts, kind="log-normal", swing=0.7),
     "claims, 95% zeros, noisy": partial(amounts, kind="claims", swing=0.3),
     "heavy tails, noisy": partial(amounts, kind="t", swing=0.3),
+    **{f"{n} file, shuffled": partial(real, name=n) for n in ("spending", "big claims", "digits")},
 }
 
 
-def weak(random, model, design, rows, slices, planted):
-    """The weak slices of one report. Slice 0 is the one with the fault."""
+def slices_named(given):
+    """The weak slices, and by code the findings' slices."""
+    report = evaluate(**given)
+    named = {code: set() for code in ("constant-slice", "no-lead")}
+    for finding in (finding for finding in report.findings if finding.code in named):
+        named[finding.code].add(int(re.search(r"is (\d+)", finding.message)[1]))
+    return {"weak": {size.slice[0].value for size in report.results.slices if size.weak}, **named}
+
+
+def taken(given, rows):
+    return {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in given.items()}
+
+
+def sample(random, model, design, rows, slices):
+    """The arguments of one report. If a design names a harm, slice 0 has it."""
     group = random.integers(slices, size=rows)
-    given = {**model(random, group, (group == 0) & planted), "by": group}
+    given = {**model(random, group, (group == 0) & (design == "fault")), "by": group}
+    output, truth = given.get("score", given.get("pred")), given["truth"]
     if design == "weights":
         given["weight"] = random.lognormal(0, 0.7, rows)
-    if design == "clusters":  # copies of a row are the worst that a cluster can hold
+    elif design == "clusters":  # copies of a row are the worst that a cluster can hold
         cluster = np.arange(rows).repeat(random.integers(1, CLUSTER, rows))
-        given = {k: v[cluster] if isinstance(v, np.ndarray) else v for k, v in given.items()}
-        given["cluster"] = cluster
-    return {size.slice[0].value for size in evaluate(**given).results.slices if size.weak}
+        given = taken(given, cluster) | {"cluster": cluster}
+    elif design == "5 clusters":
+        cluster = np.arange(rows).repeat(random.integers(1, CLUSTER, rows))
+        given = taken(given, cluster) | {"cluster": cluster % 5}
+    elif design == "downsampled":  # the rows whose truth is lowest, or the first label's
+        common = (first := truth.reshape(rows, -1)[:, 0]) == first.min()
+        kept = ~common | (random.random(rows) < 0.05)
+        given = taken(given | {"weight": np.where(common, 20, 1)}, kept)
+    elif design == "shuffled":
+        output[group == 0] = random.permutation(output[group == 0])
+    elif design == "constant":
+        output[group == 0] = output[group == 0][0]
+    return given
+
+
+def percent(shares):
+    return " / ".join(f"{100 * np.mean(share):.0f}" for share in shares)
 
 
 def simulate(reports, name):
-    random, model, cells = np.random.default_rng(0), MODELS[name], []
+    random, cells = np.random.default_rng(0), []
     for size in SIZES:
-        alarms = [
-            np.mean([bool(weak(random, model, d, *size, False)) for _ in range(reports)])
-            for d in DESIGNS
+        said = {
+            design: [
+                slices_named(sample(random, MODELS[name], design, *size)) for _ in range(reports)
+            ]
+            for design in (*DESIGNS, "fault", "shuffled", "constant")
+        }
+        right, faulty = [r for d in DESIGNS for r in said[d]], [r["weak"] for r in said["fault"]]
+        cells += [
+            percent([bool(r["weak"]) for r in said[design]] for design in DESIGNS),
+            percent([[0 in weak for weak in faulty], [bool(weak - {0}) for weak in faulty]]),
+            *(
+                percent([[bool(r[code]) for r in right], [0 in r[code] for r in said[harm]]])
+                for code, harm in (("no-lead", "shuffled"), ("constant-slice", "constant"))
+            ),
         ]
-        found = [weak(random, model, "plain", *size, True) for _ in range(reports)]
-        power = np.mean([0 in own for own in found]), np.mean([bool(own - {0}) for own in found])
-        cells += [" / ".join(f"{100 * x:.0f}" for x in part) for part in (alarms, power)]
     return f"| {name} | {' | '.join(cells)} |"
 
 
-def main(reports=200, pattern=""):
-    print(f"In %. Alarms: {' / '.join(DESIGNS)}. Found: the fault / another slice too.\n")
-    heads = [f"{kind}, {rows:,} in {n}" for rows, n in SIZES for kind in ("Alarms", "Found")]
+def by_month(reports):
+    """Two years of days whose errors persist, and in which no month is worse than another."""
+    random, day = np.random.default_rng(0), np.arange(720)
+    for rho in (0, 0.5, 0.8):
+        alarms = [[], []]
+        for _ in range(reports):
+            pred = random.normal(50, 10, len(day))
+            given = {"truth": pred + 5 * persistent(random, len(day), rho), "pred": pred}
+            for outcomes, time in zip(alarms, (None, day), strict=True):
+                outcomes.append(bool(slices_named(given | {"by": day // 30, "time": time})["weak"]))
+        print(f"By month, AR(1) {rho}: alarms without / with time=: {percent(alarms)}")
+
+
+def main(reports=20, pattern=""):
+    print(f"In %. Alarms: {' / '.join(DESIGNS)}. Found: the fault / another slice too.")
+    print("No lead and constant: said of right models / of a slice that was made so.\n")
+    kinds = ("Alarms", "Found", "No lead", "Constant")
+    heads = [f"{kind}, {rows:,} in {n}" for rows, n in SIZES for kind in kinds]
     print(f"| Model, and its fault | {' | '.join(heads)} |\n|---|{'--:|' * len(heads)}")
     names = [name for name in MODELS if re.search(pattern, name)]
     with ProcessPoolExecutor() as pool:
         for line in pool.map(partial(simulate, int(reports)), names):
             print(line, flush=True)
+    if re.search(pattern, "by month"):
+        by_month(10 * int(reports))
 
 
 if __name__ == "__main__":

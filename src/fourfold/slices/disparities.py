@@ -12,7 +12,7 @@ from fourfold.findings import SURE
 from fourfold.formulas.declaration import Description, ratio, safe_divide
 from fourfold.formulas.terms import GRADE
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.segments import offsets_of, order_segments, slice_codes
+from fourfold.kernels.segments import Number, offsets_of, order_segments, slice_codes
 from fourfold.slices.contrasts import Parts, others
 from fourfold.slices.faults import FEWEST_ROWS, MATERIAL
 from fourfold.slices.tables import SliceTable
@@ -62,6 +62,7 @@ def _constant_outputs(sliced: ModelEvaluation) -> Iterator[tuple[int, str, str, 
     That is a share of all rows, which is 0 for outputs that are taken as continuous.
     """
     scores, offers = sliced.rows.scores, sliced.output.offers
+    classifier = sliced if isinstance(sliced, ClassifierEvaluation) else None
     if "grades" in offers:
         means = sliced.averaged.means
         low, high = np.asarray(means.lowest(GRADE.name)), np.asarray(means.highest(GRADE.name))
@@ -75,6 +76,12 @@ def _constant_outputs(sliced: ModelEvaluation) -> Iterator[tuple[int, str, str, 
                 number(low[at]),
                 1 - ratio(squares @ sizes / sizes.sum(), farthest**2),
             )
+    elif scores and not scores.exact and classifier and (ranked := classifier.ranked):
+        for at, part in enumerate(scores.apart):  # a sketch keeps the lowest and highest score
+            columns = (part.sort(sliced.model, column, False)[0] for column in ranked.columns)
+            distinct = (np.unique(np.concatenate([r.score for r in runs])) for runs in columns)
+            if all(len(values) == 1 for values in distinct):
+                yield at, "score", "the same", 0.0
     elif scores and offers & {"ranking", "quantities"}:
         rows, offsets = _kept_rows(scores)
         name = "sampled " * (not scores.exact) + ("score" if "ranking" in offers else "prediction")
@@ -82,7 +89,7 @@ def _constant_outputs(sliced: ModelEvaluation) -> Iterator[tuple[int, str, str, 
             values = rows.score(sliced.model)[offsets[at] : offsets[at + 1]]
             if values[0].tolist() == values[-1].tolist() and (values == values[0]).all():
                 yield at, name, number(float(values[0])) if values.ndim == 1 else "the same", 0.0
-    elif isinstance(sliced, ClassifierEvaluation) and (labelled := sliced.labelled):
+    elif classifier and (labelled := classifier.labelled):
         counts, label = labelled.row_counts, labelled.entry_labels
         always, never = counts.predicted == counts.total, counts.predicted == 0
         shares = np.bincount(label, counts.predicted)[label] / sliced.rows.summary.sizes.sum()
@@ -105,6 +112,12 @@ def _constants(sliced: ModelEvaluation, sizes: Sequence[SliceSize], tests: int) 
         for at, output, value, share in sorted(outputs, key=lambda row: -sizes[row[0]].rows)
         if share ** sizes[at].rows * tests < FALSE_ALARMS
     ]
+
+
+def _p_value(clearance: Number, setting: Setting) -> Number:
+    """One-sided, of a gap in half-widths of its interval; by Student's t where rows are related."""
+    freedom = min((way.size - 1 for way in setting.design), default=math.inf)
+    return upper_tail(clearance * setting.level.t(freedom), 1.0, freedom)
 
 
 @dataclass(frozen=True)
@@ -168,7 +181,7 @@ def _rank_correlations(sliced: ModelEvaluation, scores: JoinedScores) -> Array:
 def _no_leads(
     about: Description, numbers: Array, sizes: Sequence[SliceSize], setting: Setting, tests: int
 ) -> list[NoLead]:
-    """Slices whose interval reaches the baseline, and whose lead a z-test puts below the others'.
+    """Slices whose interval reaches the baseline, and whose lead is clearly below the others'.
 
     `numbers` has rows of values, lower limits, upper limits and baselines.
     """
@@ -179,7 +192,7 @@ def _no_leads(
         ratio(others(np.nan_to_num(weight * x)), others(weight)) for x in (lead, value)
     )
     noise = safe_divide(others(np.nan_to_num(weight * error) ** 2), others(weight) ** 2)
-    p_values = np.asarray(upper_tail(rest - lead, (error**2 + noise) / setting.level.z**2))
+    p_values = np.asarray(_p_value((rest - lead) / np.sqrt(error**2 + noise), setting))
     lagging = (low <= baseline) & (rest > np.sqrt(noise)) & (p_values * tests < FALSE_ALARMS)
     return [
         NoLead(sizes[at], about, numbers[:3, at].tolist(), elsewhere[at])
@@ -220,10 +233,6 @@ def _clearance(limits: Array, above: Array | int, below: Array | int) -> Array:
     return np.asarray(np.nan_to_num((value[above] - value[below]) / reach, posinf=0))
 
 
-def _is_sure(clearance: float, setting: Setting, comparisons: int) -> bool:
-    return bool(upper_tail(clearance * setting.level.z, 1) * comparisons < SURE)
-
-
 @dataclass(frozen=True)
 class RateGap(SliceFinding):
     code = "rate-gap"
@@ -254,7 +263,7 @@ def rate_gap(tables: Sequence[SliceTable], evaluation: ModelEvaluation) -> Itera
     pairs = 2 * sum(len(table.sizes) ** 2 for table in tables)
     for table in tables:
         clearance, gap = max(_rate_gaps(table, evaluation.name), key=lambda pair: pair[0])
-        if _is_sure(clearance, evaluation.setting, pairs):
+        if _p_value(clearance, evaluation.setting) * pairs < SURE:
             yield gap
 
 
@@ -286,7 +295,7 @@ def largest_errors(
     if (
         model not in sizes[top].weak
         and mae[0, top] >= MATERIAL * mae[0, -1]
-        and _is_sure(float(_clearance(mae, top, -1)), evaluation.setting, len(sizes))
+        and _p_value(_clearance(mae, top, -1), evaluation.setting) * len(sizes) < SURE
         and np.isfinite(wape[top])
         and wape[top] <= MATERIAL * np.nanmedian(wape)
     ):

@@ -83,6 +83,23 @@ def _logit(share: Array) -> Array:
     return odds
 
 
+def _contrast(strata: Strata, values: Array, sums: Array) -> tuple[Contrast, Array]:
+    """As `Strata.contrast`, allowing for the heavy rows that a part lacks by luck.
+
+    Where one outcome was downsampled, that luck itself looks like a fault. So a part's squared
+    weights in a stratum count as at least the stratum's own, at the scale of the part's weights.
+    """
+    contrast, centred = strata.contrast(values, sums)
+    if not (parts := strata.parts).weighted:
+        return contrast, centred
+    outcome, mass, square = 2 * strata.stratum + (centred > 0), strata.mass, strata.square
+    usual = safe_divide(np.bincount(outcome, parts.square), np.bincount(outcome, parts.mass))
+    scale = safe_divide(square.sum(axis=1), parts.sums(parts.mass, usual[outcome]))
+    expected = mass * np.outer(scale, safe_divide(square.sum(axis=0), mass.sum(axis=0)))
+    factor = np.maximum(1, safe_divide(expected, square))
+    return contrast._replace(variance=contrast.variance * factor), centred
+
+
 class _Separation:
     """Signal detection theory's d': the sum of the classes' error rates on the probit scale.
 
@@ -124,6 +141,7 @@ def _false_omissions(errors: Array, mass: Array, effective_n: Array) -> Array:
     rate = safe_divide(errors.sum(axis=0), rows.sum(axis=0))
     inside, unit = safe_divide(rows, rows.sum(axis=0)), safe_divide(mass, effective_n)
     unit = np.where(mass > 0, unit, unit.max(axis=0))
+    unit = (1 - rate) * unit + rate * np.maximum(unit, unit.max(axis=2, keepdims=True))
     variance = rows * (1 - inside) * rate * (1 - rate) * unit
     return skewed_tail(errors - rows * rate, variance, variance * unit * (1 - 2 * inside))
 
@@ -174,7 +192,7 @@ def decision_tests(
     """
     strata = Strata(parts, truth, len(classes))
     errors, mass = strata.sums(wrong), strata.mass
-    within, centred = strata.contrast(wrong, errors)
+    within, centred = _contrast(strata, wrong, errors)
     clustering = strata.cells.design_effect(centred)
     rows = strata.cells.worth / (np.maximum(clustering.effect, 1) if clustering else 1)
     tables = [table.reshape(parts.size, questions, -1) for table in (errors, mass, rows)]
@@ -202,7 +220,7 @@ def _mean_tests(
     fault: Fault, strata: Strata, sums: Array, tested: Array, material: Array
 ) -> SliceTests:
     """Larger sums than like rows have. The `tested` values may have tamer tails than theirs."""
-    contrast, centred = strata.contrast(tested, strata.sums(tested))
+    contrast, centred = _contrast(strata, tested, strata.sums(tested))
     p_value = contrast.pooled().p_value(strata.parts.design_effect(centred))
     (ours, theirs), value = (
         strata.side_by_side(sums),
@@ -215,7 +233,7 @@ def _mean_tests(
 def grade_tests(parts: Parts, grade: Array, low: float, high: float) -> Iterator[SliceTests]:
     """Lower grades than the other rows have. With no truth, no rows are more alike than others."""
     strata = Strata(parts, np.zeros(len(grade), np.intp), 1)
-    contrast, centred = strata.contrast(-grade, strata.sums(-grade))
+    contrast, centred = _contrast(strata, -grade, strata.sums(-grade))
     value = parts.mean(grade)
     elsewhere = parts.mean_elsewhere(value)
     material = _more_often(
@@ -280,7 +298,7 @@ def score_tests(
     """
     strata = Strata(parts, band, int(band.max()) + 1)
     positives = strata.sums(positive)
-    contrast, centred = strata.contrast(positive, positives)
+    contrast, centred = _contrast(strata, positive, positives)
     drop, pull, ranking = _ranking_tests(strata, positives, contrast, blur)
     p_value = drop.p_value(parts.design_effect(centred * pull[parts.part, band]) or clustering)
     ranking = ranking._replace(p_value=np.where(ranking.p_value == 1, p_value, 1 + ranking.p_value))

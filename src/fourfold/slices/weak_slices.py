@@ -164,11 +164,11 @@ class WeakSlice(SliceFinding):
 
     def claim(self) -> str:
         text = _filled(self.weakness, True)
-        if self.shares is None or self.weakness.fault in _OF_LEVEL:
-            return text
-        rows, errors, name = self.shares
-        more = f". These {percent(rows)} of rows hold {percent(errors)} of all "
-        return text + (more + _ALL_ERRORS.get(name, name)) * (errors > rows)
+        rows, errors, name = self.shares or (0.0, 0.0, "errors")
+        if errors > rows and self.weakness.fault not in _OF_LEVEL:
+            whole = _ALL_ERRORS.get(name, name)
+            text += f". These {percent(rows)} of rows hold {percent(errors)} of all {whole}"
+        return text
 
     def covers(self, other: Finding) -> bool:
         """More errors in a slice also show in its rates, and in its lead over guessing."""
