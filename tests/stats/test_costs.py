@@ -7,7 +7,7 @@ import samples
 from pytest import approx
 
 from fourfold import InputError, evaluate
-from fourfold.stats.priced import _held_out
+from fourfold.stats.priced import _folds
 
 CLAIMS = pd.read_csv(samples.EXAMPLES / "randhie_big_claim_binary.csv")
 PRICED = {"data": CLAIMS, "cost": {"fp": 5, "fn": "amount"}}
@@ -42,7 +42,7 @@ def test_renumbering_clusters_moves_neither_the_cost_nor_the_choice():
 
 
 def test_any_two_blocks_share_a_fold_equally_often():
-    together = (_held_out().T @ _held_out())[:125, :125]
+    together = (_folds().T @ _folds())[:125, :125]
     assert set(np.diag(together)) == {31}
     assert set(together[~np.eye(125, dtype=bool)]) == {6}
 

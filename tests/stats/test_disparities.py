@@ -94,7 +94,7 @@ def test_decisions_and_grades_that_agree_by_luck_or_rightly_are_not_remarked():
 @pytest.mark.parametrize("memory", [10**6, 2**31])
 def test_many_rows_within_and_past_the_memory_budget(kind, memory):
     given, output = drawn(kind, 200_000)
-    output[1::4], output[2::4] = output[1], np.random.default_rng(0).permutation(output[2::4])
+    output[1::4], output[2::4] = output[1], np.random.default_rng(1).permutation(output[2::4])
     report = evaluate(**given, memory=memory)
     (constant,), (guessing,) = said(report, "constant-slice"), said(report, "no-lead")
     assert "site is 1" in constant and "site is 2" in guessing

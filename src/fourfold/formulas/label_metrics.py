@@ -132,17 +132,17 @@ def _true_classes(counts: Counts) -> Number:
     return counts.add(lambda c: (c.actual > 0) & (c.role != STRAY))
 
 
-def mean_support(terms: Number, doubt: Number) -> Number:
-    """The rows that a plain mean rests on. `doubt` sums the inverse squares of its terms' rows."""
-    support: Number = np.sqrt(ratio(1.0 * terms**3, doubt))
+def mean_support(terms: Number, inverse_squares: Number) -> Number:
+    """The rows that a plain mean rests on. The inverse squares are of each term's rows, summed."""
+    support: Number = np.sqrt(ratio(1.0 * terms**3, inverse_squares))
     return support
 
 
 def _class_support(counts: Counts) -> Number:
-    doubt = counts.add(
+    inverse_squares = counts.add(
         lambda c: np.where((c.actual > 0) & (c.role != STRAY), c.actual, np.inf) ** -2.0
     )
-    return mean_support(_true_classes(counts), doubt)
+    return mean_support(_true_classes(counts), inverse_squares)
 
 
 _Margin = Callable[[Counts], Array]
@@ -150,14 +150,13 @@ _ACTUAL: _Margin = attrgetter("actual")
 _PREDICTED: _Margin = attrgetter("predicted")
 
 
-def _unlike(counts: Counted, one: _Margin, other: _Margin) -> Number:
-    """The chance that two labels, drawn from two margins, differ. Shares cannot overflow."""
+def _disagreement(counts: Counted, one: _Margin, other: _Margin) -> Number:
+    """The probability that two labels, drawn from two margins, differ. Shares cannot overflow."""
     growth = counts.growth
     unlike = counts.add(lambda c: ratio(one(c), c.total) * ratio(c.total - other(c), c.total))
     unlike = unlike / (1 + growth) ** 2 + growth / (1 + growth)
-    return unlike * (
-        unlike > 1e-12 * magnitude(growth) / (1 + growth) ** 2
-    )  # less is only rounding
+    rounding = 1e-12 * magnitude(growth) / (1 + growth) ** 2
+    return unlike * (unlike > rounding)
 
 
 def _above_chance(counts: Counted) -> Number:
@@ -175,7 +174,7 @@ def _above_chance(counts: Counted) -> Number:
 
 
 def _agreement_support(counts: Counts) -> Number:
-    return 2 * _rows(counts) * _unlike(counts, _ACTUAL, _PREDICTED)
+    return 2 * _rows(counts) * _disagreement(counts, _ACTUAL, _PREDICTED)
 
 
 @metric(
@@ -529,7 +528,7 @@ def iou_macro(counts: Counted) -> Number:
 )
 def mcc(counts: Counted) -> Number:
     """The correlation between predictions and truth: 1 is perfect and 0 is chance."""
-    spread = _unlike(counts, _ACTUAL, _ACTUAL) * _unlike(counts, _PREDICTED, _PREDICTED)
+    spread = _disagreement(counts, _ACTUAL, _ACTUAL) * _disagreement(counts, _PREDICTED, _PREDICTED)
     return ratio(_above_chance(counts), np.sqrt(spread * (spread > 0)))
 
 
@@ -546,7 +545,7 @@ def mcc(counts: Counted) -> Number:
 )
 def kappa(counts: Counted) -> Number:
     """How far the model gets from chance agreement towards perfect agreement."""
-    return ratio(_above_chance(counts), _unlike(counts, _ACTUAL, _PREDICTED))
+    return ratio(_above_chance(counts), _disagreement(counts, _ACTUAL, _PREDICTED))
 
 
 def _squared_distance(pairs: Pairs) -> Array:
@@ -581,13 +580,15 @@ def _moments(counts: Counted, margin: _Margin) -> list[Number]:
 )
 def quadratic_kappa(counts: Counted) -> Number:
     """Agreement beyond chance on ordered classes, with far misses counting far more."""
-    (a, a0, a1, a2), (b, b0, b1, b2) = (_moments(counts, own) for own in (_ACTUAL, _PREDICTED))
+    (a, a0, a1, a2), (b, b0, b1, b2) = (
+        _moments(counts, margin) for margin in (_ACTUAL, _PREDICTED)
+    )
     rows = _rows(counts)
     farthest = ratio(counts.add_cells(lambda p: np.full(len(p.truth), p.span**2)), rows)
     squares = a2 * b0 + a0 * b2
-    chance = squares - 2 * a1 * b1 + (a + b - a * b) * farthest
+    expected = squares - 2 * a1 * b1 + (a + b - a * b) * farthest
     observed = ratio(counts.add_cells(_squared_distance), rows)
-    return explained(observed, chance * (chance > 1e-14 * squares))  # less is only rounding
+    return explained(observed, expected * (expected > 1e-14 * squares))  # less is only rounding
 
 
 def f1_by_chance(counts: Counts) -> float:

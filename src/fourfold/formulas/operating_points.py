@@ -127,12 +127,12 @@ def _at_threshold(ranking: Ranking, threshold: float, moves: Array) -> Moves:
 
 
 def _at_level(
-    sought: str, held: str, reach: Callable[[Ranking, float], Point | None], level: float
+    sought: str, fixed: str, reach: Callable[[Ranking, float], Point | None], level: float
 ) -> RankMetric:
     """The best of one rate among the thresholds that hold another at a level."""
 
     def best(ranking: Ranking, least: float = level) -> float:
-        if not ranking.pos.total or (held == "specificity" and not ranking.neg.total):
+        if not ranking.pos.total or (fixed == "specificity" and not ranking.neg.total):
             return math.nan
         point = reach(ranking, least)
         return _Rate.of(ranking, point, *_CELLS[sought]).value if point else 0.0
@@ -140,8 +140,8 @@ def _at_level(
     def influence(ranking: Ranking, value: float) -> Moves:
         """A row moves the sought rate itself, and the threshold through the other rate."""
         point = reach(ranking, level) or _NOTHING_FLAGGED
-        ours, theirs = (_Rate.of(ranking, point, *_CELLS[name]) for name in (sought, held))
-        # The slope is read over about the held rate's noise. Distinct scores stand in for rows,
+        ours, theirs = (_Rate.of(ranking, point, *_CELLS[name]) for name in (sought, fixed))
+        # The slope is read over about the fixed rate's noise. Distinct scores stand in for rows,
         # so that neither the scale of weights nor the way copies are counted matters.
         scores = sum(
             np.count_nonzero(s.score[1:] != s.score[:-1]) for s in (ranking.pos, ranking.neg)
@@ -151,28 +151,28 @@ def _at_level(
         low, high = max(level - noise, 0.0), min(level + noise, 1.0)
         looser, stricter = best(ranking, low) - value, value - best(ranking, high)
         trade = (looser + stricter) / (high - low)
-        if held == "precision":  # it can stay level over many thresholds, so take the steeper side
+        if fixed == "precision":  # it can stay level over many thresholds, so take the steeper side
             trade = max(trade, looser / (level - low), stricter / noise)
         return _at_threshold(ranking, point.threshold, ours.moves + trade * theirs.moves)
 
     def guessing(ranking: Ranking) -> float:
         positives = ratio(ranking.pos.total, ranking.pos.total + ranking.neg.total)
-        by_held = {"specificity": 1 - level, "recall": positives, "precision": positives >= level}
-        return float(by_held[held])
+        by_fixed = {"specificity": 1 - level, "recall": positives, "precision": positives >= level}
+        return float(by_fixed[fixed])
 
     percent = f"{100 * level:.10g}%"
     return RankMetric(
         best,
-        name=f"{sought}_at_{held}_{spelled(level)}",
-        title=f"{sought.capitalize()} at {percent} {held}",
-        meaning=f"The highest {sought} of any threshold whose {held} is at least {percent}.",
+        name=f"{sought}_at_{fixed}_{spelled(level)}",
+        title=f"{sought.capitalize()} at {percent} {fixed}",
+        meaning=f"The highest {sought} of any threshold whose {fixed} is at least {percent}.",
         needs=("ranking", "positive"),
         rate=True,
         baseline=guessing,
         influence=influence,
-        of_precision=held != "specificity",
-        formula=f"maximum of {sought} over thresholds with {held} >= {level:g}; 0 if none has it",
-        use=f"The {held} is laid down, and models compete on {sought}.",
+        of_precision=fixed != "specificity",
+        formula=f"maximum of {sought} over thresholds with {fixed} >= {level:g}; 0 if none has it",
+        use=f"The {fixed} is laid down, and models compete on {sought}.",
         misleads="The threshold is chosen on these very rows, and may miss the level on new ones.",
     )
 
@@ -188,18 +188,18 @@ def _widest_gap(ranking: Ranking) -> tuple[float, Point]:
 
     def widest(steps: Steps) -> tuple[float, Point]:
         # Positives are furthest ahead at one of their scores, and behind just above one.
-        found = pos.mass_from(steps.edges)
+        hits = pos.mass_from(steps.edges)
         at, past = neg.mass_from(steps.below), neg.mass_from(steps.through)
-        shares = found / pos.total
+        shares = hits / pos.total
         ahead, behind = shares[:-1] - at / neg.total, past / neg.total - shares[1:]
         up, down = ahead.argmax(), behind.argmax()
         if ahead[up] >= behind[down]:
-            return ahead[up], Point(pos.score[steps.edges[up]], found[up], at[up])
+            return ahead[up], Point(pos.score[steps.edges[up]], hits[up], at[up])
         above = pos.score[steps.edges[down + 1] :][:1], neg.score[steps.through[down] :][:1]
         threshold = np.concat(above).min() if any(map(len, above)) else math.inf
-        return -behind[down], Point(threshold, found[down + 1], past[down])
+        return -behind[down], Point(threshold, hits[down + 1], past[down])
 
-    return max(ranking.over_steps(widest), key=lambda found: abs(found[0]))
+    return max(ranking.over_steps(widest), key=lambda pair: abs(pair[0]))
 
 
 def _ks_influence(ranking: Ranking, value: float) -> Moves:

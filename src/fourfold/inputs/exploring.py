@@ -52,7 +52,7 @@ MOST_VALUES = 250
 """Of a column with more categories, the commonest are searched."""
 _BINS, _FEW = 8, 12
 _FREE_TEXT = 5_000  # different values
-_SAMPLE, _GLANCE = 1 << 15, 1_000  # rows of a batch
+_SAMPLE, _LEAK_ROWS = 1 << 15, 1_000  # rows of a batch
 _SAME_ORDER = 0.995  # a correlation of ranks, with room for rounding
 _KEPT = 1 << 26  # values that stay in memory between passes
 _SEARCHED = "?"  # before the name of a column's role, since it may be in `by` as well
@@ -70,15 +70,18 @@ class _Piece(NamedTuple):
     columns: Mapping[str, Column]
 
 
+def _without_by(columns: Mapping[Role, C]) -> dict[Role, C]:
+    return {role: column for role, column in columns.items() if role.part != "by"}
+
+
 def _pieces(
     roles: Roles, options: Options, layout: Layout, batches: Iterable[Loaded]
 ) -> Iterator[_Piece]:
     """The rows as they were tallied, each with its other columns."""
-    given = {role: own for role, own in roles.given.items() if role.part != "by"}
-    plain = replace(roles, given=given, crossed=())
+    plain = replace(roles, given=_without_by(roles.given), crossed=())
     for batch in batches:
-        own = {role: column for role, column in batch.columns.items() if role.part != "by"}
-        numbered = batch._replace(columns=own | {ROW: np.arange(batch.rows, dtype=np.int32)})
+        numbers = {ROW: np.arange(batch.rows, dtype=np.int32)}
+        numbered = batch._replace(columns=_without_by(batch.columns) | numbers)
         rows = validated(plain, numbered, options, layout)
         if rows.rows:
             kept = slice(None) if rows.rows == batch.rows else rows.numbers(ROW)
@@ -92,15 +95,12 @@ def _pieces(
             )
 
 
-def _then(step: Callable[[B], C], work: Callable[[Iterable[C]], R], batches: Iterable[B]) -> R:
-    return work(map(step, batches))
-
-
-def _through(
+def _composed(
     step: Callable[[Iterable[B]], Iterable[C]],
     work: Callable[[Iterable[C]], R],
     batches: Iterable[B],
 ) -> R:
+    """A named function, since workers of Dask and Spark must unpickle it."""
     return work(step(batches))
 
 
@@ -115,16 +115,17 @@ class _Passes(Generic[B]):
     def __call__(self, work: Callable[[Iterable[B]], R], merge: Callable[[Sequence[R]], R]) -> R:
         if self.keep and self._kept is None:
             self._kept = self.fold(list, lambda parts: [batch for part in parts for batch in part])
-        found: R = self.fold(work, merge) if self._kept is None else work(self._kept)
-        return found
+        result: R = self.fold(work, merge) if self._kept is None else work(self._kept)
+        return result
 
     def each(self, step: Callable[[B], C]) -> _Passes[C]:
-        return _Passes(lambda work, merge: self(partial(_then, step, work), merge), self.keep)
+        mapped = partial(_composed, partial(map, step))
+        return _Passes(lambda work, merge: self(partial(mapped, work), merge), self.keep)
 
 
-def _settles(column: Column, target: Column) -> bool:
+def _determines(column: Column, target: Column) -> bool:
     """Whether one column's value, or for numbers its order, tells another's on every row."""
-    values, told = (own.codes if isinstance(own, Coded) else own for own in (column, target))
+    values, told = (c.codes if isinstance(c, Coded) else c for c in (column, target))
     order = values.argsort(kind="stable")
     steps, tied = np.diff(told[order].astype(float)), values[order][1:] == values[order][:-1]
     rising = not isinstance(column, Coded) and ((steps >= 0).all() or (steps <= 0).all())
@@ -138,46 +139,39 @@ def _ranks(values: Array) -> Array:
     return safe_divide(ranks, float(np.linalg.norm(ranks)))
 
 
-class _Glance(NamedTuple):
-    """A few of a batch's rows, with what no column to search may restate."""
+class _LeakCheck(NamedTuple):
+    """A sample of a batch's truth and errors, which no column to search may restate."""
 
     rows: slice | Array
     truth: Column | None
     errors: Sequence[Array]
 
     @classmethod
-    def at(cls, rows: Checked, options: Options) -> _Glance:
-        some = _some_rows(rows.rows, _GLANCE)
+    def at(cls, rows: Checked, options: Options) -> _LeakCheck:
+        some = _some_rows(rows.rows, _LEAK_ROWS)
         if rows.rows <= _BINS**2:
             return cls(some, None, ())
-        rows = rows if isinstance(some, slice) else rows.moved(lambda own: own[some], len(some))
+        rows = rows if isinstance(some, slice) else rows.moved(lambda c: c[some], len(some))
         truth = rows.columns.get(TRUTH)
         if truth is not None and (len(truth.shape) > 1 or len(coded(truth).used()) < 2):
             truth = None
-        return cls(
-            some,
-            truth,
-            [
-                r
-                for own in error_columns(TASKS[options.task], rows, options)
-                if (r := _ranks(own)).any()
-            ],
-        )
+        ranks = map(_ranks, error_columns(TASKS[options.task], rows, options))
+        return cls(some, truth, [errors for errors in ranks if errors.any()])
 
     def tells_truth(self, column: Column, categories: bool) -> bool | None:
         if self.truth is None:
             return None
         ours, classes = column[self.rows], categories and isinstance(self.truth, Coded)
-        return _settles(ours, self.truth) or (classes and _settles(self.truth, coded(ours)))
+        return _determines(ours, self.truth) or (classes and _determines(self.truth, coded(ours)))
 
     def tells_errors(self, column: Column) -> bool | None:
         ours = column[self.rows]
         ranks = _ranks(ours.codes if isinstance(ours, Coded) else ours)
-        return any(abs(ranks @ own) > _SAME_ORDER for own in self.errors) if self.errors else None
+        return any(abs(ranks @ e) > _SAME_ORDER for e in self.errors) if self.errors else None
 
 
-def _throughout(signs: Iterable[bool | None]) -> bool | None:
-    return min((sign for sign in signs if sign is not None), default=None)
+def _throughout(answers: Iterable[bool | None]) -> bool | None:
+    return min((answer for answer in answers if answer is not None), default=None)
 
 
 def _some_rows(rows: int, most: int) -> slice | Array:
@@ -203,7 +197,7 @@ class _Profile(NamedTuple):
     """The same, for how wrong a model is."""
 
     @classmethod
-    def of(cls, column: Column, some: slice | Array, rows: int, glance: _Glance) -> _Profile:
+    def of(cls, column: Column, some: slice | Array, rows: int, leaks: _LeakCheck) -> _Profile:
         sample, counts, order = column[some], None, list[Label]()
         contents, scale = Contents.of(sample), rows / len(sample)
         values = 0 if contents.numbers is None else len(contents.numbers.values)
@@ -213,15 +207,15 @@ class _Profile(NamedTuple):
             )
         if values <= MOST_VALUES and len(used := (labels := coded(column)).used()) <= _FREE_TEXT:
             sizes = np.bincount(labels.codes[some], minlength=len(labels.labels)) * scale
-            found = dict(zip(labels.labels, sizes.tolist(), strict=True))
+            size_of = dict(zip(labels.labels, sizes.tolist(), strict=True))
             counts = Counter[Label](
-                {label: math.ceil(found[label]) or 1 for label in used if label is not None}
+                {label: math.ceil(size_of[label]) or 1 for label in used if label is not None}
             )
             order = list(labels.labels) if labels.ordered else []
         varies = counts is None or len(counts) > 1
-        of_truth = glance.tells_truth(column, counts is not None) if varies else None
+        of_truth = leaks.tells_truth(column, counts is not None) if varies else None
         drawn = len(sample) if isinstance(some, slice) else np.count_nonzero(np.diff(some)) + 1
-        return cls(contents, counts, order, values == drawn, of_truth, glance.tells_errors(column))
+        return cls(contents, counts, order, values == drawn, of_truth, leaks.tells_errors(column))
 
     @classmethod
     def merge(cls, parts: Sequence[_Profile]) -> _Profile:
@@ -271,15 +265,15 @@ class _Profile(NamedTuple):
 def _survey(options: Options, pieces: Iterable[_Piece]) -> dict[str, _Profile]:
     seen: dict[str, _Profile] = {}
     for rows, columns in pieces:
-        some, glance = _some_rows(rows.rows, _SAMPLE), _Glance.at(rows, options)
-        look = partial(_Profile.of, some=some, rows=rows.rows, glance=glance)
+        some, leaks = _some_rows(rows.rows, _SAMPLE), _LeakCheck.at(rows, options)
+        look = partial(_Profile.of, some=some, rows=rows.rows, leaks=leaks)
         seen = _all_seen([seen, dict(zip(columns, each(look, [*columns.values()]), strict=True))])
     return seen
 
 
 def _all_seen(parts: Sequence[dict[str, _Profile]]) -> dict[str, _Profile]:
     full = [part for part in parts if part] or [{}]
-    return {n: _Profile.merge([own[n] for own in full]) for n in full[0]} if full[1:] else full[0]
+    return {n: _Profile.merge([p[n] for p in full]) for n in full[0]} if full[1:] else full[0]
 
 
 def _binned(axes: Sequence[Axis], piece: _Piece) -> Binned:
@@ -293,15 +287,15 @@ def _names(
     """The columns to read, and those that their names rule out."""
     if not isinstance(asked, bool):
         wanted = [asked] if isinstance(asked, str) else list(asked)
-        found = [
+        matched = [
             find_column(source.columns, name) if isinstance(name, str) else None for name in wanted
         ]
-        if None in found:
+        if None in matched:
             raise InputError(
-                f"{option('explore')} names {quoted(wanted[found.index(None)])}, but the columns "
+                f"{option('explore')} names {quoted(wanted[matched.index(None)])}, but the columns "
                 f"are {listed(source.columns, 30)}. List some of those, or pass True."
             )
-        return list(dict.fromkeys(filter(None, found))), []
+        return list(dict.fromkeys(filter(None, matched))), []
     used = columns_in(g for role, g in roles.given.items() if role.part not in ("by", "time"))
     free = [name for name in source.columns if name not in used]
     if roles.forecasts:  # every other column is a forecast, or one of its limits
@@ -354,17 +348,15 @@ def explore(
             f"Leave some out of the data, or in Python list some, as in explore={names[:2]}."
         )
     layout, rows, axes = state.columns, state.whole.rows, list[Axis]()
-    own = {role: given for role, given in roles.given.items() if role.part != "by"}
-    roles = replace(roles, given=own | _readable(source, names))
+    readable = _readable(source, names)
+    roles = replace(roles, given=_without_by(roles.given) | readable)
     checked = partial(_pieces, roles, state.options, layout)
     keep = not source.distributed and rows * len(roles.given) <= _KEPT
     pieces = _Passes[_Piece](
-        lambda work, merge: reader(roles, partial(_through, checked, work), merge), keep
+        lambda work, merge: reader(roles, partial(_composed, checked, work), merge), keep
     )
-    found = (
-        pieces(partial(_survey, state.options), _all_seen) if len(roles.given) > len(own) else {}
-    )
-    for name, seen in found.items():
+    profiles = pieces(partial(_survey, state.options), _all_seen) if readable else {}
+    for name, seen in profiles.items():
         # With decisions alone the truth is a stratum, so a column that tells it does no harm.
         leaks = seen.of_errors or (seen.of_truth and state.whole.ranks is not None)
         axes += () if leaks and asked is True else seen.axes(name, rows)

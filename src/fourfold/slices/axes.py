@@ -61,8 +61,7 @@ class Axis:
     def masks(self) -> Array:
         """Per run, the bins that it holds."""
         starts, stops = np.array(self._runs).T[..., None]
-        held: Array = (starts <= np.arange(self.size)) & (np.arange(self.size) < stops)
-        return held
+        return np.asarray((starts <= np.arange(self.size)) & (np.arange(self.size) < stops))
 
     def condition(self, run: int) -> Condition:
         (start, stop), values = self._runs[run], (*self.values, None)

@@ -111,7 +111,7 @@ class Parts:
         return safe_divide(others(self.total), self.total.sum())
 
     @lazy
-    def worth(self) -> Array:
+    def effective_n(self) -> Array:
         """Per part, how many equally weighted rows would be as informative."""
         return safe_divide(self.total**2, self.sums(self.square)) if self.weighted else self.total
 

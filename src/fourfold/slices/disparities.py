@@ -158,7 +158,7 @@ def _spearman(sliced: ModelEvaluation, kept: tuple[ScoredRows, Array], most: Arr
     spreads = [np.where(s > 1e-12, s, np.nan) for s in map(parts.mean, (x * x, y * y))]
     value = (parts.mean(x * y) / np.sqrt(spreads[0] * spreads[1])).clip(-1, 1)
     effect, freedom = parts.design_effect(x * y) or (1.0, math.inf)
-    reach = setting.level.t(freedom) * np.sqrt(1.06 * effect / (parts.worth - 3))
+    reach = setting.level.t(freedom) * np.sqrt(1.06 * effect / (parts.effective_n - 3))
     return np.asarray(np.tanh(np.arctanh(value) + np.outer([0, -1, 1], reach)))
 
 

@@ -64,7 +64,7 @@ class Searchable(Tallier, SliceTester, Protocol):
         """How wrong a model is on each row."""
 
     def row_kinds(self, evaluation: Any, /) -> Iterable[RowKinds]:
-        """What a search counts to find the slices that are worth its tests."""
+        """What a search counts to find the slices that deserve its tests."""
 
 
 class _Tallied(NamedTuple):
@@ -82,7 +82,7 @@ def _merged(parts: Sequence[_Tallied]) -> _Tallied:
     counts = zip(*(part.counted for part in parts if part.counted), strict=True)
     states = [part.state for part in parts if part.state]
     return _Tallied(
-        [reduce(KindCounts.plus, own) for own in counts],
+        [reduce(KindCounts.plus, search) for search in counts],
         State.merge(states, states[0].options) if states else None,
         reduce(np.add, (part.errors for part in parts)),
     )
@@ -98,21 +98,22 @@ class _Counter:
     def _counted(self, rows: Checked, codes: Array) -> list[KindCounts]:
         squares = rows.extras.square
         total = rows.rows if squares is None else float(squares.sum())
-        kinds = (own.of(rows, partial(self._errors, rows, own.model)) for own in self.searches)
+        kinds = (
+            search.of(rows, partial(self._errors, rows, search.model)) for search in self.searches
+        )
         return [
-            self.space.count(codes, kind, len(own.stratum), rows.extras.mass, total)
-            for own, kind in zip(self.searches, kinds, strict=True)
+            self.space.count(codes, kind, len(search.stratum), rows.extras.mass, total)
+            for search, kind in zip(self.searches, kinds, strict=True)
         ]
 
     def _errors(self, rows: Checked, model: ModelColumns) -> Array:
         """How much is wrong on each row; NaN where that cannot be said."""
-        found = self.task.errors(rows, model, self.options)
-        if found.size is None or not np.isfinite(found.right):
+        error = self.task.errors(rows, model, self.options)
+        if error.size is None or not np.isfinite(error.right):
             return np.full(rows.rows, np.nan)
-        errors: Array = found.size - found.right if found.right else found.size
-        return errors
+        return np.asarray(error.size - error.right if error.right else error.size)
 
-    def _beside(self, picks: Sequence[Candidate], key: Slice, batch: Binned) -> _Tallied:
+    def _beside(self, picks: Sequence[Candidate], batch: Binned) -> _Tallied:
         (rows, codes), inside = batch, self.space.rows_of(picks[-1], batch.codes)
         outside, errors, mass = (~inside).view(np.uint8), [], rows.extras.mass
         for model in rows.models:
@@ -122,7 +123,8 @@ class _Counter:
             errors.append([np.bincount(outside, w, 2) for w in (times(size, mass), mass)])
         coded, codebook = with_cluster_codes(rows)
         both, sides = arranged(coded, outside, 2)
-        summary = summary_of(self.task, both, [(key, WHOLE)[side] for side in sides], self.options)
+        keys = self.key(picks[-1]), WHOLE
+        summary = summary_of(self.task, both, [keys[side] for side in sides], self.options)
         fresh = np.flatnonzero(inside)
         for earlier in picks[:-1]:
             fresh = fresh[~self.space.rows_of(earlier, codes[:, fresh])]
@@ -138,12 +140,8 @@ class _Counter:
         """With no picks, the counts of all rows. Else the last pick, beside the other rows."""
         total = _Tallied([])
         for batch in batches:
-            own = (
-                self._beside(picks, self.key(picks[-1]), batch)
-                if picks
-                else _Tallied(self._counted(*batch))
-            )
-            total = _merged([total, own])
+            part = self._beside(picks, batch) if picks else _Tallied(self._counted(*batch))
+            total = _merged([total, part])
         return total
 
     def key(self, candidate: Candidate) -> Slice:
@@ -158,11 +156,7 @@ def error_columns(task: Searchable, rows: Checked, options: Options) -> Iterator
             yield size
         for parts in (TRUTH, Role("pred", model.name)), (TARGET, Role("score", model.name)):
             truth, output = map(rows.columns.get, parts)
-            if (
-                isinstance(truth, np.ndarray)
-                and isinstance(output, np.ndarray)
-                and output.ndim == 1
-            ):
+            if isinstance(truth, np.ndarray) and isinstance(output, np.ndarray) and output.ndim < 2:
                 residual = np.subtract(output, truth, dtype=float)
                 yield from (residual, abs(residual))
 
@@ -177,8 +171,8 @@ def _paired(counter: _Counter, batches: Batches) -> list[int]:
     able = [at for at, axis in enumerate(space.axes) if axis.can_pair]
     if len(able) <= MOST_CROSSED:
         return able
-    found = zip(counter.searches, batches(partial(counter, ()), _merged).counted, strict=True)
-    scores = np.max([[own.max() for own in space.single_scores(*pair)] for pair in found], axis=0)
+    counts = zip(counter.searches, batches(partial(counter, ()), _merged).counted, strict=True)
+    scores = np.max([[z.max() for z in space.single_scores(*pair)] for pair in counts], axis=0)
     return sorted(sorted(able, key=lambda at: -scores[at])[:MOST_CROSSED])
 
 
@@ -209,12 +203,12 @@ def weak_spots(
     axes: Sequence[Axis],
     batches: Batches,
 ) -> list[Spot]:
-    """The few slices where a model is most surely at fault, of which none is mostly in another.
+    """The few slices with the most significant faults, of which none is mostly in another.
 
     `tallier` is the task that tallied the rows, and `task` the one that it settled as.
     """
     names = [evaluation.name for evaluation in evaluations]
-    searches = [own for evaluation in evaluations for own in task.row_kinds(evaluation)]
+    searches = [kinds for evaluation in evaluations for kinds in task.row_kinds(evaluation)]
     if not (searches and axes):
         return []
     counter = _Counter(tallier, evaluations[0].setting.options, Space(axes, ()), searches)
@@ -224,15 +218,14 @@ def weak_spots(
     spots, picks, taken = list[Spot](), list[Candidate](), list[KindCounts]()
     while len(spots) < MOST_SPOTS and len(picks) - len(spots) < _MOST_FAILURES:
         # A later one must stand without the rows of the earlier ones, which only counts can show.
-        chance = FALSE_ALARMS / searched * (1 if spots else _LENIENCE)
-        found = (
-            counter.space.likeliest(*own, chance, taken) for own in zip(searches, left, strict=True)
-        )
-        if (best := max(filter(None, found), default=None)) is None:
+        alpha = FALSE_ALARMS / searched * (1 if spots else _LENIENCE)
+        pairs = zip(searches, left, strict=True)
+        bests = (counter.space.best_candidate(*pair, alpha, taken) for pair in pairs)
+        if (best := max(filter(None, bests), default=None)) is None:
             break
         picks.append(best)
         key, beside = counter.key(best), batches(partial(counter, tuple(picks)), _merged)
-        left = [own.plus(theirs, -1) for own, theirs in zip(left, beside.counted, strict=True)]
+        left = [ours.plus(theirs, -1) for ours, theirs in zip(left, beside.counted, strict=True)]
         assert beside.state
         if faults := _faults(task, evaluations, key, (both := beside.state.whole), searched):
             taken.append(beside.counted[0])

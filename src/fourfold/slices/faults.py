@@ -27,7 +27,7 @@ MATERIAL_BIAS = 0.05
 FEWEST_ROWS = 10
 """Below this, quantities are not tested, and a class is not told from other rare ones."""
 _LEAST_AREA = 0.005  # what bands of scores can blur of ROC AUC
-_CLEAR = 0.025  # an excuse needs no allowance for how many tests there are
+_CLEAR = 0.025  # a trade-off needs no allowance for how many tests there are
 _BEYOND_DOUBT = 1e-6
 _GUESSING = 0.8  # of the usual separation of the classes
 _APART = 0.25  # of `Strata.matched`: below it, hardly any rows are alike
@@ -38,7 +38,7 @@ class SliceTests(NamedTuple):
 
     fault: Fault
     p_value: Array
-    """The p-value: 1 where the fault is too slight or has an excuse, NaN where it is untested."""
+    """The p-value: 1 where the fault is too slight or a trade-off, NaN where it is untested."""
     value: Array
     expected: Array
     labels: Sequence[Label] | None = None
@@ -73,14 +73,13 @@ def _only_if(material: Array, p_value: Array) -> Array:
 
 
 def _more_often(share: Array, than: Array) -> Array:
-    more: Array = (share > than) & (share * (1 - than) >= MATERIAL * than * (1 - share))
-    return more
+    """Whether an odds ratio is material."""
+    return np.asarray((share > than) & (share * (1 - than) >= MATERIAL * than * (1 - share)))
 
 
 def _logit(share: Array) -> Array:
     share = share.clip(1e-12, 1 - 1e-12)
-    odds: Array = np.log(share / (1 - share))
-    return odds
+    return np.asarray(np.log(share / (1 - share)))
 
 
 def _contrast(strata: Strata, values: Array, sums: Array) -> tuple[Contrast, Array]:
@@ -194,7 +193,7 @@ def decision_tests(
     errors, mass = strata.sums(wrong), strata.mass
     within, centred = _contrast(strata, wrong, errors)
     clustering = strata.cells.design_effect(centred)
-    rows = strata.cells.worth / (np.maximum(clustering.effect, 1) if clustering else 1)
+    rows = strata.cells.effective_n / (np.maximum(clustering.effect, 1) if clustering else 1)
     tables = [table.reshape(parts.size, questions, -1) for table in (errors, mass, rows)]
     separation = _Separation(*tables)
     by_class, overall = _trade_offs(within, within.times(-1).p_value(clustering), separation)
@@ -219,7 +218,7 @@ def decision_tests(
 def _mean_tests(
     fault: Fault, strata: Strata, sums: Array, tested: Array, material: Array
 ) -> SliceTests:
-    """Larger sums than like rows have. The `tested` values may have tamer tails than theirs."""
+    """A stratified permutation test of larger sums, on `tested` values whose tails are tamer."""
     contrast, centred = _contrast(strata, tested, strata.sums(tested))
     p_value = contrast.pooled().p_value(strata.parts.design_effect(centred))
     (ours, theirs), value = (
@@ -231,7 +230,7 @@ def _mean_tests(
 
 
 def grade_tests(parts: Parts, grade: Array, low: float, high: float) -> Iterator[SliceTests]:
-    """Lower grades than the other rows have. With no truth, no rows are more alike than others."""
+    """A permutation test of lower grades than all other rows have."""
     strata = Strata(parts, np.zeros(len(grade), np.intp), 1)
     contrast, centred = _contrast(strata, -grade, strata.sums(-grade))
     value = parts.mean(grade)
@@ -257,7 +256,7 @@ def _area(positive: Array, mass: Array, middles: Array) -> tuple[Array, Array]:
 def _ranking_tests(
     strata: Strata, positives: Array, contrast: Contrast, blur: Array | float
 ) -> tuple[Contrast, Array, SliceTests]:
-    """Against the AUC that a part's scores would have if they meant what they do on all rows."""
+    """A score test of a lower AUC than a part would have if scores meant what they do elsewhere."""
     mass = strata.mass
     middles = safe_divide(mass.cumsum(axis=1) - mass / 2, strata.parts.total[:, None]) - 0.5
     area, seen = _area(positives, mass, middles)
@@ -276,11 +275,6 @@ def _further(ours: Array, rest: Array, material: float) -> tuple[Array, Array, A
     sign = np.where(ours < 0, -1.0, 1.0)
     allowed = np.maximum(0, sign * rest)
     return sign, allowed, (abs(ours) - allowed >= material) & (abs(ours) >= abs(rest) / 2)
-
-
-def _median(values: Array, weight: Array) -> float:
-    order = values.argsort()
-    return float(values[order[weight[order].cumsum().searchsorted(weight.sum() / 2)]])
 
 
 def score_tests(
@@ -307,7 +301,9 @@ def score_tests(
     if promise is None:
         promised = safe_divide(strata.mass @ strata.means(positives), parts.total)
         off = _logit(seen) - _logit(promised)
-        rest = np.full(parts.size, _median(off, parts.total))
+        rest = np.full(
+            parts.size, np.quantile(off, 0.5, weights=parts.total, method="inverted_cdf")
+        )
     else:
         promised = parts.mean(promise)
         off = _logit(seen) - _logit(promised)
@@ -324,8 +320,8 @@ def score_tests(
 
 
 def _share_contrast(parts: Parts, positive: Array, seen: Array, due: Array) -> Contrast:
-    """A share against the one that is due, which the other parts helped to set."""
-    step = safe_divide(1, parts.worth)
+    """A binomial score test of a share against one that the other parts helped to set."""
+    step = safe_divide(1, parts.effective_n)
     if parts.weighted:  # one class may weigh far more than the other
         units = [
             safe_divide(parts.sums(parts.square, side).sum(), parts.sums(parts.mass, side).sum())
@@ -365,7 +361,7 @@ def _usual_miss(strata: Strata, misses: Array, sizes: Array) -> tuple[Array, Arr
 
 
 def _miss_tests(strata: Strata, error: Array, material: Array) -> SliceTests:
-    """On roots, each against its band's and capped, so that no few rows decide or drown it."""
+    """A test of larger misses, on capped roots so that no few rows decide or drown it."""
     root = np.sqrt(abs(error))
     usual = strata.means(strata.sums(root))[strata.stratum]
     capped = np.minimum(root, 10 * usual) ** 2
@@ -387,7 +383,10 @@ class _Levels:
         self._mae, self._bias, self._square = map(parts.mean, (self._miss, error, error * error))
         self._mean, level, predicted = map(parts.mean, (truth, abs(truth), abs(pred)))
         self._scatter = parts.mean((truth - self._mean[parts.part]) ** 2)
-        self._step, self._clustering = safe_divide(1, parts.worth - 1), parts.design_effect(error)
+        self._step, self._clustering = (
+            safe_divide(1, parts.effective_n - 1),
+            parts.design_effect(error),
+        )
         self._in_line = level * safe_divide(
             parts.mean_elsewhere(self._mae), parts.mean_elsewhere(level)
         )
@@ -411,14 +410,15 @@ class _Levels:
         self._spread = np.maximum(spread, np.where(level > 0, scaled, predicted * event))
 
     def _p_value(self, contrast: Contrast, clustering: DesignEffect | None) -> Array:
-        """Of a gap whose variance was judged from each part's own rows."""
+        """By Student's t, for a gap whose variance was estimated from each part's own rows."""
         contrast = contrast._replace(
             variance=np.maximum(contrast.variance, (1e-9 * contrast.gap) ** 2)
         )
-        rows = DesignEffect(np.ones(self._parts.size), (self._parts.worth - 1).clip(1))
+        rows = DesignEffect(np.ones(self._parts.size), (self._parts.effective_n - 1).clip(1))
         return contrast.p_value(clustering or rows)
 
     def bias(self) -> SliceTests:
+        """A two-sided t test of more bias, for a part's level, than the others share."""
         parts, step, level = self._parts, self._step, self._level
         moments = self._strata.moments(self._error - self._bias[parts.part])
         second, third = (safe_divide(self._strata.mass @ m, parts.total) for m in moments)
@@ -431,7 +431,7 @@ class _Levels:
         return SliceTests("bias", _only_if(material, p_value), self._bias, self._shared * level)
 
     def outsize(self) -> Iterator[SliceTests]:
-        """Where no other rows have such predictions: worse both in units and in proportion."""
+        """Where no rows are alike: a t test of a larger MAE, both in units and in proportion."""
         if not self.apart.any():
             return
         strata, parts, mae = self._strata, self._parts, self._mae
@@ -449,7 +449,7 @@ class _Levels:
         yield SliceTests("outsize misses", p_value, mae, usual)
 
     def constant(self) -> SliceTests:
-        """Wild predictions resemble those of larger values, so like rows cannot show them up."""
+        """A t test of a larger MSE than a part's own mean has, which like rows cannot show."""
         parts, scatter, step = self._parts, self._scatter, self._step
         shared = (self._shared * self._level).clip(self._bias.clip(max=0), self._bias.clip(0))
         square = self._square - shared * (2 * self._bias - shared)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,19 +20,25 @@ from fourfold.slices import faults
 from fourfold.slices.contrasts import Parts
 from fourfold.slices.faults import MATERIAL, MATERIAL_BIAS, SliceTests
 from fourfold.slices.partition import band_edges, class_strata
-from fourfold.slices.search import Kinds
 from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.tallies.extras import Extras, times
 from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import LIKELIEST, ScoredRows
 
 _LEAST = 0.8 * math.log(MATERIAL)  # of log odds; the full tests have the last word
-_MOST_CLASSES, _BANDS, _TAGS, _STEPS = 32, 16, 8, 5
+_MOST_CLASSES, _BANDS, _TAGS = 32, 16, 8
 _MISSES = np.array([0.15, 0.4, 0.8, 1.3, 2, 3, 5, 8])  # in usual misses
 
 
-class RowKinds(Kinds):
-    """It travels to the workers of Dask and Spark, so it keeps nothing of its evaluation's rows."""
+class RowKinds(ABC):
+    """What a search tells apart in one model's rows. It keeps none, as it travels to workers."""
+
+    stratum: Array
+    """Per kind, which rows are like it."""
+    symptoms: Array
+    """A row for each symptom of a fault: how much each kind shows of it."""
+    least: Array
+    """Per symptom, the smallest excess that deserves a test, as a share of its variance."""
 
     def __init__(self, evaluation: ModelEvaluation) -> None:
         self.model = evaluation.setting.layout.models[evaluation.model]
@@ -40,61 +47,50 @@ class RowKinds(Kinds):
     def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
         """Each row's kind, for which `errors` can tell how wrong the model is on it."""
 
-    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests] | None:
-        return None
+    def excused(self, z: Array) -> Array | bool:
+        """Which candidates need no test, given their z-score on each symptom."""
+        return False
+
+    def tests(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
+        """The full tests on counts of kinds, if counts are enough for them."""
+        return ()
 
 
 class _ClassKinds(RowKinds):
-    """Rows of one true class are alike."""
+    """A true class, and how many steps off the answer is, up to a most."""
+
+    steps: ClassVar[int]
 
     def __init__(self, evaluation: ClassifierEvaluation) -> None:
         super().__init__(evaluation)
         self._labels = evaluation.tallied.labels
         self._strata, self._classes = class_strata(evaluation, _MOST_CLASSES)
+        self.stratum, off = np.divmod(np.arange(self.steps * len(self._classes)), self.steps)
+        alone = len(self._classes) if self.steps == 2 and len(self._classes) <= _TAGS else 0
+        self.symptoms = np.array([off, *(off * (self.stratum == at) for at in range(alone))], float)
+        self.least = np.full(len(self.symptoms), _LEAST if self.steps == 2 else _LEAST / 2)
 
-    def _stratum_of(self, rows: Checked) -> Array:
-        return self._strata.astype(np.uint8).take(positions(rows.labels(TRUTH), self._labels))
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        truth = self._strata.astype(np.uint8).take(positions(rows.labels(TRUTH), self._labels))
+        off = errors() > 0 if self.steps == 2 else errors().clip(max=self.steps - 1)
+        return np.asarray(truth * np.uint8(self.steps) + off, np.uint8)
+
+    def tests(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
+        truth, off = np.divmod(kind, self.steps)
+        steps = None if self.steps == 2 else 1.0 * off
+        return faults.decision_tests(parts, truth, 1.0 * (off > 0), self._classes, steps=steps)
 
 
 class StepKinds(_ClassKinds):
-    """A true class among ordered ones, and how far off the answer is."""
-
-    def __init__(self, evaluation: ClassifierEvaluation) -> None:
-        super().__init__(evaluation)
-        self.stratum, steps = np.divmod(np.arange(_STEPS * len(self._classes)), _STEPS)
-        self.signs, self.least = steps[None] * 1.0, np.array([_LEAST / 2])
-
-    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
-        kind: Array = self._stratum_of(rows) * _STEPS + errors().clip(max=_STEPS - 1)
-        return kind.astype(np.uint8)
-
-    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
-        truth, steps = np.divmod(kind, _STEPS)
-        return faults.decision_tests(
-            parts, truth, 1.0 * (steps > 0), self._classes, steps=1.0 * steps
-        )
+    steps = 5
 
 
 class DecisionKinds(_ClassKinds):
-    """A true class, and whether it was missed."""
+    steps = 2
 
-    def __init__(self, evaluation: ClassifierEvaluation) -> None:
-        super().__init__(evaluation)
-        self.stratum, wrong = np.divmod(np.arange(2 * len(self._classes)), 2)
-        alone = range(len(self._classes)) if len(self._classes) <= _TAGS else ()
-        self.signs = np.array([wrong, *(wrong * (self.stratum == at) for at in alone)], float)
-        self.least = np.full(len(self.signs), _LEAST)
-
-    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
-        kind: Array = self._stratum_of(rows) * np.uint8(2) + (errors() > 0)
-        return kind
-
-    def excused(self, scores: Array) -> Array | bool:
-        traded: Array = scores.min(axis=0) < -2 if len(self._classes) == 2 else scores[0] < 1
-        return traded
-
-    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
-        return faults.decision_tests(parts, kind >> 1, 1.0 * (kind & 1), self._classes)
+    def excused(self, z: Array) -> Array | bool:
+        """Those whose errors are a trade between classes."""
+        return np.asarray(z.min(axis=0) < -2 if len(self._classes) == 2 else z[0] < 1)
 
 
 class ScoreKinds(RowKinds):
@@ -121,7 +117,7 @@ class ScoreKinds(RowKinds):
         rank = safe_divide(sides.cumsum(axis=0) - sides / 2, sides.sum(axis=0)).mean(axis=1)[
             self.stratum
         ]
-        self.signs = np.array([positive, -positive, positive * (0.5 - rank)][: 2 + lone])
+        self.symptoms = np.array([positive, -positive, positive * (0.5 - rank)][: 2 + lone])
         self.least = np.array([_LEAST, _LEAST, 2 * _LEAST][: 2 + lone])
 
     def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
@@ -130,13 +126,12 @@ class ScoreKinds(RowKinds):
         lone = ScoredRows(target, (scores,), Extras()).lone(0, self._column)
         score = lone.score(0)
         band = bin_of(expit(score) if self._log_odds else score, self._edges)
-        kind: Array = band * np.uint8(2) + lone.truth
-        return kind
+        return np.asarray(band * np.uint8(2) + lone.truth)
 
-    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
+    def tests(self, parts: Parts, kind: Array) -> Iterable[SliceTests]:
         promise = None if self._promise is None else self._promise[kind]
-        found = faults.score_tests(parts, kind >> 1, 1.0 * (kind & 1), promise)
-        return found[self._column == LIKELIEST :]
+        tests = faults.score_tests(parts, kind >> 1, 1.0 * (kind & 1), promise)
+        return tests[self._column == LIKELIEST :]
 
 
 class TagKinds(RowKinds):
@@ -145,11 +140,11 @@ class TagKinds(RowKinds):
     def __init__(self, evaluation: ModelEvaluation) -> None:
         super().__init__(evaluation)
         self.stratum, wrong = np.divmod(np.arange(_TAGS * _TAGS), _TAGS)
-        self.signs, self.least = wrong[None] * 1.0, np.array([_LEAST / 2])
+        self.symptoms, self.least = wrong[None] * 1.0, np.array([_LEAST / 2])
 
     def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
-        held = np.asarray(rows.numbers(TRUTH).sum(axis=1)).ravel()
-        kind: Array = held.clip(max=_TAGS - 1) * _TAGS + errors().clip(max=_TAGS - 1)
+        tags = np.asarray(rows.numbers(TRUTH).sum(axis=1)).ravel()
+        kind: Array = tags.clip(max=_TAGS - 1) * _TAGS + errors().clip(max=_TAGS - 1)
         return kind.astype(np.uint8)
 
 
@@ -167,7 +162,8 @@ class MissKinds(RowKinds):
         )
         sizes, miss = np.bincount(band), abs(pred - rows.truth)
         centres, roots = (
-            np.bincount(band, own)[sizes > 0] / sizes[sizes > 0] for own in (pred, np.sqrt(miss))
+            np.bincount(band, values)[sizes > 0] / sizes[sizes > 0]
+            for values in (pred, np.sqrt(miss))
         )
         # One entry for each of `faults.size_bands`, which are the first bits of a float.
         middles = (np.arange(1 << 16, dtype=np.uint64) << 48 | 1 << 47).view(float)
@@ -176,7 +172,7 @@ class MissKinds(RowKinds):
         )
         self._edges = np.concatenate([-_MISSES[::-1], _MISSES])
         steps = np.convolve([-12, *self._edges, 12], [0.5, 0.5], "valid")
-        self.stratum, self.signs = (
+        self.stratum, self.symptoms = (
             np.zeros(len(steps), int),
             np.array([np.sqrt(abs(steps)), steps, -steps]),
         )
@@ -195,7 +191,7 @@ class GradeKinds(RowKinds):
     def __init__(self, evaluation: ModelEvaluation, low: float, high: float) -> None:
         super().__init__(evaluation)
         self._edges = np.linspace(low, high, _BANDS + 1)[1:-1]
-        self.stratum, self.signs = np.zeros(_BANDS, int), np.linspace(1, 0, _BANDS)[None]
+        self.stratum, self.symptoms = np.zeros(_BANDS, int), np.linspace(1, 0, _BANDS)[None]
         self.least = np.array([_LEAST])
 
     def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:

@@ -7,8 +7,7 @@ has been dealt with are subtracted again.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
@@ -20,30 +19,12 @@ from fourfold.kernels.binning import count_by_pairs
 from fourfold.kernels.lazy import lazy
 from fourfold.slices.axes import Axis
 from fourfold.slices.contrasts import Parts
-from fourfold.slices.faults import FEWEST_ROWS, SliceTests
+from fourfold.slices.faults import FEWEST_ROWS
+from fourfold.slices.row_kinds import RowKinds
 from fourfold.stats.distributions import normal_quantile, skewed_tail
 
-_TRIED = 40  # candidates that get the full tests
+_TESTED = 40  # candidates that get the full tests
 _SECOND_CONDITION = 8.0  # what it must add to the squared score, which chance alone seldom does
-
-
-class Kinds(ABC):
-    """What a search tells apart in one model's rows."""
-
-    stratum: Array
-    """Per kind, which rows are like it."""
-    signs: Array
-    """A row for each sign of a fault: how much each kind shows of it."""
-    least: Array
-    """Per sign, the smallest excess worth a look, as a share of its variance."""
-
-    def excused(self, scores: Array) -> Array | bool:
-        """Which candidates need no closer look, given their score on each sign."""
-        return False
-
-    @abstractmethod
-    def trials(self, parts: Parts, kind: Array) -> Iterable[SliceTests] | None:
-        """The full tests on counts of kinds, if counts are enough for them."""
 
 
 class KindCounts(NamedTuple):
@@ -74,13 +55,13 @@ class Candidate(NamedTuple):
 
 
 class _Screen:
-    """Per kind, what it adds to the mass of a candidate and to the cumulants of each sign."""
+    """Per kind, what it adds to the mass of a candidate and to the cumulants of each symptom."""
 
-    def __init__(self, kinds: Kinds, counted: KindCounts) -> None:
+    def __init__(self, kinds: RowKinds, counted: KindCounts) -> None:
         mass, stratum = counted.singles[0].sum(axis=1), kinds.stratum
         alike = stratum[:, None] == stratum
         shares = safe_divide(alike * mass, (alike @ mass)[:, None])
-        centred = kinds.signs - kinds.signs @ shares.T
+        centred = kinds.symptoms - kinds.symptoms @ shares.T
         self.total, self._kinds = mass.sum(), kinds
         self.unit = float(safe_divide(counted.squares, self.total))
         self.features = np.vstack(
@@ -88,23 +69,22 @@ class _Screen:
         )
 
     def scores(self, sums: Array, floor: float) -> Array:
-        """Of candidates along the last axis: how sure the surest sign is, where past the floor."""
+        """Of candidates along the last axis: the highest z-score of a symptom past the floor."""
         mass, (gap, second, third) = sums[-1], np.split(sums[:-1], 3)
         outside = 1 - mass / self.total
         variance = second * outside * self.unit
-        plain = safe_divide(gap, np.sqrt(variance))
-        real = (plain > floor) & (gap >= self._kinds.least[:, None] * second * outside)
-        real &= (
+        z = safe_divide(gap, np.sqrt(variance))
+        material = (z > floor) & (gap >= self._kinds.least[:, None] * second * outside)
+        material &= (
             (outside > 1e-9)
             & (mass >= FEWEST_ROWS * self.unit)
-            & ~np.asarray(self._kinds.excused(plain))
+            & ~np.asarray(self._kinds.excused(z))
         )
-        third = (third * outside * (2 * outside - 1))[real] * self.unit**2
-        chances = skewed_tail(gap[real], variance[real], third)
+        third = (third * outside * (2 * outside - 1))[material] * self.unit**2
+        p_values = skewed_tail(gap[material], variance[material], third)
         scores = np.zeros(gap.shape)
-        scores[real] = np.where(chances > 0, -normal_quantile(chances), plain[real].clip(38))
-        best: Array = scores.max(axis=0)
-        return best
+        scores[material] = np.where(p_values > 0, -normal_quantile(p_values), z[material].clip(38))
+        return np.asarray(scores.max(axis=0))
 
 
 class Space:
@@ -136,16 +116,14 @@ class Space:
             for table, pair in zip(pairs, self._pairs, strict=True):
                 if at in pair:
                     return np.asarray(table.sum(axis=2 - pair.index(at))[:, :size])
-            found = np.bincount(kind.astype(np.intp) * size + codes[at], mass, kinds * size)
-            return found.reshape(kinds, size).astype(float)
+            cells = kind.astype(np.intp) * size + codes[at]
+            return np.bincount(cells, mass, kinds * size).reshape(kinds, size).astype(float)
 
         return KindCounts(list(map(single, range(len(self.axes)))), pairs, squares)
 
     def rows_of(self, candidate: Candidate, codes: Array) -> Array:
-        held: Array = np.all(
-            [self.axes[at].masks[run][codes[at]] for at, run in candidate.conditions], 0
-        )
-        return held
+        masks = [self.axes[at].masks[run][codes[at]] for at, run in candidate.conditions]
+        return np.asarray(np.all(masks, 0))
 
     def _table(self, counted: KindCounts, candidate: Candidate) -> tuple[Array, Array]:
         """Its columns' table of kinds by cells, and which cells it holds."""
@@ -157,20 +135,22 @@ class Space:
         return table.reshape(len(table), -1), np.outer(first, second).ravel() > 0
 
     def mass_of(self, counted: KindCounts, candidate: Candidate) -> float:
-        table, held = self._table(counted, candidate)
-        return float(table[:, held].sum())
+        table, inside = self._table(counted, candidate)
+        return float(table[:, inside].sum())
 
-    def single_scores(self, kinds: Kinds, counted: KindCounts, floor: float = 0.0) -> list[Array]:
+    def single_scores(
+        self, kinds: RowKinds, counted: KindCounts, floor: float = 0.0
+    ) -> list[Array]:
         screen = _Screen(kinds, counted)
         sums = [
-            screen.features @ own @ axis.masks.T
-            for axis, own in zip(self.axes, counted.singles, strict=True)
+            screen.features @ table @ axis.masks.T
+            for axis, table in zip(self.axes, counted.singles, strict=True)
         ]
         ends = np.cumsum([len(axis.masks) for axis in self.axes])
         return np.split(screen.scores(np.hstack(sums), floor), ends[:-1])
 
-    def _ranked(self, kinds: Kinds, counted: KindCounts, floor: float) -> list[Candidate]:
-        found = [
+    def _ranked(self, kinds: RowKinds, counted: KindCounts, floor: float) -> list[Candidate]:
+        ranked = [
             Candidate(scores[run] ** 2, ((at, run),))
             for at, scores in enumerate(self.single_scores(kinds, counted, floor))
             for run in np.flatnonzero(scores > floor).tolist()
@@ -178,7 +158,7 @@ class Space:
         if self._pairs:
             screen, (pairs, size, width, _) = _Screen(kinds, counted), counted.pairs.shape
             first, second = (
-                self._crossing[list(own), None] for own in zip(*self._pairs, strict=True)
+                self._crossing[list(axes), None] for axes in zip(*self._pairs, strict=True)
             )
             cells = (screen.features @ counted.pairs.reshape(pairs, size, -1)).reshape(
                 pairs, -1, width, width
@@ -186,42 +166,44 @@ class Space:
             sums = (first @ cells @ second.swapaxes(2, 3)).swapaxes(0, 1)
             scores = screen.scores(sums.reshape(len(sums), -1), floor)
             hits = np.flatnonzero(scores > floor)
-            for at in hits[np.argsort(-scores[hits], kind="stable")[: 25 * _TRIED]]:
+            for at in hits[np.argsort(-scores[hits], kind="stable")[: 25 * _TESTED]]:
                 pair, *runs = map(int, np.unravel_index(at, sums.shape[1:]))
                 conditions = tuple(zip(self._pairs[pair], runs, strict=True))
-                found.append(Candidate(scores[at] ** 2 - _SECOND_CONDITION, conditions))
-        return sorted(found, key=lambda own: -own.score)
+                ranked.append(Candidate(scores[at] ** 2 - _SECOND_CONDITION, conditions))
+        return sorted(ranked, key=lambda candidate: -candidate.score)
 
-    def _chance(self, kinds: Kinds, counted: KindCounts, candidate: Candidate) -> float:
+    def _p_value(self, kinds: RowKinds, counted: KindCounts, candidate: Candidate) -> float:
         """By the full tests, beside the other cells of its table."""
-        table, held = self._table(counted, candidate)
-        table = np.column_stack([table[:, held].sum(axis=1), table[:, ~held]]).T
+        table, inside = self._table(counted, candidate)
+        table = np.column_stack([table[:, inside].sum(axis=1), table[:, ~inside]]).T
         table = table[table.sum(axis=1) > 0]
         part, kind = entries = table.nonzero()
         mass, unit = table[entries], counted.squares / table.sum()
-        trials = kinds.trials(Parts(len(table), part, mass, mass / unit, mass * unit), kind)
-        return 0.0 if trials is None else float(np.fmin.reduce([own.p_value[0] for own in trials]))
+        tests = kinds.tests(Parts(len(table), part, mass, mass / unit, mass * unit), kind)
+        return float(np.fmin.reduce([test.p_value[0] for test in tests] or [0.0]))
 
-    def likeliest(
-        self, kinds: Kinds, counted: KindCounts, chance: float, earlier: Sequence[KindCounts]
+    def best_candidate(
+        self, kinds: RowKinds, counted: KindCounts, alpha: float, earlier: Sequence[KindCounts]
     ) -> Candidate | None:
-        """Of those with at most this chance of being luck, that stand apart from earlier ones.
+        """Of those whose p-value is at most `alpha`, and that stand apart from earlier ones.
 
         `counted` leaves out the rows of the earlier ones.
         """
 
         def apart(candidate: Candidate) -> bool:
-            shared = [self.mass_of(own, candidate) for own in earlier]
-            totals = (own.singles[0].sum() for own in earlier)
+            shared = [self.mass_of(other, candidate) for other in earlier]
+            totals = (other.singles[0].sum() for other in earlier)
             return sum(shared) <= self.mass_of(counted, candidate) and all(
                 part <= total / 2 for part, total in zip(shared, totals, strict=True)
             )
 
         if not counted.squares > 0:
             return None
-        ranked = self._ranked(kinds, counted, -float(normal_quantile(np.array(chance))))
-        tried: Iterator[Candidate] = islice(filter(apart, ranked), _TRIED)
-        return next((own for own in tried if self._chance(kinds, counted, own) <= chance), None)
+        ranked = self._ranked(kinds, counted, -float(normal_quantile(np.array(alpha))))
+        tested: Iterator[Candidate] = islice(filter(apart, ranked), _TESTED)
+        return next(
+            (other for other in tested if self._p_value(kinds, counted, other) <= alpha), None
+        )
 
 
 def candidates(axes: Sequence[Axis]) -> int:

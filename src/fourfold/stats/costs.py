@@ -34,7 +34,7 @@ class CostMetric(Metric):
 
 
 COST = CostMetric(
-    lambda bill: float(bill.total),
+    lambda sums: float(sums.total),
     name="cost",
     title="Cost",
     meaning="What all the mistakes on this many rows cost.",
@@ -91,7 +91,7 @@ def _listed_backwards(classes: Sequence[Label], labels: Sequence[Label] | None) 
     return bool(order[0] != classes[0])
 
 
-class Bill(NamedTuple):
+class CostSums(NamedTuple):
     """A total over rows, and what its noise follows from."""
 
     total: float
@@ -109,7 +109,7 @@ def _sum(*columns: Array | None) -> float:
     return float(np.einsum(",".join("i" * len(given)) + "->", *given))
 
 
-def _held_out_bill(sides: Sequence[Stakes], design: Design) -> Bill:
+def _held_out_sums(sides: Sequence[Stakes], design: Design) -> CostSums:
     total = squares = cross = 0.0
     clustered = design and all(side.run.extras.cluster is not None for side in sides)
     clusters = np.zeros(len(design[0].cluster)) if clustered else None
@@ -119,7 +119,7 @@ def _held_out_bill(sides: Sequence[Stakes], design: Design) -> Bill:
         squares += _sum(paid, cost, square)  # at any one threshold, a row is wholly wrong or right
         if clusters is not None and run.extras.cluster is not None:
             clusters += np.bincount(run.extras.cluster, times(paid, mass), len(clusters))
-    return Bill(total, squares, cross, clusters)
+    return CostSums(total, squares, cross, clusters)
 
 
 class CostEstimator(Estimator[Metric]):
@@ -131,12 +131,8 @@ class CostEstimator(Estimator[Metric]):
     def __init__(
         self, setting: Setting, model: int, tallied: CountEstimator, ranked: RankEstimator | None
     ) -> None:
-        self._setting, self._model, self._tallied, self._level = (
-            setting,
-            model,
-            tallied,
-            setting.level,
-        )
+        self._setting, self._model, self._tallied = setting, model, tallied
+        self._level = setting.level
         self._decides = "labels" in setting.outputs[model].offers
         self._table = self._price_table()
         self.priced: Priced | None = None
@@ -150,9 +146,9 @@ class CostEstimator(Estimator[Metric]):
 
     def _price_table(self) -> Array:
         """By true class, then answer. The last column is for an answer that is no class."""
-        setting, cost, own = self._setting, self._setting.layout.cost, self._tallied
+        setting, cost, tallied = self._setting, self._setting.layout.cost, self._tallied
         if isinstance(cost, CostMatrix):
-            classes = list(own.labels[: max(len(setting.classes), own.truth.max() + 1)])
+            classes = list(tallied.labels[: max(len(setting.classes), tallied.truth.max() + 1)])
             two = setting.positive is not None
             step = -1 if two and _listed_backwards(classes, setting.options.labels) else 1
             costs = _matrix(cost, classes[::step])[::step, ::step]
@@ -177,27 +173,25 @@ class CostEstimator(Estimator[Metric]):
         amounts, squares = cells.mass, cells.square
         for truth, name in enumerate(("cost_fp", "cost_fn")):
             if name in cells.totals:
-                own = self._tallied.truth == truth
-                amounts = np.where(own, cells.totals[name], amounts)
-                squares = np.where(own, cells.totals[f"{name}_square"], squares)
+                of_class = self._tallied.truth == truth
+                amounts = np.where(of_class, cells.totals[name], amounts)
+                squares = np.where(of_class, cells.totals[f"{name}_square"], squares)
         return amounts, squares
 
     def _per_cluster(self, values: Array) -> Array | None:
         design, codes = self._setting.design, self._tallied.cells.clusters
-        return (
-            np.bincount(codes, values, len(design[0].cluster))
-            if design and codes is not None
-            else None
-        )
+        if not design or codes is None:
+            return None
+        return np.bincount(codes, values, len(design[0].cluster))
 
-    def _charged(self, prices: Array) -> Bill:
+    def _charged(self, prices: Array) -> CostSums:
         cells, (amounts, squares) = self._tallied.cells, self._amounts
         paid = prices * amounts
         cross = _sum(paid, cells.square / cells.mass)
-        return Bill(_sum(paid), _sum(prices, prices, squares), cross, self._per_cluster(paid))
+        return CostSums(_sum(paid), _sum(prices, prices, squares), cross, self._per_cluster(paid))
 
     @lazy
-    def _as_predicted(self) -> Bill:
+    def _as_predicted(self) -> CostSums:
         return self._charged(self._prices(self._tallied.pred))
 
     @lazy
@@ -206,21 +200,21 @@ class CostEstimator(Estimator[Metric]):
         amounts = np.bincount(self._tallied.truth, self._amounts[0], len(self._table))
         return np.asarray(amounts @ self._table[:, :-1])
 
-    def _saving(self) -> Bill:
+    def _saving(self) -> CostSums:
         answer = np.asarray(self._constants.argmin())
         return self._charged(self._prices(answer) - self._prices(self._tallied.pred))
 
     @lazy
-    def _held_out(self) -> Bill:
+    def _held_out(self) -> CostSums:
         assert self.priced
-        return _held_out_bill(self.priced.held_out, self._setting.design)
+        return _held_out_sums(self.priced.held_out, self._setting.design)
 
     @property
-    def _bill(self) -> Bill:
+    def _sums(self) -> CostSums:
         return self._held_out if self.tuned else self._as_predicted
 
     @lazy
-    def _dear(self) -> float:
+    def _next_mistake(self) -> float:
         """The cost of one more mistake, drawn in proportion to what is at stake."""
         if self.priced and not np.isfinite(self._amounts[1]).all():
             stakes = [(cost, run.extras) for run, cost, _ in self.priced.held_out if len(cost)]
@@ -230,10 +224,10 @@ class CostEstimator(Estimator[Metric]):
         amounts, squares = (np.bincount(truth, part, len(worst)) for part in self._amounts)
         return float((worst * ratio(squares, amounts))[amounts > 0].max(initial=0.0))
 
-    def _between_rows(self, bill: Bill) -> float:
+    def _between_rows(self, sums: CostSums) -> float:
         cells = self._tallied.cells
-        mean = bill.total / cells.mass.sum()
-        variance = bill.squares - mean * (2 * bill.cross - mean * cells.square.sum())
+        mean = sums.total / cells.mass.sum()
+        variance = sums.squares - mean * (2 * sums.cross - mean * cells.square.sum())
         return float(np.maximum(variance, 0.0))
 
     @lazy
@@ -241,50 +235,50 @@ class CostEstimator(Estimator[Metric]):
         """The most that clusters multiply the variance of a cost that the cells still hold."""
         answers = (self._tallied.pred, *map(np.asarray, range(len(self._table))))
         bills = [self._charged(self._prices(answer)) for answer in answers]
-        effects = [ratio(self._variance(bill), self._between_rows(bill)) for bill in bills]
+        effects = [ratio(self._variance(sums), self._between_rows(sums)) for sums in bills]
         return float(np.maximum(1.0, np.fmax.reduce(effects)))
 
-    def _variance(self, bill: Bill) -> float:
+    def _variance(self, sums: CostSums) -> float:
         mass = self._tallied.cells.mass
         if (masses := self._per_cluster(mass)) is None:
-            return self._between_rows(bill)
-        if bill.clusters is None:  # reduced scores have lost their clusters
-            return self._between_rows(bill) * self._design_effect
-        return total_variance(
-            bill.clusters - bill.total / mass.sum() * masses,
-            masses,
-            self._setting.design,
-            self._level,
-        )
+            return self._between_rows(sums)
+        if sums.clusters is None:  # reduced scores have lost their clusters
+            return self._between_rows(sums) * self._design_effect
+        excess = sums.clusters - sums.total / mass.sum() * masses
+        return total_variance(excess, masses, self._setting.design, self._level)
 
-    def _estimate(self, bill: Bill, saving: Callable[[], Bill], base: float = 0.0) -> Estimate:
-        """`saving` gives the difference from the cheapest single answer."""
-        variance, rows = self._variance(bill), self._tallied.cells.count.sum()
-        low, high = self._level.mean_loss(bill.total, variance, 0.0, rows, self._dear * rows)
-        lead = self._constants.min() - base - bill.total
-        if high - bill.total < lead:
+    def _estimate(
+        self, sums: CostSums, saving: Callable[[], CostSums], base: float = 0.0
+    ) -> Estimate:
+        """With Gamma limits. `saving` gives the difference from the cheapest single answer."""
+        variance, rows = self._variance(sums), self._tallied.cells.count.sum()
+        low, high = self._level.mean_loss(
+            sums.total, variance, 0.0, rows, self._next_mistake * rows
+        )
+        lead = self._constants.min() - base - sums.total
+        if high - sums.total < lead:
             # The mistakes that a model avoids are no part of its cost, but they are of the luck
             # in its saving. An interval does not claim a saving that they leave in doubt.
             constant = self._charged(self._prices(np.asarray(self._constants.argmin())))
             reach = self._level.z * (math.sqrt(variance) + math.sqrt(self._variance(constant)))
             if not reach < lead:  # that much is the most, and needs no pass over the rows
                 reach = self._level.z * math.sqrt(self._variance(saving()))
-            high = bill.total + reach if reach >= lead else high
+            high = sums.total + reach if reach >= lead else high
         return Estimate(
-            base + bill.total, base + low, base + high, variance, ratio(1.0, self._dear)
+            base + sums.total, base + low, base + high, variance, ratio(1.0, self._next_mistake)
         )
 
     @lazy
     def held_out(self) -> Estimate:
-        """What to expect of the cheapest threshold on as many new rows."""
+        """The cheapest threshold's cost on as many new rows, by repeated cross-validation."""
         assert self.priced
         sides, flags = self.priced.held_out, int(self._constants.argmin())
 
-        def saving() -> Bill:
+        def saving() -> CostSums:
             """Flagging every row pays for each negative, and flagging none for each positive."""
             pairs = enumerate(sides)
-            return _held_out_bill(
-                [own.against(side == flags) for side, own in pairs], self._setting.design
+            return _held_out_sums(
+                [stakes.against(side == flags) for side, stakes in pairs], self._setting.design
             )
 
         estimate = self._estimate(self._held_out, saving, self.priced.base)
@@ -293,14 +287,14 @@ class CostEstimator(Estimator[Metric]):
     @lazy
     def record(self) -> Cost:
         """The cost of the predictions as they stand, and of doing without them."""
-        name, own = self._setting.layout.models[self._model].name, self._tallied
+        name, tallied = self._setting.layout.models[self._model].name, self._tallied
         total = self._as_predicted.total if self._decides else None
         constants = self._constants
         right = np.diagonal(self._table) <= self._table[:, :-1].min(axis=1)
         if self._setting.positive is not None and right.all():
             return Cost(name, total, *constants.tolist())
         best = int(constants.argmin())
-        return Cost(name, total, None, None, float(constants[best]), own.labels[best])
+        return Cost(name, total, None, None, float(constants[best]), tallied.labels[best])
 
     def holds(self, metric: Metric) -> bool:
         return self.tuned or self._decides
@@ -313,32 +307,33 @@ class CostEstimator(Estimator[Metric]):
         return float(self._constants.min())
 
     def paired_noise(self, metric: Metric, first: Self) -> PairedNoise | None:
-        ours, theirs = self._bill, first._bill
+        """From the differences in cost, row by row or cluster by cluster."""
+        ours, theirs = self._sums, first._sums
         if ours.clusters is not None and theirs.clusters is not None:
-            bill = Bill(ours.total - theirs.total, NAN, NAN, ours.clusters - theirs.clusters)
+            sums = CostSums(ours.total - theirs.total, NAN, NAN, ours.clusters - theirs.clusters)
         elif self.tuned and first.tuned and (paired := self._against(first)):
-            bill = paired
+            sums = paired
         elif (
             not (self.tuned or first.tuned or first._model) and "first" in self._tallied.cells.axes
         ):
             answers = positions(self._tallied.cells.axes["first"], first._tallied.labels)
-            bill = self._charged(self._prices(self._tallied.pred) - self._prices(answers))
+            sums = self._charged(self._prices(self._tallied.pred) - self._prices(answers))
         else:
             return None
-        return PairedNoise(self._variance(bill))
+        return PairedNoise(self._variance(sums))
 
-    def _against(self, other: Self) -> Bill | None:
+    def _against(self, other: Self) -> CostSums | None:
         """The difference between two held-out costs, if their rows can be traced."""
         assert self.priced and other.priced
         origins = self.priced.column.origins, other.priced.column.origins
         if not all(origins):
             return None
-        chances = np.empty(sum(map(len, origins[1])))
-        for rows, own in zip(origins[1], other.priced.held_out, strict=True):
-            chances[rows] = own.wrong
+        wrong_rates = np.empty(sum(map(len, origins[1])))
+        for rows, stakes in zip(origins[1], other.priced.held_out, strict=True):
+            wrong_rates[rows] = stakes.wrong
         squares = cross = 0.0
         for rows, (run, cost, ours) in zip(origins[0], self.priced.held_out, strict=True):
-            theirs, square = chances[rows], run.extras.square
+            theirs, square = wrong_rates[rows], run.extras.square
             cross += _sum(cost, ours - theirs, square)
             squares += _sum(cost, cost, ours + theirs - 2 * ours * theirs, square)  # one is wrong
-        return Bill(self._bill.total - other._bill.total, squares, cross, None)
+        return CostSums(self._sums.total - other._sums.total, squares, cross, None)

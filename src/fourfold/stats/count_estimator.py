@@ -202,6 +202,7 @@ class LabelEstimator(Estimator[CountMetric]):
         return np.asarray(metric(varied) - spread(metric(self.counts), varied.slices))
 
     def _variance(self, formula: Formula) -> Number:
+        """By the delete-one-cluster jackknife."""
         assert self.jackknife
         return self.jackknife.variance(self.shifts(formula))
 
@@ -227,11 +228,11 @@ class LabelEstimator(Estimator[CountMetric]):
         return Estimate(value, *self.level.padded(value, variance, support), variance, support)
 
     def proportion(self, share: Proportion) -> Estimate:
-        """A share of rows."""
+        """A share of rows, with Wilson's interval."""
         return self._proportion(share, lambda: self._variance(lambda c: ratio(*share(c))))
 
     def proportions(self, share: Share) -> Estimate:
-        """A share of rows for each label, where there is one slice."""
+        """A share of rows for each label of one slice, with Wilson's intervals."""
 
         def clustered() -> Array:
             jackknife = self.jackknife

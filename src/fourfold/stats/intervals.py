@@ -119,5 +119,5 @@ class ConfidenceLevel:
         return where(defined, low, NAN), where(defined, high, NAN)
 
     def one_more(self, variance: Number, step: Number, freedom: Number = math.inf) -> Number:
-        """How far a limit lies from a value, allowing for one more row that moves it by `step`."""
+        """The half-width of Student's interval, plus one more row that moves a value by `step`."""
         return step + self.t(freedom) * (variance + step * step) ** 0.5

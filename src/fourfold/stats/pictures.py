@@ -91,29 +91,29 @@ def histogram(evaluation: ClassifierEvaluation) -> Histogram:
 
 def _well_filled(bins: Bins, squares: Array) -> list[int]:
     """Where to start each run of neighbouring ranges, so that all runs are about equally sure."""
-    doubt = np.nan_to_num(bins.expected * (1 - bins.expected / bins.mass))
+    variance = np.nan_to_num(bins.expected * (1 - bins.expected / bins.mass))
     needs = np.array(
-        [doubt.sum() / 10, max(bins.mass.sum() / 200, 10 * squares.sum() / bins.mass.sum())]
+        [variance.sum() / 10, max(bins.mass.sum() / 200, 10 * squares.sum() / bins.mass.sum())]
     )
-    running = np.column_stack([doubt, bins.mass]).cumsum(axis=0)
+    running = np.column_stack([variance, bins.mass]).cumsum(axis=0)
     starts, used = [0], np.zeros(2)
-    for end, held in enumerate(running[:-1], 1):
-        if (held - used >= needs).all() and (running[-1] - held >= needs / 2).all():
+    for end, so_far in enumerate(running[:-1], 1):
+        if (so_far - used >= needs).all() and (running[-1] - so_far >= needs / 2).all():
             starts.append(end)
-            used = held
+            used = so_far
     return starts
 
 
 def reliability(evaluation: ClassifierEvaluation) -> Reliability:
     """Ranges follow the scores, so that a rare class is not a single point."""
     assert evaluation.ranked
-    classed = evaluation.ranked.only
-    sides = [run.score for run in classed.runs if len(run.score)]
+    column = evaluation.ranked.only
+    sides = [run.score for run in column.runs if len(run.score)]
     marks = [score[np.arange(1, 12) * len(score) // 12] for score in sides]
     edges = np.unique(np.concatenate([*marks, even_edges()]))
-    bins = squared = bin_scores(classed.ranking, edges)
+    bins = squared = bin_scores(column.ranking, edges)
     if evaluation.setting.layout.weight is not None:
-        squared = bin_scores(Ranking(classed.runs[0].squares, classed.runs[1].squares), edges)
+        squared = bin_scores(Ranking(column.runs[0].squares, column.runs[1].squares), edges)
     starts = _well_filled(bins, squared.mass)
     mass, observed, expected, squares = np.add.reduceat([*bins, squared.mass], starts, axis=1)
     low, high = np.array(evaluation.setting.level.wilson(observed / mass, mass * mass / squares))
@@ -121,8 +121,8 @@ def reliability(evaluation: ClassifierEvaluation) -> Reliability:
 
 
 def scatters(evaluations: Sequence[ModelEvaluation]) -> list[Scatter]:
-    reading = evaluations[0].rows.scores
-    assert reading
-    if (rows := reading.shown()) is None:
+    scores = evaluations[0].rows.scores
+    assert scores
+    if (rows := scores.shown()) is None:
         return []
     return [Scatter(s.name, rows.truth.copy(), np.array(rows.scores[s.model])) for s in evaluations]

@@ -48,7 +48,7 @@ class Stakes(NamedTuple):
 
 
 @cache
-def _held_out() -> Array:
+def _folds() -> Array:
     """Per fold of 31 splits, 1 for the blocks that it holds.
 
     Blocks are the points of a 5 by 5 by 5 cube, cut into planes in every direction. Any two then
@@ -57,11 +57,10 @@ def _held_out() -> Array:
     points = np.indices((FOLDS,) * 3).reshape(3, -1).T
     directions = points[[next(filter(None, point), 0) == 1 for point in points.tolist()]]
     folds = directions @ points[np.arange(_BLOCKS) % len(points)].T % FOLDS
-    held: Array = folds[:, None] == np.arange(FOLDS)[:, None]
-    return held.reshape(-1, _BLOCKS).astype(float)
+    return np.asarray(folds[:, None] == np.arange(FOLDS)[:, None], float).reshape(-1, _BLOCKS)
 
 
-class _Deal(NamedTuple):
+class _Blocks(NamedTuple):
     """The rows of one class, cut into pieces and dealt to blocks."""
 
     blocks: Array
@@ -72,14 +71,14 @@ class _Deal(NamedTuple):
     """For each row, a number that it shares with the rows of the same score and price."""
 
     def per_row(self, values: Array) -> Array:
-        """The mean over the pieces of each kind, as the deal alone tells those apart."""
+        """The mean over the pieces of each kind, as the blocks alone tell those apart."""
         if self.kinds is None:
             return values
         kinds = self.kinds if self.rows is None else self.kinds[self.rows]
         return (np.bincount(kinds, values) / np.bincount(kinds))[self.kinds]
 
 
-def _dealt(run: Run, cost: Array | None, seed: int) -> _Deal:
+def _blocks_of_rows(run: Run, cost: Array | None, seed: int) -> _Blocks:
     """Row by row, in a way that the order of the input cannot change."""
     extras, size = run.extras, len(run.score)
     rows = kinds = None
@@ -93,12 +92,12 @@ def _dealt(run: Run, cost: Array | None, seed: int) -> _Deal:
             pieces = np.ceil(extras.count * min(1.0, _PIECES / extras.count.sum())).astype(np.intp)
             rows = np.arange(size).repeat(pieces) if rows is None else rows.repeat(pieces[rows])
     random = np.random.default_rng(seed)
-    return _Deal(
+    return _Blocks(
         random.integers(_BLOCKS, size=size if rows is None else len(rows), dtype="u1"), rows, kinds
     )
 
 
-def _dealt_clusters(runs: Sequence[Run], design: Design) -> list[_Deal]:
+def _blocks_of_clusters(runs: Sequence[Run], design: Design) -> list[_Blocks]:
     """Cluster by cluster, in an order that follows from their rows and not from their names."""
     codes = [run.extras.cluster for run in runs if run.extras.cluster is not None]
     if not (design and codes):
@@ -113,7 +112,7 @@ def _dealt_clusters(runs: Sequence[Run], design: Design) -> list[_Deal]:
     block[np.lexsort([*traits[::2], *traits[1::2]])] = (
         np.random.default_rng(0).permutation(max(size, _BLOCKS))[:size] % _BLOCKS
     )
-    return [_Deal(block[side]) for side in clusters]
+    return [_Blocks(block[side]) for side in clusters]
 
 
 class Priced:
@@ -161,60 +160,58 @@ class Priced:
         places = np.concatenate([[best], best - steps, best + steps])
         return np.unique(score.take(places, mode="clip"))
 
-    def _wrong(self, deals: Sequence[_Deal]) -> list[Array]:
+    def _wrong(self, splits: Sequence[_Blocks]) -> list[Array]:
         """Per class and row: in how many splits the other folds' threshold gets it wrong."""
         cuts, cells, tables = self._candidates(), [], []
         ranges = len(cuts) + 1
-        for run, cost, price, deal in zip(
-            self.column.runs, self._costs, self._prices, deals, strict=True
+        for run, cost, price, split in zip(
+            self.column.runs, self._costs, self._prices, splits, strict=True
         ):
             sizes = np.diff(run.score.searchsorted(cuts), prepend=0, append=len(run.score))
             cell, stake = (np.arange(ranges) * _BLOCKS).repeat(sizes), times(run.extras.mass, cost)
-            if (rows := deal.rows) is not None:
+            if (rows := split.rows) is not None:
                 cell, stake = cell[rows], times(1 / np.bincount(rows), stake)[rows]
-            cell += deal.blocks
+            cell += split.blocks
             cells.append(cell)
             tables.append(
                 price * np.bincount(cell, stake, ranges * _BLOCKS).reshape(ranges, _BLOCKS)
             )
-        missed = _chance_unflagged(tables[0], tables[1]).ravel()
-        return [deals[0].per_row(missed[cells[0]]), deals[1].per_row((1 - missed)[cells[1]])]
+        missed = _share_unflagged(tables[0], tables[1]).ravel()
+        return [splits[0].per_row(missed[cells[0]]), splits[1].per_row((1 - missed)[cells[1]])]
 
     @lazy
     def held_out(self) -> list[Stakes]:
-        """Of the positives and the negatives."""
+        """The positives and the negatives, by five-fold cross-validation of the threshold."""
         runs, costs = self.column.runs, self._costs
-        wrong = self._wrong([_dealt(runs[side], costs[side], side) for side in (0, 1)])
-        deals = _dealt_clusters(runs, self._design)
-        if deals and (
-            trust := _clustering(
-                *min(zip(runs, deals, strict=True), key=lambda pair: len(pair[0].score))
-            )
-        ):
-            pairs = zip(wrong, self._wrong(deals), strict=True)
+        wrong = self._wrong([_blocks_of_rows(runs[side], costs[side], side) for side in (0, 1)])
+        splits = _blocks_of_clusters(runs, self._design)
+        rarer = int(len(runs[1].score) < len(runs[0].score))
+        if splits and (trust := _cluster_weight(runs[rarer], splits[rarer])):
+            pairs = zip(wrong, self._wrong(splits), strict=True)
             wrong = [alone + trust * (together - alone) for alone, together in pairs]
-        prices = (np.broadcast_to(p, own.shape) for p, own in zip(self._prices, wrong, strict=True))
+        prices = (
+            np.broadcast_to(p, rates.shape) for p, rates in zip(self._prices, wrong, strict=True)
+        )
         return list(map(Stakes, runs, map(times, prices, costs), wrong))
 
 
-def _clustering(run: Run, deal: _Deal) -> float:
+def _cluster_weight(run: Run, split: _Blocks) -> float:
     """How far to go from holding out single rows (0) to holding out whole blocks (1).
 
     Unrelated clusters share a block by luck, and two dear mistakes that do can move the total by
     a tenth. So blocks count only as far as the rows of the rarer class really come in groups.
     """
-    held = np.bincount(deal.blocks, run.extras.count, _BLOCKS)
-    company = max(0.0, float(held.var() / held.mean()) - 1) if held.any() else 0.0
-    return 1 - 1 / (1 + company**2)
+    sizes = np.bincount(split.blocks, run.extras.count, _BLOCKS)
+    overdispersion = max(0.0, float(sizes.var() / sizes.mean()) - 1) if sizes.any() else 0.0
+    return 1 - 1 / (1 + overdispersion**2)
 
 
-def _chance_unflagged(positives: Array, negatives: Array) -> Array:
-    """Per range of scores and block, given what is at stake there in each class."""
-    held, ranges = _held_out(), len(positives)
+def _share_unflagged(positives: Array, negatives: Array) -> Array:
+    """Per range of scores and block: the share of its folds in which it stays unflagged."""
+    folds, ranges = _folds(), len(positives)
     # Choice k leaves the ranges up to k unflagged, so the last one flags nothing.
     alarms = np.vstack([negatives[:0:-1].cumsum(axis=0)[::-1], np.zeros(_BLOCKS)])
-    totals = (1 - held) @ (positives.cumsum(axis=0) + alarms).T
+    totals = (1 - folds) @ (positives.cumsum(axis=0) + alarms).T
     cheap = totals <= totals.min(axis=1, keepdims=True) * (1 + SLACK)
     choice = ranges - 1 - cheap[:, ::-1].argmax(axis=1)  # the highest of equals
-    chance: Array = (np.arange(ranges)[:, None] <= choice) @ held / held.sum(axis=0)
-    return chance
+    return np.asarray((np.arange(ranges)[:, None] <= choice) @ folds / folds.sum(axis=0))

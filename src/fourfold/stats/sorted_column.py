@@ -91,7 +91,7 @@ class SortedColumn:
         return where(rows > 1 + 1e-9, ratio(rows, rows - 1), 1.0) if unbiased else 1.0
 
     def variance(self, influence: Moves) -> Number:
-        """Over independent rows, in pieces and without visiting the negatives one by one."""
+        """The sum of squared influences, in pieces and without visiting each negative row."""
         pos, neg = self.runs[0].squares, self.runs[1].squares
         if pos.offsets is not None:
             return sum(
