@@ -52,8 +52,15 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ),
         ("--time", "COLUMN", "each row's date or step, or none to turn off the default", {}),
     ],
+    "forecasts": [
+        ("--series", "COLUMN", "the id of each row's series", {}),
+        ("--cutoff", "COLUMN", "the last time that the model had seen", {}),
+        ("--history", "FILE", "earlier values, for MASE and the seasonal naive baseline", {}),
+        ("--season", "STEPS", "its length; by default as the times are spaced", {"type": int}),
+        ("--quantile", "LEVEL=COLUMN", "a forecast quantile, as in 0.1=low; repeatable", _MANY),
+    ],
     "classes": [
-        ("--task", "TASK", "binary, multiclass, ordinal, multilabel or regression", {}),
+        ("--task", "TASK", "binary, multiclass, ordinal, multilabel, regression or forecast", {}),
         ("--positive", "CLASS", "the positive class of two", {}),
         ("--labels", "A,B", "the classes, between commas or one per flag", _MANY),
         ("--ignore", "CLASS", "leave out rows with this truth, such as -100; repeatable", _MANY),
@@ -164,7 +171,9 @@ def _run(
     from fourfold.render import SUFFIXES
     from fourfold.storage.targets import check_target
 
-    inputs = _expanded([*files, *filter(None, (flags["truth_file"], flags["cost_matrix"]))])
+    inputs = _expanded(
+        [*files, *filter(None, map(flags.get, ("truth_file", "cost_matrix", "history")))]
+    )
     for path in output or ():
         check_target(path, inputs, (*SUFFIXES, STATE_SUFFIX))
     arguments = _arguments(flags)
@@ -224,6 +233,8 @@ def _arguments(flags: dict[str, Any]) -> Request:
         flags["cost"] = {"fp": _number_or_column(fp), "fn": _number_or_column(fn)}
     if flags["labels"] and len(flags["labels"]) == 1:
         flags["labels"] = flags["labels"][0].split(",")
+    levels = (text.partition("=") for text in flags.pop("quantile") or ())
+    flags["quantiles"] = {_number_or_column(level): name for level, _, name in levels} or None
     if flags["threshold"]:
         flags["threshold"] = _thresholds(flags["threshold"])
     for name in "cluster", "time":

@@ -13,6 +13,7 @@ from typing import ClassVar
 # Set by the command, so that one message can name either `--missing drop` or `missing="drop"`.
 ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
 _FLAGS = {"metrics": "--metric", "cost": "--cost-fp/--cost-fn/--cost-matrix", "data": "FILE"}
+_FLAGS["quantiles"] = "--quantile"
 
 
 class InputError(ValueError):

@@ -149,7 +149,7 @@ def test_the_id_of_several_columns_is_no_forecast():
     rows = {"unique_id": ["north"] * 400, "ds": ROW, "y": ROW + 0.5, "Net": ROW + 1.0}
     report = evaluate(data=rows, on=["unique_id", "ds"])
     assert [model.name for model in report.results.models] == ["Net"]
-    assert "by row order" in str(compare({"a": rows, "b": rows}).results.setup)
+    assert "by unique_id, ds" in str(compare({"a": rows, "b": rows}).results.setup)
 
 
 @pytest.mark.parametrize("on", [[], True, ["id", 3], ROW])

@@ -142,7 +142,8 @@ def report(task, y, a, b=None, metrics=None, **options):
 
 
 def test_every_metric_has_a_reference():
-    assert set(METRICS) <= {name for names in REFERENCES.values() for name in names}
+    of_forecasts = {"mase", "rmsse", "wql", "coverage_80", "width_80"}  # in tasks/test_forecast.py
+    assert set(METRICS) - of_forecasts <= {name for names in REFERENCES.values() for name in names}
 
 
 @tasks

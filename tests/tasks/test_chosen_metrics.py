@@ -24,6 +24,15 @@ def profit(tp, fp, fn, tn):
 
 
 def rows_for(task):
+    if task == "forecast":
+        data = samples.regression()
+        row = np.arange(len(data["y"]))
+        data |= {"unique_id": row // 10, "ds": row % 10 + 10}
+        data |= {
+            f"{m}-{side}-80": data[m] + by for m in "ab" for side, by in (("lo", -1), ("hi", 1))
+        }
+        history = {"unique_id": row // 10, "ds": row % 10, "y": data["y"][::-1]}
+        return {"truth": "y", "pred": ["a", "b"], "data": data, "history": history}
     if task == "grade":
         data = samples.regression()
         return {"data": data, "grade": ["a", "b"]}

@@ -142,7 +142,11 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
         "truth": layout.truth,
         "weight": layout.weight,
         "count": layout.count,
-        "cluster": None if layout.cluster_guessed else layout.cluster,
+        "cluster": None
+        if layout.cluster_guessed or layout.cluster == layout.series
+        else layout.cluster,
+        "series": layout.series,
+        "cutoff": layout.cutoff,
         "time": None if layout.time_guessed else layout.time,
     }
     earlier: dict[str, Any] = {part: there([name]) and name for part, name in lone.items()}
@@ -246,7 +250,8 @@ def _refuse_unlike(runs: Mapping[str, Evaluator]) -> None:
             cost = [None if isinstance(price, str) else price for price in cost]
         weighted, ignored = bool(state.columns.weight), set(state.options.ignore)
         normalize = state.options.normalize
-        return {"cost": cost, "weight": weighted, "ignore": ignored, "normalize": normalize}
+        past = {"history": bool(state.columns.season), "season": state.columns.season}
+        return {"cost": cost, "weight": weighted, "ignore": ignored, "normalize": normalize, **past}
 
     (first, ours), *others = ((name, rules(run)) for name, run in runs.items())
     for name, theirs in others:

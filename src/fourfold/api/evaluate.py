@@ -27,8 +27,8 @@ def evaluate(call: EvaluateCall) -> Report:
         grade: A pass, a fail or a mark for each row, in place of truth and predictions.
             "a,b" gives one model's grades on several criteria.
         data: A data frame, a dict of columns, a path, a glob or a list of paths.
-        task: "binary", "multiclass", "ordinal", "multilabel" or "regression"; by default, as
-            the data say.
+        task: "binary", "multiclass", "ordinal", "multilabel", "regression" or "forecast"; by
+            default, as the data say.
         positive: The positive class of two.
         labels: The classes, in the order of a score matrix's unnamed columns.
         threshold: Flag rows at score >= threshold; 0.5 for probabilities without `pred`. A dict
@@ -46,6 +46,13 @@ def evaluate(call: EvaluateCall) -> Report:
             By default an id that repeats, or the first of several axes; False for none.
         time: Each row's date, timestamp or step number; intervals then allow for errors that
             persist. By default a regression's dates, if they have a usual name; False for none.
+        series: The id of the series that each row forecasts.
+        cutoff: The last time that the model had seen. `by="horizon"` slices by the steps since.
+        history: A table of the series' earlier values, with the same columns. It gives MASE,
+            and the seasonal naive forecast as the baseline.
+        season: Its length in steps; by default it follows the spacing of the times.
+        quantiles: Forecast quantiles by level, as in `{0.1: low, 0.9: high}`, or such a dict for
+            each model. A forecasting tool's are found by their names.
         cost: `{"fp": ..., "fn": ...}` with numbers or columns, or a matrix by true class.
         confidence: The level of the intervals; 0.95 by default.
         missing: "raise" by default; "drop" to leave out and count rows that lack a value; or

@@ -44,7 +44,11 @@ from fourfold.verdicts.gate import Rule
 from fourfold.verdicts.rules import Rules, named_metrics, parse_rules
 
 STATE_SUFFIX = ".tally"
-_KINDS: dict[str, Any] = {"cost": str | float | CostMatrix, "class_axis": Integral}
+_KINDS: dict[str, Any] = {
+    "cost": str | float | CostMatrix,
+    "class_axis": Integral,
+    "season": Integral,
+}
 
 
 def _names_only(call: EvaluatorCall) -> dict[str, Any]:
@@ -102,7 +106,7 @@ class Evaluator:
             )
         self._start(Accumulator(State(make_options(call, call.cost))))
         rules = [rule.text for rule in self._rules(call.require)]
-        self._defaults = _names_only(call) | {"require": rules}
+        self._defaults = _names_only(call) | {"require": rules, "history": call.history}
 
     def _start(self, accumulator: Accumulator) -> Self:
         self._accumulator, self._evidence, self._bare = accumulator, Evidence(), False
@@ -117,7 +121,7 @@ class Evaluator:
         done = opened.ingest(options)
         self = cls.__new__(cls)._start(done.accumulator)
         self._explored = opened.explore(done, explore) if explore else NOT_EXPLORED
-        self._inputs += opened.source.paths if opened.source else ()
+        self._inputs += done.paths
         return self
 
     def _with(self, state: State) -> Self:
@@ -159,7 +163,7 @@ class Evaluator:
             )
         done = opened.ingest(ours.options, Stream(ours.layout, ours.items), self._evidence)
         ours.absorb([done.accumulator], "This batch and the earlier ones")
-        self._inputs += opened.source.paths if opened.source else ()
+        self._inputs += done.paths
         self._evidence = done.evidence
         bare = call.data is None and all(map(is_bare, given.values()))
         self._bare = bare and not any(x.in_doubt for x in done.evidence.scores.values())
@@ -217,7 +221,8 @@ class Evaluator:
         from fourfold.storage.targets import check_target, write_whole
 
         check_target(path, self._inputs)
-        write_whole(path, encode(self._accumulator.state(), self._defaults))
+        defaults = {name: value for name, value in self._defaults.items() if name != "history"}
+        write_whole(path, encode(self._accumulator.state(), defaults))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], metrics: Any = None) -> Self:

@@ -28,8 +28,11 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
     "ordinal": {"truth": [1, 2, 2, 3, 4, 5], "pred": [1, 2, 3, 3, 5, 3]},
     "grade": {"grade": [1, 1, 0, 1]},
     "regression": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
+    "forecast": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
 }
+_PAST = [2, 9, 6]
 _TASK_OFFERING = {"quantities": "regression", "pass or fail": "grade", "order": "ordinal"}
+_TASK_OFFERING |= dict.fromkeys(["history", "quantiles"], "forecast")
 _CHOICES = (
     ("Classes of similar size", "accuracy, with the confusion matrix"),
     ("A rare class", "precision, recall and f1; never accuracy alone"),
@@ -40,6 +43,7 @@ _CHOICES = (
     ("Probabilities are used", "log_loss or brier, and ece"),
     ("Mistakes have a price", "the cost itself: --cost-fp and --cost-fn"),
     ("Quantities", "rmse if big misses matter most, else mae"),
+    ("Forecasts of series", "mase; coverage_80 and wql for intervals"),
     ("Counts or skewed amounts", "poisson_deviance, gamma_deviance or rmsle"),
     ("A business reader", "mae with wape, not r2; bias if totals matter"),
 )
@@ -58,9 +62,19 @@ def _example_task(metric: Metric) -> str:
 
 def _worked(metric: Metric) -> list[str]:
     task = _example_task(metric)
-    unused = "score" if metric.tally == "counts" or task == "regression" else "pred"
+    unused = "score" if metric.tally == "counts" or task in ("regression", "forecast") else "pred"
     columns = {name: values for name, values in _EXAMPLES[task].items() if name != unused}
-    found = evaluate(task=task, metrics=[metric.name], **columns)[metric.name]
+    more: dict[str, Any] = {}
+    if "quantiles" in metric.needs:
+        tail = (100 - float(metric.name.partition("_")[2] or 80)) / 200
+        columns |= {f"{tail:g}": [8, 15, 31, 39], f"{1 - tail:g}": [15, 24, 38, 56]}
+        more = {"quantiles": {float(name): name for name in list(columns)[2:]}}
+    elif "history" in metric.needs:
+        more = {"history": {"time": [1, 2, 3], "truth": _PAST}}
+        columns["time"] = [4, 5, 6, 7]
+    given = {"data": columns, "truth": "truth", **more} if more else columns
+    found = evaluate(task=task, metrics=[metric.name], **given)[metric.name]
+    columns |= {"before": _PAST} if "history" in more else {}
     result = f"{title(metric)} is {measured(metric, found.value)}"
     if found.baseline is not None:
         result += f"; a model that ignores its input gets {measured(metric, found.baseline)}"

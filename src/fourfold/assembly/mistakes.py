@@ -63,4 +63,5 @@ def listed_mistakes(worst: WorstRows | None, setting: Setting) -> Iterator[Mista
                 _score(row, output, setting),
                 _answer(row.before, setting.outputs[0]),
                 row.line,
+                row.time,
             )

@@ -32,7 +32,7 @@ from fourfold.wording import shown, some
 
 _PER_MODEL = (
     *("measures", "confusion", "thresholds", "costs", "bands", "calibration", "mistakes"),
-    *("curves", "reliability", "histograms", "scatters"),
+    *("curves", "reliability", "histograms", "scatters", "horizons", "worst_series"),
 )
 
 
@@ -47,8 +47,10 @@ def _named(name: str, state: State) -> State:
         )
     (model,) = layout.models
     threshold = options.threshold_of(model.name)
+    series = [one._replace(model=name) for one in state.worst.series] if state.worst else []
     return replace(
         state,
+        worst=state.worst and replace(state.worst, series=series),
         options=replace(options, threshold=threshold),
         layout=replace(layout, models=(replace(model, name=name),)),
         unbounded=(name,) * len(state.unbounded),
@@ -190,7 +192,7 @@ def _together(runs: Sequence[Assessed], states: Sequence[State], same_clusters: 
     lists: dict[str, Any] = {
         key: [row for own in all_results for row in getattr(own, key)] for key in _PER_MODEL
     }
-    for_slices = runs[0].task.only_for_slices(evaluations[0].setting.options)
+    for_slices = runs[0].task.only_for_slices(evaluations[0].setting.options, states[0].columns)
     tables = [
         table
         for run, state in zip(runs[1:], states[1:], strict=True)

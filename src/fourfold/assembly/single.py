@@ -52,6 +52,8 @@ _NEEDS = {
     "probabilities": "probabilities or logits",
     "class scores": "a score for each of many classes",
     "quantities": "predicted quantities",
+    "history": "the history of its series",
+    "quantiles": "quantiles",
     "grades": "grades",
     "pass or fail": "grades",
 }
@@ -111,7 +113,8 @@ def _columns(layout: Layout) -> str:
         "logits": [m.score for m in layout.models if m.logits],
         "weights": [layout.weight],
         "counts": [layout.count],
-        "clusters": [layout.cluster],
+        "series": [layout.series],
+        "clusters": [layout.cluster] * (layout.cluster != layout.series),
     }
     named = {
         part: some([n for n in dict.fromkeys(names) if n is not None])
@@ -122,15 +125,16 @@ def _columns(layout: Layout) -> str:
 
 def _stretches(setting: Setting) -> Iterator[str]:
     layout = setting.layout
+    name = shown(layout.cutoff or ("cutoff" if layout.season else layout.time))
     for way in (way for way in setting.design if way.by_time):
         off = f"; {turned_off('time')} turns that off" * layout.time_guessed
         if way.size < 2:
-            yield f"All rows have the same {shown(layout.time)}, so there are no intervals."
+            yield f"All rows have the same {name}, so there are no intervals."
         else:
             few = ", which can tell little" * (way.size < FEWEST_STRETCHES)
             yield (
                 f"Errors may persist in time, so intervals rest on {way.size} stretches of "
-                f"{shown(layout.time)}{few}{off}."
+                f"{name}{few}{off}."
             )
 
 
@@ -230,7 +234,7 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
     standings = (
         standing(evaluation, task.proofs(evaluation, headline)) for evaluation in evaluations
     )
-    for_slices = task.only_for_slices(state.options)
+    for_slices = task.only_for_slices(state.options, layout)
     slice_measures, slice_differences = slice_records(slices.tables, first.name, for_slices)
     results = Results(
         task=task.name,
@@ -261,6 +265,7 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
         },
         telling=[*task.extras(layout), *task.telling],
         mistakes=list(listed_mistakes(state.worst, setting)),
+        worst_series=state.worst.series if state.worst else (),
         measures=[row for evaluation in evaluations for row in evaluation.measures.values()],
         slice_measures=slice_measures,
         differences=[

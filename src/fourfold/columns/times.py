@@ -96,3 +96,12 @@ def as_times(column: Column, name: str, remedy: str = "") -> Array:
 def on_time_axis(times: Array) -> Array:
     """As floats, which hold microseconds exactly. A row without a date comes before all others."""
     return (times.view(np.int64) if times.dtype.kind == "M" else times).astype(np.float64)
+
+
+def shown_time(time: np.generic) -> Label:
+    """A number, or a moment without the parts that are 0."""
+    if isinstance(time, np.datetime64):
+        return (
+            None if np.isnat(time) else str(np.datetime_as_string(time, "auto")).replace("T", " ")
+        )
+    return int(step) if (step := float(time.item())).is_integer() else step

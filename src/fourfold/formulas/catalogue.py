@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fourfold.formulas import (
     calibration_metrics,
+    forecast_metrics,
     label_metrics,
     mean_metrics,
     operating_points,
@@ -47,6 +48,8 @@ FAMILIES = (
         3,
     ),
     Family("pinball_{}", mean_metrics.pinball, lambda level: 0 < level < 1, "between 0 and 1", 0.9),
+    Family("coverage_{}", forecast_metrics.coverage, lambda x: 1 <= x < 100, "in percent", 80),
+    Family("width_{}", forecast_metrics.width, lambda x: 1 <= x < 100, "in percent", 80),
 )
 
 METRICS: dict[str, Metric] = {
@@ -58,6 +61,7 @@ METRICS: dict[str, Metric] = {
         mean_metrics,
         quantiles,
         calibration_metrics,
+        forecast_metrics,
     )
     for attribute, declared in vars(module).items()
     if isinstance(declared, Metric) and declared.name == attribute

@@ -26,12 +26,15 @@ Need = Literal[
     "probabilities",
     "class scores",
     "quantities",
+    "history",
+    "quantiles",
     "grades",
     "pass or fail",
 ]
 """What a model must offer for a metric to apply: predicted labels, just one per row, a positive
 class, classes in a meaningful order, scores that order the rows, probabilities, a score per
-class, predicted quantities, a grade per row, or grades that are all 0 or 1."""
+class, predicted quantities, their history, quantiles, a grade per row, or grades that are all 0
+or 1."""
 Best = Literal["high", "low", "zero", "one"]
 
 UNBOUNDED = (0.0, math.inf)

@@ -212,7 +212,7 @@ def bias(means: Means) -> Number:
 )
 def mape(means: Means) -> Number:
     """The average miss as a percentage of each row's true value."""
-    return where(means.lowest("size") > 0, means["relative"], math.nan)
+    return where(means.highest("zero") == 0, means["relative"], math.nan)
 
 
 @metric(

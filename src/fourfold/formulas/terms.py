@@ -322,12 +322,18 @@ def tally_sums(
     return first, *later
 
 
-def tally_values(models: Sequence[Mapping[str, Array]], rows: Segmented) -> tuple[Sums, ...]:
-    """The same for values that have been worked out already, by name for each model."""
+def tally_values(
+    models: Sequence[Mapping[str, Array]],
+    rows: Segmented,
+    shared: Mapping[str, Array] | None = None,
+    anchor: float = 0.0,
+) -> tuple[Sums, ...]:
+    """The same for values that have been worked out already: each model's, and the truth's."""
 
     def sums(values: Mapping[str, Array]) -> Sums:
+        values = {**values, **(shared or {})}
         terms = [Term(name, losses.given, column, 0.0) for name, column in values.items()]
-        return Sums.build(terms, terms[0].pred, rows, is_large(terms[0].pred))
+        return Sums.build(terms, terms[0].pred, rows, is_large(terms[0].pred), anchor)
 
     def earlier(model: int) -> dict[str, Array]:
         few = len(models[model]) * len(models) <= _MOST_PAIRED

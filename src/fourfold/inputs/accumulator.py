@@ -23,7 +23,7 @@ from fourfold.inputs.validation import validated
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
-from fourfold.rows.batch import GROUP, ROW, TARGET, TIME, TRUTH, Origin, Part, Role, moved
+from fourfold.rows.batch import CUTOFF, GROUP, ROW, TARGET, TIME, TRUTH, Origin, Part, Role, moved
 from fourfold.rows.checked import Checked
 from fourfold.rows.groups import Grouping, check_groups
 from fourfold.rows.scores import SUREST
@@ -175,7 +175,7 @@ class Accumulator:
         check_same(self.layout or layout, layout, what)
         fresh = {role: labels - self._seen.get(role, set()) for role, labels in seen.items()}
         if split := len(seen.get(GROUP, ())) - len(fresh.get(GROUP, ())):
-            unit = TASKS[self.options.task].unit
+            unit = TASKS[self.options.task].group_unit or TASKS[self.options.task].unit
             raise InputError(
                 f"{what} share {plural(split, unit)}, whose rows can only be judged together. "
                 f"Put all rows of a {unit} in one batch."
@@ -220,7 +220,7 @@ class Accumulator:
         self._try_metrics(rows.columns)
         backlog, labels = (
             _Backlog(roles, batch),
-            {*seen, TIME, *[TRUTH] * bool(self.options.ignore)},
+            {*seen, TIME, CUTOFF, *[TRUTH] * bool(self.options.ignore)},
         )
         for role, column in batch.columns.items():
             if rows.rows == batch.rows and role not in labels and type(column) is np.ndarray:

@@ -33,6 +33,8 @@ class Roles:
     """Columns with usual names that play no part."""
     forecasts: bool = False
     """Whether the layout is that of a forecasting tool."""
+    backtest: Callable[[Loaded], Loaded] | None = None
+    """If the task is forecasting: adds the derived columns to a batch."""
     finds_clusters: bool = True
     dates: str | None = None
     """The column that gives the times if the task proves to be a regression."""
@@ -69,6 +71,7 @@ class Shaping(NamedTuple):
     masks: bool = False
     class_axis: int | None = None
     one_hot: bool = False
+    season: int | None = None
 
 
 class Loaded(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from fourfold.columns.usual_names import PREDS, called
+from fourfold.columns.usual_names import IDS, PREDS, called, kind_of
 
 FORECAST_KEYS = ("unique_id", "ds")
 
@@ -26,11 +26,19 @@ class Convention(NamedTuple):
 
     def outputs_in(self, columns: Sequence[str]) -> list[str]:
         names = [name for name in columns if re.fullmatch(self.outputs, name)]
-        medians = {f"{name}-median" for name in names}  # of a model that also gives its mean
-        return [name for name in names if name not in medians]
+        names = [n for n in names if not (self.forecasts and kind_of(n) in _NO_MODELS)]
+        # A median is the forecast only of a model that gives no mean.
+        return [n for n in names if (stem := re.sub(_POINT, "", n)) == n or stem not in names]
 
 
-_NO_FORECAST = r"(?i:unique_id|ds|y|cutoff|index|unnamed.*|.*-(lo-|hi-|q-|ql)[\d.]+)"
+_NO_MODELS = (*IDS, "maybe case", "draw", "split", "weight", "category")
+_QUANTILE = r"-(lo|hi|q)-(\d+\.?\d*)|[-_]ql(0\.\d+)|-median"
+_POINT = r"(?:-median|[-_]ql0\.5)$"
+_PARAMETER = (  # of NeuralForecast's distributions
+    r"-(loc|scale|df|logits|log_mu|beta_[lr]|total_count|(spline|quantile)_\w+_\d+"
+    r"|(lambda|weight|mu|std|probs|total_count)-\d+)"
+)
+_NO_FORECAST = rf"(?i:y|h|step|window|level_0|unnamed.*|.*(?!{_POINT})({_QUANTILE}|{_PARAMETER}))"
 _CONVENTIONS = {
     "PyCaret": Convention(("prediction_label",), "prediction_(label|score)"),
     "PyCaret 2": Convention(("Label", "Score"), "Label|Score"),
@@ -39,7 +47,8 @@ _CONVENTIONS = {
     "H2O": Convention(("predict",), "predict"),
     "Spark": Convention(("rawPrediction", "prediction"), "prediction|probability"),
     "lm-evaluation-harness": Convention(("filtered_resps", "acc"), misnamed=("filtered_resps",)),
-    "Prophet": Convention(("ds", "yhat"), "yhat", truth="y"),
+    "Prophet": Convention(("ds", "yhat"), "yhat", truth="y", forecasts=True),
+    "AutoGluon": Convention(("item_id", "timestamp", "mean"), "mean", forecasts=True),
     "Nixtla": Convention(FORECAST_KEYS, f"(?!{_NO_FORECAST}$).*", truth="y", forecasts=True),
 }
 
@@ -48,5 +57,22 @@ def convention_of(columns: Collection[str]) -> Convention:
     """That of the first tool whose marks a table has."""
     marked = (tool for tool in _CONVENTIONS.values() if all(n in columns for n in tool.marks))
     # Forecasts in one column called `pred` are a table like any other.
-    fitting = (tool for tool in marked if not (tool.forecasts and called(columns, *PREDS)))
+    preds = called(columns, *PREDS)
+    fitting = (tool for tool in marked if not (preds and tool.marks == FORECAST_KEYS))
     return next(fitting, Convention())
+
+
+def quantiles_of(pred: str, columns: Sequence[str], alone: bool) -> dict[float, str]:
+    """The columns of one model's quantiles by level. Bare levels belong to one that is `alone`."""
+    stem, levels = re.sub(_POINT, "", pred), dict[float, str]()
+    for name in columns:
+        if match := re.fullmatch(f"{re.escape(stem)}(?:{_QUANTILE})", name):
+            side, percent, level = match.groups()
+            share = float(percent or 0) / 100
+            sides = {"lo": (1 - share) / 2, "hi": (1 + share) / 2, "q": share}
+            levels[sides.get(side, float(level or 0.5))] = name
+        elif (alone or stem == "mean") and re.fullmatch(r"0\.\d+", name):
+            levels[float(name)] = name
+        elif stem == "yhat" and name in ("yhat_lower", "yhat_upper"):  # Prophet's default is 80%
+            levels[0.1 if name == "yhat_lower" else 0.9] = name
+    return {level: name for level, name in levels.items() if 0 < level < 1}

@@ -15,6 +15,7 @@ import numpy as np
 from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, spellings
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.inputs.arguments import names_in
+from fourfold.inputs.backtests import is_forecast, key_arguments
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.request import (
     Inputs,
@@ -88,6 +89,13 @@ def _id_columns(arguments: Inputs) -> list[str]:
             f"For runs on other cases, pass {turned_off('on')}."
         )
     return list(dict.fromkeys(names))
+
+
+def _forecast_keys(source: Source, arguments: Inputs) -> list[str]:
+    """The series, time and cutoff, which are the id of a forecast's rows."""
+    keys = key_arguments(source.columns, arguments)
+    forecasts = "time" in keys and is_forecast(source.columns, arguments, "undecided")
+    return names_in(*keys.values()) if forecasts else []
 
 
 def _mentioned(*arguments: Any) -> list[str]:
@@ -279,7 +287,8 @@ def open_runs(sources: Mapping[str, Source], arguments: Inputs) -> Opened | Sepa
     separate = {name: Opened(*run) for name, run in runs.items()}
     if arguments.on is False:
         return SeparateRuns(separate)
-    on, (cases, others) = _id_columns(arguments), _candidate_ids(sources.values(), truth, arguments)
+    on = _id_columns(arguments) or _forecast_keys(next(iter(sources.values())), arguments)
+    cases, others = _candidate_ids(sources.values(), truth, arguments)
     if not on and any(source.distributed for source in sources.values()):
         if cases:
             raise InputError(
@@ -324,7 +333,11 @@ def _sampled(source: Source, arguments: Inputs, on: Sequence[str]) -> Opened:
 
 def _open_shuffled(source: DistributedSource, model: str, arguments: Inputs) -> Opened:
     """Runs that are stacked in a Dask or Spark frame."""
-    on = _id_columns(arguments) or called(source.columns, "case")[:1]
+    on = (
+        _id_columns(arguments)
+        or _forecast_keys(source, arguments)
+        or called(source.columns, "case")[:1]
+    )
     if not on or arguments.on is False:
         raise InputError(
             f"With Dask or Spark, {option('model')} needs the id column as {option('on')}. For "

@@ -81,7 +81,9 @@ class Evidence:
         if not batch.rows:
             return self
         traits, fractions, ids = set[tuple[Role, Trait]](), dict[Role, int](), dict[str, IdSample]()
-        labels = () if options.task in ("regression", "grade") else ("truth", "pred")
+        labels = (
+            () if roles.backtest or options.task in ("regression", "grade") else ("truth", "pred")
+        )
         for role, column in batch.columns.items():
             if role.part == "split":
                 traits |= {(role, split) for split in splits_in(role.owner, column)}
@@ -167,11 +169,13 @@ class Evidence:
     def task(self, roles: Roles, options: Options) -> TaskName:
         if options.task != "undecided":
             return options.task
+        if roles.backtest:
+            return "forecast"
         if self.has(TRUTH, "matrix") or self.has_lists:
             return "multilabel"
         if self.has(TRUTH, "ordered"):
             return "ordinal"
-        if self.fractional(TRUTH) or roles.forecasts:
+        if self.fractional(TRUTH):
             return "regression"
         preds = [Role("pred", model) for model in roles.models]
         amounts = any(self.fractional(p) and not self.has(p, "matrix") for p in preds)

@@ -296,10 +296,11 @@ def _names(
                 f"are {listed(source.columns, 30)}. List some of those, or pass True."
             )
         return list(dict.fromkeys(filter(None, matched))), []
-    used = columns_in(g for role, g in roles.given.items() if role.part not in ("by", "time"))
+    searched = ("by", "time", "series", "group")
+    used = columns_in(g for role, g in roles.given.items() if role.part not in searched)
     free = [name for name in source.columns if name not in used]
     if roles.forecasts:  # every other column is a forecast, or one of its limits
-        kept = [name for name in free if name in (*FORECAST_KEYS, "cutoff")]
+        kept = [name for name in free if name in (*FORECAST_KEYS, "cutoff", "item_id", "timestamp")]
     else:
         plain = (n for n in free if n != roles.case_id and kind_of(n) in _FEATURES)
         kept = [name for name in plain if not (_ID.fullmatch(name) or _OUTPUT.fullmatch(name))]

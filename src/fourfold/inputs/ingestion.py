@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from fourfold.columns.usual_names import called, kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.inputs.accumulator import Accumulator, merged
 from fourfold.inputs.arguments import columns_in, refuse
+from fourfold.inputs.backtests import Backtest
 from fourfold.inputs.batches import Loaded, Roles, Stream
 from fourfold.inputs.evidence import Evidence
 from fourfold.inputs.exploring import explore
@@ -27,7 +29,7 @@ from fourfold.inputs.slicing import check_for_stream, cut_as, with_bins
 from fourfold.rows.batch import TRUTH
 from fourfold.slices.weak_slices import Exploration
 from fourfold.sources.guesses import Guess, settled
-from fourfold.sources.source import Source
+from fourfold.sources.source import Source, end_to_end
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
@@ -40,6 +42,8 @@ class Ingested(NamedTuple):
     roles: Roles
     """As they turned out."""
     evidence: Evidence = Evidence()
+    paths: Sequence[Path] = ()
+    """The files that were read."""
 
 
 def _check_options(roles: Roles, options: Options) -> None:
@@ -158,9 +162,18 @@ class Opened:
 
     def _ingest(self, options: Options, stream: Stream | None, evidence: Evidence) -> Ingested:
         source, earlier = self.source, stream.layout if stream else None
-        roles = cut_as(select(source, self.arguments, self.on, earlier), earlier or self.like)
+        roles = cut_as(
+            select(source, self.arguments, self.on, earlier, options.task), earlier or self.like
+        )
         roles = replace(roles, notes=(*roles.notes, *self.notes))
         loader = Loader(source, options, earlier, stream.items if stream else None)
+        paths = [*(source.paths if source else ())]
+        if isinstance(backtest := roles.backtest, Backtest) and backtest.history:
+            paths += backtest.history.source.paths
+            if source and source.distributed:  # workers get what is known at each cutoff
+                look = replace(backtest, history=None).origins
+                origins = loader(replace(roles, backtest=None), look, end_to_end)
+                backtest.learn(origins)
 
         def tally(roles: Roles) -> Ingested:
             local = not (source and source.distributed)
@@ -176,7 +189,7 @@ class Opened:
                 refuse_runs(source, roles, name, loader)
         if source and roles.truth_may_be_answer and not earlier:
             _refuse_answers_as_truth(source, done)
-        return done._replace(evidence=replace(done.evidence, ids={}))
+        return done._replace(evidence=replace(done.evidence, ids={}), paths=paths)
 
     def explore(self, done: Ingested, asked: bool | str | Sequence[str]) -> Exploration:
         """Search the rows that were ingested for weak slices."""

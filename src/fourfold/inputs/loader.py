@@ -25,11 +25,12 @@ from fourfold.columns.tags import holds_lists, read_labels, read_scores, split_t
 from fourfold.columns.times import read_times
 from fourfold.errors import InputError, option
 from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.history import series_runs
 from fourfold.inputs.ids import FILE
 from fourfold.inputs.items import Context, counted
 from fourfold.inputs.shapes import flattened
 from fourfold.kernels.arrays import Array, on_device, to_host
-from fourfold.rows.batch import COUNT, GROUP, TRUTH, Given, Origin, Part, Role, by_name
+from fourfold.rows.batch import COUNT, GROUP, SERIES, TRUTH, Given, Origin, Part, Role, by_name
 from fourfold.sources.memory import MemorySource
 from fourfold.sources.source import Batch, Source, Wanted
 from fourfold.tallies.setup import Layout, Options
@@ -49,6 +50,7 @@ _READ_AS: dict[Part, int] = {
     "cluster": 3,
     "id": 3,
     "group": 3,
+    "series": 3,
 }
 """Where in `Wanted` the columns of each part go. The rest are numbers."""
 
@@ -58,6 +60,9 @@ def _column(value: Any, role: Role, given: Given, name: str, truth: AnyColumn | 
         value = to_hours(value)
     if role.part == "id":
         return id_keys(value, name)
+    if role == SERIES:
+        keys, codes, offsets = series_runs(value, name)
+        return np.asarray(keys[codes].repeat(np.diff(offsets)))
     if role.part == "time":  # text in an array is read as it is in a table
         wanted = Wanted(keys=(name,), local_clocks=False)
         texts = {} if given.columns else MemorySource({name: value}).typed(wanted)
@@ -118,12 +123,14 @@ class Loader:
         """One pass: `work` on each partition's batches, and `merge` on the results."""
         source, from_files = self.source, bool(self.source and self.source.paths)
         distributed = bool(source and source.distributed)
-        if distributed and not all(given.columns for given in roles.given.values()):
+        if distributed and not all(
+            given.columns or given.derived for given in roles.given.values()
+        ):
             raise InputError("With a Dask or Spark frame, every column must be one of its own.")
         job = _Pass(roles, self.options, self.earlier, self.first_item, from_files, not distributed)
         if source is None or not (wanted := job.wanted()).names:
             return job.run(work, [Batch({}, "row {:,}".format)])
-        if (group := roles.given.get(GROUP)) and group.columns:
+        if (group := roles.given.get(GROUP)) and (group.columns or group.derived):
             source = source.grouped(group.columns)
         return source.fold(wanted, partial(job.run, work), merge)
 
@@ -151,7 +158,9 @@ class _Pass(NamedTuple):
             tuple(sorted(n for n in places if places[n] == k)) for k in range(4)
         )
         classes = tuple(map(str, (*(options.labels or ()), *options.ignore)))
-        sliced = any(role.part == "by" for role in self.roles.given)
+        sliced = any(
+            role.part == "by" and given.columns for role, given in self.roles.given.items()
+        )
         return Wanted(labels, numbers, keys, ids, options.labels_are, classes, sliced)
 
     def _load(self, batches: Iterable[Batch]) -> Iterator[Loaded]:
@@ -166,7 +175,8 @@ class _Pass(NamedTuple):
                     cleaned[FILE] = np.repeat(np.array(files), [rows for _, rows in batch.files])
                 loaded = flattened(Loaded(cleaned, rows, batch.where), context)
             item += loaded.items
-            yield self._without_ignored(self._with_origin(batch, loaded))
+            loaded = self._without_ignored(self._with_origin(batch, loaded))
+            yield self.roles.backtest(loaded) if self.roles.backtest else loaded
 
     def _stays(self, role: Role, columns: Mapping[Role, AnyColumn]) -> bool:
         """Whether these are logits that can be tallied on their GPU, which sends a value per row.
@@ -251,7 +261,8 @@ class _Pass(NamedTuple):
         self, batches: Iterable[Batch]
     ) -> Iterator[tuple[Batch, dict[Role, AnyColumn], int]]:
         """The caller's own arrays are dealt out alongside the data's batches."""
-        givens, arrays, start = self.roles.given, dict[Role, AnyColumn](), 0
+        givens = {role: given for role, given in self.roles.given.items() if not given.derived}
+        arrays, start = dict[Role, AnyColumn](), 0
         for role, given in givens.items():
             if not given.columns:
                 arrays[role] = _column(given.value, role, given, given.name, arrays.get(TRUTH))

@@ -36,6 +36,9 @@ class SideColumns:
     by: Any = None
     cluster: Any = None
     time: Any = None
+    series: Any = None
+    cutoff: Any = None
+    season: int | None = None
     cost: Any = None
     class_axis: int | None = None
     on: str | Sequence[str] | Literal[False] | None = None
@@ -54,6 +57,9 @@ class Reading:
 @dataclass(kw_only=True)
 class Inputs(Reading, SideColumns, Predictions):
     """All that says where one call's rows are, and what their columns are."""
+
+    quantiles: Mapping[Any, Any] | None = None
+    history: Any = None
 
 
 @dataclass(kw_only=True)
@@ -111,6 +117,7 @@ class CompareCall(Request):
 @dataclass(kw_only=True)
 class EvaluatorCall(Choices, SideColumns):
     task: str | None = field(default=None, kw_only=False)
+    history: Any = None
 
 
 def given_in(arguments: object, record: type) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from fourfold.columns.numbers import count_fractions
 from fourfold.columns.parameters import check_count
 from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, letters
 from fourfold.errors import InputError, listed, option
-from fourfold.inputs.arguments import columns_in, named_outputs, resolve, resolve_several
+from fourfold.inputs import backtests
+from fourfold.inputs.arguments import columns_in, named_outputs, names_in, resolve, resolve_several
 from fourfold.inputs.batches import Roles
 from fourfold.inputs.guessing import Guesser, Head, first_rows, guessed, refuse_unnamed
 from fourfold.inputs.pooling import columns_to_watch
@@ -21,7 +22,8 @@ from fourfold.inputs.request import (
     Inputs,
 )
 from fourfold.inputs.slicing import slice_roles
-from fourfold.rows.batch import TIME, TRUTH, Given, Part, Role
+from fourfold.rows.batch import SERIES, TIME, TRUTH, Given, Part, Role
+from fourfold.sources.names import find_column
 from fourfold.sources.pairing import Paired
 from fourfold.sources.source import Source
 from fourfold.tallies.setup import Layout
@@ -69,7 +71,7 @@ def find_truth(columns: Sequence[str] | None, arguments: Inputs) -> Given | None
     return _truth(None if columns is None else Guesser(columns, named), arguments)
 
 
-def _extras(columns: Sequence[str] | None, arguments: Inputs) -> Roles:
+def _extras(columns: Sequence[str] | None, arguments: Inputs, forecasts: bool) -> Roles:
     """The columns that are never guessed, and the options that say how columns lie."""
     cost, axis = read_cost(arguments.cost), arguments.class_axis
     values: dict[Part, Any] = {
@@ -85,8 +87,17 @@ def _extras(columns: Sequence[str] | None, arguments: Inputs) -> Roles:
     given = {
         Role(p): resolve(columns, p, value) for p, value in values.items() if value is not None
     }
-    by = partial(resolve_several, columns, "by")
-    slices, crossed = slice_roles(arguments.by, columns, by)
+    given |= backtests.key_roles(columns, arguments) if forecasts else {}
+    derives = (
+        forecasts
+        and "horizon" in str(names_in(arguments.by))
+        and not find_column(columns or (), "horizon")
+    )
+    known = [*(columns or ()), "horizon"] if derives else columns
+    slices, crossed = slice_roles(arguments.by, known, partial(resolve_several, known, "by"))
+    for role, by in slices.items():
+        if derives and by.columns == ("horizon",):
+            slices[role] = by._replace(columns=(), cut=by.cut or 0, derived=True)
     return Roles(
         slices | given,
         cost,
@@ -97,8 +108,16 @@ def _extras(columns: Sequence[str] | None, arguments: Inputs) -> Roles:
     )
 
 
-def _run(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Roles:
-    """The truth and the models in one run's columns."""
+def _run(table: Guesser | None, arguments: Inputs, truth: Given | None, forecasts: bool) -> Roles:
+    """The truth and the models in one run's columns, with the quantiles of forecasts."""
+    run, columns = _models(table, arguments, truth), table.available if table else None
+    quantiles = (
+        backtests.quantile_roles(columns, arguments.quantiles, run.given) if forecasts else {}
+    )
+    return replace(run, given={**run.given, **quantiles})
+
+
+def _models(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Roles:
     named = named_outputs(table.available if table else None, arguments)
     if truth is None or table is None:
         return Roles({TRUTH: truth} | named if truth else named)
@@ -143,7 +162,7 @@ def _side_by_side(runs: Mapping[str, Roles], paired: Paired) -> Roles:
                 continue
             model = f"{name}: {role.owner}" if run.models[1:] else name
             columns = tuple(paired.column(name, column) for column in output.columns)
-            given[Role(role.part, model)] = output._replace(columns=columns)
+            given[role._replace(owner=model)] = output._replace(columns=columns)
         for names in [] if run.models[1:] else run.spare.values():
             spare[name] = {column: paired.column(name, column) for column in names}
     unused = tuple(name for run in runs.values() for name in run.unused)
@@ -169,22 +188,24 @@ def _with_dates(source: Source, roles: Roles, head: Head, earlier: Layout | None
 
 
 def select(
-    source: Source | None, arguments: Inputs, on: str | None, earlier: Layout | None
+    source: Source | None, arguments: Inputs, on: str | None, earlier: Layout | None, task: str
 ) -> Roles:
     """Resolve the arguments against the data's columns, and guess those that were left out.
 
     A stream's later batches are not guessed at anew: they get the columns of `earlier` ones.
     """
     columns = source.columns if source else None
-    roles = _extras(columns, arguments)
+    forecasts = backtests.is_forecast(columns or (), arguments, task)
+    roles = _extras(columns, arguments, forecasts)
     if source is None:
-        return replace(
-            roles, given={**roles.given, **_run(None, arguments, _truth(None, arguments)).given}
-        )
+        run = _run(None, arguments, _truth(None, arguments), forecasts)
+        roles = replace(roles, given={**roles.given, **run.given})
+        return backtests.as_forecasts(roles, arguments) if forecasts else roles
     sliced = columns_in(given for role, given in roles.given.items() if role.part == "by")
     taken = columns_in(given for role, given in roles.given.items() if role.part != "by")
     head = {} if earlier else _head(source, arguments, taken)
     taken |= columns_in(named_outputs(columns, arguments).values())
+    taken |= {*names_in(arguments.quantiles), on or ""}
     if earlier and earlier.truth in source.columns:
         used = {earlier.truth, *(name for m in earlier.models for name in (m.pred, m.score))}
         taken |= {name for name in source.columns if kind_of(name) and name not in used}
@@ -192,10 +213,12 @@ def select(
     truth, on = _truth(table, arguments), on and resolve(columns, "on", on).name
     if isinstance(source, Paired):
         tables = {run: replace(table, available=source.columns_of(run)) for run in source.runs}
-        run = _side_by_side({n: _run(t, arguments, truth) for n, t in tables.items()}, source)
+        run = _side_by_side(
+            {n: _run(t, arguments, truth, forecasts) for n, t in tables.items()}, source
+        )
         run = replace(run, notes=(*run.notes, f"Runs are paired by {shown(on)}."))
     else:
-        run = _run(table, arguments, truth)
+        run = _run(table, arguments, truth, forecasts)
     given = {**roles.given, **run.given}
     playing = columns_in(given.values())
     others = [name for name in source.columns if name not in playing]
@@ -208,5 +231,10 @@ def select(
         case_id=on or next(iter(called([*others, *sliced], "case", "subject")), None),
         notes=run.notes,
     )
-    roles = replace(roles, given=given | columns_to_watch(source, roles, head, on))
+    watched = columns_to_watch(source, roles, head, on)
+    if forecasts:  # whose rows are told apart by their series, times and cutoffs
+        given |= {role: column for role, column in watched.items() if role.part == "split"}
+        series = next(iter(given.get(SERIES, Given("")).columns), None)
+        return backtests.as_forecasts(replace(roles, given=given, case_id=series), arguments)
+    roles = replace(roles, given=given | watched)
     return roles if arguments.time is not None else _with_dates(source, roles, head, earlier)

@@ -36,8 +36,10 @@ from fourfold.inputs.slicing import slice_values
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import (
     CLUSTER,
+    CUTOFF,
     GROUP,
     ROW,
+    SERIES,
     TIME,
     TRUTH,
     Given,
@@ -122,7 +124,8 @@ def _layout(roles: Roles, outputs: Outputs, shaping: Shaping) -> Layout:
         matrix = scores is not None and len(scores.shape) == 2
         logits = bool(score) and roles.given[Role("score", model)].logits
         meaning = roles.given.get(Role("pred", model), Given("")).score_meaning
-        models.append(ModelColumns(model, pred, score, matrix, logits, meaning))
+        levels = sorted(r.level for r in roles.given if r[:2] == ("quantile", model))
+        models.append(ModelColumns(model, pred, score, matrix, logits, meaning, tuple(levels)))
     cost: Any = roles.cost
     if isinstance(cost, Mapping):
         cost = name("cost_fp") or cost["fp"], name("cost_fn") or cost["fn"]
@@ -140,6 +143,9 @@ def _layout(roles: Roles, outputs: Outputs, shaping: Shaping) -> Layout:
         cluster=name("cluster"),
         cluster_guessed=CLUSTER in roles.given and roles.given[CLUSTER].guessed,
         time=name("time"),
+        series=name("series"),
+        cutoff=name(*CUTOFF[:2]),
+        season=shaping.season,
         time_guessed=TIME in roles.given and roles.given[TIME].guessed,
         cost=cost,
         notes=tuple(notes),
@@ -154,7 +160,7 @@ def _checked(roles: Roles, batch: Offered, shaping: Shaping) -> tuple[Outputs, L
     order = _order(batch.columns.get(TRUTH), batch.options, batch.earlier)
     for role, column in batch.columns.items():
         given = roles.given.get(role, Given(""))
-        if role == ROW:
+        if role == ROW or role.part == "derived":
             columns[role] = column
         elif role.part == "weight":
             weight = _amounts(column, role.part, given.name)
@@ -167,6 +173,9 @@ def _checked(roles: Roles, batch: Offered, shaping: Shaping) -> tuple[Outputs, L
             columns[role] = slice_values(column, given)
         elif role.part == "time":
             columns[role] = _times(flat(column, given.name), given)
+        elif role == SERIES:
+            refuse_gaps(column, given.name)
+            columns[role] = column
         elif role in (CLUSTER, GROUP):
             column = flat(column, given.name)
             if not given.guessed:
@@ -283,7 +292,11 @@ def _blanks(roles: Roles, lost: Mapping[Role, Array]) -> dict[str, tuple[int, in
     """Per model, the rows with a truth that it left blank, and those that the first did too."""
 
     def rows(of_model: str | None) -> Array:
-        ours = (r for r in lost if (r.owner if r.part in ("pred", "score") else None) == of_model)
+        ours = (
+            r
+            for r in lost
+            if (r.owner if r.part in ("pred", "score", "quantile") else None) == of_model
+        )
         return np.asarray(np.any([lost[role] for role in ours], axis=0))
 
     scorable, first = ~rows(None), rows(roles.models[0])

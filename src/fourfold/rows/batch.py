@@ -27,6 +27,9 @@ Part = Literal[
     "cluster",
     "time",
     "group",
+    "series",
+    "quantile",
+    "derived",
     "cost_fp",
     "cost_fn",
     "row",
@@ -41,10 +44,13 @@ class Role(NamedTuple):
     part: Part
     owner: str = ""
     """The model, or the slicing column."""
+    level: float = 0.0
+    """Of a quantile."""
 
 
 TRUTH = Role("truth")
 CLUSTER, COUNT, TIME = Role("cluster"), Role("count"), Role("time")
+SERIES, CUTOFF = Role("series"), Role("time", "cutoff")
 GROUP = Role("group")
 """The id of the query, series or sentence that a row is part of, where those are the units."""
 ROW = Role("row")
@@ -85,6 +91,8 @@ class Given(NamedTuple):
     """Of a model's predictions: what the lone score beside them proved to be."""
     cut: Cut | int | None = None
     """Of a slicing column: its bins or periods, how many bins to find, or 0 for each value."""
+    derived: bool = False
+    """Whether it is worked out from other columns, and not read."""
 
     @property
     def logits(self) -> bool:
@@ -126,7 +134,7 @@ def by_name(given: Mapping[Role, Given], values: Mapping[Role, Any]) -> dict[str
     named = {given[role].name: value for role, value in values.items()}
     if len(named) == len(values):
         return named
-    return {" ".join(filter(None, role)): value for role, value in values.items()}
+    return {" ".join(map(str, filter(None, role))): value for role, value in values.items()}
 
 
 def nothing(row: int) -> None:

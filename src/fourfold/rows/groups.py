@@ -68,12 +68,10 @@ def grouped(rows: Checked) -> tuple[Checked, Grouping, Segmented]:
 
 def check_groups(rows: Checked, given: Mapping[Role, Given]) -> None:
     """Refuse a weight, a count or a named cluster that differs between the rows of one group."""
-    shared = [
-        role
-        for role in (Role("weight"), COUNT, CLUSTER)
-        if role in rows.columns and not given[role].guessed
-    ]
-    if not (shared and GROUP in rows.columns):
+    # A forecast's rows stay cases, each with its own weight.
+    roles = (CLUSTER,) if given[GROUP].derived else (Role("weight"), COUNT, CLUSTER)
+    shared = [r for r in roles if r in rows.columns and not (given[r].guessed or given[r].derived)]
+    if not shared:
         return
     groups = Grouping.of(rows.numbers(GROUP))
     for role in shared:

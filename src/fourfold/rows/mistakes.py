@@ -37,6 +37,7 @@ class RowErrors(NamedTuple):
     """As in `WorstRow`."""
     right: float = 0.0
     """The size at which nothing is wrong."""
+    time: Callable[[int], Label] = nothing
 
 
 def _values(column: Array) -> Lookup:
@@ -170,7 +171,11 @@ def _worst_of(own: RowErrors, first: RowErrors, origin: Origin, limit: int) -> I
                 at if origin.ordered else None,
                 origin.line(at),
                 origin.id(at),
-                *(look(row) for look in (own.truth, own.pred, own.score, before or nothing)),
+                own.truth(row),
+                own.pred(row),
+                own.score(row),
+                (before or nothing)(row),
+                own.time(row),
             )
 
 

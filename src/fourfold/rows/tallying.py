@@ -14,7 +14,7 @@ from fourfold.columns.times import on_time_axis
 from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.grouping import Groups
 from fourfold.kernels.segments import segment_sums
-from fourfold.rows.batch import CLUSTER, TIME, TRUTH, Role
+from fourfold.rows.batch import CLUSTER, CUTOFF, TIME, TRUTH, Role
 from fourfold.rows.checked import Checked
 from fourfold.tallies.cells import RIGHT, Cells
 from fourfold.tallies.clusters import Codebook
@@ -77,7 +77,9 @@ def summary_of(task: Tallier, rows: Checked, slices: Sequence[Slice], options: O
 def arranged(batch: Checked, codes: Array, size: int) -> tuple[Checked, list[int]]:
     """The rows listed code by code, without the slicing columns, and the codes that have rows."""
     groups = Groups(codes, size)
-    others = {role: column for role, column in batch.columns.items() if role.part != "by"}
+    others = {
+        role: column for role, column in batch.columns.items() if role.part not in ("by", "time")
+    }
     rows = replace(batch, columns=others).moved(groups.arrange, batch.rows)
     return replace(rows, offsets=np.unique(groups.edges)), np.flatnonzero(
         np.diff(groups.edges)
@@ -85,13 +87,15 @@ def arranged(batch: Checked, codes: Array, size: int) -> tuple[Checked, list[int
 
 
 def with_cluster_codes(batch: Checked) -> tuple[Checked, Codebook | None]:
-    """With one column of codes in place of the keys of the clusters and the times."""
-    keys, times = batch.optional(CLUSTER), batch.optional(TIME)
+    """With codes for the clusters and the times, or the cutoffs, in place of the clusters' keys."""
+    keys, times = (
+        batch.optional(CLUSTER),
+        batch.optional(CUTOFF if CUTOFF in batch.columns else TIME),
+    )
     if keys is None and times is None:
         return batch, None
     codebook, codes = Codebook.encode(keys, None if times is None else on_time_axis(times))
-    columns = {role: column for role, column in batch.columns.items() if role != TIME}
-    return replace(batch, columns={**columns, CLUSTER: codes}), codebook
+    return replace(batch, columns={**batch.columns, CLUSTER: codes}), codebook
 
 
 @np.errstate(all="ignore")  # scores far outside 0 to 1 overflow losses that are never reported

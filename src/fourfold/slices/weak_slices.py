@@ -96,6 +96,11 @@ _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
         "RMSE {value}, its mean {expected}",
         "the RMSE is {value}, and always answering the mean of those rows gives {expected}",
     ),
+    "naive": (
+        _area,
+        "MASE {value}, naive {expected}",
+        "the MASE is {value}, and the seasonal naive forecast's is {expected}",
+    ),
     "grade": (
         _short,
         "grade {value}, elsewhere {expected}",

@@ -43,7 +43,7 @@ class DistributedSource(ABC):
 
     distributed = True
     paths: Sequence[Path] = ()
-    _together: Sequence[Hashable] = ()
+    _together: Sequence[Hashable] | None = None
     """The columns by which the engine shuffles rows. A partition then comes as one chunk."""
 
     def __init__(self, frame: Any, examples: Iterable[tuple[Hashable, object]]) -> None:
@@ -66,7 +66,7 @@ class DistributedSource(ABC):
 
     def each_partition(self, names: Sequence[str], work: ChunkWork[R], merge: Merge[R]) -> R:
         """`work` on the chunks of each partition, and `merge` on the results."""
-        keys = list(dict.fromkeys([*self._keys(names), *self._together]))
+        keys = list(dict.fromkeys([*self._keys(names), *(self._together or ())]))
         alone: tuple[ChunkWork[R], Merge[R]] = partial(_alone, work), partial(_alone, merge)
         return self._run(keys, *alone)
 
@@ -115,9 +115,9 @@ class _DaskSource(DistributedSource):
     def _run(self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R]) -> R:
         from dask import delayed
 
-        frame = (
-            self._frame[keys].shuffle(list(self._together)) if self._together else self._frame[keys]
-        )
+        frame = self._frame[keys]
+        if (together := self._together) is not None:
+            frame = frame.shuffle(list(together)) if together else frame.repartition(npartitions=1)
         tally = delayed(partial(_on_dask_partition, work), name="fourfold-tally", pure=False)
         level = [tally(part) for part in frame.to_delayed()]
         while len(level) > 1:
@@ -207,10 +207,9 @@ class _SparkSource(DistributedSource):
         return dict(zip(keys, head.columns, strict=True))
 
     def _run(self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R]) -> R:
-        frame, whole = self._selected(keys), bool(self._together)
-        frame = (
-            frame.repartition(*(f"c{keys.index(k)}" for k in self._together)) if whole else frame
-        )
+        frame, whole = self._selected(keys), self._together is not None
+        shuffle = [f"c{keys.index(key)}" for key in self._together or ()]
+        frame = frame.repartition(*shuffle) if shuffle else frame.coalesce(1) if whole else frame
         results = frame.mapInArrow(partial(_on_spark_partition, work, keys, whole), _SCHEMA)
 
         def merge_group(key: tuple[pa.Scalar, ...], table: pa.Table) -> pa.Table:

@@ -141,13 +141,15 @@ def _polars(frame: Any) -> FrameReader:
 
     def scan(names: list[str]) -> Iterator[pa.RecordBatch]:
         pieces = [some := chosen(frame, names)]
-        if hasattr(some, "collect_batches"):
+        if hasattr(some, "iter_slices"):  # Text is copied, a piece at a time and ahead of its use.
+            pieces = some.iter_slices(BATCH_ROWS)
+        elif hasattr(some, "collect_batches"):
             pieces = some.collect_batches(chunk_size=BATCH_ROWS)
         elif hasattr(some, "collect"):  # Older Polars can only collect at once.
             pieces = [some.collect()]
         for piece in pieces:
             # Up to Polars 1.41 at least, a streamed piece with a null record is no valid Arrow.
-            yield from (piece if piece is some else piece.rechunk()).to_arrow().to_batches()
+            yield from (piece.rechunk() if rows is None else piece).to_arrow().to_batches()
 
     kinds = {n: pl.String if n in foreign else t for n, t in frame.collect_schema().items()}
     rows = None if hasattr(frame, "collect") else len(frame)

@@ -85,7 +85,7 @@ class MemorySource:
 
     def sample(self, names: Sequence[str]) -> Mapping[str, Values]:
         columns = {name: self.column(name) for name in names}
-        heads = {n: _some(c, 0, SAMPLE_ROWS) for n, c in columns.items() if _is_one_a_row(c)}
+        heads = {n: some_rows(c, 0, SAMPLE_ROWS) for n, c in columns.items() if _is_one_a_row(c)}
         flat = {n: c for n, c in heads.items() if not _is_nested(_first_value(c))}
         return MemorySource(flat).typed(Wanted(keys=tuple(flat)))
 
@@ -97,7 +97,7 @@ class MemorySource:
         index = [self._data.index] if library(self._data) == "pandas" else []
         columns = chain(index, (self._data[key] for key in self._data))
         worded = islice(filter(_holds_objects, columns), WORDED_COLUMNS)
-        cells = (_as_list(_some(column, start, stop)) for column in worded)
+        cells = (_as_list(some_rows(column, start, stop)) for column in worded)
         return [some for some in cells if len(some) == stop - start]
 
 
@@ -115,7 +115,7 @@ def _is_one_a_row(column: object) -> bool:
     return plain or len(getattr(column, "shape", ())) == 1
 
 
-def _some(column: Any, start: int, stop: int) -> Any:
+def some_rows(column: Any, start: int, stop: int) -> Any:
     return getattr(column, "iloc", column)[start:stop]
 
 
@@ -128,7 +128,7 @@ def _as_list(column: Any) -> list[object]:
 
 def _first_value(column: object) -> object:
     """The first value that is no gap, unless the container shows that they are plain numbers."""
-    first = _as_list(_some(column, 0, 32)) if _holds_objects(column) else ()
+    first = _as_list(some_rows(column, 0, 32)) if _holds_objects(column) else ()
     return next((value for value in first if _is_nested(value) or _is_plain(value)), None)
 
 

@@ -213,11 +213,11 @@ class MeanEstimator(Estimator[MeanMetric]):
             low, high = self._ratio_limits(loss, metric.relative_to)
         else:
             low, high = self._loss_limits(loss)
-            # An interval does not claim a lead that the test against the baseline denies.
-            theirs = self.means[metric.constant_loss.name] if metric.constant_loss else 0.0
-            if anywhere(claims := high < theirs):
-                denied = claims & (self.baseline_p_value(metric) >= self._level.tail)
-                high = where(denied, theirs * (1 + 1e-9), high)
+        # An interval does not claim a lead that the test against the baseline denies.
+        theirs = self.means[metric.constant_loss.name] if metric.constant_loss else 0.0
+        if metric.constant_loss is not metric.relative_to and anywhere(claims := high < theirs):
+            denied = claims & (self.baseline_p_value(metric) >= self._level.tail)
+            high = where(denied, theirs * (1 + 1e-9), high)
         one, other = (metric(self.means.replaced(loss.name, end)) for end in (low, high))
         return minimum(one, other), maximum(one, other)
 

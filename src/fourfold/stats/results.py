@@ -18,6 +18,7 @@ from fourfold.kernels.lazy import lazy
 from fourfold.kernels.segments import Number
 from fourfold.tallies.setup import TaskName
 from fourfold.tallies.slice_key import Slice
+from fourfold.tallies.worst_rows import WorstSeries
 from fourfold.wording import measured
 
 R = TypeVar("R")
@@ -227,6 +228,7 @@ Fault = Literal[
     "bias",
     "constant",
     "grade",
+    "naive",
 ]
 
 
@@ -316,6 +318,7 @@ class Mistake(NamedTuple):
     """Beside a later model: what the first one predicted."""
     line: str | None
     """Where the row is in its file."""
+    time: Label = None
 
 
 class Check(NamedTuple):
@@ -384,6 +387,15 @@ class Scatter(NamedTuple):
     model: str
     actual: Array
     predicted: Array
+
+
+class HorizonErrors(NamedTuple):
+    """The MASE at each number of steps ahead, or without history the MAE."""
+
+    model: str
+    steps: Array
+    error: Array
+    naive: Array | None
 
 
 @dataclass(frozen=True)
@@ -469,6 +481,8 @@ class Results:
     reliability: Sequence[Reliability] = ()
     histograms: Sequence[Histogram] = ()
     scatters: Sequence[Scatter] = ()
+    horizons: Sequence[HorizonErrors] = ()
+    worst_series: Sequence[WorstSeries] = ()
 
     @property
     def metrics(self) -> list[Measure]:

@@ -58,6 +58,7 @@ def design_of(codebook: Codebook, by_id: bool, by_time: bool, overlap: float = 0
     Where rows reach an `overlap` into later times, a stretch is at least twice as long as that.
     """
     period, ids = np.divmod(np.arange(codebook.size), len(codebook.ids))
+    by_id = by_id and not (by_time and len(codebook.ids) == 1)
     times, design = codebook.times, (Clustering(ids),) * by_id
     if not by_time or (by_id and len(times) < 2):
         return design

@@ -34,7 +34,7 @@ from fourfold.tallies.sketch import Brackets, Sketch
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.state import State, Summary
 from fourfold.tallies.sums import ClusterSums, Sums
-from fourfold.tallies.worst_rows import WorstRow, WorstRows
+from fourfold.tallies.worst_rows import WorstRow, WorstRows, WorstSeries
 
 VERSION = 3
 
@@ -127,9 +127,26 @@ _WORST_ROW = record(
         "pred": _SHOWN,
         "score": _SHOWN,
         "before": _SHOWN,
+        "time": LABEL,
     },
 )
-_WORST_ROWS = record("WorstRows", WorstRows, {"read": WHOLE, "models": many(many(_WORST_ROW))})
+_WORST_SERIES = record(
+    "WorstSeries",
+    WorstSeries,
+    {
+        "model": TEXT,
+        "error": NUMBER,
+        "name": LABEL,
+        "times": LABELS,
+        "lines": ARRAY,
+        "level": LABEL,
+    },
+)
+_WORST_ROWS = record(
+    "WorstRows",
+    WorstRows,
+    {"read": WHOLE, "models": many(many(_WORST_ROW)), "series": many(_WORST_SERIES)},
+)
 
 _CODEBOOK = record(
     "Codebook", Codebook, {"ids": ARRAY, "blocks": WHOLE, "times": ARRAY, "period": NUMBER}

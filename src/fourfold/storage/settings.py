@@ -78,6 +78,7 @@ _MODEL = record(
         "matrix": FLAG,
         "logits": FLAG,
         "score_meaning": one_of(*get_args(ScoreMeaning)),
+        "quantiles": many(NUMBER),
     },
 )
 _COST_MATRIX = record(
@@ -107,6 +108,9 @@ LAYOUT = record(
         "order": LABELS,
         "cluster_guessed": FLAG,
         "time": NAME,
+        "series": NAME,
+        "cutoff": NAME,
+        "season": maybe(WHOLE),
         "time_guessed": FLAG,
         "masks": FLAG,
         "class_axis": maybe(WHOLE),
@@ -149,12 +153,12 @@ def from_version_2(record: dict[str, Any]) -> dict[str, Any]:
     meanings = {None: next(left_out, "probability")} | dict.fromkeys(converted, "confidence")
     return record | {
         "models": [
-            model | {"score_meaning": meanings.get(model["score"], "probability")}
+            model | {"score_meaning": meanings.get(model["score"], "probability"), "quantiles": []}
             for model in record["models"]
         ],
         "notes": list(filter(None, (_sentence(*fact) for fact in facts))),
         "class_axis": by_code.get("items", {}).get("axis"),
         "one_hot": "one-hot" in by_code,
-        "time": None,
+        **dict.fromkeys(["time", "series", "cutoff", "season"]),
         "time_guessed": False,
     }

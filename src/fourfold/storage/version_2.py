@@ -85,6 +85,8 @@ _CHANGES: dict[str, Callable[[_Record], _Record]] = {
     "Sums": _sums,
     "Extras": lambda old: {"cluster" if name == "block" else name: v for name, v in old.items()},
     "Ranks": _kept_scores,
+    "WorstRow": lambda old: old | {"time": None},
+    "WorstRows": lambda old: old | {"series": []},
     "State": _state,
 }
 

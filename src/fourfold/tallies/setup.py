@@ -14,7 +14,7 @@ from fourfold.tallies.budget import MEMORY
 from fourfold.tallies.slice_key import Cut
 
 TaskName = Literal[
-    "undecided", "binary", "multiclass", "ordinal", "multilabel", "regression", "grade"
+    "undecided", "binary", "multiclass", "ordinal", "multilabel", "regression", "grade", "forecast"
 ]
 """An undecided task has one class per row: binary or multiclass, as all rows together say."""
 ScoreMeaning = Literal["probability", "confidence", "grade"]
@@ -62,7 +62,7 @@ class Options:
     @property
     def labels_are(self) -> Literal["classes", "amounts"] | None:
         """What the caller has said of the text in a file's truth and predictions."""
-        if self.task in ("regression", "grade", "binary"):
+        if self.task in ("regression", "grade", "binary", "forecast"):
             return "amounts"
         return "classes" if self.task != "undecided" or self.labels or self.split else None
 
@@ -88,6 +88,8 @@ class ModelColumns:
     """Whether the score is what a sigmoid or a softmax would turn into probabilities."""
     score_meaning: ScoreMeaning = field(default="probability", compare=False)
     """What a lone score proved to be, before it was converted or left out."""
+    quantiles: tuple[float, ...] = ()
+    """The rising levels of those that it forecasts."""
 
     def decides(self, options: Options) -> bool:
         """Whether its decisions were given, as predictions or as a threshold."""
@@ -102,8 +104,9 @@ class ModelColumns:
     def __str__(self) -> str:
         kind = "a matrix of " * self.matrix + ("logits" if self.logits else "scores")
         score = self.score and f"{kind} {quoted(self.score)}"
+        levels = f"quantiles {self.quantiles}" * bool(self.quantiles)
         return " with ".join(
-            filter(None, [self.pred and f"predictions {quoted(self.pred)}", score])
+            filter(None, [self.pred and f"predictions {quoted(self.pred)}", score, levels])
         )
 
 
@@ -131,6 +134,10 @@ class Layout:
     count: str | None = None
     cluster: str | None = None
     time: str | None = None
+    series: str | None = None
+    cutoff: str | None = None
+    season: int | None = None
+    """In steps, where forecasts have history."""
     cost: tuple[float | str, float | str] | CostMatrix | None = None
     """The cost of a false positive and of a false negative, each a number or a column's name."""
     notes: tuple[str, ...] = field(default=(), compare=False)
@@ -195,6 +202,7 @@ def check_same(ours: Options | Layout, theirs: Options | Layout, what: str) -> N
                 "named": ["score"],
                 "order": ["truth"],
                 "cuts": ["by"],
+                "season": ["history", "season"],
                 "crossed": ["by"],
                 "weight_unit": ["weight"],
             }.get(name, [name])

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fourfold.columns.coded import Label
+from fourfold.kernels.arrays import Array
 
+MOST_SERIES = 4
 Shown = Label | tuple[Label, ...]
 """A label or a number, or several, such as the tags of a row."""
 
@@ -27,6 +29,29 @@ class WorstRow(NamedTuple):
     score: Shown
     before: Shown
     """The first model's `pred`, if the row is here because that one did better."""
+    time: Label = None
+
+
+class WorstSeries(NamedTuple):
+    """The forecast of one series from one cutoff."""
+
+    model: str
+    error: float
+    """Its MASE, or without history its MAE."""
+    name: Label
+    times: tuple[Label, ...]
+    lines: Array
+    """Rows of the truth, the forecast and, if there is one, the limits of the widest interval."""
+    level: float | None
+    """Of that interval, in percent."""
+
+
+def _worst_series(forecasts: Iterable[WorstSeries]) -> list[WorstSeries]:
+    """For each model a few series, each by its worst forecast."""
+    kept: dict[str, dict[Label, WorstSeries]] = {}
+    for one in sorted(forecasts, key=lambda one: -one.error):
+        kept.setdefault(one.model, {}).setdefault(one.name, one)
+    return [one for series in kept.values() for one in [*series.values()][:MOST_SERIES]]
 
 
 def _worst(rows: Iterable[WorstRow], limit: int) -> tuple[WorstRow, ...]:
@@ -41,6 +66,7 @@ class WorstRows:
     """All rows so far, even those left out, so that later ones get their true numbers."""
     models: Sequence[Sequence[WorstRow]] = ()
     """Empty while no row has counted."""
+    series: Sequence[WorstSeries] = ()
 
     @classmethod
     def merge(cls, parts: Sequence[WorstRows | None], limit: int) -> WorstRows | None:
@@ -53,7 +79,8 @@ class WorstRows:
                 numbered.append([[_later(row, read) for row in own] for own in part.models])
             read += part.read
         pooled = ((row for rows in own for row in rows) for own in zip(*numbered, strict=True))
-        return cls(read, tuple(_worst(rows, limit) for rows in pooled))
+        series = _worst_series(one for part in filter(None, parts) for one in part.series)
+        return cls(read, tuple(_worst(rows, limit) for rows in pooled), series)
 
 
 def _later(row: WorstRow, rows: int) -> WorstRow:

@@ -126,7 +126,7 @@ class Multilabel(Classification):
         """The truth, predictions and scores as matrices with the same columns."""
         roles, asked = [TRUTH, *batch.playing("pred", "score")], batch.options.labels
         matrices: list[Any] = same_matrices(
-            **{" ".join(filter(None, r)): batch.columns[r] for r in roles}
+            **{" ".join(filter(None, r[:2])): batch.columns[r] for r in roles}
         )
         width, headings = shape_of(matrices[0])[1], batch.given[TRUTH].headings
         classes = headings or asked or range(width)

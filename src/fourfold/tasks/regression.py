@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,15 +12,16 @@ from fourfold.columns.containers import Column
 from fourfold.columns.indicators import is_matrix
 from fourfold.columns.numbers import as_numbers, finite_extent
 from fourfold.columns.row_checks import refuse_rows
+from fourfold.columns.times import shown_time
 from fourfold.errors import InputError, option
 from fourfold.findings import SURE, Finding
-from fourfold.formulas.declaration import Metric, ratio
+from fourfold.formulas.declaration import Metric, Need, ratio
 from fourfold.formulas.mean_metrics import wape
 from fourfold.formulas.terms import ABSOLUTE, MeanMetric, tally_sums
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.segments import magnitude
 from fourfold.rows import mistakes
-from fourfold.rows.batch import TRUTH, Offered, Outputs, Role
+from fourfold.rows.batch import TIME, TRUTH, Offered, Outputs, Role
 from fourfold.rows.checked import Checked
 from fourfold.slices.disparities import largest_errors
 from fourfold.slices.faults import SliceTests
@@ -34,10 +36,10 @@ from fourfold.stats.setting import Setting
 from fourfold.stats.shifts import Trait, of_quantities
 from fourfold.tallies.kept_scores import KeptScores
 from fourfold.tallies.scored_rows import ScoredRows
-from fourfold.tallies.setup import ModelColumns, Options
+from fourfold.tallies.setup import ModelColumns, Options, TaskName
 from fourfold.tallies.state import State, Tallies
 from fourfold.tallies.sums import Means
-from fourfold.tasks.task import Task
+from fourfold.tasks.task import DataFindings, Task
 from fourfold.verdicts.findings import few_clusters, few_rows, not_beaten
 from fourfold.verdicts.suspicions import MANY_ROWS, Perfect
 from fourfold.wording import number, percent
@@ -46,6 +48,7 @@ LARGEST = 1e45
 """Intervals take sixth powers, which must neither overflow nor vanish."""
 LEAST_BIAS = 0.05
 """As a share of the mean size of the truth."""
+PERCENTAGES = ("mape", "wape", "smape")
 _ALWAYS = (wape,)
 """Its sums give the scale of the truth and of the errors, whichever metrics are chosen."""
 
@@ -92,9 +95,31 @@ class ZeroTargets(Finding):
         )
 
 
+@dataclass(frozen=True)
+class SignedTargets(Finding):
+    code = "signed-targets"
+    asked: bool
+
+    def message(self) -> str:
+        step = "Quote MAE" if self.asked else "MAPE and WAPE are therefore undefined: quote MAE"
+        return (
+            "The true values have both signs, so a percentage error has no meaning. "
+            f"{step} instead."
+        )
+
+
+def _is_signed(means: Means) -> bool:
+    """Whether some true values are above 0 and some below."""
+    known = "offset" in means and "size" in means
+    return bool(known and magnitude(means.anchor + means["offset"]) < (1 - 1e-9) * means["size"])
+
+
 def zero_targets(models: Sequence[ModelEvaluation]) -> Iterator[Finding]:
     means = models[0].averaged.means
-    if "mape" in models[0].estimates and means.lowest("size") == 0:
+    percentages = [name for name in PERCENTAGES if name in models[0].estimates]
+    if percentages and _is_signed(means):
+        yield SignedTargets(any(models[0].measures[name].value is not None for name in percentages))
+    elif "mape" in percentages and means.highest("zero"):
         yield ZeroTargets(float(means["zero"]) if means["size"] else 1.0)
 
 
@@ -164,16 +189,30 @@ def perfect(evaluation: ModelEvaluation) -> Iterator[Finding]:
 
 
 class Regression(Task[ModelEvaluation]):
-    name = "regression"
+    name: ClassVar[TaskName] = "regression"
     evaluation = ModelEvaluation
-    offers = ("quantities",)
-    metrics = ("mae", "rmse", "r2", "max_error", "bias", "mape", "wape", "median_ae")
+    offers: ClassVar[tuple[Need, ...]] = ("quantities",)
+    metrics: ClassVar[Sequence[str]] = (
+        "mae",
+        "rmse",
+        "r2",
+        "max_error",
+        "bias",
+        "mape",
+        "wape",
+        "median_ae",
+    )
     guards = ("mae", "rmse")
     baseline = "a constant guess"
     error_name = "misses"
     telling = ("bias", "wape")
-    data_findings = (zero_targets, few_rows, few_clusters)
-    findings = (no_better_than_a_constant, outliers_dominate, biased, perfect)
+    data_findings: DataFindings[ModelEvaluation] = (zero_targets, few_rows, few_clusters)
+    findings: Sequence[Callable[[ModelEvaluation], Iterable[Finding]]] = (
+        no_better_than_a_constant,
+        outliers_dominate,
+        biased,
+        perfect,
+    )
 
     def check_options(self, options: Options, **columns: object) -> None:
         if columns.get("score"):
@@ -185,7 +224,7 @@ class Regression(Task[ModelEvaluation]):
         super().check_options(options, **columns)
 
     def check(self, batch: Offered) -> Outputs:
-        roles = batch.playing("truth", "pred")
+        roles = batch.playing("truth", "pred", "quantile")
         return Outputs({r: quantities(batch.columns[r], batch.given[r].name) for r in roles})
 
     def tally(self, rows: Checked, options: Options) -> Tallies:
@@ -194,12 +233,20 @@ class Regression(Task[ModelEvaluation]):
         chosen, none = self.chosen(options, rows.layout).values(), (None,) * len(preds)
         metrics = [*chosen, *_ALWAYS]
         sums = tally_sums(metrics, truth, preds, rows.segmented, compiled=rows.compiled)
-        ranks = KeptScores.of(ScoredRows(truth, tuple(preds), rows.extras), rows.segmented.offsets)
-        kept = any(map(_reads_rows, chosen)) or options.tests_slices(rows.layout)
-        return Tallies(none, none, sums, ranks if kept else None)
+        return Tallies(none, none, sums, self.kept(rows, options, any(map(_reads_rows, chosen))))
+
+    def kept(self, rows: Checked, options: Options, needed: bool) -> KeptScores | None:
+        """The rows themselves, if a metric or the tests of slices read them."""
+        assert rows.layout
+        scored = ScoredRows(rows.numbers(TRUTH), tuple(rows.per_model("pred")), rows.extras)
+        needed = needed or options.tests_slices(rows.layout)
+        return KeptScores.of(scored, rows.segmented.offsets) if needed else None
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
-        return mistakes.misses(rows.numbers(TRUTH), rows.numbers(Role("pred", model.name)))
+        errors = mistakes.misses(rows.numbers(TRUTH), rows.numbers(Role("pred", model.name)))
+        if (times := rows.optional(TIME)) is None:
+            return errors
+        return errors._replace(time=lambda row: shown_time(times[row]))
 
     def settle(self, state: State) -> tuple[Task[ModelEvaluation], Setting]:
         for sums in filter(None, state.whole.sums):
@@ -209,7 +256,15 @@ class Regression(Task[ModelEvaluation]):
                     f"No value is above {largest:.3g}, which is too small to square safely. "
                     "Express the truth and the predictions in a smaller unit."
                 )
-        return super().settle(state)
+        setting, options = super().settle(state)[1], state.options
+        if not _is_signed(Means.of(next(filter(None, state.whole.sums)))):
+            return self, setting
+        unasked = set(PERCENTAGES).difference(options.metrics or (), options.required)
+        metrics = {
+            name: replace(metric, compute=lambda _: np.nan) if name in unasked else metric
+            for name, metric in setting.metrics.items()
+        }
+        return self, replace(setting, metrics=metrics)
 
     def proofs(self, evaluation: ModelEvaluation, headline: str) -> Sequence[Sequence[str]]:
         # The true mean of sparse counts loses to all zeros on MAE, yet no forecast is better.
@@ -253,7 +308,8 @@ class Regression(Task[ModelEvaluation]):
         return f"Its predictions miss by {number(mae.value)} on average{relative} and {lean}."
 
     def advice(self, evaluation: ModelEvaluation) -> str:
-        relative = " with a percentage error (WAPE)" * bool(evaluation.averaged.means["size"])
+        means = evaluation.averaged.means
+        relative = " with a percentage error (WAPE)" * bool(means["size"] and not _is_signed(means))
         return (
             "Quote RMSE when big misses matter most, and MAE when they do not. For a business "
             f"reader quote MAE{relative}, not R²."

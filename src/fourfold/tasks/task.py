@@ -63,6 +63,8 @@ class Task(ABC, Generic[S]):
     """What sentences call one tallied row: a query or a sentence, say."""
     cluster_unit: ClassVar[str] = "cluster"
     """What they call the rows that share an id: a series or a question, say."""
+    group_unit: ClassVar[str] = ""
+    """What they call rows that must come in one batch, if not `unit`."""
     baseline: ClassVar[str] = "guessing"
     """What they call doing without a model. Metrics that have no baseline make no such claim."""
     telling: ClassVar[Sequence[str]] = ()
@@ -97,7 +99,7 @@ class Task(ABC, Generic[S]):
         usual = [*self.metrics, *self.extras(layout), *(self.slice_metrics if layout.by else ())]
         return [*(options.metrics or usual), *options.required]
 
-    def only_for_slices(self, options: Options) -> set[str]:
+    def only_for_slices(self, options: Options, layout: Layout) -> set[str]:
         """The metrics that describe slices, and by which no model is called better."""
         asked = (*self.metrics, *(options.metrics or ()), *options.required)
         return set(self.slice_metrics).difference(asked)

@@ -17,15 +17,23 @@ def _answer(value: object) -> Entry:
     return Entry(number(value, 6)) if isinstance(value, float) else name(value)
 
 
+def _miss(row: Mistake) -> float | None:
+    if isinstance(row.truth, float) and isinstance(row.pred, float) and row.time is not None:
+        return row.pred - row.truth
+    return None
+
+
 def _table(lookup: Lookup, title: str, rows: Sequence[Mistake], most: int) -> Grid:
     # A line is where an editor shows the row, so it is of more use than a position.
     lined = all(row.line is not None for row in rows)
     first = lookup.short(next(iter(lookup.models)), 20)
     fields: list[tuple[str, list[object], Callable[[object], Entry]]] = [
-        ("Id", [row.id for row in rows], name),
+        ("Series" if lookup.results.worst_series else "Id", [row.id for row in rows], name),
+        ("Time", [row.time for row in rows], name),
         ("Where" if lined else "Row", [row.line if lined else row.row for row in rows], name),
         ("Truth", [row.truth for row in rows], _answer),
         ("Prediction", [row.pred for row in rows], _answer),
+        ("Miss", list(map(_miss, rows)), _answer),
         (f"{first} gave", [row.before for row in rows], _answer),
     ]
     columns = [

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, listed, quoted
 from fourfold.render.lookup import Lookup
-from fourfold.render.plots import forest, heatmap, reliability, scatters, tradeoffs
+from fourfold.render.plots import forecasts, forest, heatmap, reliability, scatters, tradeoffs
 from fourfold.render.plots.style import COLORS, Owned, Scene, literal
 from fourfold.stats.results import Curve, Results
 from fourfold.wording import plural
@@ -43,6 +43,21 @@ KINDS = {
         "Colour shows each cell's share of its actual class, so that a rare class stands out too.",
         "confusion",
         size=heatmap.size,
+    ),
+    "horizon": Kind(
+        forecasts.horizon,
+        lambda results: results.horizons,
+        "forecasts with cutoffs or history",
+        "Errors usually grow with the horizon. A model is of use where it is under the naive one.",
+        "misses",
+    ),
+    "series": Kind(
+        forecasts.series,
+        lambda results: results.worst_series,
+        "forecasts and mistakes=",
+        "The series with the largest errors, each on its own scale.",
+        "misses",
+        size=forecasts.series_size,
     ),
     "predicted": Kind(
         scatters.predicted,
@@ -181,7 +196,7 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
     if overlay.by_class:
         models = lookup.leading(_CLASS_PANELS, drawn)
     if (
-        kind == "confusion"
+        kind in ("confusion", "series")
         or (kind == "cost" and not lookup.results.paired)
         or overlay.by_class
         or (kind == "scores" and _unlike_scales(overlay.scene))
@@ -205,6 +220,7 @@ def chief(lookup: Lookup) -> Panel | None:
     order = [
         "cost",
         "comparison",
+        "horizon",
         "predicted",
         "confusion",
         "threshold",

@@ -1,0 +1,55 @@
+"""Forecasts: the error at each horizon, and the series that were missed worst."""
+
+from __future__ import annotations
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from fourfold.render.plots import style
+from fourfold.render.plots.style import MARKERS, Keys, Scene, guide
+from fourfold.wording import number, shown
+
+
+def horizon(ax: Axes, scene: Scene) -> None:
+    keys: Keys = []
+    records = scene.own(scene.lookup.results.horizons)
+    for (model, steps, error, _), marker in zip(records, MARKERS, strict=False):
+        size = 4.5 * (len(steps) <= 30)
+        [line] = ax.plot(steps, error, marker=marker, ms=size, color=scene.color(model), lw=1.4)
+        keys.append((line, scene.named(model)))
+    if (naive := records[0].naive) is not None:
+        keys.append((ax.plot(records[0].steps, naive, **guide())[0], "seasonal naive"))
+    style.frame(ax, "Error by horizon", "", "Steps ahead", "MAE" if naive is None else "MASE")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_ylim(bottom=0)
+    style.quantities(ax.yaxis)
+    style.legend(ax, keys)
+
+
+def series_size(scene: Scene) -> tuple[float, float]:
+    return style.WIDTH, 1.3 + 1.25 * len(scene.own(scene.lookup.results.worst_series))
+
+
+def series(ax: Axes, scene: Scene) -> None:
+    """Of one model, each series in a strip with its own scale."""
+    worst = scene.own(scene.lookup.results.worst_series)
+    measure = "MASE" if "mase" in scene.lookup.about else "MAE"
+    style.frame(ax, scene.lookup.of("Worst series", worst[0].model), "", "", "", grid=None)
+    ax.set_axis_off()
+    for at, (model, error, name, times, (truth, pred, *limits), level) in enumerate(worst):
+        strip = ax.inset_axes((0, (len(worst) - at - 0.8) / len(worst), 1, 0.6 / len(worst)))
+        color, steps, size = scene.color(model), range(len(times)), 3 * (len(times) <= 30)
+        keys: Keys = [
+            (strip.plot(truth, "o-", ms=size, color="black", lw=1.1)[0], "truth"),
+            (strip.plot(pred, "o-", ms=size, color=color, lw=1.4)[0], "forecast"),
+        ]
+        if limits:
+            band = strip.fill_between(steps, limits[0], limits[1], color=color, alpha=0.2, lw=0)
+            keys.append((band, f"{level:g}% interval"))
+        style.frame(strip, "", "", "", "")
+        title = f"{shown(name, 30)}: " * (name is not None) + f"{measure} {number(error, 3)}"
+        strip.set_title(title, loc="left", fontsize=9.5, pad=2)
+        strip.set_xticks([steps[0], steps[-1]], [str(times[0]), str(times[-1])])
+        strip.yaxis.set_major_locator(MaxNLocator(3))
+        style.quantities(strip.yaxis)
+    style.legend(ax, keys)
