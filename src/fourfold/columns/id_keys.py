@@ -12,6 +12,7 @@ from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column, library, read
 from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.threads import each
 
 MIX = np.uint64(0x9E3779B97F4A7C15)
 """The multiplier of Fibonacci hashing."""
@@ -36,6 +37,13 @@ def _text_keys(data: Array, ends: Array) -> Array:
     return keys
 
 
+def _arrow_keys(strings: Any) -> Array:
+    _, ends, data = strings.buffers()
+    ends = np.frombuffer(ends, "i4" if strings.type == "string" else "i8")[strings.offset :]
+    text = np.frombuffer(data or b"", np.uint8)[ends[0] :]
+    return _text_keys(text, ends[: len(strings) + 1] - ends[0])
+
+
 def _label_keys(labels: Sequence[Label]) -> Array:
     texts = [b"" if x is None else str(x).removesuffix(".0").encode() for x in labels]
     return _text_keys(np.frombuffer(b"".join(texts), np.uint8), np.cumsum([0, *map(len, texts)]))
@@ -56,14 +64,9 @@ def id_keys(value: Any, name: str) -> Array:
         value = value.array.__arrow_array__()
     kind = str(getattr(value, "type", ""))
     if kind in ("string", "large_string"):  # coding millions of different texts takes seconds
-        parts = [np.empty(0, np.uint64)]
         chunks = getattr(value, "chunks", [value])
-        for chunk in (c[at : at + _CACHED] for c in chunks for at in range(0, len(c), _CACHED)):
-            _, ends, data = chunk.buffers()
-            ends = np.frombuffer(ends, "i4" if kind == "string" else "i8")[chunk.offset :]
-            text = np.frombuffer(data or b"", np.uint8)[ends[0] :]
-            parts.append(_text_keys(text, ends[: len(chunk) + 1] - ends[0]))
-        return np.concatenate(parts)
+        parts = [c[at : at + _CACHED] for c in chunks for at in range(0, len(c), _CACHED)]
+        return np.concatenate([np.empty(0, np.uint64), *each(_arrow_keys, parts)])
     try:
         column = read(value, name)
     except InputError:

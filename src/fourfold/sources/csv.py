@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from fourfold.errors import InputError, option, quoted
+from fourfold.kernels.threads import BLOCK, spans
 from fourfold.sources import headers, streams, strings
 from fourfold.sources.headers import TOP_ROWS, Hints, TopRows
 from fourfold.sources.names import no_column, positions
@@ -121,8 +122,9 @@ class Spaces(Dialect):
             data = (octets + (octets == ord("\t")) * np.uint8(ord(" ") - ord("\t"))).tobytes()
         # R escapes a quote with a backslash.
         whole, rest = super().cut(data.replace(b'\\"', b'""') if self.quoting else data, last)
-        blank = np.frombuffer(whole := whole.strip(b" "), np.uint8) <= ord(" ")
-        if (blank[1:] & blank[:-1]).any():
+        octets = np.frombuffer(whole := whole.strip(b" "), np.uint8)
+        pieces = spans(len(octets) - 1, 4 * BLOCK)  # which stay in the cache
+        if any(np.maximum(octets[1:][at], octets[at]).min() <= ord(" ") for at in pieces):
             # The spaces that another or a line's end follows, then those that start a line.
             whole = self._without_spaces(self._without_spaces(whole, 1), -1)
         if any(start[:1] in whole and start in whole for start in self._skipped):
@@ -167,11 +169,11 @@ class CsvReader(Reader):
         )
         line = 1 + line_breaks(head[: layout.skip])
         self._blocks = partial(text.blocks, layout.dialect.cut, layout.skip, line)
-        # Arrow makes a dictionary faster while it parses than afterwards.
+        # Arrow makes a dictionary faster while it parses than afterwards, and a run needs none.
         self._repeating = {
             at
             for at, column in enumerate(zip(*layout.sample, strict=False))
-            if 4 * len(set(column)) <= len(column)
+            if 4 * len(set(column)) <= len(column) and layout.header != _RUN
         }
         self._positions = positions(layout.header, layout.place)
         self._sentences = self._standard and "pred" in layout.header

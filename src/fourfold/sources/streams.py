@@ -23,6 +23,7 @@ import numpy as np
 import pyarrow as pa
 
 from fourfold.errors import InputError, option, quoted
+from fourfold.kernels.threads import BLOCK, spans
 
 HEAD_BYTES = 4 << 20
 BLOCK_BYTES = 4 << 20
@@ -132,12 +133,12 @@ def spooled(stream: IO[bytes], name: str) -> File:
 
 def line_breaks(data: bytes) -> int:
     octets = np.frombuffer(data, np.uint8)
-    breaks = octets == ord("\n")
-    if b"\r" in data:
-        returns = octets == ord("\r")
-        returns[:-1] &= ~breaks[1:]
-        breaks |= returns
-    return int(np.count_nonzero(breaks))
+    pieces = spans(len(octets), 4 * BLOCK)  # A mask of the whole would cost its page faults.
+    feeds = sum(int(np.count_nonzero(octets[at] == ord("\n"))) for at in pieces)
+    if b"\r" not in data:
+        return feeds
+    returns = np.flatnonzero(octets == ord("\r"))
+    return feeds + int(np.count_nonzero(octets.take(returns + 1, mode="clip") != ord("\n")))
 
 
 def last_line_end(data: bytes, before: int) -> int:
