@@ -35,6 +35,7 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ("--score", "COLUMN", "scores: a column, or one per class as 'proba_*' or 'a,b,c'", _MANY),
         ("--logits", "COLUMN", "as --score, before a sigmoid or a softmax", _MANY),
         ("--grade", "COLUMN", "a pass, a fail or a mark on each row, with no truth", _MANY),
+        ("--query", "COLUMN", "the id within which items are ranked; --on names the item", {}),
         ("--model", "COLUMN", "names the runs, if several are stacked in one table", {}),
         (
             "--by",
@@ -60,7 +61,12 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ("--quantile", "LEVEL=COLUMN", "a forecast quantile, as in 0.1=low; repeatable", _MANY),
     ],
     "classes": [
-        ("--task", "TASK", "binary, multiclass, ordinal, multilabel, regression or forecast", {}),
+        (
+            "--task",
+            "TASK",
+            "binary, multiclass, ordinal, multilabel, regression, forecast or ranking",
+            {},
+        ),
         ("--positive", "CLASS", "the positive class of two", {}),
         ("--labels", "A,B", "the classes, between commas or one per flag", _MANY),
         ("--ignore", "CLASS", "leave out rows with this truth, such as -100; repeatable", _MANY),

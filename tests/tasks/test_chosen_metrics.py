@@ -36,6 +36,9 @@ def rows_for(task):
     if task == "grade":
         data = samples.regression()
         return {"data": data, "grade": ["a", "b"]}
+    if task == "ranking":
+        data = samples.binary()
+        return {"truth": "y", "data": data, "score": ["a", "b"], "query": "site"}
     make, arguments = samples.SETUPS["multiclass" if task == "ordinal" else task]
     labels = {"labels": ["c0", "c1", "c2", "c3"]} if task in ("ordinal", "multiclass") else {}
     columns = {name: arguments[name] for name in arguments.keys() - {"cost"}}

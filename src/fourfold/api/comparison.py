@@ -16,7 +16,14 @@ from fourfold.api.report import Report
 from fourfold.columns.classes import same_class
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.inputs.arguments import names_in
-from fourfold.inputs.datasets import SeparateRuns, open_data, open_one, open_runs, opener
+from fourfold.inputs.datasets import (
+    SeparateRuns,
+    open_data,
+    open_one,
+    open_rankings,
+    open_runs,
+    opener,
+)
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.prices import read_cost
 from fourfold.inputs.request import (
@@ -64,7 +71,7 @@ def reported(tallied: Tallied, arguments: Request) -> Report:
 def tally_all(data: Any, arguments: Request) -> Tallied:
     """Everything that `evaluate` does before it reports."""
     options = options_of(arguments)
-    return _tallied(open_data(data, arguments), options, arguments.explore)
+    return _tallied(open_data(data, arguments, options), options, arguments.explore)
 
 
 def _refuse_search(explore: object) -> None:
@@ -282,7 +289,8 @@ def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Request) -> T
     open_run = opener(arguments)
     sources = {name: open_run(run) for name, run in named.items() if name not in states}
     if not states:
-        return _tallied(open_runs(sources, arguments), options, arguments.explore)
+        opened = open_rankings(sources, arguments, options) or open_runs(sources, arguments)
+        return _tallied(opened, options, arguments.explore)
     if arguments.on not in (None, False) and arguments.truth_file is None:
         raise InputError(
             f"A state keeps no ids, so {listed(states)} cannot be paired. Leave out {option('on')}."
@@ -294,8 +302,15 @@ def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Request) -> T
         if name in states:
             states[name] = _as_asked(name, states[name], asked, arguments, sources.values())
         else:
-            opened = _like_saved(open_one(sources[name], arguments), saved)
-            states[name] = Evaluator._of(opened, replace(saved.options, **_given(asked)))
+            asked, source = replace(saved.options, **_given(asked)), sources[name]
+            like = _like_saved(Opened(source, arguments), saved).arguments
+            ranked = open_rankings({name: source}, like, asked)
+            run = (
+                ranked
+                if isinstance(ranked, Opened)
+                else _like_saved(open_one(source, arguments), saved)
+            )
+            states[name] = Evaluator._of(replace(run, like=saved.columns), asked)
     states = {name: states[name] for name in named}
     _refuse_unlike(states)
     return SeparateRuns(states)

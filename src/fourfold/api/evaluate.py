@@ -27,8 +27,8 @@ def evaluate(call: EvaluateCall) -> Report:
         grade: A pass, a fail or a mark for each row, in place of truth and predictions.
             "a,b" gives one model's grades on several criteria.
         data: A data frame, a dict of columns, a path, a glob or a list of paths.
-        task: "binary", "multiclass", "ordinal", "multilabel", "regression" or "forecast"; by
-            default, as the data say.
+        task: "binary", "multiclass", "ordinal", "multilabel", "regression", "forecast" or
+            "ranking"; by default, as the data say.
         positive: The positive class of two.
         labels: The classes, in the order of a score matrix's unnamed columns.
         threshold: Flag rows at score >= threshold; 0.5 for probabilities without `pred`. A dict
@@ -42,6 +42,8 @@ def evaluate(call: EvaluateCall) -> Report:
         count: How many identical rows each row stands for.
         by: One or more columns whose values are reported as slices. "income:5" makes five equal
             bins, "age:18,40,65" cuts at edges, "day:month" groups times, and "race+sex" crosses.
+        query: The id of the query, user or day within which items are ranked by `score`. `on`
+            then names the item. A ranking may also come as lists of ids, or pytrec_eval's dicts.
         cluster: An id that related rows share, such as a customer's; it widens intervals.
             By default an id that repeats, or the first of several axes; False for none.
         time: Each row's date, timestamp or step number; intervals then allow for errors that

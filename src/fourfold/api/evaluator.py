@@ -156,7 +156,7 @@ class Evaluator:
             return self
         defaults: dict[str, Any] = {k: v for k, v in self._defaults.items() if k != "require"}
         defaults |= {"on": None} if call.data is None else {}
-        opened = open_data(call.data, replace(call, **defaults | given))
+        opened = open_data(call.data, replace(call, **defaults | given), ours.options)
         if not isinstance(opened, Opened):
             raise InputError(
                 f"In an update, {option('model')} needs the id column as {option('on')}."

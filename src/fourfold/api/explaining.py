@@ -27,11 +27,17 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
     },
     "ordinal": {"truth": [1, 2, 2, 3, 4, 5], "pred": [1, 2, 3, 3, 5, 3]},
     "grade": {"grade": [1, 1, 0, 1]},
+    "ranking": {"query": [1, 1, 1, 2, 2], "truth": [0, 2, 1, 1, 0], "score": [9, 7, 4, 8, 3]},
     "regression": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
     "forecast": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
 }
 _PAST = [2, 9, 6]
-_TASK_OFFERING = {"quantities": "regression", "pass or fail": "grade", "order": "ordinal"}
+_TASK_OFFERING = {
+    "queries": "ranking",
+    "quantities": "regression",
+    "pass or fail": "grade",
+    "order": "ordinal",
+}
 _TASK_OFFERING |= dict.fromkeys(["history", "quantiles"], "forecast")
 _CHOICES = (
     ("Classes of similar size", "accuracy, with the confusion matrix"),
@@ -42,6 +48,7 @@ _CHOICES = (
     ("No threshold chosen yet", "roc_auc; average_precision if positives are rare"),
     ("Probabilities are used", "log_loss or brier, and ece"),
     ("Mistakes have a price", "the cost itself: --cost-fp and --cost-fn"),
+    ("Search or recommendation", "ndcg@10; recall@100 if a later stage reads them all"),
     ("Quantities", "rmse if big misses matter most, else mae"),
     ("Forecasts of series", "mase; coverage_80 and wql for intervals"),
     ("Counts or skewed amounts", "poisson_deviance, gamma_deviance or rmsle"),

@@ -32,7 +32,15 @@ from fourfold.wording import shown, some
 
 _PER_MODEL = (
     *("measures", "confusion", "thresholds", "costs", "bands", "calibration", "mistakes"),
-    *("curves", "reliability", "histograms", "scatters", "horizons", "worst_series"),
+    *(
+        "curves",
+        "reliability",
+        "histograms",
+        "scatters",
+        "depth_curves",
+        "horizons",
+        "worst_series",
+    ),
 )
 
 

@@ -56,6 +56,7 @@ _NEEDS = {
     "quantiles": "quantiles",
     "grades": "grades",
     "pass or fail": "grades",
+    "queries": "items ranked for each query",
 }
 
 
@@ -147,7 +148,7 @@ def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[str]:
     yield from setting.layout.notes
     if state.dropped:
         yield f"Left out for a missing value: {plural(state.dropped, 'more row')}."
-    if state.ignored:
+    if state.ignored and state.options.ignore:
         labels = " or ".join(map(shown, state.options.ignore))
         yield f"Left out for a truth of {labels}: {plural(state.ignored, 'more row')}."
     kept = {slicing: summary.ranks for slicing, summary in state.summaries.items() if summary.ranks}

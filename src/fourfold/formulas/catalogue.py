@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from fourfold.formulas import (
@@ -14,6 +14,7 @@ from fourfold.formulas import (
     mean_metrics,
     operating_points,
     quantiles,
+    query_metrics,
     rank_metrics,
 )
 from fourfold.formulas.declaration import Metric
@@ -33,6 +34,11 @@ def _levels(stem: str, make: Callable[[float], Metric]) -> Family:
     return Family(stem + "_{}", make, lambda level: 0 < level <= 1, "above 0 and at most 1", 0.9)
 
 
+def _depths(stem: str) -> Family:
+    make, allowed = partial(query_metrics.at_depth, stem), "whole and from 1 to a billion"
+    return Family(stem + "@{}", make, lambda k: 1 <= k <= 1e9 and k.is_integer(), allowed, 10)
+
+
 FAMILIES = (
     Family(
         "f{}", label_metrics.f_beta, lambda beta: 0.001 <= beta <= 1000, "from 0.001 to 1000", 2
@@ -50,6 +56,7 @@ FAMILIES = (
     Family("pinball_{}", mean_metrics.pinball, lambda level: 0 < level < 1, "between 0 and 1", 0.9),
     Family("coverage_{}", forecast_metrics.coverage, lambda x: 1 <= x < 100, "in percent", 80),
     Family("width_{}", forecast_metrics.width, lambda x: 1 <= x < 100, "in percent", 80),
+    *map(_depths, query_metrics.STEMS),
 )
 
 METRICS: dict[str, Metric] = {
@@ -61,6 +68,7 @@ METRICS: dict[str, Metric] = {
         mean_metrics,
         quantiles,
         calibration_metrics,
+        query_metrics,
         forecast_metrics,
     )
     for attribute, declared in vars(module).items()

@@ -30,6 +30,7 @@ Need = Literal[
     "quantiles",
     "grades",
     "pass or fail",
+    "queries",
 ]
 """What a model must offer for a metric to apply: predicted labels, just one per row, a positive
 class, classes in a meaningful order, scores that order the rows, probabilities, a score per

@@ -86,6 +86,7 @@ class Loaded(NamedTuple):
     item: Array | None = None
     """Then, the one that each row lay in, before any row was left out."""
     ignored: int = 0
+    dropped: int = 0
     origin: Origin | None = None
     """If mistakes are to be listed."""
 
@@ -118,6 +119,7 @@ class Loaded(NamedTuple):
             shaping=first.shaping,
             items=sum(part.items for part in parts),
             ignored=sum(part.ignored for part in parts),
+            dropped=sum(part.dropped for part in parts),
             origin=first.origin and Origin.join([part.origin for part in parts if part.origin]),
         )
 

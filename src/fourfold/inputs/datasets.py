@@ -17,6 +17,7 @@ from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.inputs.arguments import names_in
 from fourfold.inputs.backtests import is_forecast, key_arguments
 from fourfold.inputs.ingestion import Opened
+from fourfold.inputs.rankings import has_queries, is_ranking, open_ranking
 from fourfold.inputs.request import (
     Inputs,
     Predictions,
@@ -39,7 +40,7 @@ from fourfold.sources.pairing import (
     split_runs,
 )
 from fourfold.sources.source import Source, UnpairedError
-from fourfold.tallies.setup import turned_off
+from fourfold.tallies.setup import Options, turned_off
 from fourfold.wording import shown
 
 if TYPE_CHECKING:
@@ -350,13 +351,42 @@ def _open_shuffled(source: DistributedSource, model: str, arguments: Inputs) -> 
     return Opened(Paired(view, shuffled.runs), arguments, name)
 
 
-def open_data(data: Any, arguments: Inputs) -> Opened | SeparateRuns[Opened]:
+def open_rankings(
+    sources: Mapping[str, Source | None], arguments: Inputs, options: Options
+) -> Opened | SeparateRuns[Opened] | None:
+    """None unless they are rankings. One table has an empty name."""
+    first, model = next(iter(sources.values())), arguments.model
+    if not is_ranking(first, arguments, options):
+        return None
+    _id_columns(arguments)
+    if arguments.truth_file is not None:
+        judgments = opener(replace(arguments, sheet=None))(arguments.truth_file)
+        if not has_queries(judgments, arguments):
+            runs = {n: _with_truth(s, arguments) for n, s in sources.items() if s}
+            joined = replace(next(iter(runs.values()))[1], truth_file=None, on=None)
+            return open_rankings({name: run[0] for name, run in runs.items()}, joined, options)
+        arguments = replace(arguments, truth_file=judgments)
+    if first and model and not first.distributed:
+        sources, arguments = (
+            split_runs(first, model, _likely(arguments)),
+            replace(arguments, model=None),
+        )
+    if arguments.on is False and len(sources) > 1:
+        return SeparateRuns(
+            {n: open_ranking({n: s}, arguments, options) for n, s in sources.items()}
+        )
+    return open_ranking(sources, arguments, options)
+
+
+def open_data(data: Any, arguments: Inputs, options: Options) -> Opened | SeparateRuns[Opened]:
     """One set of rows, or stacked runs whose rows do not line up."""
     if data is None:
         if given := [*given_in(arguments, Reading), *["on"] * (arguments.on is not None)]:
             raise InputError(f"{option(given[0])} applies to {option('data')}. Pass that too.")
-        return Opened(None, arguments)
+        return open_rankings({"": None}, arguments, options) or Opened(None, arguments)
     source, model = opener(arguments)(data), arguments.model
+    if rankings := open_rankings({"": source}, arguments, options):
+        return rankings
     if model is None:
         return open_one(source, arguments)
     if isinstance(source, DistributedSource) and arguments.truth_file is None:

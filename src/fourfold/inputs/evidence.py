@@ -82,7 +82,9 @@ class Evidence:
             return self
         traits, fractions, ids = set[tuple[Role, Trait]](), dict[Role, int](), dict[str, IdSample]()
         labels = (
-            () if roles.backtest or options.task in ("regression", "grade") else ("truth", "pred")
+            ()
+            if roles.backtest or options.task in ("regression", "grade", "ranking")
+            else ("truth", "pred")
         )
         for role, column in batch.columns.items():
             if role.part == "split":

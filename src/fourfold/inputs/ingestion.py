@@ -30,7 +30,7 @@ from fourfold.rows.batch import TRUTH
 from fourfold.slices.weak_slices import Exploration
 from fourfold.sources.guesses import Guess, settled
 from fourfold.sources.source import Source, end_to_end
-from fourfold.tallies.setup import Layout, Options
+from fourfold.tallies.setup import Layout, Options, TaskName
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 
@@ -141,11 +141,15 @@ class Opened:
     notes: tuple[str, ...] = ()
     like: Layout | None = None
     """Of a run that this one is compared with, whose bins it takes."""
+    roles: Roles | None = None
+    task: TaskName | None = None
+    """These two, where opening the data has settled them."""
 
     def ingest(
         self, options: Options, stream: Stream | None = None, evidence: Evidence | None = None
     ) -> Ingested:
         """Every row. A stream brings the `evidence` of its earlier batches."""
+        options = replace(options, task=self.task) if self.task else options
         if (self.arguments.grade is None) != TASKS[options.task].has_truth:
             raise InputError(
                 f"{option('task', options.task)} does not go with these columns. Pass either "
@@ -162,9 +166,8 @@ class Opened:
 
     def _ingest(self, options: Options, stream: Stream | None, evidence: Evidence) -> Ingested:
         source, earlier = self.source, stream.layout if stream else None
-        roles = cut_as(
-            select(source, self.arguments, self.on, earlier, options.task), earlier or self.like
-        )
+        roles = self.roles or select(source, self.arguments, self.on, earlier, options.task)
+        roles = cut_as(roles, earlier or self.like)
         roles = replace(roles, notes=(*roles.notes, *self.notes))
         loader = Loader(source, options, earlier, stream.items if stream else None)
         paths = [*(source.paths if source else ())]

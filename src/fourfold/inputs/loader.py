@@ -100,11 +100,11 @@ def _id_at(ids: Any, item: Array | None, row: int) -> Label:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _line_at(batch: Batch, item: Array | None, row: int) -> str:
+def _line_at(batch: Batch, item: Array | None, row: int) -> str | None:
     """Reports are shared, so of a file's path only the name is kept."""
     match = _PLACE.search(batch.where(row if item is None else int(item[row])))
     path, place = match.groups() if match else ("", "")
-    return f"{place} of {os.path.basename(path)}" if batch.files and match else place
+    return f"{place} of {os.path.basename(path)}" if batch.files and match else place or None
 
 
 @dataclass(frozen=True)
@@ -175,6 +175,8 @@ class _Pass(NamedTuple):
                     cleaned[FILE] = np.repeat(np.array(files), [rows for _, rows in batch.files])
                 loaded = flattened(Loaded(cleaned, rows, batch.where), context)
             item += loaded.items
+            if batch.ignored or batch.dropped:
+                loaded = loaded._replace(ignored=batch.ignored, dropped=batch.dropped)
             loaded = self._without_ignored(self._with_origin(batch, loaded))
             yield self.roles.backtest(loaded) if self.roles.backtest else loaded
 

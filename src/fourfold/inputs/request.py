@@ -35,6 +35,7 @@ class SideColumns:
     count: Any = None
     by: Any = None
     cluster: Any = None
+    query: Any = None
     time: Any = None
     series: Any = None
     cutoff: Any = None

@@ -71,7 +71,7 @@ def find_truth(columns: Sequence[str] | None, arguments: Inputs) -> Given | None
     return _truth(None if columns is None else Guesser(columns, named), arguments)
 
 
-def _extras(columns: Sequence[str] | None, arguments: Inputs, forecasts: bool) -> Roles:
+def side_roles(columns: Sequence[str] | None, arguments: Inputs, forecasts: bool) -> Roles:
     """The columns that are never guessed, and the options that say how columns lie."""
     cost, axis = read_cost(arguments.cost), arguments.class_axis
     values: dict[Part, Any] = {
@@ -196,7 +196,7 @@ def select(
     """
     columns = source.columns if source else None
     forecasts = backtests.is_forecast(columns or (), arguments, task)
-    roles = _extras(columns, arguments, forecasts)
+    roles = side_roles(columns, arguments, forecasts)
     if source is None:
         run = _run(None, arguments, _truth(None, arguments), forecasts)
         roles = replace(roles, given={**roles.given, **run.given})

@@ -306,7 +306,7 @@ def _blanks(roles: Roles, lost: Mapping[Role, Array]) -> dict[str, tuple[int, in
 
 def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | None) -> Checked:
     """Raise for any bad row, so that nothing can fail once tallying starts."""
-    result = Checked({}, 0, None, ignored=batch.ignored, items=batch.items)
+    result = Checked({}, 0, None, batch.dropped, ignored=batch.ignored, items=batch.items)
     if not batch.rows:
         return result
     roles = replace(roles, given={**roles.given, **batch.shaping.given})
@@ -324,7 +324,8 @@ def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | N
         lost = {r: m for r in _needs_values(roles) if (m := missing_rows(raw[r])) is not None}
         if lost:
             kept = kept.only(np.flatnonzero(~np.any(list(lost.values()), axis=0)))
-            result = replace(result, dropped=batch.rows - kept.rows, blanks=_blanks(roles, lost))
+            dropped = batch.dropped + batch.rows - kept.rows
+            result = replace(result, dropped=dropped, blanks=_blanks(roles, lost))
         if not kept.rows:
             return result
     given, truth = kept.columns, kept.columns.get(TRUTH)

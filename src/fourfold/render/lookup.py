@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from fourfold.columns.coded import Label
 from fourfold.formulas.declaration import ratio
 from fourfold.formulas.label_metrics import f_share, precision_share, recall_share
@@ -133,10 +135,10 @@ class Lookup:
         return [metric for metric in wanted if metric in valued]
 
     def baselines(self, metric: str, models: Sequence[str]) -> list[float]:
-        """The baseline that models on the same rows share, or else that of each."""
+        """The baseline that the models share, or else that of each."""
         found = (self.measures(model).get(metric) for model in models)
         values = [m.baseline for m in found if m and m.baseline is not None]
-        return values[:1] if self.results.paired else values
+        return values[:1] if np.allclose(values, values[:1], 1e-9, 0) else values
 
     def sliced_metrics(self, model: str) -> list[str]:
         """The metrics that a model has on some slice."""

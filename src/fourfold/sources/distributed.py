@@ -109,8 +109,10 @@ def _on_dask_partition(work: ChunkWork[R], frame: Chunk) -> R:
 
 class _DaskSource(DistributedSource):
     def _head(self, keys: list[Hashable]) -> Chunk:
-        head: Chunk = self._frame[keys].partitions[0].map_partitions(_first_rows).compute()
-        return head
+        for partition in self._frame[keys].partitions:  # A filter may have emptied some.
+            if len(head := partition.map_partitions(_first_rows).compute()):
+                break
+        return {key: head[key] for key in keys}
 
     def _run(self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R]) -> R:
         from dask import delayed

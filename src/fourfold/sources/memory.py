@@ -38,7 +38,7 @@ class MemorySource:
     distributed = False
 
     def __init__(self, data: Any, name: str = "the data", paths: Sequence[Path] = ()) -> None:
-        self._data, self.name, self.paths = data, name, paths
+        self.data, self.name, self.paths = data, name, paths
         keys = list(data)
         nested = set(keys)
         if library(data) == "pandas":  # It is slow to hand out a column, and quick to tell types.
@@ -52,7 +52,7 @@ class MemorySource:
 
     def column(self, name: str) -> Any:
         key, steps = locate(self._addresses, name, self.name)
-        column = _inside(self._data[key], steps) if steps else self._data[key]
+        column = _inside(self.data[key], steps) if steps else self.data[key]
         if column is None:
             raise no_column(name, self.columns, self.name)
         return column
@@ -94,10 +94,10 @@ class MemorySource:
 
     def _words(self, start: int, stop: int) -> list[list[object]]:
         # The index first, as in `frame.loc["Total"] = frame.sum()`.
-        index = [self._data.index] if library(self._data) == "pandas" else []
-        columns = chain(index, (self._data[key] for key in self._data))
+        index = [self.data.index] if library(self.data) == "pandas" else []
+        columns = chain(index, (self.data[key] for key in self.data))
         worded = islice(filter(_holds_objects, columns), WORDED_COLUMNS)
-        cells = (_as_list(some_rows(column, start, stop)) for column in worded)
+        cells = (as_list(some_rows(column, start, stop)) for column in worded)
         return [some for some in cells if len(some) == stop - start]
 
 
@@ -119,7 +119,7 @@ def some_rows(column: Any, start: int, stop: int) -> Any:
     return getattr(column, "iloc", column)[start:stop]
 
 
-def _as_list(column: Any) -> list[object]:
+def as_list(column: Any) -> list[object]:
     for method in "to_pylist", "to_list", "tolist":
         if hasattr(column, method):
             return list(getattr(column, method)())
@@ -128,7 +128,7 @@ def _as_list(column: Any) -> list[object]:
 
 def _first_value(column: object) -> object:
     """The first value that is no gap, unless the container shows that they are plain numbers."""
-    first = _as_list(some_rows(column, 0, 32)) if _holds_objects(column) else ()
+    first = as_list(some_rows(column, 0, 32)) if _holds_objects(column) else ()
     return next((value for value in first if _is_nested(value) or _is_plain(value)), None)
 
 

@@ -71,6 +71,9 @@ class Batch:
     where: Where
     files: Sequence[tuple[str, int]] = ()
     """If there are several files: which ones these rows are from, and how many from each."""
+    ignored: int = 0
+    dropped: int = 0
+    """What the source itself has left out: rows with no truth to judge by, and those with gaps."""
 
 
 Work: TypeAlias = Callable[[Iterable[Batch]], R]

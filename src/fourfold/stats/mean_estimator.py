@@ -304,6 +304,10 @@ class MeanEstimator(Estimator[MeanMetric]):
             variance, _, step = self._log_ratio(loss, theirs)
             lead = np.log(means[theirs.name] / means[loss.name]) - step
             return where(variance > 0, upper_tail(lead, variance + step * step, self.freedom), NAN)
+        if metric.averages and theirs:  # with the noise of one more row that falls to 0
+            variance = self.variance(self.axis(metric.averages.name) - self.axis(theirs.name))
+            step = means[theirs.name] / self.effective_n
+            return upper_tail(metric(means) - means[theirs.name], variance + step**2, self.freedom)
         if not (loss and (scores := self._scores) and (constant := self._constant(metric))):
             return NAN
         if loss.name not in self._leads:

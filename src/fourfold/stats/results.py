@@ -398,6 +398,16 @@ class HorizonErrors(NamedTuple):
     naive: Array | None
 
 
+class DepthCurve(NamedTuple):
+    """A ranking's metric down to each depth, beside that of the same items in random order."""
+
+    model: str
+    title: str
+    depths: Sequence[int]
+    values: Sequence[float]
+    baselines: Sequence[float]
+
+
 @dataclass(frozen=True)
 class Results:
     task: TaskName
@@ -481,6 +491,7 @@ class Results:
     reliability: Sequence[Reliability] = ()
     histograms: Sequence[Histogram] = ()
     scatters: Sequence[Scatter] = ()
+    depth_curves: Sequence[DepthCurve] = ()
     horizons: Sequence[HorizonErrors] = ()
     worst_series: Sequence[WorstSeries] = ()
 

@@ -14,7 +14,15 @@ from fourfold.tallies.budget import MEMORY
 from fourfold.tallies.slice_key import Cut
 
 TaskName = Literal[
-    "undecided", "binary", "multiclass", "ordinal", "multilabel", "regression", "grade", "forecast"
+    "undecided",
+    "binary",
+    "multiclass",
+    "ordinal",
+    "multilabel",
+    "regression",
+    "grade",
+    "ranking",
+    "forecast",
 ]
 """An undecided task has one class per row: binary or multiclass, as all rows together say."""
 ScoreMeaning = Literal["probability", "confidence", "grade"]

@@ -12,6 +12,7 @@ from fourfold.tasks.grade import Grade
 from fourfold.tasks.multiclass import Multiclass
 from fourfold.tasks.multilabel import Multilabel
 from fourfold.tasks.ordinal import Ordinal
+from fourfold.tasks.ranking import RANKING
 from fourfold.tasks.regression import Regression
 from fourfold.tasks.task import Task
 from fourfold.tasks.undecided import Undecided
@@ -23,6 +24,7 @@ NAMED: tuple[Task[Any], ...] = (
     Multilabel(),
     Regression(),
     Grade(),
+    RANKING,
     Forecast(),
 )
 """The tasks that a caller can ask for."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from fourfold.render.content.blocks import Entry, Grid, Limits, name
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Mistake
-from fourfold.wording import number
+from fourfold.wording import number, several
 
 
 def _answer(value: object) -> Entry:
@@ -44,7 +44,9 @@ def _table(lookup: Lookup, title: str, rows: Sequence[Mistake], most: int) -> Gr
     # Classes are names, which may be shortened; quantities are not.
     keys = len(columns) if lookup.results.labels else 1
     if any(row.score is not None for row in rows):
-        head = "Score" if any(row.truth is not None for row in rows) else "Grade"
+        results = lookup.results
+        mark = "Grade" if results.unit == "row" else results.about[results.headline].title
+        head = "Score" if any(row.truth is not None for row in rows) else mark
         columns.append([Entry(head), *(Entry(number(row.score, 6)) for row in rows[:most])])
     header, *body = zip(*columns, strict=True)
     return Grid(title, header, body, "row", keys, absent=len(rows) - len(body), kind="list")
@@ -54,13 +56,13 @@ def row_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     groups: dict[tuple[str, bool], list[Mistake]] = {}
     for row in lookup.results.mistakes:
         groups.setdefault((row.model, row.before is not None), []).append(row)
-    first = lookup.short(next(iter(lookup.models)))
+    first, units = lookup.short(next(iter(lookup.models))), several(lookup.results.unit)
     return [
         _table(
             lookup,
-            f"Rows on which {lookup.short(model)} does worse than {first}"
+            f"{units.capitalize()} on which {lookup.short(model)} does worse than {first}"
             if broken
-            else lookup.of("Worst rows", model),
+            else lookup.of(f"Worst {units}", model),
             rows,
             limits.rows,
         )

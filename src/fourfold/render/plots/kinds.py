@@ -9,7 +9,15 @@ from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, listed, quoted
 from fourfold.render.lookup import Lookup
-from fourfold.render.plots import forecasts, forest, heatmap, reliability, scatters, tradeoffs
+from fourfold.render.plots import (
+    depths,
+    forecasts,
+    forest,
+    heatmap,
+    reliability,
+    scatters,
+    tradeoffs,
+)
 from fourfold.render.plots.style import COLORS, Owned, Scene, literal
 from fourfold.stats.results import Curve, Results
 from fourfold.wording import plural
@@ -72,6 +80,13 @@ KINDS = {
         "a regression",
         "Dots above the line were predicted too low. A slope or a fan is a pattern in the misses.",
         "misses",
+    ),
+    "depth": Kind(
+        depths.depth,
+        lambda results: results.depth_curves,
+        "a ranking",
+        "The metric when only the top results count. Dashed lines shuffle the same items.",
+        "metrics",
     ),
     "roc": Kind(
         tradeoffs.roc,
@@ -222,6 +237,7 @@ def chief(lookup: Lookup) -> Panel | None:
         "comparison",
         "horizon",
         "predicted",
+        "depth",
         "confusion",
         "threshold",
         "roc",
