@@ -9,7 +9,7 @@ from typing import ClassVar
 
 SURE = 0.001
 """A remark that chance could raise needs this p-value, so that healthy models get none."""
-FEW_IN_CLASS, FEW_ROWS, FEW_CLUSTERS = 10, 30, 20
+FEW_IN_CLASS, FEW_ROWS, FEW_CLUSTERS, VERY_FEW_CLUSTERS = 10, 30, 20, 5
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Finding(ABC):
     """Its name in the JSON, which several kinds may share."""
     urgency: ClassVar[int] = 0
     """Those that put every number in doubt have 2, and those that are no fault of the model -1."""
+    advises: ClassVar[bool] = False
+    """Whether it says which metric to quote, so that the report need not say so again."""
 
     @abstractmethod
     def message(self) -> str:

@@ -53,13 +53,25 @@ def measured(metric: Description, value: float | None) -> str:
     return f"{value + 0:,.3f}" if value == 0 or 0.0005 <= abs(value) < 1e6 else number(value, 2)
 
 
-def apart(metric: Description, one: float | None, other: float | None) -> tuple[str, str]:
-    """Two values that differ, with more digits where rounding would hide that."""
+def apart(
+    metric: Description, one: float | None, other: float | None, differ: bool = True
+) -> tuple[str, str]:
+    """Two values, with more digits if they `differ` and rounding would hide it."""
     texts = measured(metric, one), measured(metric, other)
-    if texts[0] != texts[1] or one is None or other is None:
+    if texts[0] != texts[1] or one is None or other is None or not differ:
         return texts
     pairs = ((f"{one:.{digits}g}", f"{other:.{digits}g}") for digits in range(4, 13))
     return next((pair for pair in pairs if pair[0] != pair[1]), texts)
+
+
+def amount(metric: Description, change: float | None, sign: bool = False) -> str:
+    """A change in a metric, which for a rate is in percentage points."""
+    text = measured(metric, change).replace("%", " points")
+    return f"+{text}" if sign and change and change > 0 else text
+
+
+def at_threshold(threshold: float | None) -> str:
+    return "" if threshold is None else f" at threshold {exact(threshold)}"
 
 
 def exact(threshold: float) -> str:
@@ -184,7 +196,11 @@ def some(labels: Sequence[object], most: int = 3) -> str:
     names = [shown(label) for label in labels[:most]]
     if len(labels) > most:
         names.append(f"{len(labels) - most:,} more")
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return joined(names)
+
+
+def joined(phrases: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def plural(amount: float, noun: str) -> str:
@@ -204,6 +220,16 @@ def slice_name(key: Slice, most: int = 60) -> str:
     room = most // len(key)
     named = ((shown(column, room // 2), value) for column, value in key)
     return ", ".join(f"{name} = {shown(value, room - 3 - width(name))}" for name, value in named)
+
+
+def where(key: Slice | None) -> str:
+    """A phrase for a slice, to follow what holds there."""
+    return f" where {slice_name(key)}" if key else ""
+
+
+def without_flags(text: str) -> str:
+    """For readers who do not run the command: each sentence ends before a clause with a flag."""
+    return re.sub(r"[.;:] (?:(?![.;:] ).)*(?<!\S)--[a-z].*?(?=\.(?: |$))", "", text)
 
 
 def wrap(text: str, room: int) -> list[str]:

@@ -69,7 +69,7 @@ def test_weak_forecasts_of_whole_numbers_are_not_classes():
 
 def test_what_cannot_be_tested_is_not_called_unclear():
     report = evaluate(Y, {"a": Y, "b": 1 - Y}, cluster=np.zeros(200, int))
-    assert "impossible to test" in report.results.conclusion
+    assert "the lead cannot be tested" in report.results.conclusion
     assert not report.require("no-regression")
 
 

@@ -51,4 +51,4 @@ def test_another_threshold_is_advised_only_if_it_clearly_raises_f1(direction):
     )
     for at in (0, poor - 1, poor, -1):
         answer = fourfold.evaluate(truth, score=expit(logit + shifts[at])).to_dict()["answer"]
-        assert ("flag rows from a score of about" in answer) == (at in (poor, -1)), answer
+        assert ("Flag rows from a score of about" in answer) == (at in (poor, -1)), answer

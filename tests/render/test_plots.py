@@ -48,7 +48,7 @@ def test_an_open_figure_is_left_alone_and_a_given_axes_is_used(worked):
         ({"kind": "roc"}, "roc plot needs scores. Choose from 'predicted'"),
         ({"model": "c"}, "no model 'c'. Choose from 'pred_a', 'pred_b'"),
         ({"kind": "comparison", "model": "pred_a"}, "no comparison plot of the model 'pred_a'"),
-        ({"kind": "slices", "metric": "f1"}, "no metric 'f1'. Choose from 'mae'"),
+        ({"kind": "slices", "metric": "f1"}, "no metric 'f1'. Choose from 'rmse'"),
         ({"kind": "residuals", "metric": "mae"}, "Only the slices, trend"),
     ],
 )
@@ -111,7 +111,7 @@ def test_the_cost_plot_marks_the_cheapest_threshold(claims):
 
 def test_a_comparison_puts_only_like_units_on_one_axis(spend):
     rows = texts(plot(spend, "comparison").get_yticklabels())
-    assert rows[0] == "MAE" and "RMSE" in rows
+    assert rows[0] == "RMSE" and "MAE" in rows
     assert "R²" not in rows and "WAPE" not in rows
     ax = plot(spend, "comparison", metric="mae")
     assert ax.lines[1].get_xdata()[0] == pytest.approx(161.307 - 213.721, abs=0.001)

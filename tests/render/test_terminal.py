@@ -119,7 +119,7 @@ def test_three_models_stand_side_by_side():
 def test_differences_that_contradict_the_headline_come_first(spend):
     found = rows(to_text(spend))
     start = found.index("pred_b against pred_a") + 2
-    assert [row.split()[0] for row in found[start : start + 4]] == ["MAE", "RMSE", "R²", "Bias"]
+    assert [row.split()[0] for row in found[start : start + 4]] == ["RMSE", "MAE", "Bias", "WAPE"]
 
 
 @pytest.mark.parametrize(
@@ -301,4 +301,4 @@ def test_a_spot_that_a_search_found_shows_its_share_of_the_mistakes(claims):
 def test_slices_of_a_regression_show_their_bias():
     values = np.arange(40.0) / 4
     report = fourfold.evaluate(values + 10, values + 11, by={"half": values < 5})
-    assert "half Rows MAE 95% interval Bias WAPE" in rows(report.text())
+    assert "half Rows RMSE 95% interval MAE Bias WAPE" in rows(report.text())

@@ -76,7 +76,7 @@ class TestComparisons:
         data = samples.regression()
         preds = {"high": data["a"] + 3, "fair": data["a"], "low": data["a"] - 3}
         rows = evaluate(data["y"], preds).results.differences
-        assert [row.verdict for row in rows if row.metric == "bias"] == ["better", "unclear"]
+        assert [row.verdict for row in rows if row.metric == "bias"] == ["better", "different"]
 
     @pytest.mark.parametrize("task", samples.SETUPS)
     def test_a_model_does_not_differ_from_its_copy(self, task):

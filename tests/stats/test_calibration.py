@@ -213,7 +213,7 @@ def test_past_the_memory_budget_the_slope_is_within_its_bound():
         (0.5, 1, "better"),
         (1, 2, "worse"),
         (1, 0.5, "worse"),
-        (1.25, 5 / 6, "unclear"),
+        (1.25, 5 / 6, "different"),
     ],
 )
 def test_the_slope_nearer_1_is_the_better(old, new, verdict):

@@ -28,7 +28,7 @@ def worked():
         ("r.csv", b"model,metric"),
         ("r.png", b"\x89PNG"),
         ("r.svg", b"<?xml"),
-        ("r.txt", b"These 4 rows"),
+        ("r.txt", b"Do not rely"),
     ],
 )
 def test_the_ending_chooses_the_format(worked, tmp_path, name, start):

@@ -101,21 +101,12 @@ class TestNoRegression:
         assert verdict(report) == ("fail", "rmse")
         assert [check.passed for check in report.require("beats-baseline")] == [True, False]
 
-    def test_a_margin_never_gives_away_a_weak_model_s_skill(self):
+    def test_the_limits_never_give_away_a_weak_model_s_skill(self):
         assert not evaluate(SPEND.y_true, {"a": SPEND.pred_a, "b": 0 * SPEND.pred_a}).require(
             "no-regression"
         )
         scores = {"old": CLAIMS.score_a, "new": CLAIMS.score_a / 4}
         assert verdict(evaluate(CLAIMS.y_true, score=scores)) == ("fail", "log_loss")
-
-    @pytest.mark.parametrize(
-        ("right", "classes", "margin"), [(0.7, 10, 0.06), (0.56, 2, 0.03), (0.99, 2, 0.01)]
-    )
-    def test_the_margin_is_a_fifth_of_the_shortfall_or_half_the_gain(self, right, classes, margin):
-        y = np.arange(1000) % classes
-        pred = np.where(np.arange(1000) < 1000 * right - 0.5, y, (y + 1) % classes)
-        (check,) = evaluate(y, {"a": pred, "b": pred}).require("no-regression:accuracy")
-        assert check.margin == approx(margin)
 
     def test_a_given_margin_allows_that_much_and_no_more(self, random):
         y = random.integers(0, 2, N)
@@ -125,7 +116,7 @@ class TestNoRegression:
             "": "fail",
             ",margin=0.03": "fail",
             ",margin=5%": "pass",
-            ", margin=.039": "undecided",
+            ", margin=.039": "fail",
         }
         for start in "no-regression", "no-regression:accuracy":
             assert {end: verdict(report, start + end)[0] for end in outcomes} == outcomes
@@ -133,7 +124,8 @@ class TestNoRegression:
     def test_a_percentage_of_a_loss_is_of_the_first_model_s(self):
         report = evaluate("y", ["a", "b"], data=samples.regression(N))  # a sixth worse
         assert not report.require("no-regression:mae,margin=10%")
-        assert report.require("no-regression:mae,margin=20%", "no-regression,margin=0.8")
+        assert report.require("no-regression:mae,margin=20%", "no-regression:rmse,margin=0.9")
+        assert verdict(report, "no-regression,margin=20%") == ("fail", "mae")
 
     def test_free_form_answers_are_judged_on_accuracy(self):
         rows = np.arange(2000)
@@ -205,14 +197,15 @@ class TestNoRegression:
         "extra", [{}, {"weight": "w"}, {"cluster": "site"}, {"cluster": "one"}]
     )
     @pytest.mark.parametrize("task", samples.SETUPS)
-    def test_the_same_model_always_passes(self, task, extra, rows):
+    def test_the_same_model_passes_wherever_there_is_an_interval(self, task, extra, rows):
         make, arguments = samples.SETUPS[task]
         data = make(rows) | {"one": np.zeros(rows, int)}
         twice = {
             part: dict.fromkeys("ab", data[own[0]]) if isinstance(own, list) else own
             for part, own in arguments.items()
         }
-        assert evaluate("y", data=data, **twice, **extra).require("no-regression")
+        outcome = "undecided" if extra.get("cluster") == "one" else "pass"
+        assert verdict(evaluate("y", data=data, **twice, **extra))[0] == outcome
 
     @pytest.mark.parametrize("kind", ["scores", "labels", "skewed"])
     def test_equally_good_models_nearly_always_pass(self, random, kind):
@@ -242,12 +235,12 @@ class TestBlanks:
         )
         return verdict(evaluate(y, {"old": old, "new": new}, missing="drop"), rule)
 
-    @pytest.mark.parametrize(("old", "new"), [(0, 0.99), (0, 0.03), (0.2, 0.4)])
+    @pytest.mark.parametrize(("old", "new"), [(0, 0.99), (0, 0.03), (0, 0.001), (0.2, 0.4)])
     def test_a_model_cannot_pass_by_not_answering(self, random, old, new):
         assert self.judged(random, old, new) == ("fail", "answered")
         assert self.judged(random, old, new, rule="no-regression:f1") == ("fail", "answered")
 
-    @pytest.mark.parametrize("shares", [(0, 0.001), (0.3, 0), (0.05, 0.05), (0, 0, 0.5)])
+    @pytest.mark.parametrize("shares", [(0, 0.00005), (0.3, 0), (0.05, 0.05), (0, 0, 0.5)])
     def test_other_gaps_do_not_count_against_it(self, random, shares):
         assert self.judged(random, *shares)[0] == "pass"
 
@@ -383,10 +376,9 @@ def test_a_pass_names_what_the_later_model_gives_no_way_to_check(random):
         assert ("not checked, as it has none: balanced accuracy" in line) == said
 
 
-def test_a_lead_over_a_baseline_inside_the_interval_is_explained():
+def test_an_interval_that_holds_a_clearly_beaten_baseline_is_left_to_the_table():
     report = evaluate(SPEND.y_true, SPEND.pred_b)
     assert report["mae"].low < report["mae"].baseline < report["mae"].high
-    assert "row by row" in str(report.require("beats-baseline:mae"))
-    assert "row by row" in report.results.conclusion
-    close = evaluate(SPEND.y_true, 0.9 * SPEND.y_true)
-    assert "row by row" not in f"{close.require('beats-baseline')}{close.results.conclusion}"
+    assert report.require("beats-baseline:mae")
+    assert "Its MAE is 161.3, against 167.7" in report.results.conclusion
+    assert "Its RMSE is 78.23 (" in evaluate(SPEND.y_true, 0.9 * SPEND.y_true).results.conclusion

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fourfold import InputError, compare, evaluate
-from fourfold.verdicts.gate import leading
-from fourfold.wording import exact, number
+from fourfold.wording import exact, number, percent
 
 CLAIMS = {"data": pd.read_csv(samples.EXAMPLES / "randhie_big_claim_binary.csv")}
 PRICES = {"fp": 5, "fn": "amount"}
+INSTRUCTION = re.compile(r"(Use|Keep|Flag|Do not|Expect|Score|Always|Give|Find out|Carry on)\b")
 JARGON = re.compile(r"AUC|F1|MAE|RMSE|R²|WAPE|kappa|baseline|interval|loss\b|recall|precision")
 
 
@@ -25,7 +25,7 @@ def opening(*columns, **options):
 def checked(report):
     results = report.results
     assert results.conclusion.startswith(results.answer)
-    assert not JARGON.search(results.answer)
+    assert INSTRUCTION.match(results.answer) and not JARGON.search(results.answer)
     return results
 
 
@@ -46,7 +46,7 @@ class TestOneModel:
             (
                 30,
                 0.45,
-                "These 30 rows cannot tell whether the model is better than guessing; about",
+                "these 30 rows cannot tell whether it is better than guessing; about",
             ),
             (30_000, 0.334, "no better than guessing"),
             (3000, 0.1, "no better than guessing"),
@@ -82,19 +82,25 @@ class TestOneModel:
 
     def test_a_threshold_is_named_only_if_the_usual_one_is_poor_or_absent(self):
         poor, data = opening(score="score_a", **CLAIMS), samples.binary(3000, rate=0.5)
-        assert poor.answer.endswith(f"{exact(poor.thresholds[0].rounded)}, not 0.5.")
-        assert "flag" not in opening("y", score="a", data=data).conclusion
-        assert "flag rows from a score of" in opening(data["y"], score=9 * data["a"]).answer
+        assert f"{exact(poor.thresholds[0].rounded)}, not 0.5:" in poor.answer
+        assert poor.advised == {"score_a": poor.thresholds[0]} and "best F1" in poor.conclusion
+        assert "190 positives" not in poor.conclusion and "At 0.5" not in poor.conclusion
+        sound = opening("y", score="a", data=data)
+        assert "flag" not in sound.conclusion and not sound.advised
+        assert "Flag rows from a score of" in opening(data["y"], score=9 * data["a"]).answer
 
     def test_a_given_threshold_is_judged_and_not_chosen_again(self):
         assert "flag" not in opening(score="score_a", threshold=0.01, **CLAIMS).conclusion
         idle = opening(score="score_a", threshold=0.9, **CLAIMS)
-        assert idle.answer.endswith("but its decisions at threshold 0.9 are not.")
+        assert idle.answer.endswith("but its decisions at threshold 0.9 are no better.")
 
     def test_targets_get_their_threshold(self):
         results = opening(score="score_a", min_recall=0.9, min_precision=0.9, **CLAIMS)
         point = next(row for row in results.thresholds if row.rule == "recall")
         assert f"At {exact(point.rounded)}, for a recall of 90%" in results.conclusion
+        assert f"may be {percent(point.low)} to {percent(point.high)}" in results.conclusion
+        assert f"threshold {exact(point.assured)} reaches the target" in results.conclusion
+        assert results.advised == {"score_a": point}
         assert "No threshold reaches a precision of 90%" in results.conclusion
 
 
@@ -112,9 +118,9 @@ class TestCosts:
     @pytest.mark.parametrize(
         ("options", "words"),
         [
-            ({"cost": PRICES}, "less than flagging every row: these 6,849 rows cannot tell"),
-            ({"cost": PRICES, "threshold": 0.5}, "costs more than flagging every row"),
-            ({"cost": {"fp": 5, "fn": 1}}, "saves nothing over flagging nothing"),
+            ({"cost": PRICES}, "Flag every row: the model does not clearly save money."),
+            ({"cost": PRICES, "threshold": 0.5}, "Flag every row: the model does not save"),
+            ({"cost": {"fp": 5, "fn": 1}}, "Flag nothing: the model does not save"),
         ],
     )
     def test_no_saving_is_promised_that_the_rows_do_not_show(self, options, words):
@@ -122,17 +128,18 @@ class TestCosts:
 
     def test_neither_model_of_the_claims_beats_flagging_everything(self):
         results = opening(score=["score_a", "score_b"], cost=PRICES, **CLAIMS)
-        assert results.answer.startswith(
-            "Neither model can be expected to cost less than flagging every row"
-        )
-        assert results.leader is None
+        assert results.answer == "Flag every row: neither model clearly saves money."
+        assert results.leader is None and not results.advised and results.deciding == "cost"
+        assert number(results.thresholds[0].held_out_cost) not in results.conclusion
 
     def test_a_dear_threshold_is_told_of_a_cheaper_one(self):
         options = {"score": "a", "data": samples.binary(5000), "cost": {"fp": 1, "fn": 5}}
         dear = opening("y", threshold=0.8, **options)
         assert dear.answer.startswith(f"Use the model at threshold {dear.thresholds[0].rounded}")
-        assert dear.answer.endswith("over threshold 0.8.") and "clearly cheaper" in dear.conclusion
-        assert "cheaper" not in opening("y", threshold=0.17, **options).conclusion
+        assert dear.answer.endswith("over threshold 0.8.")
+        assert f"is {number(dear.thresholds[0].held_out_cost)} (" in dear.conclusion
+        assert dear.advised == {"a": dear.thresholds[0]}
+        assert not opening("y", threshold=0.17, **options).advised
         both = opening("y", threshold=0.99, **{**options, "score": ["a", "b"]})
         assert re.match("Use . at threshold .* over threshold 0.99", both.answer)
 
@@ -155,9 +162,9 @@ class TestSeveralModels:
         [
             (3000, (0.7, 0.9), "m1", "Use m1: it is clearly better than m0."),
             (3000, (0.9, 0.7), "m0", "Keep m0: m1 does clearly worse."),
-            (30_000, (0.8, 0.8), "m0", "Keep m0: m1 is about as good"),
-            (60, (0.7, 0.8), None, "these 60 rows cannot tell m1 from m0; about"),
-            (3000, (0.1, 0.3), None, "Neither model is clearly better than guessing"),
+            (30_000, (0.8, 0.8), None, "Use either m0 or m1: m1 is about as good"),
+            (90, (0.7, 0.8), None, "these 90 rows cannot tell them apart; about"),
+            (3000, (0.1, 0.3), None, "neither is clearly better than guessing"),
             (3000, (0.9, 0.7, 0.6), "m0", "every other model does clearly worse"),
         ],
     )
@@ -171,17 +178,23 @@ class TestSeveralModels:
         results = opening(y, {"old": y ^ (rows < 4), "new": y ^ (rows >= 32)})
         assert "cannot tell whether new is as bad as it looks" in results.answer
 
-    @pytest.mark.parametrize(("second", "ahead"), [(0.8, "clearly"), (0.895, "but not clearly")])
+    @pytest.mark.parametrize(
+        ("second", "ahead"),
+        [(0.8, "clearly ahead of the rest."), (0.895, "but not clearly ahead of m2.")],
+    )
     def test_the_best_of_three_is_held_against_the_runner_up(self, second, ahead):
         results = opening(*labels(3000, 0.6, 0.9, second, seed=2))
         assert results.leader == "m1"
-        assert re.search(rf"best is m1 \S+, {ahead} ahead of the runner-up, m2", results.conclusion)
+        assert f"the best is m1, {ahead}" in results.conclusion
+        pairs = [(gap.model, gap.against, gap.metric) for gap in results.against_best]
+        assert pairs == [(name, "m1", results.deciding) for name in ("m2", "m0")]
+        assert results.against_best[1].value == -results.difference("m1", results.deciding).value
 
     def test_the_runner_up_is_paired_row_by_row(self):
         data = samples.regression(2000)
         y, best = data["y"], data["a"]
         models = {"old": y + 9, "close": y + 1.01 * (best - y), "best": best}
-        assert ", clearly ahead of the runner-up, close" in opening(y, models).conclusion
+        assert "best, clearly ahead of the rest" in opening(y, models).conclusion
 
     @pytest.mark.parametrize("metrics", [None, ["accuracy"], ["f1_macro"]])
     @pytest.mark.parametrize("fixed", [6, 50])
@@ -196,21 +209,22 @@ class TestSeveralModels:
     def test_a_gain_that_has_a_price_is_no_recommendation(self):
         path = samples.EXAMPLES / "randhie_spend_regression.csv"
         results = opening(data=path, pred=["pred_a", "pred_b"])
-        assert results.leader is None and "Neither model is better in every way" in results.answer
-        assert "But pred_b is clearly worse on RMSE" in results.conclusion
-        assert "But" not in opening(score=["score_a", "score_b"], **CLAIMS).conclusion
+        assert results.leader is None and "it is a trade" in results.answer
+        assert "gains on MAE (161.3 against 213.7), and loses on RMSE" in results.conclusion
+        assert " gains" not in opening(score=["score_a", "score_b"], **CLAIMS).conclusion
 
-    def test_mended_probabilities_are_a_reason_to_switch(self):
+    def test_a_gain_beside_the_headline_is_named_but_makes_no_winner(self):
         data = samples.binary(3000)
-        assert (
-            opening(data["y"], score={"low": data["a"] / 100, "right": data["a"]}).leader == "right"
-        )
+        results = opening(data["y"], score={"low": data["a"] / 100, "right": data["a"]})
+        assert results.leader is None and results.answer.startswith("Use right only if its gain")
+        assert "right gains on balanced accuracy" in results.conclusion
 
     def test_blanks_are_no_way_to_win(self):
         y, models = labels(3000, 0.7, 0.9)
         models["m1"] = np.where(np.arange(3000) < 1500, np.nan, models["m1"])
         results = opening(y, models, missing="drop")
-        assert results.leader is None and "50.0% of rows that m1 left blank" in results.conclusion
+        assert results.leader == "m0" and "answered (50.0% against 100.0%)" in results.conclusion
+        assert "trade" not in results.answer and " gains" not in results.conclusion
 
     def test_one_model_can_beat_another_where_the_truth_never_varies(self):
         y, some = np.ones(50, int), np.arange(50) % 2
@@ -233,10 +247,10 @@ class TestSeveralModels:
     @pytest.mark.parametrize(
         ("rows", "right", "words"),
         [
-            (9000, 0.7, "are clearly worse than"),
-            (9000, 0.9, "are clearly better than"),
-            (9000, 0.8, "are about as good as"),
-            (30, 0.8, "cannot tell"),
+            (9000, 0.7, "the results are clearly worse"),
+            (9000, 0.9, "Carry on: there is a clear gain"),
+            (9000, 0.8, "Carry on: there is no clear change overall"),
+            (30, 0.6, "cannot tell"),
         ],
     )
     def test_runs_on_other_rows_say_whether_it_held_up(self, rows, right, words):
@@ -331,38 +345,32 @@ def test_no_interval_verdict_and_sentence_disagree(task, rows, noises, extras, s
         except InputError:  # it has no baseline
             return None
 
+    assert INSTRUCTION.match(results.answer)
     if len(noises) == 1:
-        praised = re.match(r"Use the|The model is (clearly|only a little) better", results.answer)
-        other = "cannot be judged" in results.answer or "clearly cheaper" in text
-        assert other or bool(praised) == bool(useful("m0"))
+        moved = "over threshold" in results.answer or "over the given" in results.answer
+        praised = re.search(r"it saves|is (clearly|only a little) better", results.answer)
+        assert moved or "cannot be judged" in results.answer or bool(praised) == bool(useful("m0"))
         if praised and "cost" not in results.about and "metrics" not in extras:
-            assert not any("Do not rely" in found.message for found in results.findings)
+            assert not any("Do not rely" in finding.message for finding in results.findings)
         return
 
     checks = {check.model: check for check in report.require("no-regression")}
     for model, check in checks.items():
-        headline, decided = gaps.get((model, results.headline)), gaps.get((model, check.metric))
-        assert check.outcome == "fail" or not headline or headline.verdict != "worse"
-        assert check.outcome != "fail" or decided.verdict == "worse"
+        assert check.outcome != "fail" or gaps[model, check.metric].verdict == "worse"
         assert ("clearly worse" in check.message) == (check.outcome == "fail")
-    deciding = "cost" if "cost" in results.about else leading(results)
-    for names, word in re.findall(
-        r"((?:m\d(?: and )?)+) (?:is|are) (clearly \w+|not clearly different) \w+ m0", text
-    ):
-        for model in names.split(" and "):
-            assert (
-                gaps[model, deciding].verdict
-                == word.replace("not clearly different", "unclear").split()[-1]
-            )
+    by_cost = "if cost is all that matters" in results.answer or "that saves" in results.answer
+    assert by_cost or all(checks[model].passed for model in results.endorsed)
     if results.leader not in (None, "m0"):
-        assert checks[results.leader].passed or "if cost is all that matters" in results.answer
-        assert "better" in {gap.verdict for key, gap in gaps.items() if key[0] == results.leader}
+        assert gaps[results.leader, results.deciding].verdict == "better"
     if results.leader:
         assert useful(results.leader) is not False
-    if "clearly worse" in results.answer:
-        assert all(
-            not check.passed or gaps[m, deciding].verdict == "worse" for m, check in checks.items()
-        )
+    if "does clearly worse" in results.answer:
+        assert {check.outcome for check in checks.values()} == {"fail"}
+    if results.answer.startswith(("Keep", "Do not switch")) and len(checks) == 1:
+        assert not checks["m1"].passed
+    for gap in results.against_best:
+        assert gap.verdict != "better"
+        assert gap.low is None or (gap.verdict == "unclear") == (gap.low <= 0 <= gap.high)
 
 
 def test_advice_quotes_the_cost_where_there_is_one():

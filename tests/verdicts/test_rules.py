@@ -1,5 +1,7 @@
 """Reading rules: any text gives a rule or an `InputError`, and a rule means what it says."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import samples
@@ -7,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fourfold import InputError, evaluate, metric
+from fourfold.formulas.catalogue import find
+from fourfold.verdicts import rules
 from fourfold.verdicts.rules import named_metrics, parse_rules
 
 REPORT = evaluate(
@@ -116,3 +120,24 @@ def test_a_rule_can_name_the_caller_s_own_metric():
 
     report = evaluate([1.5, 2, 3], [2.5, 2, 2], metrics=[OverShoot], require="OverShoot<0.4")
     assert report.passed and not report.require("OverShoot<0.3")
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "where", "model"),
+    [
+        ("no-regression:depth@10", "depth@10", None, None),
+        ("no-regression:depth@10@new", "depth@10", None, "new"),
+        ("no-regression:depth@10[suite=*],margin=1%@7", "depth@10", "suite=*", "7"),
+        ("beats-baseline:depth@10@10", "depth@10", None, "10"),
+        ("depth@10.low>=0.5@new", "depth@10", None, "new"),
+        ("no-regression:f1@10", "f1", None, "10"),
+        ("no-regression@10", None, None, "10"),
+    ],
+)
+def test_a_depth_is_part_of_a_name_that_the_catalogue_knows(monkeypatch, text, name, where, model):
+    deep = replace(find("recall"), name="depth@10")
+    monkeypatch.setattr(rules, "find", lambda name: deep if name == deep.name else find(name))
+    (rule,) = parse_rules(text)
+    assert (rule.metric, rule.where, rule.model) == (name, where, model)
+    with pytest.raises(InputError, match="no known metric"):
+        parse_rules("depth@11>=0.5")

@@ -40,8 +40,7 @@ from fourfold.slices.weak_slices import NOT_EXPLORED
 from fourfold.tallies.setup import CostMatrix, Options
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
-from fourfold.verdicts.gate import Rule
-from fourfold.verdicts.rules import Rules, named_metrics, parse_rules
+from fourfold.verdicts.rules import Rule, Rules, named_metrics, parse_rules
 
 STATE_SUFFIX = ".tally"
 _KINDS: dict[str, Any] = {

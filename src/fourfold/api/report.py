@@ -12,9 +12,9 @@ from fourfold.columns.coded import Label
 from fourfold.errors import listed, quoted
 from fourfold.formulas.catalogue import find
 from fourfold.stats.results import Check, Measure, Remark, Results
-from fourfold.verdicts.gate import Rule
+from fourfold.verdicts.opening import with_checks
+from fourfold.verdicts.rules import Rule, check
 from fourfold.verdicts.rules import Rules as Rules
-from fourfold.verdicts.rules import check
 from fourfold.verdicts.rules import parse_rules as parse_rules
 from fourfold.wording import printable
 
@@ -85,7 +85,7 @@ class Report:
         inputs: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
         files = list(dict.fromkeys(os.path.basename(path) for path in inputs))
-        self.results = replace(results, checks=check(results, rules), files=files)
+        self.results = with_checks(replace(results, files=files), check(results, rules))
         """Every record of the report, as named tuples."""
 
     @property
@@ -117,7 +117,7 @@ class Report:
 
         >>> from fourfold import evaluate
         >>> evaluate([1.5, 2.5], {"old": [1, 2], "new": [2, 2]}).keys()[0]
-        ('mae', 'old')
+        ('rmse', 'old')
         """
         several = len(self.results.models) > 1
         return [(row.metric, row.model) if several else row.metric for row in self._overall()]

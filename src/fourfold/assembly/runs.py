@@ -85,9 +85,9 @@ def _one_task(tasks: Mapping[str, Task[Any]], settings: Sequence[Setting]) -> di
         scale = next(s for s, t in zip(settings, tasks.values(), strict=True) if type(t) is Ordinal)
         if classes <= set(scale.classes):
             return {"task": Ordinal.name, "labels": tuple(scale.classes)}
-    found = ", ".join(f"{quoted(name)} is {task.name}" for name, task in tasks.items())
+    kinds_named = ", ".join(f"{quoted(name)} is {task.name}" for name, task in tasks.items())
     raise InputError(
-        f"The runs differ in their task or their classes: {found}. Compare runs of one kind, "
+        f"The runs differ in their task or their classes: {kinds_named}. Compare runs of one kind, "
         f"or pass {option('task')} for all."
     )
 
@@ -108,24 +108,24 @@ def _alike(states: Mapping[str, State]) -> list[State]:
 
 
 def _differences(
-    evaluation: ModelEvaluation, first: ModelEvaluation, same_clusters: bool
+    model: ModelEvaluation, first: ModelEvaluation, same_clusters: bool
 ) -> Iterator[Difference]:
-    setting, both = evaluation.setting, (evaluation.estimates, first.estimates)
+    setting, both = model.setting, (model.estimates, first.estimates)
     for name in (name for name in comparable(*both) if name != COST.name):
         if same_clusters:
-            comparison = paired(evaluation, first, name)
+            comparison = paired(model, first, name)
         else:
             comparison = unpaired(
                 setting.metrics[name], both[0][name], both[1][name], setting.level
             )
-        yield comparison.record(evaluation.name, first.name, name)
+        yield comparison.record(model.name, first.name, name)
 
 
 def _slice_differences(
     run: Assessed, first: Assessed, clustered: tuple[State, State] | None
 ) -> Iterator[SliceTable]:
     """Of the slices that a run shares with the first. Their states pair them by cluster."""
-    wholes, setting = [first.evaluations[0], run.evaluations[0]], run.evaluations[0].setting
+    wholes, setting = [first.models[0], run.models[0]], run.models[0].setting
     earlier = {table.sizes[0].slice.columns: table for table in first.tables}
     for table in run.tables:
         slicing = table.sizes[0].slice.columns
@@ -152,21 +152,21 @@ def _slice_differences(
             yield SliceTable([table.sizes[at] for at in ours], {}, {wholes[1].name: differences})
 
 
-def _with_cost_per_row(results: Results, evaluations: Sequence[ModelEvaluation]) -> Results:
+def _with_cost_per_row(results: Results, models: Sequence[ModelEvaluation]) -> Results:
     """Totals over different rows do not compare."""
     about, means, rows = COST_PER_ROW, list[Estimate](), list[Measure]()
-    for own in evaluations:
-        if not isinstance(own, ClassifierEvaluation) or COST.name not in own.estimates:
+    for model in models:
+        if not isinstance(model, ClassifierEvaluation) or COST.name not in model.estimates:
             return results
-        mass = float(own.tallied.counts.total)
-        means.append(mean := Estimate(*(total / mass for total in own.estimates[COST.name][:3])))
-        baseline = own.baselines[COST.name] / mass
-        rows.append(Measure.of(own.name, about.name, None, None, *mean[:3], baseline, 0))
+        mass = float(model.tallied.counts.total)
+        means.append(mean := Estimate(*(total / mass for total in model.estimates[COST.name][:3])))
+        baseline = model.baselines[COST.name] / mass
+        rows.append(Measure.of(model.name, about.name, None, None, *mean[:3], baseline, 0))
     gaps = [
-        unpaired(about, mean, means[0], own.setting.level).record(
-            own.name, evaluations[0].name, about.name
+        unpaired(about, mean, means[0], model.setting.level).record(
+            model.name, models[0].name, about.name
         )
-        for own, mean in zip(evaluations[1:], means[1:], strict=True)
+        for model, mean in zip(models[1:], means[1:], strict=True)
     ]
     return replace(
         results,
@@ -194,54 +194,63 @@ def _slices(runs: Sequence[Results]) -> list[SliceSize]:
     return list(merged.values())
 
 
-def _together(runs: Sequence[Assessed], states: Sequence[State], same_clusters: bool) -> Results:
-    all_results, evaluations = [run.results for run in runs], [run.evaluations[0] for run in runs]
-    first, names = all_results[0], [evaluation.name for evaluation in evaluations]
+def _together(
+    runs: Sequence[Assessed], states: Sequence[State], same_clusters: bool
+) -> tuple[Results, list[SliceTable]]:
+    """With the tables that compare slices."""
+    all_results, models = [run.results for run in runs], [run.models[0] for run in runs]
+    first, names = all_results[0], [model.name for model in models]
     lists: dict[str, Any] = {
-        key: [row for own in all_results for row in getattr(own, key)] for key in _PER_MODEL
+        key: [row for run in all_results for row in getattr(run, key)] for key in _PER_MODEL
     }
-    for_slices = runs[0].task.only_for_slices(evaluations[0].setting.options, states[0].columns)
+    for_slices = runs[0].task.only_for_slices(models[0].setting.options, states[0].columns)
     tables = [
         table
         for run, state in zip(runs[1:], states[1:], strict=True)
         for table in _slice_differences(run, runs[0], (states[0], state) if same_clusters else None)
     ]
-    labels = list(dict.fromkeys(label for own in all_results for label in own.labels))
-    shared = (
-        n for n in (first.headline, *first.guarded) if all(n in s.estimates for s in evaluations)
-    )
-    return replace(
+    labels = list(dict.fromkeys(label for run in all_results for label in run.labels))
+    shared = (n for n in (first.headline, *first.guarded) if all(n in s.estimates for s in models))
+    headline, guarded = next(shared, first.headline), first.guarded
+    if not (same_clusters or states[0].options.metrics):
+        # Other rows move most metrics, but leave a right model's totals right.
+        totals = [name for name, about in first.about.items() if about.two_sided]
+        guarded = [name for name in guarded if name in (headline, *totals, COST.name)]
+    results = replace(
         first,
+        guarded=guarded,
+        clusters=min((run.clusters for run in all_results if run.clusters), default=None),
         paired=same_clusters,
         slice_measures=Records(*(table.measures for run in runs for table in run.tables)),
         slice_differences=slice_records(tables, names[0], for_slices)[1],
-        blanks={name: blank for own in all_results for name, blank in own.blanks.items()},
-        rows=sum(own.rows for own in all_results),
-        dropped=sum(own.dropped for own in all_results),
-        models=[own.models[0]._replace(rows=own.rows) for own in all_results],
+        blanks={name: blank for run in all_results for name, blank in run.blanks.items()},
+        rows=sum(run.rows for run in all_results),
+        dropped=sum(run.dropped for run in all_results),
+        models=[run.models[0]._replace(rows=run.rows) for run in all_results],
         labels=labels if len(labels) == len(first.labels) else sorted_labels(labels),
-        weighted=any(own.weighted for own in all_results),
-        headline=next(shared, first.headline),
-        about={name: about for own in all_results for name, about in own.about.items()},
-        standings={name: found for own in all_results for name, found in own.standings.items()},
-        above_baseline={pair for own in all_results for pair in own.above_baseline},
+        weighted=any(run.weighted for run in all_results),
+        headline=headline,
+        about={name: about for run in all_results for name, about in run.about.items()},
+        standings={name: s for run in all_results for name, s in run.standings.items()},
+        above_baseline={pair for run in all_results for pair in run.above_baseline},
         differences=[
             gap
-            for own in evaluations[1:]
-            for gap in _differences(own, evaluations[0], same_clusters)
+            for model in models[1:]
+            for gap in _differences(model, models[0], same_clusters)
             if gap.metric not in for_slices
         ],
-        shifts=shifts(names, [list(run.task.traits(run.evaluations[0])) for run in runs]),
+        shifts=shifts(names, [list(run.task.traits(run.models[0])) for run in runs]),
         slices=_slices(all_results),
         **lists,
     )
+    return results, tables
 
 
 def _setup(runs: Sequence[Assessed], results: Results) -> Iterator[str]:
     for run in runs:
         for sentence in run.results.setup:
             everywhere = all(sentence in other.results.setup for other in runs)
-            yield sentence if everywhere else f"{shown(run.evaluations[0].name)}: {sentence}"
+            yield sentence if everywhere else f"{shown(run.models[0].name)}: {sentence}"
     if not results.paired:
         columns = some(list(dict.fromkeys(ASPECTS[shift.what][0] for shift in results.shifts)))
         steady = bool(columns) and not any(shift.clear for shift in results.shifts)
@@ -255,15 +264,13 @@ def assemble_runs(states: Mapping[str, State], same_clusters: bool = False) -> R
     named = {name: _named(name, state) for name, state in states.items()}
     alike = State.aligned(_alike(named)) if same_clusters else _alike(named)
     runs = list(map(assess, alike))
-    results = _with_cost_per_row(
-        _together(runs, alike, same_clusters), [run.evaluations[0] for run in runs]
-    )
+    results, tables = _together(runs, alike, same_clusters)
+    models = [run.models[0] for run in runs]
+    results = _with_cost_per_row(results, models)
     # What holds of the data holds of one run's.
-    findings = [(run.evaluations[0].name, said) for run in runs for _, said in run.findings]
+    findings = [(run.models[0].name, said) for run in runs for _, said in run.findings]
     for name in named:
         if moved := [shift for shift in results.shifts if shift.clear and shift.model == name]:
             findings.insert(0, (name, Shifted(sorted(moved, key=lambda shift: shift.p_value))))
     results = replace(results, setup=list(_setup(runs, results)))
-    return concluded(
-        Assessed(runs[0].task, [run.evaluations[0] for run in runs], results, findings)
-    )
+    return concluded(Assessed(runs[0].task, models, results, findings, tables))

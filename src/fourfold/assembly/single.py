@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,16 @@ from fourfold.findings import Found, by_cause
 from fourfold.slices.examination import examine, trends
 from fourfold.slices.tables import SliceTable
 from fourfold.slices.weak_slices import NOT_EXPLORED, Exploration
-from fourfold.stats.comparisons import above_baseline, comparable, paired
+from fourfold.stats.comparisons import (
+    Comparison,
+    badness,
+    beats_baseline,
+    comparable,
+    lead,
+    paired,
+    simultaneous,
+    standing,
+)
 from fourfold.stats.costs import COST
 from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.results import (
@@ -36,12 +45,13 @@ from fourfold.tallies.setup import Layout, turned_off
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.task import Task, find_metric
-from fourfold.verdicts.gate import standing
-from fourfold.verdicts.opening import chosen_advice, opening
-from fourfold.wording import plural, shown, some
+from fourfold.verdicts.opening import deciding, opened
+from fourfold.wording import joined, plural, shown, some, title
 
 _TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
 _TOTALS |= {"flag_all", "constant", "tp", "fp", "mass", "positives", "negatives"}
+_ESTIMATE = ("value", "low", "high", "baseline")
+R = TypeVar("R", bound=NamedTuple)
 
 _NEEDS = {
     "labels": "predicted labels",
@@ -64,19 +74,19 @@ class Assessed(NamedTuple):
     """A report that lacks only its conclusion."""
 
     task: Task[Any]
-    evaluations: Sequence[ModelEvaluation]
+    models: Sequence[ModelEvaluation]
     results: Results
     findings: Sequence[Found]
     tables: Sequence[SliceTable] = ()
 
 
-def _headline(guards: Sequence[str], evaluations: Sequence[ModelEvaluation]) -> str:
+def _headline(guards: Sequence[str], models: Sequence[ModelEvaluation]) -> str:
     """The first that every model has, or else that some model has."""
-    chosen = evaluations[0].setting.options.metrics
-    names = [*(() if chosen else guards), *evaluations[0].setting.metrics]
+    chosen = models[0].setting.options.metrics
+    names = [*(() if chosen else guards), *models[0].setting.metrics]
     for enough in (all, any):
         for name in names if chosen or enough is any else guards:
-            if enough(name in evaluation.estimates for evaluation in evaluations):
+            if enough(name in model.estimates for model in models):
                 return name
     raise InputError(
         f"This state lacks the sums or the code for {listed(chosen or ())}. Pass your own metrics "
@@ -84,10 +94,10 @@ def _headline(guards: Sequence[str], evaluations: Sequence[ModelEvaluation]) -> 
     )
 
 
-def _left_out(task: Task[Any], evaluations: Sequence[ModelEvaluation]) -> Iterator[str]:
+def _left_out(task: Task[Any], models: Sequence[ModelEvaluation]) -> Iterator[str]:
     """Metrics that a saved state has no sums or no code for. Refuse any that could never apply."""
-    setting = evaluations[0].setting
-    applicable = {metric.name for evaluation in evaluations for metric in evaluation.applicable}
+    setting = models[0].setting
+    applicable = {metric.name for model in models for metric in model.applicable}
     for name in setting.options.metrics or ():
         if name not in applicable and (metric := find_metric(name, setting.options)):
             needs = " and ".join(_NEEDS[need] for need in metric.needs)
@@ -101,7 +111,7 @@ def _left_out(task: Task[Any], evaluations: Sequence[ModelEvaluation]) -> Iterat
             f"Left out, as a saved state holds no code: {some(lost, 20)}. Pass your own metrics "
             "to Evaluator.load as metrics=."
         )
-    estimated = {name for evaluation in evaluations for name in evaluation.estimators}
+    estimated = {name for model in models for name in model.estimators}
     if lost := [name for name in setting.metrics if name in applicable - estimated]:
         yield f"Left out, as some rows were tallied without what they need: {some(lost, 20)}."
 
@@ -165,24 +175,24 @@ def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[str]:
         )
 
 
+def _in_weights(row: R, names: Collection[str], unit: float) -> R:
+    totals = {name: getattr(row, name) for name in names if name in row._fields}
+    return row._replace(**{name: v * unit for name, v in totals.items() if v is not None})
+
+
 def _in_given_weights(results: Results, unit: float) -> Results:
     """Undo the scaling of extreme weights in every total."""
-
-    def scaled(row: Any, names: set[str] = _TOTALS) -> Any:
-        totals = {name: getattr(row, name) for name in names.intersection(row._fields)}
-        return row._replace(**{name: v * unit for name, v in totals.items() if v is not None})
-
-    names = ("confusion", "thresholds", "costs", "curves", "reliability", "histograms")
+    lists = ("confusion", "thresholds", "costs", "curves", "reliability", "histograms")
+    totals = dict.fromkeys(lists, _TOTALS)
+    totals |= {"bands": {"rows"}, "calibration": {"observed", "expected"}}
     changes: dict[str, Any] = {
-        name: [scaled(row) for row in getattr(results, name)] for name in names
+        key: [_in_weights(row, names, unit) for row in getattr(results, key)]
+        for key, names in totals.items()
     }
-    changes["bands"] = [scaled(row, {"rows"}) for row in results.bands]
-    changes["calibration"] = [scaled(row, {"observed", "expected"}) for row in results.calibration]
-    for name in ("measures", "differences"):
-        numbers = {"value", "low", "high", "baseline"}
-        changes[name] = [
-            scaled(row, numbers) if row.metric == COST.name else row
-            for row in getattr(results, name)
+    for key in "measures", "differences":
+        rows = getattr(results, key)
+        changes[key] = [
+            _in_weights(r, _ESTIMATE, unit) if r.metric == COST.name else r for r in rows
         ]
     for row in changes["costs"]:
         if math.inf in row[1:5]:
@@ -220,22 +230,34 @@ def slice_records(
 
 
 def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
-    task, evaluations = evaluated(state)
-    setting, layout = evaluations[0].setting, state.columns
-    first, left_out = evaluations[0], list(_left_out(task, evaluations))
-    for evaluation in evaluations:
-        evaluation.beaten = above_baseline(evaluation)
-    slices = examine(task, state, evaluations, explored.spots)
-    findings: list[Found] = [(None, f) for look in task.data_findings for f in look(evaluations)]
-    for evaluation in evaluations:
-        findings += [(evaluation.name, f) for look in task.findings for f in look(evaluation)]
-        findings += [(evaluation.name, f) for f in slices.findings.get(evaluation.name, ())]
-    guards = state.options.metrics or task.guarded(first)
-    headline = _headline(guards, evaluations)
-    standings = (
-        standing(evaluation, task.proofs(evaluation, headline)) for evaluation in evaluations
-    )
+    task, models = evaluated(state)
+    setting, layout = models[0].setting, state.columns
+    first, left_out = models[0], list(_left_out(task, models))
     for_slices = task.only_for_slices(state.options, layout)
+    differences = [
+        paired(later, first, name).record(later.name, first.name, name)
+        for later in models[1:]
+        for name in comparable(later.estimates, first.estimates)
+        if name not in for_slices
+    ]
+    for model in models:
+        model.beaten = {name for name in model.estimates if beats_baseline(model, name)}
+        # A first model that scores the baseline, or clearly more, gives a paired test against it.
+        better = [g.metric for g in differences if g.model == model.name and g.verdict == "better"]
+        for name in better:
+            if name in first.beaten or lead(setting.metrics[name], first.measures[name]) == 0:
+                model.beaten = {*model.beaten, name}
+    slices = examine(task, state, models, explored.spots)
+    findings: list[Found] = [(None, f) for look in task.data_findings for f in look(models)]
+    for model in models:
+        findings += [(model.name, f) for look in task.findings for f in look(model)]
+        findings += [(model.name, f) for f in slices.findings.get(model.name, ())]
+    guards = state.options.metrics or task.guarded(first)
+    headline = _headline(guards, models)
+    standings = (standing(model, task.proofs(model, headline)) for model in models)
+    stretches = min((way.size for way in setting.design if way.by_time), default=None)
+    ids = next((cluster_count(state) for way in setting.design if not way.by_time), None)
+    clusters = min(filter(None, (ids, stretches)), default=None)
     slice_measures, slice_differences = slice_records(slices.tables, first.name, for_slices)
     results = Results(
         task=task.name,
@@ -252,7 +274,7 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
         confidence=state.options.confidence,
         weighted=layout.weight is not None,
         unit=task.unit,
-        cluster_unit=task.cluster_unit,
+        cluster_unit=task.cluster_unit if clusters == ids else "period",
         baseline=task.baseline,
         setup=[*_setup(task, setting, state), *left_out, *explored.notes],
         headline=headline,
@@ -262,53 +284,86 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
         about={
             name: metric.description
             for name, metric in setting.metrics.items()
-            if any(name in evaluation.estimates for evaluation in evaluations)
+            if any(name in model.estimates for model in models)
         },
         telling=[*task.extras(layout), *task.telling],
         mistakes=list(listed_mistakes(state.worst, setting)),
         worst_series=state.worst.series if state.worst else (),
-        measures=[row for evaluation in evaluations for row in evaluation.measures.values()],
+        measures=[row for model in models for row in model.measures.values()],
         slice_measures=slice_measures,
-        differences=[
-            paired(later, first, name).record(later.name, first.name, name)
-            for later in evaluations[1:]
-            for name in comparable(later.estimates, first.estimates)
-            if name not in for_slices
-        ],
+        differences=differences,
         slice_differences=slice_differences,
-        flips={
-            s.name: Flips(*map(int, flips)) for s in evaluations[1:] if (flips := s.flips(first))
-        },
-        clusters=min(
-            (w.size if w.by_time else cluster_count(state) for w in setting.design), default=None
-        ),
+        flips={s.name: Flips(*map(int, flips)) for s in models[1:] if (flips := s.flips(first))},
+        clusters=clusters,
         slices=[size for table in slices.tables for size in table.sizes],
         trends=trends(state),
         slice_metrics=[name for name in task.slice_metrics if name in setting.metrics],
-        above_baseline={
-            (evaluation.name, name) for evaluation in evaluations for name in evaluation.beaten
-        },
+        above_baseline={(model.name, name) for model in models for name in model.beaten},
     )
-    results = task.completed(results, evaluations)
+    results = task.completed(results, models)
     if layout.weight_unit != 1:
         results = _in_given_weights(results, layout.weight_unit)
     usual = not state.options.metrics and COST.name not in results.about
-    advice = (usual and task.advice(first)) or chosen_advice(results)
-    return Assessed(task, evaluations, replace(results, advice=advice), findings, slices.tables)
+    advice = (usual and task.advice(first)) or _advice(results)
+    return Assessed(task, models, replace(results, advice=advice), findings, slices.tables)
+
+
+def _advice(results: Results) -> str:
+    """What to quote where the caller chose the metrics or gave costs, or a task does not say."""
+    name = COST.name if COST.name in results.about else results.headline
+    if not (row := results.find(results.models[0].name, name)):
+        return "Quote a metric that every model has."
+    parts = {"its interval": row.low, "its baseline": row.baseline}
+    beside = joined([part for part, number in parts.items() if number is not None])
+    return f"Quote {title(results.about[name])} with {beside or 'the number of rows'}."
+
+
+def _against_best(results: Results, models: Sequence[ModelEvaluation]) -> Iterator[Difference]:
+    name, first, about = results.deciding, models[0], results.about[results.deciding]
+    if not (results.paired and any(gap.metric == name for gap in results.differences)):
+        return
+    values = {m.name: row.value for m in models if (row := results.find(m.name, name))}
+    valued = [model for model in models if values.get(model.name) is not None]
+    ranked = sorted(valued, key=lambda model: badness(about, values[model.name]))
+    unit = first.setting.layout.weight_unit if name == COST.name else 1
+    for model in ranked[1:]:
+        if (best := ranked[0]) is first:
+            gap = results.difference(model.name, name)
+        elif model is first:
+            gap = (gap := results.difference(best.name, name)) and gap.reversed()
+        else:
+            gap = paired(model, best, name, first).record(model.name, best.name, name)
+            gap = _in_weights(gap, _ESTIMATE, unit)
+        if gap:
+            yield simultaneous(gap, len(ranked) - 1, first.setting.level)
+
+
+def _may_have_changed(results: Results, tables: Sequence[SliceTable]) -> bool:
+    """Whether any slice could be one that the opening names. Most reports then make no records."""
+    by_metric = (columns for table in tables for columns in table.differences.values())
+    for gaps in (Comparison(*c[n]) for c in by_metric for n in results.guarded if n in c):
+        clear = gaps.p_value * np.isfinite(gaps.p_value).sum() <= 1 - results.confidence
+        if np.any(clear & (gaps.sign < 0 if results.paired else True)):
+            return True
+    return False
 
 
 def concluded(assessed: Assessed) -> Results:
     """With the opening, and the findings in words."""
-    task, evaluations, results, findings, _ = assessed
-    sentences, leader, *_ = opening(
-        results, evaluations, {s.name: task.in_practice(s) for s in evaluations}
-    )
-    return replace(
+    task, models, results, findings, tables = assessed
+    results = replace(results, deciding=deciding(results))
+    sliced = results.slice_differences
+    results = replace(
         results,
+        against_best=list(_against_best(results, models)),
+        slice_differences=sliced if _may_have_changed(results, tables) else (),
+    )
+    given = {model.name for model in models if model.decides}
+    return replace(
+        opened(results, given, task.in_practice(models[0])),
+        slice_differences=sliced,
         setup=list(dict.fromkeys(results.setup)),
-        answer=sentences[0],
-        conclusion=" ".join(sentences),
-        leader=leader,
+        footer="" if any(finding.advises for _, finding in findings) else results.advice,
         findings=[Remark(finding.code, model, finding.message()) for model, finding in findings],
         highlights=[
             Highlight(group[0][1].code, tuple(m for m, _ in group if m), group[0][1].message())

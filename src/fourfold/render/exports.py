@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 SCHEMA = 1
 
-_WORDS = ("conclusion", "answer", "leader", "advice", "headline", "setup")
+_WORDS = ("conclusion", "answer", "leader", "advice", "headline", "deciding", "setup")
 _FACTS = (
     "task",
     "rows",

@@ -16,10 +16,10 @@ from fourfold.formulas.declaration import ratio
 from fourfold.formulas.label_metrics import f_share, precision_share, recall_share
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.stats.comparisons import badness
 from fourfold.stats.results import Cell, Curve, Measure, Results, SliceSize, Threshold
 from fourfold.tallies.counts import Counts
 from fourfold.tallies.slice_key import Slice
-from fourfold.verdicts.gate import badness
 from fourfold.wording import exact, shortened, shown
 
 OUTCOMES = (("true negatives", "false positives"), ("false negatives", "true positives"))

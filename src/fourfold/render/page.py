@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +14,7 @@ from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.slider import sliders
 from fourfold.render.terminal import to_text
 from fourfold.stats.results import Results
-from fourfold.wording import printable, shown, some
+from fourfold.wording import printable, shown, some, without_flags
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -87,6 +88,13 @@ def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
 
 def to_html(results: Results, *, framed: bool = False) -> str:
     """A whole page. Only its slider, and the searching and sorting of tables, need JavaScript."""
+    results = replace(
+        results,
+        conclusion=without_flags(results.conclusion),
+        setup=[without_flags(" ".join(results.setup))],
+        findings=[f._replace(message=without_flags(f.message)) for f in results.findings],
+        highlights=[f._replace(message=without_flags(f.message)) for f in results.highlights],
+    )
     lookup = Lookup(results)
     drawn, explorers = _pictures(lookup), sliders(lookup)
 

@@ -6,7 +6,7 @@ A difference's p-value, interval and verdict always agree.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,7 +18,7 @@ from fourfold.stats.distributions import normal_quantile, upper_tail
 from fourfold.stats.estimator import PairedNoise
 from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.intervals import NAN, ConfidenceLevel, Estimate
-from fourfold.stats.results import Difference, Verdict, known
+from fourfold.stats.results import Difference, Measure, Standing, Verdict, known
 from fourfold.stats.variance import DesignEffect
 from fourfold.tallies.slice_key import Slice
 
@@ -35,14 +35,42 @@ class Comparison(NamedTuple):
     p_value: Number
     sign: Number
     """1 where the one is clearly better, -1 where it is clearly worse, and else 0."""
+    size_p_value: Number
+    """For a two-sided metric: that the two are as far from its ideal. Otherwise NaN."""
 
     def record(self, model: str, against: str, metric: str, key: Slice | None = None) -> Difference:
         """Of one slice."""
         value, low, high, p_value = map(known, self[:4])
         if low is None or high is None:
             return Difference(model, against, metric, value, None, None, None, "unclear", key)
-        verdict: Verdict = "better" if self.sign > 0 else "worse" if self.sign < 0 else "unclear"
-        return Difference(model, against, metric, value, low, high, p_value, verdict, key)
+        of_size = known(self.size_p_value)
+        neither: Verdict = "unclear" if of_size is None or low <= 0 <= high else "different"
+        verdict: Verdict = "better" if self.sign > 0 else "worse" if self.sign < 0 else neither
+        return Difference(model, against, metric, value, low, high, p_value, verdict, key, of_size)
+
+
+def is_level(one: float, other: float) -> bool:
+    """Equal but for rounding: 4/5 computed in floats must not fail ">=0.8"."""
+    return abs(one - other) <= ROUNDING * abs(other)
+
+
+def badness(about: Description, value: float | None) -> float:
+    """A value on a scale where less is better."""
+    if value is None:
+        return math.nan
+    if about.two_sided:
+        return abs(value - about.ideal)
+    return -value if about.best == "high" else value
+
+
+def lead(about: Description, row: Measure) -> float:
+    """How far a value is on the better side of its baseline, beyond rounding."""
+    ours, theirs = badness(about, row.value), badness(about, row.baseline)
+    return (
+        0.0
+        if abs(ours - theirs) <= 1e-9 * max(abs(theirs), about.bounds[1] == 1)
+        else theirs - ours
+    )
 
 
 def _apart(one: Number, other: Number) -> Number:
@@ -54,16 +82,25 @@ def _apart(one: Number, other: Number) -> Number:
 
 
 def _comparison(
-    metric: Description, value: Number, reach: tuple[Number, Number], p_value: Number, side: Number
+    metric: Description,
+    value: Number,
+    reach: tuple[Number, Number],
+    p_value: Number,
+    total: tuple[Number, Number],
+    level: ConfidenceLevel,
 ) -> Comparison:
-    """`reach` runs towards and away from 0; the values' mean lies on a `side` of the ideal."""
+    """`reach` runs towards and away from 0; `total` is the values' summed excess over the ideal.
+
+    One value is nearer to the ideal than another only if neither that nor their difference is 0,
+    so `total` comes with its p-value.
+    """
+    side = np.sign(total[0]) * (total[1] < 2 * level.tail)
     rising = {"high": 1, "low": -1}.get(metric.best, -side)
     down, up = where(value >= 0, *reach), where(value >= 0, *reach[::-1])
     width = metric.bounds[1] - metric.bounds[0]
     low, high = clip(value - down, -width, width), clip(value + up, -width, width)
-    return Comparison(
-        value, low, high, p_value, rising * np.sign(value) * (magnitude(value) > reach[0])
-    )
+    sign = rising * np.sign(value) * (magnitude(value) > reach[0])
+    return Comparison(value, low, high, p_value, sign, np.maximum(p_value, total[1]))
 
 
 def _noise(
@@ -125,20 +162,19 @@ def paired(
     if anywhere(untested := (p_value != p_value) | (size <= slack)):
         by_variance = 2 * upper_tail(maximum(size - slack, 0.0), variance, noise.freedom)
         p_value = where(untested, by_variance, p_value)
-    total, side = ours.value + theirs.value - 2 * metric.ideal, cast(Number, 0.0)
+    total, total_p_value = ours.value + theirs.value - 2 * metric.ideal, cast(Number, NAN)
     if metric.two_sided:
         both = maximum(2 * (ours.variance + theirs.variance) - noise.variance, 0.0)
-        side = np.sign(total) * (upper_tail(magnitude(total), both, noise.freedom) < level.tail)
+        total_p_value = 2 * upper_tail(magnitude(total), both, noise.freedom)
     near = _near_limit(size, half, noise, p_value, level)
     reach = near + maximum(size - near, 0.0) * (1 - noise.diluted), half
-    if (
-        clustered := borrowed or noise.jackknife or one.jackknife
-    ):  # such a variance has been enlarged to Student's t
+    # A clustered variance has been enlarged to Student's t.
+    if clustered := borrowed or noise.jackknife or one.jackknife:
         score = (
             -normal_quantile(maximum(p_value, 1e-300) / 2) * level.t(clustered.freedom) / level.z
         )
         p_value = 2 * upper_tail(score, 1.0, clustered.freedom)
-    return _comparison(metric, value, reach, p_value, side)
+    return _comparison(metric, value, reach, p_value, (total, total_p_value), level)
 
 
 def unpaired(
@@ -151,10 +187,25 @@ def unpaired(
     )
     down, up = np.hypot(our_down, their_up), np.hypot(our_up, their_down)
     reach = where(value >= 0, down, up), where(value >= 0, up, down)
-    side = 1.0 * (total > np.hypot(our_down, their_down)) - (-total > np.hypot(our_up, their_up))
-    return _comparison(
-        metric, value, reach, 2 * upper_tail(magnitude(value), (reach[0] / level.z) ** 2), side
-    )
+
+    def p_value(estimate: Number, near: Number) -> Number:
+        return 2 * upper_tail(magnitude(estimate), (near / level.z) ** 2)
+
+    near = where(total >= 0, np.hypot(our_down, their_down), np.hypot(our_up, their_up))
+    of_total = p_value(total, near) if metric.two_sided else value * NAN
+    return _comparison(metric, value, reach, p_value(value, reach[0]), (total, of_total), level)
+
+
+def simultaneous(gap: Difference, tests: int, level: ConfidenceLevel) -> Difference:
+    """With the p-value, interval and verdict that hold among so many, by Bonferroni's method."""
+    if gap.value is None or gap.low is None or gap.high is None or gap.p_value is None:
+        return gap
+    wider, p_value = -normal_quantile(level.tail / tests) / level.z, min(1.0, tests * gap.p_value)
+    low, high = (gap.value + wider * (end - gap.value) for end in (gap.low, gap.high))
+    if p_value < 2 * level.tail and not low <= 0 <= high:
+        return gap._replace(low=low, high=high, p_value=p_value)
+    p_value = max(p_value, 2 * level.tail)
+    return gap._replace(low=min(low, 0.0), high=max(high, 0.0), p_value=p_value, verdict="unclear")
 
 
 def comparable(one: Mapping[str, Estimate], other: Mapping[str, Estimate]) -> list[str]:
@@ -171,8 +222,8 @@ def beats_baseline(evaluation: ModelEvaluation, name: str, tries: int = 1) -> bo
     """
     metric, estimate = evaluation.setting.metrics[name], evaluation.estimates[name]
     baseline, high = evaluation.baselines[name], metric.best == "high"
-    lead = (estimate.value - baseline) * (1 if high else -1)
-    if not lead > 1e3 * ROUNDING * (magnitude(baseline) or 1.0):
+    ahead = (estimate.value - baseline) * (1 if high else -1)
+    if not ahead > 1e3 * ROUNDING * (magnitude(baseline) or 1.0):
         return False
     clears = estimate.low > baseline if high else estimate.high < baseline
     if clears and tries == 1:
@@ -187,6 +238,23 @@ def is_inverted(evaluation: ModelEvaluation) -> bool:
     return bool(auc and auc.high < 0.5 and upper_tail(0.5 - auc.value, auc.variance) < SURE)
 
 
-def above_baseline(evaluation: ModelEvaluation) -> set[str]:
-    """The metrics on which the model beats its baseline."""
-    return {name for name in evaluation.estimates if beats_baseline(evaluation, name)}
+def standing(evaluation: ModelEvaluation, proofs: Sequence[Sequence[str]]) -> Standing | None:
+    """Whether a model is of any use: of each group of metrics, it must beat a baseline on one.
+
+    None if it has no baseline to beat.
+    """
+    measures, passed = evaluation.measures, None
+    for group in proofs:
+        rows = [measures[name] for name in group if name in measures]
+        rows = [row for row in rows if row.baseline is not None or row.value is None]
+        won = [row for row in rows if row.metric in evaluation.beaten]
+        won = [
+            row
+            for row in won
+            if len(rows) == 1 or beats_baseline(evaluation, row.metric, len(rows))
+        ]
+        if rows and not won:
+            ahead = [row for row in rows if row.is_ahead(evaluation.setting.metrics[row.metric])]
+            return Standing((ahead or rows)[0], False)
+        passed = passed or next((Standing(row, True) for row in won), None)
+    return passed

@@ -24,7 +24,8 @@ from fourfold.wording import measured
 R = TypeVar("R")
 
 Aim = Literal["cost", "f1", "precision", "recall", "trade-off"]
-Verdict = Literal["better", "worse", "unclear"]
+Verdict = Literal["better", "worse", "unclear", "different"]
+"""A bias is different if it has clearly moved, but not clearly towards 0 or away from it."""
 Outcome = Literal["pass", "fail", "undecided"]
 
 
@@ -119,7 +120,7 @@ class Cell(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """A model's metric minus the first model's, on the same rows."""
+    """A model's metric minus another's."""
 
     model: str
     against: str
@@ -130,6 +131,16 @@ class Difference(NamedTuple):
     p_value: float | None
     verdict: Verdict
     slice: Slice | None = None
+    size_p_value: float | None = None
+    """For a metric such as the bias: the p-value of its being as far from its ideal as before."""
+
+    def reversed(self) -> Difference:
+        value, low, high = (None if end is None else -end for end in self[3:6])
+        opposite: dict[Verdict, Verdict] = {"better": "worse", "worse": "better"}
+        verdict = opposite.get(self.verdict, self.verdict)
+        return Difference(
+            self.against, self.model, self.metric, value, high, low, self.p_value, verdict
+        )
 
 
 class Flips(NamedTuple):
@@ -408,6 +419,15 @@ class DepthCurve(NamedTuple):
     baselines: Sequence[float]
 
 
+Key = tuple[str, str, Slice | None]
+Index = tuple[dict[Key, Measure], dict[Key, Difference]]
+
+
+def _indexed(measures: Iterable[Measure], differences: Iterable[Difference]) -> Index:
+    by_key = {(m.model, m.metric, m.slice): m for m in measures if m.label is None}
+    return by_key, {(gap.model, gap.metric, gap.slice): gap for gap in differences}
+
+
 @dataclass(frozen=True)
 class Results:
     task: TaskName
@@ -423,7 +443,7 @@ class Results:
     confidence: float
     weighted: bool
     headline: str
-    """The metric on which comparisons and gates decide."""
+    """The first of the guarded metrics."""
     about: Mapping[str, Description]
     """The metrics of this report, in the order in which it shows them."""
     measures: Sequence[Measure]
@@ -438,12 +458,25 @@ class Results:
     setup: Sequence[str] = ()
     """Short sentences on what was read and assumed: task, columns, positive class, threshold."""
     answer: str = ""
-    """The first sentence of the conclusion, in plain words."""
+    """The first sentence of the conclusion: one instruction, in plain words."""
     conclusion: str = ""
     leader: str | None = None
     """Of several models, the one that the conclusion recommends."""
+    endorsed: Sequence[str] = ()
+    """The models that the answer says may be put to use; of several, never the first."""
+    deciding: str = ""
+    """The one metric that carries the conclusion: the cost if there is one, or a guarded one."""
+    advised: Mapping[str, Threshold] = field(default_factory=dict)
+    """Per model, the threshold to use. One that has none is to be used as it stands, if at all."""
+    against_best: Sequence[Difference] = ()
+    """On the deciding metric, each other model minus the best, from the runner-up down.
+
+    Intervals, p-values and verdicts allow for how many there are. Empty for runs on different rows.
+    """
     advice: str = ""
     """Which metric to quote, and why."""
+    footer: str = ""
+    """The advice, unless a finding gives it."""
     findings: Sequence[Remark] = ()
     highlights: Sequence[Highlight] = ()
     confusion: Sequence[Cell] = ()
@@ -499,3 +532,40 @@ class Results:
     def metrics(self) -> list[Measure]:
         """Every measure."""
         return [*self.measures, *self.slice_measures]
+
+    @lazy
+    def _overall(self) -> Index:
+        return _indexed(self.measures, self.differences)
+
+    @lazy
+    def _sliced(self) -> Index:
+        return _indexed(self.slice_measures, self.slice_differences)
+
+    @lazy
+    def _slice_rows(self) -> dict[Slice, int]:
+        return {size.slice: size.rows for size in self.slices}
+
+    def find(self, model: str, metric: str, key: Slice | None = None) -> Measure | None:
+        """On all rows, or on one slice."""
+        return (self._sliced if key else self._overall)[0].get((model, metric, key))
+
+    def difference(self, model: str, metric: str, key: Slice | None = None) -> Difference | None:
+        """From the first model."""
+        return (self._sliced if key else self._overall)[1].get((model, metric, key))
+
+    def rows_of(self, model: str, key: Slice | None = None) -> int:
+        """A model's rows, or a slice's in all runs."""
+        return self._slice_rows[key] if key else self.model(model).rows or self.rows
+
+    def model(self, name: str) -> Model:
+        return next(model for model in self.models if model.name == name)
+
+    def has_shifted(self, model: str) -> bool:
+        """Whether a run's rows clearly differ in kind from the first run's."""
+        return any(shift.clear and shift.model == model for shift in self.shifts)
+
+    @property
+    def sample(self) -> tuple[int, str]:
+        """How many independent cases there are in the smallest run, and what one is called."""
+        rows = min(model.rows or self.rows for model in self.models)
+        return (self.clusters, self.cluster_unit) if self.clusters else (rows, self.unit)

@@ -67,7 +67,7 @@ class Binary(SingleLabel):
         *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "npv", "f1"),
         *("mcc", "kappa", "roc_auc", "average_precision", "log_loss", "brier", "ece"),
     )
-    guards = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
+    guards = ("roc_auc", "balanced_accuracy", "log_loss")
     slice_metrics = ("flagged", "recall", "false_alarm_rate")
     telling = ("recall", "precision", "accuracy", "specificity", "f1")
 

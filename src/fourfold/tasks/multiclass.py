@@ -54,7 +54,7 @@ class Multiclass(SingleLabel):
         *("f1_weighted", "mcc", "kappa", "roc_auc", "log_loss", "brier", "top_k_accuracy"),
         "ece",
     )
-    guards: ClassVar[Sequence[str]] = ("roc_auc", "balanced_accuracy", "accuracy", "log_loss")
+    guards: ClassVar[Sequence[str]] = ("roc_auc", "balanced_accuracy", "log_loss")
     telling: ClassVar[Sequence[str]] = ("accuracy", "f1_macro")
     data_findings: DataFindings[ClassifierEvaluation] = (*SingleLabel.data_findings, looks_ordinal)
 

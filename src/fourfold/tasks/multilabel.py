@@ -111,7 +111,7 @@ class Multilabel(Classification):
         *("accuracy", "precision_macro", "recall_macro", "f1_macro", "f1_weighted"),
         *("roc_auc", "log_loss", "brier"),
     )
-    guards = ("roc_auc", "f1_macro", "accuracy", "log_loss")
+    guards = ("roc_auc", "f1_macro", "log_loss")
     error_name = "tags"
     telling = ("accuracy", "f1_macro")
     data_findings = (findings.few_in_class, findings.few_clusters)

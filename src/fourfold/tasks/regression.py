@@ -135,6 +135,7 @@ def no_better_than_a_constant(evaluation: ModelEvaluation) -> Iterator[Finding]:
 @dataclass(frozen=True)
 class OutliersDominate(Finding):
     code = "outliers-dominate"
+    advises = True
     mae: float
     rmse: float
     worst: float
@@ -144,7 +145,7 @@ class OutliersDominate(Finding):
             f"RMSE ({number(self.rmse)}) is {self.rmse / self.mae:.1f} times MAE "
             f"({number(self.mae)}): a few outliers, up to {number(self.worst)}, drive RMSE and R², "
             "and such heavy tails make their intervals less reliable. Look at those rows, and "
-            "prefer MAE."
+            "quote MAE too."
         )
 
 
@@ -193,19 +194,13 @@ class Regression(Task[ModelEvaluation]):
     evaluation = ModelEvaluation
     offers: ClassVar[tuple[Need, ...]] = ("quantities",)
     metrics: ClassVar[Sequence[str]] = (
-        "mae",
-        "rmse",
-        "r2",
-        "max_error",
-        "bias",
-        "mape",
-        "wape",
-        "median_ae",
+        *("rmse", "mae", "r2", "max_error"),
+        *("bias", "mape", "wape", "median_ae"),
     )
-    guards = ("mae", "rmse")
+    guards = ("rmse", "mae", "bias")
     baseline = "a constant guess"
     error_name = "misses"
-    telling = ("bias", "wape")
+    telling: ClassVar[Sequence[str]] = ("mae", "bias", "wape")
     data_findings: DataFindings[ModelEvaluation] = (zero_targets, few_rows, few_clusters)
     findings: Sequence[Callable[[ModelEvaluation], Iterable[Finding]]] = (
         no_better_than_a_constant,
@@ -268,7 +263,7 @@ class Regression(Task[ModelEvaluation]):
 
     def proofs(self, evaluation: ModelEvaluation, headline: str) -> Sequence[Sequence[str]]:
         # The true mean of sparse counts loses to all zeros on MAE, yet no forecast is better.
-        return [self.guards if headline in self.guards else [headline]]
+        return [["rmse", "mae"] if headline in ("rmse", "mae") else [headline]]
 
     def trials(self, slices: Partition, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
         return slices.quantities(evaluation)
@@ -294,9 +289,7 @@ class Regression(Task[ModelEvaluation]):
         if not {"mae", "wape", "bias"} <= evaluation.estimates.keys():
             return None
         mae, wape, bias = (evaluation.measures[name] for name in ("mae", "wape", "bias"))
-        relative = (
-            "" if wape.value is None else f", or {percent(wape.value)} of actual values (WAPE),"
-        )
+        relative = "" if wape.value is None else f", or {percent(wape.value)} of actual values,"
         lean, share = "show no clear over- or under-forecasting", _share_of_total(evaluation)
         if bias.value and not (bias.low or 0) <= 0 <= (bias.high or 0):
             by = (

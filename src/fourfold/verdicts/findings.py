@@ -12,13 +12,23 @@ import numpy as np
 
 from fourfold.columns.coded import Label
 from fourfold.errors import listed, option, quoted
-from fourfold.findings import FEW_CLUSTERS, FEW_IN_CLASS, FEW_ROWS, SURE, Finding
+from fourfold.findings import FEW_CLUSTERS, FEW_IN_CLASS, FEW_ROWS, SURE, VERY_FEW_CLUSTERS, Finding
 from fourfold.formulas.declaration import Description
 from fourfold.stats.comparisons import is_inverted
 from fourfold.stats.distributions import chi_square_tail
 from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.stats.results import Measure
-from fourfold.wording import count, exact, measured, percent, plural, shown, some, title
+from fourfold.wording import (
+    at_threshold,
+    count,
+    exact,
+    measured,
+    percent,
+    plural,
+    shown,
+    some,
+    title,
+)
 
 
 @dataclass(frozen=True)
@@ -44,10 +54,10 @@ class FewClusters(Finding):
     clusters: int
 
     def message(self) -> str:
-        return (
-            f"The rows come from only {plural(self.clusters, 'cluster')}, so intervals are wide "
-            "and rough: add more clusters."
-        )
+        how = "so intervals are wide and rough"
+        if self.clusters < VERY_FEW_CLUSTERS:
+            how = "which can tell very little: only a huge difference could be clear"
+        return f"The rows come from only {plural(self.clusters, 'cluster')}, {how}. Add more."
 
 
 def few_clusters(models: Sequence[ModelEvaluation]) -> Iterator[Finding]:
@@ -80,6 +90,7 @@ def few_in_class(models: Sequence[ClassifierEvaluation]) -> Iterator[Finding]:
 @dataclass(frozen=True)
 class Imbalanced(Finding):
     code = "imbalanced"
+    advises = True
     common: Label
     common_share: float
     rare: Label
@@ -89,7 +100,7 @@ class Imbalanced(Finding):
         return (
             f"Class {shown(self.common)} is {percent(self.common_share)} of the rows and class "
             f"{shown(self.rare)} only {percent(self.rare_share)}, so accuracy mostly reflects the "
-            "common class. Do not quote it alone."
+            "common class. Quote precision and recall, never accuracy alone."
         )
 
 
@@ -159,7 +170,7 @@ def not_beaten(
     measure, about = model.measures[name], model.setting.metrics[name].description
     untestable = measure.low is None and measure.is_ahead(about)
     # Where the truth never varies, no model could beat a constant.
-    if not untestable and measure.baseline != about.bounds[about.best == "high"]:
+    if not untestable and measure.baseline != about.ideal:
         use = next((use for other, use in (uses or {}).items() if other in model.beaten), None)
         yield NoBetterThanBaseline(about, measure, baseline, use, explains)
 
@@ -171,22 +182,20 @@ def _threshold_to_blame(model: ClassifierEvaluation) -> tuple[str | None, bool]:
     counts, rows, threshold = model.tallied.counts, model.tallied.row_counts, model.output.threshold
     asked = model.setting.options.threshold_of(model.name) is not None
     rare, auc = int(counts.actual[:2].argmin()), model.estimates["roc_auc"].value
+    hits, actual = rows.hits[rare], rows.actual[rare]
+    share = "none" if not hits else "all" if hits == actual else count(hits)
+    share += f" of the {plural(actual, 'positive' if rare else 'negative')}"
     if counts.predicted[rare] <= (0 if asked else counts.actual[rare] / 2):
         what = "the threshold behind its predictions"
         if threshold is not None:
             what = f"the {'default ' * (not asked)}threshold of {exact(threshold)}"
         ranks = f"ranks {'well' if auc >= 0.7 else 'better than chance'} (ROC AUC {auc:.3f})"
-        return f"The model {ranks}, but {what} is too {'high' if rare else 'low'} for it.", True
+        why = f"{what} is too {'high' if rare else 'low'} for it"
+        return f"The model finds {share}, yet it {ranks}: {why}.", True
     if not rare or counts.hits.sum() > counts.actual.max():
         return None, False
-    hits, positives = rows.hits[1], rows.actual[1]
-    share = "none" if not hits else "all" if hits == positives else count(hits)
-    price = f"finding {share} of the {plural(positives, 'positive')}{_at(threshold)}"
+    price = f"finding {share}{at_threshold(threshold)}"
     return f"That is the price of {price}: judge it by recall and precision.", False
-
-
-def _at(threshold: float | None) -> str:
-    return "" if threshold is None else f" at threshold {exact(threshold)}"
 
 
 def no_better_than_one_answer(model: ClassifierEvaluation) -> Iterator[Finding]:
@@ -221,8 +230,8 @@ class NeverPredicted(Finding):
         noun, owner = ("class", "its") if len(self.classes) == 1 else ("classes", "their")
         step = "Check that it was trained on such rows, and can give that answer."
         return (
-            f"The model never predicts {noun} {some(self.classes)}{_at(self.threshold)}, so it "
-            f"misses {owner} {plural(self.rows, 'row')}. "
+            f"The model never predicts {noun} {some(self.classes)}{at_threshold(self.threshold)}, "
+            f"so it misses {owner} {plural(self.rows, 'row')}. "
             + (f"Try a {self.move} threshold." if self.move else step)
         )
 
@@ -281,8 +290,8 @@ class UnknownLabels(Finding):
         if self.misspelling:
             step = (
                 f"Letter case or punctuation alone explains {plural(self.misspelt_rows, 'row')} "
-                f"({' for '.join(map(quoted, self.misspelling))}): "
-                f"pass {option('normalize', 'case,punctuation')}."
+                f"({' for '.join(map(quoted, self.misspelling))}). "
+                f"Pass {option('normalize', 'case,punctuation')}."
             )
         return (
             f"In {plural(self.rows, 'row')} ({percent(self.share)}) the prediction is not a true "

@@ -1,51 +1,38 @@
-"""What to do: is it any good, which model, at which threshold, and what does that save?
+"""What to do: is the model any good, which model, at which threshold, and what does that save?
 
-The gate's own tests decide, so that a report never recommends what its rules would refuse.
+The first sentence is one instruction, and one metric carries the figures after it. The judgements
+of `no-regression` and `beats-baseline` decide, so that the opening and the gate agree.
 """
 
 from __future__ import annotations
 
 import math
-import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
-from fourfold.columns.coded import Label
-from fourfold.findings import SURE
-from fourfold.formulas.declaration import Description
-from fourfold.stats.comparisons import paired, unpaired
+from fourfold.stats.comparisons import badness, lead
 from fourfold.stats.costs import COST
-from fourfold.stats.evaluation import ModelEvaluation
-from fourfold.stats.results import Measure, Results, Threshold
-from fourfold.verdicts.gate import (
-    ANSWERED,
-    Change,
-    Judged,
-    badness,
-    changes,
-    lead,
-    leading,
-    margin,
-    overall,
-    regressions,
-    rows_needed,
-    rows_of,
-    shortfall,
-    within_interval,
-)
+from fourfold.stats.results import Check, Results, Standing, Threshold
+from fourfold.tallies.slice_key import Slice
+from fourfold.verdicts import gate
+from fourfold.verdicts.gate import Change
 from fourfold.wording import (
-    apart,
-    count,
+    at_threshold,
     exact,
+    joined,
     measured,
     number,
     percent,
     plural,
+    several,
     shortened,
     shown,
     some,
     title,
+    where,
 )
 
 SLIGHT = 0.1
@@ -54,685 +41,507 @@ BETTER_F1 = 0.05
 """What another threshold must gain, beyond its noise, before the usual one is called poor."""
 NEARLY_ALL = 0.9
 """A threshold that flags more of the rows is not worth recommending."""
+_NAMED = 3  # slices
 
-Worth = Literal["good", "slight", "unsure", "none", "worse", "undefined", "unknown"]
+Worth = Literal["good", "slight", "only scores", "unsure", "none", "undefined", "unknown"]
 """A model against doing without one. It is unknown where there is no baseline."""
-_USELESS = ("unsure", "none", "worse")
 
 
-class Opening(NamedTuple):
-    facts: Sequence[str]
-    """One for each sentence. The first is the answer."""
-    leader: str | None = None
-    featured: str | None = None
-    settled: bool = False
+def _ranks_well(results: Results, model: str) -> bool:
+    name = results.headline
+    return "ranking" in results.about[name].needs and (model, name) in results.above_baseline
 
 
-class _Model:
-    """What there is to say about one model."""
+def deciding(results: Results) -> str:
+    """The metric that carries the opening. For one model it is what `beats-baseline` goes by."""
+    first, *later = results.models
+    if not first.rows and all(results.find(model.name, COST.name) for model in results.models):
+        return COST.name
+    standing = (
+        None if later or _ranks_well(results, first.name) else results.standings.get(first.name)
+    )
+    return standing.measure.metric if standing else gate.leading(results)
 
-    def __init__(self, results: Results, subject: ModelEvaluation, priced: bool) -> None:
-        self.results, self.name, self.priced = results, subject.name, priced
-        self.measures = {m: row for (own, m), row in overall(results).items() if own == self.name}
-        self.given = subject.decides
-        self.threshold = subject.output.threshold
-        self.points = {row.rule: row for row in results.thresholds if row.model == self.name}
-        self.standing = results.standings.get(self.name)
-        self.cost = next((row for row in results.costs if row.model == self.name), None)
-        main = self.standing.measure if self.standing else self.measures[results.headline]
-        self.measure = self.measures[COST.name] if priced else main
-        self.about, self.rows = results.about[self.measure.metric], rows_of(results, self.name)
 
-    def _beats(self, metric: str) -> bool:
-        return (self.name, metric) in self.results.above_baseline
+def _cannot_tell(results: Results, what: str, needed: int | None) -> str:
+    size, unit = results.sample
+    these = f"this one {unit}" if size == 1 else f"these {plural(size, unit)}"
+    return f"{these} cannot tell {what}" + (f"; about {needed:,} would" if needed else "")
+
+
+class _Candidate:
+    """One model against doing without one. `given` says whether its decisions were given."""
+
+    def __init__(self, results: Results, name: str, called: str, given: bool) -> None:
+        self.results, self.name, self.called, self.given = results, name, called, given
+        self.about, self.threshold = results.about[results.deciding], results.model(name).threshold
+        self.points = {point.rule: point for point in results.thresholds if point.model == name}
+        self.targets = [self.points[aim] for aim in ("precision", "recall") if aim in self.points]
+        self.priced, measure = results.deciding == COST.name, results.find(name, results.deciding)
+        assert measure
+        deciding = Standing(measure, (name, measure.metric) in results.above_baseline)
+        self.standing = deciding if self.priced else results.standings.get(name, deciding)
+        same = self.standing.measure.metric == measure.metric
+        self.measure, self.beats = self.standing if same else deciding
+        self.worth = self._worth()
+        self.usable = self.worth not in ("unsure", "none")
+        self.advised = self._advised() if self.usable else None
 
     @property
-    def _one_truth(self) -> bool:
+    def one_truth(self) -> bool:
         """Whether the truth never varies, which makes a constant perfect."""
         if self.results.positive is not None:
             return self.results.rarest == 0
-        rows = (row for row in self.measures.values() if row.metric != COST.name)
-        return any(shortfall(self.results.about[row.metric], row.baseline) == 0 for row in rows)
+        metrics = (about for about in self.results.about.values() if about.name != COST.name)
+        rows = ((about, self.results.find(self.name, about.name)) for about in metrics)
+        return any(
+            row and row.baseline == about.ideal and not about.two_sided for about, row in rows
+        )
 
-    @property
-    def _gain(self) -> tuple[float, float]:
-        """The share of the way from the baseline to a perfect value, and the most it could be."""
-        about, row = self.about, self.measure
-        hoped = row._replace(value=row.high if about.best == "high" else row.low)
-        ahead, most = lead(about, row), math.inf if hoped.value is None else lead(about, hoped)
-        way = shortfall(about, row.baseline)
-        if math.isinf(way):  # with no perfect value, nothing says that a lead is slight
-            way = abs(ahead)
-        return (ahead / way, most / way) if way else (0.0, 0.0)
-
-    @property
-    def worth(self) -> Worth:
-        row = self.measure
-        if row.value is None or (self._one_truth and not self.priced):
+    def _worth(self) -> Worth:
+        row, beats = self.standing
+        if row.value is None or (self.one_truth and not self.priced):
             return "undefined"
         if row.baseline is None:
             return "unknown"
-        gain, most = self._gain
-        if self.standing.beats if self.standing and not self.priced else self._beats(row.metric):
-            return "good" if self.priced or gain >= SLIGHT else "slight"
-        if self.priced:
-            # A cheapest threshold that is an end of the scale does what the constant does.
-            idle = not self.given and (best := self.points.get("cost")) and best.flagged in (0, 1)
-            same = not gain and row.low is not None
-            return "none" if idle or same else "worse" if most < 0 else "unsure"
-        return "worse" if most < 0 else "unsure" if gain > 0 and most >= SLIGHT / 2 else "none"
+        about = self.results.about[row.metric]
+        ahead, hoped = lead(about, row), row.high if about.best == "high" else row.low
+        way = gate.shortfall(self.results, about, row._replace(value=row.baseline))
+        slight = SLIGHT * way * (math.isfinite(about.ideal) and not self.priced)
+        if beats:
+            return "good" if ahead >= slight else "slight"
+        if _ranks_well(self.results, self.name) and not self.priced:
+            return "only scores"
+        most = math.inf if hoped is None else lead(about, row._replace(value=hoped))
+        return "unsure" if ahead > 0 and most >= slight / 2 else "none"
 
-    @property
-    def needed(self) -> int | None:
-        """The rows that would show its lead over the baseline."""
-        row, ahead = self.measure, lead(self.about, self.measure)
-        end = row.low if self.about.best == "high" else row.high
-        if not ahead > 0 or end is None or row.value is None:
-            return None
-        return rows_needed(self.rows, ahead, abs(row.value - end))
-
-    @property
-    def rival(self) -> str:
-        """What one would do without a model."""
-        if not self.priced or self.cost is None:
-            return self.results.baseline
-        if self.cost.flag_all is None or self.cost.flag_none is None:
-            return _always(label=self.cost.constant_label)
-        return (
-            "flagging every row" if self.cost.flag_all < self.cost.flag_none else "flagging nothing"
-        )
-
-    @property
-    def only_scores_are_good(self) -> bool:
-        """Whether it is the given decisions that fail, beside a headline metric that does not."""
-        headline = self.results.headline
-        ranks = "ranking" in self.results.about[headline].needs and self._beats(headline)
-        return ranks and not self.priced and self.worth in _USELESS
-
-    def _better_threshold(self) -> Threshold | None:
-        """The best balance, if the model has no threshold or one that is clearly off it."""
+    def _advised(self) -> Threshold | None:
+        """The cheapest threshold, a target's, or the best F1's where the usual one is poor."""
+        if self.priced or "labels" in self.about.needs:  # such figures are of other decisions
+            return self.points.get("cost") if self.priced and not self.given else None
+        if self.targets:
+            return next((point for point in self.targets if point.threshold is not None), None)
         best = self.points.get("f1")
         if best is None or best.f1 is None or (best.flagged or 0) > NEARLY_ALL:
             return None
-        if self.threshold is None:
-            return best if self.only_scores_are_good or not self.given else None
+        if self.given or self.threshold is None:
+            return best if self.worth == "only scores" or not self.given else None
         curve = next(curve for curve in self.results.curves if curve.model == self.name)
         at = int((curve.thresholds >= self.threshold).sum()) - 1
         now = 2 * curve.tp[at] / (curve.tp[at] + curve.fp[at] + curve.tp[-1])
-        positives = self.rows * curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
-        poor = best.f1 - now > BETTER_F1 + 0.5 / math.sqrt(positives)
-        return best if self.only_scores_are_good or (poor and not self.given) else None
+        positives = self.results.rows_of(self.name) * curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
+        return best if best.f1 - now > BETTER_F1 + 0.5 / math.sqrt(positives) else None
 
-    @property
-    def aims(self) -> list[Threshold]:
-        """The thresholds to recommend: for what the caller asked, or else for a balance."""
-        if asked := [self.points[r] for r in ("precision", "recall") if r in self.points]:
-            return asked
-        useful = self.worth in ("good", "slight") or self.only_scores_are_good
-        best = self._better_threshold() if useful and not self.priced else None
-        return [best] if best else []
+    def move(self) -> str | None:
+        """Take up a threshold that clearly costs less than both the given decisions and no model.
 
-    @property
-    def tuned(self) -> Threshold | None:
-        """The threshold at which its cost was judged, if the report chose one."""
-        return self.points.get("cost") if self.priced and not self.given else None
-
-    @property
-    def cheaper(self) -> Threshold | None:
-        """A threshold that clearly costs less than both the given decisions and no model."""
-        point, now = self.points.get("cost"), (self.measure.value, self.measure.baseline)
+        Returns the instruction to do so, if there is such a threshold.
+        """
+        point, row = self.points.get("cost"), self.measure
         if not (self.priced and self.given and point) or point.threshold is None:
             return None
-        high = point.held_out_high
-        clear = high is not None and all(high < other for other in now if other is not None)
-        return point if clear else None
+        cost, low, high = point.held_out_cost, point.held_out_low, point.held_out_high
+        if cost is None or high is None or not high < min(row.value or 0, row.baseline or 0):
+            return None
+        self.about = replace(self.about, title="Cost expected on new rows")
+        self.advised, self.measure = point, row._replace(value=cost, low=low, high=high)
+        self.worth, self.usable = "good", True
+        given = (
+            "the given predictions"
+            if self.threshold is None
+            else f"threshold {exact(self.threshold)}"
+        )
+        saving = f"saves about {number((row.value or 0) - cost)} over {given}"
+        return f"Use {self.called}{self.at}: on this many rows that {saving}."
 
-    def answer(self) -> str:
-        worth = self.worth
-        if point := self.cheaper:
-            saving = (self.measure.value or 0) - (point.held_out_cost or 0)
-            name = self.name if len(self.results.models) > 1 else None
-            return _move(model=name, point=point, saving=saving, now=self.threshold)
+    @property
+    def at(self) -> str:
+        return at_threshold(self.advised and self.advised.rounded)
+
+    @property
+    def without(self) -> tuple[str, str]:
+        """What one would do without a model: its name, and with costs the instruction to do it."""
+        cost = next((row for row in self.results.costs if row.model == self.name), None)
+        if not self.priced or cost is None:
+            return self.results.baseline, ""
+        if cost.flag_all is None or cost.flag_none is None:
+            label = shown(cost.constant_label)
+            return f"always answering {label}", f"Always answer {label}"
+        what = "every row" if cost.flag_all < cost.flag_none else "nothing"
+        return f"flagging {what}", f"Flag {what}"
+
+    def instruction(self) -> str:
+        """For a report on this model alone."""
+        about, row, worth, threshold = self.about, self.measure, self.worth, self.threshold
+        (baseline, do_without), rows = self.without, several(self.results.unit)
         if worth == "undefined":
-            return _undefined(one_truth=self._one_truth)
+            why = (
+                "the truth is the same on all" if self.one_truth else "its main metric has no value"
+            )
+            return f"Score other {rows}: {self.called} cannot be judged on these, as {why}."
         if worth == "unknown":
-            return _value(about=self.about, measure=self.measure)
-        if self.only_scores_are_good:
-            return _only_scores(threshold=self.threshold)
-        if self.priced and worth == "good":
-            saving = lead(self.about, self.measure)
-            return _saves(saving=saving, rival=self.rival, point=self.tuned)
-        numbers: Any = {
-            "worth": worth,
-            "rival": self.rival,
-            "rows": self.rows,
-            "needed": self.needed,
-        }
+            return f"Expect the model's {title(about)} to be {row.worded(about)} on such {rows}."
+        if self.priced and self.usable:
+            saving = f"saves about {number(lead(about, row))} over {baseline}"
+            return f"Use the model{self.at}: on this many {rows} it {saving}."
         if self.priced:
-            return _no_saving(**numbers)
-        balance = next((aim for aim in self.aims if aim.rule == "f1"), None)
-        return _worth(instead=balance, usual=self.threshold, **numbers)
-
-    def account(self, practice: str | None, named: bool) -> Iterator[str]:
-        """The figures behind the answer."""
-        worth, model = self.worth, self.name if named else None
-        numbers: Any = {
-            "model": model,
-            "about": self.about,
-            "measure": self.measure,
-            "rival": self.rival,
-        }
-        if self.priced:
-            yield _bill(point=self.tuned, **numbers)
-        elif worth != "undefined" and (named or worth != "unknown"):
-            row_by_row = worth in ("good", "slight") and within_interval(self.measure)
-            yield _evidence(worth=worth, row_by_row=row_by_row, **numbers)
-        aims = self.aims
-        if aims and not self.given and self.threshold is not None and practice:
-            yield _at(threshold=self.threshold, practice=practice)
-        elif practice and not self.tuned:
-            yield practice
-        if (point := self.tuned) and worth == "good":
-            aims = [point, *aims]
-        yield from (_threshold(point=point) for point in aims)
-        if point := self.cheaper:
-            yield _cheaper(point=point)
-
-
-class _Duel(NamedTuple):
-    """A later model against the first."""
-
-    model: str
-    main: Change
-    """On the metric that decides."""
-    gains: Sequence[Change]
-    """Where it is clearly better, and by enough to matter."""
-    losses: Sequence[Judged]
-    """What keeps it from passing `no-regression`."""
-    margin: float
-
-    @property
-    def wins(self) -> bool:
-        if self.main.about.name == COST.name and self.main.verdict != "unclear":
-            hides = any(loss.change.about is ANSWERED for loss in self.losses)
-            return self.main.verdict == "better" and not hides
-        return bool(self.gains) and not self.losses
-
-    @property
-    def loses(self) -> bool:
-        if self.main.about.name == COST.name and self.main.verdict == "worse":
-            return True
-        return not self.gains and any(loss.outcome == "fail" for loss in self.losses)
-
-    @property
-    def doubted(self) -> Change:
-        """What more rows would have to settle."""
-        return self.losses[0].change if self.losses else self.main
-
-    @property
-    def is_equal(self) -> bool:
-        """Whether the rows rule out a difference that would matter."""
-        gap, room = self.main.gap, self.margin
-        if self.losses or gap is None or gap.low is None or gap.high is None:
-            return False
-        return -room <= gap.low and gap.high <= room
-
-
-def _duel(results: Results, own: _Model, deciding: str) -> _Duel:
-    model = own.name
-    (main,) = changes(results, model, [deciding])
-    judged = regressions(results, model)
-    gains = [
-        change
-        for change, _, allowed in judged
-        if change.verdict == "better"
-        and change.about is not ANSWERED
-        and (
-            change.about.name in (deciding, leading(results))
-            or -change.drop - change.doubt > allowed
-        )
-    ]
-    losses = [each for each in judged if each.outcome != "pass"]
-    if losses and own.worth in _USELESS:  # what a model of no use gains makes up for nothing
-        gains = []
-    return _Duel(model, main, gains, losses, margin(results, main.about, main.theirs))
-
-
-def _reasons(results: Results, duel: _Duel) -> Iterator[str]:
-    """What the verdict on one metric would hide."""
-    model, main = duel.model, duel.main
-    if gains := [change.about for change in duel.gains if main.verdict != "better"]:
-        yield _also(model=model, verdict="better", on=gains, but=True)
-    rows = [row for row in results.differences if row.model == model and row.verdict == "worse"]
-    sure = any(row.p_value is not None and row.p_value < SURE for row in rows)
-    lost = {loss.change.about.name for loss in duel.losses}
-    if main.verdict != "worse" and (sure or lost.intersection(row.metric for row in rows)):
-        worse = [
-            results.about[row.metric] for row in sorted(rows, key=lambda r: r.metric not in lost)
-        ]
-        yield _also(model=model, verdict="worse", on=worse, but=not gains)
-    setbacks = [loss.change for loss in duel.losses]
-    if blanks := next((change for change in setbacks if change.about is ANSWERED), None):
-        yield _blanks(model=model, first=main.theirs.model, change=blanks)
-    elif (
-        setbacks and setbacks[0] != main and setbacks[0].verdict != "worse" and setbacks[0].drop > 0
-    ):
-        yield _doubt(model=model, change=setbacks[0])
-
-
-def _choice(results: Results, models: Mapping[str, _Model], duels: Sequence[_Duel]) -> Opening:
-    """The answer for several models, given from the best to the worst."""
-    first = results.models[0].name
-    others, own = [duel.model for duel in duels], models[first]
-    useful = [name for name, model in models.items() if model.worth not in _USELESS]
-    # Where the truth never varies nothing beats a constant, but one model can still beat another.
-    tied = (
-        not any(duel.gains or duel.losses for duel in duels) or duels[0].main.theirs.value is None
-    )
-    if tied and all(model.worth == "undefined" for model in models.values()):
-        return Opening([_all_undefined(own._one_truth)])
-    if not useful and not any(model.only_scores_are_good for model in models.values()):
-        best = next(iter(models.values()))
-        if movable := next((model for model in models.values() if model.cheaper), None):
-            return Opening([movable.answer()], featured=movable.name)
-        unsure = any(model.worth == "unsure" for model in models.values())
-        numbers: Any = {"models": len(models), "rival": best.rival, "priced": best.priced}
-        return Opening([_none(unsure=unsure, rows=results.rows, **numbers)])
-    if won := next((duel for duel in duels if duel.wins and duel.model in useful), None):
-        chosen = models[won.model]
-        saving = -won.main.drop if chosen.priced and won.main.verdict == "better" else None
-        numbers = {"saving": saving, "point": chosen.tuned, "only_cost": bool(won.losses)}
-        return Opening([_switch(model=won.model, first=first, **numbers)], won.model)
-    if all(duel.loses for duel in duels):
-        numbers = {
-            "first": first,
-            "models": others,
-            "point": own.tuned,
-            "useful": first in useful,
-        }
-        return Opening([_keep(**numbers)], first if first in useful else None)
-    duel = next(duel for duel in duels if not duel.loses)
-    pair: Any = {"model": duel.model, "first": first}
-    if duel.gains:
-        return Opening([_mixed(models=len(models), useful=duel.model in useful, **pair)])
-    if duel.is_equal and first in useful:
-        return Opening([_equal(**pair)], first)
-    change = duel.doubted
-    if change.ours.value is None and first in useful:
-        return Opening([_unjudged(**pair)], featured=first)
-    numbers = {
-        "rows": results.rows,
-        "needed": rows_needed(results.rows, change.drop, change.doubt),
-        "looks_worse": bool(duel.losses) and change.drop > 0,
-    }
-    return Opening(
-        [_unsure(keep=first in useful, **pair, **numbers)],
-        featured=first if first in useful else None,
-    )
-
-
-def _change(results: Results, duels: Sequence[_Duel]) -> Opening:
-    """The answer for runs on different rows, where no choice is to be made."""
-    duel = duels[0]
-    how = "equal" if duel.is_equal else "unsure"
-    if duel.gains or duel.loses:
-        how = "worse" if duel.loses else "better" if duel.wins else "mixed"
-    answer = _changed(
-        model=duel.model,
-        first=results.models[0].name,
-        how=how,
-        shifted=any(shift.clear and shift.model == duel.model for shift in results.shifts),
-        needed=rows_needed(results.rows, duel.doubted.drop, duel.doubted.doubt),
-    )
-    return Opening([answer], settled=how in ("better", "worse"))
-
-
-def _runner_up(
-    results: Results,
-    best: ModelEvaluation,
-    second: ModelEvaluation,
-    first: ModelEvaluation,
-    name: str,
-) -> str:
-    """A test between the two best values holds its level, though they were picked by those."""
-    names, about, measures = (best.name, second.name), results.about[name], overall(results)
-    gaps = (row for row in results.differences if {row.model, row.against} == set(names))
-    gap = next((row for row in gaps if row.metric == name), None)
-    if gap is None and any(measures[own, name].low is not None for own in names):
-        ends = best.estimates[name], second.estimates[name]
-        gap = (
-            paired(best, second, name, first)
-            if results.paired
-            else unpaired(about, *ends, best.setting.level)
-        ).record(*names, name)
-    return _runner_up_words(
-        model=best.name,
-        other=second.name,
-        about=about,
-        values=tuple(measures[own, name].value for own in names),
-        clear=gap is not None and gap.verdict != "unclear",
-    )
-
-
-def chosen_advice(results: Results) -> str:
-    """What to quote where the caller chose the metrics, or gave costs."""
-    name = COST.name if COST.name in results.about else results.headline
-    row = overall(results).get((results.models[0].name, name))
-    if row is None:
-        return "Quote a metric that every model has."
-    about = results.about[row.metric]
-    return _chosen(about=about, interval=row.low is not None, baseline=row.baseline is not None)
-
-
-def opening(
-    results: Results, subjects: Sequence[ModelEvaluation], practice: Mapping[str, str | None]
-) -> Opening:
-    """`practice` says what each model does in the reader's own terms."""
-    measures, names = overall(results), [subject.name for subject in subjects]
-    if any((name, results.headline) not in measures for name in names):
-        return Opening(
-            ["The models cannot be compared: give each of them predictions, or each scores."]
-        )
-    priced = results.paired and all((name, COST.name) in measures for name in names)
-    deciding = COST.name if priced else leading(results)
-    about = results.about[deciding]
-
-    def place(subject: ModelEvaluation) -> float:
-        bad = badness(about, measures[subject.name, deciding].value)
-        return math.inf if math.isnan(bad) else bad
-
-    ranked = sorted(subjects, key=place)
-    models = {subject.name: _Model(results, subject, priced) for subject in ranked}
-    if len(names) == 1:
-        (model,) = models.values()
-        return Opening([model.answer(), *model.account(practice[model.name], named=False)])
-    duels = [_duel(results, own, deciding) for own in models.values() if own.name != names[0]]
-    if not results.paired:  # the worst news leads
-        duels.sort(key=lambda duel: (not duel.loses, not duel.losses))
-    (answer,), leader, featured, settled = (
-        _choice(results, models, duels) if results.paired else _change(results, duels)
-    )
-    others, mains = [duel.model for duel in duels], [duel.main for duel in duels]
-    facts = [answer, _against_first(models=others, changes=mains, first=names[0])]
-    said = leader is not None or settled
-    if said and len(duels) == 1 and mains[0].verdict != "unclear":
-        facts[1] = _values(model=others[0], change=mains[0], first=names[0])
-    if all(place(subject) == math.inf for subject in subjects):
-        del facts[1]  # there are no values to compare
-    if len(names) > 2 and place(ranked[1]) < math.inf:
-        facts.append(_runner_up(results, ranked[0], ranked[1], subjects[0], deciding))
-    # The best of the others needs a reason for being passed over, and the chosen one its caveats.
-    for duel in duels:
-        if duel is duels[0] or duel.model == leader:
-            facts += _reasons(results, duel)
-    main = models[leader or featured or (ranked[0].name if results.paired else duels[0].model)]
-    sentences = [*facts, *main.account(practice[main.name], named=True)]
-    short = dict(zip(names, shortened([shown(n, sys.maxsize) for n in names], 32), strict=True))
-    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return Opening([re.sub(pattern, lambda m: short[m[0]], text) for text in sentences], leader)
-
-
-def _chosen(about: Description, interval: bool, baseline: bool) -> str:
-    beside = ["its interval"] * interval + ["its baseline"] * baseline or ["the number of rows"]
-    return f"Quote {title(about)} with {' and '.join(beside)}."
-
-
-def _always(label: Label) -> str:
-    return f"always answering {shown(label)}"
-
-
-def _cut(point: Threshold) -> str:
-    return exact(point.rounded or 0)
-
-
-def _would(needed: int | None) -> str:
-    return f"; about {count(needed)} would" if needed else ""
-
-
-def _these(rows: int) -> str:
-    return "This one row" if rows == 1 else f"These {plural(rows, 'row')}"
-
-
-def _undefined(one_truth: bool, who: str = "The model") -> str:
-    why = "the truth is the same on all of them" if one_truth else "its main metric has no value"
-    return f"{who} cannot be judged on these rows, as {why}."
-
-
-def _all_undefined(one_truth: bool) -> str:
-    return _undefined(one_truth, "The models").replace(" its ", " the ")
-
-
-def _value(about: Description, measure: Measure) -> str:
-    low, high = measured(about, measure.low), measured(about, measure.high)
-    ends = "" if measure.low is None else f", and on more rows like these {low} to {high}"
-    return f"The model's {title(about)} is {measured(about, measure.value)}{ends}."
-
-
-def _only_scores(threshold: float | None) -> str:
-    what = "predictions" if threshold is None else f"decisions at threshold {exact(threshold)}"
-    return f"The model's scores are clearly better than guessing, but its {what} are not."
-
-
-def _worth(
-    worth: Worth,
-    rival: str,
-    rows: int,
-    needed: int | None,
-    instead: Threshold | None,
-    usual: float | None,
-) -> str:
-    if worth == "unsure":
-        doubt = f"cannot tell whether the model is better than {rival}"
-        return f"{_these(rows)} {doubt}{_would(needed)}."
-    if worth in ("none", "worse"):
-        return f"The model does no better than {rival} on these rows: do not rely on it."
-    how = "clearly" if worth == "good" else "only a little"
-    if instead is None:
-        return f"The model is {how} better than {rival}."
-    rather = "" if usual is None else f", not {exact(usual)}"
-    return (
-        f"The model is {how} better than {rival}; flag rows from a score of about "
-        f"{_cut(instead)}{rather}."
-    )
-
-
-def _flagging(point: Threshold | None) -> str:
-    return "" if point is None or point.threshold is None else f" at threshold {_cut(point)}"
-
-
-def _saves(saving: float, rival: str, point: Threshold | None) -> str:
-    return (
-        f"Use the model{_flagging(point)}: on this many rows it saves about {number(saving)} "
-        f"over {rival}."
-    )
-
-
-def _move(model: str | None, point: Threshold, saving: float, now: float | None) -> str:
-    given = "the given predictions" if now is None else f"threshold {exact(now)}"
-    return (
-        f"Use {model or 'the model'}{_flagging(point)}: on this many rows that saves about "
-        f"{number(saving)} over {given}."
-    )
-
-
-def _no_saving(worth: Worth, rival: str, rows: int, needed: int | None) -> str:
-    if worth == "unsure":
-        return (
-            f"Do not count on the model to cost less than {rival}: "
-            f"{_these(rows).lower()} cannot tell{_would(needed)}."
-        )
-    how = "costs more than" if worth == "worse" else "saves nothing over"
-    return f"The model {how} {rival}."
-
-
-def _none(models: int, rival: str, priced: bool, unsure: bool, rows: int) -> str:
-    none, way = "Neither model" if models == 2 else "None of the models", rival
-    claim = "can be expected to cost less" if priced else "is clearly better"
-    doubt = f": {_these(rows).lower()} cannot tell a {'saving' if priced else 'lead'} from luck"
-    return f"{none} {claim} than {way}{doubt * unsure}."
-
-
-def _switch(
-    model: str, first: str, saving: float | None, point: Threshold | None, only_cost: bool
-) -> str:
-    why = f"it is clearly better than {first}"
-    if saving is not None:
-        why = f"on this many rows it costs about {number(saving)} less than {first}"
-    return f"Use {model}{_flagging(point)}{' if cost is all that matters' * only_cost}: {why}."
-
-
-def _keep(first: str, models: Sequence[str], point: Threshold | None, useful: bool) -> str:
-    who = f"{models[0]} does" if len(models) == 1 else "every other model does"
-    if not useful:
-        return f"Do not switch from {first}: {who} clearly worse."
-    return f"Keep {first}{_flagging(point)}: {who} clearly worse."
-
-
-def _mixed(model: str, first: str, models: int, useful: bool) -> str:
-    if not useful:
-        return (
-            f"Do not switch to {model} yet: it gains on {first}, but is not clearly of use itself."
-        )
-    none = "Neither model is" if models == 2 else "No model is"
-    return (
-        f"{none} better in every way: switch from {first} to {model} only if its gain matters most."
-    )
-
-
-def _equal(model: str, first: str) -> str:
-    return f"Keep {first}: {model} is about as good, but not clearly better."
-
-
-def _unjudged(model: str, first: str) -> str:
-    return f"Keep {first} for now: {model} cannot be judged, as one of its figures has no value."
-
-
-def _unsure(
-    model: str, first: str, rows: int, needed: int | None, looks_worse: bool, keep: bool
-) -> str:
-    doubt = f"whether {model} is as bad as it looks" if looks_worse else f"{model} from {first}"
-    if not keep:
-        return f"{_these(rows)} cannot tell {doubt}{_would(needed)}."
-    return f"Keep {first} for now: {_these(rows).lower()} cannot tell {doubt}{_would(needed)}."
-
-
-def _changed(model: str, first: str, how: str, shifted: bool, needed: int | None) -> str:
-    if how == "unsure":
-        return (
-            f"These rows cannot tell the results on {model} from those on {first}{_would(needed)}."
-        )
-    found = {
-        "equal": "about as good as",
-        "mixed": "in some ways better and in others worse than",
-    }.get(how, f"clearly {how} than")
-    cause = ", which may be because the rows differ in kind" * (shifted and how != "equal")
-    return f"The results on {model} are {found} those on {first}{cause}."
-
-
-def _against_first(models: Sequence[str], changes: Sequence[Change], first: str) -> str:
-    about, clauses = changes[0].about, []
-    verdicts = [change.verdict if change.tested else None for change in changes]
-    for verdict, phrase in (
-        ("better", "clearly better than"),
-        ("worse", "clearly worse than"),
-        ("unclear", "not clearly different from"),
-        (None, "impossible to test against"),
-    ):
-        if those := [name for name, own in zip(models, verdicts, strict=True) if own == verdict]:
-            clauses.append(f"{some(those)} {'is' if len(those) == 1 else 'are'} {phrase} {first}")
-    return f"On {title(about)}, {'; '.join(clauses)}{_pair(changes[0]) * (len(changes) == 1)}."
-
-
-def _values(model: str, change: Change, first: str) -> str:
-    ours, theirs = apart(change.about, change.ours.value, change.theirs.value)
-    return f"{change.about.title} is {ours} for {model} and {theirs} for {first}."
-
-
-def _pair(change: Change) -> str:
-    values = change.ours.value, change.theirs.value
-    texts = [measured(change.about, value) for value in values]
-    ours, theirs = texts if change.verdict == "unclear" else apart(change.about, *values)
-    return f" ({ours} against {theirs})"
-
-
-def _runner_up_words(
-    model: str, other: str, about: Description, values: tuple[float | None, ...], clear: bool
-) -> str:
-    ours, theirs = apart(about, *values) if clear else (measured(about, v) for v in values)
-    ahead = "clearly ahead" if clear else "but not clearly ahead"
-    return f"The best is {model} ({ours}), {ahead} of the runner-up, {other} ({theirs})."
-
-
-def _also(model: str, verdict: str, on: Sequence[Description], but: bool) -> str:
-    return (
-        f"{'But' if but else 'Yet'} {model} is clearly {verdict} on {some([title(m) for m in on])}."
-    )
-
-
-def _doubt(model: str, change: Change) -> str:
-    return f"On {title(change.about)}, {model} looks much worse{_pair(change)}, if not clearly so."
-
-
-def _blanks(model: str, first: str, change: Change) -> str:
-    ours, theirs = (percent(1 - (row.value or 0)) for row in (change.ours, change.theirs))
-    return f"Those figures omit the {ours} of rows that {model} left blank; {first} left {theirs}."
-
-
-def _evidence(
-    model: str | None,
-    about: Description,
-    measure: Measure,
-    worth: Worth,
-    rival: str,
-    row_by_row: bool,
-) -> str:
-    based = measure.baseline is not None
-    figures = _figures(about, measure, interval=not (based and "quantities" in about.needs))
-    figures += f", against {measured(about, measure.baseline)}" * based
-    aside = "; its noise cannot be estimated here" * (worth == "unsure" and measure.low is None)
-    aside += ", compared row by row" * row_by_row
-    if model is None:
-        return f"Its {title(about)} is {figures}{f' for {rival}' * based}{aside}."
-    if worth == "unknown":
-        return f"The {title(about)} of {model} is {figures}."
-    how = {"good": "clearly", "slight": "a little", "unsure": "not clearly"}.get(worth, "no")
-    return f"{model} is {how} better than {rival}: {title(about)} {figures}{aside}."
-
-
-def _figures(about: Description, measure: Measure, interval: bool = True) -> str:
-    return measure.worded(about) if interval else measured(about, measure.value)
-
-
-def _bill(
-    model: str | None, about: Description, measure: Measure, rival: str, point: Threshold | None
-) -> str:
-    which = "as predicted" if point is None else "expected on new rows"
-    whose = f"The cost of {model}" if model else "Its cost"
-    return (
-        f"{whose} {which}{_flagging(point)} is {_figures(about, measure)}, against "
-        f"{number(measure.baseline)} for {rival}."
-    )
-
-
-def _at(threshold: float, practice: str) -> str:
-    does = practice
-    return f"At {exact(threshold)} {does[0].lower()}{does[1:]}"
-
-
-def _threshold(point: Threshold) -> str:
+            return f"{do_without}: the model does not {'clearly ' * (worth == 'unsure')}save money."
+        if worth == "none":
+            return f"Do not rely on the model: it does no better than {baseline} on these {rows}."
+        if worth == "unsure":
+            end = row.low if about.best == "high" else row.high
+            doubt = math.inf if end is None else abs((row.value or 0) - end)
+            needed = gate.would_tell(self.results, lead(about, row), doubt)
+            why = _cannot_tell(self.results, f"whether it is better than {baseline}", needed)
+            return f"Do not rely on the model yet: {why}."
+        step, why = "Use the model", f"is clearly better than {baseline}"
+        if worth == "slight":
+            step, why = "Expect little of the model", f"is only a little better than {baseline}"
+        if worth == "only scores":
+            what = "predictions" if threshold is None else f"decisions{at_threshold(threshold)}"
+            step = "Use only the model's scores"
+            why = f"ranks clearly better than {baseline}, but its {what} are no better"
+        if not self.advised:
+            return f"{step}: it {why}."
+        rather = "" if threshold is None else f", not {exact(threshold)}"
+        score = exact(self.advised.rounded or 0)
+        return f"Flag rows from a score of about {score}{rather}: the model {why}."
+
+    def evidence(self, alone: bool) -> Iterator[str]:
+        """The deciding metric beside its baseline, and what happens at the advised threshold."""
+        about, row, baseline = self.about, self.measure, self.without[0]
+        whose = f"Its {title(about)}" if alone else f"For {self.called}, {title(about)}"
+        if self.priced and self.worth == "unsure" and row.low is not None:
+            ends = f"{number(row.low)} to {number(row.high)}"
+            cost = f"The cost of {baseline} is {number(row.baseline)}"
+            yield f"{cost}, and {self.called} could cost anything from {ends} on as many new rows."
+        elif row.baseline is not None and self.worth != "undefined":
+            # A paired test found the lead, so an interval that holds the baseline would mislead.
+            paired = (
+                self.beats and row.low is not None and row.low <= row.baseline <= (row.high or 0)
+            )
+            ours = measured(about, row.value) if paired else row.worded(about)
+            other = title(self.results.about[self.standing.measure.metric])
+            aside = f"; its lead is clear only on {other}" * (
+                self.standing.beats and not self.beats
+            )
+            aside += "; the lead cannot be tested" * (self.worth == "unsure" and row.low is None)
+            theirs = measured(about, row.baseline)
+            yield f"{whose} is {ours}, against {theirs} for {baseline}{aside}."
+        for point in dict.fromkeys(filter(None, [self.advised, *self.targets])):
+            yield from _at_point(point, self.results.confidence)
+
+
+def _at_point(point: Threshold, confidence: float) -> Iterator[str]:
+    """What a threshold does, and for a target what it will do on new rows."""
     aim = f"{point.rule} of {100 * (point.target or 0):g}%"
     if point.threshold is None:
-        return f"No threshold reaches a {aim}."
-    why = {"cost": "", "f1": ", the best balance of misses and false alarms,"}
-    return (
-        f"At {_cut(point)}{why.get(point.rule, f', for a {aim},')} it flags "
-        f"{percent(point.flagged)} of rows and finds {percent(point.recall)} of the positives; "
-        f"{percent(point.precision)} of its flags are right."
+        yield from [f"No threshold reaches a {aim}."] * (point.rule != "cost")
+        return
+    why = {"cost": "", "f1": ", the threshold of the best F1,"}.get(point.rule, f", for a {aim},")
+    yield (
+        f"At {exact(point.rounded or 0)}{why} it flags {percent(point.flagged)} of rows and finds "
+        f"{percent(point.recall)} of the positives; {percent(point.precision)} of its flags are "
+        "right."
+    )
+    if point.low is not None:
+        assured = "no threshold" if point.assured is None else f"threshold {exact(point.assured)}"
+        yield (
+            f"On new rows that {point.rule} may be {percent(point.low)} to {percent(point.high)}, "
+            f"and {assured} reaches the target with {100 * confidence:g}% confidence."
+        )
+
+
+class _Advice(NamedTuple):
+    instruction: str
+    featured: _Candidate
+    """The model whose own figures end the opening."""
+    compared: _Candidate | None = None
+    """The later model whose figures are set beside the first one's."""
+    endorsed: Sequence[str] = ()
+    leader: str | None = None
+
+
+class _Contest:
+    """Later models against the first. `models` go from the best to the worst."""
+
+    def __init__(self, results: Results, models: Mapping[str, _Candidate]) -> None:
+        self.results, self.models, self.first = results, models, models[results.models[0].name]
+        self.later = [model for model in models.values() if model is not self.first]
+        self.judgements = gate.judge(results)
+        slicings = defaultdict[tuple[str, ...], list[Slice]](list)
+        for size in results.slices if results.slice_differences else ():
+            slicings[size.slice.columns] += [size.slice] * (not size.found)
+        names = [name for name in results.guarded if name in results.about]
+        self._sliced = [
+            gate.judge(results, gate.Scope(n, keys))
+            for n in names
+            for keys in slicings.values()
+            if keys
+        ]
+
+    def _outcome(self, model: _Candidate) -> str:
+        return self.judgements[model.name].outcome
+
+    def _main(self, model: _Candidate) -> Change:
+        changes = self.judgements[model.name].changes
+        return next((c for c in changes if c.about.name == self.results.deciding), changes[0])
+
+    def _gains(self, model: _Candidate) -> list[Change]:
+        """Beside a cost no other gain counts, nor does one by a useless model or beside blanks."""
+        changes = [self._main(model)] if model.priced else self.judgements[model.name].changes
+        return [c for c in changes if c.gains and model.usable and self._answers(model)]
+
+    def _answers(self, model: _Candidate) -> bool:
+        changes = self.judgements[model.name].changes
+        return all(change.outcome == "pass" for change in changes if change.about is gate.ANSWERED)
+
+    def _slices(self, model: _Candidate, worse: bool = True) -> list[Change]:
+        """Where it fails `no-regression` on a slice, or else where it gains, each slice once."""
+        kept: dict[Slice, Change] = {}
+        for change in (c for judged in self._sliced for c in judged[model.name].changes):
+            if change.ours.slice and (change.outcome == "fail" if worse else change.gains):
+                kept.setdefault(change.ours.slice, change)
+        return sorted(kept.values(), key=lambda change: change.p_value)
+
+    def _where(self, model: _Candidate) -> str:
+        """The slices on which a model is clearly worse, as a phrase that starts with a space."""
+        worse = self._slices(model)
+        more = f" or in {plural(len(worse) - 1, 'more slice')}" * (len(worse) > 1)
+        return f"{where(worse[0].ours.slice)}{more}" if worse else ""
+
+    def _wins(self, model: _Candidate) -> bool:
+        main = self._main(model)
+        better = model.usable and main.clear and main.drop < 0 and self._answers(model)
+        return better and (
+            model.priced or (self._outcome(model) == "pass" and any(self._gains(model)))
+        )
+
+    def _doubt(self, model: _Candidate) -> str:
+        """Why a model is undecided."""
+        change, obstacle = (
+            self.judgements[model.name].decisive,
+            self.judgements[model.name].obstacle,
+        )
+        if obstacle or math.isnan(change.drop):
+            return f"{model.called} cannot be judged, as {obstacle or 'a figure has no value'}"
+        if change.clear:
+            return f"{model.called} has lost half of the lead over {model.without[0]}"
+        needed = gate.would_settle(self.results, change)
+        return _cannot_tell(self.results, f"whether {model.called} is as bad as it looks", needed)
+
+    def _switch(self, model: _Candidate) -> _Advice:
+        step, why = f"Use {model.called}{model.at}", f"is clearly better than {self.first.called}"
+        if model.priced:
+            saving = number(-self._main(model).drop)
+            why = f"costs about {saving} less than {self.first.called} on this many rows"
+            step += " if cost is all that matters" * (self._outcome(model) != "pass")
+        if places := self._where(model):
+            instruction = (
+                f"{step}, but not{places}: overall it {why}, but there it is clearly worse."
+            )
+            return _Advice(instruction, model, model, [model.name])
+        return _Advice(f"{step}: it {why}.", model, model, [model.name], model.name)
+
+    def _either(self, model: _Candidate) -> _Advice:
+        """Where the best of the later models passes, and gains nothing."""
+        main, first, names = (
+            self._main(model),
+            self.first,
+            [m.name for m in self.results.models[1:]],
+        )
+        passed = (m for m in map(self.models.__getitem__, names) if self._outcome(m) == "pass")
+        alike = [m for m in passed if not (self._slices(m) or self._gains(m))]
+        step, needed = (
+            f"Use either {first.called} or {model.called}",
+            gate.would_settle(self.results, main),
+        )
+        why = _cannot_tell(self.results, "them apart", needed)
+        if len(alike) > 1:
+            step = f"Use any of {some([m.called for m in (first, *alike)])}"
+            why = f"none has been shown to differ from {first.called} by enough to matter"
+        elif main.clear or max(map(abs, main.drops)) <= main.limit(gate.LARGE):
+            why = f"{model.called} is about as good"
+        elif not first.usable:
+            step = f"Score more {several(self.results.sample[1])} before you choose"
+        return _Advice(f"{step}: {why}.", first, model, [m.name for m in alike])
+
+    def choice(self) -> _Advice:
+        """For models on the same rows."""
+        first, best, pair = self.first, next(iter(self.models.values())), len(self.later) == 1
+        if not any(model.usable for model in self.models.values()):
+            (baseline, do_without), yet = best.without, " yet" * (best.worth == "unsure")
+            step = do_without or f"Do not rely on {'either' if pair else 'any'} model{yet}"
+            why = (
+                "model clearly saves money" if best.priced else f"is clearly better than {baseline}"
+            )
+            none = "neither" if pair else "no" if best.priced else "none"
+            return _Advice(f"{step}: {none} {why}.", best)
+        if winner := next(filter(self._wins, self.later), None):
+            return self._switch(winner)
+        keep = (
+            f"Keep {first.called}{first.at}"
+            if first.usable
+            else f"Do not switch from {first.called}"
+        )
+        model = next((m for m in self.later if self._outcome(m) != "fail" or self._gains(m)), None)
+        if model is None:
+            who = self.later[0].called if pair else "every other model"
+            how = " in one respect" * any(self._main(m).outcome != "fail" for m in self.later)
+            leader = first.name if first.usable else None
+            return _Advice(
+                f"{keep}: {who} does clearly worse{how}.", first, self.later[0], (), leader
+            )
+        who, outcome = model.called, self._outcome(model)
+        if outcome == "fail":
+            instruction = f"{keep} unless what {who} gains is worth what it loses: it is a trade."
+        elif first.worth == model.worth == "undefined" and not self._main(model).drop > 0:
+            return _Advice(first.instruction(), first)
+        elif outcome == "undecided":
+            instruction = f"{keep} for now: {self._doubt(model)}."
+        elif places := self._where(model):
+            instruction = f"{keep}{places}: {who} is clearly worse there, though not overall."
+        elif self._gains(model):
+            why = f"on the main measure it is not clearly better than {first.called}"
+            return _Advice(
+                f"Use {who} only if its gain matters to you: {why}.", model, model, [model.name]
+            )
+        else:
+            return self._either(model)
+        return _Advice(instruction, first, model)
+
+    def change(self) -> _Advice:
+        """For runs on different rows, where no choice is to be made. The worst news leads."""
+        model = min(
+            self.later[::-1],
+            key=lambda m: (gate.GRAVEST.index(self._outcome(m)), not self._slices(m)),
+        )
+        main, outcome, since = (
+            self._main(model),
+            self._outcome(model),
+            f"from {self.first.called} to {model.called}",
+        )
+        news = (
+            "a clear gain"
+            if main.gains
+            else "hardly any change"
+            if main.clear
+            else "no clear change"
+        )
+        news = f"there is {news} overall {since}"
+        if outcome == "fail":
+            cause = ", perhaps because the rows differ in kind" * self.results.has_shifted(
+                model.name
+            )
+            instruction = f"Find out what changed {since}: the results are clearly worse{cause}."
+        elif outcome == "undecided":
+            instruction = f"Score more {several(self.results.unit)}: {self._doubt(model)}."
+        elif places := self._where(model):
+            instruction = (
+                f"Find out what changed{places}: it is clearly worse there, though {news}."
+            )
+        elif not model.usable:
+            why = f"but it is not clearly better than {self.results.baseline}"
+            instruction = f"Do not rely on the model: {news}, {why}."
+        else:
+            return _Advice(f"Carry on: {news}.", model, model, [model.name])
+        return _Advice(instruction, model, model)
+
+    def figures(self, model: _Candidate) -> Iterator[str]:
+        """The deciding metric, then whatever else decided: other metrics, blanks and slices."""
+        results, judgement, main = self.results, self.judgements[model.name], self._main(model)
+        if len(results.against_best) > 1:
+            best = self.models[results.against_best[0].against]
+            close = [
+                self.models[g.model].called for g in results.against_best if g.verdict != "worse"
+            ]
+            ahead = (
+                f"but not clearly ahead of {some(close)}" if close else "clearly ahead of the rest"
+            )
+            yield f"On {title(main.about)} the best is {best.called}, {ahead}."
+        (ours, theirs), unclear = main.values(), not main.clear and main.p_value >= 0
+        values = (
+            f"{ours} for {model.called} and {theirs} for {self.first.called}{main.difference()}"
+        )
+        yield f"{main.about.title} is {values}{f': {main.verdict(judgement.tests)}' * unclear}."
+        of_scores = model.advised or {"ranking", "probabilities"}.intersection(main.about.needs)
+        if not of_scores and (flips := gate.flipped(results, model.name)):
+            yield f"{model.called} {flips}."
+        if judgement.outcome == "pass" and main.drops[1] > 0:
+            yield f"{main.ruled_out().capitalize()}."
+        losses = [c for c in judgement.changes if c.outcome != "pass" and c.drop > 0]
+        gains = [] if self._wins(model) and not losses else self._gains(model)
+        if any(change is not main for change in (*gains, *losses)):
+            ways = {"gains": gains, "loses": [c for c in losses if c.clear]}
+            ways["may lose"] = [change for change in losses if not change.clear]
+            told = (f"{verb} on {_named(those, main)}" for verb, those in ways.items() if those)
+            yield f"{model.called} {', and '.join(told)}."
+        changed = {
+            "worse": self._slices(model),
+            "better": [] if results.paired else self._slices(model, False),
+        }
+        for how, those in changed.items():
+            places = [f"{where(c.ours.slice)} on {_named([c])}".strip() for c in those[:_NAMED]]
+            places += [f"in {plural(len(those) - _NAMED, 'more slice')}"] * (len(those) > _NAMED)
+            yield from [f"{model.called} is clearly {how} {joined(places)}."] * bool(those)
+        if results.slices and not (results.paired or any(changed.values())):
+            yield "No slice shows a clear change that matters."
+
+
+def _named(changes: Sequence[Change], main: Change | None = None) -> str:
+    """Some metrics, each with the later and the first model's value unless it is the `main` one."""
+    return joined(
+        [title(c.about) + f" ({' against '.join(c.values())})" * (c is not main) for c in changes]
     )
 
 
-def _cheaper(point: Threshold) -> str:
-    return (
-        f"Threshold {_cut(point)} is clearly cheaper: its cost expected on new rows is "
-        f"{number(point.held_out_cost)}."
+def opened(results: Results, given: Collection[str], practice: str | None) -> Results:
+    """With the opening. `given` names the models whose decisions were given.
+
+    `practice` says what the first model does as it stands, in the reader's own terms.
+    """
+    names, about = [model.name for model in results.models], results.about[results.deciding]
+    if not all(results.find(name, about.name) for name in names):
+        answer = "Give each model predictions, or each scores: as it is, they cannot be compared."
+        return replace(results, answer=answer, conclusion=answer)
+    alone, figures = len(names) == 1, list[str]()
+    called = ["the model"] if alone else shortened([shown(name, sys.maxsize) for name in names], 32)
+    models = [_Candidate(results, n, c, n in given) for n, c in zip(names, called, strict=True)]
+    models.sort(
+        key=lambda m: math.inf if m.measure.value is None else badness(about, m.measure.value)
     )
+    best, movable = models[0], models * (alone or not any(model.usable for model in models))
+    advice = next((_Advice(step, m, None, [m.name]) for m in movable if (step := m.move())), None)
+    if alone:
+        advice = advice or _Advice(best.instruction(), best, None, names * best.usable)
+    elif not advice:
+        contest = _Contest(results, {model.name: model for model in models})
+        advice = contest.choice() if results.paired else contest.change()
+        figures += contest.figures(advice.compared) if advice.compared else ()
+    figures += advice.featured.evidence(alone)
+    if alone and practice and not best.advised and (best.usable or not best.priced):
+        figures.append(practice)
+    return replace(
+        results,
+        answer=advice.instruction,
+        conclusion=" ".join([advice.instruction, *figures]),
+        leader=advice.leader,
+        endorsed=advice.endorsed,
+        advised={
+            m.name: m.advised for m in models if m.advised and m.advised.threshold is not None
+        },
+    )
+
+
+def with_checks(results: Results, checks: Sequence[Check]) -> Results:
+    """The opening tells nobody to use a model that misses a rule which the caller required."""
+    results = replace(results, checks=checks)
+    missed = [
+        name for name in results.endorsed if any(c.model == name and not c.passed for c in checks)
+    ]
+    if not missed:
+        return results
+    who = some(missed) if len(results.models) > 1 else "the model"
+    answer = f"Do not ship {who} yet: a required check is not met."
+    conclusion = answer + results.conclusion.removeprefix(results.answer)
+    return replace(results, answer=answer, conclusion=conclusion, leader=None, endorsed=())

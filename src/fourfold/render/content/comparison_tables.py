@@ -12,7 +12,7 @@ from fourfold.stats.results import Aspect, Difference, Shift
 from fourfold.wording import measured, number, percent
 
 _brief = partial(number, digits=3)
-_TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": ""}
+_TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": "", "different": ""}
 _ASPECTS: dict[Aspect, tuple[str, Callable[[float], str]]] = {
     "share": ("Share of class", percent),
     "score": ("Mean score", _brief),

@@ -113,7 +113,7 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
         _checks(lookup, limits),
         _findings(lookup, limits),
         *[decisions] * bool(results.costs),
-        tabled("metrics", "Metrics", metric_tables(lookup, limits), results.advice),
+        tabled("metrics", "Metrics", metric_tables(lookup, limits), results.footer),
         tabled("comparison", compared, comparison_tables(lookup, limits)),
         tabled("slices", "Slices", slice_tables(lookup, limits)),
         tabled("mistakes", "Worst rows", row_tables(lookup, limits)),
