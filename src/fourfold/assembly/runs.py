@@ -38,7 +38,6 @@ _PER_MODEL = (
         "histograms",
         "scatters",
         "depth_curves",
-        "horizons",
         "worst_series",
     ),
 )

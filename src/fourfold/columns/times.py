@@ -95,7 +95,9 @@ def as_times(column: Column, name: str, remedy: str = "") -> Array:
 
 def on_time_axis(times: Array) -> Array:
     """As floats, which hold microseconds exactly. A row without a date comes before all others."""
-    return (times.view(np.int64) if times.dtype.kind == "M" else times).astype(np.float64)
+    return (times.view(np.int64) if times.dtype.kind == "M" else times).astype(
+        np.float64, copy=False
+    )
 
 
 def shown_time(time: np.generic) -> Label:

@@ -14,7 +14,7 @@ from fourfold.errors import InputError
 from fourfold.formulas import losses, rowwise
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.rowwise import Logits, by_block
-from fourfold.kernels.arrays import Array, is_large
+from fourfold.kernels.arrays import LARGE_FROM, Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
 from fourfold.kernels.score_rows import places
@@ -333,7 +333,8 @@ def tally_values(
     def sums(values: Mapping[str, Array]) -> Sums:
         values = {**values, **(shared or {})}
         terms = [Term(name, losses.given, column, 0.0) for name, column in values.items()]
-        return Sums.build(terms, terms[0].pred, rows, is_large(terms[0].pred), anchor)
+        large = len(terms) * len(terms[0].pred) >= LARGE_FROM
+        return Sums.build(terms, terms[0].pred, rows, large, anchor)
 
     def earlier(model: int) -> dict[str, Array]:
         few = len(models[model]) * len(models) <= _MOST_PAIRED

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -13,26 +12,24 @@ import numpy as np
 from fourfold.columns import times as time_columns
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column, flat
-from fourfold.columns.numbers import as_numbers
 from fourfold.columns.parameters import check_count
-from fourfold.columns.row_checks import gaps, rows_named
+from fourfold.columns.row_checks import rows_named
 from fourfold.columns.times import as_times, on_time_axis
-from fourfold.errors import InputError, listed, option, quoted
+from fourfold.errors import InputError, listed, option
 from fourfold.inputs.arguments import resolve
 from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.conventions import convention_of, quantiles_of
 from fourfold.inputs.history import DAY, History, Origins, Past, Spacing, weekdays_in
 from fourfold.inputs.request import Inputs
-from fourfold.kernels import seasons
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.segments import dense_index, slice_codes
+from fourfold.kernels.segments import dense_index
 from fourfold.rows.batch import CLUSTER, CUTOFF, GROUP, SERIES, TIME, TRUTH, Given, Role
 from fourfold.rows.groups import Grouping
 from fourfold.sources import open_source
 from fourfold.sources.names import column_of, find_column
 from fourfold.tallies.clusters import hashed
 from fourfold.tasks import forecast
-from fourfold.wording import plural, shown
+from fourfold.wording import plural
 
 ARGUMENTS = ("series", "cutoff", "history", "season", "quantiles")
 _NAMES = {
@@ -103,96 +100,52 @@ def quantile_roles(
     }
 
 
+def _key(ids: Array, times: Array) -> Array:
+    """One whole number for an id and a time."""
+    return np.asarray(ids ^ (hashed(times.view(np.int64)) >> 12).view(np.int64))
+
+
 class _Windows(NamedTuple):
-    """A batch whose rows are listed forecast by forecast, each in time order."""
+    """A batch that is listed forecast by forecast, each in time order."""
 
     batch: Loaded
-    offsets: Array
-    times: Array
-    origins: Origins
     keys: Array
-    """Of each forecast, the same in every batch."""
-    spacing: Spacing
+    times: Array
+    sizes: Array
+    origins: Origins
 
 
-def _filled(times: Array) -> Array:
-    """On one axis. Rows with a gap are refused or dropped later, and until then stand apart."""
-    axis, blank = on_time_axis(times), ~np.isfinite(times)
-    return (
-        np.where(blank, np.min(axis, where=~blank, initial=2.0**62), axis) if blank.any() else axis
-    )
-
-
-def _windows(batch: Loaded, given: Mapping[Role, Given], strict: bool) -> _Windows:
-    """Where history is cut at them, cutoffs must be `strict`ly before their forecasts."""
-    columns = dict(batch.columns)
+def _windows(batch: Loaded, given: Mapping[Role, Given], is_sorted: bool = False) -> _Windows:
+    names = {role: given[role].name for role in (TIME, CUTOFF, SERIES) if role in batch.columns}
     with rows_named(batch.where):
-        for role in columns.keys() & {TIME, CUTOFF}:
-            columns[role] = as_times(flat(columns[role], given[role].name), given[role].name)
-    keys = {role: np.asarray(columns[role]) for role in (TIME, CUTOFF, SERIES) if role in columns}
-    dated, series = keys[TIME].dtype.kind == "M", keys.get(SERIES, np.zeros(batch.rows))
-    if CUTOFF in keys and (keys[CUTOFF].dtype.kind == "M") != dated and gaps(keys[CUTOFF]) is None:
-        raise InputError(f"{given[CUTOFF].name} must hold dates if {given[TIME].name} does.")
-    for blank in (marks for column in keys.values() if (marks := gaps(column)) is not None):
-        series = np.where(blank, -1.0 - np.arange(batch.rows), series)
-    times, cutoffs = _filled(keys[TIME]), _filled(keys[CUTOFF]) if CUTOFF in keys else None
-    key = series.astype(np.int64)
-    key = key if cutoffs is None else key ^ (hashed(cutoffs.view(np.int64)) >> 12).view(np.int64)
-    groups, batch = Grouping.of(key), batch._replace(columns=columns)
-    steps, order = np.diff(times, prepend=-np.inf), np.arange(batch.rows)
-    steps[groups.offsets[:-1]] = np.inf
-    if groups.order is not None or steps.min() <= 0:
-        order = np.lexsort((times, key))
-        batch, times, groups = batch.only(order), times[order], Grouping.of(key[order])
-        steps = np.diff(times, prepend=-np.inf)
-        steps[groups.offsets[:-1]] = np.inf
-    names, first = [given[role].name for role in keys], order[groups.offsets[:-1]]
-    if not (shortest := steps.min()):
-        remedy = f"tell them apart with {option('series')}, {option('cutoff')} or {option('model')}"
+        columns = {role: as_times(flat(batch.columns[role], n), n) for role, n in names.items()}
+    batch = batch._replace(columns={**batch.columns, **columns})
+    axes = {SERIES: np.zeros(batch.rows)} | {r: on_time_axis(c) for r, c in columns.items()}
+    for role, column in columns.items():  # Until it is refused or dropped, a gap stands apart.
+        if not (known := np.isfinite(column)).all():
+            axes[role] = np.where(known, axes[role], 0)
+            axes[SERIES] = np.where(known, axes[SERIES], -1.0 - np.arange(batch.rows))
+    series, times = axes[SERIES].astype(np.int64), axes[TIME]
+    keys = _key(series, axes[CUTOFF]) if CUTOFF in axes else series
+    groups, gaps = Grouping.of(keys), np.diff(times, prepend=0)
+    gaps[first := groups.offsets[:-1]] = np.inf
+    if groups.order is not None or (shortest := gaps.min()) <= 0:
+        if not is_sorted:
+            return _windows(batch.only(np.lexsort((times, keys))), given, True)
         raise InputError(
-            f"Two rows have the same {listed(names)} (first: {batch.where(int(steps.argmin()))}). "
-            f"Remove one, or {remedy}."
+            f"Two rows have the same {listed(names.values())} (first: "
+            f"{batch.where(int(gaps.argmin()))}). Remove one, or tell them apart with "
+            f"{option('series')}, {option('cutoff')} or {option('model')}."
         )
-    starts = times[groups.offsets[:-1]]
-    cutoffs = np.nextafter(starts, -np.inf) if cutoffs is None else cutoffs[first]
-    if strict and (late := (starts <= cutoffs) & (series[first] >= 0)).any():
-        raise InputError(
-            f"{names[0]} is not after {names[1]} at {batch.where(groups.offsets[late.argmax()])}. "
-            "Remove such rows: a cutoff is the last time that the model saw."
-        )
-    shortest = (starts - cutoffs).min() if shortest == np.inf and CUTOFF in keys else shortest
+    cutoffs, dated = np.nextafter(times[first], -np.inf), columns[TIME].dtype.kind == "M"
+    if CUTOFF in axes:
+        if (columns[CUTOFF].dtype.kind == "M") != dated:
+            raise InputError(f"Give {names[TIME]} and {names[CUTOFF]} both dates, or both numbers.")
+        leads = times[first] - (cutoffs := axes[CUTOFF][first])
+        shortest = shortest if shortest < np.inf else leads.min(where=leads > 0, initial=np.inf)
     spacing = Spacing.of(shortest, dated, weekdays_in(times))
-    return _Windows(
-        batch, groups.offsets, times, Origins(series[first], cutoffs, dated), key[first], spacing
-    )
-
-
-def _seasonal_naive(
-    windows: _Windows, past: Past, states: Array, steps: Array, leads: Array, truth: Column
-) -> dict[Role, Column]:
-    """`steps` count from each forecast's first row, and `leads` from its cutoff to that row."""
-    lag, window = past.lag, slice_codes(windows.offsets)
-    since = (windows.times[windows.offsets[:-1]] - states[:, seasons.TIME]) / past.spacing.step
-    first = np.nan_to_num(states[:, seasons.STEP] + np.rint(since)).astype(np.int64)
-    values, known_at = np.split(states[:, seasons.SEASON :], 2, axis=1)
-    values = np.where(np.isnan(values), states[:, seasons.LATEST, None], values)
-    lacking = 1 * ~(known_at + lag > (first - leads)[:, None]) + np.isnan(values)
-    position = first[window] + steps
-    cell = window * lag + position % lag
-    naive, lacking = np.nan_to_num(values).take(cell), lacking.astype(np.uint8).take(cell)
-    if len(stale := np.flatnonzero(lacking == 1)):  # earlier forecasts' truths may fill the gap
-        series = np.unique(windows.origins.series, return_inverse=True)[1]
-        place, true = position + (series << 40)[window], as_numbers(truth, "The truth")
-        wanted = place[stale] + -(steps + leads[window])[stale] // lag * lag
-        order = place.argsort()
-        rows = order.take(place.searchsorted(wanted, sorter=order), mode="clip")
-        hit = (place[rows] == wanted) & np.isfinite(true[rows])
-        naive[stale[hit]], lacking[stale[hit]] = true[rows[hit]], 0
-    absolute, squared = (
-        np.nan_to_num(states[:, total] / states[:, seasons.PAIRS].clip(1))[window]
-        for total in (seasons.ABSOLUTE, seasons.SQUARED)
-    )
-    return dict(zip(forecast.KNOWN, (naive, lacking, absolute, squared), strict=True))
+    origins = Origins(keys[first], axes[SERIES][first], cutoffs, times[first], dated, spacing)
+    return _Windows(batch, keys, times, np.diff(groups.offsets), origins)
 
 
 @dataclass
@@ -201,80 +154,57 @@ class Backtest:
 
     given: Mapping[Role, Given]
     history: History | None
-    past: tuple[Array, Past] | None = None
-    """The keys of all forecasts, rising, and what was known at each. History is read once."""
+    past: Past | None = None
 
-    def learn(self, parts: Sequence[tuple[Array, Origins, Spacing]]) -> None:
-        """Read the history for the forecasts of all partitions, and let go of it."""
-        if self.history and parts:
-            some_keys, origins, spacings = zip(*parts, strict=True)
-            order = (keys := np.concatenate(some_keys)).argsort()
-            series, cutoffs = (np.concatenate([o[at] for o in origins])[order] for at in (0, 1))
-            past = self.history.at(Origins(series, cutoffs, origins[0].dated), min(spacings))
-            self.past, self.history = (keys[order], past), None
-
-    def origins(self, batches: Iterable[Loaded]) -> list[tuple[Array, Origins, Spacing]]:
-        return [
-            (w.keys, w.origins, w.spacing) for w in (_windows(b, self.given, True) for b in batches)
-        ]
+    def origins(self, batches: Iterable[Loaded]) -> list[Origins]:
+        return [_windows(batch, self.given).origins for batch in batches]
 
     def __call__(self, batch: Loaded) -> Loaded:
-        if not batch.rows:
-            return batch
-        derived, shaping = dict[Role, Column](), batch.shaping
-        if TIME in self.given:
-            windows = _windows(batch, self.given, bool(self.history or self.past))
-            self.learn([(windows.keys, windows.origins, windows.spacing)])
-            batch, derived = windows.batch, self._derived(windows)
-        if CLUSTER in self.given and self.given[CLUSTER].derived:
-            derived[CLUSTER] = np.nan_to_num(np.asarray(batch.columns[SERIES])).astype(np.int64)
-        if self.past:
-            (spacing, lag), time = self.past[1][1:], shown(self.given[TIME].name)
-            note = (
-                f"The times in {time} are {spacing.name}, and the season is {plural(lag, 'step')}"
+        derived: dict[Role, Column] = {}
+        if TIME in self.given and batch.rows:
+            batch, keys, times, sizes, origins = _windows(batch, self.given)
+            if self.history and not (self.past and np.isin(origins.keys, self.past.keys).all()):
+                self.past = self.history.at([origins])
+            spacing = (self.past or origins).spacing
+            steps = np.rint((times - origins.starts.repeat(sizes)) / spacing.step).astype(np.int64)
+            sliced = [
+                role for role, given in self.given.items() if role.part == "by" and given.derived
+            ]
+            derived |= (
+                dict.fromkeys(sliced, _horizons(origins, spacing, sizes, steps)) if sliced else {}
             )
-            notes = (*shaping.notes, f"{note}; {option('season')} sets another.")
-            shaping = shaping._replace(notes=notes, season=lag)
+            # With neither cutoffs nor history, each row is a forecast of its own.
+            derived[GROUP] = (
+                keys if sliced or self.past or CUTOFF in self.given else _key(keys, times)
+            )
+            if self.past:
+                known = self.past.seasonal_naive(origins, sizes, steps, batch.columns[TRUTH])
+                derived |= dict(zip(forecast.KNOWN, known, strict=True))
+                derived |= {} if CUTOFF in self.given else {CUTOFF: np.zeros(batch.rows)}
+                note = (
+                    f"The times are {spacing.name}, and the season is "
+                    f"{plural(self.past.lag, 'step')}; {option('season')} sets another."
+                )
+                notes = (*batch.shaping.notes, note)
+                batch = batch._replace(
+                    shaping=batch.shaping._replace(notes=notes, season=self.past.lag)
+                )
+        if CLUSTER in self.given and self.given[CLUSTER].derived:
+            derived[CLUSTER] = np.asarray(batch.columns[SERIES]).view(np.uint64) >> 8
         added = {role: Given("", derived=True) for role in derived if role not in self.given}
-        shaping = shaping._replace(given={**shaping.given, **added})
+        shaping = batch.shaping._replace(given={**batch.shaping.given, **added})
         return batch._replace(columns={**batch.columns, **derived}, shaping=shaping)
 
-    def _derived(self, windows: _Windows) -> dict[Role, Column]:
-        sliced = [r for r, given in self.given.items() if r.part == "by" and given.derived]
-        times, sizes = windows.times, np.diff(windows.offsets)
-        if not (sliced or self.past or CUTOFF in self.given):  # each row stands alone
-            return {
-                GROUP: windows.keys.repeat(sizes)
-                ^ (hashed(times.view(np.int64)) >> 12).view(np.int64)
-            }
-        spacing, starts = (
-            self.past[1].spacing if self.past else windows.spacing,
-            times[windows.offsets[:-1]],
-        )
-        steps = np.rint((times - starts.repeat(sizes)) / spacing.step).astype(np.int64)
-        # A cutoff may lie between two times, and months differ in length by up to a tenth.
-        leads = (
-            np.ceil((starts - windows.origins.cutoffs) / spacing.step - 0.12)
-            .clip(1)
-            .astype(np.int64)
-        )
-        ahead = steps + leads.repeat(sizes)
-        if spacing.workdays:
-            cutoff_days = (np.rint(starts / DAY) - leads).astype("M8[D]").repeat(sizes)
-            ahead = np.busday_count(cutoff_days + 1, cutoff_days + 1 + ahead)
-        horizons, codes = dense_index(ahead, int(ahead.max()) + 1)
-        derived: dict[Role, Column] = dict.fromkeys(
-            [forecast.HORIZON, *sliced], Coded(codes, horizons.tolist(), ordered=True)
-        )
-        if self.past:
-            keys, past = self.past
-            states, truth = (
-                past.states[keys.searchsorted(windows.keys)],
-                windows.batch.columns[TRUTH],
-            )
-            derived |= _seasonal_naive(windows, past, states, steps, leads, truth)
-            derived |= {} if CUTOFF in self.given else {CUTOFF: np.zeros(len(times))}
-        return derived | {GROUP: windows.keys.repeat(sizes)}
+
+def _horizons(origins: Origins, spacing: Spacing, sizes: Array, steps: Array) -> Coded:
+    """The steps from the cutoff to each row, given those from its forecast's first row."""
+    leads = origins.leads(spacing.step)
+    ahead = steps + leads.repeat(sizes)
+    if spacing.workdays:
+        first = (np.rint(origins.starts / DAY) - leads + 1).astype("M8[D]").repeat(sizes)
+        ahead = np.busday_count(first, first + ahead)
+    horizons, codes = dense_index(ahead, int(ahead.max()) + 1)
+    return Coded(codes, horizons.tolist(), ordered=True)
 
 
 def _history(arguments: Inputs, given: Mapping[Role, Given]) -> History | None:
@@ -307,12 +237,8 @@ def as_forecasts(roles: Roles, arguments: Inputs) -> Roles:
     given |= (
         {CLUSTER: series._replace(columns=())} if SERIES in given and roles.finds_clusters else {}
     )
-    notes = [
-        f"{quoted(g.name)} is taken as the {role.level:g} quantile, as Prophet's default of 80% "
-        f"has it; {option('quantiles')} sets another."
-        for role, g in given.items()
-        if re.fullmatch("yhat_lower", g.name) and arguments.quantiles is None
-    ]
+    prophet = arguments.quantiles is None and any(g.name == "yhat_lower" for g in given.values())
+    notes = [f"Prophet's interval is taken as 80%; {option('quantiles')} sets another."] * prophet
     backtest = Backtest(
         {r: g._replace(value=None) for r, g in given.items()}, _history(arguments, given)
     )

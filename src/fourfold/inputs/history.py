@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.columns.containers import flat, read
+from fourfold.columns.containers import Column, flat, read
 from fourfold.columns.id_keys import id_keys
 from fourfold.columns.numbers import as_numbers
 from fourfold.columns.row_checks import refuse_gaps, rows_named
@@ -19,7 +20,7 @@ from fourfold.errors import InputError, option
 from fourfold.kernels import seasons
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.sorting import gather, ordering
-from fourfold.kernels.threads import spans
+from fourfold.kernels.threads import each, spans
 from fourfold.sources.memory import some_rows
 from fourfold.sources.source import Batch, Source, Wanted, end_to_end
 from fourfold.wording import number
@@ -36,7 +37,7 @@ _CALENDAR = {  # by their steps: what times are called, and their season
     _YEAR / 4: ("quarterly", 4),
     _YEAR: ("yearly", 1),
 }
-_PIECE = 1 << 20  # rows
+_PIECE = 1 << 19  # rows
 
 
 class Spacing(NamedTuple):
@@ -100,11 +101,20 @@ def series_runs(values: Any, name: str) -> tuple[Array, Array, Array]:
 
 
 class Origins(NamedTuple):
-    """Where forecasts start from: the key of each one's series, and its cutoff."""
+    """Where some forecasts start from, with an entry for each in the arrays."""
 
+    keys: Array
     series: Array
     cutoffs: Array
+    starts: Array
+    """Their first times."""
     dated: bool
+    spacing: Spacing
+    """As far as their own times show."""
+
+    def leads(self, step: float) -> Array:
+        """The steps to the first times. A cutoff may lie between two, and months vary."""
+        return np.asarray(np.ceil((self.starts - self.cutoffs) / step - 0.12).clip(1), np.int64)
 
 
 class _Scanned(NamedTuple):
@@ -114,6 +124,10 @@ class _Scanned(NamedTuple):
     states: Array
     shortest: float
     weekdays: set[int]
+
+
+def _where(batch: Batch, order: Array, row: int) -> str:
+    return batch.where(int(order[row]))
 
 
 class _UnsortedError(Exception):
@@ -152,39 +166,81 @@ class _Reader:
         times = times.view(np.int64) if self.origins.dated else times.astype(float)
         return places[codes], offsets, times, values.astype(float, copy=False)
 
+    def _pieces(self, keys: Array, batches: Iterable[Batch]) -> Iterator[tuple[Any, ...]]:
+        """Those columns and what names their rows: a few pieces at a time, or sorted by time."""
+        for batch in batches:
+            pieces = spans(length_hint(batch.columns[self.time]), 2**62 if self.whole else _PIECE)
+            for some in spans(len(pieces), 4):
+                for series, runs, times, values in each(
+                    partial(self._columns, keys, batch), pieces[some]
+                ):
+                    if not self.whole:
+                        yield series, runs, times, values, batch.where
+                        continue
+                    order, series = ordering(1.0 * times)[1], series.repeat(np.diff(runs))
+                    series, times, values = (gather(c, order) for c in (series, times, values))
+                    yield (
+                        series,
+                        np.arange(len(order) + 1),
+                        times,
+                        values,
+                        partial(_where, batch, order),
+                    )
+
     def __call__(self, batches: Iterable[Batch]) -> list[_Scanned]:
         keys, starts = np.unique(self.origins.series, return_index=True)
         offsets, weekdays = np.append(starts, len(self.origins.series)), set[int]()
         scan = seasons.SeasonalScan(self.origins.cutoffs, offsets, self.step, self.lag)
-        for batch in batches:
-            size = length_hint(batch.columns[self.time])
-            for rows in spans(size, max(size, 1) if self.whole else _PIECE):
-                series, runs, times, values = self._columns(keys, batch, rows)
-                weekdays |= weekdays_in(times)
-                if self.whole:
-                    order, series = ordering(1.0 * times)[1], series.repeat(np.diff(runs))
-                    series, times, values = (gather(c, order) for c in (series, times, values))
-                    runs = np.arange(size + 1)
-                if (row := scan.add(series, runs, times, values)) is not None:
-                    if not self.whole:
-                        raise _UnsortedError
-                    raise InputError(
-                        f"{option('history')} has the same {self.time} twice in one series (first: "
-                        f"{batch.where(int(order[row]))}). Give each series one value at a time, "
-                        f"or name the series' id with {option('series')}."
-                    )
+        for series, runs, times, values, where in self._pieces(keys, batches):
+            weekdays |= weekdays_in(times)
+            if (row := scan.add(series, runs, times, values)) is not None:
+                if not self.whole:
+                    raise _UnsortedError
+                raise InputError(
+                    f"{option('history')} has the same {self.time} twice in one series (first: "
+                    f"{where(row)}). Give each series one value at a time, or name the series' id "
+                    f"with {option('series')}."
+                )
         states = scan.at_cutoffs()
         places = np.flatnonzero(~np.isnan(states[:, seasons.LATEST]))
         return [_Scanned(places, states[places], scan.shortest, weekdays)]
 
 
 class Past(NamedTuple):
-    """What is known at each origin."""
+    """What is known at the cutoffs of some forecasts."""
 
+    keys: Array
     states: Array
-    """A row for each, as `kernels.seasons` describes it; NaN for a series without history."""
+    """For each of those rising keys, as `kernels.seasons` has it; NaN without history."""
     spacing: Spacing
     lag: int
+
+    def seasonal_naive(
+        self, origins: Origins, sizes: Array, steps: Array, truth: Column
+    ) -> list[Array]:
+        """The columns of `forecast.KNOWN`, given each row's steps from its forecast's first."""
+        states, lag = self.states[self.keys.searchsorted(origins.keys)], self.lag
+        since = np.rint((origins.starts - states[:, seasons.TIME]) / self.spacing.step)
+        first = np.nan_to_num(states[:, seasons.STEP] + since).astype(np.int64)
+        cutoff, position = first - origins.leads(self.spacing.step), first.repeat(sizes) + steps
+        values, known_at = np.split(states[:, seasons.SEASON :], 2, axis=1)
+        values = np.where(np.isnan(values), states[:, seasons.LATEST, None], values)
+        lacking = np.add(~(known_at + lag > cutoff[:, None]), np.isnan(values), dtype=np.uint8)
+        cell = np.arange(0, values.size, lag).repeat(sizes) + position - position // lag * lag
+        naive, lacking = np.nan_to_num(values).take(cell), lacking.take(cell)
+        if len(stale := np.flatnonzero(lacking == 1)):  # earlier forecasts' truths may fill the gap
+            series = np.unique(origins.series, return_inverse=True)[1]
+            place, true = position + (series << 40).repeat(sizes), as_numbers(truth, "The truth")
+            wanted = (place + (cutoff.repeat(sizes) - position) // lag * lag)[stale]
+            rows = (order := place.argsort()).take(place[order].searchsorted(wanted), mode="clip")
+            hit = (place[rows] == wanted) & np.isfinite(true[rows])
+            naive[stale[hit]], lacking[stale[hit]] = true[rows[hit]], 0
+        totals = states[:, [seasons.ABSOLUTE, seasons.SQUARED]].T
+        return [
+            naive,
+            lacking,
+            *np.nan_to_num(totals / states[:, seasons.PAIRS].clip(1)).repeat(sizes, 1),
+        ]
 
 
 @dataclass(frozen=True)
@@ -208,10 +264,18 @@ class History:
         source = self.source.grouped(ids) if reader.whole else self.source
         return source.fold(wanted, reader, end_to_end)
 
-    def at(self, origins: Origins, spacing: Spacing) -> Past:
+    def at(self, some: Sequence[Origins]) -> Past:
         """Read it with the likely spacing, and again if its own proves to be another."""
-        order = np.lexsort((origins.cutoffs, origins.series))
-        origins = Origins(origins.series[order], origins.cutoffs[order], origins.dated)
+        keys, series, cutoffs, starts = (
+            np.concatenate(c) for c in zip(*(o[:4] for o in some), strict=True)
+        )
+        if ((starts <= cutoffs) & (series >= 0)).any():
+            raise InputError(
+                f"Some rows' {self.time} is not after their cutoff, so they are no forecasts. "
+                "Remove them: a cutoff is the last time that the model saw."
+            )
+        order, spacing = np.lexsort((cutoffs, series)), min(o.spacing for o in some)
+        keys, origins = keys[order], some[0]._replace(series=series[order], cutoffs=cutoffs[order])
         reader = _Reader(self.series, self.time, self.truth, origins, whole=self.source.distributed)
         parts: Sequence[_Scanned] = ()
         while not parts or (reader.step, reader.lag) != (spacing.step, spacing.lag(self.season)):
@@ -226,7 +290,7 @@ class History:
                 spacing = Spacing.of(shortest, origins.dated, weekdays)
         states = np.full((len(order), parts[0].states.shape[1]), np.nan)
         for part in parts:
-            states[order[part.places]] = part.states
+            states[part.places] = part.states
         if np.isnan(states[:, seasons.LATEST]).all():
             raise InputError(
                 f"{option('history')} has no value from before the forecasts of any series. Check "
@@ -234,4 +298,5 @@ class History:
             )
         if np.isinf(states[:, seasons.LATEST :]).any():
             raise InputError(f"{self.truth} in {option('history')} is infinite. Fix those rows.")
-        return Past(states, spacing, reader.lag)
+        order = keys.argsort()
+        return Past(keys[order], states[order], spacing, reader.lag)

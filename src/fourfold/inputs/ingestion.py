@@ -174,9 +174,15 @@ class Opened:
         if isinstance(backtest := roles.backtest, Backtest) and backtest.history:
             paths += backtest.history.source.paths
             if source and source.distributed:  # workers get what is known at each cutoff
-                look = replace(backtest, history=None).origins
-                origins = loader(replace(roles, backtest=None), look, end_to_end)
-                backtest.learn(origins)
+                origins = loader(
+                    replace(roles, backtest=None),
+                    replace(backtest, history=None).origins,
+                    end_to_end,
+                )
+                backtest.past, backtest.history = (
+                    backtest.history.at(origins) if origins else None,
+                    None,
+                )
 
         def tally(roles: Roles) -> Ingested:
             local = not (source and source.distributed)

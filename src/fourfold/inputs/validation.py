@@ -160,7 +160,7 @@ def _checked(roles: Roles, batch: Offered, shaping: Shaping) -> tuple[Outputs, L
     order = _order(batch.columns.get(TRUTH), batch.options, batch.earlier)
     for role, column in batch.columns.items():
         given = roles.given.get(role, Given(""))
-        if role == ROW or role.part == "derived":
+        if role == ROW or (given.derived and role.part != "by"):
             columns[role] = column
         elif role.part == "weight":
             weight = _amounts(column, role.part, given.name)

@@ -33,13 +33,15 @@ def _scan(
         if at < 0:
             continue
         state = out_states[at]
-        last, position, latest, pairs, absolute, squared = state[:SEASON]
+        last, position, latest = state[TIME], state[STEP], state[LATEST]
+        pairs, absolute, squared = state[PAIRS], state[ABSOLUTE], state[SQUARED]
         phase, cutoff = int(position) % season, cutoffs[out_next[at]]
         for row in range(offsets[run], offsets[run + 1]):
             time, value = np.float64(times[np.uint64(row)]), values[np.uint64(row)]
             while time > cutoff and out_next[at] < stops[at]:
-                state[:SEASON] = last, position, latest, pairs, absolute, squared
-                out_saved[out_next[at]] = state
+                head = last, position, latest, pairs, absolute, squared
+                for k in range(state.size):
+                    out_saved[out_next[at], k] = head[k] if k < SEASON else state[k]
                 out_next[at] += 1
                 cutoff = cutoffs[out_next[at]]
             gap, last = time - last, time
@@ -56,7 +58,8 @@ def _scan(
                     pairs, absolute = pairs + 1, absolute + abs(change)
                     squared += change * change
                 state[place], state[place + np.uint64(season)], latest = value, position, value
-        state[:SEASON] = last, position, latest, pairs, absolute, squared
+        state[TIME], state[STEP], state[LATEST] = last, position, latest
+        state[PAIRS], state[ABSOLUTE], state[SQUARED] = pairs, absolute, squared
     return shortest, -1
 
 
@@ -82,7 +85,7 @@ class SeasonalScan:
         """Take runs of rows, but none of series -1. Returns the first row that is out of order."""
         rows = series, offsets, plain(times), plain(values), self._step
         state = self._cutoffs, self._offsets[1:], self._next, self._states, self._saved
-        with _compiled.if_paid(times) as paid:
+        with _compiled.if_paid(times) as paid, np.errstate(all="ignore"):
             scan = _compiled if paid or len(times) > _MOST_INTERPRETED else _scan
             shortest, row = scan(*rows, *state)
         self.shortest = min(self.shortest, shortest)

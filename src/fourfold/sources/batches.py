@@ -170,7 +170,8 @@ class _TypedWork(Guess[_ParsedPart, _TypeEvidence, _TypePlan, R], Generic[R]):
             elif isinstance(values, ParsedText):
                 columns[name] = plan.conversions[name].apply(values)
             elif name in self._wanted.ids:
-                columns[name] = strings.cast(values, pa.string()) if name in plan.worded else values
+                as_text = name in plan.worded and not _is_text(values)
+                columns[name] = strings.cast(values, pa.string()) if as_text else values
             else:
                 columns[name] = values if _stays_in_arrow(values.type) else from_arrow(values, name)
         return part.holding(columns)

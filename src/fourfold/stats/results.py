@@ -400,15 +400,6 @@ class Scatter(NamedTuple):
     predicted: Array
 
 
-class HorizonErrors(NamedTuple):
-    """The MASE at each number of steps ahead, or without history the MAE."""
-
-    model: str
-    steps: Array
-    error: Array
-    naive: Array | None
-
-
 class DepthCurve(NamedTuple):
     """A ranking's metric down to each depth, beside that of the same items in random order."""
 
@@ -525,7 +516,6 @@ class Results:
     histograms: Sequence[Histogram] = ()
     scatters: Sequence[Scatter] = ()
     depth_curves: Sequence[DepthCurve] = ()
-    horizons: Sequence[HorizonErrors] = ()
     worst_series: Sequence[WorstSeries] = ()
 
     @property

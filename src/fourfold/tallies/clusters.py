@@ -98,7 +98,9 @@ def _periods(times: Array, period: float) -> tuple[Array, float]:
 
 def _time_codes(times: Array, period: float) -> tuple[Array, float, Array]:
     """The periods' starts and length, and each time's code. A few rows spare a sort of all."""
-    period = _periods(times[:: len(times) // _PROBE + 1], period)[1]
+    starts, period = _periods(times[:: len(times) // _PROBE + 1], period)
+    if len(starts) == 1 and (times == times[0]).all():
+        return starts, period, np.zeros(len(times), np.intp)
     rounded = distinct(np.floor(times / period) * period if period else times)
     values = np.array(rounded.labels, float)
     starts, period = _periods(values, period)

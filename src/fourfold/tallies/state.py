@@ -43,7 +43,7 @@ class Tallies(NamedTuple):
 
     cells: Sequence[Cells | None]
     outcomes: Sequence[Cells | None]
-    """For multilabel rows: hits, misses and false alarms per label. For forecasts, by horizon."""
+    """For multilabel rows: hits, misses and false alarms per label."""
     sums: Sequence[Sums | None]
     ranks: KeptScores | None
 

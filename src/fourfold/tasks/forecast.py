@@ -10,8 +10,7 @@ from operator import add
 
 import numpy as np
 
-from fourfold.columns.coded import Coded
-from fourfold.columns.times import shown_time
+from fourfold.columns.times import on_time_axis, shown_time
 from fourfold.errors import InputError, option
 from fourfold.findings import SURE, Finding
 from fourfold.formulas import forecast_metrics, losses
@@ -30,9 +29,8 @@ from fourfold.slices.partition import Partition
 from fourfold.stats.distributions import upper_tail
 from fourfold.stats.evaluation import ModelEvaluation
 from fourfold.stats.mean_estimator import MeanEstimator
-from fourfold.stats.results import HorizonErrors, Measure, Results
+from fourfold.stats.results import Measure
 from fourfold.stats.setting import Output, Setting, design_for
-from fourfold.tallies.cells import Cells
 from fourfold.tallies.extras import Extras, Segmented, times
 from fourfold.tallies.setup import Layout, ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
@@ -41,9 +39,8 @@ from fourfold.tallies.worst_rows import MOST_SERIES, WorstRows, WorstSeries
 from fourfold.tasks import regression
 from fourfold.tasks.task import Task
 from fourfold.verdicts.findings import not_beaten
-from fourfold.wording import percent, plural
+from fourfold.wording import percent, plural, several
 
-HORIZON = Role("derived", "horizon")
 KNOWN = NAIVE, LACKING, SCALE, SQUARED_SCALE = tuple(
     Role("derived", name) for name in ("naive", "lacking", "scale", "squared scale")
 )
@@ -145,13 +142,9 @@ class _Units:
         if history and whole:
             shared["stale"] = self.mean(rows.numbers(LACKING) == 1)
             shared["unscaled"] = (self.first(SCALE) == 0) / self.mass
-        if CUTOFF in rows.columns and whole:
-            lead = (
-                (rows.numbers(TIME) - rows.numbers(CUTOFF))
-                if rows.layout and rows.layout.cutoff
-                else self.truth * 0
-            )
-            shared["lead"] = np.maximum.reduceat(lead.astype(float), self.starts)
+        if rows.layout and rows.layout.cutoff and whole:
+            leads = on_time_axis(rows.numbers(TIME)) - on_time_axis(rows.numbers(CUTOFF))
+            shared["lead"] = np.maximum.reduceat(leads, self.starts)
         models = []
         for model in rows.models:
             pred = rows.numbers(Role("pred", model.name))
@@ -164,32 +157,23 @@ class _Units:
             models.append(values)
         return [shared, *models]
 
-    def by_horizon(self) -> Array:
-        """Totals per horizon: of the mass, each model's errors, and the naive forecast's."""
-        rows, horizon = self.rows, self.rows.labels(HORIZON)
-        mass, preds, weight = rows.extras.mass, rows.per_model("pred"), rows.extras.mass
-        if NAIVE in rows.columns:
-            mass = times(1.0 * (rows.numbers(SCALE) > 0), mass)
-            weight, preds = safe_divide(mass, rows.numbers(SCALE)), [*preds, rows.numbers(NAIVE)]
-        errors = (times(abs(pred - self.truth), weight) for pred in preds)
-        return np.array(
-            [np.bincount(horizon.codes, x, len(horizon.labels)) for x in (mass, *errors)], float
-        )
 
-
-def _forecasts(rows: Checked) -> Array:
-    """The offsets of the runs of rows with one series and cutoff, within each slice."""
-    if GROUP not in rows.columns:
-        return np.arange(rows.rows + 1)
+def _forecasts(rows: Checked, keys: Array | None) -> Array:
+    """The offsets of the runs of rows with one key, within each slice. With none, of each row."""
     starts = np.ones(rows.rows + 1, bool)
-    np.not_equal(rows.numbers(GROUP)[1:], rows.numbers(GROUP)[:-1], out=starts[1:-1])
-    starts[rows.segmented.offsets] = True
+    if keys is not None:
+        np.not_equal(keys[1:], keys[:-1], out=starts[1:-1])
+        starts[rows.segmented.offsets] = True
     return np.flatnonzero(starts)
+
+
+def _unit(layout: Layout) -> str:
+    return "forecast" if layout.cutoff else "series"
 
 
 def _in_blocks(rows: Checked, offsets: Array) -> list[_Units]:
     """Few enough rows at a time to stay in the processor's cache."""
-    cuts = np.unique([*offsets.searchsorted(np.arange(0, rows.rows, BLOCK)), len(offsets) - 1])
+    cuts = np.unique([*offsets.searchsorted(np.arange(0, rows.rows, 2 * BLOCK)), len(offsets) - 1])
     anchor = float(rows.numbers(TRUTH)[0])
 
     def block(ends: Array) -> _Units:
@@ -215,53 +199,6 @@ class ForecastEvaluation(ModelEvaluation):
             n: self.averaged.baseline(m) if isinstance(m, MeanMetric) else np.nan
             for n, m in baselines
         }
-
-
-@dataclass(frozen=True)
-class NoHistory(Finding):
-    code = "no-history"
-
-    def message(self) -> str:
-        return (
-            "Nothing shows whether these forecasts beat a naive one. Pass the earlier values as "
-            f"{option('history')}, or put a naive forecast first among the models."
-        )
-
-
-@dataclass(frozen=True)
-class Unscaled(Finding):
-    code = "unscaled-series"
-    forecasts: int
-
-    def message(self) -> str:
-        return (
-            f"MASE and RMSSE leave out {plural(self.forecasts, 'forecast')} (a series at a cutoff) "
-            f"whose history is constant, or no longer than the {option('season')}."
-        )
-
-
-@dataclass(frozen=True)
-class StaleBaseline(Finding):
-    code = "stale-baseline"
-    share: float
-
-    def message(self) -> str:
-        return (
-            f"For {percent(self.share)} of the rows, the last season before the cutoff has no "
-            "value, so the seasonal naive forecast repeats an older one. Extend "
-            f"{option('history')} up to the cutoffs."
-        )
-
-
-def gaps_in_history(models: Sequence[ModelEvaluation]) -> Iterator[Finding]:
-    means = models[0].averaged.means
-    if not models[0].setting.layout.season:
-        yield NoHistory()
-        return
-    if left_out := round(float(means["unscaled"] * means.described.by_mass.mass)):
-        yield Unscaled(left_out)
-    if means["stale"] > 0.01:
-        yield StaleBaseline(float(means["stale"]))
 
 
 @dataclass(frozen=True)
@@ -325,8 +262,6 @@ class Forecast(regression.Regression):
     baseline = "the seasonal naive forecast"
     cluster_unit = "series"
     group_unit = "forecast"
-    telling = ("bias", "wape")
-    data_findings = (gaps_in_history, *regression.Regression.data_findings)
     findings = (no_better_than_naive, miscovered, crossed, regression.biased, regression.perfect)
 
     def extras(self, layout: Layout) -> Sequence[str]:
@@ -360,7 +295,8 @@ class Forecast(regression.Regression):
 
     def tally(self, rows: Checked, options: Options) -> Tallies:
         assert rows.layout
-        chosen, offsets = self.chosen(options, rows.layout), _forecasts(rows)
+        chosen = self.chosen(options, rows.layout)
+        offsets = _forecasts(rows, rows.numbers(GROUP) if CUTOFF in rows.columns else None)
         summed = (m.summed for m in (*chosen.values(), rmse, wape))
         values = (v for m in summed if isinstance(m, MeanMetric) for v in m.values if v.computable)
         wanted, blocks = {v.name: v for v in values}.values(), _in_blocks(rows, offsets)
@@ -374,25 +310,16 @@ class Forecast(regression.Regression):
         extras = Extras(sizes, weight, None if cluster is None else cluster[offsets[:-1]])
         units = Segmented(extras, offsets.searchsorted(rows.segmented.offsets))
         sums = tally_values(models, units, shared, float(rows.numbers(TRUTH)[0]))
-        none, horizons = (None,) * len(models), list[Cells]()
-        if HORIZON in rows.columns and rows.offsets is None:
-            mass, *errors = np.sum(each(_Units.by_horizon, blocks), axis=0)
-            axes = {"horizon": Coded(np.arange(len(mass)), rows.labels(HORIZON).labels)}
-            totals = ({"count": mass, "error": error, "naive": errors[-1]} for error in errors)
-            horizons = [Cells(axes, total, np.zeros(len(mass), np.intp)) for total in totals]
-        medians = any(metric.tally == "errors" for metric in chosen.values())
-        return Tallies(
-            none, horizons[: len(models)] or none, sums, self.kept(rows, options, medians)
-        )
+        none, medians = (None,) * len(models), any(m.tally == "errors" for m in chosen.values())
+        return Tallies(none, none, sums, self.kept(rows, options, medians))
 
     def worst(self, rows: Checked, options: Options, origin: Origin) -> WorstRows:
         worst = super().worst(rows, options, origin)
         if not (rows.rows and TIME in rows.columns):
             return worst
-        keys = GROUP if HORIZON in rows.columns else SERIES
-        runs = replace(rows, columns={GROUP: rows.columns.get(keys, np.zeros(rows.rows))})
-        units = _Units(rows, offsets := _forecasts(runs), 0.0)
-        series = units.first(SERIES) if SERIES in rows.columns else np.zeros(len(units.starts))
+        series = rows.numbers(SERIES) if SERIES in rows.columns else np.zeros(rows.rows)
+        offsets = _forecasts(rows, rows.numbers(GROUP) if CUTOFF in rows.columns else series)
+        units, series = _Units(rows, offsets, 0.0), series[offsets[:-1]]
 
         def of_model(model: ModelColumns) -> Iterator[WorstSeries]:
             pred = Role("pred", model.name)
@@ -450,35 +377,39 @@ class Forecast(regression.Regression):
         if "horizon" not in slices.rows.summary.slices[0].columns:
             yield from super().trials(slices, evaluation)
 
-    def completed(self, results: Results, evaluations: Sequence[ModelEvaluation]) -> Results:
-        horizons = []
-        for evaluation in evaluations:
-            if cells := evaluation.rows.summary.outcomes[evaluation.model]:
-                order = np.argsort(steps := np.array(cells.axes["horizon"].tolist()))
-                error, naive = (
-                    cells.totals[name][order] / cells.count[order] for name in ("error", "naive")
-                )
-                scaled = evaluation.setting.layout.season
-                horizons.append(
-                    HorizonErrors(evaluation.name, steps[order], error, naive if scaled else None)
-                )
-        return replace(results, horizons=horizons)
-
     def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
         if setting.design and not any(way.by_time for way in setting.design):
             yield "Intervals rest on the series alone, so the results are for that one period."
 
+        means = Means.of(next(filter(None, state.whole.sums)))
+        if "unscaled" in means and (
+            unscaled := round(float(means["unscaled"] * means.described[0].mass))
+        ):
+            yield (
+                f"Left out of MASE and RMSSE, as their history is constant or no longer than a "
+                f"season: {plural(unscaled, _unit(setting.layout))}."
+            )
+        if "stale" in means and means["stale"] > 0.01:
+            yield (
+                f"For {percent(float(means['stale']))} of the rows {option('history')} lacks the "
+                "last season's value, so the seasonal naive forecast repeats an older one."
+            )
+
     def in_practice(self, evaluation: ModelEvaluation) -> str | None:
-        means, sentence = evaluation.averaged.means, super().in_practice(evaluation)
-        if "loses" not in means or not 0 < means["loses"] < means[SCALABLE.name] * (1 - 1e-9):
-            return sentence
-        share = percent(float(means["loses"] / means[SCALABLE.name]))
-        what = "forecasts" if evaluation.setting.layout.cutoff else "series"
-        lost = f"The naive forecast does better in {share} of the {what}"
-        worst = f"; {option('mistakes')} shows the worst" * (
-            not evaluation.setting.options.mistakes
-        )
-        return f"{sentence or ''} {lost}{worst}.".strip()
+        means, layout = evaluation.averaged.means, evaluation.setting.layout
+        sentences = [super().in_practice(evaluation)]
+        if not layout.season:
+            sentences.append(
+                f"To see whether it beats a naive forecast, pass {option('history')} or put one "
+                "first among the models."
+            )
+        elif 0 < means["loses"] < means[SCALABLE.name] * (1 - 1e-9):
+            share = percent(float(means["loses"] / means[SCALABLE.name]))
+            sentences.append(
+                f"The naive forecast does better in {share} of the {several(_unit(layout))}, and "
+                f"{option('mistakes')} shows the worst."
+            )
+        return " ".join(filter(None, sentences)) or None
 
     def advice(self, evaluation: ModelEvaluation) -> str:
         if evaluation.setting.layout.season:

@@ -1,4 +1,4 @@
-"""Forecasts: the error at each horizon, and the series that were missed worst."""
+"""The series whose forecasts missed worst."""
 
 from __future__ import annotations
 
@@ -6,24 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fourfold.render.plots import style
-from fourfold.render.plots.style import MARKERS, Keys, Scene, guide
+from fourfold.render.plots.style import Keys, Scene
 from fourfold.wording import number, shown
-
-
-def horizon(ax: Axes, scene: Scene) -> None:
-    keys: Keys = []
-    records = scene.own(scene.lookup.results.horizons)
-    for (model, steps, error, _), marker in zip(records, MARKERS, strict=False):
-        size = 4.5 * (len(steps) <= 30)
-        [line] = ax.plot(steps, error, marker=marker, ms=size, color=scene.color(model), lw=1.4)
-        keys.append((line, scene.named(model)))
-    if (naive := records[0].naive) is not None:
-        keys.append((ax.plot(records[0].steps, naive, **guide())[0], "seasonal naive"))
-    style.frame(ax, "Error by horizon", "", "Steps ahead", "MAE" if naive is None else "MASE")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set_ylim(bottom=0)
-    style.quantities(ax.yaxis)
-    style.legend(ax, keys)
 
 
 def series_size(scene: Scene) -> tuple[float, float]:

@@ -115,6 +115,12 @@ def trend(ax: Axes, scene: Scene) -> None:
         if (overall := lookup.measures(model).get(metric)) and overall.value is not None:
             ax.axhline(overall.value, **guide(color=color))
         weak += [at for at, size in enumerate(sizes) if model in size.weak]
+    along = (lookup.measures(scene.models[0], part=size.slice).get(metric) for size in sizes)
+    if (
+        len(set(baselines := [m and m.baseline for m in along]) - {None}) > 1
+        and "history" in about.needs
+    ):
+        keys.append((ax.plot(np.array(baselines, float), **guide(linestyle=":"))[0], "baseline"))
     bands = [ax.axvspan(at - 0.5, at + 0.5, color=RED, alpha=0.12, lw=0) for at in set(weak)]
     column = " and ".join(shown(name, 24) for name in scene.columns)
     detail = f"{lookup.level} intervals; dashed: all rows"

@@ -52,13 +52,6 @@ KINDS = {
         "confusion",
         size=heatmap.size,
     ),
-    "horizon": Kind(
-        forecasts.horizon,
-        lambda results: results.horizons,
-        "forecasts with cutoffs or history",
-        "Errors usually grow with the horizon. A model is of use where it is under the naive one.",
-        "misses",
-    ),
     "series": Kind(
         forecasts.series,
         lambda results: results.worst_series,
@@ -235,7 +228,6 @@ def chief(lookup: Lookup) -> Panel | None:
     order = [
         "cost",
         "comparison",
-        "horizon",
         "predicted",
         "depth",
         "confusion",
