@@ -33,7 +33,8 @@ def _text_keys(data: Array, ends: Array) -> Array:
             mixed &= masks.take(sizes[live] - at, mode="clip")
         mixed ^= keys[live]
         mixed *= MIX
-        keys[live] = mixed ^ (mixed >> np.uint64(29))
+        mixed ^= mixed >> np.uint64(29)
+        keys[live] = mixed * MIX  # or a change in one word's last byte could cancel the next's
     return keys
 
 
