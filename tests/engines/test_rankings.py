@@ -38,6 +38,7 @@ def test_lists_of_ids(spread):  # noqa: F811
     np.testing.assert_allclose(figures(ours), figures(evaluate(data=frame)))
 
 
-def test_judgments_apart_are_refused(spread):  # noqa: F811
-    with pytest.raises(InputError, match="outer join on query and item"):
-        evaluate(score="a", data=spread(rows()), truth_file=rows())
+def test_runs_and_judgments_that_are_not_columns_are_refused(spread):  # noqa: F811
+    for given in {"truth_file": rows()}, {"model": "topic"}, {"weight": np.ones(900)}:
+        with pytest.raises(InputError, match="outer join on query and item"):
+            evaluate(score="a", data=spread(rows()), **given)

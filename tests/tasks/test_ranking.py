@@ -1,6 +1,7 @@
 """Rankings: trec_eval's numbers from every form of input, and what the report makes of them."""
 
 import json
+import string
 from itertools import permutations
 
 import numpy as np
@@ -245,6 +246,21 @@ def test_scattered_queries_are_found_past_the_first_rows():
     assert evaluate("relevance", score="a", data=data).results.rows == 30_000
 
 
+@pytest.mark.parametrize(
+    ("scores", "rank"), [([0.0, -0.0, -1], 2), ([2**60 + 1, 2**60 + 1, 2**60], 2), ([1, 1, 1], 3)]
+)
+def test_only_equal_scores_are_tied_and_numbers_break_ties_as_text(scores, rank):
+    rows = {"query": [1] * 3, "item": [10, 2, 9], "relevance": [1, 0, 0], "score": scores}
+    assert evaluate(data=rows)["mrr"].value == approx(1 / rank)
+
+
+def test_long_ids_that_differ_in_few_places_are_told_apart():
+    letters = string.ascii_letters + string.digits
+    items = [f"passage{a}-00{b}-0-{c}" for a in letters for b in letters for c in letters]
+    rows = {"query": np.zeros(len(items), int), "item": items, "score": np.arange(len(items))}
+    assert evaluate(data=rows, truth_file={0: {items[-2]: 1}})["mrr"].value == 0.5
+
+
 def test_a_rank_stands_in_for_a_score():
     data = table()
     data["a_rank"] = data.groupby("query").a.rank(ascending=False)
@@ -347,6 +363,18 @@ def test_a_saved_state_is_compared_with_new_data(tmp_path):
     assert report.results.differences[0].verdict == "worse"
 
 
+def test_rules_name_metrics_at_a_depth():
+    data = table()
+
+    def passes(rule, *models):
+        return evaluate(score=list(models), data=data, require=rule).passed
+
+    for rule in "no-regression", "no-regression:ndcg@10", "no-regression:map@3":
+        assert passes(rule, "a", "b") and not passes(rule, "b", "a")
+    assert passes("no-regression:ndcg@10@b", "a", "b")
+    assert passes("ndcg@10>=0.5", "b") and not passes("ndcg@5>=0.9", "b")
+
+
 def test_a_useless_model_rarely_beats_the_baseline_and_a_weak_one_does():
     def beats(seed, signal):
         random = np.random.default_rng(seed)
@@ -357,6 +385,20 @@ def test_a_useless_model_rarely_beats_the_baseline_and_a_weak_one_does():
 
     assert sum(beats(seed, 0) for seed in range(150)) <= 8
     assert sum(beats(seed, 0.5) for seed in range(30)) >= 21
+
+
+def test_the_baseline_condemns_only_an_order_of_all_the_items():
+    data = table().assign(relevance=lambda d: d.relevance + (d.item == 0))
+    data["noise"] = np.random.default_rng(1).random(len(data))
+    assert evaluate(score="b", data=data).results.answer.startswith("Use the model")
+    assert evaluate(score="noise", data=data).results.answer.startswith("Do not rely")
+    best = data.loc[data.groupby("query").relevance.idxmax()]
+    for report in (
+        evaluate(score="noise", data=best, truth_file=data),
+        evaluate([["a"], ["b"]], [["a"], ["b"]], task="ranking"),
+    ):
+        assert report.results.answer.startswith("Expect the model's nDCG@10")
+    assert "only 2 queries" in report.findings[0].message
 
 
 def test_ties_are_remarked_on_only_where_they_matter():

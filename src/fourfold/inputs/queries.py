@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fourfold.columns.classes import coded, usual_pair
+from fourfold.columns.classes import coded, is_positive, usual_pair
 from fourfold.columns.coded import Coded, join, plain_label
 from fourfold.columns.containers import Column, Values, flat, read
 from fourfold.columns.id_keys import id_keys
@@ -68,9 +68,9 @@ def _numbers(column: Any, given: Given) -> Array:
     """Scores or relevance, so that higher is better. Relevance may be yes or no."""
     values = flat(read(column, given.name), given.name)
     if isinstance(values, Coded):
-        pairs = (usual_pair(x) if isinstance(x, str) else None for x in values.labels)
+        words = {x for x in values.labels if isinstance(x, str) and usual_pair(x)}
         values = values.renamed(
-            p.index(x) if p and x in p else x for p, x in zip(pairs, values.labels, strict=True)
+            is_positive(x, None, ()) if x in words else x for x in values.labels
         )
     numbers = as_numbers(values, given.name)
     if given.argument == "truth" and numbers.dtype.kind == "f":
@@ -118,7 +118,8 @@ class _Lists:
     def ahead_in_tie(self, rows: Array) -> Array:
         """How many tied items precede each of these. trec_eval puts ids in falling byte order."""
         some, offsets = rows_in(self.offsets, lists := np.unique(self.lists_of(rows)))
-        keys = pair_keys(self.values[some] + np.float64(0), lists.repeat(np.diff(offsets)))
+        scores = self.values[some].astype("f8" if self.values.dtype.kind == "f" else "i8")
+        keys = pair_keys(scores + 0, lists.repeat(np.diff(offsets)))  # Adding 0 turns -0 into 0.
         members, ties = _matches(keys, keys[some.searchsorted(rows)])
         ids = strings.as_text(strings.take(self.items, members := some[members]))
         table = pa.table({"tie": strings.integers(ties), "id": ids})
@@ -187,10 +188,12 @@ class _ReadTable:
         self, table: QueryTable, sides: Wanted, arrays: Mapping[str, Any], options: Options
     ) -> None:
         wanted, source, self.table, self.dropped = _wanted(table, sides), table.source, table, 0
-        batches = (
-            source.grouped(()).fold(wanted, list, end_to_end) if source and wanted.names else []
-        )
-        batch, *_ = *batches, Batch(dict.fromkeys(wanted.names, np.empty(0, int)), "row {}".format)
+        batch = Batch(dict.fromkeys(wanted.names, np.empty(0, int)), "row {:,}".format)
+        if isinstance(source, MemorySource):  # A row of totals has no query, so needs no search.
+            batch = replace(batch, columns=source.typed(wanted))
+        elif source and wanted.names:
+            batches: list[Batch] = source.grouped(()).fold(wanted, list, end_to_end)
+            batch = batches[0] if batches else batch
         self.sides = {n: c for n, c in {**batch.columns, **arrays}.items() if n in sides.names}
         columns = [batch.columns[g.columns[0]] if g.columns else g.value for g in table.givens]
         named: dict[str, Any] = {g.name: c for g, c in zip(table.givens, columns, strict=True)}
@@ -244,9 +247,8 @@ class _ReadTable:
             self.dropped = len(columns[0]) - len(kept)
         self.groups, self.ids = groups, strings.take(columns.pop(0), groups.first_rows)
         items = columns.pop(0) if table.item else None
-        items = (
-            items if items is None or groups.order is None else strings.take(items, groups.order)
-        )
+        if items is not None and groups.order is not None:
+            items = strings.take(items, groups.order)
         numbers = list(map(groups.arranged, columns))
         self.judged, relevance = np.ones(len(groups), bool), numbers[0] if table.truth else None
         if options.missing == "wrong":
@@ -282,9 +284,8 @@ def _numbered(tables: Sequence[_ReadTable]) -> tuple[pa.Array, list[Array]]:
         return ids[0], [np.arange(len(ids[0]))]
     alike = ids if len({some.type for some in ids}) == 1 else [id_text([some]) for some in ids]
     encoded = pa.concat_arrays(alike).dictionary_encode(null_encoding="encode")
-    codes = np.split(
-        strings.values(encoded.indices).astype(int), np.cumsum(list(map(len, ids)))[:-1]
-    )
+    ends = np.cumsum(list(map(len, ids)))
+    codes = np.split(strings.values(encoded.indices).astype(int), ends[:-1])
     for table, some in zip(tables, codes, strict=True):
         if table.ids.null_count or len(np.unique(some)) < len(some):
             raise InputError(
@@ -384,15 +385,9 @@ class Queries:
 
     def fold(self, wanted: Wanted, work: Work[R], merge: Merge[R]) -> R:
         more = tuple(name for name in self.remedies if name not in wanted.names)
-        wanted, (table, *others) = replace(wanted, keys=wanted.keys + more), self.tables
-        if not self.distributed:
+        wanted, table = replace(wanted, keys=wanted.keys + more), self.tables[0]
+        if not isinstance(source := table.source, DistributedSource):
             return work([self._batch(wanted)])
-        source = table.source
-        if others or self.arrays or not isinstance(source, DistributedSource):
-            raise InputError(
-                "With Dask or Spark, all runs must be columns of one frame, beside the relevance. "
-                f"Make an outer join on query and item, and pass {option('missing', 'wrong')}."
-            )
         source = source.grouped(table.query.columns) if table.query and not table.nested else source
         alone = replace(self, tables=[table._replace(source=None)])  # The frame must not travel.
         job = partial(alone._in_partition, wanted, work)
@@ -419,13 +414,11 @@ class Queries:
         # Hashes of 56 bits are small enough to be taken as they are, like numbers.
         columns[KEY] = id_keys(ids, "") >> np.uint8(8 * strings.is_text(ids.type))
         for name in set(wanted.names).difference(columns):
-            homes = [
-                (t.side(name, self.remedies.get(name)), c) for t, c in pairs if name in t.sides
-            ]
+            homes = [(table, queries) for table, queries in pairs if name in table.sides]
             queries, first = np.unique(np.concatenate([c for _, c in homes]), return_index=True)
             rows = np.full(len(judgments.judged), -1)
             rows[queries] = first
-            parts, rows = [column for column, _ in homes], rows[kept]
+            parts, rows = [t.side(name, self.remedies.get(name)) for t, _ in homes], rows[kept]
             columns[name] = _gathered(parts, rows) if parts[1:] or -1 in rows else parts[0][rows]
         left_out = len(judgments.judged) - len(kept), sum(table.dropped for table in tables)
         return Batch(columns, lambda row: f"query {quoted(ids[row].as_py())}", (), *left_out)

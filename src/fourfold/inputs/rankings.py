@@ -246,6 +246,12 @@ def open_ranking(
     if first.query and (tables[1:] or not first.nested):
         given[GROUP] = Given(first.query.name, (KEY,))
     queries = Queries(tables, replace(options, task="ranking"), free, arrays, remedies)
+    in_one = not (tables[1:] or arrays or arguments.model) and all(g.columns for g in first.givens)
+    if queries.distributed and not in_one:
+        raise InputError(
+            "With Dask or Spark, all runs must be columns of one frame, beside the relevance. "
+            f"Make an outer join on query and item, and pass {option('missing', 'wrong')}."
+        )
     roles = replace(roles, given=given, case_id=first.query and QUERY, notes=tuple(_notes(tables)))
     roles = replace(roles, given=given | columns_to_watch(queries, roles, {}, None))
     return Opened(queries, arguments, roles=roles, task="ranking")

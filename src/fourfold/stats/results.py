@@ -443,6 +443,8 @@ class Results:
     """What `rows` counts, as sentences call it."""
     baseline: str = "guessing"
     """What one would do without a model, as sentences call it."""
+    baseline_has_merit: bool = False
+    """Whether it keeps part of the model's work, so that a small lead condemns nothing."""
     slice_measures: Sequence[Measure] = ()
     telling: Sequence[str] = ()
     """The few metrics besides the headline one that say most, overall and on slices."""

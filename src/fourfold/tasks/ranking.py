@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -134,7 +135,7 @@ class Ranking(Task[ModelEvaluation]):
     unit = "query"
     baseline = "the same items in random order"
     error_name = "failures"
-    data_findings = (few_rows, few_clusters, ties_matter, less_judged)
+    data_findings = (partial(few_rows, unit=unit), few_clusters, ties_matter, less_judged)
 
     def measured(self, options: Options) -> list[QueryMetric]:
         """The report's metrics, with the headline first."""
@@ -206,7 +207,9 @@ class Ranking(Task[ModelEvaluation]):
             if (names := [f"{stem}@{depth}" for depth in depths])[0] in means:
                 lines = ([float(means[n + end]) for n in names] for end in ("", SHUFFLED))
                 curves.append(DepthCurve(model.name, at_depth(stem).title, depths, *lines))
-        return replace(results, depth_curves=curves)
+        perfect = any(m.baseline == 1 for m in results.measures if m.metric == results.headline)
+        has_merit = perfect or any(model.averaged.means["partial"] for model in evaluations)
+        return replace(results, depth_curves=curves, baseline_has_merit=has_merit)
 
     def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
         models = [Means.of(sums) for sums in state.whole.sums if sums]

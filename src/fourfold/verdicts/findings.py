@@ -35,17 +35,18 @@ from fourfold.wording import (
 class FewRows(Finding):
     code = "few-rows"
     rows: int
+    unit: str
 
     def message(self) -> str:
         return (
-            f"With only {plural(self.rows, 'row')}, every figure is rough and its interval less "
-            f"reliable: score at least {FEW_ROWS}."
+            f"With only {plural(self.rows, self.unit)}, every figure is rough and its interval "
+            f"less reliable: score at least {FEW_ROWS}."
         )
 
 
-def few_rows(models: Sequence[ModelEvaluation]) -> Iterator[Finding]:
+def few_rows(models: Sequence[ModelEvaluation], unit: str = "row") -> Iterator[Finding]:
     if (rows := models[0].rows.summary.rows) < FEW_ROWS:
-        yield FewRows(rows)
+        yield FewRows(rows, unit)
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,8 @@ class _Candidate:
         same = self.standing.measure.metric == measure.metric
         self.measure, self.beats = self.standing if same else deciding
         self.worth = self._worth()
+        if results.baseline_has_merit and self.worth != "good":
+            self.worth = "unknown"
         self.usable = self.worth not in ("unsure", "none")
         self.advised = self._advised() if self.usable else None
 
@@ -92,7 +94,8 @@ class _Candidate:
         """Whether the truth never varies, which makes a constant perfect."""
         if self.results.positive is not None:
             return self.results.rarest == 0
-        metrics = (about for about in self.results.about.values() if about.name != COST.name)
+        abouts = self.results.about.values()  # Any order of a short list has all the recall.
+        metrics = (a for a in abouts if a.name != COST.name and "queries" not in a.needs)
         rows = ((about, self.results.find(self.name, about.name)) for about in metrics)
         return any(
             row and row.baseline == about.ideal and not about.two_sided for about, row in rows
