@@ -162,3 +162,26 @@ def test_a_search_still_reads_the_dates():
     late = 30 * _random.normal(size=400) * (DAYS.month == 6)
     report = evaluate(data=ROWS | {"y_pred": PRED + late, "date": DAYS}, explore=True)
     assert "A search of 1 column" in " ".join(report.results.setup)
+
+
+def test_months_are_weak_for_a_fault_and_not_for_errors_that_persist():
+    def weak(error):
+        rows = {"y_true": TRUTH + 5 * error, "y_pred": TRUTH, "date": DAYS}
+        return [bool(size.weak) for size in evaluate(data=rows, by="date:month").results.slices]
+
+    random = np.random.default_rng(1)
+    assert sum(any(weak(error)) for error in persistent(random, (40, 400))) <= 4
+    tripled = random.normal(size=(20, 400)) * (1 + 2 * (DAYS.month == 6))
+    assert sum(weak(error)[5] for error in tripled) >= 15
+
+
+def test_equal_models_are_seldom_told_apart():
+    def verdict(errors):
+        rows = {"y_true": TRUTH, "a": TRUTH + errors[0], "b": TRUTH + errors[1], "date": DAYS}
+        return (
+            evaluate("y_true", ["a", "b"], data=rows, metrics="mae").results.differences[0].verdict
+        )
+
+    errors = persistent(np.random.default_rng(2), (100, 2, 400))
+    assert sum(verdict(pair) != "unclear" for pair in errors) < 10
+    assert sum(verdict(pair * [[1], [2]]) == "worse" for pair in errors[:20]) >= 17

@@ -259,10 +259,10 @@ def test_the_baseline_is_the_seasonal_naive_forecast():
     assert not report.require("no-regression") and report.results.leader != "poor"
     assert "no-better-than-baseline" in codes(report, "poor") - codes(report, "good")
     alone = evaluate("y", "good", data=rows)
-    with pytest.raises(InputError, match="no baseline"):
+    with pytest.raises(InputError, match=r"no baseline.*history="):
         alone.require("beats-baseline")
     assert "constant" not in said(alone)
-    assert "history=" in alone.results.conclusion
+    assert "pass history=, or put one first" in said(alone)
 
 
 def test_findings_about_intervals():
@@ -324,6 +324,20 @@ def test_named_columns_and_arrays():
         ROWS.y, POINT, series=ROWS.unique_id, time=ROWS.ds, cutoff=ROWS.cutoff, history=HISTORY
     )
     assert limits(series["mase"]) == approx(limits(REPORT["mase", "good"]))
+
+
+def test_quantiles_alone_leave_the_rows_as_a_regression_has_them():
+    rows = {"y": ROWS.y, "pred": POINT, "patient": ROWS.unique_id, "date": ROWS.ds, "time": ROWS.y}
+    report = evaluate(data=rows, quantiles={0.1: LOW, 0.9: HIGH})
+    assert report["coverage_80"].value == approx(REPORT["coverage_80", "good"].value)
+    assert limits(report["bias"]) == approx(limits(evaluate(data=rows)["bias"]))
+
+
+def test_a_horizon_is_weak_where_the_naive_forecast_is_better():
+    rows, history = backtest(200, 1)
+    rows["good"] *= np.where(rows.ds == rows.ds.max(), 1.12, 1)
+    sizes = evaluate(data=rows, history=history, by="horizon").results.slices
+    assert [size.weak for size in sizes] == [()] * 8 + [("good",)]
 
 
 def test_one_series():
@@ -409,6 +423,7 @@ def test_worst_rows_and_series(tmp_path):
     report = evaluate("y", "poor", data=ROWS, history=HISTORY, mistakes=2)
     worst, row = report.results.mistakes[0], ROWS.loc[(ROWS.poor - ROWS.y).abs().idxmax()]
     assert (worst.id, worst.time, worst.row) == (row.unique_id, str(row.ds.date()), row.name)
+    assert f"The worst series for poor: {report.results.worst_series[0].name}, " in said(report)
     assert "Miss" in report.text() and worst.time in report.text()
     series = report.results.worst_series
     assert series[0].error == approx(scaled(ROWS, HISTORY, "poor")[:, 0].max())

@@ -77,7 +77,7 @@ def _worked(metric: Metric) -> list[str]:
         columns |= {f"{tail:g}": [8, 15, 31, 39], f"{1 - tail:g}": [15, 24, 38, 56]}
         more = {"quantiles": {float(name): name for name in list(columns)[2:]}}
     elif "history" in metric.needs:
-        more = {"history": {"time": [1, 2, 3], "truth": _PAST}}
+        more = {"time": "time", "history": {"time": [1, 2, 3], "truth": _PAST}}
         columns["time"] = [4, 5, 6, 7]
     given = {"data": columns, "truth": "truth", **more} if more else columns
     found = evaluate(task=task, metrics=[metric.name], **given)[metric.name]

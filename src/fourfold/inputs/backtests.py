@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.columns import times as time_columns
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column, flat
 from fourfold.columns.parameters import check_count
@@ -34,7 +33,7 @@ from fourfold.wording import plural
 ARGUMENTS = ("series", "cutoff", "history", "season", "quantiles")
 _NAMES = {
     "series": ("unique_id", "item_id", "series_id", "series"),
-    "time": time_columns.NAMES,
+    "time": ("ds", "date", "datetime", "timestamp"),  # and not `time`, which may be a duration
     "cutoff": ("cutoff",),
 }
 _KEYS = dict(zip(_NAMES, (SERIES, TIME, CUTOFF), strict=True))
@@ -161,7 +160,7 @@ class Backtest:
 
     def __call__(self, batch: Loaded) -> Loaded:
         derived: dict[Role, Column] = {}
-        if TIME in self.given and batch.rows:
+        if GROUP in self.given and batch.rows:
             batch, keys, times, sizes, origins = _windows(batch, self.given)
             if self.history and not (self.past and np.isin(origins.keys, self.past.keys).all()):
                 self.past = self.history.at([origins])
@@ -233,7 +232,9 @@ def as_forecasts(roles: Roles, arguments: Inputs) -> Roles:
             f"Cutoffs, horizons and history need each row's time. Pass {option('time')}."
         )
     series = given.get(SERIES, Given(""))._replace(derived=True, value=None)
-    given |= {GROUP: series} if TIME in given else {}
+    # Beside quantiles alone, any number of rows may share a time, as they may in a regression.
+    keyed = timed or SERIES in given or arguments.quantiles is None
+    given |= {GROUP: series} if TIME in given and keyed else {}
     given |= (
         {CLUSTER: series._replace(columns=())} if SERIES in given and roles.finds_clusters else {}
     )
@@ -243,5 +244,9 @@ def as_forecasts(roles: Roles, arguments: Inputs) -> Roles:
         {r: g._replace(value=None) for r, g in given.items()}, _history(arguments, given)
     )
     return replace(
-        roles, given=given, backtest=backtest, notes=(*roles.notes, *notes), finds_clusters=False
+        roles,
+        given=given,
+        backtest=backtest,
+        notes=(*roles.notes, *notes),
+        finds_clusters=roles.finds_clusters and SERIES not in given,
     )

@@ -33,7 +33,7 @@ class Roles:
     """Columns with usual names that play no part."""
     forecasts: bool = False
     """Whether the layout is that of a forecasting tool."""
-    backtest: Callable[[Loaded], Loaded] | None = None
+    backtest: Callable[[Loaded], Loaded] | None = field(default=None, compare=False)
     """If the task is forecasting: adds the derived columns to a batch."""
     finds_clusters: bool = True
     dates: str | None = None

@@ -22,7 +22,7 @@ from fourfold.inputs.request import (
     Inputs,
 )
 from fourfold.inputs.slicing import slice_roles
-from fourfold.rows.batch import SERIES, TIME, TRUTH, Given, Part, Role
+from fourfold.rows.batch import CUTOFF, SERIES, TIME, TRUTH, Given, Part, Role
 from fourfold.sources.names import find_column
 from fourfold.sources.pairing import Paired
 from fourfold.sources.source import Source
@@ -232,9 +232,12 @@ def select(
         notes=run.notes,
     )
     watched = columns_to_watch(source, roles, head, on)
-    if forecasts:  # whose rows are told apart by their series, times and cutoffs
-        given |= {role: column for role, column in watched.items() if role.part == "split"}
-        series = next(iter(given.get(SERIES, Given("")).columns), None)
+    if forecasts:
+        keyed = SERIES in given or CUTOFF in given  # which then tell the rows apart
+        given |= {
+            role: column for role, column in watched.items() if role.part == "split" or not keyed
+        }
+        series = next(iter(given.get(SERIES, Given("")).columns), roles.case_id)
         return backtests.as_forecasts(replace(roles, given=given, case_id=series), arguments)
     roles = replace(roles, given=given | watched)
     return roles if arguments.time is not None else _with_dates(source, roles, head, earlier)

@@ -16,13 +16,15 @@ from fourfold.findings import FEW_CLUSTERS
 from fourfold.formulas.declaration import safe_divide
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.kernels.segments import segment_sums
+from fourfold.kernels.segments import dense_index, segment_sums
 from fourfold.stats.distributions import normal_quantile, skewed_tail, upper_tail
 from fourfold.stats.setting import Setting
 from fourfold.stats.variance import DesignEffect, Jackknife
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.clusters import ClusterIndex
 from fourfold.tallies.extras import Segmented, times
+
+_MOST_STRETCHES = 32
 
 
 def others(sums: Array) -> Array:
@@ -133,11 +135,30 @@ class Parts:
         _, _, mass, entry = self.members
         return self._jackknife.totals(times(mass, values if entry is None else values[entry]))
 
+    @lazy
+    def _stretches(self) -> tuple[Array, int]:
+        """The cell of each row in a table of parts by stretches of time, and that table's width.
+
+        Stretches about as long as a part show its noise best, and give more degrees of freedom.
+        """
+        assert self.members
+        setting, codes, _, entry = self.members
+        way, part = setting.design[-1], self.part if entry is None else self.part[entry]
+        assert way.period is not None
+        period, periods = way.period[codes], int(way.period[-1]) + 1
+        pairs = dense_index(part * periods + period, self.size * periods)[0]
+        width = round(periods * np.count_nonzero(self.total) / len(pairs))
+        width = max(way.size, min(width, _MOST_STRETCHES))
+        return part * width + period * width // periods, width
+
     def _of_other_parts(self, values: Array, independent: Array) -> DesignEffect:
         """That of stretches of time in all other parts. `independent` is each one's variance."""
-        jackknife = self._jackknife
-        totals = others(jackknife.last_table(self._cluster_totals(values)))
-        sizes = others(jackknife.last_table(jackknife.sizes))
+        assert self.members
+        (_, _, mass, entry), (cell, width) = self.members, self._stretches
+        totals, sizes = (
+            others(1.0 * np.bincount(cell, column, self.size * width).reshape(-1, width))
+            for column in (times(mass, values if entry is None else values[entry]), mass)
+        )
         shares = safe_divide(sizes, sizes.sum(axis=1, keepdims=True))
         excess = totals - shares * totals.sum(axis=1, keepdims=True)
         between = safe_divide(excess**2, 1 - 1e-9 - shares).sum(axis=1)

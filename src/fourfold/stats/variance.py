@@ -36,7 +36,12 @@ class Clustering(NamedTuple):
 
     cluster: Array
     """For each code of the tallies."""
-    by_time: bool = False
+    period: Array | None = None
+    """If the clusters are stretches of time: the finer period of each code."""
+
+    @property
+    def by_time(self) -> bool:
+        return self.period is not None
 
     @property
     def size(self) -> int:
@@ -66,7 +71,7 @@ def design_of(codebook: Codebook, by_id: bool, by_time: bool, overlap: float = 0
     stretches = min(
         STRETCHES, len(times), max(2, int(span / overlap / 2)) if overlap else STRETCHES
     )
-    return *design, Clustering(period * stretches // len(times), by_time=True)
+    return *design, Clustering(period * stretches // len(times), period)
 
 
 class DesignEffect(NamedTuple):
@@ -148,13 +153,6 @@ class Jackknife:
     def sums(self, values: Array) -> Array:
         """The sum of a value per group, with an axis for clusterings before that of slices."""
         return segment_sums(values, self._offsets).reshape(*values.shape[:-1], *self._shape)
-
-    def last_table(self, values: Array) -> Array:
-        """A value per group of the last clustering, as a table of slices by clusters."""
-        start = self._offsets[-1 - self._shape[1]]
-        table = np.zeros((self._shape[1], self.design[-1].size))
-        table[self.slices[start:], self.keys[start:] % self._width] = values[start:]
-        return table
 
     @lazy
     def clusters(self) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import pairwise
+from itertools import groupby, pairwise
 from operator import add
 
 import numpy as np
@@ -39,7 +39,7 @@ from fourfold.tallies.worst_rows import MOST_SERIES, WorstRows, WorstSeries
 from fourfold.tasks import regression
 from fourfold.tasks.task import Task
 from fourfold.verdicts.findings import not_beaten
-from fourfold.wording import percent, plural, several
+from fourfold.wording import percent, plural, several, shown, some
 
 KNOWN = NAIVE, LACKING, SCALE, SQUARED_SCALE = tuple(
     Role("derived", name) for name in ("naive", "lacking", "scale", "squared scale")
@@ -57,10 +57,11 @@ def _intervals(model: ModelColumns) -> dict[float, tuple[float, float]]:
     return {round(100 * (b - a), 6): (a, b) for a, b in pairs if b in model.quantiles}
 
 
-def _levels(layout: Layout) -> list[float]:
-    """Those that a report shows unasked: the nearest to the usual 80% and 90%."""
+def _at_levels(stem: str, layout: Layout, most: int | None = _MOST_LEVELS) -> list[str]:
+    """A metric's names at the levels of the intervals that are nearest to 80% and 90%."""
     levels = {level for model in layout.models for level in _intervals(model)}
-    return sorted(sorted(levels, key=lambda level: abs(level - 84))[:_MOST_LEVELS])
+    nearest = sorted(levels, key=lambda level: abs(level - 84))[:most]
+    return [f"{stem}_{spelled(level)}" for level in sorted(nearest)]
 
 
 def _shared_quantiles(layout: Layout) -> list[float]:
@@ -265,27 +266,16 @@ class Forecast(regression.Regression):
     findings = (no_better_than_naive, miscovered, crossed, regression.biased, regression.perfect)
 
     def extras(self, layout: Layout) -> Sequence[str]:
-        levels = [spelled(level) for level in _levels(layout)]
-        return [
-            *(f"coverage_{level}" for level in levels),
-            *["wql"] * bool(_shared_quantiles(layout)),
-        ]
+        return [*_at_levels("coverage", layout), *["wql"] * bool(_shared_quantiles(layout))]
 
     def names(self, options: Options, layout: Layout) -> Sequence[str]:
-        names = super().names(options, layout)
-        widths = [f"width_{spelled(level)}" for level in _levels(layout)]
-        return (
-            names
-            if options.metrics
-            else [*["mase", "rmsse"] * bool(layout.season), *names, *widths]
-        )
+        names, scaled = super().names(options, layout), ["mase", "rmsse"] * bool(layout.season)
+        return names if options.metrics else [*scaled, *names, *_at_levels("width", layout)]
 
     def only_for_slices(self, options: Options, layout: Layout) -> set[str]:
         """Neither more coverage nor less width makes a model better."""
-        asked = (*(options.metrics or ()), *options.required)
-        return {n for n in self.names(options, layout) if n.startswith(("coverage", "width"))} - {
-            *asked
-        }
+        names = {*_at_levels("coverage", layout), *_at_levels("width", layout)}
+        return names.difference(options.metrics or (), options.required)
 
     def chosen(
         self, options: Options, layout: Layout, offers: Collection[Need] = ()
@@ -344,12 +334,10 @@ class Forecast(regression.Regression):
         if layout.cutoff and state.codebook and len(cutoffs := state.codebook.times) > 1:
             apart = 0.0 if state.codebook.period else np.median(np.diff(cutoffs))
             overlap = max(0.0, float(means.highest("lead") - apart))
-        levels = {spelled(level) for model in layout.models for level in _intervals(model)}
-        for name in state.options.metrics or ():
-            if name.startswith(("coverage_", "width_")) and name.partition("_")[2] not in levels:
-                raise InputError(
-                    f"No model has the two quantiles for {name}. Pass {option('quantiles')}."
-                )
+        possible = {*_at_levels("coverage", layout, None), *_at_levels("width", layout, None)}
+        for name in set(state.options.metrics or ()) - {*possible, *self.extras(layout)}:
+            if "quantiles" in getattr(setting.metrics.get(name), "needs", ()):
+                raise InputError(f"The models lack what {name} needs. Pass {option('quantiles')}.")
         offers = frozenset(need for need in self.offers if layout.season or need != "history")
         outputs = [Output(offers if m.quantiles else offers - {"quantiles"}) for m in layout.models]
         return self, replace(setting, outputs=outputs, design=design_for(state, overlap))
@@ -364,54 +352,49 @@ class Forecast(regression.Regression):
     def trials(self, slices: Partition, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
         """Errors grow with the horizon, which is no fault unless they pass the naive ones."""
         sliced, mase = slices.sliced(evaluation), evaluation.setting.metrics.get("mase")
-        if isinstance(mase, MeanMetric) and "mase" in sliced.estimates:
-            value, naive = (
-                np.asarray(sliced.estimates["mase"].value),
-                np.asarray(sliced.baselines["mase"]),
-            )
+        # A model that loses to them on all rows is at fault everywhere, which is said once.
+        if (
+            isinstance(mase, MeanMetric)
+            and evaluation.estimates["mase"].low < evaluation.baselines["mase"]
+        ):
+            value, naive = np.array([sliced.estimates["mase"].value, sliced.baselines["mase"]])
             swapped = replace(mase, loss=mase.constant_loss, constant_loss=mase.loss)
-            p_value = sliced.averaged.baseline_p_value(swapped)
-            yield SliceTests(
-                "naive", np.where(value >= MATERIAL * naive, p_value, 1.0), value, naive
-            )
+            p_value = where(value >= MATERIAL * naive, sliced.averaged.baseline_p_value(swapped), 1)
+            yield SliceTests("naive", np.asarray(p_value), value, naive)
         if "horizon" not in slices.rows.summary.slices[0].columns:
             yield from super().trials(slices, evaluation)
 
     def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
+        means, history = Means.of(next(filter(None, state.whole.sums))), option("history")
         if setting.design and not any(way.by_time for way in setting.design):
             yield "Intervals rest on the series alone, so the results are for that one period."
-
-        means = Means.of(next(filter(None, state.whole.sums)))
-        if "unscaled" in means and (
-            unscaled := round(float(means["unscaled"] * means.described[0].mass))
-        ):
+        if not setting.layout.season:
+            yield f"To judge against a naive forecast, pass {history}, or put one first."
+        elif unscaled := round(float(means["unscaled"] * means.described.by_mass.mass)):
             yield (
-                f"Left out of MASE and RMSSE, as their history is constant or no longer than a "
+                "Left out of MASE and RMSSE, as their history is constant or no longer than a "
                 f"season: {plural(unscaled, _unit(setting.layout))}."
             )
         if "stale" in means and means["stale"] > 0.01:
             yield (
-                f"For {percent(float(means['stale']))} of the rows {option('history')} lacks the "
-                "last season's value, so the seasonal naive forecast repeats an older one."
+                f"For {percent(float(means['stale']))} of the rows {history} lacks the last "
+                "season's value, so the seasonal naive forecast repeats an older one."
             )
+        worst = state.worst.series if state.worst and setting.layout.series else ()
+        for model, series in groupby(worst, lambda one: one.model):
+            yield f"The worst series for {shown(model)}: {some([one.name for one in series], 4)}."
 
     def in_practice(self, evaluation: ModelEvaluation) -> str | None:
-        means, layout = evaluation.averaged.means, evaluation.setting.layout
-        sentences = [super().in_practice(evaluation)]
-        if not layout.season:
-            sentences.append(
-                f"To see whether it beats a naive forecast, pass {option('history')} or put one "
-                "first among the models."
-            )
-        elif 0 < means["loses"] < means[SCALABLE.name] * (1 - 1e-9):
-            share = percent(float(means["loses"] / means[SCALABLE.name]))
-            sentences.append(
-                f"The naive forecast does better in {share} of the {several(_unit(layout))}, and "
-                f"{option('mistakes')} shows the worst."
-            )
-        return " ".join(filter(None, sentences)) or None
+        means, sentence = evaluation.averaged.means, super().in_practice(evaluation)
+        if not (sentence and "loses" in means and means["loses"]):
+            return sentence
+        share, unit = float(means["loses"] / means[SCALABLE.name]), _unit(evaluation.setting.layout)
+        return (
+            f"{sentence} The naive forecast does better in {percent(share)} of the "
+            f"{several(unit)}, and {option('mistakes')} shows the worst."
+        )
 
     def advice(self, evaluation: ModelEvaluation) -> str:
         if evaluation.setting.layout.season:
             return "Quote MASE beside its baseline, which is the seasonal naive forecast's."
-        return "Quote MAE or WAPE, in which the largest series count most."
+        return "Quote RMSE or MAE, and note that the largest series count most in them."

@@ -53,17 +53,20 @@ def few_rows(models: Sequence[ModelEvaluation], unit: str = "row") -> Iterator[F
 class FewClusters(Finding):
     code = "few-rows"
     clusters: int
+    unit: str
 
     def message(self) -> str:
         how = "so intervals are wide and rough"
         if self.clusters < VERY_FEW_CLUSTERS:
             how = "which can tell very little: only a huge difference could be clear"
-        return f"The rows come from only {plural(self.clusters, 'cluster')}, {how}. Add more."
+        return f"The rows come from only {plural(self.clusters, self.unit)}, {how}. Add more."
 
 
 def few_clusters(models: Sequence[ModelEvaluation]) -> Iterator[Finding]:
-    design = models[0].setting.design
-    return (FewClusters(way.size) for way in design if not way.by_time and way.size < FEW_CLUSTERS)
+    setting = models[0].setting
+    unit = "series" if setting.layout.cluster == setting.layout.series else "cluster"
+    sizes = (way.size for way in setting.design if not way.by_time)
+    return (FewClusters(size, unit) for size in sizes if size < FEW_CLUSTERS)
 
 
 @dataclass(frozen=True)

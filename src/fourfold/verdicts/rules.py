@@ -256,7 +256,7 @@ def _against_baseline(results: Results, rule: Rule, model: str) -> Check:
     if row.baseline is None:
         raise InputError(
             f"The rule {quoted(rule.text)} cannot be checked, as {row.metric} has no baseline "
-            "here. Require a limit on it instead."
+            f"here. Require a limit on it instead, or for forecasts pass {option('history')}."
         )
     how = "clearly" if beats else "too narrowly" if singly else "not clearly"
     how = how if lead(about, row) > 0 else "no"

@@ -210,6 +210,7 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
         or (kind == "scores" and _unlike_scales(overlay.scene))
     ):
         featured = lookup.featured(models)
+        models = lookup.ranked(models) if kind == "series" else models
         return [Panel(kind, Scene(lookup, [m]), secondary=m not in featured) for m in models]
     if kind == "trend":
         along = (overlay.scene._replace(columns=columns) for columns in lookup.results.trends)
