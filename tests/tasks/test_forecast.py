@@ -147,6 +147,7 @@ def test_horizons_count_from_one():
     assert {size.weak for size in REPORT.results.slices} <= {(), ("poor",)}
     binned = evaluate(data=ROWS[ahead != 2], by="horizon:4,").results.slices
     assert [size.rows for size in binned] == [2 * 72, 6 * 72]
+    assert [size.rows for size in evaluate(data=ROWS, by="horizon:3").results.slices] == [216] * 3
 
 
 def test_weights_count_for_whole_forecasts():
@@ -340,6 +341,24 @@ def test_a_horizon_is_weak_where_the_naive_forecast_is_better():
     assert [size.weak for size in sizes] == [()] * 8 + [("good",)]
 
 
+def test_unnamed_arrays():
+    keys = {"series": "unique_id", "time": "ds", "cutoff": "cutoff"}
+    arrays = {name: ROWS[column].to_numpy() for name, column in keys.items()}
+    truth, point, low, high = (column.to_numpy() for column in (ROWS.y, POINT, LOW, HIGH))
+    report = evaluate(truth, point, history=HISTORY, **arrays)
+    assert limits(report["mase"]) == approx(limits(REPORT["mase", "good"]))
+    truth, point, low, high = (column.reshape(-1, 9) for column in (truth, point, low, high))
+    report = evaluate(truth, point, quantiles={0.1: low, 0.9: high})
+    assert (
+        report["wql"].value == approx(REPORT["wql", "good"].value) and report.results.clusters == 72
+    )
+
+
+def test_a_largest_error_that_was_not_tallied_is_refused():
+    with pytest.raises(InputError, match="metrics="):
+        Evaluator("forecast").update(data=ROWS).report(require="max_error<1")
+
+
 def test_one_series():
     rows, history = (table[table.unique_id == "s0"] for table in (ROWS, HISTORY))
     for dropped in [], ["unique_id"]:
@@ -475,6 +494,7 @@ def test_rows_with_gaps_can_be_dropped():
         ),
         ({"history": None, "season": 7}, "history="),
         ({"season": 0}, "season"),
+        ({"data": ROWS[:0]}, "empty"),
         ({"season": 10**7}, "over the limit"),
         ({"task": "regression"}, 'task="forecast"'),
         ({"time": False}, "time="),

@@ -9,13 +9,15 @@ from fourfold.kernels.segments import Number, where
 from fourfold.tallies.sums import Means
 
 
-def _loss(name: str) -> PerRow:
-    return PerRow(name, worst=lambda means, seen: where(seen > 0, seen, means.highest("size")))
+def _loss(name: str, unit: PerRow) -> PerRow:
+    """Where there is no error yet, the next could be as large as its unit."""
+    return PerRow(name, worst=lambda means, seen: where(seen > 0, seen, means.highest(unit.name)))
 
 
 SCALABLE = PerRow("scalable", of_truth=True)
 """One over the rows of a forecast that has a scale, so that each such forecast counts once."""
-SCALED, ROOT_SCALED, PINBALL = _loss("scaled"), _loss("root scaled"), _loss("pinball")
+SCALED, ROOT_SCALED = _loss("scaled", SCALABLE), _loss("root scaled", SCALABLE)
+PINBALL = _loss("pinball", SIZE)
 
 
 @metric(

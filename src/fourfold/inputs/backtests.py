@@ -47,11 +47,9 @@ def is_forecast(columns: Sequence[str], arguments: Inputs, task: str) -> bool:
             f"{option(asked[0])} does not apply to a {task} report. Leave it out, or pass "
             f"{option('task', 'forecast')}."
         )
-    return (
-        bool(asked)
-        or task == "forecast"
-        or (task == "undecided" and convention_of(columns).forecasts)
-    )
+    scored = arguments.score is not None or arguments.logits is not None
+    by_tool = task == "undecided" and not scored and convention_of(columns).forecasts
+    return bool(asked) or task == "forecast" or by_tool
 
 
 def key_arguments(columns: Sequence[str], arguments: Inputs) -> dict[str, object]:
@@ -75,11 +73,9 @@ def quantile_roles(
 ) -> dict[Role, Given]:
     """Each model's quantiles, as they are given or else by their columns' names."""
     names = [role.owner for role in models if role.part == "pred"]
-    if quantiles is None:
-        lone = len(names) == 1
-        quantiles = {
-            n: quantiles_of(models[Role("pred", n)].name, columns or (), lone) for n in names
-        }
+    if quantiles is None or not names:
+        preds = ((name, models[Role("pred", name)].name) for name in names)
+        quantiles = {n: quantiles_of(pred, columns or (), len(names) == 1) for n, pred in preds}
     elif isinstance(quantiles, Mapping) and len(names) == 1 and names[0] not in quantiles:
         quantiles = {names[0]: quantiles}
     if not isinstance(quantiles, Mapping) or not all(
@@ -166,12 +162,9 @@ class Backtest:
                 self.past = self.history.at([origins])
             spacing = (self.past or origins).spacing
             steps = np.rint((times - origins.starts.repeat(sizes)) / spacing.step).astype(np.int64)
-            sliced = [
-                role for role, given in self.given.items() if role.part == "by" and given.derived
-            ]
-            derived |= (
-                dict.fromkeys(sliced, _horizons(origins, spacing, sizes, steps)) if sliced else {}
-            )
+            sliced = {r: g.cut for r, g in self.given.items() if r.part == "by" and g.derived}
+            for role, cut in sliced.items():
+                derived[role] = replace(_horizons(origins, spacing, sizes, steps), ordered=not cut)
             # With neither cutoffs nor history, each row is a forecast of its own.
             derived[GROUP] = (
                 keys if sliced or self.past or CUTOFF in self.given else _key(keys, times)
@@ -214,11 +207,14 @@ def _history(arguments: Inputs, given: Mapping[Role, Given]) -> History | None:
                 f"{option('season')} scales errors by {option('history')}. Pass that too."
             )
         return None
-    names = [given[role].name if role in given else None for role in (SERIES, TIME, TRUTH)]
-    source = open_source(arguments.history, named=filter(None, names))
-    series, time, truth = (n and column_of(source.columns, n, option("history")) for n in names)
-    assert time and truth
-    return History(source, series, time, truth, season)
+    names = {role: given[role].name for role in (SERIES, TIME, TRUTH) if role in given}
+    source = open_source(arguments.history, named=names.values())
+    usual = {SERIES: _NAMES["series"], TIME: _NAMES["time"], TRUTH: ("y", "target")}
+    for role, name in names.items():  # An array may have no name of its own.
+        spellings = (name, *(() if given[role].columns else usual[role]))
+        name = next((n for n in spellings if find_column(source.columns, n)), name)
+        names[role] = column_of(source.columns, name, option("history"))
+    return History(source, names.get(SERIES), names[TIME], names[TRUTH], season)
 
 
 def as_forecasts(roles: Roles, arguments: Inputs) -> Roles:

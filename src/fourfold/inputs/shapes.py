@@ -150,7 +150,7 @@ def _refuse_targets(truth: Column, context: Context) -> None:
     """Pooled over targets at different levels, a model that only knows those has a high R²."""
     name, axes = context.name(TRUTH), len(truth.shape)
     problem = f"{name} has shape {truth.shape}. Make a report for one target at a time"
-    if axes == 2 and context.options.task == "undecided":
+    if axes == 2 and context.options.task == "undecided" and not context.roles.backtest:
         raise InputError(
             f"{problem}, or pass {option('task', 'regression')} if each position is a case."
         )

@@ -73,7 +73,9 @@ def _shared_quantiles(layout: Layout) -> list[float]:
 def _against_naive(metric: Metric, layout: Layout) -> Metric:
     """With the seasonal naive forecast for its baseline, and never a constant."""
     if metric is max_error:
-        return replace(max_error, compute=lambda means: means.highest("largest"))
+        return replace(
+            max_error, compute=lambda means: means.highest("largest"), reads=(PerRow("largest"),)
+        )
     if not isinstance(metric, MeanMetric):
         return metric
     if not (layout.season and (loss := metric.loss)) or loss.check or loss is PINBALL:
@@ -366,7 +368,11 @@ class Forecast(regression.Regression):
 
     def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
         means, history = Means.of(next(filter(None, state.whole.sums))), option("history")
-        if setting.design and not any(way.by_time for way in setting.design):
+        if (
+            setting.layout.time
+            and setting.design
+            and not any(way.by_time for way in setting.design)
+        ):
             yield "Intervals rest on the series alone, so the results are for that one period."
         if not setting.layout.season:
             yield f"To judge against a naive forecast, pass {history}, or put one first."

@@ -244,6 +244,7 @@ class Regression(Task[ModelEvaluation]):
         return errors._replace(time=lambda row: shown_time(times[row]))
 
     def settle(self, state: State) -> tuple[Task[ModelEvaluation], Setting]:
+        setting, options = super().settle(state)[1], state.options
         for sums in filter(None, state.whole.sums):
             largest = max(Means.of(sums).highest(name) for name in ("size", "absolute"))
             if 0 < largest < 1 / LARGEST:
@@ -251,7 +252,6 @@ class Regression(Task[ModelEvaluation]):
                     f"No value is above {largest:.3g}, which is too small to square safely. "
                     "Express the truth and the predictions in a smaller unit."
                 )
-        setting, options = super().settle(state)[1], state.options
         if not _is_signed(Means.of(next(filter(None, state.whole.sums)))):
             return self, setting
         unasked = set(PERCENTAGES).difference(options.metrics or (), options.required)
