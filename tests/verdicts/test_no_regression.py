@@ -46,6 +46,8 @@ class TestTheTable:
             (100, 68, 12, 4, "pass", "Use either old or new: these 100 rows cannot tell"),
             (100, 97, 5, 3, "pass", "Use either"),  # a large drop, but p = 0.73
             (100, 97, 6, 2, "undecided", "Keep old for now"),  # p = 0.29
+            (100, 72, 4, 12, "pass", "Score more rows before you choose: these 100 rows cannot"),
+            (100, 50, 4, 12, "pass", "Use either"),
             (10_000, 8000, 0, 41, "pass", "Use new: it is clearly better than old."),
             (10_000, 8000, 0, 39, "pass", "Use either"),
         ],
@@ -131,6 +133,14 @@ class TestTheTable:
             "no-regression"
         )
 
+    def test_the_best_model_is_passed_over_with_its_reason(self, random):
+        z = random.normal(0, 2, 5000)
+        noisy = {name: z + random.normal(0, s, 5000) for name, s in (("old", 1), ("new", 0.5))}
+        scores = {name: expit(logit) for name, logit in (noisy | {"bold": 9 * z}).items()}
+        results = evaluate(random.random(5000) < expit(z), score=scores).results
+        assert results.leader == "new" and "the best is bold" in results.conclusion
+        assert "loses on log loss" in results.conclusion
+
     def test_a_winner_among_many_must_be_real(self, random):
         def leader(best):
             y = random.normal(size=300)
@@ -151,6 +161,19 @@ class TestClusters:
             in report.results.answer
         )
         assert 120 <= int(needed) <= 300
+
+    @pytest.mark.parametrize(
+        ("samples_later", "lost", "wanted"), [(4, 1, "fail"), (8, 1, "fail"), (8, 0, "pass")]
+    )
+    def test_samples_in_any_number_are_judged_by_their_question(self, samples_later, lost, wanted):
+        def run(size, lost):
+            question, sample = np.divmod(np.arange(120 * size), size)
+            passes = question % 5 - lost * (question % 3 == 0)
+            return {"problem_id": question, "ok": sample % 4 < passes}
+
+        report = compare({"old": run(4, 0), "new": run(samples_later, lost)}, grade="ok")
+        assert report.results.paired and outcome(report) == wanted
+        assert report.results.answer.startswith("Keep old" if lost else "Use either")
 
     @pytest.mark.parametrize(("clusters", "said"), [(4, True), (5, False)])
     def test_below_five_the_report_says_how_little_they_tell(self, clusters, said):

@@ -163,7 +163,7 @@ class TestSeveralModels:
             (3000, (0.7, 0.9), "m1", "Use m1: it is clearly better than m0."),
             (3000, (0.9, 0.7), "m0", "Keep m0: m1 does clearly worse."),
             (30_000, (0.8, 0.8), None, "Use either m0 or m1: m1 is about as good"),
-            (90, (0.7, 0.8), None, "these 90 rows cannot tell them apart; about"),
+            (90, (0.7, 0.8), None, "these 90 rows cannot tell"),
             (3000, (0.1, 0.3), None, "neither is clearly better than guessing"),
             (3000, (0.9, 0.7, 0.6), "m0", "every other model does clearly worse"),
         ],

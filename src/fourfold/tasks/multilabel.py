@@ -194,13 +194,13 @@ class Multilabel(Classification):
     def completed(self, results: Results, evaluations: Sequence[ClassifierEvaluation]) -> Results:
         """Tags that were given must beat as many given at random, which is each model's own bar."""
         standings = dict(results.standings)
-        for own in evaluations:
-            row, so_far = own.measures.get(f1_macro.name), standings.get(own.name)
-            if row and own.labelled and own.decides and (so_far is None or so_far.beats):
-                chance = f1_by_chance(own.labelled.counts)
-                beats = row.low is not None and row.low > chance
+        for model in evaluations:
+            row, so_far = model.measures.get(f1_macro.name), standings.get(model.name)
+            if row and model.labelled and model.decides and (so_far is None or so_far.beats):
+                baseline = f1_by_chance(model.labelled.counts)
+                beats = row.low is not None and row.low > baseline
                 if so_far is None or not beats:
-                    standings[own.name] = Standing(row._replace(baseline=known(chance)), beats)
+                    standings[model.name] = Standing(row._replace(baseline=known(baseline)), beats)
         return super().completed(replace(results, standings=standings), evaluations)
 
     def title(self, setting: Setting) -> str:

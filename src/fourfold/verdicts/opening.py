@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -18,7 +18,7 @@ from fourfold.stats.costs import COST
 from fourfold.stats.results import Check, Results, Standing, Threshold
 from fourfold.tallies.slice_key import Slice
 from fourfold.verdicts import gate
-from fourfold.verdicts.gate import Change
+from fourfold.verdicts.gate import Change, Judgement, Scope
 from fourfold.wording import (
     at_threshold,
     exact,
@@ -259,243 +259,245 @@ class _Advice(NamedTuple):
     instruction: str
     featured: _Candidate
     """The model whose own figures end the opening."""
-    compared: _Candidate | None = None
-    """The later model whose figures are set beside the first one's."""
+    duel: _Duel | None = None
+    """The one whose figures follow the instruction."""
     endorsed: Sequence[str] = ()
     leader: str | None = None
 
 
-class _Contest:
-    """Later models against the first. `models` go from the best to the worst."""
+class _Duel:
+    """A later model against the first, by the gate's judgements of all rows and of slices."""
 
-    def __init__(self, results: Results, models: Mapping[str, _Candidate]) -> None:
-        self.results, self.models, self.first = results, models, models[results.models[0].name]
-        self.later = [model for model in models.values() if model is not self.first]
-        self.judgements = gate.judge(results)
-        slicings = defaultdict[tuple[str, ...], list[Slice]](list)
-        for size in results.slices if results.slice_differences else ():
-            slicings[size.slice.columns] += [size.slice] * (not size.found)
-        names = [name for name in results.guarded if name in results.about]
-        self._sliced = [
-            gate.judge(results, gate.Scope(n, keys))
-            for n in names
-            for keys in slicings.values()
-            if keys
-        ]
-
-    def _outcome(self, model: _Candidate) -> str:
-        return self.judgements[model.name].outcome
-
-    def _main(self, model: _Candidate) -> Change:
-        changes = self.judgements[model.name].changes
-        return next((c for c in changes if c.about.name == self.results.deciding), changes[0])
-
-    def _gains(self, model: _Candidate) -> list[Change]:
-        """Beside a cost no other gain counts, nor does one by a useless model or beside blanks."""
-        changes = [self._main(model)] if model.priced else self.judgements[model.name].changes
-        return [c for c in changes if c.gains and model.usable and self._answers(model)]
-
-    def _answers(self, model: _Candidate) -> bool:
-        changes = self.judgements[model.name].changes
-        return all(change.outcome == "pass" for change in changes if change.about is gate.ANSWERED)
-
-    def _slices(self, model: _Candidate, worse: bool = True) -> list[Change]:
-        """Where it fails `no-regression` on a slice, or else where it gains, each slice once."""
-        kept: dict[Slice, Change] = {}
-        for change in (c for judged in self._sliced for c in judged[model.name].changes):
-            if change.ours.slice and (change.outcome == "fail" if worse else change.gains):
-                kept.setdefault(change.ours.slice, change)
-        return sorted(kept.values(), key=lambda change: change.p_value)
-
-    def _where(self, model: _Candidate) -> str:
-        """The slices on which a model is clearly worse, as a phrase that starts with a space."""
-        worse = self._slices(model)
-        more = f" or in {plural(len(worse) - 1, 'more slice')}" * (len(worse) > 1)
-        return f"{where(worse[0].ours.slice)}{more}" if worse else ""
-
-    def _wins(self, model: _Candidate) -> bool:
-        main = self._main(model)
-        better = model.usable and main.clear and main.drop < 0 and self._answers(model)
-        return better and (
-            model.priced or (self._outcome(model) == "pass" and any(self._gains(model)))
+    def __init__(
+        self, model: _Candidate, first: _Candidate, whole: Judgement, sliced: Sequence[Judgement]
+    ) -> None:
+        self.results, self.model, self.first, self.judgement = model.results, model, first, whole
+        self.who, self.outcome, changes = model.called, whole.outcome, whole.changes
+        self.main = main = next(
+            (c for c in changes if c.about.name == model.about.name), changes[0]
+        )
+        self.losses = [c for c in changes if c.outcome != "pass" and c.drop > 0]
+        # What a useless model gains makes up for nothing, and blanks can fake a gain.
+        sound = (
+            model.usable
+            and not whole.obstacle
+            and all(c.about is not gate.ANSWERED for c in self.losses)
+        )
+        self.gains = [c for c in ([main] if model.priced else changes) if c.gains and sound]
+        decisive = model.priced or (self.outcome == "pass" and bool(self.gains))
+        self.wins = sound and main.clear and main.drop < 0 and decisive
+        by_slice = [c for judged in sliced for c in judged.changes if c.ours.slice]
+        self.worse_slices = _each_once([c for c in by_slice if c.outcome == "fail"])
+        self.better_slices = _each_once(
+            [c for c in by_slice if c.gains and not self.results.paired]
         )
 
-    def _doubt(self, model: _Candidate) -> str:
-        """Why a model is undecided."""
-        change, obstacle = (
-            self.judgements[model.name].decisive,
-            self.judgements[model.name].obstacle,
+    @property
+    def where(self) -> str:
+        """The slices on which it is clearly worse, as a phrase that starts with a space."""
+        worst, *others = self.worse_slices
+        return where(worst.ours.slice) + f" or in {plural(len(others), 'more slice')}" * bool(
+            others
         )
+
+    @property
+    def promising(self) -> bool:
+        """Whether the first model would be undecided, were the two to change places."""
+        main = self.main
+        large = -main.drop > gate.LARGE * (main.shortfall + main.drop)
+        return large and not main.p_value >= gate.SUSPECT
+
+    def cannot_tell(self, what: str, change: Change) -> str:
+        return _cannot_tell(self.results, what, gate.would_settle(self.results, change))
+
+    def doubt(self) -> str:
+        """Why it is undecided."""
+        change, obstacle = self.judgement.decisive, self.judgement.obstacle
         if obstacle or math.isnan(change.drop):
-            return f"{model.called} cannot be judged, as {obstacle or 'a figure has no value'}"
+            return f"{self.who} cannot be judged, as {obstacle or 'a figure has no value'}"
         if change.clear:
-            return f"{model.called} has lost half of the lead over {model.without[0]}"
-        needed = gate.would_settle(self.results, change)
-        return _cannot_tell(self.results, f"whether {model.called} is as bad as it looks", needed)
+            return f"{self.who} has lost half of the lead over {self.model.without[0]}"
+        return self.cannot_tell(f"whether {self.who} is as bad as it looks", change)
 
-    def _switch(self, model: _Candidate) -> _Advice:
-        step, why = f"Use {model.called}{model.at}", f"is clearly better than {self.first.called}"
+    def switch(self) -> _Advice:
+        """Where it wins."""
+        model, first = self.model, self.first.called
+        step, why = f"Use {self.who}{model.at}", f"is clearly better than {first}"
         if model.priced:
-            saving = number(-self._main(model).drop)
-            why = f"costs about {saving} less than {self.first.called} on this many rows"
-            step += " if cost is all that matters" * (self._outcome(model) != "pass")
-        if places := self._where(model):
-            instruction = (
-                f"{step}, but not{places}: overall it {why}, but there it is clearly worse."
-            )
-            return _Advice(instruction, model, model, [model.name])
-        return _Advice(f"{step}: it {why}.", model, model, [model.name], model.name)
-
-    def _either(self, model: _Candidate) -> _Advice:
-        """Where the best of the later models passes, and gains nothing."""
-        main, first, names = (
-            self._main(model),
-            self.first,
-            [m.name for m in self.results.models[1:]],
-        )
-        passed = (m for m in map(self.models.__getitem__, names) if self._outcome(m) == "pass")
-        alike = [m for m in passed if not (self._slices(m) or self._gains(m))]
-        step, needed = (
-            f"Use either {first.called} or {model.called}",
-            gate.would_settle(self.results, main),
-        )
-        why = _cannot_tell(self.results, "them apart", needed)
-        if len(alike) > 1:
-            step = f"Use any of {some([m.called for m in (first, *alike)])}"
-            why = f"none has been shown to differ from {first.called} by enough to matter"
-        elif main.clear or max(map(abs, main.drops)) <= main.limit(gate.LARGE):
-            why = f"{model.called} is about as good"
-        elif not first.usable:
-            step = f"Score more {several(self.results.sample[1])} before you choose"
-        return _Advice(f"{step}: {why}.", first, model, [m.name for m in alike])
-
-    def choice(self) -> _Advice:
-        """For models on the same rows."""
-        first, best, pair = self.first, next(iter(self.models.values())), len(self.later) == 1
-        if not any(model.usable for model in self.models.values()):
-            (baseline, do_without), yet = best.without, " yet" * (best.worth == "unsure")
-            step = do_without or f"Do not rely on {'either' if pair else 'any'} model{yet}"
-            why = (
-                "model clearly saves money" if best.priced else f"is clearly better than {baseline}"
-            )
-            none = "neither" if pair else "no" if best.priced else "none"
-            return _Advice(f"{step}: {none} {why}.", best)
-        if winner := next(filter(self._wins, self.later), None):
-            return self._switch(winner)
-        keep = (
-            f"Keep {first.called}{first.at}"
-            if first.usable
-            else f"Do not switch from {first.called}"
-        )
-        model = next((m for m in self.later if self._outcome(m) != "fail" or self._gains(m)), None)
-        if model is None:
-            who = self.later[0].called if pair else "every other model"
-            how = " in one respect" * any(self._main(m).outcome != "fail" for m in self.later)
-            leader = first.name if first.usable else None
-            return _Advice(
-                f"{keep}: {who} does clearly worse{how}.", first, self.later[0], (), leader
-            )
-        who, outcome = model.called, self._outcome(model)
-        if outcome == "fail":
-            instruction = f"{keep} unless what {who} gains is worth what it loses: it is a trade."
-        elif first.worth == model.worth == "undefined" and not self._main(model).drop > 0:
-            return _Advice(first.instruction(), first)
-        elif outcome == "undecided":
-            instruction = f"{keep} for now: {self._doubt(model)}."
-        elif places := self._where(model):
-            instruction = f"{keep}{places}: {who} is clearly worse there, though not overall."
-        elif self._gains(model):
-            why = f"on the main measure it is not clearly better than {first.called}"
-            return _Advice(
-                f"Use {who} only if its gain matters to you: {why}.", model, model, [model.name]
-            )
-        else:
-            return self._either(model)
-        return _Advice(instruction, first, model)
+            why = f"costs about {number(-self.main.drop)} less than {first} on this many rows"
+            step += " if cost is all that matters" * (self.outcome != "pass")
+        if self.worse_slices:
+            why = f"overall it {why}, but there it is clearly worse"
+            return _Advice(f"{step}, but not{self.where}: {why}.", model, self, [model.name])
+        return _Advice(f"{step}: it {why}.", model, self, [model.name], model.name)
 
     def change(self) -> _Advice:
-        """For runs on different rows, where no choice is to be made. The worst news leads."""
-        model = min(
-            self.later[::-1],
-            key=lambda m: (gate.GRAVEST.index(self._outcome(m)), not self._slices(m)),
-        )
-        main, outcome, since = (
-            self._main(model),
-            self._outcome(model),
-            f"from {self.first.called} to {model.called}",
-        )
-        news = (
-            "a clear gain"
-            if main.gains
-            else "hardly any change"
-            if main.clear
-            else "no clear change"
-        )
-        news = f"there is {news} overall {since}"
-        if outcome == "fail":
-            cause = ", perhaps because the rows differ in kind" * self.results.has_shifted(
-                model.name
-            )
-            instruction = f"Find out what changed {since}: the results are clearly worse{cause}."
-        elif outcome == "undecided":
-            instruction = f"Score more {several(self.results.unit)}: {self._doubt(model)}."
-        elif places := self._where(model):
-            instruction = (
-                f"Find out what changed{places}: it is clearly worse there, though {news}."
-            )
+        """For runs on different rows, where no choice is to be made."""
+        results, main, model = self.results, self.main, self.model
+        since = f"from {self.first.called} to {self.who}"
+        news = "hardly any change" if main.clear else "no clear change"
+        news = f"there is {'a clear gain' if main.gains else news} overall {since}"
+        if self.outcome == "fail":
+            cause = ", perhaps because the rows differ in kind" * results.has_shifted(model.name)
+            step, why = f"Find out what changed {since}", f"the results are clearly worse{cause}"
+        elif self.outcome == "undecided":
+            step, why = f"Score more {several(results.unit)}", self.doubt()
+        elif self.worse_slices:
+            step = f"Find out what changed{self.where}"
+            why = f"it is clearly worse there, though {news}"
         elif not model.usable:
-            why = f"but it is not clearly better than {self.results.baseline}"
-            instruction = f"Do not rely on the model: {news}, {why}."
+            step = "Do not rely on the model"
+            why = f"{news}, but it is not clearly better than {results.baseline}"
         else:
-            return _Advice(f"Carry on: {news}.", model, model, [model.name])
-        return _Advice(instruction, model, model)
+            return _Advice(f"Carry on: {news}.", model, self, [model.name])
+        return _Advice(f"{step}: {why}.", model, self)
 
-    def figures(self, model: _Candidate) -> Iterator[str]:
-        """The deciding metric, then whatever else decided: other metrics, blanks and slices."""
-        results, judgement, main = self.results, self.judgements[model.name], self._main(model)
-        if len(results.against_best) > 1:
-            best = self.models[results.against_best[0].against]
-            close = [
-                self.models[g.model].called for g in results.against_best if g.verdict != "worse"
-            ]
-            ahead = (
-                f"but not clearly ahead of {some(close)}" if close else "clearly ahead of the rest"
-            )
-            yield f"On {title(main.about)} the best is {best.called}, {ahead}."
-        (ours, theirs), unclear = main.values(), not main.clear and main.p_value >= 0
-        values = (
-            f"{ours} for {model.called} and {theirs} for {self.first.called}{main.difference()}"
-        )
-        yield f"{main.about.title} is {values}{f': {main.verdict(judgement.tests)}' * unclear}."
-        of_scores = model.advised or {"ranking", "probabilities"}.intersection(main.about.needs)
-        if not of_scores and (flips := gate.flipped(results, model.name)):
-            yield f"{model.called} {flips}."
-        if judgement.outcome == "pass" and main.drops[1] > 0:
-            yield f"{main.ruled_out().capitalize()}."
-        losses = [c for c in judgement.changes if c.outcome != "pass" and c.drop > 0]
-        gains = [] if self._wins(model) and not losses else self._gains(model)
-        if any(change is not main for change in (*gains, *losses)):
-            ways = {"gains": gains, "loses": [c for c in losses if c.clear]}
+    def trade(self) -> Iterator[str]:
+        """What it gains and loses, if more than the deciding metric had a say."""
+        losses = [] if self.judgement.obstacle else self.losses
+        gains = [] if self.wins and not losses else self.gains
+        if any(change is not self.main for change in (*gains, *losses)):
+            ways = {"gains": gains, "loses": [change for change in losses if change.clear]}
             ways["may lose"] = [change for change in losses if not change.clear]
-            told = (f"{verb} on {_named(those, main)}" for verb, those in ways.items() if those)
-            yield f"{model.called} {', and '.join(told)}."
-        changed = {
-            "worse": self._slices(model),
-            "better": [] if results.paired else self._slices(model, False),
-        }
-        for how, those in changed.items():
-            places = [f"{where(c.ours.slice)} on {_named([c])}".strip() for c in those[:_NAMED]]
-            places += [f"in {plural(len(those) - _NAMED, 'more slice')}"] * (len(those) > _NAMED)
-            yield from [f"{model.called} is clearly {how} {joined(places)}."] * bool(those)
-        if results.slices and not (results.paired or any(changed.values())):
+            told = (f"{way} on {_named(those, self.main)}" for way, those in ways.items() if those)
+            yield f"{self.who} {', and '.join(told)}."
+
+    def figures(self) -> Iterator[str]:
+        """The deciding metric, then whatever else decided: other metrics, blanks and slices."""
+        results, main, (ours, theirs) = self.results, self.main, self.main.values()
+        values = f"{ours} for {self.who} and {theirs} for {self.first.called}{main.difference()}"
+        verdict = f": {main.verdict(self.judgement.tests)}" * (not main.clear and main.p_value >= 0)
+        yield f"{main.about.title} is {values}{verdict}."
+        of_scores = self.model.advised or {"ranking", "probabilities"} & set(main.about.needs)
+        if not of_scores and (flips := gate.flipped(results, self.model.name)):
+            yield f"{self.who} {flips}."
+        if self.outcome == "pass" and main.drops[1] > 0:
+            yield f"{main.ruled_out().capitalize()}."
+        yield from self.trade()
+        for how, changes in ("worse", self.worse_slices), ("better", self.better_slices):
+            places = [f"{where(c.ours.slice)} on {_named([c])}".strip() for c in changes[:_NAMED]]
+            places += [f"in {plural(len(changes) - _NAMED, 'more slice')}"] * (
+                len(changes) > _NAMED
+            )
+            yield from [f"{self.who} is clearly {how} {joined(places)}."] * bool(changes)
+        if results.slices and not (results.paired or self.worse_slices or self.better_slices):
             yield "No slice shows a clear change that matters."
+
+
+def _each_once(changes: Sequence[Change]) -> list[Change]:
+    """For each slice the first of its changes, the surest first."""
+    return sorted({c.ours.slice: c for c in changes[::-1]}.values(), key=lambda c: c.p_value)
 
 
 def _named(changes: Sequence[Change], main: Change | None = None) -> str:
     """Some metrics, each with the later and the first model's value unless it is the `main` one."""
-    return joined(
-        [title(c.about) + f" ({' against '.join(c.values())})" * (c is not main) for c in changes]
-    )
+    values = (f" ({' against '.join(c.values())})" * (c is not main) for c in changes)
+    return joined([title(c.about) + text for c, text in zip(changes, values, strict=True)])
+
+
+def _duels(results: Results, models: Sequence[_Candidate]) -> list[_Duel]:
+    """In the order of the models. The slices are those that the caller asked for."""
+    whole, slicings = gate.judge(results), defaultdict[tuple[str, ...], list[Slice]](list)
+    rejected = all(judgement.outcome == "fail" for judgement in whole.values())
+    moot = rejected and results.paired and not models[0].priced  # slices could change nothing
+    for size in results.slices if results.slice_differences and not moot else ():
+        if not size.found:
+            slicings[size.slice.columns].append(size.slice)
+    scopes = [Scope(n, k) for n in results.guarded if n in results.about for k in slicings.values()]
+    sliced = [gate.judge(results, scope) for scope in scopes]
+    first = next(model for model in models if model.name not in whole)
+    later = (model for model in models if model is not first)
+    return [_Duel(m, first, whole[m.name], [judged[m.name] for judged in sliced]) for m in later]
+
+
+def _close_to_best(results: Results, duels: Sequence[_Duel]) -> list[str]:
+    """The models that the best is not clearly ahead of. Beside the first one, the gate decides."""
+    clear = {frozenset([duel.model.name, duel.first.name]): duel.main.clear for duel in duels}
+    return [
+        gap.model
+        for gap in results.against_best
+        if not clear.get(frozenset([gap.model, gap.against]), gap.verdict == "worse")
+    ]
+
+
+def _either(duel: _Duel, duels: Sequence[_Duel]) -> _Advice:
+    """Where the best of the later models that do not fail passes, and gains nothing."""
+    results, first, main = duel.results, duel.first, duel.main
+    close = [duel.model.name, *_close_to_best(results, duels)]
+    alike = [
+        d.model
+        for d in duels
+        if d.outcome == "pass" and d.model.name in close and not d.worse_slices
+    ]
+    step, why = f"Use either {first.called} or {duel.who}", duel.cannot_tell("them apart", main)
+    if not main.clear and (duel.promising or not first.usable):
+        step = f"Score more {several(results.sample[1])} before you choose"
+        why = duel.cannot_tell(f"whether {duel.who} is better than {first.called}", main)
+        return _Advice(f"{step}: {why}.", duel.model, duel)
+    if len(alike) > 1:
+        step = f"Use any of {some([model.called for model in (first, *alike)])}"
+        why = f"none has been shown to differ from {first.called} by enough to matter"
+    elif main.clear or max(map(abs, main.drops)) <= main.limit(gate.LARGE):
+        why = f"{duel.who} is about as good"
+    return _Advice(f"{step}: {why}.", first, duel, [model.name for model in alike])
+
+
+def _choice(models: Sequence[_Candidate], duels: Sequence[_Duel]) -> _Advice:
+    """For models on the same rows, which go from the best to the worst."""
+    first, best, pair = duels[0].first, models[0], len(duels) == 1
+    if not any(model.usable for model in models):
+        (baseline, do_without), yet = best.without, " yet" * (best.worth == "unsure")
+        if best.priced:
+            return _Advice(
+                f"{do_without}: {'neither' if pair else 'no'} model clearly saves money.", best
+            )
+        step = (
+            f"Do not rely on either model{yet}: neither"
+            if pair
+            else f"Do not rely on any model{yet}: none"
+        )
+        return _Advice(f"{step} is clearly better than {baseline}.", best)
+    if winners := [duel for duel in duels if duel.wins]:
+        return min(winners, key=lambda duel: bool(duel.worse_slices)).switch()
+    keep = f"{'Keep' if first.usable else 'Do not switch from'} {first.called}{first.at}"
+    duel = next((duel for duel in duels if duel.outcome != "fail" or duel.gains), None)
+    if duel is None:
+        how = " in one respect" * any(duel.main.outcome != "fail" for duel in duels)
+        why = f"{duels[0].who if pair else 'every other model'} does clearly worse{how}"
+        return _Advice(f"{keep}: {why}.", first, duels[0], (), first.name if first.usable else None)
+    if duel.outcome == "fail":
+        step, why = f"{keep} unless what {duel.who} gains is worth what it loses", "it is a trade"
+    elif first.worth == duel.model.worth == "undefined" and not duel.main.drop > 0:
+        return _Advice(first.instruction(), first)
+    elif duel.outcome == "undecided":
+        step, why = f"{keep} for now", duel.doubt()
+    elif duel.worse_slices:
+        step, why = f"{keep}{duel.where}", f"{duel.who} is clearly worse there, though not overall"
+    elif duel.gains:
+        step = f"Use {duel.who} only if its gain matters to you"
+        why = f"on the main measure it is not clearly better than {first.called}"
+        return _Advice(f"{step}: {why}.", duel.model, duel, [duel.model.name])
+    else:
+        return _either(duel, duels)
+    return _Advice(f"{step}: {why}.", first, duel)
+
+
+def _compared(results: Results, models: Sequence[_Candidate]) -> tuple[_Advice, list[str]]:
+    """The instruction for several models, and the figures that compare them."""
+    duels, best, figures = _duels(results, models), models[0], list[str]()
+    if results.paired:
+        advice = _choice(models, duels)
+    else:  # the worst news leads
+        worst = min(duels[::-1], key=lambda d: (gate.GRAVEST.index(d.outcome), not d.worse_slices))
+        advice = worst.change()
+    if len(results.against_best) > 1 and (advice.duel or not best.priced):
+        names = _close_to_best(results, duels)
+        close = some([model.called for model in models if model.name in names])
+        ahead = f"but not clearly ahead of {close}" if close else "clearly ahead of the rest"
+        figures.append(f"On {title(best.about)} the best is {best.called}, {ahead}.")
+        if advice.duel and duels[0].model is best and duels[0] is not advice.duel:
+            figures += duels[0].trade()  # why it was passed over
+    return advice, [*figures, *(advice.duel.figures() if advice.duel else ())]
 
 
 def opened(results: Results, given: Collection[str], practice: str | None) -> Results:
@@ -510,29 +512,24 @@ def opened(results: Results, given: Collection[str], practice: str | None) -> Re
     alone, figures = len(names) == 1, list[str]()
     called = ["the model"] if alone else shortened([shown(name, sys.maxsize) for name in names], 32)
     models = [_Candidate(results, n, c, n in given) for n, c in zip(names, called, strict=True)]
-    models.sort(
-        key=lambda m: math.inf if m.measure.value is None else badness(about, m.measure.value)
-    )
+    models.sort(key=lambda m: (m.measure.value is None, badness(about, m.measure.value or 0)))
     best, movable = models[0], models * (alone or not any(model.usable for model in models))
     advice = next((_Advice(step, m, None, [m.name]) for m in movable if (step := m.move())), None)
     if alone:
         advice = advice or _Advice(best.instruction(), best, None, names * best.usable)
     elif not advice:
-        contest = _Contest(results, {model.name: model for model in models})
-        advice = contest.choice() if results.paired else contest.change()
-        figures += contest.figures(advice.compared) if advice.compared else ()
+        advice, figures = _compared(results, models)
     figures += advice.featured.evidence(alone)
     if alone and practice and not best.advised and (best.usable or not best.priced):
         figures.append(practice)
+    points = {model.name: model.advised for model in models}
     return replace(
         results,
         answer=advice.instruction,
         conclusion=" ".join([advice.instruction, *figures]),
         leader=advice.leader,
         endorsed=advice.endorsed,
-        advised={
-            m.name: m.advised for m in models if m.advised and m.advised.threshold is not None
-        },
+        advised={name: at for name, at in points.items() if at and at.threshold is not None},
     )
 
 
