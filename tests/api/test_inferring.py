@@ -213,7 +213,7 @@ FRAME = {"y": Y, "label": Y, "target": Y[::-1], "p": Y}
         ({"truth": Y, "pred": Y, "weight": [0, 0, 0]}, "weight of 0"),
         ({"truth": Y, "pred": Y, "count": [1, 0.5, 1]}, "whole number"),
         ({"truth": Y, "pred": Y, "confidence": 95}, "between 0 and 1"),
-        ({"truth": Y, "pred": Y, "task": "ranking"}, "'binary', 'multiclass'"),
+        ({"truth": Y, "pred": Y, "task": "clustering"}, "'binary', 'multiclass'"),
         ({"truth": Y, "pred": Y, "cost": {"fp": 1}}, "both 'fp'"),
         ({"truth": [0, 1, 2], "pred": Y, "cost": {"fp": 1, "fn": 2}}, "as a matrix"),
         ({"truth": [0.5, 1, 2], "pred": Y, "cost": {"fp": 1, "fn": 2}}, "regression report"),

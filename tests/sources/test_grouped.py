@@ -10,6 +10,7 @@ from fourfold.inputs.datasets import open_data
 from fourfold.inputs.request import Inputs
 from fourfold.sources import open_source
 from fourfold.sources.source import Wanted
+from fourfold.tallies.setup import Options
 
 ROW = np.arange(2500)
 TABLE = pd.DataFrame({"query": ROW % 7, "truth": ROW % 3, "score": ROW / 4096})
@@ -42,7 +43,7 @@ def test_parts_with_and_without_gaps_are_joined(small_parts):
 
 def test_paired_runs_can_be_grouped(small_parts):
     stacked = pd.concat([TABLE.assign(item=ROW, arm=arm) for arm in "ab"])
-    paired = open_data(stacked, Inputs(model="arm", on=["query", "item"])).source
+    paired = open_data(stacked, Inputs(model="arm", on=["query", "item"]), Options("binary")).source
     grouped = paired.grouped(["query"])
     (batch,) = batches(grouped, Wanted(numbers=(grouped.column("b", "score"),)))
     assert as_list(batch.columns["b: score"]) == TABLE.score.tolist()

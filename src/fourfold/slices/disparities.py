@@ -165,7 +165,8 @@ def _spearman(sliced: ModelEvaluation, kept: tuple[ScoredRows, Array], most: Arr
 def _rank_correlations(sliced: ModelEvaluation, scores: JoinedScores) -> Array:
     """Rows of values and limits. A lower limit is NaN where a few rows were enough to judge by."""
     kept = _kept_rows(scores)
-    sizes = np.diff(kept[1])
+    if not (sizes := np.diff(kept[1])).any():  # the memory budget left no room for a sample
+        return np.full((3, len(sizes)), np.nan)
     most = np.full(len(sizes), max(_FEWEST_RANKED, _MOST_RANKED // 16 // len(sizes)))
     value, low, high = limits = _spearman(sliced, kept, most)
     doubtful = np.flatnonzero((value < 1.5 * (high - value)) & (sizes > most))
