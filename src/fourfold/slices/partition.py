@@ -17,6 +17,7 @@ from fourfold.kernels.segments import offsets_of, segment_sums, slice_codes
 from fourfold.slices import faults
 from fourfold.slices.contrasts import Membership, Parts
 from fourfold.slices.faults import FEWEST_ROWS, SliceTests
+from fourfold.stats.count_estimator import UNLABELLED
 from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
 from fourfold.stats.row_set import RowSet
 from fourfold.stats.setting import Setting
@@ -163,17 +164,17 @@ class Partition:
         # Columns are tallied by number, and tags by name.
         tallied = range(len(names)) if subject.setting.layout.classes else names
         label = positions(cells.axes["label"], tallied)
-        outcome = positions(cells.axes["outcome"], range(4))
+        outcome = positions(cells.axes["outcome"], range(5))
         assert places.pair is not None
         kept = np.isin(label, common) & (outcome > 0)
-        keys = ((places.pair * len(common) + common.searchsorted(label)) * 4 + outcome)[kept]
+        keys = ((places.pair * len(common) + common.searchsorted(label)) * 5 + outcome)[kept]
 
         def with_true_negatives(totals: Array) -> Array:
-            table = np.bincount(keys, totals[kept], len(places.slices) * len(common) * 4)
-            table = table.reshape(-1, len(common), 4)
+            table = np.bincount(keys, totals[kept], len(places.slices) * len(common) * 5)
+            table = table.reshape(-1, len(common), 5)
             rows = places.totals(totals * (label == 0))
             table[..., 0] = np.maximum(0, rows[:, None] - table.sum(axis=2))
-            return table
+            return table[..., :UNLABELLED]
 
         count = with_true_negatives(cells.count)
         place, question, outcome = at = count.nonzero()

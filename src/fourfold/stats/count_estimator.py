@@ -36,8 +36,8 @@ from fourfold.tallies.clusters import ClusterIndex
 from fourfold.tallies.counts import CLASS, STRAY, Counted, Counts, Pairs
 from fourfold.tallies.extras import times
 
-MISSED, FALSE_ALARM, HIT = 2, 1, 3
-"""A multilabel outcome: twice the truth plus the prediction."""
+MISSED, FALSE_ALARM, HIT, UNLABELLED = 2, 1, 3, 4
+"""A multilabel outcome: twice the truth plus the prediction, where the truth is known."""
 
 _NUDGES = np.array([[0, 1, 0, 0], [0, 1, 1, 0], [0, 1, 0, 1]])[:, None, :, None]
 """Whether hits, actual and predicted grow when a label is: left alone, hit, missed, named."""
@@ -239,12 +239,13 @@ class LabelEstimator(Estimator[CountMetric]):
             assert jackknife
             (groups, labels, changed), counts = self._removed, self.counts
             values, order = ratio(*share(counts)), labels.argsort(kind="stable")
-            left = counts.total * jackknife.rest
-            shifts = ratio(*share(changed._replace(total=left[groups]))) - values[labels]
+            total, left = np.broadcast_to(counts.total, len(values)), jackknife.rest
+            shifts = ratio(*share(changed._replace(total=total[labels] * left[groups])))
+            shifts -= values[labels]
 
             def variances(part: slice) -> Array:
                 hits, actual, predicted = (margin[part, None] for margin in counts[:3])
-                untouched = Counts(hits, actual, predicted, left)
+                untouched = Counts(hits, actual, predicted, total[part, None] * left)
                 table = ratio(*share(untouched)) - values[part, None] + np.zeros(len(left))
                 at = order[slice(*labels.searchsorted([part.start, part.stop], sorter=order))]
                 table[labels[at] - part.start, groups[at]] = shifts[at]
@@ -536,11 +537,15 @@ class MultilabelEstimator(LabelEstimator):
             (outcome == HIT) | (outcome == FALSE_ALARM),
         )
         super().__init__(outcomes, labels, (label, label), adds, rows.design or blocks, rows.level)
-        self._rows = rows
+        self._rows, self._unlabelled = rows, outcome == UNLABELLED
 
     def _counted(self, total: Total) -> Counts:
         rows = self._rows._cell_sums(getattr(self._rows.cells, total))
-        return super()._counted(total)._replace(total=spread(rows, self._entry_slices))
+        known = spread(rows, self._entry_slices)
+        if self._unlabelled.any():
+            unknown = getattr(self.cells, total) * self._unlabelled
+            known = known - np.bincount(self._entries[0], unknown, len(self._keys))
+        return super()._counted(total)._replace(total=known)
 
     @lazy
     def jackknife(self) -> Jackknife:

@@ -23,7 +23,7 @@ from fourfold.stats.sorted_column import PlacedColumn, SortedColumn
 from fourfold.stats.variance import Jackknife, allowing_for_sample, row_variance
 from fourfold.tallies.extras import times
 from fourfold.tallies.runs import expit
-from fourfold.tallies.scored_rows import LIKELIEST
+from fourfold.tallies.scored_rows import LIKELIEST, UNKNOWN
 
 _RARE = 1 << 14  # rows of a class that others are placed among faster than all are sorted
 _TILE = 1 << 21  # scores that are turned from rows into columns at a time
@@ -108,10 +108,11 @@ class RankEstimator(Estimator[RankMetric]):
         else:
             rows, offsets = scores.unscored, scores.segmented.offsets if scores.slices > 1 else None
             large = is_large(np.broadcast_to(0, (len(rows), len(self.columns))))
+            placed = offsets is None and not (rows.truth.ndim == 2 and rows.partly_labelled)
             for part in spans(len(columns), max(1, _TILE // len(rows))):
                 tile = scores.transposed(self._model, columns[part])
                 for column, score in zip(columns[part], tile, strict=True):
-                    if offsets is None and len(positives := rows.of_class(column)) <= _RARE:
+                    if placed and len(positives := rows.of_class(column)) <= _RARE:
                         yield PlacedColumn(score, positives, rows.extras, large)
                     else:
                         yield SortedColumn(*rows.scored(column, score).sort(0, 1, True, offsets))
@@ -146,7 +147,8 @@ class RankEstimator(Estimator[RankMetric]):
             return result
         if out is not None and (sample := self._scores.sample):
             lone = sample.lone(self._model, column)
-            out += ordered.influence_on(moves, lone.score(0), lone.truth == 1)
+            known = lone.truth != UNKNOWN
+            out += ordered.influence_on(moves, lone.score(0), lone.truth == 1) * known
         return result._replace(standard_error=ordered.variance(moves) ** 0.5)
 
     def _in_columns(

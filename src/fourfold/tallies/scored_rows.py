@@ -21,6 +21,8 @@ TRUTH = -1
 """In a regression, the model number under which the true values themselves are ranked."""
 LIKELIEST = -1
 """The column number for each row's highest score, with the rows that it gets right as its class."""
+UNKNOWN = 255
+"""In a matrix of true labels, a cell that nobody labelled. It is left out of its column."""
 WORST = 20
 """How many of each model's largest misses a sample of a regression is sure to hold."""
 _TINY = 1e-300  # stands for the mass of a class that has no row
@@ -104,8 +106,13 @@ class ScoredRows:
 
     def scored(self, column: int, score: Array) -> ScoredRows:
         """The class of a column against the rest, with this as the one score."""
-        own = self.truth == column if self.truth.ndim == 1 else self.truth[:, column] == 1
-        return ScoredRows(own.view(np.uint8), (score,), self.extras)
+        truth = self.truth == column if self.truth.ndim == 1 else self.truth[:, column].copy()
+        return ScoredRows(truth.view(np.uint8), (score,), self.extras)
+
+    @lazy
+    def partly_labelled(self) -> bool:
+        """Of a matrix of labels, or of a lone score's truth."""
+        return bool(self.truth.max(initial=0) == UNKNOWN)
 
     def lone(self, model: int, column: int) -> ScoredRows:
         """One of a classifier's columns as the one score, with its class as 1 and the rest as 0."""
@@ -136,7 +143,11 @@ class ScoredRows:
         bare = not traced and all(extra is None for extra in extras)
 
         def sides(array: Array) -> Sequence[Array]:
-            return [array.copy()] if lone is None else split(lone.truth, 1, array)
+            if lone is None:
+                return [array.copy()]
+            if lone.partly_labelled:
+                return [array[lone.truth == side] for side in (1, 0)]
+            return split(lone.truth, 1, array)
 
         if offsets is None:
             if bare:
@@ -145,8 +156,7 @@ class ScoredRows:
         else:
             ends = [offsets]
             if lone is not None:
-                positives = offsets_of(segment_sums(lone.truth == 1, offsets))
-                ends = [positives, offsets - positives]
+                ends = [offsets_of(segment_sums(lone.truth == side, offsets)) for side in (1, 0)]
             parts = list(zip(sides(values), cast(list[Array], ends), strict=True))
             if bare:
                 return [Run(sort_segments(*part), extras, None, part[1]) for part in parts], []
@@ -178,8 +188,9 @@ class ScoredRows:
             return times(rarity.take(self.truth), mass)
         shares = times(np.ones(len(self)), mass)
         if not self.quantities:
-            held = np.einsum("i,ij->j", shares, self.truth).clip(_TINY)
-            shares *= 1 / shares.sum() + np.einsum("ij,j->i", self.truth, 1 / held) / len(held)
+            marked = self.truth == 1
+            totals = np.einsum("i,ij->j", shares, marked).clip(_TINY)
+            shares *= 1 / shares.sum() + np.einsum("ij,j->i", marked, 1 / totals) / len(totals)
         return shares
 
     def thinned(self, size: int) -> ScoredRows:

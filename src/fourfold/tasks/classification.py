@@ -196,7 +196,7 @@ class Classification(Task[ClassifierEvaluation]):
             for m, out in pairs
             if m.score and "probabilities" not in out.offers
         ]
-        if names := some([name for name, offers in raw if "ranking" in offers]):
+        if state.unbounded and (names := some([n for n, offers in raw if "ranking" in offers])):
             yield f"Values of {names} lie outside 0 to 1, so they are not judged as probabilities."
         if names := some([name for name, offers in raw if "ranking" not in offers]):
             yield (

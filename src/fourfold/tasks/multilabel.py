@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from fourfold.columns.coded import Coded, sorted_labels
 from fourfold.columns.containers import Column, shape_of
 from fourfold.columns.indicators import is_sparse, marks, same_matrices
+from fourfold.columns.label_codes import positions
 from fourfold.errors import InputError, option
 from fourfold.formulas.label_metrics import accuracy, f1_by_chance, f1_macro
 from fourfold.kernels.arrays import Array
@@ -23,12 +24,13 @@ from fourfold.rows.tallying import cells_per_model
 from fourfold.slices.faults import SliceTests
 from fourfold.slices.partition import Partition
 from fourfold.slices.row_kinds import RowKinds, TagKinds
-from fourfold.stats.count_estimator import FALSE_ALARM, MISSED
+from fourfold.stats.count_estimator import FALSE_ALARM, MISSED, UNLABELLED
 from fourfold.stats.evaluation import ClassifierEvaluation, MultilabelEvaluation
 from fourfold.stats.results import Results, Standing, known
 from fourfold.stats.setting import Output, Setting
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.clusters import hashed
+from fourfold.tallies.scored_rows import UNKNOWN
 from fourfold.tallies.setup import ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
 from fourfold.tasks.classification import (
@@ -39,15 +41,29 @@ from fourfold.tasks.classification import (
     threshold_of,
 )
 from fourfold.verdicts import findings, suspicions
-from fourfold.wording import percent, plural
+from fourfold.wording import percent, plural, shown
 
 _BLOCKS = 128
 
 
+def _unlabelled(rows: Checked) -> Array | None:
+    """The cells whose truth is one to ignore, if the rows can have any."""
+    target = rows.numbers(TARGET)
+    return target == UNKNOWN if not is_sparse(target) and target.dtype != bool else None
+
+
 def _tags(rows: Checked, model: ModelColumns, options: Options) -> Array:
+    """The labels that a model gives, of those whose truth is known."""
     if model.decides_by_score(options):
-        return flags(rows.numbers(Role("score", model.name)), model, options)
-    return rows.numbers(Role("pred", model.name))
+        tags = flags(rows.numbers(Role("score", model.name)), model, options)
+    else:
+        tags = rows.numbers(Role("pred", model.name))
+    return tags if (unlabelled := _unlabelled(rows)) is None else tags > unlabelled
+
+
+def _has_unlabelled(state: State) -> bool:
+    outcome = next(filter(None, state.whole.outcomes)).axes["outcome"]
+    return bool((positions(outcome, range(5)) == UNLABELLED).any())
 
 
 def _in_blocks(rows: Checked) -> Checked:
@@ -83,19 +99,21 @@ def _outcomes(rows: Checked, pred: Array) -> tuple[Coded, Cells]:
     size, width = truth.shape
     outcome: Any = truth.astype(np.uint8) * 2 + pred.astype(np.uint8)
     if not isinstance(outcome, np.ndarray):
-        first = np.full(size, 4, np.uint8), np.zeros(size, np.int32), np.arange(size + 1)
+        first = np.full(size, 8, np.uint8), np.zeros(size, np.int32), np.arange(size + 1)
         cells = (outcome + type(outcome)(first, shape=outcome.shape)).tocoo()
-        row, label, values = cells.row, cells.col, cells.data & 3
+        row, label, values = cells.row, cells.col, cells.data & 7
     else:
         outcome = np.ascontiguousarray(outcome)
-        outcome[:, 0] += 4
+        if (unlabelled := _unlabelled(rows)) is not None:
+            outcome[unlabelled] = UNLABELLED
+        outcome[:, 0] += 8
         places = np.flatnonzero(outcome != 0)
         row = places // width  # NumPy vectorises this, but not a remainder
-        label, values = places - row * width, outcome.take(places) & 3
+        label, values = places - row * width, outcome.take(places) & 7
     right = np.ones(size, np.uint8)
     right[row[(values == FALSE_ALARM) | (values == MISSED)]] = 0
     names = (rows.layout and rows.layout.tags) or range(width)
-    axes = {"label": Coded(label, names), "outcome": Coded(values, range(4))}
+    axes = {"label": Coded(label, names), "outcome": Coded(values, range(5))}
     slices = rows.segmented.slices
     return Coded(right, (False, True)), Cells.build(
         axes, rows.extras(row), None if slices is None else slices[row]
@@ -136,12 +154,15 @@ class Multilabel(Classification):
                 "if they have no names of their own. Give that many, or leave it out."
             )
         dense = not all(map(is_sparse, matrices))
-        columns, unbounded = dict[Role, Column](), []
+        columns, unbounded, unlabelled = dict[Role, Column](), [], None
+        if not is_sparse(matrices[0]) and (ignored := batch.options.ignored_numbers):
+            unlabelled = np.isin(matrices[0], ignored)
+            matrices[0] = np.where(unlabelled, 0, matrices[0])
         for role, matrix in zip(roles, matrices, strict=True):
             given = batch.given[role]
-            own = given.frame_names or given.headings or ()
-            if set(map(str, own)) == set(map(str, classes)):  # also pandas' numbers, reordered
-                matrix = reordered(matrix, given._replace(headings=tuple(own)), classes)
+            names = given.frame_names or given.headings or ()
+            if set(map(str, names)) == set(map(str, classes)):  # also pandas' numbers, reordered
+                matrix = reordered(matrix, given._replace(headings=tuple(names)), classes)
             elif not isinstance(classes, range):
                 matrix = reordered(matrix, given, classes)
             if role.part == "score":
@@ -149,7 +170,10 @@ class Multilabel(Classification):
                 unbounded += [role.owner] * (not bounded)
             else:
                 columns[role] = marks(matrix, given.name).T if dense else matrix
-        return Outputs({**columns, TARGET: columns[TRUTH]}, classes, True, tuple(unbounded))
+        target = columns[TRUTH]
+        if unlabelled is not None:
+            target = np.where(unlabelled, np.uint8(UNKNOWN), np.asarray(target))
+        return Outputs({**columns, TARGET: target}, classes, True, tuple(unbounded))
 
     def tally(self, rows: Checked, options: Options) -> Tallies:
         dealt = _in_blocks(rows) if rows.extras.cluster is None else rows
@@ -168,9 +192,9 @@ class Multilabel(Classification):
     def settle(self, state: State) -> tuple[Multilabel, Setting]:
         def output(model: ModelColumns) -> Output:
             threshold = threshold_of(model, state)
-            return Output(
-                offers_of(model, state, threshold is not None), threshold, None, model.logits
-            )
+            offers = offers_of(model, state, threshold is not None)
+            offers -= {"probabilities"} if _has_unlabelled(state) else set()
+            return Output(offers, threshold, None, model.logits)
 
         outputs, labels = [output(model) for model in state.columns.models], state.columns.classes
         if not labels:
@@ -205,6 +229,15 @@ class Multilabel(Classification):
 
     def title(self, setting: Setting) -> str:
         return f"Multilabel classification with {plural(len(setting.classes), 'label')}"
+
+    def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
+        yield from super().assumptions(setting, state)
+        if _has_unlabelled(state):
+            ignored = " or ".join(map(shown, setting.options.ignore))
+            yield (
+                f"Each label is judged on the rows where its truth is not {ignored}. Log loss and "
+                "the Brier score are left out, as they need all of a row's labels."
+            )
 
     def in_practice(self, evaluation: ClassifierEvaluation) -> str | None:
         share = percent(float(accuracy(evaluation.tallied.counts)))
