@@ -29,6 +29,7 @@ from fourfold.tallies.cells import Cells
 from fourfold.tallies.clusters import Codebook
 from fourfold.tallies.extras import Extras
 from fourfold.tallies.kept_scores import Chunk, Digest, KeptScores
+from fourfold.tallies.questions import Questions
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.sketch import Brackets, Sketch
 from fourfold.tallies.slice_key import Slice
@@ -100,6 +101,9 @@ _RANKS = record(
     KeptScores,
     {"chunks": many(_CHUNK), "digests": many(row(WHOLE, _DIGEST)), "abandoned": many(WHOLE)},
 )
+_QUESTIONS = record(
+    "Questions", Questions, {"slices": ARRAY, "keys": ARRAY, "clusters": ARRAY, "counts": ARRAY}
+)
 SUMMARY = record(
     "Summary",
     Summary,
@@ -110,6 +114,7 @@ SUMMARY = record(
         "outcomes": many(maybe(_CELLS)),
         "sums": many(maybe(_SUMS)),
         "ranks": maybe(_RANKS),
+        "questions": maybe(_QUESTIONS),
     },
 )
 

@@ -65,7 +65,8 @@ def _state(old: _Record) -> _Record:
     """Each slice had a summary of its own."""
     apart: dict[tuple[str, ...], list[Summary]] = {}
     for key, summary in old["summaries"]["pairs"]:
-        summary |= {"slices": [key], "sizes": np.array([summary.pop("rows")], float)}
+        sizes = np.array([summary.pop("rows")], float)
+        summary |= {"slices": [key], "sizes": sizes, "questions": None}
         apart.setdefault(tuple(column for column, _ in key), []).append(SUMMARY.read(summary))
     summaries = [
         [list(slicing), SUMMARY.write(Summary.merge(parts, [None] * len(parts)))]

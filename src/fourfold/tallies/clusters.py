@@ -6,6 +6,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -26,12 +27,16 @@ _BLOCK_BITS = np.uint64(7)
 _PROBE = 1 << 13  # rows, which nearly always show that there are too many ids
 
 
-def _number(label: Label) -> int:
-    """The same on every machine, and for 7, 7.0 and "7", which files cannot tell apart."""
+def _numbers(label: Label) -> tuple[int, int]:
+    """The same on every machine, and for 7, 7.0 and "7", which files cannot tell apart.
+
+    Among 100,000 texts two would share one checksum, so a text also gets that of its reverse.
+    """
     text = str(label).removesuffix(".0")
     if text.removeprefix("-").isdecimal() and len(text) < 19:
-        return int(text)
-    return zlib.crc32(text.encode("utf-8", "surrogatepass"))
+        return int(text), 0
+    encoded = text.encode("utf-8", "surrogatepass")
+    return zlib.crc32(encoded), zlib.crc32(encoded[::-1])
 
 
 def hashed(numbers: Array) -> Array:
@@ -56,7 +61,9 @@ def cluster_keys(column: Column, numbered_items: bool = False) -> Array:
         if column.dtype.kind in "iu" and max(map(abs, extent(column))) < 10**17:
             return column.astype(np.uint64) if numbered_items else hashed(column)
         column = distinct(column)
-    keys: Array = hashed(np.array([_number(x) for x in column.labels], np.int64))[column.codes]
+    pairs = np.fromiter(chain.from_iterable(map(_numbers, column.labels)), np.int64).view(np.uint64)
+    # The last bits choose the block, so they stay as they are in saved states.
+    keys: Array = (hashed(pairs[::2]) ^ pairs[1::2] << np.uint64(32))[column.codes]
     if (alone := gaps(column)) is not None:  # a row without an id shares it with none
         keys[alone] = hashed(~np.flatnonzero(alone))
     return keys

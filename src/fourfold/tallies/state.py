@@ -17,12 +17,13 @@ from fourfold.tallies.cells import Cells
 from fourfold.tallies.clusters import Codebook
 from fourfold.tallies.extras import Recoding
 from fourfold.tallies.kept_scores import KeptScores
+from fourfold.tallies.questions import Questions
 from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
 from fourfold.tallies.slice_key import Slice
 from fourfold.tallies.sums import Sums
 from fourfold.tallies.worst_rows import WorstRows
 
-T = TypeVar("T", Cells, Sums, KeptScores)
+T = TypeVar("T", Cells, Sums, KeptScores, Questions)
 
 Slicing = tuple[str, ...]
 """The columns of one way to slice the rows. With none, all rows are one slice."""
@@ -46,6 +47,7 @@ class Tallies(NamedTuple):
     """For multilabel rows: hits, misses and false alarms per label."""
     sums: Sequence[Sums | None]
     ranks: KeptScores | None
+    questions: Questions | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Summary:
     outcomes: Sequence[Cells | None]
     sums: Sequence[Sums | None]
     ranks: KeptScores | None
+    questions: Questions | None = None
 
     @lazy
     def rows(self) -> int:
@@ -85,6 +88,7 @@ class Summary:
             per_model(part.outcomes for part in parts),
             per_model(part.sums for part in parts),
             _merged([part.ranks for part in parts], recodings),
+            _merged([part.questions for part in parts], recodings),
         )
 
     def taken(self, slices: Array) -> Summary:
@@ -96,6 +100,7 @@ class Summary:
             [cells and cells.taken(slices) for cells in self.outcomes],
             [sums and sums.taken(slices) for sums in self.sums],
             self.ranks and self.ranks.taken(slices),
+            self.questions and self.questions.taken(slices),
         )
 
 
@@ -192,7 +197,13 @@ class State:
         """To follow another state's items, with which its own would else share their numbers."""
         if not (items and self.codebook and self.layout and self.layout.cluster == FIRST_AXIS):
             return self
-        return replace(self, codebook=self.codebook.renumbered(items))
+        summaries = {
+            slicing: replace(part, questions=old._replace(keys=old.keys + np.uint64(items)))
+            for slicing, part in self.summaries.items()
+            if (old := part.questions)
+        }
+        codebook = self.codebook.renumbered(items)
+        return replace(self, codebook=codebook, summaries={**self.summaries, **summaries})
 
     @classmethod
     def merge(cls, parts: Sequence[State], options: Options) -> State:
