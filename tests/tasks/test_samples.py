@@ -121,7 +121,9 @@ def test_models_are_paired_by_question():
     runs = {name: rows[["task_id", name]].rename(columns={name: "ok"}) for name in ("old", "new")}
     for report in evaluate(grade=["old", "new"], data=rows), compare(runs, grade="ok"):
         gap = report.results.difference("new", "pass@1")
-        assert (gap.low, gap.high) == pytest.approx(test.confidence_interval(), abs=1e-3)
+        half = test.confidence_interval().high - gap.value
+        # Two more questions on which the models differ are always allowed for.
+        assert gap.high - gap.value == pytest.approx(np.hypot(half, 1.96 * 2**0.5 / 300), rel=1e-3)
         assert not report.require("no-regression:pass@1")
         assert report.require("no-regression:pass@1,margin=0.2")
 

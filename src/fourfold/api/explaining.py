@@ -27,6 +27,7 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
     },
     "ordinal": {"truth": [1, 2, 2, 3, 4, 5], "pred": [1, 2, 3, 3, 5, 3]},
     "grade": {"grade": [1, 1, 0, 1]},
+    "samples": {"cluster": [1, 1, 1, 2, 2], "grade": [0, 0, 1, 1, 1]},
     "ranking": {"query": [1, 1, 1, 2, 2], "truth": [0, 2, 1, 1, 0], "score": [9, 7, 4, 8, 3]},
     "regression": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
     "forecast": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
@@ -36,6 +37,7 @@ _TASK_OFFERING = {
     "queries": "ranking",
     "quantities": "regression",
     "pass or fail": "grade",
+    "samples": "grade",
     "order": "ordinal",
 }
 _TASK_OFFERING |= dict.fromkeys(["history", "quantiles"], "forecast")
@@ -49,6 +51,7 @@ _CHOICES = (
     ("Probabilities are used", "log_loss or brier, and ece"),
     ("Mistakes have a price", "the cost itself: --cost-fp and --cost-fn"),
     ("Search or recommendation", "ndcg@10; recall@100 if a later stage reads them all"),
+    ("Samples of questions", "pass@1; pass@10 if a test can pick the best of ten"),
     ("Quantities", "rmse if big misses matter most, else mae"),
     ("Forecasts of series", "mase; coverage_80 and wql for intervals"),
     ("Counts or skewed amounts", "poisson_deviance, gamma_deviance or rmsle"),
@@ -70,7 +73,8 @@ def _example_task(metric: Metric) -> str:
 def _worked(metric: Metric) -> list[str]:
     task = _example_task(metric)
     unused = "score" if metric.tally == "counts" or task in ("regression", "forecast") else "pred"
-    columns = {name: values for name, values in _EXAMPLES[task].items() if name != unused}
+    example = _EXAMPLES["samples" if "samples" in metric.needs else task]
+    columns = {name: values for name, values in example.items() if name != unused}
     more: dict[str, Any] = {}
     if "quantiles" in metric.needs:
         tail = (100 - float(metric.name.partition("_")[2] or 80)) / 200
@@ -86,7 +90,7 @@ def _worked(metric: Metric) -> list[str]:
     if found.baseline is not None:
         result += f"; a model that ignores its input gets {measured(metric, found.baseline)}"
     lines = [
-        f"    {name:<7}{'  '.join(f'{v!s:>3}' for v in values)}" for name, values in columns.items()
+        f"    {name:<8}{'  '.join(f'{v!s:>3}' for v in values)}" for name, values in columns.items()
     ]
     return ["  Example", *lines, _entry("", result + ".", 4)]
 

@@ -103,6 +103,11 @@ def _alike(states: Mapping[str, State]) -> list[State]:
             )
         changes["positive"] = settings[0].positive
     changes["confidence"] = settings[0].options.confidence
+    # What leads in one run, as pass@1 does where questions repeat, must be there in the others.
+    leading = (name for setting in settings for name in list(setting.metrics)[:1])
+    lacking = [name for name in leading if any(name not in s.metrics for s in settings)]
+    if lacking:
+        changes["required"] = (*settings[0].options.required, *lacking)
     return [replace(state, options=replace(state.options, **changes)) for state in states.values()]
 
 
@@ -209,7 +214,8 @@ def _together(
         for table in _slice_differences(run, runs[0], (states[0], state) if same_clusters else None)
     ]
     labels = list(dict.fromkeys(label for run in all_results for label in run.labels))
-    shared = (n for n in (first.headline, *first.guarded) if all(n in s.estimates for s in models))
+    names_by_rank = first.headline, *first.guarded, *first.telling
+    shared = (n for n in names_by_rank if all(n in s.estimates for s in models))
     headline, guarded = next(shared, first.headline), first.guarded
     if not (same_clusters or states[0].options.metrics):
         # Other rows move most metrics, but leave a right model's totals right.

@@ -66,6 +66,7 @@ _NEEDS = {
     "quantiles": "quantiles",
     "grades": "grades",
     "pass or fail": "grades",
+    "samples": "unweighted passes and fails, with each question's id as the cluster",
     "queries": "items ranked for each query",
 }
 

@@ -61,6 +61,10 @@ SCORES: tuple[Kind, ...] = ("probability", "score", "logits", "confidence")
 
 _AN_ID = re.compile(r"(.*)(?:[_. ](?i:id)|(?<=[a-z])I[dD])")
 _AN_INDEX = re.compile(r"(.*(index|idx)|indexed.*|row[_. ]?n\w*)", re.I)
+_A_QUESTION = re.compile(
+    r"^(id|uid|idx)$|(^|_)(q|question|task|problem|prompt|query|doc|test|case|item|example|instance"
+    r"|challenge|puzzle|exercise)_?(id|idx)$"
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _CHANCE = r"(?:p|y|probs?|proba|probability|score|pred|predicted|prediction|logits?|class)"
 _BEFORE_CLASS = re.compile(rf"\.?{_CHANCE}[_. ]|p(?=-?\d+$)", re.I)
@@ -108,6 +112,11 @@ def called(columns: Iterable[str], *kinds: Kind) -> list[str]:
     """The columns that have usual names of these kinds, the most telling first."""
     usual = [column for column in columns if kind_of(column) in kinds]
     return sorted(usual, key=lambda column: (kinds.index(kind_of(column)), _entry(column)[1]))
+
+
+def names_question(column: str) -> bool:
+    """Whether an id is that of a question, which may have been answered several times."""
+    return bool(_A_QUESTION.search("_".join(_WORD.findall(column)).casefold()))
 
 
 def class_readings(column: str) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from fourfold.formulas import (
     calibration_metrics,
     forecast_metrics,
+    grade_metrics,
     label_metrics,
     mean_metrics,
     operating_points,
@@ -57,6 +58,13 @@ FAMILIES = (
     Family("coverage_{}", forecast_metrics.coverage, lambda x: 1 <= x < 100, "in percent", 80),
     Family("width_{}", forecast_metrics.width, lambda x: 1 <= x < 100, "in percent", 80),
     *map(_depths, query_metrics.STEMS),
+    Family(
+        "pass@{}",
+        lambda k: grade_metrics.pass_at(int(k)),
+        lambda k: 1 <= k <= 1e5 and k.is_integer(),
+        "whole and from 1 to 100,000",
+        1,
+    ),
 )
 
 METRICS: dict[str, Metric] = {

@@ -30,12 +30,13 @@ Need = Literal[
     "quantiles",
     "grades",
     "pass or fail",
+    "samples",
     "queries",
 ]
 """What a model must offer for a metric to apply: predicted labels, just one per row, a positive
 class, classes in a meaningful order, scores that order the rows, probabilities, a score per
-class, predicted quantities, their history, quantiles, a grade per row, or grades that are all 0
-or 1."""
+class, predicted quantities, their history, quantiles, a grade per row, grades that are all 0
+or 1, or such grades of samples of questions."""
 Best = Literal["high", "low", "zero", "one"]
 
 UNBOUNDED = (0.0, math.inf)

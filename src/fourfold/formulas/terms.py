@@ -103,6 +103,8 @@ class MeanMetric(Metric):
     """In place of a loss: the value, of any sign, whose mean the metric is."""
     reads: tuple[PerRow, ...] = ()
     """The other values that its formula, baseline or interval takes."""
+    among: PerRow | None = None
+    """The value that is 1 on the rows on which it rests, if it is no plain mean of all rows."""
     relative_to: PerRow | None = None
     """The value of the truth whose mean divides that of the loss."""
     baseline: Callable[[Means], Number] | None = None
@@ -119,7 +121,7 @@ class MeanMetric(Metric):
     def values(self) -> tuple[PerRow, ...]:
         """All that must be tallied."""
         named = self.loss, self.averages, *self.reads, self.relative_to, self.constant_loss
-        return tuple(value for value in named if value)
+        return tuple(value for value in (*named, self.among) if value)
 
 
 def top_k(classes: int) -> int:

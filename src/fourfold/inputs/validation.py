@@ -38,6 +38,7 @@ from fourfold.rows.batch import (
     CLUSTER,
     CUTOFF,
     GROUP,
+    QUESTION,
     ROW,
     SERIES,
     TIME,
@@ -181,6 +182,8 @@ def _checked(roles: Roles, batch: Offered, shaping: Shaping) -> tuple[Outputs, L
             if not given.guessed:
                 refuse_gaps(column, given.name)
             columns[role] = cluster_keys(column, given.name == FIRST_AXIS)
+            if role == CLUSTER and TRUTH not in roles.given:
+                columns[QUESTION] = columns[role]
     tags = TRUTH in roles.given and roles.given[TRUTH].tags
     open_ended = tags and not (batch.options.labels or batch.playing("score"))
     batch = tags_as_matrices(batch) if tags else batch

@@ -51,6 +51,8 @@ class Role(NamedTuple):
 TRUTH = Role("truth")
 CLUSTER, COUNT, TIME = Role("cluster"), Role("count"), Role("time")
 SERIES, CUTOFF = Role("series"), Role("time", "cutoff")
+QUESTION = Role("cluster", "key")
+"""Beside grades, the key of each row's cluster, which outlasts the hashing of many into blocks."""
 GROUP = Role("group")
 """The id of the query, series or sentence that a row is part of, where those are the units."""
 ROW = Role("row")

@@ -247,6 +247,14 @@ class MeanEstimator(Estimator[MeanMetric]):
             far = where(skewed, maximum(more, level.skewed_t(magnitude(skew), rows) * noise), near)
         return mean - where(skew > 0, near, far), mean + where(skew > 0, far, near)
 
+    def _among(self, metric: MeanMetric, rows: PerRow, value: Number, variance: Number) -> Estimate:
+        """From only some of the rows: Wilson's padded limits for a rate, and else Student's."""
+        support = self.means.effective_among(rows.name)
+        if metric.rate:
+            return self._level.bounded(clip(value, 0.0, 1.0), variance, support, metric.bounds)
+        half = self._level.t(support - 2) * variance**0.5
+        return Estimate(value, value - half, value + half, variance)
+
     def holds(self, metric: MeanMetric) -> bool:
         return all(value.name in self.means for value in metric.values)
 
@@ -255,6 +263,8 @@ class MeanEstimator(Estimator[MeanMetric]):
         if not anywhere(magnitude(value) < math.inf):
             return Estimate(value)
         variance = self.variance(self.slopes(metric))
+        if metric.among:
+            return self._among(metric, metric.among, value, variance)
         if metric.loss:
             low, high = self._from_loss(metric, metric.loss)
         elif metric.averages:

@@ -214,6 +214,12 @@ class Means:
         by_mass, by_square = self.described[:2]
         return cast(Number, by_mass.mass**2 / (by_square or by_mass).mass)
 
+    def effective_among(self, name: str) -> Number:
+        """The same, of the rows on which a value is 1 and not 0."""
+        at, (by_mass, by_square) = self.places[name], self.described[:2]
+        mass, square = (m.mass * m.mean[at] for m in (by_mass, by_square or by_mass))
+        return cast(Number, mass**2 / maximum(square, 1e-300))
+
     @property
     def reach(self) -> Number:
         """How far the truth strays from its mean."""

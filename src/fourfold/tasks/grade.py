@@ -213,7 +213,7 @@ class Grade(Task[GradeEvaluation]):
                 f"with {fewest}{plural(samples.max(), 'sample')} each."
             )
             for metric in sampled:
-                if short := np.count_nonzero(samples < metric.k):
+                if short := int(np.sum(samples < metric.k)):
                     yield (
                         f"{metric.title} is undefined, for want of {metric.k:,} samples in "
                         f"{plural(short, 'question')}."
