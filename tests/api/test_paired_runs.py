@@ -200,7 +200,7 @@ def test_samples_of_one_question_pair_by_the_question(name):
     for on in None, name:
         report = compare({"old": old, "new": shuffled(new)}, grade="ok", on=on)
         samples.assert_same(report, want, ["metrics"], without=["low", "high"])
-        (gap,), (wanted,) = report.results.differences, want.results.differences
+        gap, wanted = (r.results.difference("new", "grade") for r in (report, want))
         assert (gap.verdict, gap.low) == ("worse", approx(wanted.low, rel=0.1))
         assert report.to_dict()["paired"] and not report.require("no-regression")
     named = compare({"old": old, "new": shuffled(new)}, grade="ok", cluster=False)
