@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fourfold import evaluate
 from fourfold.formulas.declaration import Description
-from fourfold.wording import number, shortened, title, width
+from fourfold.wording import number, shortened, title, width, wrap
 
 
 @pytest.mark.parametrize(
@@ -63,3 +63,8 @@ def test_a_threshold_is_never_rounded_in_a_sentence():
     report = evaluate([0, 1] * 20, score=[0.1, 0.9] * 20, threshold=0.99999999999999)
     assert "Flagged at score >= 0.99999999999999." in report.results.setup
     assert any("0.99999999999999" in finding.message for finding in report.findings)
+
+
+@pytest.mark.parametrize("room", [-5, 0, 1])
+def test_a_line_without_room_still_takes_a_character(room):
+    assert wrap("ab 汉字", room) == ["a", "b", "汉", "字"]

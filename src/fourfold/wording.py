@@ -241,6 +241,6 @@ def wrap(text: str, room: int) -> list[str]:
             lines[-1] = joined
             continue
         while word:
-            lines.append(take(word, room))
+            lines.append(take(word, max(room, 1)) or word[0])
             word = word[len(lines[-1]) :]
     return [line for line in lines if line]

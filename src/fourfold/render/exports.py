@@ -72,11 +72,11 @@ def _plain(value: Any) -> Any:
 
 
 def _member(results: Results, key: str) -> Any:
-    found = _plain(getattr(results, key))
+    value = _plain(getattr(results, key))
     if key == "truth":
-        return found or None
+        return value or None
     # Only the tables want the negative class first; here "positive" says which is which.
-    return sorted(found) if key == "labels" and results.positive is not None else found
+    return sorted(value) if key == "labels" and results.positive is not None else value
 
 
 def to_dict(results: Results) -> dict[str, Any]:

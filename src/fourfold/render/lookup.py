@@ -85,10 +85,10 @@ class Lookup:
 
     def shortfall(self, model: str, part: Slice | None = None) -> float:
         """A number that is lower the better a model does on the metric that decides."""
-        found = self.measures(model, part=part).get(self.decisive[-1 if part else 0])
-        if found is None or found.value is None:
+        measure = self.measures(model, part=part).get(self.decisive[-1 if part else 0])
+        if measure is None or measure.value is None:
             return math.inf
-        return badness(self.about[found.metric], found.value)
+        return badness(self.about[measure.metric], measure.value)
 
     def leading(self, most: int, among: Collection[str] | None = None) -> list[str]:
         """As many models as there is room for: the one to beat, and the best of the others."""
@@ -136,8 +136,8 @@ class Lookup:
 
     def baselines(self, metric: str, models: Sequence[str]) -> list[float]:
         """The baseline that the models share, or else that of each."""
-        found = (self.measures(model).get(metric) for model in models)
-        values = [m.baseline for m in found if m and m.baseline is not None]
+        measures = (self.measures(model).get(metric) for model in models)
+        values = [m.baseline for m in measures if m and m.baseline is not None]
         return values[:1] if np.allclose(values, values[:1], 1e-9, 0) else values
 
     def sliced_metrics(self, model: str) -> list[str]:
@@ -158,10 +158,10 @@ class Lookup:
     @lazy
     def cells(self) -> dict[str, list[Cell]]:
         """The confusion cells of each model that has any."""
-        found: dict[str, list[Cell]] = defaultdict(list)
+        by_model: dict[str, list[Cell]] = defaultdict(list)
         for cell in self.results.confusion:
-            found[cell.model].append(cell)
-        return dict(found)
+            by_model[cell.model].append(cell)
+        return dict(by_model)
 
     @lazy
     def per_label(self) -> bool:
@@ -175,8 +175,8 @@ class Lookup:
     @lazy
     def class_metric(self) -> str:
         """The metric that ranks the classes, of those that were chosen."""
-        usual, found = self.results.class_metric, self.class_metrics
-        return found[0] if found and usual not in found else usual
+        usual, chosen = self.results.class_metric, self.class_metrics
+        return chosen[0] if chosen and usual not in chosen else usual
 
     @lazy
     def class_sizes(self) -> dict[str, dict[Label, float]]:
@@ -202,11 +202,11 @@ class Lookup:
 
     def label_matrices(self, model: str, labels: Sequence[Label]) -> list[Matrix]:
         """The binary matrix of each of some labels of a multilabel model."""
-        found = {label: Matrix([0, 1], [[0.0, 0.0], [0.0, 0.0]]) for label in labels}
+        matrices = {label: Matrix([0, 1], [[0.0, 0.0], [0.0, 0.0]]) for label in labels}
         for cell in self.cells[model]:
-            if cell.label in found:
-                found[cell.label].counts[bool(cell.truth)][bool(cell.pred)] = cell.count
-        return list(found.values())
+            if cell.label in matrices:
+                matrices[cell.label].counts[bool(cell.truth)][bool(cell.pred)] = cell.count
+        return list(matrices.values())
 
     def confusions(self, model: str) -> list[Cell]:
         """A model's mistakes, commonest first."""
@@ -217,18 +217,18 @@ class Lookup:
         """The classes from the worst, on average over the models."""
 
         def score(model: str, label: Label) -> float:
-            found = self.measures(model, label).get(self.class_metric)
-            return math.inf if found is None or found.value is None else found.value
+            measure = self.measures(model, label).get(self.class_metric)
+            return math.inf if measure is None or measure.value is None else measure.value
 
         return sorted(self.results.labels, key=lambda label: sum(score(m, label) for m in models))
 
     @lazy
     def slicings(self) -> list[list[SliceSize]]:
         """The slices that a search found, and then those of each column or crossing."""
-        found: dict[tuple[str, ...], list[SliceSize]] = defaultdict(list)
+        by_columns: dict[tuple[str, ...], list[SliceSize]] = defaultdict(list)
         for size in self.results.slices:
-            found[() if size.found else size.slice.columns].append(size)
-        return [found[columns] for columns in sorted(found, key=bool)]
+            by_columns[() if size.found else size.slice.columns].append(size)
+        return [by_columns[columns] for columns in sorted(by_columns, key=bool)]
 
     def notable(
         self, sizes: Sequence[SliceSize], models: Sequence[str], most: int

@@ -104,11 +104,11 @@ def to_markdown(results: Results) -> str:
             _paragraph(results.conclusion),
             _paragraph(" ".join(results.setup)),
         ]
-        found = sections(lookup, limits)
-        for section in found:
+        body = sections(lookup, limits)
+        for section in body:
             if section.name in _OPEN:
                 blocks += [f"### {section.title}", *_blocks(section)]
-        for section in found:
+        for section in body:
             if section.name not in _OPEN:
                 blocks += _folded(section.title, *_blocks(section))
         return "\n\n".join(filter(None, blocks)) + "\n"

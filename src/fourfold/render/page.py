@@ -73,7 +73,7 @@ def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
     from fourfold.render.plots.figures import inline_svg, size
     from fourfold.render.plots.kinds import KINDS, chief, panels
 
-    found: dict[str, list[_Picture]] = {}
+    pictures: dict[str, list[_Picture]] = {}
     first = chief(lookup)
     for name, kind in KINDS.items():
         for index, panel in enumerate(panels(lookup, name)):
@@ -82,8 +82,8 @@ def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
             title, svg = inline_svg(panel, f"{name}{index}")
             secondary = not opening and (kind.secondary or panel.secondary)
             picture = _Picture(name, title, svg, 72 * size(panel)[0], kind.caption, secondary)
-            found.setdefault("opening" if opening else kind.section, []).append(picture)
-    return found
+            pictures.setdefault("opening" if opening else kind.section, []).append(picture)
+    return pictures
 
 
 def to_html(results: Results, *, framed: bool = False) -> str:
@@ -103,10 +103,12 @@ def to_html(results: Results, *, framed: bool = False) -> str:
     def write(limits: Limits) -> str:
         # If the page is too large, folded pictures go before any class or slice does.
         room = limits == PAGE
-        pictures = {key: [p for p in own if room or not p.secondary] for key, own in drawn.items()}
-        found = sections(lookup, limits)
-        named = {section.name for section in found}
-        found += [s for s in _ONLY_PLOTS if pictures.get(s.name) and s.name not in named]
+        pictures = {
+            key: [p for p in group if room or not p.secondary] for key, group in drawn.items()
+        }
+        body = sections(lookup, limits)
+        named = {section.name for section in body}
+        body += [s for s in _ONLY_PLOTS if pictures.get(s.name) and s.name not in named]
         return _template().render(
             heading=heading(results),
             reasons=results.conclusion.removeprefix(results.answer),
@@ -115,7 +117,7 @@ def to_html(results: Results, *, framed: bool = False) -> str:
             models=len(models),
             cut=[whole for model in models if (whole := shown(model, 500)) != lookup.short(model)],
             figures=tidy(key_figures(lookup, limits), limits),
-            sections=[_beside(section, pictures.get(section.name, [])) for section in found],
+            sections=[_beside(section, pictures.get(section.name, [])) for section in body],
             pictures=pictures,
             sliders=explorers,
             outcomes=OUTCOMES,

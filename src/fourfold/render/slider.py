@@ -41,8 +41,8 @@ class Slider(NamedTuple):
 
 def _stops(lookup: Lookup, curve: Curve) -> list[Stop]:
     used = lookup.models[curve.model].threshold
-    own = (row for row in lookup.results.thresholds if row.model == curve.model)
-    stops = [Stop(aim(row), written(row)) for row in own if row.threshold is not None]
+    points = (row for row in lookup.results.thresholds if row.model == curve.model)
+    stops = [Stop(aim(row), written(row)) for row in points if row.threshold is not None]
     return stops if used is None else [Stop("As reported", exact(used)), *stops]
 
 
@@ -81,7 +81,7 @@ def _slider(lookup: Lookup, curve: Curve, most: int) -> Slider:
     shares["flagged"] = (tp + fp) / (positives + negatives)
     readings = RATES | {"flagged": "Flagged"}
     texts = {"threshold": labels, "above": above, "upto": upto}
-    steps = {key: [own[at] for at in kept] for key, own in texts.items()}
+    steps = {key: [column[at] for at in kept] for key, column in texts.items()}
     steps |= {key: [count(size) for size in sizes.tolist()] for key, sizes in cells.items()}
     for key, values in shares.items():
         steps[key] = [percent(None if math.isnan(share) else share) for share in values.tolist()]

@@ -216,11 +216,11 @@ def _blocks(section: Section, color: bool, full: bool) -> Iterator[list[str]]:
         ]
 
 
-def _left_out(found: Sequence[Section]) -> list[str]:
+def _left_out(body: Sequence[Section]) -> list[str]:
     """One sentence on all that the short report leaves to the full one."""
     rows: Counter[str] = Counter()
     tables = 0
-    for section in found:
+    for section in body:
         rows[section.noun] += len(section.more) + section.absent
         for table in section.tables:
             if table.more and not table.rows:
@@ -234,13 +234,13 @@ def _left_out(found: Sequence[Section]) -> list[str]:
 
 def to_text(results: Results, *, color: bool = False, full: bool = False) -> str:
     """What matters most, or everything if `full`. It ends without a newline."""
-    found = sections(Lookup(results), FULL if full else SCREEN)
+    body = sections(Lookup(results), FULL if full else SCREEN)
     blocks = [_prose([results.conclusion], "key", color), _packed(results.setup)]
     # Checks come last, where they stay in view above the prompt.
-    checks = [section for section in found if section.name == "checks"]
-    for section in found:
+    checks = [section for section in body if section.name == "checks"]
+    for section in body:
         if section not in checks:
             blocks += _blocks(section, color, full)
-    blocks.append(_prose(_left_out(found), "quiet", color))
+    blocks.append(_prose(_left_out(body), "quiet", color))
     blocks += [block for section in checks for block in _blocks(section, color, full)]
     return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -98,12 +98,12 @@ def by_score_of_answer(
         place = {label: at for at, label in enumerate(named)}
         columns = np.array([place.get(label, -1) for label in answers.labels])[columns]
     if logits:
-        own = np.exp(-softmax(score, np.maximum(columns, 0)).log_loss)
+        of_answer = np.exp(-softmax(score, np.maximum(columns, 0)).log_loss)
     else:
-        own = score[np.arange(len(score)), columns]
+        of_answer = score[np.arange(len(score)), columns]
     return errors._replace(
-        score=lambda row: own[row].item() if columns[row] >= 0 else None,
-        sureness=np.where(columns >= 0, own, -np.inf),
+        score=lambda row: of_answer[row].item() if columns[row] >= 0 else None,
+        sureness=np.where(columns >= 0, of_answer, -np.inf),
     )
 
 
@@ -114,8 +114,8 @@ def by_distance(
     place = {naming.spelling(label): at for at, label in enumerate(scale)}
 
     def steps(column: Coded) -> Array:
-        own = [place.get(naming.spelling(x)) if scale else x for x in column.labels]
-        return np.array([x if isinstance(x, int) else np.nan for x in own])[column.codes]
+        places = [place.get(naming.spelling(x)) if scale else x for x in column.labels]
+        return np.array([x if isinstance(x, int) else np.nan for x in places])[column.codes]
 
     far = np.nan_to_num(abs(steps(answers) - steps(truth)), nan=_OFF_SCALE)
     sure = 0 if errors.sureness is None else errors.sureness.clip(0, 1) / 2  # only breaks ties
@@ -134,35 +134,37 @@ def wrong_tags(
     errors = RowErrors(np.asarray(wrong.sum(axis=1)).ravel(), marked(truth), marked(tags))
     if score is None or is_sparse(wrong):
         return errors
-    chance = expit(score) if logits else score
-    against = np.where(wrong, abs(chance - truth), -1)
-    surest = chance[np.arange(len(chance)), against.argmax(axis=1)]
+    probability = expit(score) if logits else score
+    against = np.where(wrong, abs(probability - truth), -1)
+    surest = probability[np.arange(len(probability)), against.argmax(axis=1)]
     return errors._replace(score=_values(surest), sureness=against.max(axis=1))
 
 
 def _highest(severity: Array, rows: Array, limit: int) -> Array:
     """Of some rising rows; of equal ones, the first."""
-    own = severity[rows]
+    values = severity[rows]
     if len(rows) > limit:
-        bar = np.partition(own, -limit)[-limit]
-        rows = np.concatenate([rows[own > bar], rows[own == bar][:limit]])
+        bar = np.partition(values, -limit)[-limit]
+        rows = np.concatenate([rows[values > bar], rows[values == bar][:limit]])
     return rows[np.argsort(-severity[rows], kind="stable")[:limit]]
 
 
-def _worst_of(own: RowErrors, first: RowErrors, origin: Origin, limit: int) -> Iterator[WorstRow]:
-    severity, before = own.sureness, None
-    if own.size is None:
+def _worst_of(
+    errors: RowErrors, first: RowErrors, origin: Origin, limit: int
+) -> Iterator[WorstRow]:
+    severity, before = errors.sureness, None
+    if errors.size is None:
         assert severity is not None
         wrong = np.ones(len(severity), bool)
     else:
-        size = own.size.astype(np.float64)
-        wrong = size > own.right
-        if own is not first and first.size is not None:
+        size = errors.size.astype(np.float64)
+        wrong = size > errors.right
+        if errors is not first and first.size is not None:
             wrong, size = size > first.size, size - first.size
             before = first.score if first.pred is nothing else first.pred
         severity = size if severity is None else severity
-    for side in (0,) if own.sides is None else (0, 1):
-        rows = np.flatnonzero(wrong if own.sides is None else wrong & (own.sides == side))
+    for side in (0,) if errors.sides is None else (0, 1):
+        rows = np.flatnonzero(wrong if errors.sides is None else wrong & (errors.sides == side))
         for row in _highest(severity, rows, limit).tolist():
             at = int(origin.positions[row])
             yield WorstRow(
@@ -171,15 +173,15 @@ def _worst_of(own: RowErrors, first: RowErrors, origin: Origin, limit: int) -> I
                 at if origin.ordered else None,
                 origin.line(at),
                 origin.id(at),
-                own.truth(row),
-                own.pred(row),
-                own.score(row),
+                errors.truth(row),
+                errors.pred(row),
+                errors.score(row),
                 (before or nothing)(row),
-                own.time(row),
+                errors.time(row),
             )
 
 
 def worst_rows(models: Sequence[RowErrors], origin: Origin, limit: int) -> WorstRows:
     """The first model's worst rows, and for each later one those that it made worse."""
-    found = (tuple(_worst_of(own, models[0], origin, limit)) for own in models)
-    return WorstRows(origin.read, tuple(found))
+    worst = (tuple(_worst_of(errors, models[0], origin, limit)) for errors in models)
+    return WorstRows(origin.read, tuple(worst))

@@ -88,7 +88,7 @@ def _strays(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
         for cell in lookup.cells[model]:
             if cell.pred not in classes:
                 given[cell.pred][model] += cell.count
-    models = [model for model in models if any(model in own for own in given.values())]
+    models = [model for model in models if any(model in counts for counts in given.values())]
     answers = sorted(given, key=lambda answer: -sum(given[answer].values()))[: limits.strays]
     rows = [[name(a), *(Entry(count(given[a][model])) for model in models)] for a in answers]
     header = [
@@ -131,13 +131,13 @@ def _mixups(lookup: Lookup, model: str, most: int) -> dict[Label, str]:
             label: f"{count(missed)} missed, {count(extra)} wrongly given"
             for label, ((_, extra), (missed, _)) in zip(labels, counts, strict=True)
         }
-    found: dict[Label, list[str]] = defaultdict(list)
+    mixups: dict[Label, list[str]] = defaultdict(list)
     seen: Counter[Label] = Counter()
     for cell in lookup.confusions(model):
         seen[cell.truth] += 1
         if seen[cell.truth] <= most:
-            found[cell.truth].append(f"{shown(cell.pred)} ({count(cell.count)})")
-    return {label: ", ".join(texts) for label, texts in found.items()}
+            mixups[cell.truth].append(f"{shown(cell.pred)} ({count(cell.count)})")
+    return {label: ", ".join(texts) for label, texts in mixups.items()}
 
 
 def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Grid:

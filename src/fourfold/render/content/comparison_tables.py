@@ -33,7 +33,7 @@ def _shifts(lookup: Lookup, limits: Limits) -> Grid:
     def row(shift: Shift) -> Row:
         what, write = _ASPECTS[shift.what]
         what += "" if shift.label is None else f" {name(shift.label).text}"
-        cells = entries(what, write(shift.before), write(shift.after), _chance(shift.p_value))
+        cells = entries(what, write(shift.before), write(shift.after), _p_value(shift.p_value))
         verdict = Entry("shifted", tone="key") if shift.clear else Entry("unclear")
         return [*[Entry(lookup.short(shift.model))] * many, *cells, verdict]
 
@@ -45,7 +45,7 @@ def _shifts(lookup: Lookup, limits: Limits) -> Grid:
     return Grid(heading, header, rows[:clear], "shift", 1 + many, rows[clear:], absent, kind="list")
 
 
-def _chance(p_value: float | None) -> str:
+def _p_value(p_value: float | None) -> str:
     return "" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
@@ -60,7 +60,7 @@ def _difference(lookup: Lookup, row: Difference) -> Row:
         *([Entry(lookup.short(row.model))] if len(lookup.models) > 2 else []),
         Entry(metric.title),
         Entry(_signed(metric, " pt", row.value), interval),
-        Entry(_chance(row.p_value)),
+        Entry(_p_value(row.p_value)),
         Entry(row.verdict, tone=_TONES[row.verdict]),
     ]
 
@@ -84,9 +84,9 @@ def _differences(lookup: Lookup, limits: Limits) -> list[Grid]:
         return row.metric not in lookup.decisive, not tells(row), unclear, order.index(row.metric)
 
     kept = sorted(differences, key=place)[: limits.differences]
-    chance = 1 - lookup.results.confidence
+    alpha = 1 - lookup.results.confidence
     doubt = any(
-        row.verdict == "unclear" and row.p_value is not None and row.p_value < chance
+        row.verdict == "unclear" and row.p_value is not None and row.p_value < alpha
         for row in kept
         if tells(row) or not limits.narrow
     )

@@ -28,8 +28,8 @@ def written(row: Threshold) -> str:
 
 def _thresholds(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
     """One model's thresholds, or those that were asked for of several, by aim."""
-    found = [row for row in lookup.results.thresholds if row.model in models]
-    several, priced = len(models) > 1, any(row.cost is not None for row in found)
+    points = [row for row in lookup.results.thresholds if row.model in models]
+    several, priced = len(models) > 1, any(row.cost is not None for row in points)
     columns: dict[str, Callable[[Threshold], str]] = {
         "Flagged": lambda row: percent(row.flagged),
         "Precision": lambda row: percent(row.precision),
@@ -52,11 +52,11 @@ def _thresholds(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
     header = entries(*["Model"] * several, "Aim", "Threshold", *columns)
     if not several:
         return Grid(
-            lookup.of("Thresholds", models[0]), header, list(map(cells, found)), "threshold"
+            lookup.of("Thresholds", models[0]), header, list(map(cells, points)), "threshold"
         )
-    aims = list(dict.fromkeys(map(aim, found)))
-    found.sort(key=lambda row: (row.rule == "trade-off", aims.index(aim(row))))
-    rows, asked = list(map(cells, found)), sum(row.rule != "trade-off" for row in found)
+    aims = list(dict.fromkeys(map(aim, points)))
+    points.sort(key=lambda row: (row.rule == "trade-off", aims.index(aim(row))))
+    rows, asked = list(map(cells, points)), sum(row.rule != "trade-off" for row in points)
     return Grid("Thresholds", header, rows[:asked], "threshold", keys=2, more=rows[asked:])
 
 

@@ -28,9 +28,9 @@ def _baseline(lookup: Lookup, metric: str, models: list[str]) -> Entry:
 
 def _notes(lookup: Lookup) -> list[str]:
     bounded = any(m.bound for model in lookup.models for m in lookup.measures(model).values())
-    own = any(len(set(lookup.baselines(m, list(lookup.models)))) > 1 for m in lookup.overall)
+    unlike = any(len(set(lookup.baselines(m, list(lookup.models)))) > 1 for m in lookup.overall)
     notes = ["± is the most that summarising so many rows can have moved a value."] * bounded
-    return notes + ["Where the runs' baselines differ, they are given in the same order."] * own
+    return notes + ["Where the runs' baselines differ, they are given in the same order."] * unlike
 
 
 def _at_threshold(lookup: Lookup, metrics: list[str]) -> list[str]:

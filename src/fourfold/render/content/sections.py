@@ -26,31 +26,34 @@ def heading(results: Results) -> str:
     return f"{what} in {some(results.files)}" if results.files else what
 
 
-def _finding(lookup: Lookup, found: Highlight) -> Item:
-    if not (lookup.several and found.models):
-        return Item(printable(found.message))
+def _finding(lookup: Lookup, highlight: Highlight) -> Item:
+    if not (lookup.several and highlight.models):
+        return Item(printable(highlight.message))
     # Its numbers are not put down to a model that has others.
-    same = {own.model for own in lookup.results.findings if own.message == found.message}
-    whose = [lookup.short(m) for m in found.models if m in same or m == found.models[0]]
-    alike = [lookup.short(m) for m in found.models[1:] if m not in same]
+    same = {
+        remark.model for remark in lookup.results.findings if remark.message == highlight.message
+    }
+    whose = [lookup.short(m) for m in highlight.models if m in same or m == highlight.models[0]]
+    alike = [lookup.short(m) for m in highlight.models[1:] if m not in same]
     who = some(whose, 8) + f" (and likewise {some(alike, 8)})" * bool(alike)
-    return Item(printable(f"{who}: {found.message}"))
+    return Item(printable(f"{who}: {highlight.message}"))
 
 
 def _findings(lookup: Lookup, limits: Limits) -> Section:
     """Every kind of finding gets a place before any kind gets a second one."""
-    found = lookup.results.highlights
+    highlights = lookup.results.highlights
     seen: Counter[str] = Counter()
     turns = []
-    for at, own in enumerate(found):
-        turns.append((seen[own.code], at))
-        seen[own.code] += 1
+    for at, highlight in enumerate(highlights):
+        turns.append((seen[highlight.code], at))
+        seen[highlight.code] += 1
     kept = [at for _, at in sorted(turns)[: limits.items]]
     cut = len(kept) if limits.whole else max(_FINDINGS, len(seen))
     items, more = (
-        [_finding(lookup, found[at]) for at in sorted(part)] for part in (kept[:cut], kept[cut:])
+        [_finding(lookup, highlights[at]) for at in sorted(part)]
+        for part in (kept[:cut], kept[cut:])
     )
-    absent = len(found) - len(kept)
+    absent = len(highlights) - len(kept)
     return Section("findings", "Findings", items, more=more, absent=absent, noun="finding")
 
 
@@ -109,7 +112,7 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
         answers, classes = answers + [table.folded() for table in classes], []
     compared = "Models compared" if results.paired else "Runs compared"
     # What a caller asked for, by giving costs, models or slices, comes before what is always there.
-    found = [
+    body = [
         _checks(lookup, limits),
         _findings(lookup, limits),
         *[decisions] * bool(results.costs),
@@ -122,4 +125,4 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
         *[decisions] * (not results.costs),
         tabled("scores", "The scores", score_tables(lookup, limits)),
     ]
-    return [section for section in found if section.items or section.tables]
+    return [section for section in body if section.items or section.tables]

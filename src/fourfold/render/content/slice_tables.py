@@ -29,8 +29,8 @@ def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
         *(results.slice_metrics or results.telling),
         *(lookup.overall if limits.whole else ()),
     ]
-    found = lookup.sliced_metrics(model)
-    present = [metric for metric in dict.fromkeys(wanted) if metric in found]
+    sliced = lookup.sliced_metrics(model)
+    present = [metric for metric in dict.fromkeys(wanted) if metric in sliced]
     return present[:4] if limits.narrow else present
 
 
@@ -38,9 +38,9 @@ def _why(lookup: Lookup, size: SliceSize, models: Sequence[str], limits: Limits)
     """The numbers that made a slice weak; in a terminal, only the surest for each model."""
     lines = []
     for model in models:
-        own = [reason(fault) for fault in size.faults if fault.model == model]
+        reasons = [reason(fault) for fault in size.faults if fault.model == model]
         whose = f"{lookup.short(model, 24)}: " * (len(models) > 1)
-        lines += [whose + text for text in (own[:1] if limits.narrow else own)]
+        lines += [whose + text for text in (reasons[:1] if limits.narrow else reasons)]
     return Entry("\n".join(map(printable, lines)))
 
 
@@ -48,18 +48,18 @@ def _table(
     lookup: Lookup, sizes: Sequence[SliceSize], models: list[str], most: int, limits: Limits
 ) -> Grid:
     """One model on a few metrics, or several models on the headline one."""
-    results, columns, found = lookup.results, sizes[0].slice.columns, sizes[0].found
-    heading = "Weak spots" if found else f"By {' and '.join(map(shown, columns))}"
+    results, columns, searched = lookup.results, sizes[0].slice.columns, sizes[0].found
+    heading = "Weak spots" if searched else f"By {' and '.join(map(shown, columns))}"
     if len(models) == 1:
         heading = lookup.of(heading, models[0])
         metrics = _metrics(lookup, models[0], limits)
-        metrics = metrics[:1] if found and not limits.whole else metrics
+        metrics = metrics[:1] if searched and not limits.whole else metrics
         figures = [(models[0], m, not at or not limits.narrow) for at, m in enumerate(metrics)]
         heads = [Entry(lookup.about[metric].title, lookup.interval) for metric in metrics]
     else:
         heading += f": the {title(lookup.about[results.headline])} of each model"
         roomy = len(models) <= ABREAST or not limits.narrow
-        figures = [(model, results.headline, roomy and not found) for model in models]
+        figures = [(model, results.headline, roomy and not searched) for model in models]
         heads = [model_head(lookup, model) for model in models]
 
     def numbers(key: Slice | None, weak: Sequence[str] = ()) -> Iterator[Entry]:
@@ -69,7 +69,7 @@ def _table(
             yield estimate(lookup, measure, interval, "bad" if marked else "")
 
     def label(size: SliceSize) -> Entry:
-        if found:
+        if searched:
             return Entry(conditions(size.slice))
         text = ", ".join(name(value).text for _, value in size.slice)
         return Entry(text, "weak", "bad") if set(size.weak) & set(models) else Entry(text)
@@ -82,9 +82,9 @@ def _table(
 
     # Gaps spoil a trend, so it gets more room.
     most *= 1 + (columns in results.trends)
-    kept = sizes if found else lookup.notable(sizes, models, most)
+    kept = sizes if searched else lookup.notable(sizes, models, most)
     # Each column ends with all rows, to compare with.
-    head = "Where" if found else ", ".join(map(shown, columns))
+    head = "Where" if searched else ", ".join(map(shown, columns))
     table = [
         [Entry(head), *map(label, kept), Entry("All rows", tone="key")],
         entries(
@@ -93,7 +93,7 @@ def _table(
             count(results.rows),
         ),
     ]
-    if found:
+    if searched:
         table.append([Entry("Of all mistakes"), *map(mistakes, kept), Entry("")])
     elif (
         results.paired
@@ -111,7 +111,7 @@ def _table(
     header, *rows = zip(*table, strict=True)
     if absent := len(sizes) - len(kept):
         heading += f" ({len(kept):,} of {len(sizes):,})"
-    phrases = found or len(columns) > 1
+    phrases = searched or len(columns) > 1
     return Grid(
         heading, header, rows, "slice", absent=absent, kind="list", phrases=phrases, words=words
     )
@@ -126,6 +126,6 @@ def slice_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
         if together:
             tables.append(_table(lookup, sizes, models, most, limits))
         for model in models:
-            if own := [size for size in sizes if model in size.weak or not size.found]:
-                tables.append(_table(lookup, own, [model], most, limits).folded(together))
+            if relevant := [size for size in sizes if model in size.weak or not size.found]:
+                tables.append(_table(lookup, relevant, [model], most, limits).folded(together))
     return tables

@@ -9,7 +9,7 @@ from fourfold.render.plots import style
 
 def depth(ax: Axes, scene: style.Scene) -> None:
     keys: style.Keys = []
-    for curve in (curves := scene.own(scene.lookup.results.depth_curves)):
+    for curve in (curves := scene.select(scene.lookup.results.depth_curves)):
         color = scene.color(curve.model)
         [line] = ax.plot(curve.depths, curve.values, "o-", color=color, markersize=4)
         [guide] = ax.plot(curve.depths, curve.baselines, **style.guide(color=color))

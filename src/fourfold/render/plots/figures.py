@@ -33,9 +33,9 @@ _SETTINGS = threading.Lock()
 
 def size(panel: Panel) -> tuple[float, float]:
     """The inches that a panel needs, with room for its labels and legend."""
-    own = KINDS[panel.kind].size
+    custom = KINDS[panel.kind].size
     crowd = max(0, len(panel.scene.models) - 2)
-    return own(panel.scene) if own else (WIDTH, 4.7 if panel.by_class else 4.1 + 0.25 * crowd)
+    return custom(panel.scene) if custom else (WIDTH, 4.7 if panel.by_class else 4.1 + 0.25 * crowd)
 
 
 @contextmanager
@@ -73,11 +73,11 @@ def inline_svg(panel: Panel, salt: str) -> tuple[str, str]:
 
 def overview(lookup: Lookup, ending: str) -> bytes:
     """The conclusion above the most telling plots, as a PNG or SVG file."""
-    found = [panels(lookup, name) for name, kind in KINDS.items() if kind.section]
-    found = found if any(found) else [panels(lookup, name) for name in KINDS]
-    chosen = [panel for group in found for panel in group[:1]][:_OVERVIEW_PANELS]
+    groups = [panels(lookup, name) for name, kind in KINDS.items() if kind.section]
+    groups = groups if any(groups) else [panels(lookup, name) for name in KINDS]
+    chosen = [panel for group in groups for panel in group[:1]][:_OVERVIEW_PANELS]
     # Spare places go to the further panels of a kind.
-    chosen += [panel for group in found for panel in group[1:]][: _OVERVIEW_PANELS - len(chosen)]
+    chosen += [panel for group in groups for panel in group[1:]][: _OVERVIEW_PANELS - len(chosen)]
     chosen.sort(key=lambda panel: list(KINDS).index(panel.kind))
     columns = 2 if len(chosen) == 4 else max(1, min(len(chosen), 3))
     rows = max(1, math.ceil(len(chosen) / columns))

@@ -11,12 +11,12 @@ from fourfold.wording import number, shown
 
 
 def series_size(scene: Scene) -> tuple[float, float]:
-    return style.WIDTH, 1.3 + 1.25 * len(scene.own(scene.lookup.results.worst_series))
+    return style.WIDTH, 1.3 + 1.25 * len(scene.select(scene.lookup.results.worst_series))
 
 
 def series(ax: Axes, scene: Scene) -> None:
     """Of one model, each series in a strip with its own scale."""
-    worst = scene.own(scene.lookup.results.worst_series)
+    worst = scene.select(scene.lookup.results.worst_series)
     measure = "MASE" if "mase" in scene.lookup.about else "MAE"
     style.frame(ax, scene.lookup.of("Worst series", worst[0].model), "", "", "", grid=None)
     ax.set_axis_off()

@@ -68,9 +68,9 @@ def slices(ax: Axes, scene: Scene) -> None:
     keys: Keys = []
     for index, model in enumerate(models):
         color, shift = scene.color(model), (index - (len(models) - 1) / 2) * 0.6 / len(models)
-        found = [lookup.measures(model, part=size.slice).get(metric) for size in sizes]
+        measures = [lookup.measures(model, part=size.slice).get(metric) for size in sizes]
         marks = [
-            _whisker(ax, y + shift, m, color, MARKERS[index]) for y, m in enumerate(found) if m
+            _whisker(ax, y + shift, m, color, MARKERS[index]) for y, m in enumerate(measures) if m
         ]
         keys += [(mark, scene.named(model)) for mark in marks[:1]]
         overall = lookup.measures(model).get(metric)
@@ -101,8 +101,8 @@ def trend(ax: Axes, scene: Scene) -> None:
     about, few, keys = lookup.about[metric], len(sizes) <= 24, Keys()
     weak = []
     for index, model in enumerate(scene.models):
-        found = (lookup.measures(model, part=size.slice).get(metric) for size in sizes)
-        ends = [(m.value, m.low, m.high) if m else (None,) * 3 for m in found]
+        measures = (lookup.measures(model, part=size.slice).get(metric) for size in sizes)
+        ends = [(m.value, m.low, m.high) if m else (None,) * 3 for m in measures]
         value, low, high = np.array(ends, float).T
         shift = (index - (len(scene.models) - 1) / 2) * 0.4 / len(scene.models)
         x, color = np.arange(len(sizes)) + shift * few, scene.color(model)
@@ -143,15 +143,15 @@ def estimates(ax: Axes, scene: Scene) -> None:
     metric = _chosen(scene, lookup.overall)
     about = lookup.about[metric]
     for y, model in enumerate(scene.models):
-        if (found := lookup.measures(model).get(metric)) and found.value is not None:
-            ax.barh(y, found.value, 0.5, color=scene.color(model), alpha=0.25)
-            _whisker(ax, y, found, scene.color(model), "o")
+        if (measure := lookup.measures(model).get(metric)) and measure.value is not None:
+            ax.barh(y, measure.value, 0.5, color=scene.color(model), alpha=0.25)
+            _whisker(ax, y, measure, scene.color(model), "o")
     style.frame(ax, about.title, f"{lookup.level} intervals", _axis_title(about), "", grid="x")
     _rows(ax, [lookup.short(model, 22) for model in scene.models], about.rate)
     if about.rate and about.bounds == (0, 1):
         ax.set_xlim(0, 1.02)
-    own = [(y, b) for y, m in enumerate(scene.models) for b in lookup.baselines(metric, [m])]
-    marks = [ax.plot([at, at], [y - 0.5, y + 0.5], **guide())[0] for y, at in own]
+    baselines = [(y, b) for y, m in enumerate(scene.models) for b in lookup.baselines(metric, [m])]
+    marks = [ax.plot([at, at], [y - 0.5, y + 0.5], **guide())[0] for y, at in baselines]
     style.legend(ax, [(mark, "baseline") for mark in marks[:1]])
 
 
@@ -163,7 +163,7 @@ def _scale_of(declared: Description) -> object:
 def _compared(scene: Scene) -> tuple[list[Difference], bool]:
     """The differences to draw, and whether they are all of one metric."""
     lookup = scene.lookup
-    differences = [row for row in scene.own(lookup.results.differences) if row.value is not None]
+    differences = [row for row in scene.select(lookup.results.differences) if row.value is not None]
     metric = _chosen(scene, list(dict.fromkeys(row.metric for row in differences)))
     models = list(dict.fromkeys(row.model for row in differences))
     scale = _scale_of(lookup.about[metric])

@@ -18,7 +18,7 @@ from fourfold.render.plots import (
     scatters,
     tradeoffs,
 )
-from fourfold.render.plots.style import COLORS, Owned, Scene, literal
+from fourfold.render.plots.style import COLORS, ModelRecord, Scene, literal
 from fourfold.stats.results import Curve, Results
 from fourfold.wording import plural
 
@@ -28,7 +28,7 @@ _CLASS_PANELS = 4
 
 class Kind(NamedTuple):
     draw: Callable[[Axes, Scene], None]
-    records: Callable[[Results], Iterable[Owned]]
+    records: Callable[[Results], Iterable[ModelRecord]]
     """What it draws. It applies to the models that have some."""
     needs: str
     caption: str
@@ -187,7 +187,7 @@ class Panel(NamedTuple):
 
 def _unlike_scales(scene: Scene) -> bool:
     """Whether one model's scores would shrink to a sliver beside another's."""
-    edges = [histogram.edges for histogram in scene.own(scene.lookup.results.histograms)]
+    edges = [histogram.edges for histogram in scene.select(scene.lookup.results.histograms)]
     whole = max(each[-1] for each in edges) - min(each[0] for each in edges)
     return any(each[-1] - each[0] < whole / 8 for each in edges)
 
@@ -244,15 +244,15 @@ def chief(lookup: Lookup) -> Panel | None:
         order.insert(
             order.index("predicted"), "threshold"
         )  # a matrix with one empty side says only to choose another
-    found = (panel for kind in order for panel in panels(lookup, kind))
-    return next((panel for panel in found if not panel.secondary), None)
+    candidates = (panel for kind in order for panel in panels(lookup, kind))
+    return next((panel for panel in candidates if not panel.secondary), None)
 
 
 def chosen(lookup: Lookup, kind: str | None, model: str | None, metric: str | None) -> Panel:
     """The panel that a caller asked for, or an error that says what there is."""
     if model is not None and model not in lookup.models:
         raise InputError(f"There is no model {quoted(model)}. Choose from {listed(lookup.models)}.")
-    available = {name: found[0] for name in KINDS if (found := panels(lookup, name, model))}
+    available = {name: group[0] for name in KINDS if (group := panels(lookup, name, model))}
     kind = next(iter(available), "confusion") if kind is None else kind
     if not isinstance(kind, str) or kind not in available:
         problem = f"There is no plot {quoted(kind)}."

@@ -16,7 +16,7 @@ def calibration(ax: Axes, scene: Scene) -> None:
     lookup = scene.lookup
     keys: Keys = []
     top = 0.0
-    for bins in scene.own(lookup.results.reliability):
+    for bins in scene.select(lookup.results.reliability):
         color, error = scene.color(bins.model), lookup.measures(bins.model).get("ece")
         ax.fill_between(bins.expected, bins.low, bins.high, color=color, alpha=0.14, linewidth=0)
         ax.vlines(bins.expected, bins.low, bins.high, color=color, alpha=0.3, linewidth=1)
@@ -38,7 +38,7 @@ def calibration(ax: Axes, scene: Scene) -> None:
 def scores(ax: Axes, scene: Scene) -> None:
     """Each class as shares of itself, so that a rare one shows; negatives hang below the axis."""
     results = scene.lookup.results
-    histograms = scene.own(results.histograms)
+    histograms = scene.select(results.histograms)
     negative, positive = (shown(label, 18) for label in (results.labels[0], results.positive))
     keys: Keys = []
     for histogram in histograms:

@@ -42,16 +42,16 @@ def _dots(
 ) -> tuple[Keys, str, Array, Array]:
     """Draw each model's rows. Returns the legend, the subtitle, and all the coordinates."""
     lookup = scene.lookup
-    scatters, headline = scene.own(lookup.results.scatters), lookup.results.headline
+    scatters, headline = scene.select(lookup.results.scatters), lookup.results.headline
     keys: Keys = []
     for scatter, marker in zip(scatters, MARKERS, strict=False):
         color, few = scene.color(scatter.model), len(scatter.actual) < 300
         # As vectors, thousands of dots would make a page megabytes long.
         alpha, size = (0.7, 5) if few else (0.3, 3)
         ax.plot(*place(scatter), marker, c=color, ms=size, mew=0, alpha=alpha, rasterized=not few)
-        about, found = lookup.about[headline], lookup.measures(scatter.model).get(headline)
+        about, measure = lookup.about[headline], lookup.measures(scatter.model).get(headline)
         text = scene.named(
-            scatter.model, f"{about.title} {measured(about, found.value if found else None)}"
+            scatter.model, f"{about.title} {measured(about, measure.value if measure else None)}"
         )
         keys.append((Line2D([], [], marker=marker, linestyle="", color=color), text))
     sampled = any(

@@ -38,14 +38,14 @@ def guide(**changes: Any) -> dict[str, Any]:
     return {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 1, "zorder": 1.5} | changes
 
 
-class Owned(Protocol):
+class ModelRecord(Protocol):
     """A record of one model."""
 
     @property
     def model(self) -> str: ...
 
 
-R = TypeVar("R", bound=Owned)
+R = TypeVar("R", bound=ModelRecord)
 
 
 class Scene(NamedTuple):
@@ -63,7 +63,7 @@ class Scene(NamedTuple):
         order = order if set(order).issuperset(self.models) else list(self.models)
         return COLORS[order.index(model)]
 
-    def own(self, records: Iterable[R]) -> list[R]:
+    def select(self, records: Iterable[R]) -> list[R]:
         """The records of these models."""
         return [record for record in records if record.model in self.models]
 

@@ -46,7 +46,7 @@ def _trace(
 ) -> tuple[Keys, str]:
     """Draw a line per model, or per class of one model. Returns the legend and the subtitle."""
     lookup = scene.lookup
-    curves = scene.own(lookup.results.curves)
+    curves = scene.select(lookup.results.curves)
     keys: Keys = []
     if not lookup.binary:
         for index, curve in enumerate(curves):
@@ -60,9 +60,9 @@ def _trace(
         return keys, lookup.of(f"{which} against the rest", curves[0].model)
     points = False
     for curve in curves:
-        color, found = scene.color(curve.model), lookup.measures(curve.model).get(area)
+        color, measure = scene.color(curve.model), lookup.measures(curve.model).get(area)
         [line] = ax.plot(*place(curve), color=color, linewidth=1.8, drawstyle=how)
-        detail = f"{short} {measured(lookup.about[area], found.value)}" if found else ""
+        detail = f"{short} {measured(lookup.about[area], measure.value)}" if measure else ""
         keys.append((line, scene.named(curve.model, detail)))
         if point := _operating_point(scene, curve.model):
             x, y = (side[0] for side in place(point))
@@ -91,16 +91,16 @@ def roc(ax: Axes, scene: Scene) -> None:
 
 def precision_recall(ax: Axes, scene: Scene) -> None:
     def place(curve: Curve) -> tuple[Array, Array]:
-        found = rates(curve)
-        precision = found["precision"]
+        shares = rates(curve)
+        precision = shares["precision"]
         if len(curve.thresholds):
             # Until a row is flagged there is no precision; the line starts level with the first.
             first = np.isfinite(precision).argmax()
             precision[:first] = precision[first]
-        return found["recall"], precision
+        return shares["recall"], precision
 
     keys, detail = _trace(ax, scene, place, "average_precision", "AP", "steps-pre")
-    curves = scene.own(scene.lookup.results.curves)
+    curves = scene.select(scene.lookup.results.curves)
     shares = [float(rates(curve)["precision"][-1]) for curve in curves]
     if scene.lookup.binary and not scene.lookup.results.paired:
         for curve, share in zip(curves, shares, strict=True):
@@ -119,10 +119,10 @@ def _scores(curves: list[Curve]) -> Array:
     """Thresholds at even steps of the rows flagged."""
     steps = np.linspace(0, 1, 101)[1:]
     flagged = [(curve.tp + curve.fp) / (curve.tp[-1] + curve.fp[-1]) for curve in curves]
-    found = [
+    steps_of_curves = [
         c.thresholds[[1, *f.searchsorted(steps)]] for c, f in zip(curves, flagged, strict=True)
     ]
-    return np.concatenate(found)
+    return np.concatenate(steps_of_curves)
 
 
 def _threshold_axis(ax: Axes, scores: Array) -> str:
@@ -138,7 +138,7 @@ def _threshold_axis(ax: Axes, scores: Array) -> str:
 
 
 def threshold(ax: Axes, scene: Scene) -> None:
-    curves = scene.own(scene.lookup.results.curves)
+    curves = scene.select(scene.lookup.results.curves)
     alone = len(curves) == 1
     keys: Keys = []
     for index, (metric, dashes) in enumerate(
@@ -162,7 +162,7 @@ def threshold(ax: Axes, scene: Scene) -> None:
 
 def cost(ax: Axes, scene: Scene) -> None:
     lookup, keys = scene.lookup, Keys()
-    totals = {c.model: c.cost for c in scene.own(lookup.results.curves) if c.cost is not None}
+    totals = {c.model: c.cost for c in scene.select(lookup.results.curves) if c.cost is not None}
     curves = [curve for curve in lookup.results.curves if curve.model in totals]
     none, every = totals[curves[0].model][[0, -1]]
     # Far above the cheaper way of doing without a model, nothing is worth seeing.
