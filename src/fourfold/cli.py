@@ -64,7 +64,7 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         (
             "--task",
             "TASK",
-            "binary, multiclass, ordinal, multilabel, regression, forecast or ranking",
+            "binary, multiclass, ordinal, multilabel, regression, forecast, ranking or entities",
             {},
         ),
         ("--positive", "CLASS", "the positive class of two", {}),

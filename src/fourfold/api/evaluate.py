@@ -27,10 +27,10 @@ def evaluate(call: EvaluateCall) -> Report:
         grade: A pass, a fail or a mark for each row, in place of truth and predictions.
             "a,b" gives one model's grades on several criteria.
         data: A data frame, a dict of columns, a path, a glob or a list of paths.
-        task: "binary", "multiclass", "ordinal", "multilabel", "regression", "forecast" or
-            "ranking"; by default, as the data say.
+        task: "binary", "multiclass", "ordinal", "multilabel", "regression", "forecast",
+            "ranking" or "entities"; by default, as the data say.
         positive: The positive class of two.
-        labels: The classes, in the order of a score matrix's unnamed columns.
+        labels: The classes, in the order of a score matrix's unnamed columns; or a tagger's tags.
         threshold: Flag rows at score >= threshold; 0.5 for probabilities without `pred`. A dict
             gives each model its own.
         metrics: The metrics to report, by name or from `fourfold.metric`. The first leads.

@@ -29,12 +29,17 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
     "grade": {"grade": [1, 1, 0, 1]},
     "samples": {"cluster": [1, 1, 1, 2, 2], "grade": [0, 0, 1, 1, 1]},
     "ranking": {"query": [1, 1, 1, 2, 2], "truth": [0, 2, 1, 1, 0], "score": [9, 7, 4, 8, 3]},
+    "entities": {
+        "truth": ["B-X", "I-X", "O", "B-Y", "O", "B-X"],
+        "pred": ["B-X", "I-X", "O", "B-X", "O", "O"],
+    },
     "regression": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
     "forecast": {"truth": [10, 20, 30, 40], "pred": [12, 18, 33, 50]},
 }
 _PAST = [2, 9, 6]
 _TASK_OFFERING = {
     "queries": "ranking",
+    "entities": "entities",
     "quantities": "regression",
     "pass or fail": "grade",
     "samples": "grade",
@@ -52,6 +57,7 @@ _CHOICES = (
     ("Mistakes have a price", "the cost itself: --cost-fp and --cost-fn"),
     ("Search or recommendation", "ndcg@10; recall@100 if a later stage reads them all"),
     ("Samples of questions", "pass@1; pass@10 if a test can pick the best of ten"),
+    ("Tagged text", "entity_f1, with the weakest types"),
     ("Quantities", "rmse if big misses matter most, else mae"),
     ("Forecasts of series", "mase; coverage_80 and wql for intervals"),
     ("Counts or skewed amounts", "poisson_deviance, gamma_deviance or rmsle"),
@@ -72,7 +78,8 @@ def _example_task(metric: Metric) -> str:
 
 def _worked(metric: Metric) -> list[str]:
     task = _example_task(metric)
-    unused = "score" if metric.tally == "counts" or task in ("regression", "forecast") else "pred"
+    of_answers = metric.tally == "counts" or task in ("regression", "forecast", "entities")
+    unused = "score" if of_answers else "pred"
     example = _EXAMPLES["samples" if "samples" in metric.needs else task]
     columns = {name: values for name, values in example.items() if name != unused}
     more: dict[str, Any] = {}

@@ -39,6 +39,7 @@ _PER_MODEL = (
         "scatters",
         "depth_curves",
         "worst_series",
+        "entities",
     ),
 )
 

@@ -68,6 +68,7 @@ _NEEDS = {
     "pass or fail": "grades",
     "samples": "unweighted passes and fails, with each question's id as the cluster",
     "queries": "items ranked for each query",
+    "entities": "the tags of tokens",
 }
 
 

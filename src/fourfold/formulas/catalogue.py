@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fourfold.formulas import (
     calibration_metrics,
+    entity_metrics,
     forecast_metrics,
     grade_metrics,
     label_metrics,
@@ -78,6 +79,7 @@ METRICS: dict[str, Metric] = {
         calibration_metrics,
         query_metrics,
         forecast_metrics,
+        entity_metrics,
     )
     for attribute, declared in vars(module).items()
     if isinstance(declared, Metric) and declared.name == attribute

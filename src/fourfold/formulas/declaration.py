@@ -32,6 +32,7 @@ Need = Literal[
     "pass or fail",
     "samples",
     "queries",
+    "entities",
 ]
 """What a model must offer for a metric to apply: predicted labels, just one per row, a positive
 class, classes in a meaningful order, scores that order the rows, probabilities, a score per

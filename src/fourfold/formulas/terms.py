@@ -111,6 +111,8 @@ class MeanMetric(Metric):
     """What a model that ignores its input scores, unless the loss names its best constant."""
     constant_loss: PerRow | None = None
     """The baseline's own loss on each row, where that is tallied."""
+    support: Callable[[Means], Number] | None = None
+    """For a share of things of which a row has any number: the mean number that it rests on."""
     range: Callable[[Means], tuple[Number, Number]] | None = None
     """Its possible values, where the data can make them fewer than its bounds do."""
 

@@ -25,6 +25,7 @@ from fourfold.inputs.request import (
     Inputs,
 )
 from fourfold.inputs.roles import select
+from fourfold.inputs.sentences import TagsFound, as_sentences, holds_tags, ids_repeat, names_tags
 from fourfold.inputs.slicing import check_for_stream, cut_as, with_bins
 from fourfold.rows.batch import TRUTH
 from fourfold.slices.weak_slices import Exploration
@@ -75,11 +76,15 @@ class _Ingestion(Guess[Loaded, Evidence, Plan, Ingested]):
     evidence: Evidence
     """Of a stream's earlier batches."""
     local: bool
+    has_sentences: bool
 
     def blank(self) -> Evidence:
         return self.evidence if self.local else Evidence()
 
     def look(self, seen: Evidence, batch: Loaded) -> Evidence:
+        in_sentences = self.has_sentences or bool(batch.items)
+        if self.options.task == "undecided" and holds_tags(batch.columns.get(TRUTH), in_sentences):
+            raise TagsFound
         return seen.with_batch(self.roles, batch, self.options)
 
     def decide(self, seen: Evidence) -> Plan:
@@ -157,6 +162,8 @@ class Opened:
             )
         try:
             return self._ingest(options, stream, evidence or Evidence())
+        except TagsFound:
+            return self.ingest(replace(options, task="entities"))
         except InputError as error:
             grades = called(self.source.columns, "grade") if self.source else []
             if not grades or self.arguments.outputs:
@@ -169,6 +176,13 @@ class Opened:
         roles = self.roles or select(source, self.arguments, self.on, earlier, options.task)
         roles = cut_as(roles, earlier or self.like)
         roles = replace(roles, notes=(*roles.notes, *self.notes))
+        may_be_tags = options.task == "undecided" and not roles.backtest
+        if options.task == "entities" or (may_be_tags and names_tags(roles, options)):
+            options, (source, roles) = (
+                replace(options, task="entities"),
+                as_sentences(source, roles),
+            )
+        has_sentences = may_be_tags and ids_repeat(source)
         loader = Loader(source, options, earlier, stream.items if stream else None)
         paths = [*(source.paths if source else ())]
         if isinstance(backtest := roles.backtest, Backtest) and backtest.history:
@@ -186,7 +200,7 @@ class Opened:
 
         def tally(roles: Roles) -> Ingested:
             local = not (source and source.distributed)
-            guess = _Ingestion(roles, options, stream, evidence, local)
+            guess = _Ingestion(roles, options, stream, evidence, local, has_sentences)
             seen, done = settled(guess, lambda plan, *job: loader(_wider(roles, plan), *job))
             return done._replace(evidence=seen)
 
@@ -203,7 +217,10 @@ class Opened:
     def explore(self, done: Ingested, asked: bool | str | Sequence[str]) -> Exploration:
         """Search the rows that were ingested for weak slices."""
         state = _state_of(done)
-        loader = Loader(self.source, replace(state.options, mistakes=0), state.columns)
+        source = self.source
+        if state.options.task == "entities":
+            source = as_sentences(source, done.roles)[0]
+        loader = Loader(source, replace(state.options, mistakes=0), state.columns)
         return explore(self.source, done.roles, state, loader, asked)
 
 

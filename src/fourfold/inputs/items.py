@@ -73,7 +73,8 @@ def of_items(
         _refuse_next_tokens(rows, item, context)
     columns = {**rows.columns, **moved(per_item, lambda column: column[item])}
     given = dict(shaping.given)
-    if roles.finds_clusters and CLUSTER not in roles.given:
+    are_units = context.options.task == "entities"
+    if roles.finds_clusters and CLUSTER not in roles.given and not are_units:
         columns[CLUSTER], given[CLUSTER] = (
             item + context.first_item,
             Given(FIRST_AXIS, guessed=True),

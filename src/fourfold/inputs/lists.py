@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import cast
 
 import numpy as np
 
-from fourfold.columns.classes import PADDING, column_classes
+from fourfold.columns.classes import PADDING, column_classes, tidied
 from fourfold.columns.coded import Coded, Label, sorted_labels
 from fourfold.columns.containers import Column, read
 from fourfold.columns.indicators import is_zero_or_one
@@ -39,9 +38,10 @@ def _tokens(batch: Loaded, lists: Mapping[Role, Coded], sizes: Array, context: C
     item, rows = np.repeat(np.arange(batch.rows), sizes), dict[Role, Column]()
     for role, column in batch.columns.items():
         if role in lists:
-            sentences = zip(lists[role].tolist(), sizes.tolist(), strict=True)
-            tokens = chain.from_iterable(cast("list[Label]", x) or [None] * n for x, n in sentences)
-            rows[role] = read(list(tokens), context.name(role))
+            tokens: list[Label] = []
+            for sentence, size in zip(lists[role].tolist(), sizes.tolist(), strict=True):
+                tokens += cast("list[Label]", sentence) or [None] * size
+            rows[role] = tidied(read(tokens, context.name(role)), context.options.normalize)
         elif isinstance(column, np.ndarray) and column.ndim > 1:
             rows[role] = _unpadded(column, sizes, batch, context.name(role))
     per_item = {role: column for role, column in batch.columns.items() if role not in rows}
@@ -72,16 +72,21 @@ def with_lists_read(batch: Loaded, lead: Role, context: Context) -> Loaded:
     sizes = {r: np.array([len(x) for x in lists_in(c)])[c.codes] for r, c in lists.items()}
     is_set = any(isinstance(x, frozenset) for c in lists.values() for x in c.labels)
     plain = not holds_lists(labels[lead]) and len(labels[lead].shape) == 1
-    if not is_set and all(s.max() <= 1 and (plain or s.min()) for s in sizes.values()):
+    are_sentences = context.options.task == "entities"
+    if not (is_set or are_sentences) and all(
+        s.max() <= 1 and (plain or s.min()) for s in sizes.values()
+    ):
         lone = {r: c.renamed(next(iter(x), None) for x in lists_in(c)) for r, c in lists.items()}
         return batch._replace(columns={**batch.columns, **lone})
     absent = {r: np.array([x is None for x in c.labels])[c.codes] for r, c in lists.items()}
     size = np.max([*sizes.values(), absent[lead]], axis=0)
     line_up = not is_set and all((absent[r] | (sizes[r] == size)).all() for r in lists)
+    if line_up and task_is_named:
+        return _tokens(batch, lists, size, context)
     # Tags are seldom listed twice, while tokens mostly repeat.
     repeats = np.array([len(set(x)) < len(x) for x in lists_in(lists[lead])])[lists[lead].codes]
     per_token = any(len(column.shape) > 2 for column in batch.columns.values())
-    if line_up and (repeats.any() or per_token or task_is_named):
+    if line_up and (repeats.any() or per_token):
         return _tokens(batch, lists, size, context)
     marks = any(len(c.shape) > 1 and is_zero_or_one(c) for c in labels.values())
     if marks or repeats.mean() > 0.5 or (plain and not is_set) or task_is_named:

@@ -28,6 +28,7 @@ from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.history import series_runs
 from fourfold.inputs.ids import FILE
 from fourfold.inputs.items import Context, counted
+from fourfold.inputs.sentences import in_sentences
 from fourfold.inputs.shapes import flattened
 from fourfold.kernels.arrays import Array, on_device, to_host
 from fourfold.rows.batch import COUNT, GROUP, SERIES, TRUTH, Given, Origin, Part, Role, by_name
@@ -177,7 +178,11 @@ class _Pass(NamedTuple):
             item += loaded.items
             if batch.ignored or batch.dropped:
                 loaded = loaded._replace(ignored=batch.ignored, dropped=batch.dropped)
-            loaded = self._without_ignored(self._with_origin(batch, loaded))
+            loaded = self._with_origin(batch, loaded)
+            if self.options.task == "entities":
+                files = [size for _, size in batch.files] or [rows] * self.from_files
+                loaded = in_sentences(loaded, files, context)
+            loaded = self._without_ignored(loaded)
             yield self.roles.backtest(loaded) if self.roles.backtest else loaded
 
     def _stays(self, role: Role, columns: Mapping[Role, AnyColumn]) -> bool:
@@ -237,6 +242,8 @@ class _Pass(NamedTuple):
             column = split_tags(column, self.options.split)
         if role != TRUTH and TRUTH in columns:
             column = numbered_like(column, cast(Column, columns[TRUTH]))
+        if self.options.task == "entities" and holds_lists(column):
+            return column  # its tokens are tidied far sooner once they are one column
         return tidied(column, self.options.normalize)
 
     def _without_ignored(self, batch: Loaded) -> Loaded:

@@ -55,6 +55,7 @@ from fourfold.tallies.clusters import cluster_keys
 from fourfold.tallies.setup import FIRST_AXIS, Layout, ModelColumns, Options, turned_off
 from fourfold.tallies.slice_key import Cut
 from fourfold.tasks import TASKS
+from fourfold.tasks.grouped import GroupedTask
 from fourfold.wording import shown
 
 _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
@@ -355,4 +356,4 @@ def validated(roles: Roles, batch: Loaded, options: Options, earlier: Layout | N
     }
     return replace(
         result, columns=columns, rows=kept.rows, layout=layout, unbounded=outputs.unbounded
-    ).weighing()
+    ).weighing(GROUP if isinstance(TASKS[options.task], GroupedTask) else None)

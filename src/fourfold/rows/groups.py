@@ -11,7 +11,6 @@ from fourfold.errors import InputError, option
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.segments import dense_index, offsets_of, rows_in
-from fourfold.kernels.sorting import ordering
 from fourfold.rows.batch import CLUSTER, COUNT, GROUP, Given, Role
 from fourfold.rows.checked import Checked
 from fourfold.tallies.extras import Segmented
@@ -40,7 +39,7 @@ class Grouping:
         if len(distinct) == len(group):
             return cls(runs)
         sizes = np.bincount(group, np.diff(runs))
-        return cls(offsets_of(sizes), rows_in(runs, ordering(group)[1])[0])
+        return cls(offsets_of(sizes), rows_in(runs, group.argsort(kind="stable"))[0])
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

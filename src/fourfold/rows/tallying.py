@@ -13,7 +13,6 @@ from fourfold.columns.containers import distinct
 from fourfold.columns.times import on_time_axis
 from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.grouping import Groups
-from fourfold.kernels.segments import segment_sums
 from fourfold.rows.batch import CLUSTER, CUTOFF, TIME, TRUTH, Role
 from fourfold.rows.checked import Checked
 from fourfold.tallies.cells import RIGHT, Cells
@@ -69,9 +68,9 @@ class Tallier(Protocol):
 
 def summary_of(task: Tallier, rows: Checked, slices: Sequence[Slice], options: Options) -> Summary:
     """Of rows that are listed slice by slice."""
-    offsets, count = rows.segmented.offsets, rows.extras.count
-    sizes = 1.0 * np.diff(offsets) if count is None else segment_sums(count, offsets)
-    return Summary(slices, sizes, *task.tally(rows, options))
+    cells, outcomes, sums, ranks, questions, sizes = task.tally(rows, options)
+    sizes = rows.segmented.sizes if sizes is None else sizes
+    return Summary(slices, sizes, cells, outcomes, sums, ranks, questions)
 
 
 def arranged(batch: Checked, codes: Array, size: int) -> tuple[Checked, list[int]]:

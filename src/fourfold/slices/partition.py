@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
@@ -307,6 +307,32 @@ class Partition:
         members = Membership.of(self.setting, None if codes is None else codes[place], weight)
         parts = Parts(self._size, part, weight, count, square, members)
         return faults.grade_tests(parts, ends[end, part], low[at].min(), high[at].max())
+
+    def share(
+        self, subject: ModelEvaluation, top: Mapping[str, int], bottom: Mapping[str, int]
+    ) -> Iterator[SliceTests]:
+        """Of a ratio of two weighted sums of counts, which should be high.
+
+        The things that one row counts go together, so each weighs as the design effect says.
+        """
+        sums, whole = self.rows.summary.sums[subject.model], subject.averaged.means
+        assert sums
+        up, down = (np.array([side.get(name, 0) for name in sums.names]) for side in (top, bottom))
+        if not 0 < (share := safe_divide(up @ whole.values, down @ whole.values)) < 1:
+            return
+        moments, residual = whole.described.by_mass, up - share * down
+        noise = residual @ moments.products @ residual / whole.effective_n
+        effect = noise / (share * (1 - share) * (down @ whole.values))
+        by_slice = sums.described.by_mass
+        slices, codes, totals = np.arange(self._size), None, by_slice.mean * by_slice.mass
+        if self.setting.design and sums.clusters:
+            slices, codes, _, totals = sums.clusters
+        masses = np.array([down - up, up]) @ totals
+        right, place = entries = (masses > 1e-9 * masses.max()).nonzero()
+        mass = masses[entries]
+        members = Membership.of(self.setting, None if codes is None else codes[place], mass)
+        parts = Parts(self._size, slices[place], mass, mass / effect, mass * effect, members)
+        yield from faults.grade_tests(parts, 1.0 * right, 0, 1)
 
 
 def decides_apart(subject: ClassifierEvaluation) -> bool:

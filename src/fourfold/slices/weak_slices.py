@@ -101,6 +101,11 @@ _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
         "MASE {value}, naive {expected}",
         "the MASE is {value}, and the seasonal naive forecast's is {expected}",
     ),
+    "entities": (
+        percent,
+        "entity F1 {value}, elsewhere {expected}",
+        "entity F1 is {value}, against {expected} elsewhere",
+    ),
     "grade": (
         _short,
         "grade {value}, elsewhere {expected}",

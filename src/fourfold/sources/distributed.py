@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
@@ -34,6 +35,7 @@ ChunkWork: TypeAlias = Callable[[Iterable[Chunk]], R]
 DASK_FAN_IN = 8
 SPARK_FAN_IN = 32  # A round of merging is a whole stage there, so there is one and it is wide.
 _SPARK_ROWS = 1 << 19  # Spark hands over 10,000 rows at a time, too few to tally at speed
+_PLACE = "fourfold_place"
 _PIECE = 1 << 26  # bytes; one Arrow value holds at most 2 GiB
 _SCHEMA = "part long, piece long, data binary"
 
@@ -55,6 +57,14 @@ class DistributedSource(ABC):
 
     def sample(self, names: Sequence[str]) -> Mapping[str, Values]:
         return MemorySource(self._head(self._keys(names))).sample(names)
+
+    _ordered = False
+
+    def in_order(self) -> Self:
+        """The same table, in which the rows of a group keep their order through the shuffle."""
+        other = copy(self)
+        other._ordered = True
+        return other
 
     def grouped(self, keys: Sequence[str]) -> Self:
         for name in keys:
@@ -118,7 +128,11 @@ class _DaskSource(DistributedSource):
         from dask import delayed
 
         frame = self._frame[keys]
-        if (together := self._together) is not None:
+        if self._together and self._ordered:
+            frame = frame.assign(**{_PLACE: 1})
+            frame = frame.assign(**{_PLACE: frame[_PLACE].cumsum()}).shuffle(list(self._together))
+            frame = frame.map_partitions(methodcaller("sort_values", _PLACE))
+        elif (together := self._together) is not None:
             frame = frame.shuffle(list(together)) if together else frame.repartition(npartitions=1)
         tally = delayed(partial(_on_dask_partition, work), name="fourfold-tally", pure=False)
         level = [tally(part) for part in frame.to_delayed()]
@@ -211,7 +225,11 @@ class _SparkSource(DistributedSource):
     def _run(self, keys: list[Hashable], work: ChunkWork[R], merge: Merge[R]) -> R:
         frame, whole = self._selected(keys), self._together is not None
         shuffle = [f"c{keys.index(key)}" for key in self._together or ()]
-        frame = frame.repartition(*shuffle) if shuffle else frame.coalesce(1) if whole else frame
+        if shuffle and self._ordered:
+            frame = frame.selectExpr("*", f"monotonically_increasing_id() as {_PLACE}")
+            frame = frame.repartition(*shuffle).sortWithinPartitions(_PLACE).drop(_PLACE)
+        elif whole:
+            frame = frame.repartition(*shuffle) if shuffle else frame.coalesce(1)
         results = frame.mapInArrow(partial(_on_spark_partition, work, keys, whole), _SCHEMA)
 
         def merge_group(key: tuple[pa.Scalar, ...], table: pa.Table) -> pa.Table:

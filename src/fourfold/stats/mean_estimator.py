@@ -265,6 +265,9 @@ class MeanEstimator(Estimator[MeanMetric]):
         variance = self.variance(self.slopes(metric))
         if metric.among:
             return self._among(metric, metric.among, value, variance)
+        if metric.support:
+            support = metric.support(self.means) * rows
+            return self._level.bounded(value, variance, support, metric.bounds)
         if metric.loss:
             low, high = self._from_loss(metric, metric.loss)
         elif metric.averages:

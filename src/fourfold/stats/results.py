@@ -240,6 +240,7 @@ Fault = Literal[
     "constant",
     "grade",
     "naive",
+    "entities",
 ]
 
 
@@ -410,6 +411,21 @@ class DepthCurve(NamedTuple):
     baselines: Sequence[float]
 
 
+class EntityCounts(NamedTuple):
+    """The entities of one type. Each actual one is right, missed, or wrong in one of two ways."""
+
+    model: str
+    label: str
+    actual: float
+    predicted: float
+    right: float
+    missed: float
+    invented: float
+    """Predicted where no true entity is."""
+    wrong_type: float
+    wrong_boundary: float
+
+
 Key = tuple[str, str, Slice | None]
 Index = tuple[dict[Key, Measure], dict[Key, Difference]]
 
@@ -519,6 +535,7 @@ class Results:
     scatters: Sequence[Scatter] = ()
     depth_curves: Sequence[DepthCurve] = ()
     worst_series: Sequence[WorstSeries] = ()
+    entities: Sequence[EntityCounts] = ()
 
     @property
     def metrics(self) -> list[Measure]:

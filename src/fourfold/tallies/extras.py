@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.kernels.segments import slice_codes
+from fourfold.kernels.segments import segment_sums, slice_codes
 from fourfold.kernels.sorting import gather
 from fourfold.tallies.clusters import ClusterIndex
 
@@ -71,6 +71,12 @@ class Segmented:
     def size(self) -> int:
         """The number of slices."""
         return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Array:
+        """How many rows each slice stands for."""
+        count, offsets = self.extras.count, self.offsets
+        return 1.0 * np.diff(offsets) if count is None else segment_sums(count, offsets)
 
     @lazy
     def slices(self) -> Array | None:

@@ -23,6 +23,7 @@ TaskName = Literal[
     "grade",
     "ranking",
     "forecast",
+    "entities",
 ]
 """An undecided task has one class per row: binary or multiclass, as all rows together say."""
 ScoreMeaning = Literal["probability", "confidence", "grade"]

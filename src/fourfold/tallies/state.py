@@ -48,6 +48,8 @@ class Tallies(NamedTuple):
     sums: Sequence[Sums | None]
     ranks: KeptScores | None
     questions: Questions | None = None
+    sizes: Array | None = None
+    """How many units each slice has, where those are not its rows."""
 
 
 @dataclass(frozen=True)

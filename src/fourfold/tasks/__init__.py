@@ -7,6 +7,7 @@ from typing import Any
 
 from fourfold.tallies.setup import TaskName
 from fourfold.tasks.binary import Binary
+from fourfold.tasks.entities import Entities
 from fourfold.tasks.forecast import Forecast
 from fourfold.tasks.grade import Grade
 from fourfold.tasks.multiclass import Multiclass
@@ -26,6 +27,7 @@ NAMED: tuple[Task[Any], ...] = (
     Grade(),
     RANKING,
     Forecast(),
+    Entities(),
 )
 """The tasks that a caller can ask for."""
 TASKS: Mapping[TaskName, Task[Any]] = {task.name: task for task in (*NAMED, Undecided())}

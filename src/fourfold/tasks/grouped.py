@@ -33,4 +33,4 @@ class GroupedTask(Task[ModelEvaluation]):
         rows, groups, units = grouped(rows)
         values = [self.reduce(rows, groups.offsets, model, options) for model in rows.models]
         none = (None,) * len(values)
-        return Tallies(none, none, tally_values(values, units), None)
+        return Tallies(none, none, tally_values(values, units), None, sizes=units.sizes)

@@ -197,7 +197,7 @@ def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Gr
 def class_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     judged = {row.model for row in lookup.results.metrics if row.label is not None}
     models = lookup.leading(limits.models, judged)
-    if not models:
+    if not models or lookup.results.entities:
         return []
     if limits.whole:
         return [_classes(lookup, [model], limits.classes, limits) for model in models]
