@@ -7,12 +7,30 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fourfold.formulas.terms import MeanMetric, PerRow
+from fourfold.formulas.declaration import ANY_NUMBER, declares
+from fourfold.formulas.terms import GRADE, MeanMetric, PerRow
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.segments import where
+from fourfold.kernels.segments import Number, where
+from fourfold.tallies.sums import Means
 
 ENOUGH = PerRow("enough", of_truth=True)
 """Whether a question has k samples or more."""
+
+
+@declares(MeanMetric)(
+    title="Mean loss",
+    needs=("grades",),
+    best="low",
+    bounds=ANY_NUMBER,
+    averages=GRADE,
+    range=lambda means: (where(means.lowest(GRADE.name) < 0, -math.inf, 0.0), math.inf),
+    formula="mean of the grades, of which lower ones are better",
+    use="The grades are losses, such as error rates, toxicity or seconds.",
+    misleads="A few very large losses can decide it.",
+)
+def mean_loss(means: Means) -> Number:
+    """The average grade of a row, where a lower grade is better."""
+    return means[GRADE.name]
 
 
 @dataclass(frozen=True)

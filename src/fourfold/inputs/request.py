@@ -20,6 +20,7 @@ class Predictions:
     score: Any = None
     logits: Any = None
     grade: Any = None
+    human: Any = None
 
     @property
     def outputs(self) -> dict[str, Any]:

@@ -79,6 +79,7 @@ _MODEL = record(
         "logits": FLAG,
         "score_meaning": one_of(*get_args(ScoreMeaning)),
         "quantiles": many(NUMBER),
+        "human": NAME,
     },
 )
 _COST_MATRIX = record(
@@ -153,7 +154,9 @@ def from_version_2(record: dict[str, Any]) -> dict[str, Any]:
     meanings = {None: next(left_out, "probability")} | dict.fromkeys(converted, "confidence")
     return record | {
         "models": [
-            model | {"score_meaning": meanings.get(model["score"], "probability"), "quantiles": []}
+            model
+            | {"score_meaning": meanings.get(model["score"], "probability")}
+            | {"quantiles": [], "human": None}
             for model in record["models"]
         ],
         "notes": list(filter(None, (_sentence(*fact) for fact in facts))),

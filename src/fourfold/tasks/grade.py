@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from fourfold.columns.classes import is_positive, usual_pair
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column
 from fourfold.columns.indicators import is_zero_or_one
-from fourfold.columns.row_checks import refuse_labels
+from fourfold.columns.row_checks import missing_rows, refuse_labels
 from fourfold.columns.usual_names import kind_of, names_question
 from fourfold.errors import InputError, option
 from fourfold.formulas.declaration import Metric, Need
 from fourfold.formulas.grade_metrics import ENOUGH, PassAtK, pass_at
 from fourfold.formulas.mean_metrics import grade
-from fourfold.formulas.terms import GRADE, MeanMetric, tally_sums, tally_values
+from fourfold.formulas.terms import GRADE, MeanMetric, PerRow, tally_sums, tally_values
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.binning import bin_of
+from fourfold.kernels.segments import Number
 from fourfold.rows import mistakes
 from fourfold.rows.batch import CLUSTER, QUESTION, Offered, Outputs, Role
 from fourfold.rows.checked import Checked
@@ -34,8 +37,9 @@ from fourfold.tallies.questions import Questions
 from fourfold.tallies.setup import FIRST_AXIS, Layout, ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
 from fourfold.tallies.sums import Means
+from fourfold.tasks import judge
 from fourfold.tasks.regression import quantities
-from fourfold.tasks.task import Task
+from fourfold.tasks.task import Task, find_metric
 from fourfold.wording import count, plural, shown
 
 _OUTCOMES = {"win": 1.0, "won": 1.0, "tie": 0.5, "draw": 0.5, "loss": 0.0, "lose": 0.0, "lost": 0.0}
@@ -75,6 +79,38 @@ def _grades(column: Column, name: str) -> Array:
     return quantities(column, name)
 
 
+def _checks(column: Column, name: str) -> Array:
+    """People's grades, which are NaN on the rows that they did not check."""
+    if (blank := missing_rows(column)) is None:
+        return _grades(column, name)
+    if blank.all():
+        return np.full(len(blank), np.nan)
+    filled = column[np.where(blank, blank.argmin(), np.arange(len(blank)))]
+    return np.where(blank, np.nan, _grades(filled, name))
+
+
+def _loss(options: Options) -> PerRow | None:
+    """Each row's value of the leading metric, if that says that high values are bad."""
+    lead = options.metrics and find_metric(options.metrics[0], options)
+    return lead.averages if isinstance(lead, MeanMetric) and lead.best == "low" else None
+
+
+def _losses(loss: PerRow, rows: Checked, model: ModelColumns) -> Array:
+    grades = rows.numbers(Role("pred", model.name))
+    return loss.term(grades, grades).pred
+
+
+class LossKinds(GradeKinds):
+    """A band of losses."""
+
+    def __init__(self, evaluation: ModelEvaluation, loss: PerRow) -> None:
+        means, self._loss = evaluation.averaged.means, loss
+        super().__init__(evaluation, -means.highest(loss.name), -means.lowest(loss.name))
+
+    def of(self, rows: Checked, errors: Callable[[], Array]) -> Array:
+        return bin_of(-_losses(self._loss, rows, self.model), self._edges)
+
+
 def _has_criteria(layout: Layout) -> bool:
     return bool(layout.class_axis) and "criterion" in layout.by
 
@@ -112,6 +148,11 @@ def _is_sampled(state: State) -> bool:
 class GradeEvaluation(ModelEvaluation):
     """A model whose metrics are means over its rows, or over their questions."""
 
+    def flips(self, first: Self) -> tuple[Number, Number] | None:
+        """Neither a judge's unchecked word nor the order of samples shows that a row was fixed."""
+        in_doubt = self.setting.layout.models[0].human or _PASS_AT_1.name in self.estimates
+        return None if in_doubt else super().flips(first)
+
     def estimator(self, metric: Metric) -> MeanEstimator | None:
         if not isinstance(metric, PassAtK):
             return self.averaged
@@ -134,6 +175,7 @@ class Grade(Task[GradeEvaluation]):
     baseline = "an even match"
     error_name = "failures"
     has_truth = False
+    findings = (judge.judge_checked,)
 
     def chosen(
         self, options: Options, layout: Layout, offers: Collection[Need] = ()
@@ -143,6 +185,8 @@ class Grade(Task[GradeEvaluation]):
             metrics[grade.name] = replace(
                 mean, title="Win rate", bounds=(0.0, 1.0), rate=True, baseline=lambda _: 0.5
             )
+        if layout.models[0].human:
+            return {n: judge.corrected(m) for n, m in metrics.items() if isinstance(m, MeanMetric)}
         return metrics
 
     def check(self, batch: Offered) -> Outputs:
@@ -151,27 +195,40 @@ class Grade(Task[GradeEvaluation]):
                 f"{option('ignore')} names true labels, and grades have none. Make such grades "
                 f"empty, and pass {option('missing', 'drop')}."
             )
-        columns = {role: batch.columns[role] for role in batch.playing("pred")}
+        columns = {role: batch.columns[role] for role in batch.playing("pred", "human")}
         words = set[str]().union(*map(_words, columns.values()))
         classes = _CONTEST if words and words <= _OUTCOMES.keys() else ()
+        read = {"pred": _grades, "human": _checks}
         return Outputs(
-            {role: _grades(column, batch.given[role].name) for role, column in columns.items()},
+            {r: read[r.part](column, batch.given[r].name) for r, column in columns.items()},
             batch.earlier.classes if batch.earlier else classes,
         )
 
     def tally(self, rows: Checked, options: Options) -> Tallies:
         assert rows.layout
         grades = [rows.numbers(Role("pred", model.name)) for model in rows.models]
-        metrics, none = [grade, *self.chosen(options, rows.layout).values()], (None,) * len(grades)
+        none = (None,) * len(grades)
+        if rows.models[0].human:
+            checks = (rows.numbers(Role("human", model.name)) for model in rows.models)
+            values = list(map(judge.checked_values, grades, checks))
+            return Tallies(none, none, tally_values(values, rows.segmented), None)
+        metrics = [grade, *self.chosen(options, rows.layout).values()]
         sums = tally_sums(metrics, grades[0], grades, rows.segmented, compiled=rows.compiled)
         return Tallies(none, none, sums, None, _questions(rows, grades))
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
-        return mistakes.low_grades(rows.numbers(Role("pred", model.name)))
+        errors, loss = mistakes.low_grades(rows.numbers(Role("pred", model.name))), _loss(options)
+        if not (loss and loss.computable):
+            return errors
+        losses = _losses(loss, rows, model)
+        return errors._replace(size=losses, right=0.0 if losses.min() >= 0 else -np.inf)
 
     def settle(self, state: State) -> tuple[Grade, Setting]:
         models, offers = state.columns.models, set[Need](self.offers)
-        if all(sums and Means.of(sums).is_indicator(GRADE.name) for sums in state.whole.sums):
+        means = [Means.of(sums) for sums in state.whole.sums if sums]
+        if models[0].human:
+            judge.check(state)
+        if all(m.is_indicator((judge.HUMAN if models[0].human else GRADE).name) for m in means):
             offers.add("pass or fail")
         if state.whole.questions and not state.columns.classes:
             offers.add("samples")
@@ -184,15 +241,17 @@ class Grade(Task[GradeEvaluation]):
         return [_PASS_AT_1.name] if _PASS_AT_1.name in evaluation.estimates else self.guards
 
     def trials(self, slices: Partition, evaluation: GradeEvaluation) -> Iterable[SliceTests]:
+        if evaluation.setting.layout.models[0].human:
+            return judge.corrected_tests(slices.sliced(evaluation))
+        if (loss := _loss(evaluation.setting.options)) and loss.name in evaluation.averaged.means:
+            return slices.means(evaluation, loss.name, is_loss=True)
         return slices.means(evaluation, GRADE.name)
 
     def row_kinds(self, evaluation: GradeEvaluation) -> Iterable[RowKinds]:
+        if loss := _loss(evaluation.setting.options):
+            return [LossKinds(evaluation, loss)]
         means = evaluation.averaged.means
-        return [
-            GradeKinds(
-                evaluation, float(means.lowest(GRADE.name)), float(means.highest(GRADE.name))
-            )
-        ]
+        return [GradeKinds(evaluation, means.lowest(GRADE.name), means.highest(GRADE.name))]
 
     def completed(self, results: Results, evaluations: Sequence[GradeEvaluation]) -> Results:
         """To lose to a strong opponent condemns no model."""
@@ -202,6 +261,7 @@ class Grade(Task[GradeEvaluation]):
         return "Graded answers"
 
     def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
+        yield from judge.assumptions(state)
         if setting.layout.classes:
             yield "A win counts as 1, a tie as a half and a loss as 0."
         sampled = [metric for metric in setting.metrics.values() if isinstance(metric, PassAtK)]
