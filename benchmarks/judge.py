@@ -25,7 +25,7 @@ def passes(random, checked, rate=0.6, kept=0.97, invented=0.31, design=""):
     if design == "whole questions":
         sample = (random.permutation(ROWS // SAMPLES) < checked // SAMPLES)[question]
     if design == "weights":
-        options = {"weight": random.lognormal(0, 0.7, ROWS)}
+        options = {"weight": random.uniform(0.1, 2, ROWS)}
     right = random.random(ROWS) < chance
     judge = random.random(ROWS) < np.where(right, kept, invented)
     return rate, judge, right, sample, options

@@ -35,6 +35,7 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ("--score", "COLUMN", "scores: a column, or one per class as 'proba_*' or 'a,b,c'", _MANY),
         ("--logits", "COLUMN", "as --score, before a sigmoid or a softmax", _MANY),
         ("--grade", "COLUMN", "a pass, a fail or a mark on each row, with no truth", _MANY),
+        ("--human", "COLUMN", "people's grades of a few random rows, to correct --grade", _MANY),
         ("--query", "COLUMN", "the id within which items are ranked; --on names the item", {}),
         ("--model", "COLUMN", "names the runs, if several are stacked in one table", {}),
         (

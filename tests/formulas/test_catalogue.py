@@ -144,7 +144,7 @@ def report(task, y, a, b=None, metrics=None, **options):
 def test_every_metric_has_a_reference():
     of_forecasts = {"mase", "rmsse", "wql", "coverage_80", "width_80"}  # in tasks/test_forecast.py
     of_rankings = {name for name in METRICS if "queries" in METRICS[name].needs}  # test_ranking.py
-    of_grades = {"pass@1"}  # in tasks/test_grade.py
+    of_grades = {"pass@1", "mean_loss"}  # in tasks/test_samples.py and tasks/test_grade.py
     of_entities = {name for name in METRICS if "entities" in METRICS[name].needs}
     assert set(METRICS) - of_entities - of_grades - of_forecasts - of_rankings <= {
         name for names in REFERENCES.values() for name in names

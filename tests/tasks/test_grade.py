@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fourfold import Evaluator, InputError, evaluate
+from fourfold import Evaluator, InputError, evaluate, metric
 
 RANDOM = np.random.default_rng(0)
 PASSED = np.arange(263) < 81
@@ -54,3 +54,44 @@ def test_a_topic_with_poor_grades_is_weak():
 def test_other_words_are_refused():
     with pytest.raises(InputError, match="'partly' at row 1"):
         evaluate(grade=["pass", "partly"])
+
+
+@metric(best="low")
+def seconds(grade):
+    return grade
+
+
+@metric(best="low")
+def under_six(grade):
+    return grade < 6
+
+
+@pytest.mark.parametrize(("loss", "bad"), [(seconds, 2), ("mean_loss", 2), (under_six, 4)])
+def test_where_the_grade_is_a_loss_high_is_bad(loss, bad):
+    topic = np.arange(3000) % 6
+    old = np.random.default_rng(0).gamma(9, 1, 3000) + 4 * (topic == 2) - 3 * (topic == 4)
+    rows = {"old": old, "new": old + (1 if bad == 2 else -1), "topic": topic.astype(str)}
+    assert evaluate(grade=["old", "new"], data=rows, metrics=[loss]).results.leader == "old"
+    for way in {"by": "topic"}, {"explore": ["topic"]}:
+        results = evaluate(grade="old", data=rows, metrics=[loss], mistakes=1, **way).results
+        assert [size.slice[0].value for size in results.slices if size.weak] == [str(bad)]
+        assert results.mistakes[0].score == (old.max() if bad == 2 else old[old < 6][0])
+    assert evaluate(grade=old, metrics="mean_loss")["mean_loss"].value == pytest.approx(old.mean())
+
+
+def test_a_missing_loss_does_not_count_as_0():
+    with pytest.raises(InputError, match="not the worst"):
+        evaluate(grade=[1.0, np.nan], metrics="mean_loss", missing="wrong")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metrics": ["accuracy"], "explore": True}, "lists accuracy"),
+        ({"metrics": ["accuracy"], "by": "topic"}, "lists accuracy"),
+        ({"task": "binary"}, "does not go with"),
+    ],
+)
+def test_what_needs_a_truth_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(grade="ok", data={"ok": PASSED, "topic": np.arange(263) % 3}, **options)

@@ -166,6 +166,7 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
     if not opened.arguments.outputs:
         models = layout.models
         earlier["pred" if layout.truth else "grade"] = there(m.pred for m in models)
+        earlier["human"] = there(m.human for m in models)
         earlier["logits" if models[0].logits else "score"] = there(m.score for m in models)
     arguments = replace(opened.arguments, **earlier | given_in(opened.arguments, Inputs))
     return replace(opened, arguments=arguments, like=layout)
@@ -217,7 +218,12 @@ def _clashes(
     }
     if not sources:  # These say how to read new data, and there is none.
         saved = {"truth": layout.truth, "count": layout.count}
-        saved |= {"pred": model.pred, "grade": model.pred, "score": model.score}
+        saved |= {
+            "pred": model.pred,
+            "grade": model.pred,
+            "score": model.score,
+            "human": model.human,
+        }
         for name, value in given_in(arguments, Inputs).items():
             column = saved.get(name.replace("logits", "score"))
             clashes.setdefault(name, list(map(folded, names_in(value))) != [folded(column)])
@@ -258,7 +264,8 @@ def _refuse_unlike(runs: Mapping[str, Evaluator]) -> None:
         weighted, ignored = bool(state.columns.weight), set(state.options.ignore)
         normalize = state.options.normalize
         past = {"history": bool(state.columns.season), "season": state.columns.season}
-        return {"cost": cost, "weight": weighted, "ignore": ignored, "normalize": normalize, **past}
+        shared = {"cost": cost, "weight": weighted, "ignore": ignored, "normalize": normalize}
+        return {**shared, **past, "human": bool(state.columns.models[0].human)}
 
     (first, ours), *others = ((name, rules(run)) for name, run in runs.items())
     for name, theirs in others:

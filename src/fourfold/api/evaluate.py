@@ -25,7 +25,10 @@ def evaluate(call: EvaluateCall) -> Report:
         score: The score of the positive class, or one column per class.
         logits: As `score`, before a sigmoid or a softmax.
         grade: A pass, a fail or a mark for each row, in place of truth and predictions.
-            "a,b" gives one model's grades on several criteria.
+            "a,b" gives one model's grades on several criteria. Samples of one question, which
+            is the `cluster`, give "pass@1". For grades that are losses, pass `metrics="mean_loss"`.
+        human: People's grades of a few rows drawn at random, and blank on the others. They
+            correct `grade`, which is then a judge's.
         data: A data frame, a dict of columns, a path, a glob or a list of paths.
         task: "binary", "multiclass", "ordinal", "multilabel", "regression", "forecast",
             "ranking" or "entities"; by default, as the data say.

@@ -43,6 +43,7 @@ _TASK_OFFERING = {
     "quantities": "regression",
     "pass or fail": "grade",
     "samples": "grade",
+    "grades": "grade",
     "order": "ordinal",
 }
 _TASK_OFFERING |= dict.fromkeys(["history", "quantiles"], "forecast")

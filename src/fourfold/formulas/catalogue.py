@@ -75,6 +75,7 @@ METRICS: dict[str, Metric] = {
         rank_metrics,
         operating_points,
         mean_metrics,
+        grade_metrics,
         quantiles,
         calibration_metrics,
         query_metrics,

@@ -124,6 +124,16 @@ def named_outputs(columns: Sequence[str] | None, arguments: Inputs) -> dict[Role
             f"{option('grade')} takes the place of the truth and the predictions. Pass either "
             "the grades or those."
         )
+    checks = resolve_several(columns, "human", arguments.human)
+    if checks and checks.keys() != grades.keys():
+        by_name = isinstance(arguments.human, Mapping) and isinstance(arguments.grade, Mapping)
+        if len(checks) != len(grades) or by_name:
+            raise InputError(
+                f"{option('human')} holds people's grades of one model's answers, and "
+                f"{option('grade')} the judge's. Give one of each for every model, in the same "
+                "order or under the same name."
+            )
+        checks = dict(zip(grades, checks.values(), strict=True))
     if both := set(scores) & set(logits):
         raise InputError(
             f"The model {listed(both)} has both {option('score')} and {option('logits')}. Pass "
@@ -139,6 +149,6 @@ def named_outputs(columns: Sequence[str] | None, arguments: Inputs) -> dict[Role
                 "with a column per class are one pattern, such as 'proba_*'."
             )
         scores = dict(zip(preds, scores.values(), strict=True))
-    parts: dict[Part, dict[str, Given]] = {"pred": preds, "score": scores}
+    parts: dict[Part, dict[str, Given]] = {"pred": preds, "score": scores, "human": checks}
     pairs = ((part, model) for model in preds | scores for part in parts)
     return {Role(part, model): parts[part][model] for part, model in pairs if model in parts[part]}

@@ -45,6 +45,7 @@ _MANY_LOGITS = 1 << 18  # fewer are cheaper to copy, and to tally with other bat
 _READ_AS: dict[Part, int] = {
     "truth": 0,
     "pred": 0,
+    "human": 0,
     "by": 2,
     "split": 2,
     "time": 2,
@@ -71,7 +72,7 @@ def _column(value: Any, role: Role, given: Given, name: str, truth: AnyColumn | 
     elif role.part == "score":
         column = read_scores(value, name, ragged=isinstance(truth, Coded) and holds_lists(truth))
     else:
-        column = read_labels(value, name) if role.part in ("truth", "pred") else read(value, name)
+        column = (read_labels if _READ_AS.get(role.part) == 0 else read)(value, name)
     return column[:, 0] if tuple(column.shape[1:]) == (1,) else column
 
 
@@ -236,7 +237,7 @@ class _Pass(NamedTuple):
         column = (
             cast(Column, columns[role]) if self._stays(role, columns) else _on_host(columns[role])
         )
-        if role.part not in ("truth", "pred"):
+        if _READ_AS.get(role.part) != 0:
             return column
         if self.options.split and len(column.shape) == 1:
             column = split_tags(column, self.options.split)

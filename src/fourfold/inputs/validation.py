@@ -56,6 +56,7 @@ from fourfold.tallies.setup import FIRST_AXIS, Layout, ModelColumns, Options, tu
 from fourfold.tallies.slice_key import Cut
 from fourfold.tasks import TASKS
 from fourfold.tasks.grouped import GroupedTask
+from fourfold.tasks.task import find_metric
 from fourfold.wording import shown
 
 _LIGHTEST = 1e-110  # a lighter row changes no total, and its square would vanish
@@ -127,7 +128,8 @@ def _layout(roles: Roles, outputs: Outputs, shaping: Shaping) -> Layout:
         logits = bool(score) and roles.given[Role("score", model)].logits
         meaning = roles.given.get(Role("pred", model), Given("")).score_meaning
         levels = sorted(r.level for r in roles.given if r[:2] == ("quantile", model))
-        models.append(ModelColumns(model, pred, score, matrix, logits, meaning, tuple(levels)))
+        columns = ModelColumns(model, pred, score, matrix, logits, meaning, tuple(levels))
+        models.append(replace(columns, human=name("human", model)))
     cost: Any = roles.cost
     if isinstance(cost, Mapping):
         cost = name("cost_fp") or cost["fp"], name("cost_fn") or cost["fn"]
@@ -200,11 +202,11 @@ def _is_answer(role: Role, options: Options) -> bool:
 
 
 def _needs_values(roles: Roles) -> list[Role]:
-    """A slice may be missing, and so may an id or a date that nobody asked for."""
+    """Slices and people's checks may be missing, as may an id or a date that nobody asked for."""
     needy = (
         r
         for r, g in roles.given.items()
-        if r.part != "by" and not (r in (CLUSTER, TIME) and g.guessed)
+        if r.part not in ("by", "human") and not (r in (CLUSTER, TIME) and g.guessed)
     )
     return sorted(needy, key=lambda role: role != TRUTH)
 
@@ -281,7 +283,7 @@ def _with_blanks_failed(grades: Column, name: str, options: Options) -> Column:
     """A missing grade as 0, provided that none is worse."""
     if missing_rows(grades) is None:
         return grades
-    best = {getattr(metric, "best", None) for metric in options.declared.values()}
+    best = {getattr(find_metric(name, options), "best", None) for name in options.metrics or ()}
     if "low" in best or (isinstance(grades, np.ndarray) and (grades < 0).any()):
         raise InputError(
             f"{option('missing', 'wrong')} counts a missing grade as 0, which is not the worst in "

@@ -21,6 +21,7 @@ Part = Literal[
     "target",
     "pred",
     "score",
+    "human",
     "by",
     "weight",
     "count",

@@ -286,8 +286,10 @@ class Partition:
         parts, rows = self._sampled
         return faults.quantity_tests(parts, rows.truth, rows.score(subject.model))
 
-    def means(self, subject: ModelEvaluation, name: str) -> Iterator[SliceTests]:
-        """Of a value whose mean should be high. Two values can stand for its three moments."""
+    def means(
+        self, subject: ModelEvaluation, name: str, is_loss: bool = False
+    ) -> Iterable[SliceTests]:
+        """Of a grade or a loss. Two values can stand for its three moments."""
         sums = self.rows.summary.sums[subject.model]
         assert sums
         at, (moments, squares, low, high) = sums.names.index(name), sums.described
@@ -306,7 +308,10 @@ class Partition:
         square = weight * (squares.mass / moments.mass)[part] if squares else weight
         members = Membership.of(self.setting, None if codes is None else codes[place], weight)
         parts = Parts(self._size, part, weight, count, square, members)
-        return faults.grade_tests(parts, ends[end, part], low[at].min(), high[at].max())
+        if not is_loss:
+            return faults.grade_tests(parts, ends[end, part], low[at].min(), high[at].max())
+        mirrored = faults.grade_tests(parts, -ends[end, part], -high[at].max(), -low[at].min())
+        return [SliceTests("loss", t.p_value, -t.value, -t.expected) for t in mirrored]
 
     def share(
         self, subject: ModelEvaluation, top: Mapping[str, int], bottom: Mapping[str, int]

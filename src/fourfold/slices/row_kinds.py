@@ -14,6 +14,7 @@ from fourfold.formulas.declaration import safe_divide
 from fourfold.formulas.rowwise import Logits
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.binning import bin_of
+from fourfold.kernels.segments import Number
 from fourfold.rows.batch import TARGET, TRUTH, Role
 from fourfold.rows.checked import Checked
 from fourfold.slices import faults
@@ -188,7 +189,7 @@ class MissKinds(RowKinds):
 class GradeKinds(RowKinds):
     """A band of grades."""
 
-    def __init__(self, evaluation: ModelEvaluation, low: float, high: float) -> None:
+    def __init__(self, evaluation: ModelEvaluation, low: Number, high: Number) -> None:
         super().__init__(evaluation)
         self._edges = np.linspace(low, high, _BANDS + 1)[1:-1]
         self.stratum, self.symptoms = np.zeros(_BANDS, int), np.linspace(1, 0, _BANDS)[None]

@@ -111,6 +111,11 @@ _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
         "grade {value}, elsewhere {expected}",
         "the mean grade is {value}, against {expected} elsewhere",
     ),
+    "loss": (
+        number,
+        "loss {value}, elsewhere {expected}",
+        "the mean loss is {value}, against {expected} elsewhere",
+    ),
 }
 
 

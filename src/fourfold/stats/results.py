@@ -239,6 +239,7 @@ Fault = Literal[
     "bias",
     "constant",
     "grade",
+    "loss",
     "naive",
     "entities",
 ]

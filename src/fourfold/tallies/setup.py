@@ -99,6 +99,8 @@ class ModelColumns:
     """What a lone score proved to be, before it was converted or left out."""
     quantiles: tuple[float, ...] = ()
     """The rising levels of those that it forecasts."""
+    human: str | None = None
+    """Where its grades are a judge's: people's grades of a few of the rows."""
 
     def decides(self, options: Options) -> bool:
         """Whether its decisions were given, as predictions or as a threshold."""
@@ -114,9 +116,9 @@ class ModelColumns:
         kind = "a matrix of " * self.matrix + ("logits" if self.logits else "scores")
         score = self.score and f"{kind} {quoted(self.score)}"
         levels = f"quantiles {self.quantiles}" * bool(self.quantiles)
-        return " with ".join(
-            filter(None, [self.pred and f"predictions {quoted(self.pred)}", score, levels])
-        )
+        pred = self.pred and f"predictions {quoted(self.pred)}"
+        human = self.human and option("human", self.human)
+        return " with ".join(filter(None, [pred, score, levels, human]))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from fourfold.formulas.grade_metrics import mean_loss
 from fourfold.formulas.mean_metrics import grade
 from fourfold.formulas.terms import GRADE, MeanMetric, PerRow
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.segments import Number, where
+from fourfold.kernels.segments import Number, magnitude, where
 from fourfold.slices.faults import SliceTests
 from fourfold.stats.comparisons import unpaired
 from fourfold.stats.evaluation import ModelEvaluation
@@ -44,7 +44,7 @@ def _covariance(means: Means, one: PerRow, other: PerRow) -> Number:
     apart, share = moments.mean[a] * moments.mean[b], moments.mean[checked]
     product = ratio(moments.products[a, b] / moments.mass + apart, share)
     covariance = product - ratio(apart, share * share)
-    return where(np.abs(covariance) > 1e-12 * np.abs(product), covariance, 0.0)
+    return where(magnitude(covariance) > 1e-12 * magnitude(product), covariance, 0.0)
 
 
 def _corrected_mean(means: Means) -> Number:
