@@ -207,3 +207,21 @@ def test_a_stream_follows_its_first_batch(tmp_path):
     Evaluator("multiclass").update(data=frame[:397]).save(tmp_path / "x.tally")
     state = Evaluator.load(tmp_path / "x.tally").update(data=frame[397:])
     samples.assert_same(state.report(), evaluate(data=frame))
+
+
+@pytest.mark.parametrize(("name", "clusters"), [("user_id", 40), ("id", None)])
+def test_a_count_repeats_a_subject_but_not_the_number_of_a_line(name, clusters):
+    data = {"y": np.arange(40) % 2, "pred": np.arange(40) % 3 % 2, "n": np.full(40, 5)}
+    data[name] = np.arange(40)
+    whole = evaluate("y", "pred", count="n", data=data)
+    streamed = Evaluator("binary", count="n").update("y", "pred", data=data).report()
+    assert whole.to_dict()["clusters"] == streamed.to_dict()["clusters"] == clusters
+
+
+def test_a_stream_says_nothing_of_ids_that_never_came_again():
+    data = {"y": np.arange(40) % 2, "pred": np.arange(40) % 3 % 2, "user_id": np.arange(40)}
+    state = Evaluator("binary").update("y", "pred", data=data)
+    assert "user_id" not in state.report().text()
+    assert "same user_id are one cluster" in " ".join(
+        state.update("y", "pred", data=data).report().to_dict()["setup"]
+    )

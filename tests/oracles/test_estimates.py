@@ -88,10 +88,7 @@ def test_a_wild_error_counts_double_and_hides_no_difference(design):
 
 @pytest.mark.parametrize("design", DESIGNS)
 @pytest.mark.parametrize("priced", ["by mistake", "by row", "by matrix"])
-def test_cost_as_predicted(priced, design, request):
-    if priced == "by row" and design.endswith("weight"):
-        reason = "the variance takes a row's cost to be unrelated to its weight"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+def test_cost_as_predicted(priced, design):
     data = replace(case("multiclass" if priced == "by matrix" else "binary", design), score=None)
     if priced == "by matrix":
         cost = np.array([[0, 1, 4], [2, 0, 1], [7, 3, 0]])

@@ -41,7 +41,7 @@ from fourfold.stats.results import (
 from fourfold.stats.row_set import RowSet
 from fourfold.stats.setting import Setting, cluster_count
 from fourfold.stats.variance import FEWEST_STRETCHES
-from fourfold.tallies.setup import Layout, turned_off
+from fourfold.tallies.setup import FIRST_AXIS, Layout, turned_off
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.task import Task, find_metric
@@ -154,10 +154,16 @@ def _stretches(setting: Setting) -> Iterator[str]:
 def _setup(task: Task[Any], setting: Setting, state: State) -> Iterator[str]:
     """What was read and assumed."""
     rows = plural(state.whole.rows + state.weightless, task.unit)
-    yield f"{task.title(setting)}, {rows}: {_columns(setting.layout)}."
+    layout = setting.layout
+    if layout.cluster_guessed and all(way.by_time for way in setting.design):
+        layout = replace(layout, cluster=None)  # a stream's ids that never came again
+    yield f"{task.title(setting)}, {rows}: {_columns(layout)}."
     yield from task.assumptions(setting, state)
     yield from _stretches(setting)
-    yield from setting.layout.notes
+    yield from layout.notes
+    if layout.cluster_guessed and layout.cluster not in (None, FIRST_AXIS, layout.series):
+        off = f"{turned_off('cluster')} turns that off"
+        yield f"Rows with the same {shown(layout.cluster)} are one cluster; {off}."
     if state.dropped:
         yield f"Left out for a missing value: {plural(state.dropped, 'more row')}."
     if state.ignored and state.options.ignore:
@@ -278,7 +284,7 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
         unit=task.unit,
         cluster_unit=task.cluster_unit if clusters == ids else "period",
         baseline=task.baseline,
-        setup=[*_setup(task, setting, state), *left_out, *explored.notes],
+        setup=[*dict.fromkeys(_setup(task, setting, state)), *left_out, *explored.notes],
         headline=headline,
         guarded=[*guards, COST.name],
         standings={s.measure.model: s for s in standings if s},

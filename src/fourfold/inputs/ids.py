@@ -14,7 +14,7 @@ from fourfold.columns.usual_names import IDS, called, kind_of
 from fourfold.inputs.batches import Loaded, Roles, Stream
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
-from fourfold.rows.batch import TRUTH, Role
+from fourfold.rows.batch import COUNT, TRUTH, Role
 
 FILE = Role("id")
 """The file that each row is in, if there are several."""
@@ -123,7 +123,8 @@ class IdSample:
 def cluster_column(ids: Mapping[str, IdSample], roles: Roles, stream: Stream | None) -> str | None:
     """The id that repeats; of several, the one that may hold the others, as a patient does scans.
 
-    A stream cannot wait to see one repeat, so the report drops its clusters if none has.
+    A stream cannot wait to see one repeat, so the report drops its clusters if none has. A count
+    repeats a subject, but not the number of a line.
     """
     if not roles.finds_clusters:
         return None
@@ -133,9 +134,10 @@ def cluster_column(ids: Mapping[str, IdSample], roles: Roles, stream: Stream | N
     names = [n for n in called(ids, *IDS) if kind_of(n) != "other id" or not ids[n].are_classes]
     names += [name for name in ids if name == roles.case_id]
     repeating = [name for name in names if ids[name].are_clusters(name)]
-    for name in names if stream else ():
-        if ids[name].examples and (
-            kind_of(name) == "subject" or len(ids[name].ids) <= _SMALL_BATCH
-        ):
+    counted = COUNT in roles.given
+    for name in (name for name in names if ids[name].examples):
+        if kind_of(name) == "subject":
+            repeating += [name] * bool(stream or counted)
+        elif stream and not counted and len(ids[name].ids) <= _SMALL_BATCH:
             repeating.append(name)
     return next(iter(repeating), None)

@@ -17,7 +17,7 @@ from fourfold.inputs.ids import FILE, cluster_column
 from fourfold.inputs.lone_scores import LoneScore
 from fourfold.inputs.pooling import refuse_split
 from fourfold.rows.batch import CLUSTER, TIME, TRUTH, Conversion, Given, Role
-from fourfold.tallies.setup import Options, ScoreMeaning, TaskName, turned_off
+from fourfold.tallies.setup import Options, ScoreMeaning, TaskName
 from fourfold.tasks import TASKS
 from fourfold.wording import shown, some
 
@@ -94,8 +94,10 @@ class _Planner:
         """A stream is refused if its first reading proves wrong."""
         meaning, sizes = lone.meaning(self.options.positive), [b.rows for b in lone.bands.values()]
         if model not in self.before:
-            hasty = self.stream and len(sizes) < 2 and sum(sizes) < _CONVINCING
-            return "probability" if hasty else meaning
+            named = not self.given[Role("score", model)].guessed
+            doubted = named and meaning == "confidence" and not lone.is_too_sure
+            hasty = (self.stream and len(sizes) < 2) or doubted
+            return "probability" if hasty and sum(sizes) < _CONVINCING else meaning
         before = self.before[model].score_meaning
         # One cut parts any answers for as long as one of them has hardly been given.
         too_few = before == "confidence" and lone.certainty and min(sizes) < _CONVINCING
@@ -179,8 +181,6 @@ class _Planner:
 
     def clusters(self) -> None:
         if name := cluster_column(self.evidence.ids, self.roles, self.stream):
-            off = f"{turned_off('cluster')} turns that off"
-            self.notes.append(f"Rows with the same {shown(name)} are one cluster; {off}.")
             if name in self.evidence.ids and self.evidence.ids[name].are_integers:
                 self.moves[Role("id", name)] = CLUSTER
             else:  # at most their hashes have been read

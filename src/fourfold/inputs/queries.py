@@ -258,7 +258,10 @@ class _ReadTable:
     def side(self, name: str, remedy: str | None) -> Column:
         """A column's value in each query. If it has several, none; or with a remedy, a refusal."""
         column, groups = as_arrow(self.sides[name], name), self.groups
-        values = flat(read(strings.take(column, groups.first_rows), name), name)
+        if isinstance(given := self.sides[name], Coded):  # in Arrow its labels become text
+            values: Column = given[groups.first_rows]
+        else:
+            values = flat(read(strings.take(column, groups.first_rows), name), name)
         keys = groups.arranged(id_keys(column, name))
         differs = keys != keys[groups.offsets[:-1]].repeat(np.diff(groups.offsets))
         if not differs.any():

@@ -167,16 +167,17 @@ class CostEstimator(Estimator[Metric]):
         return self._table[self._tallied.truth, np.minimum(answers, len(self._table))]
 
     @lazy
-    def _amounts(self) -> tuple[Array, Array]:
-        """Per cell, what a price multiplies, and the sum of its squares."""
+    def _amounts(self) -> tuple[Array, Array, Array]:
+        """Per cell, the sums of what a price multiplies: plain, squared, and times the weight."""
         cells = self._tallied.cells
-        amounts, squares = cells.mass, cells.square
+        amounts, squares, cross = cells.mass, cells.square, cells.square
         for truth, name in enumerate(("cost_fp", "cost_fn")):
             if name in cells.totals:
                 of_class = self._tallied.truth == truth
                 amounts = np.where(of_class, cells.totals[name], amounts)
                 squares = np.where(of_class, cells.totals[f"{name}_square"], squares)
-        return amounts, squares
+                cross = np.where(of_class, cells.totals.get(f"{name}_cross", amounts), cross)
+        return amounts, squares, cross
 
     def _per_cluster(self, values: Array) -> Array | None:
         design, codes = self._setting.design, self._tallied.cells.clusters
@@ -185,9 +186,8 @@ class CostEstimator(Estimator[Metric]):
         return np.bincount(codes, values, len(design[0].cluster))
 
     def _charged(self, prices: Array) -> CostSums:
-        cells, (amounts, squares) = self._tallied.cells, self._amounts
-        paid = prices * amounts
-        cross = _sum(paid, cells.square / cells.mass)
+        amounts, squares, weighted = self._amounts
+        paid, cross = prices * amounts, _sum(prices, weighted)
         return CostSums(_sum(paid), _sum(prices, prices, squares), cross, self._per_cluster(paid))
 
     @lazy
@@ -221,7 +221,7 @@ class CostEstimator(Estimator[Metric]):
             sums = [(_sum(c, c, extras.square), _sum(c, extras.mass)) for c, extras in stakes]
             return max((squares / total for squares, total in sums if total), default=NAN)
         truth, worst = self._tallied.truth, self._table[:, -1]
-        amounts, squares = (np.bincount(truth, part, len(worst)) for part in self._amounts)
+        amounts, squares = (np.bincount(truth, part, len(worst)) for part in self._amounts[:2])
         return float((worst * ratio(squares, amounts))[amounts > 0].max(initial=0.0))
 
     def _between_rows(self, sums: CostSums) -> float:

@@ -23,6 +23,8 @@ def _cells(old: _Record) -> _Record:
     block, size = axes.pop("block", None), len(totals["count"])
     for cost in totals.keys() & {"cost_fp", "cost_fn"}:  # version 1 had no squares, so no interval
         totals.setdefault(f"{cost}_square", np.full(size, np.nan))
+        if "mass" in totals:  # these versions took costs to be unrelated to weights
+            totals[f"{cost}_cross"] = totals[cost] * totals["square"] / totals["mass"]
     return old | {
         "axes": {"pairs": list(map(list, axes.items()))},
         "totals": {"pairs": list(map(list, totals.items()))},

@@ -67,7 +67,7 @@ class Cells:
     """Per axis, the label of each cell. There are at least two."""
     totals: Mapping[str, Array]
     """Per cell, its `count` of rows; where given, also `mass`, `square`, the two costs and
-    their squares."""
+    their squares, and with weights their `cross` sums of cost times squared weight."""
     slices: Array
     clusters: Array | None = None
 
@@ -81,6 +81,8 @@ class Cells:
             if (cost := getattr(extras, name)) is not None:
                 values[name] = times(cost, mass)
                 values[f"{name}_square"] = times(np.square(cost, dtype=float), extras.square)
+                if extras.weight is not None:
+                    values[f"{name}_cross"] = times(cost, extras.square)
         return cls._summed(axes, values, slices, extras.cluster)
 
     @classmethod

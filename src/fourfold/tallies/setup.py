@@ -95,7 +95,7 @@ class ModelColumns:
     """Whether the score has a column per class."""
     logits: bool = False
     """Whether the score is what a sigmoid or a softmax would turn into probabilities."""
-    score_meaning: ScoreMeaning = field(default="probability", compare=False)
+    score_meaning: ScoreMeaning = "probability"
     """What a lone score proved to be, before it was converted or left out."""
     quantiles: tuple[float, ...] = ()
     """The rising levels of those that it forecasts."""
@@ -115,6 +115,8 @@ class ModelColumns:
     def __str__(self) -> str:
         kind = "a matrix of " * self.matrix + ("logits" if self.logits else "scores")
         score = self.score and f"{kind} {quoted(self.score)}"
+        if self.score_meaning != "probability":
+            score = f"{score or 'scores'} taken for a {self.score_meaning}"
         levels = f"quantiles {self.quantiles}" * bool(self.quantiles)
         pred = self.pred and f"predictions {quoted(self.pred)}"
         human = self.human and option("human", self.human)
