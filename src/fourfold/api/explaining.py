@@ -92,11 +92,11 @@ def _worked(metric: Metric) -> list[str]:
         more = {"time": "time", "history": {"time": [1, 2, 3], "truth": _PAST}}
         columns["time"] = [4, 5, 6, 7]
     given = {"data": columns, "truth": "truth", **more} if more else columns
-    found = evaluate(task=task, metrics=[metric.name], **given)[metric.name]
+    measure = evaluate(task=task, metrics=[metric.name], **given)[metric.name]
     columns |= {"before": _PAST} if "history" in more else {}
-    result = f"{title(metric)} is {measured(metric, found.value)}"
-    if found.baseline is not None:
-        result += f"; a model that ignores its input gets {measured(metric, found.baseline)}"
+    result = f"{title(metric)} is {measured(metric, measure.value)}"
+    if measure.baseline is not None:
+        result += f"; a model that ignores its input gets {measured(metric, measure.baseline)}"
     lines = [
         f"    {name:<8}{'  '.join(f'{v!s:>3}' for v in values)}" for name, values in columns.items()
     ]

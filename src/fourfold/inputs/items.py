@@ -55,8 +55,8 @@ def _refuse_next_tokens(rows: Loaded, item: Array, context: Context) -> None:
             continue
         answers = output[at] if output.ndim == 1 else output[at].argmax(axis=1)
         following, same = (np.sum(answers == truth[at + step]) for step in (1, 0))
-        chance = np.sum(answers[:, None] == truth[at + 1]) / max(len(at), 1)
-        if following > 2 * max(same, chance) + 10:
+        expected = np.sum(answers[:, None] == truth[at + 1]) / max(len(at), 1)
+        if following > 2 * max(same, expected) + 10:
             raise InputError(
                 f"{context.name(role)} predicts the next position's label, as a causal language "
                 f"model does. Shift them: pass {context.name(TRUTH)}[:, 1:] and "

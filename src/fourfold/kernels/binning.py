@@ -20,13 +20,13 @@ def bin_of(values: Array, edges: Sequence[float] | Array) -> Array:
     bins = np.zeros(len(values), np.uint8 if len(limits) < 255 else np.int32)
 
     def deal(rows: slice) -> None:
-        own, out = np.ascontiguousarray(values[rows]), bins[rows]
+        block, out = np.ascontiguousarray(values[rows]), bins[rows]
         if len(limits) > _COMPARED:
-            out[:] = limits.searchsorted(own, "right")
+            out[:] = limits.searchsorted(block, "right")
         else:
             for limit in limits:
-                np.add(out, (own >= limit).view(np.uint8), out=out)
-        out[own != own] = len(limits) + 1
+                np.add(out, (block >= limit).view(np.uint8), out=out)
+        out[block != block] = len(limits) + 1
 
     each(deal, spans(len(values), 4 * BLOCK))
     return bins
@@ -54,12 +54,12 @@ def count_by_pairs(
         out = tables[first * (2 * columns - first - 1) // 2 :][: columns - first - 1]
         for rows in pieces:
             left = (start[rows] + codes[first, rows]) * width
-            own = None if weight is None else weight[rows]
+            weights = None if weight is None else weight[rows]
             for table, right in zip(out, codes[first + 1 :, rows], strict=True):
                 if compiled:
-                    _count(left, right, own, table)
+                    _count(left, right, weights, table)
                 else:
-                    table += np.bincount(left + right, own, size)
+                    table += np.bincount(left + right, weights, size)
 
     large = len(kind) * columns >= LARGE_FROM
     with _count.if_paid(start, weight, large=large) as compiled:

@@ -19,24 +19,24 @@ _FEW = 96  # up to this many marks, comparing with all of them in vectors beats 
 @Loop
 def _place(values: Array, marks: Array, out_slots: Array, out_counts: Array) -> None:
     for start in range(0, values.size, _BLOCK):
-        own, slots = values[start : start + _BLOCK], out_slots[start : start + _BLOCK]
+        block, slots = values[start : start + _BLOCK], out_slots[start : start + _BLOCK]
         slots[:] = 0  # for now, how many marks lie below each value
         if marks.size <= _FEW:
             for at in range(0, marks.size, 8):
-                for i in range(own.size):
+                for i in range(block.size):
                     below = np.uint32(0)
                     for k in range(8):
-                        below += np.uint32(marks[np.uint64(at + k)] < own[i])
+                        below += np.uint32(marks[np.uint64(at + k)] < block[i])
                     slots[i] += below
         else:
             left = marks.size
             while left > 1:  # one step of every search at a time, so that none waits for another
                 half = np.uint32(left // 2)
-                for i in range(own.size):
-                    slots[i] += half * np.uint32(marks[np.uint64(slots[i] + half - 1)] < own[i])
+                for i in range(block.size):
+                    slots[i] += half * np.uint32(marks[np.uint64(slots[i] + half - 1)] < block[i])
                 left -= int(half)
-        for i in range(own.size):
-            slot = np.uint32(2 * slots[i] + (marks[slots[i]] == own[i]))
+        for i in range(block.size):
+            slot = np.uint32(2 * slots[i] + (marks[slots[i]] == block[i]))
             slots[i] = slot
             out_counts[slot] += 1
 

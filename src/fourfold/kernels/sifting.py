@@ -35,10 +35,10 @@ def _sift(
         marks = np.uint64(0)  # a bit per row, so that this loop vectorises and the next is short
         for i in range(min(64, a.size - start)):
             at = np.uint64(start + i)
-            found, mass = value(a[at], b[at]), 1.0 if weight is None else weight[at]
-            below += mass if found < low else 0.0
-            above += mass if found > high else 0.0
-            marks |= np.uint64((found >= low) & (found <= high)) << np.uint64(i)
+            derived, mass = value(a[at], b[at]), 1.0 if weight is None else weight[at]
+            below += mass if derived < low else 0.0
+            above += mass if derived > high else 0.0
+            marks |= np.uint64((derived >= low) & (derived <= high)) << np.uint64(i)
         while marks:
             rest = marks & (marks - np.uint64(1))
             lowest: Any = np.float64(marks - rest).view(np.int64)  # its exponent is the row
@@ -67,9 +67,9 @@ class Derived(NamedTuple):
         def work(rows: slice) -> tuple[float, float, Array]:
             (value, a, b), mass = self._parts(rows), None if weight is None else plain(weight[rows])
             if compiled:
-                found, ends = np.empty(len(a), np.int32), (float(low), float(high))
-                below, above, count = _sift(plain(a), plain(b), mass, *ends, found, value=value)
-                return below, above, found[:count].astype(np.intp) + rows.start
+                inside, ends = np.empty(len(a), np.int32), (float(low), float(high))
+                below, above, count = _sift(plain(a), plain(b), mass, *ends, inside, value=value)
+                return below, above, inside[:count].astype(np.intp) + rows.start
             values = value(a, b)
             under, over = values < low, values > high
             between = (under == over).nonzero()[0]
@@ -79,5 +79,5 @@ class Derived(NamedTuple):
             self.column, self.other, weight, large=is_large(self.column)
         ) as compiled:
             pieces = spans(len(self.column), CHUNK if compiled else BLOCK)
-            below, above, found = zip(*each(work, pieces), strict=True)
-        return sum(below), sum(above), np.concatenate(found)
+            below, above, inside = zip(*each(work, pieces), strict=True)
+        return sum(below), sum(above), np.concatenate(inside)

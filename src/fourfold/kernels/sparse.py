@@ -25,8 +25,8 @@ def _shared(
             last_row[np.uint64(a[np.uint64(i)])] = row
         count = 0
         for i in range(b_rows[row], b_rows[row + 1]):
-            out_entries[np.uint64(i)] = found = last_row[np.uint64(b[np.uint64(i)])] == row
-            count += found
+            out_entries[np.uint64(i)] = is_shared = last_row[np.uint64(b[np.uint64(i)])] == row
+            count += is_shared
         out_rows[row] = count
 
 
@@ -39,21 +39,21 @@ def _searched(a: Sparse, b: Sparse) -> tuple[Array, Array]:
     a_rows, b_rows = (np.arange(rows).repeat(row_sizes(matrix)) for matrix in (a, b))
     cells = np.sort(np.concat([a_rows * width + a.indices, [rows * width]]))
     wanted = b_rows * width + b.indices
-    found = cells.take(cells.searchsorted(wanted)) == wanted
-    return found, np.bincount(b_rows[found], minlength=rows)
+    is_shared = cells.take(cells.searchsorted(wanted)) == wanted
+    return is_shared, np.bincount(b_rows[is_shared], minlength=rows)
 
 
 def _walked(a: Sparse, b: Sparse) -> tuple[Array, Array]:
     rows, width = a.shape
-    found, counts = np.empty(len(b.indices), bool), np.empty(rows, np.int32)
+    is_shared, counts = np.empty(len(b.indices), bool), np.empty(rows, np.int32)
     a_columns, b_columns = plain(a.indices), plain(b.indices)
 
     def work(part: slice) -> None:
         a_rows, b_rows = (plain(m.indptr[part.start : part.stop + 1]) for m in (a, b))
-        _shared(a_rows, a_columns, b_rows, b_columns, int(width), found, counts[part])
+        _shared(a_rows, a_columns, b_rows, b_columns, int(width), is_shared, counts[part])
 
     each(work, spans(rows))
-    return found, counts
+    return is_shared, counts
 
 
 def shared_entries(a: Sparse, b: Sparse) -> tuple[Array, Array]:

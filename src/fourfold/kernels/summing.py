@@ -162,8 +162,8 @@ def _long_sums(
             return lane_totals(lanes)
         for into, rows in zip(lanes, spans(len(a), BLOCK), strict=True):
             x, y = (np.ascontiguousarray(side[rows], np.float64) for side in (a, b))
-            found = [value(np, x, y, constant) for value in values]
-            fill_lanes(into, *(found if mass is None else [mass[rows] * own for own in found]))
+            terms = [value(np, x, y, constant) for value in values]
+            fill_lanes(into, *(terms if mass is None else [mass[rows] * term for term in terms]))
         return lane_totals(lanes)
 
     def work(rows: slice) -> Array | list[Array]:

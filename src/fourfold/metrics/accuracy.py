@@ -115,9 +115,9 @@ def _linear_kappa(counts: Counts) -> Number:
     a, b = (ratio(margin, counts.total) for margin in (counts.actual, counts.predicted))
     # Two labels that differ lie on either side of some gaps; their distance counts those gaps.
     above_a, above_b = a[:0:-1].cumsum()[::-1], b[:0:-1].cumsum()[::-1]
-    chance = float(a.cumsum()[:-1] @ above_b + b.cumsum()[:-1] @ above_a)
+    expected = float(a.cumsum()[:-1] @ above_b + b.cumsum()[:-1] @ above_a)
     apart = counts.add_cells(lambda pairs: abs(pairs.place[pairs.truth] - pairs.place[pairs.pred]))
-    return explained(float(ratio(apart, counts.total)), chance)
+    return explained(float(ratio(apart, counts.total)), expected)
 
 
 _KAPPAS: dict[str | None, Callable[[Counts], Number]] = {

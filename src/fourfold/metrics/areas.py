@@ -104,9 +104,9 @@ def _partial_roc_auc(ranking: Ranking, max_fpr: float) -> float:
 
     if not ranking.neg.total:
         return np.nan
-    chance = max_fpr**2 / 2
-    found = ratio(sum(ranking.over_steps(area), 0.0), ranking.pos.total)
-    return 0.5 * (1 + (found - chance) / (max_fpr - chance))
+    diagonal = max_fpr**2 / 2
+    partial_area = ratio(sum(ranking.over_steps(area), 0.0), ranking.pos.total)
+    return 0.5 * (1 + (partial_area - diagonal) / (max_fpr - diagonal))
 
 
 def _one_vs_one_auc(codes: Array, score: Array, weighted: bool) -> float:

@@ -53,11 +53,11 @@ def tally_labels(truth: Matrix, pred: Matrix, weight: Array | None) -> Counts:
 
     if is_sparse(truth) or is_sparse(pred):
         a, b = _as_sparse(truth, pred)
-        found, _ = shared_entries(a, b)
+        is_shared, _ = shared_entries(a, b)
         a_mass, b_mass = (None if weight is None else weight.repeat(row_sizes(m)) for m in (a, b))
-        columns, flags = Span(b.indices, 0, b.shape[1]), Span(found, 0, 2)
-        by_found = count_codes(columns, flags, b_mass)
-        hits, predicted = by_found[:, 1], by_found.sum(axis=1)
+        columns, flags = Span(b.indices, 0, b.shape[1]), Span(is_shared, 0, 2)
+        by_outcome = count_codes(columns, flags, b_mass)
+        hits, predicted = by_outcome[:, 1], by_outcome.sum(axis=1)
         actual = bin_sums(a.indices, a.shape[1], a_mass)
     else:
         hits, actual, predicted = np.sum(_dense_blocks(truth, pred, count), axis=0)

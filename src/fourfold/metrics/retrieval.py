@@ -130,12 +130,12 @@ def dcg_score(
     """
     truth, score, weight = _gains(y_true, y_score, sample_weight, k, ignore_ties)
     finite_extent(truth, "y_true")
-    worth = row_ranks.discounts(
+    discounts = row_ranks.discounts(
         score.shape[1], k, check_number("log_base", log_base, 0, above=True)
     )
 
     def value(rows: slice) -> Array:
-        return row_ranks.gain(rank_rows(truth[rows], score[rows], not ignore_ties), worth)
+        return row_ranks.gain(rank_rows(truth[rows], score[rows], not ignore_ties), discounts)
 
     return _over_rows(value, score, weight)
 
@@ -155,14 +155,14 @@ def ndcg_score(
     """
     truth, score, weight = _gains(y_true, y_score, sample_weight, k, ignore_ties)
     huge = check_not_negative(truth, "y_true") > 1e290
-    worth = row_ranks.discounts(score.shape[1], k) * (2.0**-64 if huge else 1)
+    discounts = row_ranks.discounts(score.shape[1], k) * (2.0**-64 if huge else 1)
     blanks: list[int] = []
 
     def value(rows: slice) -> Array:
-        best = row_ranks.ideal_gain(truth[rows], worth)
+        best = row_ranks.ideal_gain(truth[rows], discounts)
         blanks.append(len(best) - int(np.count_nonzero(best)))
-        found = row_ranks.gain(rank_rows(truth[rows], score[rows], not ignore_ties), worth)
-        return np.minimum(found / np.where(best == 0, 1, best), 1)
+        dcg = row_ranks.gain(rank_rows(truth[rows], score[rows], not ignore_ties), discounts)
+        return np.minimum(dcg / np.where(best == 0, 1, best), 1)
 
     mean = _over_rows(value, score, weight)
     if sum(blanks):

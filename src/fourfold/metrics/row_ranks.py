@@ -45,9 +45,9 @@ def rank_rows(relevance: Array, score: Array, ties: bool = True) -> RowRanks:
 def hinge(codes: Array, decision: Array, dtype: str) -> Array:
     """Crammer and Singer's loss: the margin is over the best of the other classes."""
     others, cells = decision.T.astype(dtype, order="C"), (codes, np.arange(len(codes)))
-    own = others[cells]
+    true_score = others[cells]
     others[cells] = -np.inf
-    shortfall: Array = 1 - (own - others.max(axis=0))
+    shortfall: Array = 1 - (true_score - others.max(axis=0))
     return shortfall.clip(min=0)
 
 
@@ -61,9 +61,9 @@ def coverage(marked: Array, score: Array) -> Array:
 
 def average_precision(ranks: RowRanks) -> Array:
     """NaN for a row with no true label."""
-    found: Array = (ranks.relevance * ranks.running(ranks.stop) / ranks.stop).sum(axis=0)
+    precision_sum: Array = (ranks.relevance * ranks.running(ranks.stop) / ranks.stop).sum(axis=0)
     true: Array = ranks.relevance.sum(axis=0)
-    return ratio(found, true)
+    return ratio(precision_sum, true)
 
 
 def misordered(ranks: RowRanks, tie: float) -> Array:
@@ -77,21 +77,21 @@ def misordered(ranks: RowRanks, tie: float) -> Array:
 
 
 def discounts(width: int, k: int | None, log_base: float = 2) -> Array:
-    """The worth of each place, which is 0 past the first k."""
-    worth: Array = np.log(log_base) / np.log(np.arange(2, width + 2))
-    worth[width if k is None else k :] = 0
-    return worth
+    """The discount of each place, which is 0 past the first k."""
+    discount: Array = np.log(log_base) / np.log(np.arange(2, width + 2))
+    discount[width if k is None else k :] = 0
+    return discount
 
 
-def gain(ranks: RowRanks, worth: Array) -> Array:
-    """The discounted relevance, where tied items share the worth of their places."""
+def gain(ranks: RowRanks, discount: Array) -> Array:
+    """The discounted relevance, where tied items share the discounts of their places."""
     if ranks.start.shape[1] == 1 and (ranks.stop - ranks.start).max() == 1:
-        return np.asarray(np.einsum("i,ij->j", worth, ranks.relevance))
-    running = np.concat([[0.0], worth.cumsum()])
+        return np.asarray(np.einsum("i,ij->j", discount, ranks.relevance))
+    running = np.concat([[0.0], discount.cumsum()])
     shared = (running[ranks.stop] - running[ranks.start]) / (ranks.stop - ranks.start)
     return np.asarray((ranks.relevance * shared).sum(axis=0))
 
 
-def ideal_gain(relevance: Array, worth: Array) -> Array:
+def ideal_gain(relevance: Array, discount: Array) -> Array:
     best_last = np.sort(relevance.astype(np.float64), axis=1)
-    return np.asarray(np.einsum("ij,j->i", best_last, worth[::-1]))
+    return np.asarray(np.einsum("ij,j->i", best_last, discount[::-1]))

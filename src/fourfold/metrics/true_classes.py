@@ -70,8 +70,8 @@ def read_classes(column: AnyColumn, name: str = "y_true") -> TrueClasses:
             ends = [low] if low == high else [low, high]
             return TrueClasses(column, list(map(bool, ends)) if kind(column) == "b" else ends)
         if on_device(column):
-            found = to_host(namespace(column).unique_values(column))
-            return TrueClasses(column, np.sort(found).tolist())
+            classes = to_host(namespace(column).unique_values(column))
+            return TrueClasses(column, np.sort(classes).tolist())
         column = encode(column, name)
     return TrueClasses(column, sorted_labels(column.used()))
 

@@ -50,16 +50,16 @@ def band_edges(sides: Sequence[Run], bands: int) -> Array:
     return np.unique(np.concatenate([np.zeros(0, sides[0].score.dtype), *cuts]))
 
 
-def class_strata(subject: ClassifierEvaluation, most: int) -> tuple[Array, list[Label]]:
+def class_strata(evaluation: ClassifierEvaluation, most: int) -> tuple[Array, list[Label]]:
     """For each of a model's labels its stratum, and their names. Rare classes share the last."""
-    own = subject.tallied
-    if subject.setting.positive is not None:
-        return np.arange(len(own.labels) + 1).clip(max=1), list(own.labels[:2])
-    common = _commonest(own.row_counts.actual, most - 1)
-    stratum = np.full(len(own.labels) + 1, len(common))
+    tallied = evaluation.tallied
+    if evaluation.setting.positive is not None:
+        return np.arange(len(tallied.labels) + 1).clip(max=1), list(tallied.labels[:2])
+    common = _commonest(tallied.row_counts.actual, most - 1)
+    stratum = np.full(len(tallied.labels) + 1, len(common))
     stratum[common] = np.arange(len(common))
-    rare = len(common) < int(np.count_nonzero(own.row_counts.actual))
-    return stratum, [*(own.labels[at] for at in common.tolist()), *[None] * rare]
+    rare = len(common) < int(np.count_nonzero(tallied.row_counts.actual))
+    return stratum, [*(tallied.labels[at] for at in common.tolist()), *[None] * rare]
 
 
 class _Banded:
@@ -127,42 +127,42 @@ class Partition:
             tests.among(kept) for tests in test(Partition(self.rows.taken(np.flatnonzero(kept))))
         ]
 
-    def _cells(self, subject: ClassifierEvaluation) -> tuple[Cells, Parts]:
-        cells = self.sliced(subject).tallied.cells.only("truth", "pred")
+    def _cells(self, evaluation: ClassifierEvaluation) -> tuple[Cells, Parts]:
+        cells = self.sliced(evaluation).tallied.cells.only("truth", "pred")
         return cells, Parts.of_cells(cells, self.setting)
 
-    def follows_truth(self, subject: ClassifierEvaluation) -> bool:
+    def follows_truth(self, evaluation: ClassifierEvaluation) -> bool:
         """Whether each class lies in one slice. No scores could be right about such slices."""
-        places = np.count_nonzero(self.sliced(subject).tallied.counts.actual)
+        places = np.count_nonzero(self.sliced(evaluation).tallied.counts.actual)
         return bool(
             places
-            == np.count_nonzero(subject.tallied.counts.actual)
-            < subject.rows.summary.rows / FEWEST_ROWS
+            == np.count_nonzero(evaluation.tallied.counts.actual)
+            < evaluation.rows.summary.rows / FEWEST_ROWS
         )
 
     def decisions(
-        self, subject: ClassifierEvaluation, ordered: bool = False
+        self, evaluation: ClassifierEvaluation, ordered: bool = False
     ) -> Iterator[SliceTests]:
-        cells, parts = self._cells(subject)
-        truth, pred = (positions(axis, subject.tallied.labels) for axis in cells.axes.values())
-        stratum, classes = class_strata(subject, _MOST_SUMS // parts.size)
-        steps = abs(truth.astype(float) - pred).clip(max=len(subject.setting.classes) - 1)
+        cells, parts = self._cells(evaluation)
+        truth, pred = (positions(axis, evaluation.tallied.labels) for axis in cells.axes.values())
+        stratum, classes = class_strata(evaluation, _MOST_SUMS // parts.size)
+        steps = abs(truth.astype(float) - pred).clip(max=len(evaluation.setting.classes) - 1)
         return faults.decision_tests(
             parts, stratum[truth], 1.0 * (truth != pred), classes, steps=steps if ordered else None
         )
 
-    def tags(self, subject: ClassifierEvaluation) -> Iterator[SliceTests]:
+    def tags(self, evaluation: ClassifierEvaluation) -> Iterator[SliceTests]:
         """Each label is a question with two classes."""
-        cells, names = self.rows.summary.outcomes[subject.model], self.setting.classes
+        cells, names = self.rows.summary.outcomes[evaluation.model], self.setting.classes
         assert cells and cells.clusters is not None
         # A place is a slice, or with clusters one of those within a slice.
         places = ClusterIndex.of(cells.slices, cells.clusters * bool(self.setting.design))
         most = max(MOST_SCORED, _MOST_SUMS // (4 * len(places.slices)))
-        common = _commonest(subject.per_label.row_counts.actual, most)
+        common = _commonest(evaluation.per_label.row_counts.actual, most)
         if not len(common):
             return
         # Columns are tallied by number, and tags by name.
-        tallied = range(len(names)) if subject.setting.layout.classes else names
+        tallied = range(len(names)) if evaluation.setting.layout.classes else names
         label = positions(cells.axes["label"], tallied)
         outcome = positions(cells.axes["outcome"], range(5))
         assert places.pair is not None
@@ -183,68 +183,73 @@ class Partition:
         parts = Parts(self._size, places.slices[place], mass, count[at], square, members)
         truth, wrong = question * 2 + (outcome >> 1), 1.0 * ((outcome >> 1) != (outcome & 1))
         # The errors of one row come together. Allow for as long a tail as a geometric count has.
-        rows, whole = self._cells(subject)
+        rows, whole = self._cells(evaluation)
         spoiled = whole.sums(whole.mass, positions(rows.axes["pred"], [True]) * 1.0)
         effect = (2 * safe_divide(parts.sums(mass, wrong), spoiled) - 1).clip(1, len(common))
         classes = [names[at] for at in common.repeat(2).tolist()]
         together = DesignEffect(effect, np.full(parts.size, np.inf))
         yield from faults.decision_tests(parts, truth, wrong, classes, len(common), together)
 
-    def scores(self, subject: ClassifierEvaluation) -> Iterator[SliceTests]:
+    def scores(self, evaluation: ClassifierEvaluation) -> Iterator[SliceTests]:
         """Of the positive class. Of many, each common one against the rest, and the likeliest."""
-        assert subject.ranked
-        setting, columns = self.setting, subject.ranked.columns
-        if self.follows_truth(subject):
+        assert evaluation.ranked
+        setting, columns = self.setting, evaluation.ranked.columns
+        if self.follows_truth(evaluation):
             return
         if setting.positive is not None:
-            yield from self._column(subject, columns[0])
+            yield from self._column(evaluation, columns[0])
             return
-        rows = dict(zip(subject.per_label.labels, subject.per_label.row_counts.actual, strict=True))
+        rows = dict(
+            zip(evaluation.per_label.labels, evaluation.per_label.row_counts.actual, strict=True)
+        )
         sizes = np.array([rows[setting.columns[column]] for column in columns])
         common = [columns[at] for at in _commonest(sizes, MOST_SCORED).tolist()]
-        found = [
-            [own._replace(labels=[setting.columns[at]]) for own in self._column(subject, at)]
+        per_class = [
+            [tests._replace(labels=[setting.columns[at]]) for tests in self._column(evaluation, at)]
             for at in common
         ]
-        yield from map(faults.most_significant, zip(*filter(None, found), strict=True))
-        if subject.output.offers >= {"class scores", "probabilities"}:
+        yield from map(faults.most_significant, zip(*filter(None, per_class), strict=True))
+        if evaluation.output.offers >= {"class scores", "probabilities"}:
             yield from (
-                own._replace(fault="confidence") for own in self._column(subject, LIKELIEST)[1:]
+                tests._replace(fault="confidence")
+                for tests in self._column(evaluation, LIKELIEST)[1:]
             )
 
-    def _column(self, subject: ClassifierEvaluation, column: int) -> Sequence[SliceTests]:
-        scores, ranked = self.rows.scores, self.sliced(subject).ranked
-        assert subject.ranked and ranked and scores
+    def _column(self, evaluation: ClassifierEvaluation, column: int) -> Sequence[SliceTests]:
+        scores, ranked = self.rows.scores, self.sliced(evaluation).ranked
+        assert evaluation.ranked and ranked and scores
         lone, points = self.setting.positive is not None, np.full((2, self._size), np.inf)
         if scores.exact:
             runs = (ranked.only if lone else ranked.sorted(column, bool(self.setting.design))).runs
-        elif not (known := np.array([s.has(subject.model, column) for s in scores.apart])).all():
-            return self.among(known, lambda fewer: fewer._column(subject, column))
+        elif not (known := np.array([s.has(evaluation.model, column) for s in scores.apart])).all():
+            return self.among(known, lambda fewer: fewer._column(evaluation, column))
         else:
             sides = list(
-                zip(*(s.sort(subject.model, column, False)[0] for s in scores.apart), strict=True)
+                zip(
+                    *(s.sort(evaluation.model, column, False)[0] for s in scores.apart), strict=True
+                )
             )
             points = np.array(
                 [[(r.limits and len(r.score)) or np.inf for r in side] for side in sides]
             )
             runs = list(map(_stacked, sides))
-            runs = [run.as_probabilities() for run in runs] if subject.output.logits else runs
-        whole = (subject.ranked.only if lone else subject.ranked.sorted(column)).runs
+            runs = [run.as_probabilities() for run in runs] if evaluation.output.logits else runs
+        whole = (evaluation.ranked.only if lone else evaluation.ranked.sorted(column)).runs
         # A reduced score stands for a range of them, which must be narrow beside a band.
-        bands = min(points.max(axis=0).min() / 4, subject.rows.summary.rows / _BAND_ROWS)
+        bands = min(points.max(axis=0).min() / 4, evaluation.rows.summary.rows / _BAND_ROWS)
         banded = _Banded(runs, band_edges(whole, int(min(max(bands, 3), _MOST_BANDS))))
         parts, promise = banded.parts(self.setting), None
-        if "probabilities" in subject.output.offers:
+        if "probabilities" in evaluation.output.offers:
             promise = banded.mean(np.concatenate([run.score for run in runs]))
-        lost = None if parts.members else self._lost_clustering(subject)
+        lost = None if parts.members else self._lost_clustering(evaluation)
         blur = (0.5 / points).sum(axis=0)
         return faults.score_tests(parts, banded.band, 1.0 - banded.negative, promise, blur, lost)
 
-    def _lost_clustering(self, subject: ClassifierEvaluation) -> DesignEffect | None:
+    def _lost_clustering(self, evaluation: ClassifierEvaluation) -> DesignEffect | None:
         """For scores that were reduced: the most that clusters do to the truth or the answers."""
         if not self.setting.design:
             return None
-        cells, parts = self._cells(subject)
+        cells, parts = self._cells(evaluation)
         truth, pred = (
             parts.design_effect(1.0 * cells.axes[name].codes) for name in ("truth", "pred")
         )
@@ -278,19 +283,19 @@ class Partition:
         rows, offsets = ScoredRows.join(samples), offsets_of(np.array(list(map(len, samples))))
         return Parts.of_rows(Segmented(rows.extras, offsets), self.setting), rows
 
-    def quantities(self, subject: ModelEvaluation) -> Iterable[SliceTests]:
+    def quantities(self, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
         if (scores := self.rows.scores) is None:
             return ()
         if not scores.exact and not (known := np.array(list(map(bool, self._samples)))).all():
-            return self.among(known, lambda fewer: fewer.quantities(subject))
+            return self.among(known, lambda fewer: fewer.quantities(evaluation))
         parts, rows = self._sampled
-        return faults.quantity_tests(parts, rows.truth, rows.score(subject.model))
+        return faults.quantity_tests(parts, rows.truth, rows.score(evaluation.model))
 
     def means(
-        self, subject: ModelEvaluation, name: str, is_loss: bool = False
+        self, evaluation: ModelEvaluation, name: str, is_loss: bool = False
     ) -> Iterable[SliceTests]:
         """Of a grade or a loss. Two values can stand for its three moments."""
-        sums = self.rows.summary.sums[subject.model]
+        sums = self.rows.summary.sums[evaluation.model]
         assert sums
         at, (moments, squares, low, high) = sums.names.index(name), sums.described
         lean = safe_divide(moments.cubes[at], 2 * moments.products[at, at])
@@ -314,13 +319,13 @@ class Partition:
         return [SliceTests("loss", t.p_value, -t.value, -t.expected) for t in mirrored]
 
     def share(
-        self, subject: ModelEvaluation, top: Mapping[str, int], bottom: Mapping[str, int]
+        self, evaluation: ModelEvaluation, top: Mapping[str, int], bottom: Mapping[str, int]
     ) -> Iterator[SliceTests]:
         """Of a ratio of two weighted sums of counts, which should be high.
 
         The things that one row counts go together, so each weighs as the design effect says.
         """
-        sums, whole = self.rows.summary.sums[subject.model], subject.averaged.means
+        sums, whole = self.rows.summary.sums[evaluation.model], evaluation.averaged.means
         assert sums
         up, down = (np.array([side.get(name, 0) for name in sums.names]) for side in (top, bottom))
         if not 0 < (share := safe_divide(up @ whole.values, down @ whole.values)) < 1:
@@ -340,14 +345,14 @@ class Partition:
         yield from faults.grade_tests(parts, 1.0 * right, 0, 1)
 
 
-def decides_apart(subject: ClassifierEvaluation) -> bool:
+def decides_apart(evaluation: ClassifierEvaluation) -> bool:
     """Whether a model's decisions can be at fault where its scores are not."""
-    if subject.labelled is None or subject.output.threshold is not None:
+    if evaluation.labelled is None or evaluation.output.threshold is not None:
         return False
-    if subject.ranked is None or subject.setting.positive is None:
-        return subject.ranked is None or subject.output.answers is None
+    if evaluation.ranked is None or evaluation.setting.positive is None:
+        return evaluation.ranked is None or evaluation.output.answers is None
     # Given decisions that lie on the scores' curve were made from them.
-    counts, ranking = subject.tallied.counts, subject.ranked.only.ranking
+    counts, ranking = evaluation.tallied.counts, evaluation.ranked.only.ranking
     if not len(ranking.pos):
         return True
     hits, alarms = counts.hits[1], counts.predicted[1] - counts.hits[1]

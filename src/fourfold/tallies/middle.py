@@ -31,10 +31,10 @@ def middle(values: Derived, weight: Array | None = None, share: float = 0.5) -> 
     if (rows := len(values.column)) < _FEWEST:
         return None
     total = total_weight(values.column, weight)
-    worth = rows if weight is None else total**2 / np.einsum("i,i", weight, weight)
+    effective_n = rows if weight is None else total**2 / np.einsum("i,i", weight, weight)
     step = max(8, rows // _SAMPLE) | 1
-    reach = _REACH / math.sqrt(worth)
-    margin = reach + _MARGIN * math.sqrt(step / worth)
+    reach = _REACH / math.sqrt(effective_n)
+    margin = reach + _MARGIN * math.sqrt(step / effective_n)
     if not margin < min(share, 1 - share):
         return None
     sample = _sorted(values, weight, slice(None, None, step))

@@ -76,9 +76,11 @@ class WorstRows:
         read, numbered = 0, list[list[list[WorstRow]]]()
         for part in filter(None, parts):
             if part.models:
-                numbered.append([[_later(row, read) for row in own] for own in part.models])
+                numbered.append([[_later(row, read) for row in listing] for listing in part.models])
             read += part.read
-        pooled = ((row for rows in own for row in rows) for own in zip(*numbered, strict=True))
+        pooled = (
+            (row for rows in listing for row in rows) for listing in zip(*numbered, strict=True)
+        )
         series = _worst_series(one for part in filter(None, parts) for one in part.series)
         return cls(read, tuple(_worst(rows, limit) for rows in pooled), series)
 

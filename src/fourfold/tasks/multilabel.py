@@ -83,10 +83,12 @@ def _in_blocks(rows: Checked) -> Checked:
     ).ravel()
     kept = np.flatnonzero(copies)
     origin = np.arange(rows.rows).repeat(pieces)[kept]
-    dealt = rows.moved(lambda column: column[origin], len(kept))
-    columns = {**dealt.columns, CLUSTER: block[kept], COUNT: copies[kept]}
+    blocked = rows.moved(lambda column: column[origin], len(kept))
+    columns = {**blocked.columns, CLUSTER: block[kept], COUNT: copies[kept]}
     return replace(
-        dealt, columns=columns, offsets=None if rows.offsets is None else kept.searchsorted(offsets)
+        blocked,
+        columns=columns,
+        offsets=None if rows.offsets is None else kept.searchsorted(offsets),
     )
 
 
@@ -176,11 +178,11 @@ class Multilabel(Classification):
         return Outputs({**columns, TARGET: target}, classes, True, tuple(unbounded))
 
     def tally(self, rows: Checked, options: Options) -> Tallies:
-        dealt = _in_blocks(rows) if rows.extras.cluster is None else rows
+        blocked = _in_blocks(rows) if rows.extras.cluster is None else rows
         right, outcomes = zip(
-            *[_outcomes(dealt, _tags(dealt, m, options)) for m in rows.models], strict=True
+            *[_outcomes(blocked, _tags(blocked, m, options)) for m in rows.models], strict=True
         )
-        cells = cells_per_model(dealt, Coded(np.zeros(dealt.rows, np.uint8), (True,)), right)
+        cells = cells_per_model(blocked, Coded(np.zeros(blocked.rows, np.uint8), (True,)), right)
         return self._tallies(rows, options, cells, outcomes)
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
