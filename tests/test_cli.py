@@ -163,7 +163,8 @@ def test_standard_input_and_a_narrow_terminal_encoding():
 
 def test_help_loads_no_numeric_library():
     done = process("-X", "importtime", "-m", "fourfold", "report", "--help")
-    assert "--require" in done.stdout
+    assert "compare and gate:\n  --require" in done.stdout
+    assert "backtest a forecast:\n  --series" in done.stdout
     assert "argparse" in done.stderr
     assert "numpy" not in done.stderr
 

@@ -26,56 +26,34 @@ if TYPE_CHECKING:
 
 DONE, RULE_NOT_MET, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 70, 130
 
-_NUMBER, _MANY = {"type": float}, {"action": "append"}
+_NUMBER, _WHOLE, _MANY = {"type": float}, {"type": int}, {"action": "append"}
+_TASKS = "binary, multiclass, ordinal, multilabel, regression, forecast, ranking or entities"
+_METRIC = "report only this, such as f2 or pass@1; repeatable, and the first leads"
+_RULES = "'f1>=0.8', no-regression, beats-baseline or 'roc_auc.low>=0.75'; repeatable"
 _MISSING = "refuse rows that lack a value (default), drop them, or count no answer as a mistake"
+_ENDINGS = ".html, .json, .md, .csv, .txt, .png, .svg or .tally"
+_FORMATS = {"choices": ("text", "json", "markdown"), "default": "text"}
+_SWITCH = {"action": "store_true", "default": None}
 _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
-    "columns": [
+    "say what to score": [
         ("--truth", "COLUMN", "the true labels or quantities", {}),
         ("--pred", "COLUMN", "predictions; repeat it to compare models with the first", _MANY),
         ("--score", "COLUMN", "scores: a column, or one per class as 'proba_*' or 'a,b,c'", _MANY),
         ("--logits", "COLUMN", "as --score, before a sigmoid or a softmax", _MANY),
-        ("--grade", "COLUMN", "a pass, a fail or a mark on each row, with no truth", _MANY),
-        ("--human", "COLUMN", "people's grades of a few random rows, to correct --grade", _MANY),
-        ("--query", "COLUMN", "the id within which items are ranked; --on names the item", {}),
+        ("--task", "TASK", _TASKS, {}),
+        ("--metric", "NAME", _METRIC, {**_MANY, "dest": "metrics"}),
+    ],
+    "compare and gate": [
+        ("--require", "RULE", _RULES, _MANY),
         ("--model", "COLUMN", "names the runs, if several are stacked in one table", {}),
-        (
-            "--by",
-            "COLUMN",
-            "slices: region, income:5, age:18,40, day:month or a+b; repeatable",
-            _MANY,
-        ),
-        ("--weight", "COLUMN", "how much each row matters", {}),
-        ("--count", "COLUMN", "how many identical rows each row stands for", {}),
-        (
-            "--cluster",
-            "COLUMN",
-            "an id that related rows share, or none to turn off the default",
-            {},
-        ),
-        ("--time", "COLUMN", "each row's date or step, or none to turn off the default", {}),
+        ("--on", "COLUMN", "each case's id, which matches rows; repeatable; or none", _MANY),
     ],
-    "forecasts": [
-        ("--series", "COLUMN", "the id of each row's series", {}),
-        ("--cutoff", "COLUMN", "the last time that the model had seen", {}),
-        ("--history", "FILE", "earlier values, for MASE and the seasonal naive baseline", {}),
-        ("--season", "STEPS", "its length; by default as the times are spaced", {"type": int}),
-        ("--quantile", "LEVEL=COLUMN", "a forecast quantile, as in 0.1=low; repeatable", _MANY),
+    "see where it fails": [
+        ("--by", "COLUMN", "slices: site, pay:5, age:18,40, day:month or a+b; repeatable", _MANY),
+        ("--explore", "", "search the other columns, alone and in pairs, for weak slices", _SWITCH),
+        ("--mistakes", "ROWS", "list this many of the worst rows", _WHOLE),
     ],
-    "classes": [
-        (
-            "--task",
-            "TASK",
-            "binary, multiclass, ordinal, multilabel, regression, forecast, ranking or entities",
-            {},
-        ),
-        ("--positive", "CLASS", "the positive class of two", {}),
-        ("--labels", "A,B", "the classes, between commas or one per flag", _MANY),
-        ("--ignore", "CLASS", "leave out rows with this truth, such as -100; repeatable", _MANY),
-        ("--normalize", "case,punctuation", "what labels may differ in: either or both", {}),
-        ("--split", "TEXT", "what stands between the tags in a cell, such as ';'", {}),
-        ("--class-axis", "AXIS", "of nested lists of scores, if shapes allow two", {"type": int}),
-    ],
-    "thresholds and costs": [
+    "choose a threshold": [
         ("--threshold", "NUMBER", "flag rows from this score up; or MODEL=NUMBER for each", _MANY),
         ("--min-precision", "SHARE", "find the threshold that reaches this precision", _NUMBER),
         ("--min-recall", "SHARE", "find the threshold that reaches this recall", _NUMBER),
@@ -83,37 +61,58 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
         ("--cost-fn", "COST", "the cost of a false negative: a number or a column", {}),
         ("--cost-matrix", "FILE", "a table of costs: true classes down, predicted across", {}),
     ],
-    "reading": [
+    "backtest a forecast": [
+        ("--series", "COLUMN", "the id of each row's series", {}),
+        ("--cutoff", "COLUMN", "the last time that the model had seen", {}),
+        ("--history", "FILE", "earlier values, for MASE and the seasonal naive baseline", {}),
+        ("--season", "STEPS", "its length; by default as the times are spaced", _WHOLE),
+        ("--quantile", "LEVEL=COLUMN", "a forecast quantile, as in 0.1=low; repeatable", _MANY),
+    ],
+    "score a ranking": [
+        ("--query", "COLUMN", "the id within which items are ranked; --on names the item", {}),
+    ],
+    "score graded answers": [
+        ("--grade", "COLUMN", "a pass, a fail or a mark on each row, with no truth", _MANY),
+        ("--human", "COLUMN", "people's grades of a few random rows, to correct --grade", _MANY),
+    ],
+    "name the classes": [
+        ("--positive", "CLASS", "the positive class of two", {}),
+        ("--labels", "A,B", "the classes, between commas or one per flag", _MANY),
+        ("--ignore", "CLASS", "leave out rows with this truth, such as -100; repeatable", _MANY),
+        ("--normalize", "case,punctuation", "what labels may differ in: either or both", {}),
+        ("--split", "TEXT", "what stands between the tags in a cell, such as ';'", {}),
+        ("--class-axis", "AXIS", "of nested lists of scores, if shapes allow two", _WHOLE),
+    ],
+    "weigh rows and set intervals": [
+        ("--weight", "COLUMN", "how much each row matters", {}),
+        ("--count", "COLUMN", "how many identical rows each row stands for", {}),
+        ("--cluster", "COLUMN", "an id that related rows share; none turns off the default", {}),
+        ("--time", "COLUMN", "each row's date or step; none turns off the default", {}),
+        ("--confidence", "SHARE", "level of the intervals (default 0.95)", _NUMBER),
+    ],
+    "read files": [
         ("--missing", "raise|drop|wrong", _MISSING, {}),
-        ("--truth-file", "FILE", "another file that holds the truth", {}),
-        ("--on", "COLUMN", "each case's id, which matches rows; repeatable; or none", _MANY),
+        ("--truth-file", "FILE", "another file that holds the truth, or the judgments", {}),
         ("--sheet", "NAME", "the sheet of a workbook, or the key of a JSON file's records", {}),
         ("--encoding", "NAME", "the encoding of a text file", {}),
-        ("--memory", "BYTES", "keep scores exactly up to this size (default 2 GiB)", {"type": int}),
+        ("--memory", "BYTES", "keep scores exactly up to this size (default 2 GiB)", _WHOLE),
+    ],
+    "print and save": [
+        ("--format", "", "what to print", _FORMATS),
+        ("--full", "", "list every class, slice and comparison", {"action": "store_true"}),
+        ("-o --output", "FILE", f"write {_ENDINGS}; repeatable", _MANY),
     ],
 }
-_RULES = "'f1>=0.8', no-regression, beats-baseline or 'roc_auc.low>=0.75'"
-_METRIC = "report only this, such as f2 or ks; repeatable, and the first leads"
-_EXPLORE = "search the other columns, alone and in pairs, for weak slices"
-_ENDINGS = ".html, .json, .md, .csv, .txt, .png, .svg or .tally"
 
 
 def _add_report_flags(parser: ArgumentParser) -> None:
     formats = "CSV or other text, Parquet, JSON, xlsx or .tally; - is standard input"
     parser.add_argument("files", nargs="+", metavar="FILE", help=formats)
-    for title, flags in _FLAGS.items():
-        group = parser.add_argument_group(title)
-        for name, metavar, text, settings in flags:
-            group.add_argument(name, metavar=metavar, help=text, **settings)
-    add = parser.add_argument_group("results").add_argument
-    add("--metric", metavar="NAME", dest="metrics", action="append", help=_METRIC)
-    add("--explore", action="store_true", default=None, help=_EXPLORE)
-    add("--mistakes", metavar="ROWS", type=int, help="list this many of the worst rows")
-    add("--confidence", metavar="SHARE", type=float, help="level of the intervals (default 0.95)")
-    add("--require", metavar="RULE", action="append", help=f"{_RULES}; repeatable")
-    add("--format", choices=("text", "json", "markdown"), default="text", help="what to print")
-    add("--full", action="store_true", help="list every class, slice and comparison")
-    add("-o", "--output", metavar="FILE", action="append", help=f"write {_ENDINGS}; repeatable")
+    for job, flags in _FLAGS.items():
+        group = parser.add_argument_group(job)
+        for names, metavar, text, settings in flags:
+            named = {"metavar": metavar} if metavar else {}
+            group.add_argument(*names.split(), help=text, **(settings | named))
 
 
 def _parsed(words: list[str]) -> dict[str, Any]:

@@ -27,6 +27,11 @@ class Finding(ABC):
     def message(self) -> str:
         """For the report's readers."""
 
+    @property
+    def metric(self) -> str | None:
+        """The one that shows what it claims, if one does."""
+        return None
+
     def covers(self, other: Finding) -> bool:
         """Whether another has the same cause, so that a reader can do without it."""
         return False
@@ -36,7 +41,7 @@ class Finding(ABC):
         return type(self), _without_sizes(list(vars(self).values()), model)
 
 
-Found = tuple[str | None, Finding]
+ModelFinding = tuple[str | None, Finding]
 """A finding after the name of its model, which one about the data lacks."""
 
 
@@ -48,9 +53,9 @@ def _without_sizes(value: object, model: str | None) -> Hashable:
     return None if value == model else value
 
 
-def by_cause(findings: Sequence[Found]) -> list[list[Found]]:
+def by_cause(findings: Sequence[ModelFinding]) -> list[list[ModelFinding]]:
     """Groups that say the same of several models, the most urgent first, less those covered."""
-    groups: dict[Hashable, list[Found]] = {}
+    groups: dict[Hashable, list[ModelFinding]] = {}
     for at, (model, finding) in enumerate(findings):
         # Of two that cover each other, the first stays.
         if not any(

@@ -143,6 +143,10 @@ class NoBetterThanBaseline(Finding):
     """What the model is still good for, if it beats its baseline on another metric."""
     explains: tuple[type[Finding], ...] = ()
 
+    @property
+    def metric(self) -> str:
+        return self.about.name
+
     def message(self) -> str:
         about, measure = self.about, self.measure
         ours, theirs = measured(about, measure.value), measured(about, measure.baseline)
