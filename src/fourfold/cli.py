@@ -111,7 +111,7 @@ def _add_report_flags(parser: ArgumentParser) -> None:
     for job, flags in _FLAGS.items():
         group = parser.add_argument_group(job)
         for names, metavar, text, settings in flags:
-            named = {"metavar": metavar} if metavar else {}
+            named: dict[str, Any] = {"metavar": metavar} if metavar else {}
             group.add_argument(*names.split(), help=text, **(settings | named))
 
 

@@ -28,8 +28,8 @@ class Finding(ABC):
         """For the report's readers."""
 
     @property
-    def metric(self) -> str | None:
-        """The one that shows what it claims, if one does."""
+    def shown_by(self) -> str | None:
+        """The metric that shows what it claims, if one does."""
         return None
 
     def covers(self, other: Finding) -> bool:

@@ -74,6 +74,11 @@ def at_threshold(threshold: float | None) -> str:
     return "" if threshold is None else f" at threshold {exact(threshold)}"
 
 
+def flagged_at(threshold: float | None) -> str:
+    """The sentence that says how predictions were made from scores."""
+    return "" if threshold is None else f"Flagged at score >= {exact(threshold)}."
+
+
 def exact(threshold: float) -> str:
     """Every digit of a threshold: a rounded one can flag other rows."""
     return repr(float(threshold)).removesuffix(".0")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fourfold import Evaluator, evaluate
+from fourfold import Evaluator, compare, evaluate
 
 ROWS = 600
 
@@ -147,3 +147,21 @@ def test_ids_appear_only_when_mistakes_are_asked_for(scored, tmp_path):
     plain = evaluate("y", **columns)
     assert listed(plain) == []
     assert "secret" not in str(plain.to_dict()) + str(plain)
+
+
+@pytest.mark.parametrize("layout", ["stacked", "files", "files and truth"])
+def test_each_run_gives_the_line_of_its_own_row(layout, tmp_path):
+    old = pd.DataFrame({"id": range(6), "y_true": list("abcabc"), "y_pred": list("bbcabc")})
+    new = old.assign(y_pred=list("aacabc"))[::-1]
+    options = {"on": "id", "mistakes": 5}
+    if layout == "stacked":
+        pd.concat([old.assign(arm="old"), new.assign(arm="new")]).to_csv(tmp_path / "both.csv")
+        report = evaluate(data=tmp_path / "both.csv", model="arm", **options)
+    else:
+        if "truth" in layout:
+            options["truth_file"] = tmp_path / "truth.csv"
+            old[["id", "y_true"]].sample(frac=1, random_state=0).to_csv(tmp_path / "truth.csv")
+        for name, run in ("old", old), ("new", new):
+            run.drop(columns=["y_true"] * ("truth" in layout)).to_csv(tmp_path / f"{name}.csv")
+        report = compare([tmp_path / "old.csv", tmp_path / "new.csv"], **options)
+    assert listed(report, "line") == ["line 2", "line 12" if layout == "stacked" else "line 6"]

@@ -196,7 +196,8 @@ def _slices(runs: Sequence[Results]) -> list[SliceSize]:
                 faults=earlier.faults + size.faults,
             )
         merged[size.slice] = size
-    return list(merged.values())
+    rows = [{size.slice: size.rows for size in run.slices} for run in runs]
+    return [s._replace(run_rows=tuple(run.get(k, 0) for run in rows)) for k, s in merged.items()]
 
 
 def _together(

@@ -12,7 +12,7 @@ import numpy as np
 
 from fourfold.assembly.mistakes import listed_mistakes
 from fourfold.errors import InputError, listed, option
-from fourfold.findings import Found, by_cause
+from fourfold.findings import ModelFinding, by_cause
 from fourfold.slices.examination import examine, trends
 from fourfold.slices.tables import SliceTable
 from fourfold.slices.weak_slices import NOT_EXPLORED, Exploration
@@ -78,7 +78,7 @@ class Assessed(NamedTuple):
     task: Task[Any]
     models: Sequence[ModelEvaluation]
     results: Results
-    findings: Sequence[Found]
+    findings: Sequence[ModelFinding]
     tables: Sequence[SliceTable] = ()
 
 
@@ -256,7 +256,7 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
             if name in first.beaten or lead(setting.metrics[name], first.measures[name]) == 0:
                 model.beaten = {*model.beaten, name}
     slices = examine(task, state, models, explored.spots)
-    findings: list[Found] = [(None, f) for look in task.data_findings for f in look(models)]
+    findings: list[ModelFinding] = [(None, f) for look in task.data_findings for f in look(models)]
     for model in models:
         findings += [(model.name, f) for look in task.findings for f in look(model)]
         findings += [(model.name, f) for f in slices.findings.get(model.name, ())]
@@ -359,23 +359,25 @@ def _may_have_changed(results: Results, tables: Sequence[SliceTable]) -> bool:
 def concluded(assessed: Assessed) -> Results:
     """With the opening, and the findings in words."""
     task, models, results, findings, tables = assessed
-    results = replace(results, deciding=deciding(results))
+    options, given = models[0].setting.options, {model.name for model in models if model.decides}
+    asked = [*(options.metrics or ()), *options.required]
+    results = replace(results, deciding=deciding(results), given=given, asked=asked)
     sliced = results.slice_differences
     results = replace(
         results,
         against_best=list(_against_best(results, models)),
         slice_differences=sliced if _may_have_changed(results, tables) else (),
     )
-    given = {model.name for model in models if model.decides}
     return replace(
-        opened(results, given, task.in_practice(models[0])),
+        opened(results, task.in_practice(models[0])),
         slice_differences=sliced,
         setup=list(dict.fromkeys(results.setup)),
         footer="" if any(finding.advises for _, finding in findings) else results.advice,
         findings=[Remark(finding.code, model, finding.message()) for model, finding in findings],
         highlights=[
-            Highlight(group[0][1].code, tuple(m for m, _ in group if m), group[0][1].message())
+            Highlight(first.code, tuple(m for m, _ in group if m), first.message(), first.shown_by)
             for group in by_cause(findings)
+            for _, first in group[:1]
         ],
     )
 

@@ -33,6 +33,7 @@ from fourfold.inputs.shapes import flattened
 from fourfold.kernels.arrays import Array, on_device, to_host
 from fourfold.rows.batch import COUNT, GROUP, SERIES, TRUTH, Given, Origin, Part, Role, by_name
 from fourfold.sources.memory import MemorySource
+from fourfold.sources.pairing import Paired
 from fourfold.sources.source import Batch, Source, Wanted
 from fourfold.tallies.setup import Layout, Options
 from fourfold.tallies.slice_key import Cut
@@ -102,11 +103,12 @@ def _id_at(ids: Any, item: Array | None, row: int) -> Label:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _line_at(batch: Batch, item: Array | None, row: int) -> str | None:
-    """Reports are shared, so of a file's path only the name is kept."""
-    match = _PLACE.search(batch.where(row if item is None else int(item[row])))
-    path, place = match.groups() if match else ("", "")
-    return f"{place} of {os.path.basename(path)}" if batch.files and match else place or None
+def _lines_at(batch: Batch, item: Array | None, runs: int, row: int) -> Sequence[str]:
+    """A row's line in each run. Reports are shared, so of a file's path only the name is kept."""
+    places = _PLACE.findall(batch.where(row if item is None else int(item[row])))
+    lines = [f"{at} of {os.path.basename(path)}" if batch.files else at for path, at in places]
+    # The line of a run's truth follows its own, if the truth has a file.
+    return lines[:: len(lines) // runs] if lines and len(lines) % runs == 0 else ()
 
 
 @dataclass(frozen=True)
@@ -123,13 +125,16 @@ class Loader:
         self, roles: Roles, work: Callable[[Iterable[Loaded]], R], merge: Callable[[Sequence[R]], R]
     ) -> R:
         """One pass: `work` on each partition's batches, and `merge` on the results."""
-        source, from_files = self.source, bool(self.source and self.source.paths)
+        source = self.source
+        runs = bool(source and source.paths) * (
+            len(source.runs) if isinstance(source, Paired) else 1
+        )
         distributed = bool(source and source.distributed)
         if distributed and not all(
             given.columns or given.derived for given in roles.given.values()
         ):
             raise InputError("With a Dask or Spark frame, every column must be one of its own.")
-        job = _Pass(roles, self.options, self.earlier, self.first_item, from_files, not distributed)
+        job = _Pass(roles, self.options, self.earlier, self.first_item, runs, not distributed)
         if source is None or not (wanted := job.wanted()).names:
             return job.run(work, [Batch({}, "row {:,}".format)])
         if (group := roles.given.get(GROUP)) and (group.columns or group.derived):
@@ -144,7 +149,8 @@ class _Pass(NamedTuple):
     options: Options
     earlier: Layout | None
     first_item: int | None
-    from_files: bool
+    runs_in_files: int
+    """How many runs lie side by side, each on lines of its own. 0 if there are no files."""
     in_order: bool
 
     def run(self, work: Callable[[Iterable[Loaded]], R], batches: Iterable[Batch]) -> R:
@@ -181,7 +187,7 @@ class _Pass(NamedTuple):
                 loaded = loaded._replace(ignored=batch.ignored, dropped=batch.dropped)
             loaded = self._with_origin(batch, loaded)
             if self.options.task == "entities":
-                files = [size for _, size in batch.files] or [rows] * self.from_files
+                files = [size for _, size in batch.files] or [rows] * bool(self.runs_in_files)
                 loaded = in_sentences(loaded, files, context)
             loaded = self._without_ignored(loaded)
             yield self.roles.backtest(loaded) if self.roles.backtest else loaded
@@ -214,8 +220,8 @@ class _Pass(NamedTuple):
             ids = batch.columns[self.roles.case_id]
             ids = ids if self.first_item is None else deepcopy(ids)  # a stream may reuse its arrays
             origin = origin._replace(id=partial(_id_at, ids, loaded.item))
-        if self.from_files:
-            origin = origin._replace(line=partial(_line_at, batch, loaded.item))
+        if runs := self.runs_in_files:
+            origin = origin._replace(lines=partial(_lines_at, batch, loaded.item, runs))
         return loaded._replace(origin=origin)
 
     def _check_sorting(self, columns: Mapping[Role, AnyColumn]) -> None:

@@ -136,7 +136,7 @@ def in_sentences(batch: Loaded, files: Sequence[int], context: Context) -> Loade
                 read=batch.items,
                 positions=item,
                 id=lambda row: tokens.id(int(item.searchsorted(row))),
-                line=lambda row: tokens.line(int(item.searchsorted(row))),
+                lines=lambda row: tokens.lines(int(item.searchsorted(row))),
             )
     elif GROUP in batch.columns:
         with rows_named(batch.where):

@@ -152,8 +152,8 @@ class Origin(NamedTuple):
     positions: Array
     """Where among those each remaining row was."""
     id: Callable[[int], Label] = nothing
-    line: Callable[[int], str | None] = nothing
-    """These two take a position."""
+    lines: Callable[[int], Sequence[str] | None] = nothing
+    """These two take a position. Runs that lie side by side have a line each."""
     ordered: bool = True
     """Whether batches will be merged in their order, so that rows can be numbered."""
 
@@ -170,7 +170,7 @@ class Origin(NamedTuple):
             starts[-1],
             np.concatenate([p.positions + start for p, start in zip(parts, starts, strict=False)]),
             lambda row: inside(row)[0].id(inside(row)[1]),
-            lambda row: inside(row)[0].line(inside(row)[1]),
+            lambda row: inside(row)[0].lines(inside(row)[1]),
         )
 
 

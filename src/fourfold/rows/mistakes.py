@@ -150,8 +150,9 @@ def _highest(severity: Array, rows: Array, limit: int) -> Array:
 
 
 def _worst_of(
-    errors: RowErrors, first: RowErrors, origin: Origin, limit: int
+    models: Sequence[RowErrors], model: int, origin: Origin, limit: int
 ) -> Iterator[WorstRow]:
+    errors, first = models[model], models[0]
     severity, before = errors.sureness, None
     if errors.size is None:
         assert severity is not None
@@ -171,7 +172,7 @@ def _worst_of(
                 float(severity[row]),
                 side,
                 at if origin.ordered else None,
-                origin.line(at),
+                lines[min(model, len(lines) - 1)] if (lines := origin.lines(at)) else None,
                 origin.id(at),
                 errors.truth(row),
                 errors.pred(row),
@@ -183,5 +184,5 @@ def _worst_of(
 
 def worst_rows(models: Sequence[RowErrors], origin: Origin, limit: int) -> WorstRows:
     """The first model's worst rows, and for each later one those that it made worse."""
-    worst = (tuple(_worst_of(errors, models[0], origin, limit)) for errors in models)
+    worst = (tuple(_worst_of(models, model, origin, limit)) for model in range(len(models)))
     return WorstRows(origin.read, tuple(worst))

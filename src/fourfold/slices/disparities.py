@@ -127,6 +127,10 @@ class NoLead(SliceFinding):
     limits: Sequence[float]
     elsewhere: float
 
+    @property
+    def shown_by(self) -> str:
+        return self.about.name
+
     def claim(self) -> str:
         value, low, high, rest = (measured(self.about, x) for x in (*self.limits, self.elsewhere))
         return (
@@ -242,6 +246,10 @@ class RateGap(SliceFinding):
     other: SliceSize
     other_value: float
 
+    @property
+    def shown_by(self) -> str:
+        return "recall" if self.rate == "miss rate" else "false_alarm_rate"
+
     def claim(self) -> str:
         return (
             f"the {self.rate} is {percent(self.value)}, against {percent(self.other_value)} where "
@@ -270,14 +278,14 @@ def rate_gap(tables: Sequence[SliceTable], evaluation: ModelEvaluation) -> Itera
 
 @dataclass(frozen=True)
 class LargestErrors(SliceFinding):
-    code = "largest-errors"
+    code, shown_by = "largest-errors", "mae"
     mae: float
     overall: float
 
     def claim(self) -> str:
         return (
             f"the errors are largest: the MAE is {number(self.mae)}, against "
-            f"{number(self.overall)} on all rows. That is in line with the values there"
+            f"{number(self.overall)} on all rows, in line with the values there"
         )
 
 

@@ -32,7 +32,7 @@ ErrorName = Literal["errors", "misses", "tags", "failures"]
 _ALL_ERRORS = {"errors": "mistakes", "misses": "the error", "tags": "wrong labels"}
 
 _NAMED = 3
-_OF_LEVEL = ("total", "confidence", "bias")
+OF_LEVEL = ("total", "confidence", "bias")
 """The faults that need not show in a slice's errors."""
 _MEASURED: dict[Fault, str] = {
     "ranking": "roc_auc",
@@ -43,7 +43,7 @@ _MEASURED: dict[Fault, str] = {
 
 
 _area, _short = "{:.3f}".format, partial(number, digits=3)
-_FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
+FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
     "errors": (
         percent,
         "errors {value}, like rows {expected}",
@@ -67,7 +67,7 @@ _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
     ),
     "total": (
         percent,
-        "share{of} {value}, expected {expected}",
+        "scores too {side}: share{of} {value}, expected {expected}",
         "the scores{of} are too {side}: the share of {whom} is {value}, though they lead one to "
         "expect {expected}",
     ),
@@ -120,7 +120,7 @@ _FAULTS: dict[Fault, tuple[Callable[[float], str], str, str]] = {
 
 
 def _filled(weakness: Weakness, sentence: bool) -> str:
-    write, *forms = _FAULTS[weakness.fault]
+    write, *forms = FAULTS[weakness.fault]
     label = None if weakness.label is None else shown(weakness.label, 60 if sentence else 20)
     return forms[sentence].format(
         value=write(weakness.value),
@@ -180,7 +180,7 @@ class WeakSlice(SliceFinding):
     def claim(self) -> str:
         text = _filled(self.weakness, True)
         rows, errors, name = self.shares or (0.0, 0.0, "errors")
-        if errors > rows and self.weakness.fault not in _OF_LEVEL:
+        if errors > rows and self.weakness.fault not in OF_LEVEL:
             whole = _ALL_ERRORS.get(name, name)
             text += f". These {percent(rows)} of rows hold {percent(errors)} of all {whole}"
         return text
@@ -188,7 +188,7 @@ class WeakSlice(SliceFinding):
     def covers(self, other: Finding) -> bool:
         """More errors in a slice also show in its rates, and in its lead over guessing."""
         same = isinstance(other, SliceFinding) and other.size.slice == self.size.slice
-        return same and other.urgency < 0 and self.weakness.fault not in _OF_LEVEL
+        return same and other.urgency < 0 and self.weakness.fault not in OF_LEVEL
 
 
 class ModelTests(NamedTuple):

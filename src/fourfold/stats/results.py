@@ -269,6 +269,8 @@ class SliceSize(NamedTuple):
     """Whether a search found it, and nobody asked for it."""
     mistakes: float | None = None
     """Of one that was found: its share of all mistakes."""
+    run_rows: tuple[int, ...] | None = None
+    """Where each run has rows of its own: how many of each are here."""
 
 
 Aspect = Literal[
@@ -314,6 +316,8 @@ class Highlight(NamedTuple):
     models: tuple[str, ...]
     """Empty for one about the data. The numbers are the first model's."""
     message: str
+    metric: str | None = None
+    """The one that shows what it claims."""
 
 
 class Mistake(NamedTuple):
@@ -478,6 +482,10 @@ class Results:
     """The one metric that carries the conclusion: the cost if there is one, or a guarded one."""
     advised: Mapping[str, Threshold] = field(default_factory=dict)
     """Per model, the threshold to use. One that has none is to be used as it stands, if at all."""
+    given: Collection[str] = ()
+    """The models whose decisions the caller gave, as predictions or by a threshold."""
+    asked: Collection[str] = ()
+    """The metrics that the caller chose, or named in a rule."""
     against_best: Sequence[Difference] = ()
     """On the deciding metric, each other model minus the best, from the runner-up down.
 

@@ -46,7 +46,7 @@ from fourfold.tallies.setup import Layout, ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
 from fourfold.tasks.task import DataFindings, Task
 from fourfold.verdicts import findings, suspicions
-from fourfold.wording import exact, some
+from fourfold.wording import flagged_at, some
 
 DEFAULT_THRESHOLD = 0.5
 QUOTE_RANKING = "Quote ROC AUC: without a threshold, only the order of the scores can be judged."
@@ -189,8 +189,8 @@ class Classification(Task[ClassifierEvaluation]):
         pairs = list(zip(setting.layout.models, setting.outputs, strict=True))
         for model, output in pairs:
             if output.threshold is not None:
-                instead = ", in place of the given predictions" * bool(model.pred)
-                yield f"Flagged at score >= {exact(output.threshold)}{instead}."
+                yield flagged_at(output.threshold)
+                yield from ["The given predictions are not used."] * bool(model.pred)
         raw = [
             (m.score, out.offers)
             for m, out in pairs

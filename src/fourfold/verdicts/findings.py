@@ -144,7 +144,7 @@ class NoBetterThanBaseline(Finding):
     explains: tuple[type[Finding], ...] = ()
 
     @property
-    def metric(self) -> str:
+    def shown_by(self) -> str:
         return self.about.name
 
     def message(self) -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -70,10 +70,11 @@ def _cannot_tell(results: Results, what: str, needed: int | None) -> str:
 
 
 class _Candidate:
-    """One model against doing without one. `given` says whether its decisions were given."""
+    """One model against doing without one."""
 
-    def __init__(self, results: Results, name: str, called: str, given: bool) -> None:
-        self.results, self.name, self.called, self.given = results, name, called, given
+    def __init__(self, results: Results, name: str, called: str) -> None:
+        self.results, self.name, self.called = results, name, called
+        self.given = name in results.given
         self.about, self.threshold = results.about[results.deciding], results.model(name).threshold
         self.points = {point.rule: point for point in results.thresholds if point.model == name}
         self.targets = [self.points[aim] for aim in ("precision", "recall") if aim in self.points]
@@ -500,18 +501,15 @@ def _compared(results: Results, models: Sequence[_Candidate]) -> tuple[_Advice, 
     return advice, [*figures, *(advice.duel.figures() if advice.duel else ())]
 
 
-def opened(results: Results, given: Collection[str], practice: str | None) -> Results:
-    """With the opening. `given` names the models whose decisions were given.
-
-    `practice` says what the first model does as it stands, in the reader's own terms.
-    """
+def opened(results: Results, practice: str | None) -> Results:
+    """With the opening. `practice` says in plain terms what the first model does as it stands."""
     names, about = [model.name for model in results.models], results.about[results.deciding]
     if not all(results.find(name, about.name) for name in names):
         answer = "Give each model predictions, or each scores: as it is, they cannot be compared."
         return replace(results, answer=answer, conclusion=answer)
     alone, figures = len(names) == 1, list[str]()
     called = ["the model"] if alone else shortened([shown(name, sys.maxsize) for name in names], 32)
-    models = [_Candidate(results, n, c, n in given) for n, c in zip(names, called, strict=True)]
+    models = [_Candidate(results, n, c) for n, c in zip(names, called, strict=True)]
     models.sort(key=lambda m: (m.measure.value is None, badness(about, m.measure.value or 0)))
     best, movable = models[0], models * (alone or not any(model.usable for model in models))
     advice = next((_Advice(step, m, None, [m.name]) for m in movable if (step := m.move())), None)
