@@ -25,7 +25,9 @@ def tags():
     names = np.array(["O", *(f"{prefix}-{name}" for name in TYPES for prefix in "BI")], object)
     begins = (random.random(TOKENS) < 0.14) * (1 + 2 * random.integers(len(TYPES), size=TOKENS))
     before = np.roll(begins, 1)
-    truth = np.where((begins == 0) & (before > 0) & (random.random(TOKENS) < 0.5), before + 1, begins)
+    truth = np.where(
+        (begins == 0) & (before > 0) & (random.random(TOKENS) < 0.5), before + 1, begins
+    )
     pred = np.where(random.random(TOKENS) < 0.03, random.integers(len(names), size=TOKENS), truth)
     cuts = np.flatnonzero(random.random(TOKENS) < 0.05)
     return [[part.tolist() for part in np.split(names[codes], cuts)] for codes in (truth, pred)]

@@ -95,6 +95,7 @@ REFERENCES = {
         "kappa": likeliest(sk.cohen_kappa_score),
         "quadratic_kappa": likeliest(sk.cohen_kappa_score, weights="quadratic"),
         "log_loss": sk.log_loss,
+        "perplexity": lambda *a, **k: np.exp(sk.log_loss(*a, **k)),
         "top_k_accuracy": sk.top_k_accuracy_score,
         "top_3_accuracy": given(sk.top_k_accuracy_score, k=3),
     },

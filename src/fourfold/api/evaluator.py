@@ -19,8 +19,6 @@ from fourfold.api.options import (
 from fourfold.api.report import Report
 from fourfold.assembly.runs import assemble_runs
 from fourfold.assembly.single import assemble
-from fourfold.columns.classes import column_classes
-from fourfold.columns.coded import Label, sorted_labels
 from fourfold.errors import InputError, listed, option
 from fourfold.formulas.catalogue import find
 from fourfold.inputs.accumulator import Accumulator, is_bare, merged
@@ -39,7 +37,6 @@ from fourfold.inputs.request import (
 from fourfold.slices.weak_slices import NOT_EXPLORED
 from fourfold.tallies.setup import CostMatrix, Options
 from fourfold.tallies.state import State
-from fourfold.tasks import TASKS
 from fourfold.verdicts.rules import Rule, Rules, named_metrics, parse_rules
 
 STATE_SUFFIX = ".tally"
@@ -65,24 +62,6 @@ def _requiring(options: Options, rules: Sequence[Rule]) -> Options:
     return replace(
         options, required=tuple(dict.fromkeys([*options.required, *named_metrics(rules)]))
     )
-
-
-def _with_logit_classes(state: State) -> State:
-    """Logits declare their classes, so one that is only predicted is a class, and not a slip."""
-    layout, options = state.layout, state.options
-    if not layout or state.is_empty or options.labels or not TASKS[options.task].is_single_label:
-        return state
-    true, predicted = set[Label](), set[int]()
-    for model, cells in zip(layout.models, state.whole.cells, strict=True):
-        if cells and model.logits and len(layout.classes) > 2:
-            true = set(cells.axes["truth"].labels)
-            predicted.update([] if model.pred else map(int, map(str, cells.axes["pred"].labels)))
-    channels = column_classes(layout.classes, list(true))
-    extra = {channels[at] for at in predicted}.difference(true, options.ignore)
-    if not extra or layout.order or len(set(map(type, true | extra))) > 1:
-        return state
-    options = replace(options, labels=tuple(sorted_labels(true | extra)))
-    return replace(state, options=options, layout=replace(layout, named=True))
 
 
 class Evaluator:
@@ -196,7 +175,7 @@ class Evaluator:
         return Report(assemble(state, self._explored), rules, list(self._inputs))
 
     def _ready(self, choices: ReportChoices) -> State:
-        state = _with_logit_classes(self._accumulator.state())
+        state = self._accumulator.state()
         return replace(state, options=replace(state.options, **report_options(choices)))
 
     def _rules(self, more: Rules) -> list[Rule]:

@@ -47,6 +47,9 @@ def _detached(tensor: Any) -> Any:
     """A PyTorch tensor without gradients, in a float that NumPy also has."""
     odd = tensor.is_floating_point() and tensor.element_size() < 4
     odd = odd and tensor.dtype != sys.modules["torch"].float16
+    if odd and tensor.is_cpu:  # NumPy asks for huge pages, which are several times quicker to fill
+        wide = sys.modules["torch"].from_numpy(np.empty(tensor.shape, np.float32))
+        return wide.copy_(tensor.detach())
     return tensor.detach().float() if odd else tensor.detach()
 
 

@@ -106,6 +106,7 @@ _SPELLINGS = {
     "gini": "gini_coefficient",
     "ks": "ks_statistic",
     "log_loss": "logloss cross_entropy",
+    "perplexity": "ppl",
     "brier": "brier_score_loss",
     "ece": "expected_calibration_error calibration_error",
     "mae": "mean_absolute_error",

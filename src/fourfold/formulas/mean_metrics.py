@@ -52,6 +52,23 @@ def log_loss(means: Means) -> Number:
 
 
 @metric(
+    title="Perplexity",
+    needs=("probabilities", "one label"),
+    best="low",
+    bounds=(1.0, math.inf),
+    loss=terms.LOG_LOSS,
+    baseline=lambda means: np.exp(_entropy(means)),
+    formula="exp(log loss)",
+    use="A language model predicts the next token.",
+    misleads="It compares only between models with one tokenizer, on the same text.",
+)
+def perplexity(means: Means) -> Number:
+    """Among how many equally likely answers the model is, in effect, choosing."""
+    choices: Number = np.exp(means["log loss"])
+    return choices
+
+
+@metric(
     title="Brier score",
     needs=("probabilities",),
     best="low",

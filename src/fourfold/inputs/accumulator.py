@@ -60,7 +60,7 @@ def _check_labels(
     name, total = role.owner or layout.truth, len(old) + len(new)
     if role.part == "by" and total > MOST_SLICES:
         raise too_many_slices(name, layout)
-    if total > MOST_LABELS:
+    if total > max(MOST_LABELS, len(layout.classes)):
         raise InputError(
             f"{name} has over {MOST_LABELS:,} different values, the limit for labels. If it is "
             f"an id, name another column; for quantities, pass {option('task', 'regression')}."
@@ -103,7 +103,6 @@ class _Range(NamedTuple):
 
 
 def _copied(values: Array) -> Array:
-    """Logits on a device need no copy, as only what is worked out from them is kept."""
     return values if is_tensor(values) else values.copy()
 
 
@@ -216,7 +215,7 @@ class Accumulator:
             if streaming:  # metrics of counts are not worked out before the report
                 self._try_metrics(rows.columns, "counts")
             self.state()
-            return self._tally(rows.moved(_copied, rows.rows) if streaming else rows, batch.origin)
+            return self._tally(self._detached(rows) if streaming else rows, batch.origin)
         self._try_metrics(rows.columns)
         backlog, labels = (
             _Backlog(roles, batch),
@@ -231,6 +230,13 @@ class Accumulator:
                 )
         copy = batch._replace(columns=moved(batch.columns, _copied), where=str, item=None)
         return self._wait(backlog, [copy])
+
+    def _detached(self, rows: Checked) -> Checked:
+        """Copies, but not of logits for each class: only what is worked out from them is kept."""
+        single = TASKS[self.options.task].is_single_label
+        spared = [Role("score", m.name) for m in rows.models if single and m.logits and m.matrix]
+        copies = moved({role: c for role, c in rows.columns.items() if role not in spared}, _copied)
+        return replace(rows, columns={**rows.columns, **copies})
 
     def _try_metrics(self, columns: Mapping[Role, Column], tally: str = "") -> bool:
         """Some refuse rows, which must come to light before those wait. False if none can tell."""

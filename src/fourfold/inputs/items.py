@@ -53,7 +53,7 @@ def _refuse_next_tokens(rows: Loaded, item: Array, context: Context) -> None:
             or role.part not in ("pred", "score")[output.ndim - 1 :]
         ):
             continue
-        answers = output[at] if output.ndim == 1 else output[at].argmax(axis=1)
+        answers = output[at] if output.ndim == 1 else np.array([output[row].argmax() for row in at])
         following, same = (np.sum(answers == truth[at + step]) for step in (1, 0))
         expected = np.sum(answers[:, None] == truth[at + 1]) / max(len(at), 1)
         if following > 2 * max(same, expected) + 10:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import length_hint
 from typing import cast
 
 import numpy as np
@@ -39,8 +40,9 @@ def _tokens(batch: Loaded, lists: Mapping[Role, Coded], sizes: Array, context: C
     for role, column in batch.columns.items():
         if role in lists:
             tokens: list[Label] = []
-            for sentence, size in zip(lists[role].tolist(), sizes.tolist(), strict=True):
-                tokens += cast("list[Label]", sentence) or [None] * size
+            sentences = cast("list[list[Label]]", lists[role].tolist())
+            for sentence, size in zip(sentences, sizes.tolist(), strict=True):
+                tokens += sentence or [None] * size
             rows[role] = tidied(read(tokens, context.name(role)), context.options.normalize)
         elif isinstance(column, np.ndarray) and column.ndim > 1:
             rows[role] = _unpadded(column, sizes, batch, context.name(role))
@@ -69,8 +71,8 @@ def with_lists_read(batch: Loaded, lead: Role, context: Context) -> Loaded:
     if not any(map(holds_lists, labels.values())):
         return batch
     lists = {role: as_lists(column, context.name(role)) for role, column in labels.items()}
-    sizes = {r: np.array([len(x) for x in lists_in(c)])[c.codes] for r, c in lists.items()}
-    is_set = any(isinstance(x, frozenset) for c in lists.values() for x in c.labels)
+    sizes = {r: np.fromiter(map(length_hint, c.labels), int)[c.codes] for r, c in lists.items()}
+    is_set = any(frozenset in set(map(type, c.labels)) for c in lists.values())
     plain = not holds_lists(labels[lead]) and len(labels[lead].shape) == 1
     are_sentences = context.options.task == "entities"
     if not (is_set or are_sentences) and all(

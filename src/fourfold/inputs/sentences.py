@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from secrets import randbits
+from typing import cast
 
 import numpy as np
 
 from fourfold.columns.classes import PADDING, coded, labels_of, tidied
-from fourfold.columns.coded import Coded
+from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column
 from fourfold.columns.entity_tags import look_like_tags
 from fourfold.columns.id_keys import id_keys
@@ -22,7 +23,7 @@ from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.guessing import first_rows
 from fourfold.inputs.items import Context
 from fourfold.kernels.arrays import Array
-from fourfold.rows.batch import CLUSTER, GROUP, TRUTH, Given
+from fourfold.rows.batch import CLUSTER, GROUP, TRUTH, Given, Role
 from fourfold.sources.distributed import DistributedSource
 from fourfold.sources.source import Source
 from fourfold.tallies.clusters import hashed
@@ -94,10 +95,24 @@ def _with_sentence_ids(roles: Roles) -> Roles:
     return replace(roles, given=given, case_id=case_id, notes=(*roles.notes, note))
 
 
+def _unhashed(role: Role, given: Given) -> Given:
+    """Lists of tags as they stand. Finding those that are equal takes longer than the report."""
+    lists = given.value
+    if role.part in ("truth", "pred") and isinstance(lists, list) and {*map(type, lists)} == {list}:
+        first = next(filter(None, lists), [None])[0]
+        if isinstance(first, str):
+            labels = cast("list[Label]", [*map(tuple, lists[:2]), *lists[2:]])
+            return given._replace(value=Coded(np.arange(len(lists)), labels))
+    return given
+
+
 def as_sentences(source: Source | None, roles: Roles) -> tuple[Source | None, Roles]:
     """So that the tokens of each sentence come in one batch, and in their order."""
     truth = roles.given[TRUTH]
-    if source and truth.columns:
+    roles = replace(roles, given={role: _unhashed(role, g) for role, g in roles.given.items()})
+    if isinstance(truth.value, Coded):  # these roles have been here before
+        by_token = False
+    elif source and truth.columns:
         by_token = bool(first_rows(source, truth.columns))
     else:
         by_token = getattr(truth.value, "ndim", 1) == 1 and rows_of_lists(truth.value) is None
@@ -117,10 +132,11 @@ def as_sentences(source: Source | None, roles: Roles) -> tuple[Source | None, Ro
 def _keys(ids: Column, files: Sequence[int]) -> Array:
     """A number for each sentence. A file whose ids start at 0 or 1 has sentences of its own."""
     keys, start = np.zeros(len(ids), np.uint64), 0
-    for part in [ids] if len(ids.shape) == 1 else [ids[:, at] for at in range(ids.shape[1])]:
+    parts = [ids] if len(ids.shape) == 1 else [ids[:, at] for at in range(ids.shape[1])]
+    for part in parts:
         keys = hashed(keys + id_keys(part, "").view(np.uint64))
     for rows in files:
-        if len(ids.shape) == 1 and rows and str(ids[start : start + 1].tolist()[0]) in ("0", "1"):
+        if rows and str(parts[0][start : start + 1].tolist()[0]) in ("0", "1"):
             keys[start:] += np.uint64(randbits(64))
         start += rows
     return np.asarray(keys >> np.uint64(8))

@@ -179,6 +179,9 @@ def _matched(
 
 
 def _true_columns(truth: Coded, classes: Sequence[Any], name: str) -> Array:
+    dtype, numbers = np.uint8 if len(classes) < 256 else np.int32, range(len(classes))
+    if all(type(x) is int and x in numbers and classes[x] == x for x in truth.labels):
+        return np.array(truth.labels, dtype).take(truth.codes)  # with no look at a whole vocabulary
     columns = naming.column_classes(classes, truth.used())
     known = set(columns)
     remedy = (
@@ -186,7 +189,7 @@ def _true_columns(truth: Coded, classes: Sequence[Any], name: str) -> Array:
         f"{option('labels')} in their order. If they are models, pass each on its own."
     )
     refuse_labels(truth, lambda label: label not in known, name, "a class with no score", remedy)
-    return positions(truth, columns).astype(np.uint8 if len(columns) < 256 else np.int32)
+    return positions(truth, columns).astype(dtype)
 
 
 def as_probabilities(batch: Offered) -> Offered:

@@ -219,7 +219,8 @@ class ClassifierEvaluation(ModelEvaluation):
 
     @property
     def jackknife(self) -> Jackknife | None:
-        return self.tallied.jackknife
+        of_means = self.tallied.cells.clusters is None and self.rows.summary.sums[self.model]
+        return (self.averaged if of_means else self.tallied).jackknife
 
     def flips(self, first: Self) -> tuple[Number, Number] | None:
         return self.tallied.flips(first.tallied) if self.labelled and first.labelled else None

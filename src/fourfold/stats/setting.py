@@ -52,7 +52,7 @@ def _rows_per_cluster(state: State) -> float:
     """The size of the cluster that a typical row is in, read from how unequal hashed blocks are."""
     assert state.codebook
     whole, ids = state.whole, len(state.codebook.ids)
-    if cells := whole.cells[0]:
+    if (cells := whole.cells[0]) and cells.clusters is not None:
         codes, mass, square = cells.clusters, cells.mass, cells.square.sum()
     else:
         assert whole.sums[0] and whole.sums[0].clusters

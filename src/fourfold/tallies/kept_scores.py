@@ -14,6 +14,7 @@ import numpy as np
 
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
+from fourfold.kernels.score_rows import MOST_CLASSES
 from fourfold.kernels.segments import offsets_of, rows_in
 from fourfold.tallies.extras import Recoding
 from fourfold.tallies.runs import Run
@@ -25,6 +26,7 @@ FEWEST_SAMPLED, MOST_SAMPLED = 20, 1 << 17  # rows
 _SAMPLE_SHARE = 0.3
 _PART_BYTES = 1024  # the objects around one batch's arrays, or their entry in a file
 _REDUCED_AT_ONCE = 1 << 26  # bytes of rows; bounds the working memory of a reduction
+_COLUMN_BYTES = 1 << 16  # or so many for each column, whose sketch every piece must go through
 
 
 @dataclass(frozen=True)
@@ -205,22 +207,30 @@ class KeptScores:
             sizes[at] += digest.nbytes
         return sizes
 
-    def _pieces(self) -> Iterator[ScoredRows]:
+    def _pieces(self, most: int) -> Iterator[ScoredRows]:
         waiting, size = list[ScoredRows](), 0
         for rows in (chunk.rows for chunk in self.chunks):
-            step = max(1, len(rows) * _REDUCED_AT_ONCE // rows.nbytes)
+            step = max(1, len(rows) * most // rows.nbytes)
             for start in range(0, len(rows), step):
                 waiting.append(rows[start : start + step])
-                if (size := size + waiting[-1].nbytes) >= _REDUCED_AT_ONCE // 2:
+                if (size := size + waiting[-1].nbytes) >= most // 2:
                     yield ScoredRows.join(waiting)
                     waiting, size = [], 0
         if waiting:
             yield ScoredRows.join(waiting)
 
     def digested(self, room: int) -> Digest | None:
-        """All of one slice in at most `room` bytes, if that is enough."""
+        """All of one slice in at most `room` bytes, if that is enough.
+
+        A vocabulary has too many columns to be sketched in good time, so it gives None too.
+        """
+        scores = (score for chunk in self.chunks[:1] for score in chunk.rows.scores)
+        widths = [score[0].size for score in scores if score is not None]
+        if max(widths, default=0) > MOST_CLASSES:
+            return None
+        pieces = self._pieces(max(_REDUCED_AT_ONCE, _COLUMN_BYTES * max(widths, default=0)))
         digests, digest = [digest for _, digest in self.digests], None
-        for rows in () if self.abandoned else self._pieces() if self.chunks else [None]:
+        for rows in () if self.abandoned else pieces if self.chunks else [None]:
             if (digest := Digest.of(digests, rows, room)) is None:
                 break
             digests = [digest]

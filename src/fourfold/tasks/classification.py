@@ -21,7 +21,7 @@ from fourfold.formulas.label_metrics import per_class
 from fourfold.formulas.rowwise import Logits
 from fourfold.formulas.terms import tally_sums
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.score_rows import best_columns
+from fourfold.kernels.score_rows import MOST_CLASSES, best_columns
 from fourfold.rows import mistakes
 from fourfold.rows.batch import MARKERS, TARGET, TRUTH, Offered, Outputs, Role, by_name
 from fourfold.rows.checked import Checked
@@ -44,7 +44,7 @@ from fourfold.tallies.runs import expit
 from fourfold.tallies.scored_rows import ScoredRows
 from fourfold.tallies.setup import Layout, ModelColumns, Options
 from fourfold.tallies.state import State, Tallies
-from fourfold.tasks.task import DataFindings, Task
+from fourfold.tasks.task import DataFindings, Task, find_metric
 from fourfold.verdicts import findings, suspicions
 from fourfold.wording import flagged_at, some
 
@@ -92,6 +92,10 @@ class Classification(Task[ClassifierEvaluation]):
         """Logits in the form in which they are ranked."""
         return logits.scores
 
+    def has_vocabulary(self, layout: Layout) -> bool:
+        """Whether rows choose among so many classes that their scores are kept only if asked."""
+        return self.is_single_label and len(layout.classes) > MOST_CLASSES
+
     def _tallies(
         self,
         rows: Checked,
@@ -106,7 +110,8 @@ class Classification(Task[ClassifierEvaluation]):
         metrics, ranks = self.chosen(options, layout).values(), None
         searches = layout.cost or options.min_precision or options.min_recall
         ranked = any(metric.tally == "ranking" for metric in metrics)
-        ranked = ranked or bool(searches) or options.tests_slices(layout)
+        tested = options.tests_slices(layout) and not self.has_vocabulary(layout)
+        ranked = ranked or bool(searches) or tested
         logits = {
             at: Logits(target, score, keep=ranked)
             for at, score in enumerate(scores)
@@ -255,6 +260,24 @@ def given_answers(state: State) -> Iterator[tuple[str, Cells]]:
             yield str(model.pred), cells
 
 
+def with_logit_classes(state: State) -> State:
+    """Logits declare their classes, so one that is only predicted is a class, and not a slip."""
+    layout, options = state.columns, state.options
+    true, predicted = set[Label](), set[Label]()
+    for model, cells in zip(layout.models, state.whole.cells, strict=True):
+        if cells and model.logits and not model.pred and len(layout.classes) > 2:
+            true = set(cells.axes["truth"].labels)
+            predicted.update(cells.axes["pred"].labels)
+    if predicted <= {None}:
+        return state
+    columns = naming.column_classes(layout.classes, list(true))
+    extra = {columns[at] for at in predicted if isinstance(at, int)} - true - set(options.ignore)
+    if not extra or options.labels or layout.order or len(set(map(type, true | extra))) > 1:
+        return state
+    options = replace(options, labels=tuple(sorted_labels(true | extra)))
+    return replace(state, options=options, layout=replace(layout, named=True))
+
+
 class SingleLabel(Classification):
     """Each row belongs to one class."""
 
@@ -343,9 +366,29 @@ class SingleLabel(Classification):
             return log_odds(score)
         return np.asarray(logits.softmax.proba)
 
+    def names(self, options: Options, layout: Layout) -> Sequence[str]:
+        names = super().names(options, layout)
+        if options.metrics or not self.has_vocabulary(layout):
+            return names
+        usual = (n for n in names if (m := find_metric(n, options)) and m.tally != "ranking")
+        return ["perplexity", *usual, *options.required]
+
+    def _needs_no_answers(self, options: Options, layout: Layout) -> bool:
+        """Pairs of true and predicted tokens grow without end, so they are kept only if needed."""
+        return (
+            self.has_vocabulary(layout)
+            and not (layout.cost or any(model.pred for model in layout.models))
+            and all(metric.tally == "means" for metric in self.chosen(options, layout).values())
+        )
+
     def tally(self, rows: Checked, options: Options) -> Tallies:
-        answers = [self._answers(rows, model, options) for model in rows.models]
-        cells = cells_per_model(rows, rows.labels(TRUTH), answers)
+        if rows.layout and self._needs_no_answers(options, rows.layout):
+            axes = {"truth": rows.labels(TRUTH), "pred": Coded(np.zeros(rows.rows, "u1"), [None])}
+            sizes = Cells.build(axes, rows.extras._replace(cluster=None), rows.segmented.slices)
+            cells: Sequence[Cells] = [sizes] * len(rows.models)
+        else:
+            answers = [self._answers(rows, model, options) for model in rows.models]
+            cells = cells_per_model(rows, rows.labels(TRUTH), answers)
         return self._tallies(rows, options, cells, (None,) * len(cells))
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
@@ -390,7 +433,8 @@ class SingleLabel(Classification):
             seen = list(filter(set(seen).__contains__, layout.order))
         classes = seen if asked is None else _listed_classes(asked, seen)
         columns = naming.column_classes(layout.classes, list(dict.fromkeys([*classes, *seen])))
-        columns = columns if isinstance(seen[0], str) else [_numbered(name) for name in columns]
+        if not isinstance(seen[0], str) and str in set(map(type, columns)):
+            columns = list(map(_numbered, columns))
         if len(classes) == 1 and self.may_be_binary:
             classes = self._both_classes(classes[0], columns, state)
         # Classes that are absent leave no doubt, unless those present could be numbered from 1.
@@ -413,6 +457,7 @@ class SingleLabel(Classification):
         return settled
 
     def settle(self, state: State) -> tuple[Task[ClassifierEvaluation], Setting]:
+        state = with_logit_classes(state)
         return self, self.with_classes(state, self.classes(state))
 
     @abstractmethod

@@ -42,7 +42,7 @@ from fourfold.stats.setting import Setting
 from fourfold.tallies.cells import Cells
 from fourfold.tallies.extras import Extras, Segmented
 from fourfold.tallies.setup import Layout, ModelColumns, Options
-from fourfold.tallies.state import State, Tallies
+from fourfold.tallies.state import State
 from fourfold.tallies.worst_rows import WorstRows
 from fourfold.tasks.grouped import GroupedTask
 from fourfold.verdicts.findings import few_clusters, few_rows
@@ -113,24 +113,6 @@ def _marks(truth: Coded, pred: Coded, first_tokens: Array) -> Array:
 
 def _marked(rows: Checked, model: ModelColumns, name: str) -> Array:
     return np.asarray(rows.numbers(Role("derived", model.name)) & _BITS[name] > 0)
-
-
-def _by_type(rows: Checked, offsets: Array, model: ModelColumns, units: Segmented) -> Cells:
-    """How many sentences have each combination of `_COUNTS`, for each type of entity."""
-    marks = rows.numbers(Role("derived", model.name))
-    # The first token also comes without marks, so that there is a cell even if no entity is.
-    true, claims = (np.flatnonzero(_marked(rows, model, n)) for n in ("actual", "predicted"))
-    types = _types(rows.labels(TRUTH)[true], rows.labels(Role("pred", model.name))[claims])
-    of_claims = _BITS["predicted"] | _BITS["invented"]
-    marks = np.concatenate([marks[true] & ~of_claims, marks[claims] & of_claims, [0]])
-    types, width = join([types, Coded(np.zeros(1, int), [None])]), len(types.labels) + 1
-    sentence = slice_codes(offsets)[np.concatenate([true, claims, [0]])].astype(np.int64)
-    pairs, pair = dense_index(sentence * width + types.codes, len(offsets) * width)
-    axes = {"type": Coded(pairs % width, types.labels)}
-    for name in _COUNTS:
-        counts = np.bincount(pair[marks & _BITS[name] > 0], minlength=len(pairs))
-        axes[name] = Coded(counts, range(counts.max() + 1))
-    return Cells.build(axes, units.extras(pairs // width), None)
 
 
 def _of_types(model: ModelEvaluation) -> Iterator[EntityCounts | Measure]:
@@ -214,13 +196,24 @@ class Entities(GroupedTask):
         counts = {n: np.add.reduceat(v, offsets[:-1], dtype=np.int32) for n, v in marks.items()}
         return {n: 1.0 * v for n, v in (counts | {"tokens": np.diff(offsets)}).items()}
 
-    def tally(self, rows: Checked, options: Options) -> Tallies:
-        tallies = super().tally(rows, options)
-        if rows.offsets is not None:
-            return tallies
-        rows, groups, units = grouped(rows)
-        cells = [_by_type(rows, groups.offsets, model, units) for model in rows.models]
-        return tallies._replace(outcomes=cells)
+    def outcomes(
+        self, rows: Checked, offsets: Array, model: ModelColumns, units: Segmented
+    ) -> Cells:
+        """How many sentences have each combination of `_COUNTS`, for each type of entity."""
+        marks = rows.numbers(Role("derived", model.name))
+        # The first token also comes without marks, so that there is a cell even if no entity is.
+        true, claims = (np.flatnonzero(_marked(rows, model, n)) for n in ("actual", "predicted"))
+        types = _types(rows.labels(TRUTH)[true], rows.labels(Role("pred", model.name))[claims])
+        of_claims = _BITS["predicted"] | _BITS["invented"]
+        marks = np.concatenate([marks[true] & ~of_claims, marks[claims] & of_claims, [0]])
+        types, width = join([types, Coded(np.zeros(1, int), [None])]), len(types.labels) + 1
+        sentence = slice_codes(offsets)[np.concatenate([true, claims, [0]])].astype(np.int64)
+        pairs, pair = dense_index(sentence * width + types.codes, len(offsets) * width)
+        axes = {"type": Coded(pairs % width, types.labels)}
+        for name in _COUNTS:
+            counts = np.bincount(pair[marks & _BITS[name] > 0], minlength=len(pairs))
+            axes[name] = Coded(counts, range(counts.max() + 1))
+        return Cells.build(axes, units.extras(pairs // width), None)
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> RowErrors:
         actual, predicted, right = (1 * _marked(rows, model, name) for name in _COUNTS[:3])

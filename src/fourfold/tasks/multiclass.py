@@ -13,6 +13,7 @@ from fourfold.formulas.label_metrics import accuracy
 from fourfold.formulas.terms import top_k
 from fourfold.stats.evaluation import ClassifierEvaluation
 from fourfold.stats.setting import Output, Setting
+from fourfold.tallies.cells import Cells
 from fourfold.tallies.setup import Layout, ModelColumns, Options, TaskName
 from fourfold.tallies.state import State
 from fourfold.tasks.classification import Classes, SingleLabel, given_answers, offers_of
@@ -66,28 +67,38 @@ class Multiclass(SingleLabel):
                     f"{listed(classes.reported)}. Leave it out, or make the truth two classes."
                 )
 
-        scale, chosen = scale_of(state, classes), self.chosen(state.options, state.columns)
+        chosen = self.chosen(state.options, state.columns).values()
+        needed = any("order" in metric.needs for metric in chosen)
+        scale = scale_of(state, classes) if needed or not self.has_vocabulary(state.columns) else ()
         order: list[Need] = ["order"] if scale else []
-        if scale and any("order" in metric.needs for metric in chosen.values()):
+        if scale and needed:
             classes = classes._replace(reported=scale)
 
-        def output(model: ModelColumns) -> Output:
-            offers = offers_of(model, state, True, "one label", *order)
+        def output(model: ModelColumns, cells: Cells | None) -> Output:
+            assert cells
+            answered = model.pred is not None or None not in cells.axes["pred"].labels
+            offers = offers_of(model, state, answered, "one label", *order)
             if "probabilities" not in offers:  # such scores compare only within a row
                 offers -= {"ranking"}
-            answers = classes.columns if model.decides_by_score(state.options) else None
+            answers = (
+                classes.columns if answered and model.decides_by_score(state.options) else None
+            )
             return Output(offers | {"class scores"} if model.score else offers, None, answers)
 
-        outputs = [output(model) for model in state.columns.models]
+        outputs = list(map(output, state.columns.models, state.whole.cells))
         return self._setting(state, outputs, classes=classes.reported, columns=classes.columns)
 
     def guarded(self, evaluation: ClassifierEvaluation) -> Sequence[str]:
+        if self.has_vocabulary(evaluation.setting.layout):
+            return ("perplexity", "accuracy")
         # Free-form answers make a class of nearly every row, which a mean over classes overrates.
         rows = evaluation.tallied.row_counts.actual
         free = (rows[rows > 0] < FEW_IN_CLASS).mean() > 0.5
         return ("accuracy", "roc_auc", "log_loss") if free else self.guards
 
     def title(self, setting: Setting) -> str:
+        if self.has_vocabulary(setting.layout):
+            return f"A choice among {len(setting.columns):,} tokens or classes"
         return f"Classification into {plural(len(setting.classes), 'class')}"
 
     def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
@@ -102,5 +113,7 @@ class Multiclass(SingleLabel):
         if others := set(cells.axes["truth"].labels).difference(setting.classes):
             yield f"Averages leave out {some(sorted_labels(others))}: not in {option('labels')}."
 
-    def in_practice(self, evaluation: ClassifierEvaluation) -> str:
+    def in_practice(self, evaluation: ClassifierEvaluation) -> str | None:
+        if evaluation.labelled is None:
+            return None
         return f"It gets {percent(float(accuracy(evaluation.tallied.counts)))} of rows right."

@@ -9,7 +9,7 @@ from fourfold.stats.setting import Setting
 from fourfold.tallies.setup import Options, check_same
 from fourfold.tallies.state import State
 from fourfold.tasks.binary import Binary
-from fourfold.tasks.classification import Classes, SingleLabel, given_answers
+from fourfold.tasks.classification import Classes, SingleLabel, given_answers, with_logit_classes
 from fourfold.tasks.multiclass import Multiclass
 from fourfold.tasks.ordinal import Ordinal
 from fourfold.tasks.plausibility import check_are_classes
@@ -22,6 +22,7 @@ class Undecided(SingleLabel):
     metrics = tuple(dict.fromkeys([*Binary.metrics, *Multiclass.metrics]))
 
     def settle(self, state: State) -> tuple[SingleLabel, Setting]:
+        state = with_logit_classes(state)
         if state.options.labels is None:
             for name, cells in given_answers(state):
                 check_are_classes(cells, state.columns.truth, name)

@@ -14,6 +14,7 @@ from fourfold.columns.coded import Label
 from fourfold.errors import listed, option, quoted
 from fourfold.findings import FEW_CLUSTERS, FEW_IN_CLASS, FEW_ROWS, SURE, VERY_FEW_CLUSTERS, Finding
 from fourfold.formulas.declaration import Description
+from fourfold.kernels.score_rows import MOST_CLASSES
 from fourfold.stats.comparisons import is_inverted
 from fourfold.stats.distributions import chi_square_tail
 from fourfold.stats.evaluation import ClassifierEvaluation, ModelEvaluation
@@ -85,6 +86,8 @@ class FewInClass(Finding):
 
 
 def few_in_class(models: Sequence[ClassifierEvaluation]) -> Iterator[Finding]:
+    if len(models[0].setting.columns) > MOST_CLASSES and not models[0].labelled:
+        return  # most tokens of a vocabulary are rare, and no figure is of one alone
     classes = models[0].setting.classes
     rows = models[0].per_label.row_counts.actual[: len(classes)]
     if few := [classes[at] for at in np.flatnonzero(rows < FEW_IN_CLASS).tolist()]:
