@@ -23,6 +23,15 @@ class Convention(NamedTuple):
     """Whether each output is the forecast of a model of that name."""
     misnamed: tuple[str, ...] = ()
     """Columns that do not hold what their names suggest."""
+    grades: str = ""
+    """A pattern for the grades that it has given."""
+    case: str | None = None
+    runs: str | None = None
+    """These two are the id of a case, and the column that tells apart the runs in one table."""
+
+    def grades_in(self, columns: Sequence[str]) -> list[str]:
+        """The tool's own, or else those with usual names."""
+        return [n for n in columns if re.fullmatch(self.grades, n)] or called(columns, "grade")
 
     def outputs_in(self, columns: Sequence[str]) -> list[str]:
         names = [name for name in columns if re.fullmatch(self.outputs, name)]
@@ -46,7 +55,20 @@ _CONVENTIONS = {
     "tidymodels, regression": Convention((".pred",), r"\.pred"),
     "H2O": Convention(("predict",), "predict"),
     "Spark": Convention(("rawPrediction", "prediction"), "prediction|probability"),
-    "lm-evaluation-harness": Convention(("filtered_resps", "acc"), misnamed=("filtered_resps",)),
+    "lm-evaluation-harness, choices": Convention(
+        ("filtered_resps", "acc"), misnamed=("filtered_resps",)
+    ),
+    "lm-evaluation-harness": Convention(
+        ("filtered_resps", "doc_id"), grades=r"exact_match|(\w+_)?acc(_norm)?"
+    ),
+    "Inspect": Convention(("id", "epoch", "scores"), grades=r"scores\..+\.value"),
+    "promptfoo": Convention(
+        ("testIdx", "promptIdx", "success"),
+        misnamed=("id", "promptId", "provider.id"),
+        grades="success",
+        case="testIdx",
+        runs="promptIdx",
+    ),
     "Prophet": Convention(("ds", "yhat"), "yhat", truth="y", forecasts=True),
     "AutoGluon": Convention(("item_id", "timestamp", "mean"), "mean", forecasts=True),
     "Nixtla": Convention(FORECAST_KEYS, f"(?!{_NO_FORECAST}$).*", truth="y", forecasts=True),

@@ -10,7 +10,7 @@ import numpy as np
 from fourfold.columns.containers import Column
 from fourfold.columns.id_keys import MIX, row_keys
 from fourfold.columns.indicators import is_sparse
-from fourfold.columns.usual_names import IDS, called, kind_of
+from fourfold.columns.usual_names import IDS, called, kind_of, letters
 from fourfold.inputs.batches import Loaded, Roles, Stream
 from fourfold.kernels.arrays import Array
 from fourfold.kernels.lazy import lazy
@@ -132,6 +132,8 @@ def cluster_column(ids: Mapping[str, IdSample], roles: Roles, stream: Stream | N
         known = earlier.cluster_guessed and earlier.cluster in roles.available
         return earlier.cluster if known else None
     names = [n for n in called(ids, *IDS) if kind_of(n) != "other id" or not ids[n].are_classes]
+    # Beside the id of a question, a `sample_id` may only number its samples.
+    names.sort(key=lambda name: letters(name) == "sampleid")
     names += [name for name in ids if name == roles.case_id]
     repeating = [name for name in names if ids[name].are_clusters(name)]
     counted = COUNT in roles.given

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from fourfold.columns import times
+from fourfold.columns.classes import alike
 from fourfold.columns.numbers import count_fractions
 from fourfold.columns.parameters import check_count
 from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, letters
@@ -117,6 +118,20 @@ def _run(table: Guesser | None, arguments: Inputs, truth: Given | None, forecast
     return replace(run, given={**run.given, **quantiles})
 
 
+def _graded_already(table: Guesser, truth: str, pred: str) -> Iterator[str]:
+    """Offer a tool's own grade. Refuse answers that it did not grade by being equal to the truth."""
+    for name in table.convention.grades_in(table.columns)[:1]:
+        head = table.head
+        if {name, truth, pred} <= head.keys():
+            if (alike(head[truth], head[pred]) != (head[name] == 1)).any():
+                raise InputError(
+                    f"The log's own grade is not whether {shown(pred)} equals {shown(truth)}. To "
+                    f"score that all the same, name them with {option('pred')} and "
+                    f"{option('truth')}."
+                )
+        yield f"The log has a grade of its own: to report that, pass only {option('grade', name)}."
+
+
 def _models(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Roles:
     named = named_outputs(table.available if table else None, arguments)
     if truth is None or table is None:
@@ -138,6 +153,8 @@ def _models(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Ro
         advice = f": if the predictions follow it, pass {option('truth', shown(indexed))}"
         notes = [f"{shown(indexed)} renumbers {shown(truth.name)}{advice * (not truth.guessed)}."]
         truth = guessed(indexed, "truth") if truth.guessed else truth
+    if table.convention.grades and truth.guessed and not named:
+        notes += _graded_already(table, truth.name, pred)
     used = {name.partition("[")[0] for name in columns_in(outputs.values())}
     spare = [name for name in table.columns if name not in used and name not in table.sliced]
     before = table.earlier.models[0].name if table.earlier else "scores"
@@ -232,6 +249,7 @@ def select(
         notes=run.notes,
     )
     watched = columns_to_watch(source, roles, head, on)
+    watched = {r: given for r, given in watched.items() if r.owner not in table.convention.misnamed}
     if forecasts:
         keyed = SERIES in given or CUTOFF in given  # which then tell the rows apart
         given |= {

@@ -262,6 +262,8 @@ class Grade(Task[GradeEvaluation]):
 
     def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
         yield from judge.assumptions(state)
+        if _has_criteria(setting.layout):
+            yield "The columns of grades are criteria of one model, and not rival models."
         if setting.layout.classes:
             yield "A win counts as 1, a tie as a half and a loss as 0."
         sampled = [metric for metric in setting.metrics.values() if isinstance(metric, PassAtK)]
