@@ -21,24 +21,30 @@ def harness(path, answer, grade="exact_match"):
 def test_the_harness_offers_its_grade_beside_answers_that_bear_it_out(tmp_path):
     path = harness(tmp_path / "log.jsonl", lambda row, g: [row["target"] if row[g] else "B"])
     report = evaluate(data=path)
-    assert "pass only grade='exact_match'" in " ".join(report.results.setup)
+    assert 'pass only grade="exact_match"' in " ".join(report.results.setup)
     assert report["accuracy"].value == evaluate(grade="exact_match", data=path)["grade"].value
 
 
 @pytest.mark.parametrize(
     ("answer", "grade"),
-    [([["-1.5", "False"]] * 2, "acc"), ([["-1.5", "False"]] * 2, "acc_norm"), (["(A)"], "exact_match")],
+    [
+        ([["-1.5", "False"]] * 2, "acc"),
+        ([["-1.5", "False"]] * 2, "acc_norm"),
+        (["(A)"], "exact_match"),
+    ],
 )
 def test_other_answers_of_the_harness_are_refused_for_its_grade(answer, grade, tmp_path):
     path = harness(tmp_path / "log.jsonl", lambda *_: answer, grade)
-    with pytest.raises(InputError, match=f"pass only grade='{grade}'"):
+    with pytest.raises(InputError, match=f'pass only grade="{grade}"'):
         evaluate(data=path)
     assert evaluate(grade=grade, data=path)["grade"].value == 0.75
     if grade == "exact_match":
         assert evaluate("target", "filtered_resps", data=path)["accuracy"].value == 0
 
 
-@pytest.mark.parametrize(("marks", "lead", "value"), [("CCI", "pass@1", 2 / 3), ("CPN", "grade", 0.5)])
+@pytest.mark.parametrize(
+    ("marks", "lead", "value"), [("CCI", "pass@1", 2 / 3), ("CPN", "grade", 0.5)]
+)
 def test_inspect(marks, lead, value, tmp_path):
     samples = [
         {"id": n, "epoch": epoch, "target": "x", "uuid": f"{n}-{epoch}"}
@@ -48,7 +54,7 @@ def test_inspect(marks, lead, value, tmp_path):
     ]
     log = {"version": 2, "results": {"scores": [{"name": "match"}]}, "samples": samples}
     (path := tmp_path / "log.json").write_text(json.dumps(log, indent=2))
-    with pytest.raises(InputError, match=r"pass only grade='scores\.match\.value'"):
+    with pytest.raises(InputError, match=r'pass only grade="scores\.match\.value"'):
         evaluate(data=path)
     report = evaluate(grade="scores.match.value", data=path)
     assert (report.results.headline, report.results.clusters) == (lead, 30)
@@ -83,7 +89,7 @@ def test_promptfoo(suffix, tmp_path):
     assert named["grade", "m1"].value == 0.6 and named.results.paired
     sliced = evaluate(grade="success", data=both, by="promptIdx").results
     assert [row.value for row in sliced.slice_measures] == [0.5, 0.6]
-    with pytest.raises(InputError, match="pass only grade='success'"):
+    with pytest.raises(InputError, match='pass only grade="success"'):
         evaluate(data=both, sheet="results.results" if suffix == ".json" else None)
 
 
@@ -116,7 +122,7 @@ def test_a_question_is_the_cluster_beside_other_ids(others):
     ],
 )
 def test_columns_named_after_qualities_are_criteria_and_no_rivals(names, models):
-    rows = {name: ROW % 10 < 3 + 3 * at for at, name in enumerate(names)}
+    rows = {name: 3 + 3 * at > ROW % 10 for at, name in enumerate(names)}
     results = evaluate(grade=names, data=rows).results
     assert len(results.models) == models and (results.leader is None) == (models == 1)
     if models == 1:

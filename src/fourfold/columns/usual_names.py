@@ -47,6 +47,7 @@ _TABLE: dict[Kind, str] = {
     "run": "system method variant version model_version "
     "checkpoint algorithm experiment run_name run run_id",
     "draw": "sample sample_index sample_idx repeat repetition rep replicate seed fold resample "
+    "completion_id generation_id rollout_id "
     "trial attempt epoch draw visit ds date time timestamp day week month year cutoff horizon "
     "datetime lead eye side view rater annotator query",
     "split": "split subset partition is_train is_test",
@@ -64,6 +65,10 @@ _AN_INDEX = re.compile(r"(.*(index|idx)|indexed.*|row[_. ]?n\w*)", re.I)
 _A_QUESTION = re.compile(
     r"^(id|uid|idx)$|(^|_)(q|question|task|problem|prompt|query|doc|test|case|item|example|instance"
     r"|challenge|puzzle|exercise)_?(id|idx)$"
+)
+_A_QUALITY = re.compile(
+    r"\w+(ness|ity|[ae]nc[ey]|acy|ful|less)|acc|precision|recall|f1|match|bleu|meteor|rouge\w*"
+    r"|safety|honesty|style|tone|grammar|bias|hallucination|relevant|coherent|fluent|concise|correct"
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _CHANCE = r"(?:p|y|probs?|proba|probability|score|pred|predicted|prediction|logits?|class)"
@@ -117,6 +122,13 @@ def called(columns: Iterable[str], *kinds: Kind) -> list[str]:
 def names_question(column: str) -> bool:
     """Whether an id is that of a question, which may have been answered several times."""
     return bool(_A_QUESTION.search("_".join(_WORD.findall(column)).casefold()))
+
+
+def name_criteria(columns: Iterable[str]) -> bool:
+    """Whether each names another quality, as `fluency` does. `old_f1` and `new_f1` name one."""
+    words = (map(str.casefold, re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*", name)) for name in columns)
+    qualities = [next(filter(_A_QUALITY.fullmatch, reversed([*each])), None) for each in words]
+    return None not in qualities and len(set(qualities)) > 1
 
 
 def class_readings(column: str) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from fourfold.columns.coded import Label
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.row_checks import column_names
+from fourfold.columns.usual_names import name_criteria
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.inputs.request import (
     Inputs,
@@ -118,15 +119,18 @@ def named_outputs(columns: Sequence[str] | None, arguments: Inputs) -> dict[Role
     preds = resolve_several(columns, "pred", arguments.pred)
     scores = resolve_several(columns, "score", arguments.score)
     logits = resolve_several(columns, "logits", arguments.logits)
-    grades = resolve_several(columns, "grade", arguments.grade)
+    grade, human = arguments.grade, arguments.human
+    if columns is not None and _are_names(grade) and name_criteria(grade):  # of one model
+        grade, human = (",".join(x) if _are_names(x) else x for x in (grade, human))
+    grades = resolve_several(columns, "grade", grade)
     if grades and (preds or scores or logits or arguments.truth is not None):
         raise InputError(
             f"{option('grade')} takes the place of the truth and the predictions. Pass either "
             "the grades or those."
         )
-    checks = resolve_several(columns, "human", arguments.human)
+    checks = resolve_several(columns, "human", human)
     if checks and checks.keys() != grades.keys():
-        by_name = isinstance(arguments.human, Mapping) and isinstance(arguments.grade, Mapping)
+        by_name = isinstance(human, Mapping) and isinstance(grade, Mapping)
         if len(checks) != len(grades) or by_name:
             raise InputError(
                 f"{option('human')} holds people's grades of one model's answers, and "

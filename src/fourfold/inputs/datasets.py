@@ -16,6 +16,7 @@ from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, spellin
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.inputs.arguments import names_in
 from fourfold.inputs.backtests import is_forecast, key_arguments
+from fourfold.inputs.conventions import convention_of
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.rankings import has_queries, is_ranking, open_ranking
 from fourfold.inputs.request import (
@@ -288,7 +289,9 @@ def open_runs(sources: Mapping[str, Source], arguments: Inputs) -> Opened | Sepa
     separate = {name: Opened(*run) for name, run in runs.items()}
     if arguments.on is False:
         return SeparateRuns(separate)
-    on = _id_columns(arguments) or _forecast_keys(next(iter(sources.values())), arguments)
+    first = next(iter(sources.values()))
+    on = _id_columns(arguments) or _forecast_keys(first, arguments)
+    on = on or names_in(convention_of(first.columns).case)
     cases, others = _candidate_ids(sources.values(), truth, arguments)
     if not on and any(source.distributed for source in sources.values()):
         if cases:
@@ -387,6 +390,11 @@ def open_data(data: Any, arguments: Inputs, options: Options) -> Opened | Separa
     source, model = opener(arguments)(data), arguments.model
     if rankings := open_rankings({"": source}, arguments, options):
         return rankings
+    tool = convention_of(source.columns)
+    if model is None and tool.runs and arguments.outputs and tool.runs not in _shared(arguments):
+        runs = split_runs(source, tool.runs, _likely(arguments))
+        if len(runs) > 1:
+            return open_runs({f"{tool.runs} {n}": runs[n] for n in sorted(runs)}, arguments)
     if model is None:
         return open_one(source, arguments)
     if isinstance(source, DistributedSource) and arguments.truth_file is None:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.columns.usual_names import called, kind_of
+from fourfold.columns.usual_names import kind_of
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.inputs.accumulator import Accumulator, merged
 from fourfold.inputs.arguments import columns_in, refuse
 from fourfold.inputs.backtests import Backtest
 from fourfold.inputs.batches import Loaded, Roles, Stream
+from fourfold.inputs.conventions import convention_of
 from fourfold.inputs.evidence import Evidence
 from fourfold.inputs.exploring import explore
 from fourfold.inputs.guessing import first_rows, refuse_unnamed, with_same_classes
@@ -165,7 +166,8 @@ class Opened:
         except TagsFound:
             return self.ingest(replace(options, task="entities"))
         except InputError as error:
-            grades = called(self.source.columns, "grade") if self.source else []
+            columns = self.source.columns if self.source else ()
+            grades = convention_of(columns).grades_in(columns)
             if not grades or self.arguments.outputs:
                 raise
             remedy = f"If each row is graded already, pass only {option('grade', grades[0])}."

@@ -21,7 +21,7 @@ from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.id_keys import id_keys
 from fourfold.columns.numbers import count_fractions
-from fourfold.columns.usual_names import IDS, called, kind_of, letters
+from fourfold.columns.usual_names import IDS, called, kind_of, letters, names_question
 from fourfold.errors import ON_COMMAND_LINE, InputError, option, quoted
 from fourfold.inputs.arguments import columns_in
 from fourfold.inputs.batches import Loaded, Roles
@@ -96,7 +96,10 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
     free = [name for name in source.columns if name not in taken and (name in head or not head)]
     free = [name for name in free if name != on and ": " not in name] if paired else free
     usable = [name for name in free if name not in head or _could_be_ids(head[name])]
-    ids = [] if paired else [on] if on and on not in taken else called(usable, "case")[:1]
+    # A row may have an id of its own beside that of the question which it answers.
+    cases = [name for name in called(usable, "case") if name != on]
+    ids = [] if paired else [on] if on and on not in taken else cases[:1]
+    ids += [name for name in cases if names_question(name) and name not in ids][:2]
     if cluster is None:
         ids += called(usable, "subject", "other id")[:2]
         if roles.finds_clusters and not (paired or roles.forecasts):

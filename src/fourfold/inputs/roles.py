@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -118,20 +118,6 @@ def _run(table: Guesser | None, arguments: Inputs, truth: Given | None, forecast
     return replace(run, given={**run.given, **quantiles})
 
 
-def _graded_already(table: Guesser, truth: str, pred: str) -> Iterator[str]:
-    """Offer a tool's own grade. Refuse answers that it did not grade by being equal to the truth."""
-    for name in table.convention.grades_in(table.columns)[:1]:
-        head = table.head
-        if {name, truth, pred} <= head.keys():
-            if (alike(head[truth], head[pred]) != (head[name] == 1)).any():
-                raise InputError(
-                    f"The log's own grade is not whether {shown(pred)} equals {shown(truth)}. To "
-                    f"score that all the same, name them with {option('pred')} and "
-                    f"{option('truth')}."
-                )
-        yield f"The log has a grade of its own: to report that, pass only {option('grade', name)}."
-
-
 def _models(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Roles:
     named = named_outputs(table.available if table else None, arguments)
     if truth is None or table is None:
@@ -153,8 +139,6 @@ def _models(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Ro
         advice = f": if the predictions follow it, pass {option('truth', shown(indexed))}"
         notes = [f"{shown(indexed)} renumbers {shown(truth.name)}{advice * (not truth.guessed)}."]
         truth = guessed(indexed, "truth") if truth.guessed else truth
-    if table.convention.grades and truth.guessed and not named:
-        notes += _graded_already(table, truth.name, pred)
     used = {name.partition("[")[0] for name in columns_in(outputs.values())}
     spare = [name for name in table.columns if name not in used and name not in table.sliced]
     before = table.earlier.models[0].name if table.earlier else "scores"
@@ -184,6 +168,19 @@ def _side_by_side(runs: Mapping[str, Roles], paired: Paired) -> Roles:
             spare[name] = {column: paired.column(name, column) for column in names}
     unused = tuple(name for run in runs.values() for name in run.unused)
     return replace(next(iter(runs.values())), given=given, spare=spare, unused=unused)
+
+
+def _offering_grade(source: Source, run: Roles, truth: str, grade: str) -> Roles:
+    """With a note on a tool's own grade. Guessed answers are refused unless they bear it out."""
+    answers = f"{next(iter(run.models), '')}[0]"
+    head = first_rows(source, [truth, answers, grade])
+    if len(head) == 3 and not alike(alike(head[truth], head[answers]), head[grade]).all():
+        raise InputError(
+            f"The log's own grade is not whether {shown(run.models[0])} equals {shown(truth)}. To "
+            f"score that all the same, name them with {option('pred')} and {option('truth')}."
+        )
+    note = f"The log has a grade of its own: to report that, pass only {option('grade', grade)}."
+    return replace(run, notes=(*run.notes, note))
 
 
 def _with_dates(source: Source, roles: Roles, head: Head, earlier: Layout | None) -> Roles:
@@ -236,6 +233,9 @@ def select(
         run = replace(run, notes=(*run.notes, f"Runs are paired by {shown(on)}."))
     else:
         run = _run(table, arguments, truth, forecasts)
+        grades = table.convention.grades and table.convention.grades_in(source.columns)
+        if grades and truth and not (arguments.outputs or earlier):
+            run = _offering_grade(source, run, truth.name, grades[0])
     given = {**roles.given, **run.given}
     playing = columns_in(given.values())
     others = [name for name in source.columns if name not in playing]

@@ -247,9 +247,20 @@ class MeanEstimator(Estimator[MeanMetric]):
             far = where(skewed, maximum(more, level.skewed_t(magnitude(skew), rows) * noise), near)
         return mean - where(skew > 0, near, far), mean + where(skew > 0, far, near)
 
+    def _thinned(self, metric: MeanMetric) -> Number:
+        """How many times larger a variance counts where the metric's rows lie in few clusters."""
+        if not (metric.among and self._clusters and (jackknife := self.jackknife)):
+            return 1.0
+        totals = jackknife.regrouped(self._clusters.totals[self.means.places[metric.among.name]])
+        some, every = (
+            self._level.t(n - 1) ** 2 * ratio(n, n - 1)
+            for n in (jackknife.sums(1.0 * (totals > 0)), jackknife.clusters)
+        )
+        return per_slice(np.fmax.reduce(some / every))
+
     def _among(self, metric: MeanMetric, rows: PerRow, value: Number, variance: Number) -> Estimate:
         """From only some of the rows: Wilson's padded limits for a rate, and else Student's."""
-        support = self.means.effective_among(rows.name)
+        support, variance = self.means.effective_among(rows.name), variance * self._thinned(metric)
         if metric.rate:
             return self._level.bounded(clip(value, 0.0, 1.0), variance, support, metric.bounds)
         half = self._level.t(support - 2) * variance**0.5
@@ -392,7 +403,7 @@ class MeanEstimator(Estimator[MeanMetric]):
         theirs = {name: places[FIRST + name] for name in places if FIRST + name in places}
         variance = self._difference_variance(self.slopes(metric) - self.slopes(metric, theirs))
         if (value := metric.loss or metric.averages) is None:
-            return PairedNoise(variance, freedom=self.freedom)
+            return PairedNoise(variance * self._thinned(metric), freedom=self.freedom)
         slopes = self.axis(value.name) - self.axis(FIRST + value.name)
         lead = self.means[value.name] - self.means[FIRST + value.name]
         lead_variance = self._difference_variance(slopes)
@@ -450,4 +461,6 @@ class MeanEstimator(Estimator[MeanMetric]):
                 )[1]
                 assert both
                 return self._of(both)._paired_t(metric, first)
-        return PairedNoise(self.paired_by_cluster(metric, first, False)) if self.jackknife else None
+        if not self.jackknife:
+            return None
+        return PairedNoise(self.paired_by_cluster(metric, first, False) * self._thinned(metric))
