@@ -130,3 +130,29 @@ def test_columns_named_after_qualities_are_criteria_and_no_rivals(names, models)
             {name: rows[name].mean() for name in names}
         )
         assert evaluate(grade={name: name for name in names}, data=rows).results.leader
+
+
+@pytest.mark.parametrize("samples", [1, 2])
+@pytest.mark.parametrize("options", [{}, {"by": "suite"}, {"on": ["suite", "doc_id"]}])
+def test_benchmarks_that_each_number_their_questions_share_none(samples, options):
+    question = ROW // samples
+    rows = {"suite": np.where(question < 110, "a", "b"), "doc_id": question % 110, "ok": ROW < 99}
+    rows["suite"][question >= 220] = "c"
+    state = (
+        Evaluator("grade", **options).update(grade="ok", data=rows).update(grade="ok", data=rows)
+    )
+    assert state.report()["pass@1"].value == pytest.approx(0.33)
+    for report in (
+        evaluate(grade="ok", data=rows, **options),
+        compare({"old": rows, "new": rows}, grade="ok", **options),
+    ):
+        assert report.results.clusters == (150 if samples > 1 else None)
+        assert [row.value for row in report.results.measures] == pytest.approx(
+            [0.33] * samples * len(report.results.models)
+        )
+
+
+def test_an_id_of_question_and_sample_keeps_the_questions():
+    rows = {"task_id": ROW // 5, "sample": ROW % 5, "ok": ROW % 3 == 0}
+    report = compare({"old": rows, "new": rows}, grade="ok", on=["task_id", "sample"])
+    assert report.results.clusters == 60

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, spellings
+from fourfold.columns.usual_names import (
+    PREDS,
+    SCORES,
+    called,
+    kind_of,
+    letters,
+    names_question,
+    spellings,
+)
 from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.inputs.arguments import names_in
 from fourfold.inputs.backtests import is_forecast, key_arguments
@@ -50,6 +58,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _USUAL = tuple(spellings("truth", "either", *PREDS, *SCORES))
+_BENCHMARKS = ("benchmark", "suite", "dataset", "task", "taskname")
 _TELLING = 10
 """How many ids, or changes of the truth from row to row, are too many to agree by chance."""
 
@@ -98,6 +107,14 @@ def _forecast_keys(source: Source, arguments: Inputs) -> list[str]:
     keys = key_arguments(source.columns, arguments)
     forecasts = "time" in keys and is_forecast(source.columns, arguments, "undecided")
     return names_in(*keys.values()) if forecasts else []
+
+
+def _in_benchmark(source: Source, arguments: Inputs, ids: Sequence[str]) -> list[str]:
+    """A question's id and that of its benchmark, as each benchmark may number its own from 0."""
+    benchmarks = [name for name in source.columns if letters(name) in _BENCHMARKS]
+    guessing = arguments.grade is not None and arguments.on is None and arguments.cluster is None
+    sole = len(ids) == 1 and names_question(ids[0])
+    return [*benchmarks, *ids] if guessing and benchmarks and sole else []
 
 
 def _mentioned(*arguments: Any) -> list[str]:
@@ -151,7 +168,8 @@ def _with_truth(source: Source, arguments: Inputs) -> tuple[Source, Inputs]:
 def open_one(source: Source, arguments: Inputs) -> Opened:
     """One run, with its truth file and its id."""
     source, arguments = _with_truth(source, arguments)
-    if not (on := _id_columns(arguments)):
+    questions = list(filter(names_question, called(source.columns, "case")))
+    if not (on := _id_columns(arguments) or _in_benchmark(source, arguments, questions[-1:])):
         return Opened(source, arguments)
     source, name = _with_id(source, on)
     return Opened(source, arguments, name)
@@ -303,6 +321,8 @@ def open_runs(sources: Mapping[str, Source], arguments: Inputs) -> Opened | Sepa
         return SeparateRuns(separate)
     matcher = _Matcher(sources, truth, arguments, _likely(arguments))
     match = matcher.by_ids(on) if on else matcher.guess(cases, others)
+    if match and match.repeats and not on and (on := _in_benchmark(first, arguments, match.on)):
+        match = matcher.by_ids(on)
     if match is None:
         notes = tuple(
             f"The ids in {shown(name)} do not pair the runs: {option('on', name)} says why."

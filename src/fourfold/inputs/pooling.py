@@ -97,7 +97,9 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
     free = [name for name in free if name != on and ": " not in name] if paired else free
     usable = [name for name in free if name not in head or _could_be_ids(head[name])]
     # A row may have an id of its own beside that of the question which it answers.
-    cases = [name for name in called(usable, "case") if name != on]
+    # Of an id of several columns, one part stands alone only if the others number its samples.
+    parts = [name for name in (on or "").split(", ") if kind_of(name) != "draw"]
+    cases = [n for n in called(usable, "case") if n != on and (n not in parts or parts == [n])]
     ids = [] if paired else [on] if on and on not in taken else cases[:1]
     ids += [name for name in cases if names_question(name) and name not in ids][:2]
     if cluster is None:
