@@ -9,7 +9,7 @@ from pytest import approx
 from scipy import special
 
 from fourfold import Evaluator, compare, evaluate
-from fourfold.kernels.score_rows import softmax
+from fourfold.kernels.score_rows import logit_extent, softmax
 
 WIDTH = 5003
 
@@ -35,6 +35,13 @@ def test_losses_in_float32_are_those_in_float64(scale, shift, both_forms):
     ours, exact = softmax(logits, truth), softmax(logits.astype(float), truth)
     assert ours.log_loss == approx(losses(truth, logits), abs=1e-6)
     assert ours.brier == approx(exact.brier, abs=1e-6)
+
+
+@pytest.mark.parametrize("odd", [0, 99, -99, np.inf, -np.inf, np.nan, -np.nan])
+def test_the_extent_of_logits_misses_no_value(odd, both_forms):
+    logits = tokens((300,))[1] - 20
+    logits[-1, -1] = odd
+    assert logit_extent(logits) == approx((logits.min(), logits.max()), nan_ok=True)
 
 
 @pytest.mark.parametrize("metrics", [None, "perplexity,log_loss"])

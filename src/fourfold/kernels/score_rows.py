@@ -22,7 +22,8 @@ from fourfold.kernels.arrays import (
     plain,
     to_host,
 )
-from fourfold.kernels.compiler import compiled_as, reordering_loop
+from fourfold.kernels.compiler import Loop, arithmetic, compiled_as, reordering_loop
+from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import BLOCK, each, spans
 
 R = TypeVar("R")
@@ -132,15 +133,40 @@ def narrow_exp(x: Array) -> Array:
     return np.asarray(np.exp(x, out=x))
 
 
+@arithmetic
+def _ordered(bits: Any) -> Any:
+    """The bits of a float32 as an integer of the same rank, and back. Only those vectorise."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@Loop
+def _bit_extent(bits: Array) -> tuple[Any, Any]:
+    low = high = _ordered(bits[0])
+    for i in range(bits.size):
+        low, high = min(low, _ordered(bits[i])), max(high, _ordered(bits[i]))
+    return _ordered(low), _ordered(high)
+
+
+def logit_extent(logits: AnyArray) -> tuple[Any, Any]:
+    """As `extent`, but in one read of many float32 values, among which NaN ranks outermost."""
+    if is_large(logits) and logits.dtype == np.float32 and logits.flags.c_contiguous:
+        with _bit_extent.if_paid(bits := plain(logits).reshape(-1).view(np.int32)) as compiled:
+            if not compiled:
+                return extent(logits)
+            ends = each(lambda part: _bit_extent(bits[part]), spans(bits.size, 32 * BLOCK))
+            logits = np.array(ends, np.int32).view(np.float32)
+    return extent(logits)
+
+
 @reordering_loop
 def _wrong_odds(logits: Array, truth: Array, out: Array) -> None:
     """Per row: the top logit, and the sum and the sum of squares of the wrong classes' odds."""
     for i in range(len(logits)):
         row, highest = logits[i], np.int32(-(2**31))
         bits = row.view(np.int32)
-        for j in range(row.size):  # only the maximum of integers vectorises
-            highest = max(highest, np.int32(bits[j] ^ ((bits[j] >> 31) & 0x7FFFFFFF)))
-        flipped: Any = np.int32(highest ^ ((highest >> 31) & 0x7FFFFFFF))
+        for j in range(row.size):
+            highest = max(highest, _ordered(bits[j]))
+        flipped: Any = np.int32(_ordered(highest))
         top, wrong, squares = flipped.view(np.float32), 0.0, 0.0
         for side in (row[: truth[i]], row[truth[i] + 1 :]):
             for start in range(0, side.size, 1024):  # short sums stay exact enough in float32

@@ -17,7 +17,7 @@ from fourfold.columns.row_checks import refuse_gaps, refuse_labels, refuse_rows
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.kernels.arrays import Array, cast, kind, namespace, to_host
 from fourfold.kernels.counting import all_whole
-from fourfold.kernels.score_rows import best_columns
+from fourfold.kernels.score_rows import best_columns, logit_extent
 from fourfold.kernels.summing import extent
 from fourfold.rows.batch import MARKERS, TARGET, TRUTH, Given, Offered, Outputs, Role
 from fourfold.tallies.setup import Layout, Options
@@ -37,7 +37,7 @@ def _floats(values: Array, name: str) -> Array:
 
 def _logits(values: Array, name: str) -> Array:
     """Minus infinity is how a model rules a class out."""
-    low, high = extent(values)
+    low, high = logit_extent(values)
     if not high <= SUREST:
         values = to_host(values)
         refuse_gaps(values, name)
