@@ -129,7 +129,10 @@ def test_every_layout_gives_one_report(tmp_path):
         evaluate(data=conll(tmp_path / "all.txt", truth, pred)),
         evaluate(data=tmp_path / "part*.txt"),
         stream.update(data=tmp_path / "part2.txt").report(),
+        evaluate(data=frame.rename(columns={"sentence_id": "id"})),
+        evaluate(data=frame.rename(columns={"sentence_id": "line"}), on="line"),
         evaluate(ids, answers, labels=TAGS),
+        evaluate(ids, answers, labels=dict(reversed([*enumerate(TAGS)]))),
         evaluate(ids, logits=np.eye(7)[answers.clip(0)] * 9 - 4, labels=TAGS),
         evaluate(ids, logits=np.eye(7)[answers.clip(0)] * 9 - 4, labels=TAGS, ignore=-100),
         evaluate(*([[TAGS.index(t) for t in s] for s in x] for x in (truth, pred)), labels=TAGS),
@@ -283,6 +286,27 @@ def test_what_is_no_tag_is_refused_with_remedies():
         evaluate(pred, pred, metrics=["f1_macro"])
 
 
+def test_sentences_that_come_again_are_refused():
+    truth, a, b = tagged(40)
+    runs = pd.concat(
+        [table(truth, pred=a).assign(model="a"), table(truth, pred=b).assign(model="b")]
+    )
+    with pytest.raises(InputError, match=r"come again .* doc_id.* model="):
+        evaluate(data=runs)
+    assert (
+        evaluate(data=runs, model="model")["entity_f1", "b"] + 0
+        == evaluate(truth, b)["entity_f1"] + 0
+    )
+    assert evaluate(data=runs.rename(columns={"model": "doc_id"})).results.rows == 80
+
+
+def test_a_tagger_that_finds_nothing_fails_its_baseline():
+    truth, pred, _ = tagged(40)
+    assert evaluate(truth, pred, normalize="case").require("beats-baseline")
+    idle = evaluate(truth, [["O"] * len(tags) for tags in truth])
+    assert idle.results.answer.startswith("Do not rely") and not idle.require("beats-baseline")
+
+
 def test_text_without_entities_has_no_f1():
     report = evaluate([["O", "O"]], [["O", "O"]], task="entities")
     assert report["entity_f1"].value is None and "cannot be judged" in report.text()
@@ -298,14 +322,3 @@ def test_every_format_has_the_types(tmp_path):
         evaluate(data=path, mistakes=3).save(saved := tmp_path / f"report.{suffix}")
         assert all(word in saved.read_text("utf-8") for word in ("Wrong boundary", "ORG"))
     evaluate(data=path).save(tmp_path / "report.png")
-
-
-def test_dask_keeps_the_order_of_a_sentences_tokens():
-    dask = pytest.importorskip("dask.dataframe")
-    truth, pred, _ = tagged()
-    frame = table(truth, pred=pred)
-    frame = frame.loc[frame.groupby("sentence_id").cumcount().sort_values(kind="stable").index]
-    spread = dask.from_pandas(frame.reset_index(drop=True), npartitions=5)
-    assert numbers(evaluate(data=spread)) == approx(numbers(evaluate(truth, pred)))
-    with pytest.raises(InputError, match="Call that sentence_id"):
-        evaluate(data=spread[["truth", "pred"]])

@@ -205,6 +205,8 @@ def make_options(choices: Choices, cost: object) -> Options:
         raise InputError(
             f"{option('split', quoted(split))} is no separator. Pass one, such as ';'."
         )
+    if isinstance(labels, Mapping) and set(labels) == set(range(len(labels))):  # names by their ids
+        labels = [labels[number] for number in range(len(labels))]
     if labels is not None:
         labels = label_list([_label(label, "labels", normalize) for label in label_list(labels)])
     if choices.metrics is not None and not _listed_metrics(choices.metrics):

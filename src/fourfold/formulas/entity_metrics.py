@@ -19,6 +19,7 @@ _RIGHT, _ACTUAL, _PREDICTED = PerRow("right"), PerRow("actual"), PerRow("predict
     rate=True,
     reads=(_RIGHT, _ACTUAL, _PREDICTED),
     support=lambda means: means["actual"] + means["predicted"] - means["right"],
+    baseline=lambda means: ratio(0.0, means["actual"]),
     formula="2 right entities / (true entities + predicted entities)",
     use="A tagger marks names, chunks or other spans of tokens.",
     misleads="A span that is one token off counts as both missed and invented.",

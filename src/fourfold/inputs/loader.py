@@ -229,6 +229,8 @@ class _Pass(NamedTuple):
         truth, options, given = columns.get(TRUTH), self.options, self.roles.given
         if not (options.normalize and options.labels is None and isinstance(truth, Coded)):
             return
+        if options.task == "entities":  # whose scores always need names
+            return
         words = sorted(label for label in coded(tidied(truth)).labels if isinstance(label, str))
         classes = list(dict.fromkeys(normalized(word, options.normalize) for word in words))
         for role, column in columns.items():

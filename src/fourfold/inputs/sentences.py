@@ -24,6 +24,7 @@ from fourfold.inputs.guessing import first_rows
 from fourfold.inputs.items import Context
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import CLUSTER, GROUP, TRUTH, Given, Role
+from fourfold.rows.groups import Grouping
 from fourfold.sources.distributed import DistributedSource
 from fourfold.sources.source import Source
 from fourfold.tallies.clusters import hashed
@@ -76,12 +77,22 @@ def names_tags(roles: Roles, options: Options) -> bool:
     return look_like_tags(options.labels or (), False)
 
 
-def _with_sentence_ids(roles: Roles) -> Roles:
+def _runs(keys: Array) -> int:
+    """How many runs of equal keys there are, or 0 unless most of them are longer than a row."""
+    sizes = np.diff(np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]))
+    return len(sizes) * bool(np.median(sizes) > 1)
+
+
+def _with_sentence_ids(source: Source | None, roles: Roles) -> Roles:
     """For rows that are tokens. Failing a column with a usual name, the cluster is the sentence."""
     given, cluster = dict(roles.given), roles.given.get(CLUSTER)
     names = _id_column(roles.available, _SENTENCES)
+    if source and roles.case_id and not (names or cluster):
+        head = first_rows(source, [roles.case_id])
+        names = [name for name, ids in head.items() if _runs(id_keys(ids, name)) > 1]
     if names or not cluster:
-        names = _id_column(roles.available, _DOCUMENTS) + names  # ids may restart in each
+        documents = _id_column(roles.available, _DOCUMENTS)  # ids may restart in each
+        names = list(dict.fromkeys(documents + names))
     if cluster and (not names or cluster.columns == tuple(names)):
         given[GROUP] = given.pop(CLUSTER)
     elif names:
@@ -116,7 +127,7 @@ def as_sentences(source: Source | None, roles: Roles) -> tuple[Source | None, Ro
         by_token = bool(first_rows(source, truth.columns))
     else:
         by_token = getattr(truth.value, "ndim", 1) == 1 and rows_of_lists(truth.value) is None
-    roles = _with_sentence_ids(roles) if by_token and GROUP not in roles.given else roles
+    roles = _with_sentence_ids(source, roles) if by_token and GROUP not in roles.given else roles
     if not (source and by_token):
         return source, roles
     if not source.distributed:
@@ -157,7 +168,12 @@ def in_sentences(batch: Loaded, files: Sequence[int], context: Context) -> Loade
     elif GROUP in batch.columns:
         with rows_named(batch.where):
             refuse_gaps(ids := tidied(batch.columns[GROUP]), context.name(GROUP))
-        keys = _keys(ids, files)
+        if _runs(keys := _keys(ids, files)) > len(Grouping.of(keys)):
+            raise InputError(
+                f"Some ids in {context.name(GROUP)} come again after other sentences. Number the "
+                "sentences throughout, or call the column of their documents doc_id. If these are "
+                f"several runs, pass the column that names them as {option('model')}."
+            )
     else:
         keys, given[GROUP] = np.full(batch.rows, randbits(56)), RUNNING_TEXT
         notes = (

@@ -179,7 +179,8 @@ class Entities(GroupedTask):
         order = slice(None) if groups.order is None else groups.order
         for model in dict.fromkeys(role.owner for role in batch.playing("pred", "score")):
             role, marks = Role("pred", model), np.empty(len(truth), np.uint8)
-            pred = _tags(batch, role if role in batch.columns else Role("score", model))
+            outputs = (output for output in (role, Role("score", model)) if output in batch.columns)
+            pred, *_ = (_tags(batch, output) for output in outputs)
             marks[order] = _marks(truth[order], pred[order], groups.offsets[:-1])
             columns |= {role: pred, Role("derived", model): marks}
         if batch.given[GROUP] == RUNNING_TEXT:

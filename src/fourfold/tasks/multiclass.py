@@ -113,6 +113,10 @@ class Multiclass(SingleLabel):
         if others := set(cells.axes["truth"].labels).difference(setting.classes):
             yield f"Averages leave out {some(sorted_labels(others))}: not in {option('labels')}."
 
+    def advice(self, evaluation: ClassifierEvaluation) -> str | None:
+        vocabulary = self.has_vocabulary(evaluation.setting.layout)
+        return None if vocabulary else super().advice(evaluation)
+
     def in_practice(self, evaluation: ClassifierEvaluation) -> str | None:
         if evaluation.labelled is None:
             return None

@@ -85,8 +85,9 @@ class Task(ABC, Generic[S]):
         for name in _OPTIONAL:
             given = columns.get(name, getattr(options, name, None))
             if given is not None and name not in self.options:
+                kind = f"{'an' if self.name[0] in 'aeiou' else 'a'} {self.name}"
                 raise InputError(
-                    f"{option(name)} does not apply to a {self.name} report. Leave it out, or "
+                    f"{option(name)} does not apply to {kind} report. Leave it out, or "
                     f"pass {option('task')} if the task is another."
                 )
 

@@ -15,6 +15,7 @@ from fourfold.errors import option, quoted
 from fourfold.findings import SURE, Finding
 from fourfold.formulas.rank_metrics import roc_auc
 from fourfold.kernels.arrays import Array
+from fourfold.kernels.score_rows import MOST_CLASSES
 from fourfold.rows.batch import MARKERS
 from fourfold.stats.distributions import binomial_tail, upper_tail
 from fourfold.stats.evaluation import ClassifierEvaluation
@@ -165,9 +166,11 @@ class Unlabelled(Finding):
 
 def unlabelled(models: Sequence[ClassifierEvaluation]) -> Iterator[Finding]:
     """A usual marker that is one of many true classes, yet no model's answer."""
-    first = models[0].tallied
-    for marker in MARKERS if len(models[0].setting.classes) > 2 else ():
-        if marker in models[0].setting.classes and all(
+    first, setting = models[0].tallied, models[0].setting
+    for marker in (
+        MARKERS if len(setting.classes) > 2 and len(setting.columns) <= MOST_CLASSES else ()
+    ):
+        if marker in setting.classes and all(
             m.labelled and not m.tallied.counts.predicted[m.tallied.labels.index(marker)]
             for m in models
         ):
