@@ -322,3 +322,19 @@ def test_every_format_has_the_types(tmp_path):
         evaluate(data=path, mistakes=3).save(saved := tmp_path / f"report.{suffix}")
         assert all(word in saved.read_text("utf-8") for word in ("Wrong boundary", "ORG"))
     evaluate(data=path).save(tmp_path / "report.png")
+
+
+def test_lists_of_tags_that_a_csv_file_spells_out(tmp_path):
+    truth, pred = [["B-PER", "O"], ["O", "B-LOC", "I-LOC"]], [["B-PER", "O"], ["O", "B-LOC", "O"]]
+    pd.DataFrame({"y_true": [*truth, ["O"]] * 10, "y_pred": [*pred, ["O"]] * 10}).to_csv(
+        tmp_path / "a.csv"
+    )
+    assert "split=" in evaluate(data=tmp_path / "a.csv").findings[0].message
+    assert evaluate(data=tmp_path / "a.csv", split=",")["entity_f1"].value == 0.5
+
+
+def test_shuffled_tokens_are_refused():
+    tags = ["B-PER", "I-PER", "O"] * 100
+    tokens = pd.DataFrame({"sentence_id": np.arange(300) // 3, "y_true": tags, "y_pred": tags})
+    with pytest.raises(InputError, match="Sort the tokens by sentence and position"):
+        evaluate(data=tokens.sample(frac=1, random_state=0))

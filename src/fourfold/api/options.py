@@ -215,7 +215,7 @@ def make_options(choices: Choices, cost: object) -> Options:
         raise InputError(f"The metric cost needs the costs of mistakes. Pass {option('cost')}.")
     declared = declared_metrics(choices.metrics)
     return Options(
-        task=task or ("multilabel" if split else "undecided"),
+        task=task or "undecided",
         positive=_label(choices.positive, "positive", normalize),
         labels=tuple(labels) if labels else None,
         threshold=_threshold(choices.threshold),

@@ -13,6 +13,7 @@ import numpy as np
 from fourfold.columns.coded import Coded, Label, plain_label
 from fourfold.columns.containers import AnyColumn, Column, distinct, library, read, read_anywhere
 from fourfold.columns.devices import fetched, is_tensor
+from fourfold.columns.entity_tags import look_like_tags
 from fourfold.columns.indicators import is_sparse, read_sparse
 from fourfold.errors import InputError, InputTypeError
 from fourfold.kernels.arrays import Array, Sparse
@@ -142,10 +143,12 @@ def as_lists(column: Column, name: str) -> Coded:
     return with_lists(coded, (None if label is None else (label,) for label in coded.labels))
 
 
-def _parts(label: Label, separator: str) -> frozenset[Label]:
+def _parts(label: Label, separator: str) -> Items:
     text = "" if label is None else str(label)
     if listed := _BRACKETED.fullmatch(text):  # a list as Python or JSON writes it
-        return frozenset(part.strip(" '\"") for part in listed[1].split(separator)) - {""}
+        parts = tuple(part.strip(" '\"") for part in listed[1].split(separator))
+        in_order = parts == ("O",) * len(parts) or look_like_tags(parts, True)
+        return parts if in_order else frozenset(parts) - {""}
     return frozenset(part.strip() for part in text.split(separator)) - {""}
 
 

@@ -153,6 +153,15 @@ def _keys(ids: Column, files: Sequence[int]) -> Array:
     return np.asarray(keys >> np.uint64(8))
 
 
+def _are_shuffled(truth: Coded, sentences: Grouping) -> bool:
+    """Whether over a tenth of the tags that go on with an entity follow no token of one."""
+    prefix = np.array([str(tag)[:1] for tag in truth.labels])[sentences.arranged(truth.codes)]
+    follows = np.roll(prefix, 1) != "O"
+    follows[sentences.offsets[:-1]] = False
+    inner = np.isin(prefix, ["I", "E", "L"])
+    return bool(np.count_nonzero(inner > follows) > np.count_nonzero(inner) / 10)
+
+
 def in_sentences(batch: Loaded, files: Sequence[int], context: Context) -> Loaded:
     """With the sentence of each token, and without padding. `files` gives the rows of each."""
     given, origin, notes = dict(batch.shaping.given), batch.origin, tuple[str, ...]()
@@ -168,11 +177,14 @@ def in_sentences(batch: Loaded, files: Sequence[int], context: Context) -> Loade
     elif GROUP in batch.columns:
         with rows_named(batch.where):
             refuse_gaps(ids := tidied(batch.columns[GROUP]), context.name(GROUP))
-        if _runs(keys := _keys(ids, files)) > len(Grouping.of(keys)):
+        groups = Grouping.of(keys := _keys(ids, files))
+        scattered = np.count_nonzero(keys[1:] != keys[:-1]) >= max(1, len(groups))
+        if scattered and (_runs(keys) or _are_shuffled(coded(batch.columns[TRUTH]), groups)):
             raise InputError(
-                f"Some ids in {context.name(GROUP)} come again after other sentences. Number the "
-                "sentences throughout, or call the column of their documents doc_id. If these are "
-                f"several runs, pass the column that names them as {option('model')}."
+                f"Some ids in {context.name(GROUP)} come again after other sentences. Sort the "
+                "tokens by sentence and position, number the sentences throughout, or call the "
+                "column of their documents doc_id. If these are several runs, pass the column that "
+                f"names them as {option('model')}."
             )
     else:
         keys, given[GROUP] = np.full(batch.rows, randbits(56)), RUNNING_TEXT
