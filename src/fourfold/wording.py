@@ -232,11 +232,6 @@ def where(key: Slice | None) -> str:
     return f" where {slice_name(key)}" if key else ""
 
 
-def without_flags(text: str) -> str:
-    """For readers who do not run the command: each sentence ends before a clause with a flag."""
-    return re.sub(r"[.;:] (?:(?![.;:] ).)*(?<!\S)--[a-z].*?(?=\.(?: |$))", "", text)
-
-
 def wrap(text: str, room: int) -> list[str]:
     """Break a printable text into lines, inside a word only if it is longer than a line."""
     lines = [""]

@@ -1,5 +1,7 @@
 """Reports for the rendering tests, each made once."""
 
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 import fourfold
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 AWKWARD = [
     "<b>bold</b>",
@@ -39,6 +42,13 @@ def claims(claims_options):
     return fourfold.evaluate(
         "y_true", score=scores, by=["site", "health"], **claims_options
     ).results
+
+
+@pytest.fixture(scope="session")
+def given(claims_options):
+    """The same at a threshold that the caller gave."""
+    options = {"score": ["score_a", "score_b"], "by": "site", "threshold": 0.5}
+    return fourfold.evaluate("y_true", **options, **claims_options).results
 
 
 @pytest.fixture(scope="session")
@@ -136,3 +146,36 @@ def awkward_scores():
     truth = np.where(positive, AWKWARD[1], AWKWARD[2]).tolist()
     scores = {name: (positive + 2 * random.random(200)) / 3 for name in (AWKWARD[10], AWKWARD[2])}
     return fourfold.evaluate(truth, score=scores, positive=AWKWARD[1]).results
+
+
+@pytest.fixture(scope="session")
+def forecasts():
+    """Three models of eight series with long names, of which the last model is the best."""
+    random = np.random.default_rng(4)
+    truth = random.normal(20, 5, 240)
+    noises = {"AutoNHITS": 3, "AutoTFT": 2, "AutoDeepAR": 1}
+    data = {model: truth + random.normal(0, noise, 240) for model, noise in noises.items()}
+    data |= {"unique_id": [f"FOODS_3_001_CA_{k // 30}" for k in range(240)], "y": truth}
+    data["ds"] = np.datetime64("2016-03-01") + np.arange(240) % 30
+    return fourfold.evaluate(data=data, by="unique_id", mistakes=3).results
+
+
+@pytest.fixture(scope="session")
+def months():
+    """Two runs of 900 and 1,500 rows, whose best F1 is far from 0.5."""
+    random, runs = np.random.default_rng(5), {}
+    for name, size in ("jan", 900), ("feb", 1500):
+        truth = (random.random(size) < 0.2) * 1
+        score = 1 / (1 + np.exp(random.normal(3 - 1.5 * truth)))
+        runs[name] = {"y_true": truth, "score": score, "region": np.arange(size) % 3}
+    return fourfold.compare(runs, by="region").results
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    if program is None:
+        pytest.skip("chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=QUIET)

@@ -21,9 +21,9 @@ def read(children):
     return "".join(child.content for child in children)
 
 
-def test_checks_and_metrics_are_open_and_details_are_folded(claims):
+def test_checks_and_metrics_are_open_and_details_are_folded(given):
     check = Check("f1>=0.8", "score_a", "f1", 0.0, 0.8, False, "F1 is 0.", "fail")
-    markdown = to_markdown(replace(claims, checks=[check]))
+    markdown = to_markdown(replace(given, checks=[check]))
     shown, folded = markdown.split("<details><summary>Costs", 1)
     assert "- **FAIL** f1>=0.8 for score_a: F1 is 0." in shown
     assert "| Accuracy | 97.2% (96.8% to 97.6%) |" in shown

@@ -1,34 +1,21 @@
-import os
 import re
-import shutil
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import fourfold
-from fourfold.render.page import to_html, to_notebook
+from fourfold.render.page import _without_options, to_html, to_notebook
 from fourfold.wording import count, number, percent
 
 DESKTOP = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {"viewport": {"width": 360, "height": 700}}
 PAPER = {"viewport": {"width": 680, "height": 900}}
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture(scope="module")
 def claims_page(claims):
     return to_html(claims)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    if program is None:
-        pytest.skip("chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture
@@ -63,7 +50,7 @@ def test_the_page_is_small_and_whole(claims, claims_page):
     assert claims_page.index('class="conclusion"') < claims_page.index("<table")
     assert claims.about["roc_auc"].meaning in claims_page
     kinds = set(re.findall(r'<figure data-kind="(\w+)"', claims_page))
-    assert {"cost", "roc", "confusion", "slices", "comparison", "calibration"} <= kinds
+    assert {"cost", "roc", "metric", "slices", "comparison", "calibration"} <= kinds
 
 
 def test_the_pictures_share_no_ids(claims_page):
@@ -84,7 +71,8 @@ def test_long_lists_give_way_to_keep_the_page_under_a_megabyte():
     preds = {m: names[(truth + random.integers(0, 3, len(truth))) % 4000] for m in "abc"}
     page = to_html(fourfold.evaluate(names[truth], preds).results)
     assert 500_000 < len(page.encode()) < 1_000_000
-    assert re.search(r"The JSON report has [\d,]+ more classes", page)
+    assert re.search(r"weakest first</span><span[^>]*> \([\d,]+ of 4,000\)", page)
+    assert "JSON" not in page.partition("<script>")[0]
 
 
 def test_a_notebook_that_strips_the_frame_still_shows_the_text(visit, worked):
@@ -102,7 +90,7 @@ def in_first_screen(page, locator):
 @pytest.mark.parametrize(
     ("report", "kind"),
     [
-        ("claims", "cost"),
+        ("claims", "metric"),
         ("one_model", "threshold"),
         ("digits", "confusion"),
         ("six", "comparison"),
@@ -212,9 +200,12 @@ def test_a_threshold_that_the_page_lacks_is_not_passed_off_as_exact(visit):
     slider = visit(to_html(fourfold.evaluate(truth, score=score).results)).locator(".slider")
     slider.get_by_role("textbox").fill("0.25")
     assert readings(slider)["threshold"] == "0.25"
+    buttons = slider.locator(".stops").bounding_box()
     slider.get_by_role("textbox").fill("0.25046")
-    assert readings(slider)["threshold"] != "0.25046"
-    assert f"for {readings(slider)['threshold']}, the nearest" in slider.inner_text()
+    assert set(readings(slider).values()) == {"0.25046", "…"}
+    assert slider.locator(".stops").bounding_box() == buttons
+    slider.get_by_role("textbox").press("Enter")
+    assert slider.get_by_role("textbox").input_value() == readings(slider)["threshold"] != "0.25046"
     assert_exact(slider, truth=truth, score=score)
 
 
@@ -234,20 +225,20 @@ def test_buttons_give_the_thresholds_of_the_table(visit, one_model):
         assert [readings(section)[key] for key in ("threshold", "flagged")] == [threshold, flagged]
 
 
-def test_the_lowest_cost_is_one_number_in_table_plot_and_slider(visit, claims_page):
+def test_the_lowest_cost_agrees_in_table_plot_and_slider(visit, claims_page):
     page = visit(claims_page)
     slider = page.locator(".slider", has_text="score_a")
     assert (readings(slider)["threshold"], readings(slider)["cost"]) == ("0.00485", "30,555")
     assert "30,555" in page.get_by_role("row", name="Lowest cost on these rows").inner_text()
-    assert "lowest on these rows 30,555" in page.locator("[data-kind=cost]").text_content()
+    assert "cheapest at 0.00485" in page.locator("[data-kind=cost]").text_content()
 
 
 def test_only_the_controls_need_javascript(visit, claims_page):
     page = visit(claims_page, java_script_enabled=False)
     assert page.locator("input:visible, button:visible").count() == 0
     assert page.locator("figure[data-kind=roc] svg").is_visible()
-    page.locator("#metrics summary").first.click()
-    assert "Cohen's kappa" in page.locator("#metrics").inner_text()
+    page.locator("#comparison summary").first.click()
+    assert "Brier score" in page.locator("#comparison").inner_text()
 
 
 def test_every_plot_and_control_has_a_name(visit, claims_page):
@@ -286,7 +277,7 @@ def test_printed_tables_fit_with_whole_words_and_repeat_their_titles(visit, repo
         assert block.locator("h3").text_content() in block.locator("thead").first.inner_text()
 
 
-@pytest.mark.parametrize("report", ["digits", "thousand", "awkward"])
+@pytest.mark.parametrize("report", ["digits", "thousand", "intents"])
 def test_on_a_phone_a_heatmap_can_be_read_and_row_names_stay_in_view(visit, report, request):
     page = visit(to_html(request.getfixturevalue(report)), **PHONE)
     pixels = "t => parseFloat(getComputedStyle(t).fontSize) * t.ownerSVGElement.getScreenCTM().a"
@@ -316,32 +307,77 @@ def test_the_slider_works_in_a_notebook_whose_styles_stay_its_own(visit, one_mod
     assert readings(slider)["recall"] == "100.0%"
 
 
-@pytest.mark.filterwarnings("ignore")  # Marionette's own
-def test_firefox_types_a_threshold_finds_a_class_and_sorts(tmp_path, one_model, thousand):
-    marionette = pytest.importorskip("marionette_driver.marionette")
-    program = shutil.which("firefox-esr") or shutil.which("firefox")
-    if program is None:
-        pytest.skip("firefox is not installed")
-    log = str(tmp_path / "firefox.log")
-    firefox = marionette.Marionette(bin=program, port=0, headless=True, gecko_log=log)
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("It is 0.5. Pass --split ; to score them. More.", "It is 0.5. More."),
+        ("The ids do not pair: --on id says why.", "The ids do not pair."),
+        ("One cluster; cluster=False turns that off.", "One cluster."),
+        ('Ranked by query (task="binary" pools them).', "Ranked by query."),
+        ("It loses in 3%, and --mistakes shows the worst.", "It loses in 3%."),
+        ("Pass history=, or put one first.", ""),
+        ("Class --x is rare. A--on is too, and a=b.", "Class --x is rare. A--on is too, and a=b."),
+    ],
+)
+def test_only_clauses_with_options_are_cut(text, wanted):
+    assert _without_options(text) == wanted
 
-    def show(results):
-        (path := tmp_path / f"{results.task}.html").write_text(to_html(results), encoding="utf-8")
-        firefox.navigate(path.as_uri())
 
-    def find(selector):
-        return firefox.find_element("css selector", selector)
+@pytest.mark.parametrize("report", ["claims", "one_model", "forecasts", "months", "spend"])
+def test_a_page_names_no_option(visit, report, request):
+    text = visit(to_html(request.getfixturevalue(report))).locator("header, #findings")
+    assert not re.search(r"--[a-z]|[a-z]=|JSON", " ".join(text.all_inner_texts()))
 
-    try:
-        firefox.start_session()
-        show(one_model)
-        find(".slider [type=text]").clear()
-        find(".slider [type=text]").send_keys("0.00485")
-        assert find("[data-field=flagged]").text == "92.0%"
-        show(thousand)
-        find("#classes th button").click()
-        assert find("#classes tbody th").text == "0"
-        find("#classes input").send_keys("999")
-        assert find("#classes tbody tr:not([hidden]) th").text == "999"
-    finally:
-        firefox.cleanup()
+
+def test_a_search_finds_confusions_that_are_not_among_the_commonest(visit, thousand):
+    wrong = [cell for cell in thousand.confusion if cell.truth != cell.pred]
+    section = visit(to_html(thousand)).locator("#confusion")
+    assert section.locator("h3").inner_text() == f"Commonest confusions (100 of {len(wrong):,})"
+    assert section.locator("tbody tr:visible").count() == 100
+    section.get_by_role("searchbox").fill("585")
+    shown = [row.split()[:3] for row in section.locator("tbody tr:visible").all_inner_texts()]
+    assert sorted(shown) == sorted([*map(str, cell[1:4])] for cell in wrong if 585 in cell[1:3])
+
+
+def test_the_recall_of_each_of_several_models_is_named_and_sorts(visit, intents):
+    classes = visit(to_html(intents)).locator("#classes")
+    head = classes.locator("thead th", has_text=re.compile(r"Recall\sb"))
+    head.click()
+    column = classes.locator(f"tbody tr > :nth-child({head.evaluate('h => h.cellIndex') + 1})")
+    recalls = sorted(m.value for m in intents.measures if m[:2] == ("b", "recall"))
+    assert column.all_inner_texts() == list(map(percent, recalls))
+    assert classes.locator("h3").inner_text() == "Classes, by Recall of b, lowest first"
+
+
+def test_the_slider_of_the_latest_run_is_in_view(visit, months):
+    assert visit(to_html(months)).locator(".slider:visible h3").inner_text().endswith("feb")
+
+
+def test_print_says_how_a_table_is_arranged_and_unfolds_everything(visit, thousand):
+    page = visit(to_html(thousand), **PAPER)
+    classes = page.locator("#classes")
+    classes.get_by_role("button", name="Recall").click()
+    classes.get_by_role("searchbox").fill("99")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    page.emulate_media(media="print")
+    assert page.locator("details:not([open])").count() == 0
+    assert classes.inner_text().count("by Recall, lowest first (19 of 1,000 match “99”)") == 1
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert page.locator("details[open]").count() == 0 < page.locator("details").count()
+
+
+@pytest.mark.parametrize("report", ["digits", "worked", "one_model"])
+def test_a_matrix_is_printed_once(visit, report, request):
+    page = visit(to_html(request.getfixturevalue(report)), **PAPER)
+    page.emulate_media(media="print")
+    assert page.locator("body").inner_text().count("Confusion matrix") == 1
+
+
+def test_a_phone_shows_the_best_model_the_verdicts_and_whole_legends(visit, forecasts):
+    page = visit(to_html(forecasts), **PHONE)
+    for section in "metrics", "slices":
+        heads = page.locator(f"#{section} thead").first.locator("th", has_text="Auto")
+        box = heads.first.bounding_box()
+        assert "AutoDeepAR" in heads.first.inner_text() and box["x"] + box["width"] <= 360
+    verdicts = page.locator("#comparison tr:visible > :last-child, figure:visible text")
+    assert max(verdicts.evaluate_all("all => all.map(x => x.getBoundingClientRect().right)")) <= 349

@@ -102,7 +102,7 @@ def test_the_precision_recall_steps_add_up_to_average_precision(one_model):
 def test_the_cost_plot_marks_the_cheapest_threshold(claims):
     ax = plot(claims, "cost", model="score_a")
     assert keys(ax) == [
-        "score_a (lowest on these rows 30,555)",
+        "score_a (cheapest at 0.00485)",
         "flagging none (543,452)",
         "flagging all (33,295)",
     ]

@@ -27,7 +27,7 @@ def test_lines_are_printable_and_fit_80_columns(report, full, request):
     assert all(line.isprintable() for line in lines)
 
 
-@pytest.mark.parametrize("report", ["claims", "digits", "awkward"])
+@pytest.mark.parametrize("report", ["given", "digits", "awkward"])
 def test_colour_shades_the_matrix_and_changes_no_text(report, request):
     results = request.getfixturevalue(report)
     coloured = to_text(results, color=True)
@@ -36,28 +36,28 @@ def test_colour_shades_the_matrix_and_changes_no_text(report, request):
 
 
 def test_a_binary_matrix_names_its_axes_and_cells(worked):
-    found = rows(to_text(worked))
-    start = found.index("Predicted 0 Predicted 1")
-    assert found[start + 1 : start + 3] == [
+    lines = rows(to_text(worked))
+    start = lines.index("Predicted 0 Predicted 1")
+    assert lines[start + 1 : start + 3] == [
         "Actual 0 4 true negatives 1 false positives",
         "Actual 1 1 false negatives 4 true positives",
     ]
 
 
 def test_metrics_stand_beside_interval_and_baseline(one_model):
-    found = rows(to_text(one_model))
-    assert "Accuracy 97.2% 96.8% to 97.6% 97.2%" in found
+    lines = rows(to_text(one_model))
+    assert "Accuracy 97.2% 96.8% to 97.6% 97.2%" in rows(to_text(one_model, full=True))
     assert "Precision undefined 2.8%" in rows(to_text(one_model, full=True))
-    assert any(re.fullmatch(r"ROC AUC 0\.744 0\.7\d\d to 0\.7\d\d 0\.500", row) for row in found)
+    assert any(re.fullmatch(r"ROC AUC 0\.744 0\.7\d\d to 0\.7\d\d 0\.500", row) for row in lines)
 
 
-def test_sections_come_in_reading_order_with_checks_last(claims):
+def test_sections_come_in_reading_order_with_checks_last(given):
     checks = [
         Check("f1>=0.8", "score_a", "f1", 0.0, 0.8, False, "F1 is 0.", "fail"),
         Check("beats-baseline", "score_b", "roc_auc", 0.7, 0.5, True, "It does.", "pass"),
     ]
-    text = to_text(replace(claims, checks=checks))
-    starts = [claims.conclusion[:20], "Binary", "Findings", "Cost of", "Metric "]
+    text = to_text(replace(given, checks=checks))
+    starts = [given.conclusion[:20], "Binary", "Findings", "Cost of", "Metric "]
     places = [("\n\n" + text).index("\n\n" + start) for start in [*starts, "By site", "Confusion"]]
     assert places == sorted(places)
     assert text.splitlines()[-2:] == [
@@ -72,28 +72,28 @@ def test_one_model_takes_about_a_screen_and_a_half(one_model, digits):
 
 
 def test_a_thousand_classes_show_the_worst_in_40_lines(thousand):
-    found = rows(to_text(thousand))
-    assert len(found) <= 40
-    assert found[found.index("Actual Predicted Rows Of actual") + 1] == "66 68 30 100.0%"
-    assert found[found.index("Classes, lowest F1 first") + 2].startswith("66 30 ")
-    assert re.fullmatch(r"--full adds .* 995 classes.*", found[-1])
+    lines = rows(to_text(thousand))
+    assert len(lines) <= 40
+    assert lines[lines.index("Actual Predicted Rows Of actual") + 1] == "66 68 30 100.0%"
+    assert lines[lines.index("Classes, lowest F1 first (5 of 1,000)") + 2].startswith("66 30 ")
+    assert re.fullmatch(r"--full adds .* 995 classes.*", lines[-1])
     assert "--full" not in to_text(thousand, full=True)
 
 
 def test_costs_stand_beside_doing_without_a_model(claims):
-    found = rows(to_text(claims))
-    assert any(re.fullmatch(r"score_a Lowest cost 0\.00485 .* 30,555", row) for row in found)
-    assert "Flagging all 33,295 33,295" in found
-    assert "Flagging none 543,452 543,452" in found
+    lines = rows(to_text(claims))
+    assert any(re.fullmatch(r"score_a Lowest cost 0\.00485 30,555 .*", row) for row in lines)
+    assert "Flagging all 33,295 33,295" in lines
+    assert "Flagging none 543,452 543,452" in lines
 
 
 def test_several_models_share_one_table_of_thresholds(claims):
-    found = rows(to_text(claims))
-    start = found.index("Thresholds")
-    assert [row.split()[:2] for row in found[start + 2 : start + 6]] == [
+    lines = rows(to_text(claims))
+    start = lines.index("Thresholds")
+    assert [row.split()[:2] for row in lines[start + 2 : start + 6]] == [
         [model, aim] for aim in ("Lowest", "Best") for model in ("score_a", "score_b")
     ]
-    assert found[start + 6] == ""
+    assert lines[start + 6] == ""
     assert to_text(claims, full=True).count("Recall 90%+") == 2
 
 
@@ -103,8 +103,8 @@ def test_three_models_stand_side_by_side():
     noise = {"a": 0.6, "b": 0.3, "c": 0.0}
     preds = {m: (truth + (random.random(2000) < share)) % 20 for m, share in noise.items()}
     report = fourfold.evaluate(truth, preds, task="multiclass")
-    found = rows(to_text(report.results))
-    assert [row.split()[0] for row in found if re.match(r"\w+ (.recommended. )?[\d.]+% ", row)][
+    lines = rows(to_text(report.results))
+    assert [row.split()[0] for row in lines if re.match(r"\w+ (.recommended. )?[\d.]+% ", row)][
         :4
     ] == [
         "c",
@@ -112,14 +112,14 @@ def test_three_models_stand_side_by_side():
         "a",
         "Baseline",
     ]
-    label, _, *cells = found[found.index("Class Rows a b c") + 1].split()
-    assert cells == [f"{report.get('f1', m, label=int(label)).value:.1%}" for m in noise]
+    label, _, *cells = lines[lines.index("Class Rows c b a") + 1].split()
+    assert cells == [f"{report.get('f1', m, label=int(label)).value:.1%}" for m in "cba"]
 
 
 def test_differences_that_contradict_the_headline_come_first(spend):
-    found = rows(to_text(spend))
-    start = found.index("pred_b against pred_a") + 2
-    assert [row.split()[0] for row in found[start : start + 4]] == ["RMSE", "MAE", "Bias", "WAPE"]
+    lines = rows(to_text(spend))
+    start = lines.index("pred_b against pred_a") + 2
+    assert [row.split()[0] for row in lines[start : start + 4]] == ["RMSE", "MAE", "Bias", "WAPE"]
 
 
 @pytest.mark.parametrize(
@@ -136,8 +136,8 @@ def test_the_worst_slice_is_shown_though_it_is_small_and_not_weak():
     shop = np.repeat(np.arange(40), [100] * 39 + [4])
     truth = np.arange(len(shop)) % 2
     pred = truth ^ (np.arange(len(shop)) % 100 < np.where(shop == 39, 1, 20))
-    found = rows(to_text(fourfold.evaluate(truth, pred, by={"shop": shop}).results))
-    assert any(row.startswith("39 4 ") for row in found)
+    lines = rows(to_text(fourfold.evaluate(truth, pred, by={"shop": shop}).results))
+    assert any(row.startswith("39 4 ") for row in lines)
 
 
 def test_a_name_is_not_cut_to_make_room_for_its_mark():
@@ -153,8 +153,8 @@ def test_the_full_report_has_every_invented_label_whole_with_its_count():
     essay = "word " * 40 + "end"
     pred = ["a", "b", essay] + [answer for k, answer in enumerate(answers) for _ in range(k + 1)]
     results = fourfold.evaluate((["a", "b", "c"] * 200)[: len(pred)], pred).results
-    found = rows(text := to_text(results, full=True))
-    assert {f"{answer} {k + 1}" for k, answer in enumerate(answers)} <= set(found)
+    lines = rows(text := to_text(results, full=True))
+    assert {f"{answer} {k + 1}" for k, answer in enumerate(answers)} <= set(lines)
     table = text[text.index("Answers that are no class") :]
     assert table.count("word") == 40 and "…" not in table
 
@@ -166,21 +166,21 @@ def test_a_weak_slice_is_shown_with_its_number_however_many_there_are():
     results = fourfold.evaluate(
         "y", "p", by="shop", data={"y": truth, "p": pred, "shop": shop}
     ).results
-    found = rows(to_text(results))
-    [at] = [at for at, row in enumerate(found) if row.startswith("33 (weak) 100 ")]
+    lines = rows(to_text(results))
+    [at] = [at for at, row in enumerate(lines) if row.startswith("33 (weak) 100 ")]
     [fault, *_] = next(size.faults for size in results.slices if size.weak)
-    assert f"{fault.value:.1%}" in found[at + 1]
-    assert "By shop (12 of 40)" in found
-    assert "28 slices" in found[-1]
+    assert f"{fault.value:.1%}" in lines[at + 1]
+    assert "By shop (12 of 40)" in lines
+    assert "28 slices" in lines[-1]
     assert "\n39 " in to_text(results, full=True)
 
 
 def test_of_many_models_the_best_comes_first_and_has_the_details(six):
-    found = rows(to_text(six))
-    start = next(at for at, row in enumerate(found) if row.startswith("Model ROC AUC"))
-    names = [row.split()[0].strip("…").split("-")[0] for row in found[start + 1 : start + 8]]
+    lines = rows(to_text(six))
+    start = next(at for at, row in enumerate(lines) if row.startswith("Model ROC AUC"))
+    names = [row.split()[0].strip("…").split("-")[0] for row in lines[start + 1 : start + 8]]
     assert names == ["xl", "deep", "wide", "large", "small", "base", "Baseline"]
-    [matrix] = [row for row in found if row.startswith("Confusion")]
+    [matrix] = [row for row in lines if row.startswith("Confusion")]
     assert "xl" in matrix
     assert to_text(six, full=True).count("Confusion matrix") == 6
 
@@ -199,10 +199,10 @@ def test_a_bound_is_shown(one_model):
 def test_huge_numbers_are_never_cut():
     truth = np.random.default_rng(0).normal(5e14, 1e14, 50)
     report = fourfold.evaluate(truth, 1.5 * truth, task="regression")
-    found = rows(text := to_text(report.results))
+    lines = rows(text := to_text(report.results))
     assert max(map(len, text.splitlines())) <= 80
-    assert f"MAE {report['mae'].baseline:,.0f}" in found
-    assert f"MAE {report['mae'].value:,.0f} {report['mae'].low:,.0f} to" in "\n".join(found)
+    assert f"MAE {report['mae'].baseline:,.0f}" in lines
+    assert f"MAE {report['mae'].value:,.0f} {report['mae'].low:,.0f} to" in "\n".join(lines)
 
 
 def test_labels_stay_text_and_long_ones_stay_apart(awkward):
@@ -214,14 +214,14 @@ def test_labels_stay_text_and_long_ones_stay_apart(awkward):
 
 def test_invented_labels_get_one_column_of_the_matrix():
     results = fourfold.evaluate(list("aabbcc"), ["a", "?", "b", "b", "d", "a"]).results
-    found = rows(to_text(results))
-    start = found.index("Actual \\ Predicted a b c (no class)")
-    assert found[start + 1 : start + 4] == ["a 1 0 0 1", "b 0 2 0 0", "c 1 0 0 1"]
+    lines = rows(to_text(results))
+    start = lines.index("Actual \\ Predicted a b c (no class)")
+    assert lines[start + 1 : start + 4] == ["a 1 0 0 1", "b 0 2 0 0", "c 1 0 0 1"]
 
 
 def test_a_multilabel_report_lists_its_weakest_label_first(tags):
-    found = rows(to_text(tags))
-    label, *cells = found[found.index("Outcomes, weakest label first") + 2].split()
+    lines = rows(to_text(tags))
+    label, *cells = lines[lines.index("Outcomes, weakest label first") + 2].split()
     assert (label, sum(map(int, cells))) == ("1", 200)
 
 
@@ -237,9 +237,9 @@ def test_ordered_classes_keep_their_order():
     truth = np.arange(700) % 7
     results = fourfold.evaluate(truth, np.where(truth == 5, 4, truth), task="multiclass").results
     for ordered, first in ((True, "0123456"), (False, "54")):
-        found = rows(to_text(replace(results, ordered=ordered)))
-        start = next(at for at, row in enumerate(found) if row.startswith("Class Rows")) + 1
-        assert "".join(row[:1] for row in found[start:]).startswith(first)
+        lines = rows(to_text(replace(results, ordered=ordered)))
+        start = next(at for at, row in enumerate(lines) if row.startswith("Class Rows")) + 1
+        assert "".join(row[:1] for row in lines[start:]).startswith(first)
 
 
 def test_the_worst_rows_have_only_the_columns_that_say_something(spend):
@@ -248,8 +248,8 @@ def test_the_worst_rows_have_only_the_columns_that_say_something(spend):
         Mistake("pred_b", 7, "c7", 7.0, 47.5, None, 7.0, "line 9"),
     ]
     text = "\n".join(rows(to_text(replace(spend, mistakes=mistakes))))
-    assert "Worst rows: pred_a\nRow Truth Prediction\n3 900 12.25\n" in text
-    assert "than pred_a\nId Where Truth Prediction pred_a gave\nc7 line 9 7 47.5 7\n" in text
+    assert "pred_a (1 of 6,849)\nRow Miss Truth Prediction\n3 -887.75 900 12.25\n" in text
+    assert "\nId Where Miss Truth Prediction pred_a gave\nc7 line 9 40.5 7 47.5 7\n" in text
     assert "Worst rows" not in to_text(spend, full=True)
 
 
@@ -261,16 +261,16 @@ def test_a_check_that_the_rows_cannot_decide_says_so(worked):
 
 
 def test_cost_is_compared_even_where_the_difference_is_unclear(claims):
-    found = rows(to_text(claims))
-    start = found.index("score_b against score_a") + 2
-    assert any(re.fullmatch(r"Cost .* unclear", row) for row in found[start : start + 3])
+    lines = rows(to_text(claims))
+    start = lines.index("score_b against score_a") + 2
+    assert any(re.fullmatch(r"Cost .* unclear", row) for row in lines[start : start + 3])
 
 
 def test_scores_show_their_total_and_their_bands(one_model):
     assert re.search(r"\nscore_a +190 +187\.6 +1\.01 +0\.\d\d to 1\.\d\d", to_text(one_model))
-    found = rows(to_text(one_model, full=True))
-    start = found.index("Band Lowest score Rows Positive Expected Lift Captured")
-    assert found[start + 10].startswith("10 ") and found[start + 10].endswith(" 100.0%")
+    lines = rows(to_text(one_model, full=True))
+    start = lines.index("Band Lowest score Rows Positive Expected Lift Captured")
+    assert lines[start + 10].startswith("10 ") and lines[start + 10].endswith(" 100.0%")
 
 
 def test_runs_on_different_rows_keep_their_own_baselines_and_show_their_shift():
@@ -278,9 +278,9 @@ def test_runs_on_different_rows_keep_their_own_baselines_and_show_their_shift():
         name: {"y": (np.arange(1000) % 10 < positives) * 1, "p": np.arange(1000) % 2}
         for name, positives in (("train", 4), ("test", 1))
     }
-    found = rows(to_text(fourfold.compare(runs, truth="y", pred="p").results))
-    assert any(re.fullmatch(r"Accuracy .* 60\.0% / 90\.0%", row) for row in found)
-    assert "Share of class 1 40.0% 10.0% <0.001 shifted" in found
+    lines = rows(to_text(fourfold.compare(runs, truth="y", pred="p").results))
+    assert any(re.fullmatch(r"Accuracy .* 60\.0% / 90\.0%", row) for row in lines)
+    assert "Share of class 1 40.0% 10.0% <0.001 shifted" in lines
 
 
 def test_grades_have_no_baseline_and_no_classes():
@@ -293,9 +293,9 @@ def test_grades_have_no_baseline_and_no_classes():
 def test_a_spot_that_a_search_found_shows_its_share_of_the_mistakes(claims):
     fault = Weakness("score_a", "ranking", None, 0.5, 0.7, 1e-9)
     spot = claims.slices[-1]._replace(found=True, mistakes=0.25, weak=("score_a",), faults=(fault,))
-    found = rows(to_text(replace(claims, slices=[*claims.slices[:6], spot])))
-    start = next(at for at, row in enumerate(found) if row.startswith("Weak spots"))
-    assert found[start + 2].startswith("health is poor 95 25.0% score_a ")
+    lines = rows(to_text(replace(claims, slices=[*claims.slices[:6], spot])))
+    start = next(at for at, row in enumerate(lines) if row.startswith("Weak spots"))
+    assert lines[start + 2].startswith("health is poor 95 25.0% score_a ")
 
 
 def test_slices_of_a_regression_show_their_bias():

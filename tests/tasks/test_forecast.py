@@ -1,6 +1,7 @@
 """Forecasts, against a reference that follows the definitions one series and cutoff at a time."""
 
 import json
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -442,7 +443,9 @@ def test_worst_rows_and_series(tmp_path):
     report = evaluate("y", "poor", data=ROWS, history=HISTORY, mistakes=2)
     worst, row = report.results.mistakes[0], ROWS.loc[(ROWS.poor - ROWS.y).abs().idxmax()]
     assert (worst.id, worst.time, worst.row) == (row.unique_id, str(row.ds.date()), row.name)
-    assert f"The worst series for poor: {report.results.worst_series[0].name}, " in said(report)
+    assert re.search(
+        rf"Worst series.*\n.*\n.*\b{report.results.worst_series[0].name} ", str(report)
+    )
     assert "Miss" in report.text() and worst.time in report.text()
     series = report.results.worst_series
     assert series[0].error == approx(scaled(ROWS, HISTORY, "poor")[:, 0].max())

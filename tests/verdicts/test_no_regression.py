@@ -14,7 +14,6 @@ from scipy.stats import binomtest
 
 from fourfold import InputError, compare, evaluate, metric
 from fourfold.tasks import TASKS
-from fourfold.wording import without_flags
 
 CLAIMS = pd.read_csv(samples.EXAMPLES / "randhie_big_claim_binary.csv")
 SPEND = pd.read_csv(samples.EXAMPLES / "randhie_spend_regression.csv")
@@ -379,15 +378,3 @@ def test_a_page_holds_no_flags_and_the_terminal_does(tmp_path):
     subprocess.run([*command, "-o", "pets.html"], cwd=tmp_path, check=True)
     page = (tmp_path / "pets.html").read_text("utf-8")
     assert "--normalize" not in page and "Letter case or punctuation alone explains" in page
-
-
-@pytest.mark.parametrize(
-    ("text", "wanted"),
-    [
-        ("It is 0.5. Pass --split ; to score them. More.", "It is 0.5. More."),
-        ("The ids do not pair: --on id says why.", "The ids do not pair."),
-        ("Class --x is rare. A--b is too.", "Class --x is rare. A--b is too."),
-    ],
-)
-def test_only_clauses_with_flags_are_cut(text, wanted):
-    assert without_flags(text) == wanted

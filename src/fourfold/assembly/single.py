@@ -368,11 +368,12 @@ def concluded(assessed: Assessed) -> Results:
         against_best=list(_against_best(results, models)),
         slice_differences=sliced if _may_have_changed(results, tables) else (),
     )
+    said = results.advice == _advice(results) or any(finding.advises for _, finding in findings)
     return replace(
         opened(results, task.in_practice(models[0])),
         slice_differences=sliced,
         setup=list(dict.fromkeys(results.setup)),
-        footer="" if any(finding.advises for _, finding in findings) else results.advice,
+        footer="" if said else results.advice,
         findings=[Remark(finding.code, model, finding.message()) for model, finding in findings],
         highlights=[
             Highlight(first.code, tuple(m for m, _ in group if m), first.message(), first.shown_by)

@@ -325,7 +325,7 @@ def open_runs(sources: Mapping[str, Source], arguments: Inputs) -> Opened | Sepa
         match = matcher.by_ids(on)
     if match is None:
         notes = tuple(
-            f"The ids in {shown(name)} do not pair the runs: {option('on', name)} says why."
+            f"The ids in {shown(name)} do not pair the runs."
             for name in [*cases, *called(others, "subject")][:1]
         )
         return SeparateRuns({name: replace(run, notes=notes) for name, run in separate.items()})

@@ -54,8 +54,10 @@ def rates(curve: Curve) -> dict[str, Array]:
 
 
 class Lookup:
-    def __init__(self, results: Results) -> None:
-        self.results = results
+    """`tallied` is the report at its own thresholds, if `results` are at the advised ones."""
+
+    def __init__(self, results: Results, tallied: Results | None = None) -> None:
+        self.results, self.tallied = results, tallied or results
         self.models = {model.name: model for model in results.models}
         self.about = results.about
         self.binary = results.positive is not None
@@ -77,11 +79,10 @@ class Lookup:
         return self._measures.get((model, label, part), {})
 
     def ranked(self, models: Iterable[str]) -> list[str]:
-        """The model to choose, if there is one, and then the best."""
-        leader = self.results.leader
+        """The model to choose, if there is one, and then the best; or the latest run first."""
         if not self.results.paired:  # runs on different rows are no rivals
-            return sorted(models, key=lambda model: model != leader)
-        return sorted(models, key=lambda model: (model != leader, self.shortfall(model)))
+            return list(models)[::-1]
+        return sorted(models, key=lambda m: (m != self.results.leader, self.shortfall(m)))
 
     def shortfall(self, model: str, part: Slice | None = None) -> float:
         """A number that is lower the better a model does on the metric that decides."""
@@ -95,6 +96,11 @@ class Lookup:
         models = [model for model in self.models if among is None or model in among]
         kept = {*models[:1], *self.ranked(models[1:])[: most - 1]}
         return [model for model in models if model in kept]
+
+    def abreast(self, most: int, among: Collection[str] | None = None) -> list[str]:
+        """The leading models as columns: past a pair, the best first, which a phone then shows."""
+        models = self.leading(most, among)
+        return self.ranked(models) if self.results.paired and len(models) > 2 else models
 
     def featured(self, models: Sequence[str]) -> Sequence[str]:
         """The models whose own tables and pictures are in view: a pair, or the best of more."""
@@ -118,9 +124,10 @@ class Lookup:
 
     @lazy
     def decisive(self) -> list[str]:
-        """The cost, if mistakes have one, which asks nothing more of a model; then the headline."""
+        """The cost, if mistakes have one; the metric of the conclusion; and the headline."""
         costs = [metric for metric in self.overall if not self.about[metric].needs]
-        return [*costs, self.results.headline]
+        wanted = [*costs, self.results.deciding, self.results.headline]
+        return [metric for metric in dict.fromkeys(wanted) if metric in self.about]
 
     @lazy
     def key_metrics(self) -> list[str]:
@@ -131,7 +138,7 @@ class Lookup:
             for metric, measure in self.measures(model).items()
             if measure.value is not None or metric == self.results.headline
         }
-        wanted = dict.fromkeys([*self.decisive, *self.results.telling])
+        wanted = dict.fromkeys([*self.decisive, *self.results.asked, *self.results.telling])
         return [metric for metric in wanted if metric in valued]
 
     def baselines(self, metric: str, models: Sequence[str]) -> list[float]:

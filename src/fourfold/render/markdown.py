@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from fourfold.render.advised import as_advised
 from fourfold.render.content.blocks import (
     COMMENT,
     Entry,
@@ -18,7 +19,6 @@ from fourfold.render.content.blocks import (
     no_room,
 )
 from fourfold.render.content.sections import heading, sections
-from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
 from fourfold.wording import printable
 
@@ -84,25 +84,25 @@ def _blocks(section: Section) -> Iterator[str]:
         yield from _folded(further(len(section.more), section.noun), _items(section.more))
     yield no_room(section.absent, section.noun)
     for table in section.tables:
-        if table.title not in ("", section.title):
-            yield f"#### {_inline(table.title)}"
+        if table.caption not in ("", section.title):
+            yield f"#### {_inline(table.caption)}"
         yield _table(table, table.rows or table.more)
         if table.rows and table.more:
             yield from _folded(further(len(table.more), table.noun), _table(table, table.more))
         yield from map(_paragraph, table.notes)
-        yield no_room(table.absent, table.noun)
+        yield no_room(table.absent * (not table.title), table.noun)
     yield from map(_paragraph, section.paragraphs)
 
 
 def to_markdown(results: Results) -> str:
     """What decides stands open and the rest is folded, within the size of a GitHub comment."""
-    lookup = Lookup(results)
+    lookup = as_advised(results)
 
     def write(limits: Limits) -> str:
         blocks = [
             f"## {_inline(heading(results))}",
             _paragraph(results.conclusion),
-            _paragraph(" ".join(results.setup)),
+            _paragraph(" ".join(lookup.results.setup)),
         ]
         body = sections(lookup, limits)
         for section in body:

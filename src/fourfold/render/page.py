@@ -3,23 +3,38 @@
 from __future__ import annotations
 
 import html
-from dataclasses import replace
+import re
+from dataclasses import fields, replace
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from fourfold.render.content.blocks import PAGE, Grid, Limits, Section, fitted, further, no_room
+from fourfold.inputs.request import Request
+from fourfold.render.advised import as_advised
+from fourfold.render.content.blocks import (
+    MATRIX,
+    PAGE,
+    Grid,
+    Limits,
+    Section,
+    fitted,
+    further,
+    no_room,
+)
+from fourfold.render.content.class_tables import confusion_tables
 from fourfold.render.content.metric_tables import key_figures
 from fourfold.render.content.sections import heading, sections, tidy
 from fourfold.render.lookup import OUTCOMES, Lookup
 from fourfold.render.slider import sliders
 from fourfold.render.terminal import to_text
 from fourfold.stats.results import Results
-from fourfold.wording import printable, shown, some, without_flags
+from fourfold.wording import printable, shown, some
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 _SIZE = 999_000
+_NAMES = "|".join(field.name for field in fields(Request))
+_OPTION = rf"(?<![^\s(])(?:--(?:{_NAMES.replace('_', '-')}|metric|quantile)\b|(?:{_NAMES})=)"
 _ONLY_PLOTS = (Section("misses", "The misses"), Section("scores", "The scores"))
 
 
@@ -42,13 +57,14 @@ def _contents(pictures: list[_Picture], tables: list[Grid]) -> str:
     return some([further(amount, noun) for noun, amount in parts.items() if amount])
 
 
-def _beside(section: Section, pictures: list[_Picture]) -> Section:
-    """A matrix is folded away where a picture of it is in view."""
-    drawn = any(not picture.secondary for picture in pictures)
-    tables = [
-        t.folded(drawn and t.unfolded().rows[0][-1].shade is not None) for t in section.tables
-    ]
-    return section._replace(tables=tables)
+def _without_options(text: str) -> str:
+    """For readers who run nothing: without the brackets and clauses that name an option."""
+    sentences = re.split(r"(?<=\.) ", re.sub(rf" \([^()]*{_OPTION}[^()]*\)", "", text))
+    for at, sentence in enumerate(sentences):
+        if named := re.search(_OPTION, sentence):
+            before = re.match(r"(.*)([;:]|, and) ", sentence[: named.start()])
+            sentences[at] = f"{before[1]}." if before else ""
+    return " ".join(filter(None, sentences))
 
 
 @cache
@@ -77,7 +93,9 @@ def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
     first = chief(lookup)
     for name, kind in KINDS.items():
         for index, panel in enumerate(panels(lookup, name)):
-            if not (opening := panel == first) and not kind.section:
+            # A small matrix has a shaded table already.
+            tabled = name == "confusion" and len(lookup.results.labels) <= MATRIX
+            if not (opening := panel == first) and (tabled or not kind.section):
                 continue
             title, svg = inline_svg(panel, f"{name}{index}")
             secondary = not opening and (kind.secondary or panel.secondary)
@@ -88,21 +106,28 @@ def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
 
 def to_html(results: Results, *, framed: bool = False) -> str:
     """A whole page. Only its slider, and the searching and sorting of tables, need JavaScript."""
+    advised = as_advised(results)
+    results = advised.results
     results = replace(
         results,
-        conclusion=without_flags(results.conclusion),
-        setup=[without_flags(" ".join(results.setup))],
-        findings=[f._replace(message=without_flags(f.message)) for f in results.findings],
-        highlights=[f._replace(message=without_flags(f.message)) for f in results.highlights],
+        conclusion=_without_options(results.conclusion),
+        setup=list(map(_without_options, results.setup)),
+        findings=[f._replace(message=_without_options(f.message)) for f in results.findings],
+        highlights=[f._replace(message=_without_options(f.message)) for f in results.highlights],
     )
-    lookup = Lookup(results)
+    lookup = Lookup(results, None if advised.tallied is advised.results else advised.tallied)
     drawn, explorers = _pictures(lookup), sliders(lookup)
-
-    models = lookup.leading(PAGE.models)
+    models = lookup.leading(PAGE.items)
+    # Print shows once a matrix that is also the opening's picture.
+    drawn_matrix = [p for p in drawn.get("opening", ()) if p.kind == "confusion"]
+    tables = (
+        confusion_tables(lookup, PAGE) if drawn_matrix and len(results.labels) <= MATRIX else ()
+    )
+    pictured = next((table.title for table in tables if table.rows), None)
 
     def write(limits: Limits) -> str:
         # If the page is too large, folded pictures go before any class or slice does.
-        room = limits == PAGE
+        room = limits._replace(confusions=PAGE.confusions) == PAGE
         pictures = {
             key: [p for p in group if room or not p.secondary] for key, group in drawn.items()
         }
@@ -114,11 +139,11 @@ def to_html(results: Results, *, framed: bool = False) -> str:
             reasons=results.conclusion.removeprefix(results.answer),
             results=results,
             lookup=lookup,
-            models=len(models),
             cut=[whole for model in models if (whole := shown(model, 500)) != lookup.short(model)],
             figures=tidy(key_figures(lookup, limits), limits),
-            sections=[_beside(section, pictures.get(section.name, [])) for section in body],
+            sections=body,
             pictures=pictures,
+            pictured=pictured,
             sliders=explorers,
             outcomes=OUTCOMES,
             framed=framed,

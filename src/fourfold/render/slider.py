@@ -40,10 +40,14 @@ class Slider(NamedTuple):
 
 
 def _stops(lookup: Lookup, curve: Curve) -> list[Stop]:
-    used = lookup.models[curve.model].threshold
+    """The one that the report's figures are at comes first."""
     points = (row for row in lookup.results.thresholds if row.model == curve.model)
     stops = [Stop(aim(row), written(row)) for row in points if row.threshold is not None]
-    return stops if used is None else [Stop("As reported", exact(used)), *stops]
+    if (used := lookup.models[curve.model].threshold) is None:
+        return stops
+    if curve.model in lookup.results.advised:
+        return sorted(stops, key=lambda stop: stop.threshold != exact(used))
+    return [Stop("As reported", exact(used)), *stops]
 
 
 def _shortest(above: str, upto: str) -> str:

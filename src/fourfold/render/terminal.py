@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from string import ascii_uppercase
 
+from fourfold.render.advised import as_advised
 from fourfold.render.content.blocks import FULL, SCREEN, Entry, Grid, Item, Section, further
 from fourfold.render.content.sections import sections
-from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
 from fourfold.wording import clip, plural, printable, shortened, some, two_lines, width, wrap
 
@@ -210,7 +210,7 @@ def _blocks(section: Section, color: bool, full: bool) -> Iterator[list[str]]:
     for table in tables:
         after = [*table.notes, *(section.paragraphs if table is tables[-1] else ())]
         yield [
-            *_prose([table.title], "key", color),
+            *_prose([table.caption], "key", color),
             *_table_lines(table, color, full),
             *_prose(after, "quiet", color),
         ]
@@ -234,8 +234,9 @@ def _left_out(body: Sequence[Section]) -> list[str]:
 
 def to_text(results: Results, *, color: bool = False, full: bool = False) -> str:
     """What matters most, or everything if `full`. It ends without a newline."""
-    body = sections(Lookup(results), FULL if full else SCREEN)
-    blocks = [_prose([results.conclusion], "key", color), _packed(results.setup)]
+    lookup = as_advised(results)
+    body = sections(lookup, FULL if full else SCREEN)
+    blocks = [_prose([results.conclusion], "key", color), _packed(lookup.results.setup)]
     # Checks come last, where they stay in view above the prompt.
     checks = [section for section in body if section.name == "checks"]
     for section in body:

@@ -494,7 +494,7 @@ class Results:
     advice: str = ""
     """Which metric to quote, and why."""
     footer: str = ""
-    """The advice, unless a finding gives it."""
+    """The advice, unless a finding gives it or it only names the figure of the conclusion."""
     findings: Sequence[Remark] = ()
     highlights: Sequence[Highlight] = ()
     confusion: Sequence[Cell] = ()

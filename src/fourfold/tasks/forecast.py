@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import groupby, pairwise
+from itertools import pairwise
 from operator import add
 
 import numpy as np
@@ -39,7 +39,7 @@ from fourfold.tallies.worst_rows import MOST_SERIES, WorstRows, WorstSeries
 from fourfold.tasks import regression
 from fourfold.tasks.task import Task
 from fourfold.verdicts.findings import not_beaten
-from fourfold.wording import percent, plural, several, shown, some
+from fourfold.wording import percent, plural, several
 
 KNOWN = NAIVE, LACKING, SCALE, SQUARED_SCALE = tuple(
     Role("derived", name) for name in ("naive", "lacking", "scale", "squared scale")
@@ -386,9 +386,6 @@ class Forecast(regression.Regression):
                 f"For {percent(float(means['stale']))} of the rows {history} lacks the last "
                 "season's value, so the seasonal naive forecast repeats an older one."
             )
-        worst = state.worst.series if state.worst and setting.layout.series else ()
-        for model, series in groupby(worst, lambda one: one.model):
-            yield f"The worst series for {shown(model)}: {some([one.name for one in series], 4)}."
 
     def in_practice(self, evaluation: ModelEvaluation) -> str | None:
         means, sentence = evaluation.averaged.means, super().in_practice(evaluation)

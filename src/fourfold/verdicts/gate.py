@@ -328,7 +328,7 @@ def _reason(results: Results, judgement: Judgement) -> str:
         return size
     needed = would_settle(results, change)
     more = f"; about {plural(needed, results.sample[1])} would tell" if needed else ""
-    return f"{size}, though that could be luck{more}"
+    return f"{size}, though that could be luck{more}; {change.ruled_out()}"
 
 
 def line(results: Results, judgement: Judgement, all_guarded: bool) -> str:

@@ -125,7 +125,7 @@ class _Candidate:
             return self.points.get("cost") if self.priced and not self.given else None
         if self.targets:
             return next((point for point in self.targets if point.threshold is not None), None)
-        best = self.points.get("f1")
+        best = self.points.get("f1") if self.results.paired else None  # runs share their threshold
         if best is None or best.f1 is None or (best.flagged or 0) > NEARLY_ALL:
             return None
         if self.given or self.threshold is None:
@@ -212,13 +212,15 @@ class _Candidate:
         return f"Flag rows from a score of about {score}{rather}: the model {why}."
 
     def evidence(self, alone: bool) -> Iterator[str]:
-        """The deciding metric beside its baseline, and what happens at the advised threshold."""
+        """The deciding metric beside its baseline."""
         about, row, baseline = self.about, self.measure, self.without[0]
         whose = f"Its {title(about)}" if alone else f"For {self.called}, {title(about)}"
         if self.priced and self.worth == "unsure" and row.low is not None:
             ends = f"{number(row.low)} to {number(row.high)}"
             cost = f"The cost of {baseline} is {number(row.baseline)}"
             yield f"{cost}, and {self.called} could cost anything from {ends} on as many new rows."
+        elif row.baseline is not None and alone and self.worth == "unknown":
+            yield f"For {baseline} it is {measured(about, row.baseline)}."
         elif row.baseline is not None and self.worth != "undefined":
             # A paired test found the lead, so an interval that holds the baseline would mislead.
             paired = (
@@ -232,11 +234,9 @@ class _Candidate:
             aside += "; the lead cannot be tested" * (self.worth == "unsure" and row.low is None)
             theirs = measured(about, row.baseline)
             yield f"{whose} is {ours}, against {theirs} for {baseline}{aside}."
-        for point in dict.fromkeys(filter(None, [self.advised, *self.targets])):
-            yield from _at_point(point, self.results.confidence)
 
 
-def _at_point(point: Threshold, confidence: float) -> Iterator[str]:
+def _at_point(point: Threshold, who: str, confidence: float) -> Iterator[str]:
     """What a threshold does, and for a target what it will do on new rows."""
     aim = f"{point.rule} of {100 * (point.target or 0):g}%"
     if point.threshold is None:
@@ -244,9 +244,9 @@ def _at_point(point: Threshold, confidence: float) -> Iterator[str]:
         return
     why = {"cost": "", "f1": ", the threshold of the best F1,"}.get(point.rule, f", for a {aim},")
     yield (
-        f"At {exact(point.rounded or 0)}{why} it flags {percent(point.flagged)} of rows and finds "
-        f"{percent(point.recall)} of the positives; {percent(point.precision)} of its flags are "
-        "right."
+        f"At {exact(point.rounded or 0)}{why} {who} flags {percent(point.flagged)} of rows and "
+        f"finds {percent(point.recall)} of the positives; {percent(point.precision)} of its flags "
+        "are right."
     )
     if point.low is not None:
         assured = "no threshold" if point.assured is None else f"threshold {exact(point.assured)}"
@@ -361,7 +361,9 @@ class _Duel:
             ways = {"gains": gains, "loses": [change for change in losses if change.clear]}
             ways["may lose"] = [change for change in losses if not change.clear]
             told = (f"{way} on {_named(those, self.main)}" for way, those in ways.items() if those)
-            yield f"{self.who} {', and '.join(told)}."
+            of_labels = any("labels" in change.about.needs for change in (*gains, *losses))
+            at = at_threshold(self.model.threshold) * (of_labels and bool(self.model.advised))
+            yield f"{self.who}{at} {', and '.join(told)}."
 
     def figures(self) -> Iterator[str]:
         """The deciding metric, then whatever else decided: other metrics, blanks and slices."""
@@ -372,7 +374,7 @@ class _Duel:
         of_scores = self.model.advised or {"ranking", "probabilities"} & set(main.about.needs)
         if not of_scores and (flips := gate.flipped(results, self.model.name)):
             yield f"{self.who} {flips}."
-        if self.outcome == "pass" and main.drops[1] > 0:
+        if self.outcome != "fail" and 0 < main.drops[1] < math.inf:
             yield f"{main.ruled_out().capitalize()}."
         yield from self.trade()
         for how, changes in ("worse", self.worse_slices), ("better", self.better_slices):
@@ -517,7 +519,11 @@ def opened(results: Results, practice: str | None) -> Results:
         advice = advice or _Advice(best.instruction(), best, None, names * best.usable)
     elif not advice:
         advice, figures = _compared(results, models)
-    figures += advice.featured.evidence(alone)
+    featured = advice.featured
+    if not advice.duel or featured.priced or featured.worth != "good":
+        figures += featured.evidence(alone)
+    for point in dict.fromkeys(filter(None, [featured.advised, *featured.targets])):
+        figures += _at_point(point, "it" if alone else featured.called, results.confidence)
     if alone and practice and not best.advised and (best.usable or not best.priced):
         figures.append(practice)
     points = {model.name: model.advised for model in models}

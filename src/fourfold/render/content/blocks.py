@@ -54,6 +54,22 @@ class Grid(NamedTuple):
     """Whether rows are named by phrases, which are wrapped rather than shortened."""
     words: Sequence[int] = ()
     """The columns after the keys that hold words rather than numbers."""
+    order: str = ""
+    """How the rows are sorted, where that is worth saying."""
+    listed: int = ALL
+    """How many rows a page lists until it is searched."""
+
+    @property
+    def extent(self) -> str:
+        """Of a list that is cut, how many of its rows it shows, to follow its title."""
+        rows = [row for row in self.rows or self.more if row[0].tone != "key"]
+        total = len(rows) + len(self.more) * bool(self.rows) + self.absent
+        cut = self.title and (self.absent or len(rows) > self.listed)
+        return f" ({min(len(rows), self.listed):,} of {total:,})" if cut else ""
+
+    @property
+    def caption(self) -> str:
+        return ", ".join(filter(None, [self.title, self.order])) + self.extent
 
     def folded(self, secondary: bool = True) -> Grid:
         return self._replace(rows=(), more=[*self.rows, *self.more]) if secondary else self
@@ -107,6 +123,8 @@ class Limits(NamedTuple):
 
     def tighter(self) -> Limits:
         """The next limits to try when a report is too large."""
+        if self.confusions > COMMONEST:
+            return self._replace(confusions=max(self.confusions // 3, COMMONEST))
         if self.mixups > 1:
             return self._replace(mixups=1)
         lists = ("items", "classes", "confusions", "strays", "differences", "slices", "rows")
@@ -116,11 +134,13 @@ class Limits(NamedTuple):
 
 SCREEN = Limits(8, 12, 5, 5, 15, 12, 12, ALL, 60, narrow=True)
 COMMENT = Limits(8, 40, 30, 15, 100, 60, 60, 1000, 60)
-PAGE = Limits(8, 200, 5000, 100, 2000, 200, 1000, 10_000, 120, mixups=3)
+PAGE = Limits(8, 200, 5000, 12_000, 2000, 200, 1000, 10_000, 120, mixups=3)
 FULL = Limits(ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL, ALL, whole=True)
 
 MATRIX = 12
 """The most classes that are shown as a matrix."""
+COMMONEST = 100
+"""The confusions that a page lists until it is searched."""
 
 
 def fitted(write: Callable[[Limits], str], limits: Limits, size: int) -> str:
@@ -136,8 +156,8 @@ def further(amount: int, noun: str) -> str:
 
 
 def no_room(amount: int, noun: str) -> str:
-    """A note that a list was cut short, if it was."""
-    return f"The JSON report has {further(amount, noun)}." if amount else ""
+    """A note that a list without a title was cut short, if it was."""
+    return f"There is no room for {further(amount, noun)}." if amount else ""
 
 
 def entries(*texts: str) -> list[Entry]:

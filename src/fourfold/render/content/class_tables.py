@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, product
 
 from fourfold.columns.coded import Label
 from fourfold.render.content.blocks import (
+    COMMONEST,
     MATRIX,
     Entry,
     Grid,
     Limits,
-    Row,
     entries,
     estimate,
     name,
@@ -20,7 +20,7 @@ from fourfold.render.content.blocks import (
 )
 from fourfold.render.content.metric_tables import ABREAST
 from fourfold.render.lookup import OUTCOMES, Lookup
-from fourfold.wording import count, measured, percent, shortened, shown, title
+from fourfold.wording import count, percent, shortened, shown, title
 
 
 def _shaded(counts: Iterable[float], shares: Iterable[float]) -> list[Entry]:
@@ -56,16 +56,20 @@ def _square(lookup: Lookup, model: str) -> Grid:
 
 
 def _commonest(lookup: Lookup, model: str, most: int) -> Grid:
-    wrong = lookup.confusions(model)
-    rows = []
-    for cell in wrong[:most]:
+    """Past the commonest, the classes take turns, so that a search finds those of each."""
+    wrong, rows, seen = lookup.confusions(model), [], Counter[Label]()
+    turns = []
+    for at, cell in enumerate(wrong):
+        seen[cell.truth] += 1
+        turns.append((seen[cell.truth] * (at >= COMMONEST), at))
+    for cell in (wrong[at] for at in sorted(at for _, at in sorted(turns)[:most])):
         share = cell.count / (lookup.class_sizes[model][cell.truth] or 1)
         rows.append(
             [name(cell.truth), name(cell.pred), *entries(count(cell.count), percent(share))]
         )
     header = entries("Actual", "Predicted", lookup.size_title, "Of actual")
     heading, absent = lookup.of("Commonest confusions", model), len(wrong) - len(rows)
-    return Grid(heading, header, rows, "confusion", keys=2, absent=absent, kind="list")
+    return Grid(heading, header, rows, "confusion", 2, (), absent, kind="list", listed=COMMONEST)
 
 
 def _per_label(lookup: Lookup, model: str, most: int) -> Grid:
@@ -75,9 +79,9 @@ def _per_label(lookup: Lookup, model: str, most: int) -> Grid:
         for label, matrix in zip(labels, lookup.label_matrices(model, labels), strict=True)
     ]
     header = entries("Label", *(outcome.capitalize() for row in OUTCOMES for outcome in row))
-    heading = lookup.of("Outcomes, weakest label first", model)
-    absent = len(lookup.results.labels) - len(rows)
-    return Grid(heading, header, rows, "outcome", absent=absent, kind="list")
+    heading = lookup.of("Outcomes", model)
+    absent, order = len(lookup.results.labels) - len(rows), "weakest label first"
+    return Grid(heading, header, rows, "outcome", absent=absent, kind="list", order=order)
 
 
 def _strays(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
@@ -140,65 +144,52 @@ def _mixups(lookup: Lookup, model: str, most: int) -> dict[Label, str]:
     return {label: ", ".join(texts) for label, texts in mixups.items()}
 
 
-def _classes(lookup: Lookup, models: list[str], most: int, limits: Limits) -> Grid:
-    """A row for each class, in which the models stand side by side."""
-    results = lookup.results
-    chief = lookup.class_metric
-    labels, heading = results.labels, "Each class"
-    if len(labels) > (max if results.ordered else min)(most, MATRIX):
-        labels = lookup.weakest_classes(*models)[:most]
-        heading = f"Classes, lowest {title(lookup.about[chief])} first"
-    metrics, sized = lookup.class_metrics, models[:1] if results.paired else models
-    alone = len(models) == 1
-    spread = alone or (len(models) <= ABREAST and bool(limits.mixups))
-    wanted = limits.mixups and not lookup.binary
-    mixups = {model: _mixups(lookup, model, limits.mixups) if wanted else {} for model in models}
-    taken_for = "Mistakes" if lookup.per_label else "Taken for"
-
-    def cells(model: str, label: Label) -> list[Entry]:
-        found, mixup = lookup.measures(model, label), mixups[model].get(label, "")
-        if spread:
-            every = alone and not limits.narrow and len(labels) <= 1000
-            own = [estimate(lookup, found.get(m), every or m == chief) for m in metrics]
-            return [*own, Entry(mixup)] if wanted else own
-        entry = estimate(lookup, found.get(chief), len(models) <= ABREAST or not limits.narrow)
-        if not limits.mixups:
-            return [entry]
-        rest = ((lookup.about[m], found[m].value) for m in metrics if m != chief and m in found)
-        lines = [", ".join(f"{title(about)} {measured(about, value)}" for about, value in rest)]
-        if mixup:
-            lines.append(mixup if lookup.per_label else f"taken for {mixup}")
-        return [entry._replace(aside="\n".join(lines))]
-
-    header = entries("Label" if lookup.per_label else "Class", lookup.size_title)
-    words = []
-    for model in models:
-        if not spread:
-            header.append(Entry(lookup.short(model, 24), "" if limits.mixups else lookup.interval))
-            continue
-        whose = "" if alone else lookup.short(model, 20) + "\n"
-        header += [Entry(whose + lookup.about[m].title, lookup.interval) for m in metrics]
-        if wanted:
-            words.append(len(header))
-            header.append(Entry(whose + taken_for))
-    rows: list[Row] = [
-        [name(label), Entry(" / ".join(count(lookup.class_sizes[m][label]) for m in sized))]
-        + [cell for model in models for cell in cells(model, label)]
-        for label in labels
+def _classes(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
+    """A row for each class, and a column for each model and as many metrics as there is room."""
+    results, chief, alone = lookup.results, lookup.class_metric, len(models) == 1
+    labels, metrics, order = results.labels, lookup.class_metrics, ""
+    if len(labels) > (max if results.ordered else min)(limits.classes, MATRIX):
+        labels = lookup.weakest_classes(*models)[: limits.classes]
+        order = f"lowest {title(lookup.about[chief])} first" if alone else "weakest first"
+    heading = "Classes" if order else "Each class"
+    if not alone:
+        metrics = sorted(metrics, key=lambda metric: (metric != chief, metric != "recall"))
+        metrics = metrics[: 1 if not limits.mixups else 3 if len(models) <= ABREAST else 2]
+        heading += f": the {title(lookup.about[chief])} of each model" * (len(metrics) == 1)
+    every = alone and not limits.narrow and len(labels) <= 1000
+    sized = models[:1] if results.paired else models
+    sizes = (" / ".join(count(lookup.class_sizes[m][label]) for m in sized) for label in labels)
+    columns = [
+        [Entry("Label" if lookup.per_label else "Class"), *map(name, labels)],
+        entries(lookup.size_title, *sizes),
     ]
-    if alone:
-        heading = lookup.of(heading, models[0])
-    elif not spread:
-        heading += f": the {title(lookup.about[chief])} of each model"
+    for metric, model in product(metrics, models):
+        lines = [lookup.about[metric].title] * (alone or len(metrics) > 1)
+        lines += [lookup.short(model, 24)] * (not alone)
+        interval = every or (metric == chief and len(models) <= ABREAST)
+        measures = (lookup.measures(model, label).get(metric) for label in labels)
+        cells = (estimate(lookup, measure, interval) for measure in measures)
+        columns.append([Entry("\n".join(lines), lookup.interval), *cells])
+    words = [len(columns)] * bool(limits.mixups and not lookup.binary)
+    if words:
+        whose = {model: f"{lookup.short(model, 20)}: " * (not alone) for model in models}
+        most = share_of(limits.mixups, len(models) - 1, least=1)
+        mixups = {model: _mixups(lookup, model, most) for model in models}
+        texts = ([whose[m] + mixups[m][x] for m in models if x in mixups[m]] for x in labels)
+        head = "Mistakes" if lookup.per_label else "Taken for"
+        columns.append(entries(head, *map("\n".join, texts)))
+    header, *rows = zip(*columns, strict=True)
+    heading = lookup.of(heading, models[0]) if alone else heading
     absent = len(results.labels) - len(rows)
-    return Grid(heading, header, rows, "class", absent=absent, kind="list", words=words)
+    return Grid(
+        heading, header, rows, "class", 1, (), absent, kind="list", words=words, order=order
+    )
 
 
 def class_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    judged = {row.model for row in lookup.results.metrics if row.label is not None}
-    models = lookup.leading(limits.models, judged)
-    if not models or lookup.results.entities:
-        return []
-    if limits.whole:
-        return [_classes(lookup, [model], limits.classes, limits) for model in models]
-    return [_classes(lookup, models, limits.classes, limits)]
+    judged = {row.model for row in lookup.results.measures if row.label is not None}
+    models = lookup.abreast(limits.models, judged)
+    groups = [[model] for model in models] if limits.whole else [models]
+    return [
+        _classes(lookup, group, limits) for group in groups if group and not lookup.results.entities
+    ]

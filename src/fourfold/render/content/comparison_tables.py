@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from fourfold.formulas.declaration import Description
 from fourfold.render.content.blocks import Entry, Grid, Limits, Row, Tone, entries, name, span
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Aspect, Difference, Shift
-from fourfold.wording import measured, number, percent
+from fourfold.wording import measured, number, percent, title
 
 _brief = partial(number, digits=3)
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": "", "different": ""}
@@ -53,60 +53,71 @@ def _signed(metric: Description, unit: str, value: float | None) -> str:
     return ("+" if value and value > 0 else "") + measured(metric, value).replace("%", unit)
 
 
-def _difference(lookup: Lookup, row: Difference) -> Row:
-    metric = lookup.about[row.metric]
-    interval = span(partial(_signed, metric, ""), row.low, row.high)
-    return [
-        *([Entry(lookup.short(row.model))] if len(lookup.models) > 2 else []),
-        Entry(metric.title),
-        Entry(_signed(metric, " pt", row.value), interval),
-        Entry(_p_value(row.p_value)),
-        Entry(row.verdict, tone=_TONES[row.verdict]),
+def change(lookup: Lookup, gap: Difference | None) -> Entry:
+    """A difference with its interval."""
+    if gap is None:
+        return Entry("")
+    metric = lookup.about[gap.metric]
+    interval = span(partial(_signed, metric, ""), gap.low, gap.high)
+    return Entry(_signed(metric, " pt", gap.value), interval)
+
+
+def _grid(lookup: Lookup, heading: str, gaps: Sequence[Difference], limits: Limits) -> Grid:
+    """Without the columns that would say the same on every row."""
+    many = len(lookup.models) > 2
+    metrics = [lookup.about[gap.metric].title for gap in gaps]
+    keys = [entries("Model", *(lookup.short(gap.model) for gap in gaps))] * many
+    keys += [entries("Metric", *metrics)] * (not many or len(set(metrics)) > 1)
+    figures = [
+        [Entry("Difference", lookup.interval), *(change(lookup, gap) for gap in gaps)],
+        entries("p-value", *(_p_value(gap.p_value) for gap in gaps)),
+        [Entry("Verdict"), *(Entry(gap.verdict, tone=_TONES[gap.verdict]) for gap in gaps)],
     ]
+    if limits.narrow and len(keys) > 1:
+        del figures[1]
+    header, *rows = zip(*keys, *figures, strict=True)
+    heading += f" on {title(lookup.about[gaps[0].metric])}" * (many and len(keys) == 1)
+    return Grid(heading, header, rows, "difference", len(keys), kind="list")
 
 
-def _differences(lookup: Lookup, limits: Limits) -> list[Grid]:
-    """A row per model on the headline metric, the clear differences that it hides, and the rest."""
+def _against_best(lookup: Lookup, limits: Limits) -> Grid:
+    gaps = lookup.results.against_best
+    heading = f"Each model against the best, {lookup.short(gaps[0].against)},"
+    return _grid(lookup, heading, gaps[: limits.differences], limits)._replace(
+        absent=max(len(gaps) - limits.differences, 0),
+        notes=[f"These intervals and verdicts allow for making {len(gaps):,} comparisons."],
+    )
+
+
+def _against_first(lookup: Lookup, limits: Limits, ranked: bool) -> Grid:
+    """The decisive metrics, unless the models are `ranked`, and the differences that they hide."""
     differences, headline = lookup.results.differences, lookup.results.headline
-    if not differences:
-        return []
-    order = list(lookup.about)
+    order, pair = list(lookup.about), len(lookup.models) == 2
     verdicts = {row.model: row.verdict for row in differences if row.metric == headline}
-    pair = len(lookup.models) == 2
 
     def tells(row: Difference) -> bool:
+        if row.metric in lookup.decisive:
+            return not (ranked and row.metric == lookup.results.deciding)
         # Of a pair, readers look for the key metrics even where they only echo the headline one.
         news = row.verdict != verdicts.get(row.model) or (pair and row.metric in lookup.key_metrics)
-        return row.metric in lookup.decisive or (row.verdict != "unclear" and news)
+        return news and row.verdict != "unclear"
 
     def place(row: Difference) -> tuple[bool, bool, bool, int]:
         unclear = row.verdict == "unclear" and not tells(row)
-        return row.metric not in lookup.decisive, not tells(row), unclear, order.index(row.metric)
+        return not tells(row), row.metric not in lookup.decisive, unclear, order.index(row.metric)
 
     kept = sorted(differences, key=place)[: limits.differences]
-    alpha = 1 - lookup.results.confidence
-    doubt = any(
-        row.verdict == "unclear" and row.p_value is not None and row.p_value < alpha
-        for row in kept
-        if tells(row) or not limits.narrow
+    who = lookup.short(kept[0].model) if pair else "Each model"
+    heading = f"{who} against {lookup.short(kept[0].against)}"
+    table = _grid(
+        lookup, heading + ", on different rows" * (not lookup.results.paired), kept, limits
     )
-    apart = "" if lookup.results.paired else ", on different rows"
-    who = lookup.short(differences[0].model) if pair else "Each model"
-    header = [Entry("Metric"), Entry("Difference", lookup.interval), *entries("p-value", "Verdict")]
-    return [
-        Grid(
-            f"{who} against {lookup.short(differences[0].against)}{apart}",
-            header if pair else [Entry("Model"), *header],
-            [_difference(lookup, row) for row in kept if tells(row)],
-            "difference",
-            keys=1 if pair else 2,
-            more=[_difference(lookup, row) for row in kept if not tells(row)],
-            absent=len(differences) - len(kept),
-            notes=["A small p-value is no verdict unless the interval agrees with it."] * doubt,
-            kind="list",
-        )
-    ]
+    cut, absent = sum(map(tells, kept)), len(differences) - len(kept)
+    return table._replace(rows=table.rows[:cut], more=table.rows[cut:], absent=absent)
 
 
 def comparison_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    return [*_differences(lookup, limits), _shifts(lookup, limits)]
+    ranked = len(lookup.results.against_best) > 1
+    tables = [_against_best(lookup, limits)] if ranked else []
+    tables += [_against_first(lookup, limits, ranked)] if lookup.results.differences else []
+    return [*tables, _shifts(lookup, limits)]

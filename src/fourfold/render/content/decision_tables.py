@@ -28,15 +28,15 @@ def written(row: Threshold) -> str:
 
 def _thresholds(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
     """One model's thresholds, or those that were asked for of several, by aim."""
-    points = [row for row in lookup.results.thresholds if row.model in models]
+    points = [row for model in models for row in lookup.results.thresholds if row.model == model]
     several, priced = len(models) > 1, any(row.cost is not None for row in points)
     columns: dict[str, Callable[[Threshold], str]] = {
+        "Cost": lambda row: number(row.cost),
         "Flagged": lambda row: percent(row.flagged),
         "Precision": lambda row: percent(row.precision),
         "Recall": lambda row: percent(row.recall),
         "Specificity": lambda row: percent(row.specificity),
         "F1": lambda row: percent(row.f1),
-        "Cost": lambda row: number(row.cost),
     }
     if not priced:
         del columns["Cost"]
@@ -65,13 +65,13 @@ def _total(cost: float | None, low: float | None = None, high: float | None = No
 
 
 def _costs(lookup: Lookup, models: list[str]) -> Grid:
-    costs = [cost for cost in lookup.results.costs if cost.model in models]
+    costs = [cost for model in models for cost in lookup.results.costs if cost.model == model]
     rows: dict[str, list[Entry]] = {}
     for cost in costs:
         best = lookup.cheapest.get(cost.model)
         held_out = (best.held_out_cost, best.held_out_low, best.held_out_high) if best else (None,)
         column = {
-            "As predicted": _total(cost.cost),
+            "As predicted": _total(cost.cost if cost.model in lookup.results.given else None),
             "Lowest cost on these rows": _total(best.cost if best else None),
             "Expected on new rows": _total(*held_out),
             "Flagging none": _total(cost.flag_none),
@@ -89,8 +89,8 @@ def _costs(lookup: Lookup, models: list[str]) -> Grid:
 
 
 def decision_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    models = lookup.leading(limits.models)
-    scored = lookup.leading(limits.models, {row.model for row in lookup.results.thresholds})
+    models = lookup.abreast(limits.models)
+    scored = lookup.abreast(limits.models, {row.model for row in lookup.results.thresholds})
     groups = [[model] for model in scored] if limits.whole else [scored]
     return [
         _costs(lookup, models),

@@ -8,12 +8,13 @@ from fourfold.render.content.blocks import (
     Limits,
     Row,
     Tone,
+    entries,
     estimate,
     model_head,
     name,
 )
 from fourfold.render.lookup import Lookup
-from fourfold.wording import exact, measured, some, title
+from fourfold.wording import exact, joined, measured, some, title
 
 _FEW = 8
 """So many metrics are no crowd, and all stay in view."""
@@ -33,37 +34,36 @@ def _notes(lookup: Lookup) -> list[str]:
     return notes + ["Where the runs' baselines differ, they are given in the same order."] * unlike
 
 
-def _at_threshold(lookup: Lookup, metrics: list[str]) -> list[str]:
-    """The conclusion may advise another threshold than the one behind these figures."""
-    used = {model.threshold for model in lookup.models.values()}
-    titles = [title(about) for m in metrics if "labels" in (about := lookup.about[m]).needs]
-    if not titles or used == {None}:
-        return []
-    [first, *others] = used
-    at = "each model's own threshold" if others or first is None else f"threshold {exact(first)}"
-    return [f"The figures for {some(titles)} are at {at}."]
+def _thresholds(lookup: Lookup, models: list[str]) -> list[str]:
+    """As text, and empty for a model whose predictions were not made from scores."""
+    used = (lookup.models[model].threshold for model in models)
+    return ["" if threshold is None else exact(threshold) for threshold in used]
 
 
 def key_figures(lookup: Lookup, limits: Limits) -> Grid:
     """The few figures that say most: a row for each model, in rank, and one for the baseline."""
-    models = lookup.ranked(lookup.leading(limits.models))
-    columns = list[list[Entry]]()
-    metrics = lookup.key_metrics[: 3 if lookup.several else 4]
+    results, models = lookup.results, lookup.leading(limits.items)
+    models = lookup.ranked(models) if results.paired else models
+    metrics, columns = lookup.key_metrics[: 3 if lookup.several else 4], list[list[Entry]]()
     for metric in metrics:
         interval = not columns or not lookup.several
-        own = (estimate(lookup, lookup.measures(m).get(metric), interval) for m in models)
+        cells = (estimate(lookup, lookup.measures(m).get(metric), interval) for m in models)
         head = Entry(lookup.about[metric].title, lookup.interval)
-        columns.append([head, *own, _baseline(lookup, metric, models)])
+        columns.append([head, *cells, _baseline(lookup, metric, models)])
+    titles = [title(about) for m in metrics if "labels" in (about := lookup.about[m]).needs]
+    thresholds, notes = _thresholds(lookup, models), _notes(lookup)
+    if titles and len(set(thresholds)) > 1:
+        columns.append(entries("Threshold", *thresholds, ""))
+    elif titles and thresholds[0]:
+        notes.append(f"The figures for {some(titles)} are at threshold {thresholds[0]}.")
     names = [name(model) if limits.whole else Entry(lookup.short(model)) for model in models]
-    if models[0] == lookup.results.leader:
+    if models[0] == results.leader:
         names[0] = Entry(names[0].text, "recommended", "good")
     columns = [[Entry("Model"), *names, Entry("Baseline", tone="key")], *columns]
     header, *rows = zip(*columns, strict=True)
     if not any(entry.text for entry in rows[-1][1:]):
         rows.pop()
-    absent = len(lookup.models) - len(models)
-    notes = [*_notes(lookup), *_at_threshold(lookup, metrics)]
-    return Grid("", header, rows, "model", absent=absent, notes=notes)
+    return Grid("", header, rows, "model", absent=len(lookup.models) - len(models), notes=notes)
 
 
 def _in_view(lookup: Lookup) -> set[str]:
@@ -80,12 +80,12 @@ def _in_view(lookup: Lookup) -> set[str]:
 
 
 def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    models = lookup.leading(limits.models)
+    models = lookup.abreast(limits.models)
     based = any(lookup.baselines(metric, models) for metric in lookup.overall)
 
     def row(metric: str) -> Row:
         about = lookup.about[metric]
-        tone: Tone = "key" if metric == lookup.results.headline else ""
+        tone: Tone = "key" if metric == lookup.decisive[0] else ""
         return [
             Entry(about.title, tone=tone, meaning=about.meaning),
             *(estimate(lookup, lookup.measures(m).get(metric), tone=tone) for m in models),
@@ -94,15 +94,23 @@ def metric_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
 
     heads = [model_head(lookup, model) for model in models]
     kept = set(lookup.overall) if limits.whole else _in_view(lookup)
+    notes, advised = _notes(lookup), [m for m in models if m in lookup.results.advised]
+    if advised and lookup.tallied is not lookup.results:
+        at = zip(_thresholds(lookup, advised), map(lookup.short, advised), strict=True)
+        where = joined([threshold + f" for {whose}" * lookup.several for threshold, whose in at])
+        notes.append(f"The rates are at the advised threshold, {where}.")
+    if len(models) < len(lookup.models):
+        notes.append(f"Details are given of {len(models)} of the {len(lookup.models):,} models.")
     table = Grid(
         "",
         [Entry("Metric"), *heads, *[Entry("Baseline")] * based],
         [row(metric) for metric in lookup.overall if metric in kept],
         "metric",
         more=[row(metric) for metric in lookup.overall if metric not in kept],
-        notes=_notes(lookup),
+        notes=notes,
         kind="metrics",
         baseline=based,
+        phrases=True,
     )
     if len(models) > ABREAST and limits.whole:
         return [key_figures(lookup, limits), table]

@@ -43,6 +43,8 @@ def _bands(lookup: Lookup, model: str) -> Grid:
     ]
     titles = ["Band", "Lowest score", lookup.size_title, "Positive", *["Expected"] * expects]
     note = "Captured is the share of all positives that are in this band or a higher one."
+    sizes = [band.rows for band in bands]
+    note += " Tied scores share a band." * (bool(sizes) and max(sizes) > 1.1 * min(sizes) + 1)
     header = entries(*titles, "Lift", "Captured")
     return Grid(lookup.of("Bands of scores", model), header, rows, "band", notes=[note])
 

@@ -15,7 +15,7 @@ from fourfold.render.content.score_tables import score_tables
 from fourfold.render.content.slice_tables import slice_tables
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Check, Highlight, Outcome, Results
-from fourfold.wording import printable, shortened, shown, some
+from fourfold.wording import at_threshold, printable, shortened, shown, some
 
 _TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "undecided": "key"}
 _FINDINGS = 5
@@ -28,16 +28,23 @@ def heading(results: Results) -> str:
 
 
 def _finding(lookup: Lookup, highlight: Highlight) -> Item:
-    if not (lookup.several and highlight.models):
-        return Item(printable(highlight.message))
-    # Its numbers are not put down to a model that has others.
-    same = {
-        remark.model for remark in lookup.results.findings if remark.message == highlight.message
-    }
-    whose = [lookup.short(m) for m in highlight.models if m in same or m == highlight.models[0]]
-    alike = [lookup.short(m) for m in highlight.models[1:] if m not in same]
-    who = some(whose, 8) + f" (and likewise {some(alike, 8)})" * bool(alike)
-    return Item(printable(f"{who}: {highlight.message}"))
+    models, text = highlight.models, highlight.message
+    if models and (at := _rejected_threshold(lookup, models[0], highlight.metric)):
+        text = f"{at.strip().capitalize()}, {text[0].lower()}{text[1:]}"
+    if lookup.several and models:
+        # Its numbers are not put down to a model that has others.
+        same = {r.model for r in lookup.results.findings if r.message == highlight.message}
+        whose = [lookup.short(m) for m in models if m in same or m == models[0]]
+        alike = [lookup.short(m) for m in models[1:] if m not in same]
+        text = some(whose, 8) + f" (and likewise {some(alike, 8)})" * bool(alike) + f": {text}"
+    return Item(printable(text))
+
+
+def _rejected_threshold(lookup: Lookup, model: str, metric: str | None) -> str:
+    """A phrase for where a figure holds, if the report's tables are at another threshold."""
+    about, threshold = lookup.tallied.about.get(metric or ""), lookup.tallied.model(model).threshold
+    moved = about and "labels" in about.needs and threshold != lookup.models[model].threshold
+    return at_threshold(threshold) if moved else ""
 
 
 def _findings(lookup: Lookup, limits: Limits) -> Section:
@@ -61,7 +68,8 @@ def _findings(lookup: Lookup, limits: Limits) -> Section:
 def _check(lookup: Lookup, check: Check) -> Item:
     named = not lookup.several or check.rule.endswith(f"@{check.model}")
     rule = printable(check.rule) + ("" if named else f" for {lookup.short(check.model)}")
-    text = f"{rule}: {printable(check.message)}"
+    at = _rejected_threshold(lookup, check.model, check.metric)
+    text = f"{rule}: {printable(check.message)}" + f" ({at.strip()})" * bool(at)
     return Item(text, check.outcome.upper(), _TONES[check.outcome])
 
 
@@ -94,6 +102,24 @@ def tidy(table: Grid, limits: Limits) -> Grid:
     return table.unfolded() if limits.whole else table
 
 
+def _as_tallied(lookup: Lookup, limits: Limits) -> list[Grid]:
+    """The figures that the advised thresholds replaced, for a caller who asked about them."""
+    results = lookup.tallied
+    if results is lookup.results or not results.confusion:
+        return []
+    asked = any("labels" in about.needs for n, about in results.about.items() if n in results.asked)
+    if not (asked or results.given or limits.whole):
+        return []
+    tallied = Lookup(results)
+    tables = metric_tables(tallied, limits)
+    for make in (comparison_tables, slice_tables, class_tables) if limits.whole else ():
+        tables += make(tallied, limits)
+    [threshold, *others] = {model.threshold for model in results.models}
+    at = " as predicted" if others or threshold is None else at_threshold(threshold)
+    tables = [table._replace(title=(table.title or "Metrics") + at) for table in tables]
+    return [table.folded(not asked) for table in (*tables, *confusion_tables(tallied, limits))]
+
+
 def sections(lookup: Lookup, limits: Limits) -> list[Section]:
     """All that follows the conclusion, without the sections that would be empty."""
     results = lookup.results
@@ -117,14 +143,20 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
         _checks(lookup, limits),
         _findings(lookup, limits),
         *[decisions] * bool(results.costs),
-        tabled("metrics", "Metrics", metric_tables(lookup, limits), results.footer),
+        tabled(
+            "metrics",
+            "Metrics",
+            metric_tables(lookup, limits),
+            results.footer * (not lookup.several),
+        ),
         tabled("comparison", compared, comparison_tables(lookup, limits)),
         tabled("slices", "Slices", slice_tables(lookup, limits)),
-        tabled("mistakes", "Worst rows", row_tables(lookup, limits)),
+        tabled("mistakes", "The worst cases", row_tables(lookup, limits)),
         tabled("confusion", "Right and wrong answers", answers),
         tabled("classes", "Classes", classes),
         tabled("entities", "Entities", entity_tables(lookup, limits)),
         *[decisions] * (not results.costs),
         tabled("scores", "The scores", score_tables(lookup, limits)),
+        tabled("rejected", "Without the advised threshold", _as_tallied(lookup, limits)),
     ]
     return [section for section in body if section.items or section.tables]

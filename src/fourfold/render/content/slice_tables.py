@@ -14,12 +14,12 @@ from fourfold.render.content.blocks import (
     name,
     share_of,
 )
-from fourfold.render.content.metric_tables import ABREAST
+from fourfold.render.content.comparison_tables import change
 from fourfold.render.lookup import Lookup
-from fourfold.slices.weak_slices import conditions, reason
+from fourfold.slices.weak_slices import OF_LEVEL, conditions, reason
 from fourfold.stats.results import SliceSize
 from fourfold.tallies.slice_key import Slice
-from fourfold.wording import count, percent, printable, shown, title
+from fourfold.wording import count, percent, printable, several, shown, title
 
 
 def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
@@ -58,8 +58,8 @@ def _table(
         heads = [Entry(lookup.about[metric].title, lookup.interval) for metric in metrics]
     else:
         heading += f": the {title(lookup.about[results.headline])} of each model"
-        roomy = len(models) <= ABREAST or not limits.narrow
-        figures = [(model, results.headline, roomy and not searched) for model in models]
+        roomy = len(models) > 2 and not (limits.narrow or searched)
+        figures = [(model, results.headline, roomy) for model in models]
         heads = [model_head(lookup, model) for model in models]
 
     def numbers(key: Slice | None, weak: Sequence[str] = ()) -> Iterator[Entry]:
@@ -78,47 +78,53 @@ def _table(
         """The share is of the model that is most surely at fault."""
         if size.mistakes is None or (model := size.faults[0].model) not in models:
             return Entry("")
+        if size.faults[0].fault in OF_LEVEL:  # which the mistakes need not show
+            return Entry("")
         return Entry(percent(size.mistakes), lookup.short(model, 24) * (len(models) > 1))
+
+    def rows_of(size: SliceSize) -> str:
+        runs = dict(zip(lookup.models, size.run_rows or (), strict=False))
+        return " / ".join(count(runs[model]) for model in models) if runs else count(size.rows)
 
     # Gaps spoil a trend, so it gets more room.
     most *= 1 + (columns in results.trends)
     kept = sizes if searched else lookup.notable(sizes, models, most)
     # Each column ends with all rows, to compare with.
     head = "Where" if searched else ", ".join(map(shown, columns))
+    crowded = limits.narrow and len(figures) > 3
+    totals = (count(results.rows_of(m)) for m in (models if sizes[0].run_rows else models[:1]))
     table = [
         [Entry(head), *map(label, kept), Entry("All rows", tone="key")],
-        entries(
-            "Rows" if results.paired else "Rows in all runs",
-            *(count(size.rows) for size in kept),
-            count(results.rows),
-        ),
+        entries(several(results.unit).capitalize(), *map(rows_of, kept), " / ".join(totals)),
     ]
     if searched:
-        table.append([Entry("Of all mistakes"), *map(mistakes, kept), Entry("")])
-    elif (
-        results.paired
-        and sizes[0].positives is not None
-        and not (limits.narrow and len(figures) > 3)
-    ):
+        shares = list(map(mistakes, kept))
+        table += [[Entry("Of all mistakes"), *shares, Entry("")]] * any(e.text for e in shares)
+    elif sizes[0].positives is not None and not (sizes[0].run_rows or models[1:] or crowded):
         every = sum(size.positives or 0 for size in sizes)
         table.append(entries("Positives", *(count(s.positives or 0) for s in kept), count(every)))
     table += map(
         list, zip(heads, *(numbers(s.slice, s.weak) for s in kept), numbers(None), strict=True)
     )
+    notes: list[str] = []
+    if len(models) == len(lookup.models) == 2 and not searched:
+        keys = [*(size.slice for size in kept), None]
+        gaps = [results.difference(models[1], results.headline, key) for key in keys]
+        *clear, overall = (gap and gap.verdict != "unclear" for gap in gaps)
+        if any(clear) and not overall:
+            notes = ["Among several slices, an interval can miss 0 by luck."]
+        table.append([Entry("Difference", lookup.interval), *(change(lookup, g) for g in gaps)])
     whys = [_why(lookup, size, models, limits) for size in kept]
     words = [len(table)] if any(why.text for why in whys) else []
     table += [[Entry("Why weak"), *whys, Entry("")]] * len(words)
     header, *rows = zip(*table, strict=True)
-    if absent := len(sizes) - len(kept):
-        heading += f" ({len(kept):,} of {len(sizes):,})"
-    phrases = searched or len(columns) > 1
-    return Grid(
-        heading, header, rows, "slice", absent=absent, kind="list", phrases=phrases, words=words
-    )
+    absent, phrases = len(sizes) - len(kept), searched or len(columns) > 1
+    grid = Grid(heading, header, rows, "slice", absent=absent, notes=notes, kind="list")
+    return grid._replace(phrases=phrases, words=words)
 
 
 def slice_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    models = lookup.leading(limits.models)
+    models = lookup.abreast(limits.models)
     most = share_of(limits.slices, len(lookup.slicings) * len(models), least=12)
     together = len(models) > 1 and not limits.whole
     tables = []

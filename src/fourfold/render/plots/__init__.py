@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from fourfold.render.advised import as_advised
 from fourfold.render.lookup import Lookup
 from fourfold.stats.results import Results
 
@@ -42,4 +43,4 @@ def overview(results: Results, ending: str) -> bytes:
     """The conclusion and up to six plots, as the content of a "png" or "svg" file."""
     from fourfold.render.plots import figures
 
-    return figures.overview(Lookup(results), ending)
+    return figures.overview(as_advised(results), ending)

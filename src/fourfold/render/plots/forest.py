@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -11,12 +12,14 @@ from matplotlib.axes import Axes
 from fourfold.errors import InputError, listed, quoted
 from fourfold.formulas.declaration import Description
 from fourfold.render.plots import style
-from fourfold.render.plots.style import BLUE, GREY, MARKERS, RED, WIDTH, Keys, Scene, guide
-from fourfold.stats.results import Difference, Measure, SliceSize
-from fourfold.wording import shortened, shown, slice_name, two_lines, width
+from fourfold.render.plots.style import BLUE, COLORS, GREY, MARKERS, RED, WIDTH, Keys, Scene, guide
+from fourfold.slices.weak_slices import FAULTS, OF_LEVEL, reason
+from fourfold.stats.results import Difference, Measure, SliceSize, Weakness
+from fourfold.wording import clip, percent, shortened, shown, slice_name, two_lines, width
 
-MOST_ROWS = 16
+MOST_ROWS, _MOST_WEAK = 16, 6
 _VERDICTS = {"better": (BLUE, "o"), "worse": (RED, "D"), "unclear": (GREY, "s")}
+_VERDICTS["different"] = ("black", "v")
 
 
 def _whisker(ax: Axes, y: float, row: Measure | Difference, color: str, marker: str) -> Artist:
@@ -35,9 +38,10 @@ def _rows(ax: Axes, labels: list[str], rates: bool) -> None:
     (style.percentages if rates else style.quantities)(ax.xaxis)
 
 
-def _chosen(scene: Scene, available: list[str]) -> str:
-    headline = scene.lookup.results.headline
-    metric = scene.metric or (headline if headline in available else available[0])
+def _chosen(scene: Scene, available: list[str], step: int = 1) -> str:
+    """By default the deciding metric or, with a `step` of -1, the headline."""
+    usual = (metric for metric in scene.lookup.decisive[::step] if metric in available)
+    metric = scene.metric or next(usual, available[0])
     if metric not in available:
         known = listed(available, len(available))
         raise InputError(f"This plot has no metric {quoted(metric)}. Choose from {known}.")
@@ -57,6 +61,43 @@ def _notable(scene: Scene) -> list[SliceSize]:
     return scene.lookup.notable(scene.lookup.results.slices, scene.models, most)
 
 
+def _looks_weak(size: SliceSize, models: Sequence[str]) -> bool:
+    """Whether it has a fault that shows in its errors, as scores that are all too high need not."""
+    return any(fault.model in models and fault.fault not in OF_LEVEL for fault in size.faults)
+
+
+def _weaknesses(scene: Scene) -> list[tuple[SliceSize, Weakness]]:
+    """The most significant fault, and the others of its kind, which can share its axis."""
+    faults = [(s, fault) for s in scene.lookup.results.slices for fault in scene.select(s.faults)]
+    faults.sort(key=lambda pair: pair[1].p_value)
+    return [pair for pair in faults if pair[1].fault == faults[0][1].fault]
+
+
+def weaknesses_size(scene: Scene) -> tuple[float, float]:
+    return _height(2 * len(_weaknesses(scene)[:_MOST_WEAK]))
+
+
+def weaknesses(ax: Axes, scene: Scene) -> None:
+    """The number that made each slice weak, beside what it should have been."""
+    lookup, faults = scene.lookup, _weaknesses(scene)[:_MOST_WEAK]
+    for y, (size, fault) in enumerate(faults):
+        ax.plot([fault.value, fault.expected], [y, y], color=GREY, linewidth=1.6)
+        keys: Keys = [
+            (ax.plot(fault.value, y, "o", color=RED)[0], "in the slice"),
+            (ax.plot(fault.expected, y, "o", color=GREY, mfc="white")[0], "to be expected"),
+        ]
+        whose = f"{lookup.short(fault.model, 16)}, " * lookup.several
+        text = f"{whose}{slice_name(size.slice, 52 - width(whose))}\n{clip(reason(fault), 56)}"
+        ax.text(0, y - 0.12, text, fontsize=9.5, va="bottom", transform=ax.get_yaxis_transform())
+    drawn, total = len({s for s, _ in faults}), sum(bool(s.weak) for s in lookup.results.slices)
+    heading = "Why slices are weak" + f" ({drawn} of {total:,})" * (drawn < total)
+    style.frame(ax, heading, "", "", "", grid="x")
+    _rows(ax, [""] * len(faults), FAULTS[fault.fault][0] is percent)
+    ax.set_ylim(len(faults) - 0.75, -0.8)
+    ax.margins(x=0.25)
+    style.legend(ax, keys)
+
+
 def slices_size(scene: Scene) -> tuple[float, float]:
     models = len(scene.models)
     return _height(len(_notable(scene)) * max(1, models / 3) + models * (models > 2) / 2)
@@ -64,7 +105,7 @@ def slices_size(scene: Scene) -> tuple[float, float]:
 
 def slices(ax: Axes, scene: Scene) -> None:
     lookup, models, sizes = scene.lookup, scene.models, _notable(scene)
-    metric = _chosen(scene, lookup.sliced_metrics(models[0]))
+    metric = _chosen(scene, lookup.sliced_metrics(models[0]), -1)
     keys: Keys = []
     for index, model in enumerate(models):
         color, shift = scene.color(model), (index - (len(models) - 1) / 2) * 0.6 / len(models)
@@ -82,7 +123,7 @@ def slices(ax: Axes, scene: Scene) -> None:
     )
     detail = f"{lookup.level} intervals; dashed: all rows"
     style.frame(ax, heading, detail, _axis_title(lookup.about[metric]), "", grid="x")
-    weak = [bool(set(size.weak).intersection(models)) for size in sizes]
+    weak = [_looks_weak(size, models) for size in sizes]
     names = two_lines([slice_name(size.slice, 200) for size in sizes], 23)
     labels = [name + " (weak)" * marked for name, marked in zip(names, weak, strict=True)]
     _rows(ax, labels, lookup.about[metric].rate)
@@ -97,7 +138,7 @@ def trend(ax: Axes, scene: Scene) -> None:
     sizes = [s for s in lookup.results.slices if s.slice.columns == scene.columns and not s.found]
     # Rows without a value have no place in the order.
     sizes = [size for size in sizes if all(value is not None for _, value in size.slice)] or sizes
-    metric = _chosen(scene, lookup.sliced_metrics(scene.models[0]))
+    metric = _chosen(scene, lookup.sliced_metrics(scene.models[0]), -1)
     about, few, keys = lookup.about[metric], len(sizes) <= 24, Keys()
     weak = []
     for index, model in enumerate(scene.models):
@@ -114,7 +155,7 @@ def trend(ax: Axes, scene: Scene) -> None:
         keys += [(line, scene.named(model))] * lookup.several
         if (overall := lookup.measures(model).get(metric)) and overall.value is not None:
             ax.axhline(overall.value, **guide(color=color))
-        weak += [at for at, size in enumerate(sizes) if model in size.weak]
+        weak += [at for at, size in enumerate(sizes) if _looks_weak(size, [model])]
     along = (lookup.measures(scene.models[0], part=size.slice).get(metric) for size in sizes)
     if (
         len(set(baselines := [m and m.baseline for m in along]) - {None}) > 1
@@ -135,22 +176,22 @@ def trend(ax: Axes, scene: Scene) -> None:
 
 
 def estimates_size(scene: Scene) -> tuple[float, float]:
-    return _height(len(scene.models))
+    return _height(len(scene.models) + 1)
 
 
 def estimates(ax: Axes, scene: Scene) -> None:
     lookup = scene.lookup
     metric = _chosen(scene, lookup.overall)
-    about = lookup.about[metric]
-    for y, model in enumerate(scene.models):
+    about, models = lookup.about[metric], lookup.abreast(len(COLORS), scene.models)
+    for y, model in enumerate(models):
         if (measure := lookup.measures(model).get(metric)) and measure.value is not None:
             ax.barh(y, measure.value, 0.5, color=scene.color(model), alpha=0.25)
             _whisker(ax, y, measure, scene.color(model), "o")
     style.frame(ax, about.title, f"{lookup.level} intervals", _axis_title(about), "", grid="x")
-    _rows(ax, [lookup.short(model, 22) for model in scene.models], about.rate)
+    _rows(ax, [lookup.short(model, 22) for model in models], about.rate)
     if about.rate and about.bounds == (0, 1):
         ax.set_xlim(0, 1.02)
-    baselines = [(y, b) for y, m in enumerate(scene.models) for b in lookup.baselines(metric, [m])]
+    baselines = [(y, b) for y, m in enumerate(models) for b in lookup.baselines(metric, [m])]
     marks = [ax.plot([at, at], [y - 0.5, y + 0.5], **guide())[0] for y, at in baselines]
     style.legend(ax, [(mark, "baseline") for mark in marks[:1]])
 
@@ -163,6 +204,8 @@ def _scale_of(declared: Description) -> object:
 def _compared(scene: Scene) -> tuple[list[Difference], bool]:
     """The differences to draw, and whether they are all of one metric."""
     lookup = scene.lookup
+    if len(scene.models) > 1 and scene.metric is None and len(lookup.results.against_best) > 1:
+        return list(lookup.results.against_best[:MOST_ROWS]), True
     differences = [row for row in scene.select(lookup.results.differences) if row.value is not None]
     metric = _chosen(scene, list(dict.fromkeys(row.metric for row in differences)))
     models = list(dict.fromkeys(row.model for row in differences))
@@ -195,7 +238,9 @@ def comparison(ax: Axes, scene: Scene) -> None:
         lookup.short(row.model, 22) if alone else lookup.about[row.metric].title for row in rows
     ]
     who = lookup.short(models[0], 20) if len(models) == 1 else "Each model"
-    points = alone and lookup.about[metric].rate
+    total = len(lookup.models) - 1
+    who = f"{len(models)} of {total:,} models" if 1 < len(models) < total else who
+    points = all(lookup.about[row.metric].rate for row in rows)
     across = "Difference" + " (percentage points)" * points
     detail = f"{lookup.about[metric].title}, " * alone + f"{lookup.level} intervals"
     heading = f"{who} minus {lookup.short(rows[0].against, 20)}"

@@ -99,7 +99,7 @@ KINDS = {
         tradeoffs.cost,
         lambda results: [curve for curve in _binary_curves(results) if curve.cost is not None],
         "binary scores and costs",
-        "The total cost at each threshold. A model pays off where it is under both grey lines.",
+        "The total cost at each threshold. On new rows, expect more than at its lowest point.",
         "decisions",
     ),
     "comparison": Kind(
@@ -109,6 +109,14 @@ KINDS = {
         "A difference whose interval crosses the dashed line could be chance.",
         "comparison",
         size=forest.comparison_size,
+    ),
+    "weak": Kind(
+        forest.weaknesses,
+        lambda results: [fault for size in results.slices for fault in size.faults],
+        "a weak slice",
+        "A slice is weak if the model is at fault there, not if its rows are merely hard.",
+        "slices",
+        size=forest.weaknesses_size,
     ),
     "trend": Kind(
         forest.trend,
@@ -121,7 +129,7 @@ KINDS = {
         forest.slices,
         lambda results: [row for row in results.metrics if row.slice is not None],
         "columns to slice by",
-        "A slice is weak if the model is at fault there, not if its rows are merely hard.",
+        "A slice whose interval is far from the dashed line stands out.",
         "slices",
         size=forest.slices_size,
     ),
@@ -151,7 +159,7 @@ KINDS = {
     ),
     "metric": Kind(
         forest.estimates,
-        lambda results: [row for row in results.metrics if row.metric == results.headline],
+        lambda results: [row for row in results.measures if row.metric == results.deciding],
         "a metric",
         "The line is the range in which the true value plausibly lies.",
         "",
@@ -218,32 +226,25 @@ def panels(lookup: Lookup, kind: str, model: str | None = None) -> list[Panel]:
             :8
         ]
     if kind == "slices":
-        trends = lookup.results.trends
-        sizes = lookup.results.slices
-        return [overlay._replace(secondary=all(size.slice.columns in trends for size in sizes))]
+        results, sliced = lookup.results, lookup.sliced_metrics(models[0])
+        claims = (h.metric for h in results.highlights if h.code != "no-better-than-baseline")
+        if evidence := [metric for metric in dict.fromkeys(claims) if metric in sliced]:
+            return [overlay.on(metric) for metric in evidence]
+        drawn_elsewhere = all(s.found or s.slice.columns in results.trends for s in results.slices)
+        return [overlay._replace(secondary=drawn_elsewhere)]
     return [overlay]
 
 
 def chief(lookup: Lookup) -> Panel | None:
-    """The picture that matters most: the one behind the decision that the reader faces."""
-    order = [
-        "cost",
-        "comparison",
-        "predicted",
-        "depth",
-        "confusion",
-        "threshold",
-        "roc",
-        "trend",
-        "slices",
-        "metric",
-    ]
-    if not lookup.results.paired:
-        order.remove("cost")  # totals over different rows do not compare
-    if lookup.binary and len({cell.pred for cell in lookup.results.confusion if cell.count}) < 2:
-        order.insert(
-            order.index("predicted"), "threshold"
-        )  # a matrix with one empty side says only to choose another
+    """The picture that matters most: the one behind the conclusion's instruction."""
+    results = lookup.results
+    order = ["cost"] * (results.paired and bool(results.advised))
+    doubted = all(
+        (model, results.deciding) not in results.above_baseline for model in lookup.models
+    )
+    order += ["metric"] * (doubted and bool(lookup.baselines(results.deciding, [*lookup.models])))
+    order += ["comparison", *["threshold"] * bool(results.advised), "predicted", "depth"]
+    order += ["confusion", "threshold", "roc", "trend", "slices", "metric"]
     candidates = (panel for kind in order for panel in panels(lookup, kind))
     return next((panel for panel in candidates if not panel.secondary), None)
 

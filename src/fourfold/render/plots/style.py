@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 from matplotlib.transforms import offset_copy
 
 from fourfold.render.lookup import Lookup
-from fourfold.wording import width, wrap
+from fourfold.wording import exact, width, wrap
 
 Keys = list[tuple[Artist, str]]
 """The entries of a legend."""
@@ -105,8 +105,10 @@ def quantities(*axes: Axis) -> None:
 
 
 def in_use(ax: Axes, scene: Scene) -> Keys:
-    """Mark the thresholds at which the models' predictions were made."""
-    used = {scene.lookup.models[model].threshold: model for model in scene.models}
+    """Mark the advised thresholds, or else those at which the models' predictions were made."""
+    advised = {model: point.rounded for model, point in scene.lookup.results.advised.items()}
+    used = {advised.get(m, scene.lookup.models[m].threshold): m for m in scene.models}
+    label = "advised " * any(model in advised for model in scene.models) + "threshold"
     marks = [
         ax.axvline(
             at, color=scene.color(model) if len(used) > 1 else GREY, lw=3, alpha=0.35, zorder=1
@@ -114,7 +116,10 @@ def in_use(ax: Axes, scene: Scene) -> Keys:
         for at, model in used.items()
         if at is not None
     ]
-    return [(mark, "threshold") for mark in marks[:1]]
+    return [
+        (mark, label + "".join(f" {exact(at)}" for at in used if at and len(used) == 1))
+        for mark in marks[:1]
+    ]
 
 
 def _columns(keys: Keys) -> int:
@@ -139,7 +144,10 @@ def legend(ax: Axes, keys: Keys) -> None:
         below = offset_copy(
             ax.transAxes, figure.figure, y=-max(34, 16 + 4 * slanted), units="points"
         )
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+        # Beside long names the plot is narrow, and a centred legend would leave the figure.
+        named = any(width(t.get_text()) > 10 for t in ax.get_yticklabels())
+        side, across = ("right", 1) if named else ("center", 0.5)
+        place = {"loc": f"upper {side}", "bbox_to_anchor": (across, 0), "bbox_transform": below}
         place |= {
             "ncols": _columns(keys),
             "frameon": False,

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from fourfold.formulas.declaration import ratio
 from fourfold.kernels.arrays import Array
+from fourfold.render.content.decision_tables import written
 from fourfold.render.lookup import RATES, rates
 from fourfold.render.plots import style
 from fourfold.render.plots.style import COLORS, DASHES, GREY, Keys, Scene, guide
@@ -69,7 +70,8 @@ def _trace(
             ax.plot(x, y, color=color, zorder=4, clip_on=False, **_DOT)
             points |= bool(np.isfinite(x + y))
     if points:
-        keys.append((Line2D([], [], color=GREY, **_DOT), "as predicted"))
+        label = "as predicted" if lookup.tallied is lookup.results else "as advised"
+        keys.append((Line2D([], [], color=GREY, **_DOT), label))
     return keys, _positive(scene)
 
 
@@ -172,10 +174,9 @@ def cost(ax: Axes, scene: Scene) -> None:
         color, total = scene.color(curve.model), totals[curve.model]
         best, x = int(np.argmin(total)), curve.thresholds
         [line] = ax.plot(x[1:], total[1:], color=color, drawstyle="steps-post")
-        if best:
-            ax.plot(x[best], total[best], color=color, zorder=4, **_DOT)
-        lowest = f"lowest on these rows {number(total[best])}"
-        keys.append((line, scene.named(curve.model, lowest)))
+        ax.plot(x[best], total[best], color=color, zorder=4, **_DOT)
+        lowest = written(lookup.cheapest[curve.model])
+        keys.append((line, scene.named(curve.model, f"cheapest at {lowest}" if best else lowest)))
         near += x[1:][total[1:] <= (top or np.inf)].tolist()
     keys.append((ax.axhline(none, **guide()), f"flagging none ({number(none)})"))
     keys.append((ax.axhline(every, **guide(linestyle=":")), f"flagging all ({number(every)})"))
@@ -191,7 +192,7 @@ def cost(ax: Axes, scene: Scene) -> None:
         lookup.of(title, curves[0].model) if len(curves) == 1 else title,
         detail,
         across,
-        "Total cost",
+        "Total cost on these rows",
     )
     ax.set_ylim(0, top if zoomed else None)
     style.quantities(ax.yaxis)
