@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from fourfold import evaluate
+from fourfold import InputError, evaluate
 
 ROWS, SAMPLES = 5000, 10
 
@@ -59,13 +59,21 @@ def trial(random, case, checked):
     return ours.low <= truth <= ours.high, (ours.high - ours.low) / (alone.high - alone.low)
 
 
+def cell(random, case, checked, trials):
+    try:
+        coverage, width = np.mean([trial(random, case, checked) for _ in range(trials)], axis=0)
+    except InputError:
+        return "refused"
+    return f"{coverage:.1%}, {width:.2f}"
+
+
 def main(trials: int) -> None:
     sizes, random = (50, 100, 300), np.random.default_rng(0)
     print(f"| Coverage, and width | {' | '.join(f'{n} checked' for n in sizes)} |")
     print("|---|" + "--:|" * len(sizes))
     for name, case in CASES.items():
-        means = (np.mean([trial(random, case, n) for _ in range(trials)], axis=0) for n in sizes)
-        print(f"| {name} | {' | '.join(f'{c:.1%}, {w:.2f}' for c, w in means)} |", flush=True)
+        cells = (cell(random, case, checked, trials) for checked in sizes)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

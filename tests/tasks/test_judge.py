@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from fourfold import Evaluator, InputError, compare, evaluate
 
@@ -97,6 +98,26 @@ def test_too_few_checked_rows_are_refused(checked):
     with pytest.raises(InputError, match=f"only {checked} rows.*at least 20"):
         evaluate(grade=judge, human=[*judge[:checked].tolist(), *[None] * (200 - checked)])
     assert evaluate(grade=judge, human=[*judge[:20].tolist(), *[None] * 180])["grade"].low
+
+
+def test_checks_in_few_clusters_count_as_few():
+    rows = log(checked=1).assign(group=np.arange(4000) // 10)
+
+    def checking(groups):
+        human = rows.human.where(rows.group < groups)
+        return evaluate(grade=rows.judge, human=human, cluster=rows.group)["grade"]
+
+    with pytest.raises(InputError, match=r"only 9 clusters.*at least 10"):
+        checking(9)
+    question = np.arange(2000) // 10
+    marks = np.random.default_rng(0).normal(size=200)[question]
+    human = np.where(question < 10, marks, np.nan)
+    report = evaluate(grade=np.ones(2000), human=human, cluster=question)
+    estimate = report["grade"]
+    assert "nan" not in report.text()
+    half = stats.t.ppf(0.975, 9) * stats.sem(marks[:100:10])
+    assert estimate.high - estimate.value == pytest.approx(half, rel=0.03)
+    assert checking(10).low
 
 
 def test_a_slice_with_few_checks_has_no_value():

@@ -40,7 +40,8 @@ class Questions(NamedTuple):
 
     def summed(self) -> Questions:
         """From entries in any order. Samples mostly come together, which leaves little to sort."""
-        runs = self._runs_added()
+        together = np.count_nonzero(self.keys[1:] == self.keys[:-1]) > len(self.keys) / 4
+        runs = self._runs_added() if together else self
         order = runs.keys.argsort()
         if runs.slices.any():
             order = order[runs.slices[order].argsort(kind="stable")]

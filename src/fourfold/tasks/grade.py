@@ -51,6 +51,7 @@ _WORDS = {
 _CONTEST = ("loss", "tie", "win")
 """The classes of a layout whose grades are outcomes against an opponent."""
 _PASS_AT_1 = pass_at(1)
+_ALL_OFFERS: tuple[Need, ...] = ("grades", "samples")
 
 
 def _words(column: Column) -> set[str]:
@@ -212,9 +213,10 @@ class Grade(Task[GradeEvaluation]):
             checks = (rows.numbers(Role("human", model.name)) for model in rows.models)
             values = list(map(judge.checked_values, grades, checks))
             return Tallies(none, none, tally_values(values, rows.segmented), None)
-        metrics = [grade, *self.chosen(options, rows.layout).values()]
+        metrics = [grade, *self.chosen(options, rows.layout, _ALL_OFFERS).values()]
         sums = tally_sums(metrics, grades[0], grades, rows.segmented, compiled=rows.compiled)
-        return Tallies(none, none, sums, None, _questions(rows, grades))
+        wanted = not options.metrics or any(isinstance(m, PassAtK) for m in metrics)
+        return Tallies(none, none, sums, None, _questions(rows, grades) if wanted else None)
 
     def errors(self, rows: Checked, model: ModelColumns, options: Options) -> mistakes.RowErrors:
         errors, loss = mistakes.low_grades(rows.numbers(Role("pred", model.name))), _loss(options)
@@ -271,8 +273,9 @@ class Grade(Task[GradeEvaluation]):
             samples = state.whole.questions.samples
             fewest = f"{count(samples.min())} to " * bool(np.ptp(samples))
             yield (
-                f"By {shown(setting.layout.cluster)} there are {plural(len(samples), 'question')}, "
-                f"with {fewest}{plural(samples.max(), 'sample')} each."
+                f"The ids in {shown(setting.layout.cluster)} make "
+                f"{plural(len(samples), 'question')}, with {fewest}"
+                f"{plural(samples.max(), 'sample')} each."
             )
             for metric in sampled:
                 if short := int(np.sum(samples < metric.k)):

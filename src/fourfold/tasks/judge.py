@@ -15,7 +15,7 @@ from fourfold.formulas.grade_metrics import mean_loss
 from fourfold.formulas.mean_metrics import grade
 from fourfold.formulas.terms import GRADE, MeanMetric, PerRow
 from fourfold.kernels.arrays import Array
-from fourfold.kernels.segments import Number, magnitude, where
+from fourfold.kernels.segments import Number, magnitude, maximum, where
 from fourfold.slices.faults import SliceTests
 from fourfold.stats.comparisons import unpaired
 from fourfold.stats.evaluation import ModelEvaluation
@@ -25,9 +25,10 @@ from fourfold.tallies.state import State
 from fourfold.tallies.sums import Means
 from fourfold.wording import amount, measured, number, percent, plural, shown
 
-FEWEST_CHECKED, FEWEST_IN_SLICE = 20, 10
-CHECKED, JUDGE, HUMAN = PerRow("checked"), PerRow("checked judge"), PerRow("checked human")
-"""All three are 0 on the rows that nobody checked."""
+FEWEST_CHECKED, FEWEST_IN_SLICE, FEWEST_CLUSTERS = 20, 10, 10
+JUDGE, HUMAN = PerRow("checked judge"), PerRow("checked human")
+CHECKED = PerRow("checked", worst=lambda means, _: _covariance(means, HUMAN, HUMAN) ** 0.5)
+"""All are 0 on unchecked rows. One more checked row may be off by people's standard deviation."""
 
 
 def checked_values(judge: Array, human: Array) -> dict[str, Array]:
@@ -51,9 +52,11 @@ def _corrected_mean(means: Means) -> Number:
     """People's mean, plus what the judge sees in all rows and not in the checked ones.
 
     The judge's weight is the slope of people's grades on its own, which makes the variance least
-    (PPI++, Angelopoulos and others, 2023). A judge that tells nothing has none.
+    (PPI++, Angelopoulos and others, 2023). A judge that tells nothing has none, and one
+    that happens to vary little on the checked rows has less, lest one or two of them decide.
     """
-    slope = ratio(_covariance(means, JUDGE, HUMAN), _covariance(means, JUDGE, JUDGE))
+    spread = maximum(_covariance(means, JUDGE, JUDGE), means.variance(GRADE.name) / 2)
+    slope = ratio(_covariance(means, JUDGE, HUMAN), spread)
     human, judge = (ratio(means[value.name], means[CHECKED.name]) for value in (HUMAN, JUDGE))
     mean = human + np.fmax(slope, 0) * (means[GRADE.name] - judge)
     return where(means.effective_among(CHECKED.name) > FEWEST_IN_SLICE - 0.5, mean, math.nan)
@@ -77,6 +80,7 @@ _LENIENCY = replace(
     compute=lambda means: ratio(means[JUDGE.name] - means[HUMAN.name], means[CHECKED.name]),
     bounds=ANY_NUMBER,
     rate=False,
+    among=replace(CHECKED, worst=lambda m, _: m.highest(GRADE.name) - m.lowest(GRADE.name)),
 )
 
 
@@ -102,6 +106,13 @@ def check(state: State) -> None:
                 f"{shown(column)} has a grade on only {plural(rows, 'row')}{weighted}, too few to "
                 f"correct the judge. Check at least {FEWEST_CHECKED} rows drawn at random, and "
                 f"better a few hundred; or leave out {option('human')}."
+            )
+    for sums in filter(None, state.whole.sums):
+        totals = sums.clusters.totals[sums.names.index(CHECKED.name)] if sums.clusters else ()
+        if (clusters := int(np.count_nonzero(totals))) < min(FEWEST_CLUSTERS, len(totals)):
+            raise InputError(
+                f"The checked rows lie in only {plural(clusters, 'cluster')}, too few to correct "
+                f"the judge. Check rows of at least {min(FEWEST_CLUSTERS, len(totals))}."
             )
 
 
