@@ -263,6 +263,7 @@ class MeanEstimator(Estimator[MeanMetric]):
         support, variance = self.means.effective_among(rows.name), variance * self._thinned(metric)
         if metric.rate:
             return self._level.bounded(clip(value, 0.0, 1.0), variance, support, metric.bounds)
+        variance = variance + (self._worst(rows) / support) ** 2  # of one more that is far off
         half = self._level.t(support - 2) * variance**0.5
         return Estimate(value, value - half, value + half, variance)
 
