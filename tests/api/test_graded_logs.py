@@ -156,3 +156,10 @@ def test_an_id_of_question_and_sample_keeps_the_questions():
     rows = {"task_id": ROW // 5, "sample": ROW % 5, "ok": ROW % 3 == 0}
     report = compare({"old": rows, "new": rows}, grade="ok", on=["task_id", "sample"])
     assert report.results.clusters == 60
+
+
+@pytest.mark.parametrize("task", ["quiz", {"name": "quiz"}, ["quiz", "hard"]])
+def test_any_column_called_task_leaves_the_rows_their_ids(task):
+    rows = {"id": ROW + 7, "task": [task] * 300, "task_id": ROW // 5, "ok": ROW > 0}
+    results = evaluate(grade="ok", data=rows, mistakes=1).results
+    assert (results.clusters, results.mistakes[0].id) == (60, 7)

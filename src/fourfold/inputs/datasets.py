@@ -25,6 +25,7 @@ from fourfold.errors import InputError, InputTypeError, listed, option, quoted
 from fourfold.inputs.arguments import names_in
 from fourfold.inputs.backtests import is_forecast, key_arguments
 from fourfold.inputs.conventions import convention_of
+from fourfold.inputs.guessing import first_rows
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.rankings import has_queries, is_ranking, open_ranking
 from fourfold.inputs.request import (
@@ -113,8 +114,10 @@ def _in_benchmark(source: Source, arguments: Inputs, ids: Sequence[str]) -> list
     """A question's id and that of its benchmark, as each benchmark may number its own from 0."""
     benchmarks = [name for name in source.columns if letters(name) in _BENCHMARKS]
     guessing = arguments.grade is not None and arguments.on is None and arguments.cluster is None
-    sole = len(ids) == 1 and names_question(ids[0])
-    return [*benchmarks, *ids] if guessing and benchmarks and sole else []
+    if not (guessing and benchmarks and len(ids) == 1 and names_question(ids[0])):
+        return []
+    plain = [*first_rows(source, [*benchmarks, *ids])]  # a `task` may be a whole record
+    return plain if ids[0] in plain[1:] else []
 
 
 def _mentioned(*arguments: Any) -> list[str]:

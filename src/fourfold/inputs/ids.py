@@ -134,7 +134,7 @@ def cluster_column(ids: Mapping[str, IdSample], roles: Roles, stream: Stream | N
     names = [n for n in called(ids, *IDS) if kind_of(n) != "other id" or not ids[n].are_classes]
     # Beside the id of a question, a `sample_id` may only number its samples.
     names.sort(key=lambda name: letters(name) == "sampleid")
-    names += [name for name in ids if name == roles.case_id]
+    names += [name for name in ids if name == roles.case_id or ", " in name]  # of several columns
     repeating = [name for name in names if ids[name].are_clusters(name)]
     counted = COUNT in roles.given
     for name in (name for name in names if ids[name].examples):
