@@ -163,3 +163,12 @@ def test_any_column_called_task_leaves_the_rows_their_ids(task):
     rows = {"id": ROW + 7, "task": [task] * 300, "task_id": ROW // 5, "ok": ROW > 0}
     results = evaluate(grade="ok", data=rows, mistakes=1).results
     assert (results.clusters, results.mistakes[0].id) == (60, 7)
+
+
+def test_benchmarks_keep_their_questions_beside_a_row_id_and_a_saved_state():
+    rows = {"id": ROW, "suite": ROW // 200, "task_id": ROW % 200 // 5, "ok": ROW % 3 > 0}
+    for old in rows, Evaluator("grade").update(grade="ok", data=rows):
+        named = {"grade": "ok"} if old is rows else {}
+        assert compare({"old": old, "new": rows}, **named).results.clusters == 60
+    assert evaluate(grade="ok", data=rows, cluster="suite, task_id").results.clusters == 60
+    assert evaluate(grade="ok", data=rows, cluster="task_id").results.clusters == 40

@@ -113,11 +113,17 @@ def _forecast_keys(source: Source, arguments: Inputs) -> list[str]:
 def _in_benchmark(source: Source, arguments: Inputs, ids: Sequence[str]) -> list[str]:
     """A question's id and that of its benchmark, as each benchmark may number its own from 0."""
     benchmarks = [name for name in source.columns if letters(name) in _BENCHMARKS]
-    guessing = arguments.grade is not None and arguments.on is None and arguments.cluster is None
-    if not (guessing and benchmarks and len(ids) == 1 and names_question(ids[0])):
+    if arguments.grade is None or not (benchmarks and len(ids) == 1 and names_question(ids[0])):
         return []
     plain = [*first_rows(source, [*benchmarks, *ids])]  # a `task` may be a whole record
     return plain if ids[0] in plain[1:] else []
+
+
+def _with_question(source: Source, arguments: Inputs, on: Sequence[str]) -> Source:
+    """With those two as one more column, unless the question is part of the id already."""
+    questions = list(filter(names_question, called(source.columns, "case")))[-1:]
+    parts = _in_benchmark(source, arguments, [name for name in questions if name not in on])
+    return WithId(source, parts) if parts else source
 
 
 def _mentioned(*arguments: Any) -> list[str]:
@@ -171,8 +177,8 @@ def _with_truth(source: Source, arguments: Inputs) -> tuple[Source, Inputs]:
 def open_one(source: Source, arguments: Inputs) -> Opened:
     """One run, with its truth file and its id."""
     source, arguments = _with_truth(source, arguments)
-    questions = list(filter(names_question, called(source.columns, "case")))
-    if not (on := _id_columns(arguments) or _in_benchmark(source, arguments, questions[-1:])):
+    source = _with_question(source, arguments, on := _id_columns(arguments))
+    if not on:
         return Opened(source, arguments)
     source, name = _with_id(source, on)
     return Opened(source, arguments, name)
@@ -307,7 +313,7 @@ def open_runs(sources: Mapping[str, Source], arguments: Inputs) -> Opened | Sepa
     runs = {name: _with_truth(source, arguments) for name, source in sources.items()}
     sources = {name: source for name, (source, _) in runs.items()}
     arguments, truth = next(iter(runs.values()))[1], _truth_columns(runs.values())
-    separate = {name: Opened(*run) for name, run in runs.items()}
+    separate = {name: Opened(_with_question(*run, ()), run[1]) for name, run in runs.items()}
     if arguments.on is False:
         return SeparateRuns(separate)
     first = next(iter(sources.values()))
@@ -334,7 +340,9 @@ def open_runs(sources: Mapping[str, Source], arguments: Inputs) -> Opened | Sepa
         return SeparateRuns({name: replace(run, notes=notes) for name, run in separate.items()})
     if match.repeats and not match.rows_line_up():
         return SeparateRuns({n: _sampled(*run, match.on) for n, run in runs.items()}, True)
-    source, name = _with_id(side_by_side(sources, match), match.on)
+    source, name = _with_id(
+        _with_question(side_by_side(sources, match), arguments, match.on), match.on
+    )
     paired = Opened(Paired(source, {n: s.columns for n, s in sources.items()}), arguments, name)
     return _clustered(paired) if match.repeats else paired
 
@@ -373,7 +381,7 @@ def _open_shuffled(source: DistributedSource, model: str, arguments: Inputs) -> 
     truth, shared = _truth_columns([(source, arguments)]), _shared_columns(source, arguments)
     clustered = arguments.cluster is not None
     shuffled = ShuffledRuns(source, model, on, truth, shared, clustered)
-    view, name = _with_id(shuffled, on)
+    view, name = _with_id(_with_question(shuffled, arguments, on), on)
     return Opened(Paired(view, shuffled.runs), arguments, name)
 
 

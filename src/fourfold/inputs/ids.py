@@ -135,6 +135,9 @@ def cluster_column(ids: Mapping[str, IdSample], roles: Roles, stream: Stream | N
     # Beside the id of a question, a `sample_id` may only number its samples.
     names.sort(key=lambda name: letters(name) == "sampleid")
     names += [name for name in ids if name == roles.case_id or ", " in name]  # of several columns
+    parts = {part for name in names if ", " in name for part in name.split(", ")}
+    if not any(kind_of(part) == "draw" for part in parts):
+        names = [name for name in names if name not in parts]
     repeating = [name for name in names if ids[name].are_clusters(name)]
     counted = COUNT in roles.given
     for name in (name for name in names if ids[name].examples):

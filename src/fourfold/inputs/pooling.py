@@ -98,10 +98,11 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
     usable = [name for name in free if name not in head or _could_be_ids(head[name])]
     # A row may have an id of its own beside that of the question which it answers.
     # Of an id of several columns, one part stands alone only if the others number its samples.
+    joint = [name for name in usable if ", " in name and names_question(name) and name != on]
     parts = [name for name in (on or "").split(", ") if kind_of(name) != "draw"]
     cases = [n for n in called(usable, "case") if n != on and (n not in parts or parts == [n])]
     ids = [] if paired else [on] if on and on not in taken else cases[:1]
-    ids += [name for name in cases if names_question(name) and name not in ids][:2]
+    ids += [name for name in (*joint, *cases) if names_question(name) and name not in ids][:2]
     if cluster is None:
         ids += called(usable, "subject", "other id")[:2]
         if roles.finds_clusters and not (paired or roles.forecasts):
@@ -183,6 +184,7 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
 def _refuse(witness: str, column: str | None, roles: Roles, proven: bool) -> NoReturn:
     is_id = witness != roles.given.get(TRUTH, Given("")).name
     on = f" and {option('on', witness)}" if is_id and kind_of(witness) != "case" else ""
+    on = "" if ", " in witness else on  # an id of several columns is found again
     command = "fourfold compare" if ON_COMMAND_LINE.get() else "fourfold.compare"
     where = f"under each value of {quoted(column)}" if column else "more than once"
     repeats = f" If they are repeats of one model, pass {option('cluster', witness)}."

@@ -239,16 +239,13 @@ def select(
     given = {**roles.given, **run.given}
     playing = columns_in(given.values())
     others = [name for name in source.columns if name not in playing]
-    case_id = next(iter(called([*others, *sliced], "case", "subject")), None)
-    # An id of benchmark and question that nobody asked for does not rename the rows.
-    implied = truth is None and arguments.on is None and not isinstance(source, Paired)
     roles = replace(
         roles,
         given=given,
         spare=run.spare,
         unused=(*run.unused, *([] if on else called(others, "model"))),
         forecasts=table.convention.forecasts and truth is not None,
-        case_id=(case_id or on) if implied else (on or case_id),
+        case_id=on or next(iter(called([*others, *sliced], "case", "subject")), None),
         notes=run.notes,
     )
     watched = columns_to_watch(source, roles, head, on)
