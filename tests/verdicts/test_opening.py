@@ -376,3 +376,20 @@ def test_no_interval_verdict_and_sentence_disagree(task, rows, noises, extras, s
 def test_advice_quotes_the_cost_where_there_is_one():
     assert evaluate(score="score_a", cost=PRICES, **CLAIMS).results.advice.startswith("Quote cost")
     assert "cost" not in evaluate(score="score_a", **CLAIMS).results.advice
+
+
+def test_a_loser_s_poor_threshold_is_no_advice():
+    data = samples.binary(3000, rate=0.5)
+    noise = np.random.default_rng(0).random(3000)
+    results = opening(data["y"], score={"old": (data["a"] + noise) / 5, "new": data["a"]})
+    assert results.leader == "new" and not results.advised
+
+
+def test_an_undecided_drop_is_told_alike_by_the_opening_and_the_gate():
+    row = np.arange(100)
+    report = evaluate(grade={"old": row < 80, "new": (row >= 12) & (row < 84)})
+    [check] = report.require("no-regression")
+    assert check.outcome == "undecided" and report.results.answer.startswith("Keep old for now")
+    for text in check.message, report.results.conclusion.lower():
+        assert "broke 12 rows and fixed 4" in text
+        assert re.search(r"a drop of up to 16\.\d points is not ruled out", text)

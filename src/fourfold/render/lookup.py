@@ -187,14 +187,16 @@ class Lookup:
 
     @lazy
     def class_sizes(self) -> dict[str, dict[Label, float]]:
-        """The rows of each class, for each model."""
-        sizes: dict[str, dict[Label, float]] = {model: defaultdict(float) for model in self.models}
+        """The rows of each class, or the entities of each type, for each model that has any."""
+        sizes: dict[str, dict[Label, float]] = defaultdict(lambda: defaultdict(float))
+        for row in self.results.entities:
+            sizes[row.model][row.label] = row.actual
         for cell in self.results.confusion:
             if cell.label is None:
                 sizes[cell.model][cell.truth] += cell.count
             else:
                 sizes[cell.model][cell.label] += cell.count * bool(cell.truth)
-        return sizes
+        return dict(sizes)
 
     def matrix(self, model: str, labels: Sequence[Label]) -> Matrix:
         slots = {label: slot for slot, label in enumerate(labels)}

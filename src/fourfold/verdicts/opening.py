@@ -150,11 +150,7 @@ class _Candidate:
         self.about = replace(self.about, title="Cost expected on new rows")
         self.advised, self.measure = point, row._replace(value=cost, low=low, high=high)
         self.worth, self.usable = "good", True
-        given = (
-            "the given predictions"
-            if self.threshold is None
-            else f"threshold {exact(self.threshold)}"
-        )
+        given = at_threshold(self.threshold).removeprefix(" at ") or "the given predictions"
         saving = f"saves about {number((row.value or 0) - cost)} over {given}"
         return f"Use {self.called}{self.at}: on this many rows that {saving}."
 
@@ -179,9 +175,7 @@ class _Candidate:
         about, row, worth, threshold = self.about, self.measure, self.worth, self.threshold
         (baseline, do_without), rows = self.without, several(self.results.unit)
         if worth == "undefined":
-            why = (
-                "the truth is the same on all" if self.one_truth else "its main metric has no value"
-            )
+            why = "the truth never varies" if self.one_truth else "its main metric has no value"
             return f"Score other {rows}: {self.called} cannot be judged on these, as {why}."
         if worth == "unknown":
             return f"Expect the model's {title(about)} to be {row.worded(about)} on such {rows}."
@@ -220,7 +214,7 @@ class _Candidate:
             cost = f"The cost of {baseline} is {number(row.baseline)}"
             yield f"{cost}, and {self.called} could cost anything from {ends} on as many new rows."
         elif row.baseline is not None and alone and self.worth == "unknown":
-            yield f"For {baseline} it is {measured(about, row.baseline)}."
+            yield f"For {baseline}, {title(about)} is {measured(about, row.baseline)}."
         elif row.baseline is not None and self.worth != "undefined":
             # A paired test found the lead, so an interval that holds the baseline would mislead.
             paired = (
@@ -297,9 +291,8 @@ class _Duel:
     def where(self) -> str:
         """The slices on which it is clearly worse, as a phrase that starts with a space."""
         worst, *others = self.worse_slices
-        return where(worst.ours.slice) + f" or in {plural(len(others), 'more slice')}" * bool(
-            others
-        )
+        more = f" or in {plural(len(others), 'more slice')}" if others else ""
+        return where(worst.ours.slice) + more
 
     @property
     def promising(self) -> bool:
@@ -379,9 +372,8 @@ class _Duel:
         yield from self.trade()
         for how, changes in ("worse", self.worse_slices), ("better", self.better_slices):
             places = [f"{where(c.ours.slice)} on {_named([c])}".strip() for c in changes[:_NAMED]]
-            places += [f"in {plural(len(changes) - _NAMED, 'more slice')}"] * (
-                len(changes) > _NAMED
-            )
+            if unnamed := changes[_NAMED:]:
+                places.append(f"in {plural(len(unnamed), 'more slice')}")
             yield from [f"{self.who} is clearly {how} {joined(places)}."] * bool(changes)
         if results.slices and not (results.paired or self.worse_slices or self.better_slices):
             yield "No slice shows a clear change that matters."
@@ -451,15 +443,10 @@ def _choice(models: Sequence[_Candidate], duels: Sequence[_Duel]) -> _Advice:
     if not any(model.usable for model in models):
         (baseline, do_without), yet = best.without, " yet" * (best.worth == "unsure")
         if best.priced:
-            return _Advice(
-                f"{do_without}: {'neither' if pair else 'no'} model clearly saves money.", best
-            )
-        step = (
-            f"Do not rely on either model{yet}: neither"
-            if pair
-            else f"Do not rely on any model{yet}: none"
-        )
-        return _Advice(f"{step} is clearly better than {baseline}.", best)
+            none = "neither" if pair else "no"
+            return _Advice(f"{do_without}: {none} model clearly saves money.", best)
+        which = f"either model{yet}: neither" if pair else f"any model{yet}: none"
+        return _Advice(f"Do not rely on {which} is clearly better than {baseline}.", best)
     if winners := [duel for duel in duels if duel.wins]:
         return min(winners, key=lambda duel: bool(duel.worse_slices)).switch()
     keep = f"{'Keep' if first.usable else 'Do not switch from'} {first.called}{first.at}"
@@ -526,7 +513,7 @@ def opened(results: Results, practice: str | None) -> Results:
         figures += _at_point(point, "it" if alone else featured.called, results.confidence)
     if alone and practice and not best.advised and (best.usable or not best.priced):
         figures.append(practice)
-    points = {model.name: model.advised for model in models}
+    points = {model.name: model.advised for model in models if featured.advised}
     return replace(
         results,
         answer=advice.instruction,

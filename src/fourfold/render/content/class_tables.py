@@ -20,7 +20,7 @@ from fourfold.render.content.blocks import (
 )
 from fourfold.render.content.metric_tables import ABREAST
 from fourfold.render.lookup import OUTCOMES, Lookup
-from fourfold.wording import count, percent, shortened, shown, title
+from fourfold.wording import count, percent, several, shortened, shown, title
 
 
 def _shaded(counts: Iterable[float], shares: Iterable[float]) -> list[Entry]:
@@ -108,12 +108,27 @@ def _strays(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
     )
 
 
+def _entity_errors(lookup: Lookup, model: str, most: int) -> Grid:
+    kinds = ("missed", "invented", "wrong_type", "wrong_boundary")
+    types = sorted(
+        (r for r in lookup.results.entities if r.model == model), key=lambda r: -r.actual
+    )
+    sums = (count(sum(getattr(row, kind) for row in types)) for kind in kinds)
+    rows = [[name(r.label), *(Entry(count(getattr(r, k))) for k in kinds)] for r in types[:most]]
+    header = entries("Type", *(kind.replace("_", " ").capitalize() for kind in kinds))
+    heading, absent = lookup.of("How the errors divide", model), len(types) - len(rows)
+    rows.append([Entry("All types", tone="key"), *entries(*sums)])
+    return Grid(heading, header, rows, "type", absent=absent, kind="list")
+
+
 def confusion_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
-    models = lookup.leading(limits.models, lookup.cells)
+    models = lookup.leading(limits.models, lookup.class_sizes)
     featured = lookup.featured(models)
     most = share_of(limits.confusions, len(models))
 
     def table(model: str) -> Grid:
+        if lookup.results.entities:
+            return _entity_errors(lookup, model, max(most, MATRIX))
         if lookup.binary:
             return _binary(lookup, model)
         if lookup.per_label:
@@ -123,7 +138,11 @@ def confusion_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
         return _commonest(lookup, model, most)
 
     tables = [table(model).folded(model not in featured) for model in models]
-    return tables if lookup.per_label else [*tables, _strays(lookup, models, limits)]
+    return (
+        tables
+        if lookup.per_label or not lookup.cells
+        else [*tables, _strays(lookup, models, limits)]
+    )
 
 
 def _mixups(lookup: Lookup, model: str, most: int) -> dict[Label, str]:
@@ -148,20 +167,21 @@ def _classes(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
     """A row for each class, and a column for each model and as many metrics as there is room."""
     results, chief, alone = lookup.results, lookup.class_metric, len(models) == 1
     labels, metrics, order = results.labels, lookup.class_metrics, ""
-    if len(labels) > (max if results.ordered else min)(limits.classes, MATRIX):
+    if len(labels) > (max if results.ordered or results.entities else min)(limits.classes, MATRIX):
         labels = lookup.weakest_classes(*models)[: limits.classes]
         order = f"lowest {title(lookup.about[chief])} first" if alone else "weakest first"
-    heading = "Classes" if order else "Each class"
+    noun = "type" if results.entities else "label" if lookup.per_label else "class"
+    heading = several(noun).capitalize() if order else f"Each {noun}"
     if not alone:
-        metrics = sorted(metrics, key=lambda metric: (metric != chief, metric != "recall"))
+        metrics = sorted(metrics, key=lambda metric: (metric != chief, "recall" not in metric))
         metrics = metrics[: 1 if not limits.mixups else 3 if len(models) <= ABREAST else 2]
         heading += f": the {title(lookup.about[chief])} of each model" * (len(metrics) == 1)
     every = alone and not limits.narrow and len(labels) <= 1000
     sized = models[:1] if results.paired else models
     sizes = (" / ".join(count(lookup.class_sizes[m][label]) for m in sized) for label in labels)
     columns = [
-        [Entry("Label" if lookup.per_label else "Class"), *map(name, labels)],
-        entries(lookup.size_title, *sizes),
+        [Entry(noun.capitalize()), *map(name, labels)],
+        entries("Entities" if results.entities else lookup.size_title, *sizes),
     ]
     for metric, model in product(metrics, models):
         lines = [lookup.about[metric].title] * (alone or len(metrics) > 1)
@@ -170,7 +190,7 @@ def _classes(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
         measures = (lookup.measures(model, label).get(metric) for label in labels)
         cells = (estimate(lookup, measure, interval) for measure in measures)
         columns.append([Entry("\n".join(lines), lookup.interval), *cells])
-    words = [len(columns)] * bool(limits.mixups and not lookup.binary)
+    words = [len(columns)] * bool(limits.mixups and lookup.cells and not lookup.binary)
     if words:
         whose = {model: f"{lookup.short(model, 20)}: " * (not alone) for model in models}
         most = share_of(limits.mixups, len(models) - 1, least=1)
@@ -181,15 +201,11 @@ def _classes(lookup: Lookup, models: list[str], limits: Limits) -> Grid:
     header, *rows = zip(*columns, strict=True)
     heading = lookup.of(heading, models[0]) if alone else heading
     absent = len(results.labels) - len(rows)
-    return Grid(
-        heading, header, rows, "class", 1, (), absent, kind="list", words=words, order=order
-    )
+    return Grid(heading, header, rows, noun, 1, (), absent, kind="list", words=words, order=order)
 
 
 def class_tables(lookup: Lookup, limits: Limits) -> list[Grid]:
     judged = {row.model for row in lookup.results.measures if row.label is not None}
     models = lookup.abreast(limits.models, judged)
     groups = [[model] for model in models] if limits.whole else [models]
-    return [
-        _classes(lookup, group, limits) for group in groups if group and not lookup.results.entities
-    ]
+    return [_classes(lookup, group, limits) for group in groups if group]

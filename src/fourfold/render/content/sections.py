@@ -8,7 +8,6 @@ from fourfold.render.content.blocks import Grid, Item, Limits, Row, Section, Ton
 from fourfold.render.content.class_tables import class_tables, confusion_tables
 from fourfold.render.content.comparison_tables import comparison_tables
 from fourfold.render.content.decision_tables import decision_tables
-from fourfold.render.content.entity_tables import entity_tables
 from fourfold.render.content.metric_tables import metric_tables
 from fourfold.render.content.row_tables import row_tables
 from fourfold.render.content.score_tables import score_tables
@@ -153,8 +152,7 @@ def sections(lookup: Lookup, limits: Limits) -> list[Section]:
         tabled("slices", "Slices", slice_tables(lookup, limits)),
         tabled("mistakes", "The worst cases", row_tables(lookup, limits)),
         tabled("confusion", "Right and wrong answers", answers),
-        tabled("classes", "Classes", classes),
-        tabled("entities", "Entities", entity_tables(lookup, limits)),
+        tabled("classes", "Entities" if results.entities else "Classes", classes),
         *[decisions] * (not results.costs),
         tabled("scores", "The scores", score_tables(lookup, limits)),
         tabled("rejected", "Without the advised threshold", _as_tallied(lookup, limits)),

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from fourfold.render.content.sections import heading
 from fourfold.render.lookup import Lookup
-from fourfold.render.plots.kinds import KINDS, Panel, panels
+from fourfold.render.plots.kinds import KINDS, Panel, chief, panels
 from fourfold.render.plots.style import WIDTH, literal
 from fourfold.wording import clip, printable, wrap
 
@@ -74,11 +74,10 @@ def inline_svg(panel: Panel, salt: str) -> tuple[str, str]:
 def overview(lookup: Lookup, ending: str) -> bytes:
     """The conclusion above the most telling plots, as a PNG or SVG file."""
     groups = [panels(lookup, name) for name, kind in KINDS.items() if kind.section]
-    groups = groups if any(groups) else [panels(lookup, name) for name in KINDS]
-    chosen = [panel for group in groups for panel in group[:1]][:_OVERVIEW_PANELS]
     # Spare places go to the further panels of a kind.
-    chosen += [panel for group in groups for panel in group[1:]][: _OVERVIEW_PANELS - len(chosen)]
-    chosen.sort(key=lambda panel: list(KINDS).index(panel.kind))
+    wanted = [chief(lookup), *(g[0] for g in groups if g), *(p for g in groups for p in g[1:])]
+    chosen = [panel for at, panel in enumerate(wanted) if panel and panel not in wanted[:at]]
+    chosen = chosen[:_OVERVIEW_PANELS]
     columns = 2 if len(chosen) == 4 else max(1, min(len(chosen), 3))
     rows = max(1, math.ceil(len(chosen) / columns))
     lines = wrap(printable(lookup.results.conclusion), 49 * columns)

@@ -245,5 +245,5 @@ def comparison(ax: Axes, scene: Scene) -> None:
     detail = f"{lookup.about[metric].title}, " * alone + f"{lookup.level} intervals"
     heading = f"{who} minus {lookup.short(rows[0].against, 20)}"
     style.frame(ax, heading, detail, across, "", grid="x")
-    _rows(ax, labels, points)
+    _rows(ax, two_lines(labels, 22 if alone else 17), points)
     style.legend(ax, [(marks[verdict], verdict) for verdict in _VERDICTS if verdict in marks])
