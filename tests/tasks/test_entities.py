@@ -152,7 +152,7 @@ def test_runs_are_paired_by_sentence(tmp_path):
             assert ours[3:7] == approx(theirs[3:7])
     apart = compare({"a": table(truth, pred=a), "b": table(truth[:90], pred=b[:90])}, on=False)
     assert apart["entity_f1", "b"].value == approx(evaluate(truth[:90], b[:90])["entity_f1"].value)
-    assert "Each type: b" in apart.text()
+    assert "How the errors divide: b" in apart.text()
 
 
 def test_batches_merge_though_they_hold_other_types(tmp_path):
