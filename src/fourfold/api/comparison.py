@@ -315,7 +315,7 @@ def tally_runs(runs: Mapping[str, Any] | Sequence[Any], arguments: Request) -> T
             run = (
                 ranked
                 if isinstance(ranked, Opened)
-                else _like_saved(open_one(source, replace(arguments, grade=like.grade)), saved)
+                else _like_saved(open_one(source, like if like.grade else arguments), saved)
             )
             states[name] = Evaluator._of(replace(run, like=saved.columns), asked)
     states = {name: states[name] for name in named}
