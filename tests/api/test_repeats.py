@@ -215,7 +215,7 @@ def test_a_count_repeats_a_subject_but_not_the_number_of_a_line(name, clusters):
     data[name] = np.arange(40)
     whole = evaluate("y", "pred", count="n", data=data)
     streamed = Evaluator("binary", count="n").update("y", "pred", data=data).report()
-    assert whole.to_dict()["clusters"] == streamed.to_dict()["clusters"] == clusters
+    assert whole.results.clusters == streamed.results.clusters == clusters
 
 
 def test_a_stream_says_nothing_of_ids_that_never_came_again():

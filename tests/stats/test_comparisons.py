@@ -118,3 +118,15 @@ def test_runs_on_different_rows_match_newcombe_1998():
         approx(0.3339, abs=5e-5),
         "better",
     )
+
+
+def test_a_regressions_two_chances_to_beat_a_constant_share_the_level():
+    """Some leads are clear on RMSE alone, and not once MAE has had a try as well."""
+    seen = set()
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        pred = 0.25 * random.normal(size=300)
+        report = evaluate(pred + random.normal(size=300), pred)
+        either, *each = report.require(*(f"beats-baseline{m}" for m in ("", ":rmse", ":mae")))
+        seen.add((either.passed, any(check.passed for check in each)))
+    assert seen == {(True, True), (False, True), (False, False)}

@@ -225,3 +225,13 @@ def test_the_gap_in_a_root_allows_for_a_row_that_dwarfs_it():
     assert reaches(spend, "rmse") > 1.5 and reaches(spend, "mae") == approx(1)
     y, old, new = np.random.default_rng(0).normal(size=(3, 2000))
     assert reaches(evaluate(y, {"old": y + old, "new": y + 1.2 * new}), "rmse") < 1.05
+
+
+def test_a_thousand_clusters_are_exact_whatever_their_ids():
+    """Some of so many ids share the last 16 bits of their hashes, by which they are looked up."""
+    errors = np.random.default_rng(0).normal(size=(1000, 2))
+    truth, expected = np.arange(2000.0), errors.mean(axis=1).std(ddof=1) / 1000**0.5
+    for first in (0, 10**6):
+        ids = first + np.arange(1000).repeat(2)
+        bias = evaluate(truth, truth + errors.ravel(), cluster=ids)["bias"]
+        assert bias.high - bias.low == pytest.approx(2 * 1.9623414611334487 * expected, rel=1e-9)

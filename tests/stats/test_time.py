@@ -185,3 +185,46 @@ def test_equal_models_are_seldom_told_apart():
     errors = persistent(np.random.default_rng(2), (100, 2, 400))
     assert sum(verdict(pair) != "unclear" for pair in errors) < 10
     assert sum(verdict(pair * [[1], [2]]) == "worse" for pair in errors[:20]) >= 17
+
+
+def width(measure):
+    return measure.high - measure.low
+
+
+@pytest.mark.parametrize("shocks", ["ids", "times"])
+def test_with_ids_and_times_the_wider_interval_counts(shocks):
+    random, (store, step) = np.random.default_rng(1), np.divmod(np.arange(3200), 80)
+    group = store if shocks == "ids" else step // 10
+    truth = random.random(3200) < 0.5
+    pred = truth ^ (random.random(3200) < random.uniform(0, 0.5, 40)[group])
+    both, by_id, by_time = (
+        width(evaluate(truth, pred, **design)["mcc"])
+        for design in ({"cluster": store, "time": step}, {"cluster": store}, {"time": step})
+    )
+    assert both == pytest.approx(max(by_id, by_time)) and both > 1.5 * min(by_id, by_time)
+
+
+def test_a_short_slices_difference_borrows_the_design_effect_of_all_rows():
+    pred = {"a": PRED, "b": TRUTH + persistent(np.random.default_rng(2), (400,))}
+    timed, plain = (
+        evaluate(TRUTH, pred, time=time, by={"quarter": np.arange(400) // 100}).results
+        for time in (DAYS, False)
+    )
+    whole, part = (
+        width(timed.difference("b", "bias", key)) / width(plain.difference("b", "bias", key))
+        for key in (None, timed.slices[0].slice)
+    )
+    assert whole > 2 and part == pytest.approx(whole, rel=0.02)
+
+
+def test_a_short_slice_keeps_its_interval_by_id_where_that_is_wider():
+    random, (step, store) = np.random.default_rng(3), np.divmod(np.arange(1600), 20)
+    error = np.where(step < 10, random.normal(size=20)[store], 30 * random.normal(size=1600))
+    both, by_id = (
+        evaluate(step + 0.5, step + error, cluster=store, time=time, by={"part": step // 10})
+        for time in (step, None)
+    )
+    first = {"part": 0}
+    assert width(both.get("bias", slice=first)) == pytest.approx(
+        width(by_id.get("bias", slice=first))
+    )

@@ -537,3 +537,17 @@ def test_a_truth_of_both_signs_has_no_percentage_error():
             assert evaluate(signed, signed + 0.1, **more)["wape"].value == approx(0.1 / 1.255)
     asked = evaluate(truth, truth + 0.1, metrics="wape")
     assert asked["wape"].value == approx(0.1 / 1.255) and "both signs" in said(asked)
+
+
+def test_an_interval_holds_a_truth_that_lies_on_its_limit():
+    counts = np.array([0.0, 1, 2, 3])
+    report = evaluate(counts, np.ones(4), quantiles={0.1: np.zeros(4), 0.9: np.full(4, 2.0)})
+    assert report["coverage_80"].value == 0.75
+
+
+@pytest.mark.parametrize(("ahead", "stretches"), [(1, 8), (11, 5), (26, 2), (60, 2)])
+def test_a_stretch_is_at_least_twice_the_overlap_of_the_forecasts(ahead, stretches):
+    cutoff, step = np.divmod(np.arange(100 * ahead), ahead)
+    rows = {"cutoff": cutoff, "ds": cutoff + 1 + step, "y": np.sin(cutoff + step)}
+    report = evaluate("y", "yhat", data=rows | {"yhat": np.cos(cutoff)}, time="ds", cutoff="cutoff")
+    assert report.results.clusters == stretches

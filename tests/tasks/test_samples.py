@@ -160,3 +160,9 @@ def test_wins_and_ties_are_set_against_a_half(wins, beats, tmp_path):
         )
         assert bool(report.require("beats-baseline")) == beats
         assert "guessing" not in report.text()
+
+
+def test_a_question_counts_in_each_slice_that_has_samples_of_it():
+    rows = {"task_id": ["a"] * 4, "heat": [0, 0, 1, 1], "passed": [True, True, False, False]}
+    report = evaluate(grade="passed", data=rows, cluster="task_id", by="heat", metrics="pass@2")
+    assert [report.get("pass@2", slice={"heat": heat}).value for heat in (0, 1)] == [1, 0]
