@@ -106,7 +106,7 @@ def test_compiling_changes_no_bit_except_in_logarithms(call, account, monkeypatc
 
 def test_only_arithmetic_without_logarithms_is_exact():
     assert all(map(is_exact, [losses.absolute, losses.relative]))
-    assert not any(map(is_exact, [losses.surprise, losses.squared_log, lambda *_: 0]))
+    assert not any(map(is_exact, [losses.log_loss, losses.squared_log, lambda *_: 0]))
 
 
 @pytest.mark.parametrize("argument", ["pred", "score"])

@@ -117,13 +117,15 @@ def test_moments_equal_the_covariance(rng, both_forms, rows, weighted):
     )
     got = got.mapped(lambda array: array[..., 0])
     np.testing.assert_allclose([got.low, got.high], [values.min(1), values.max(1)], rtol=1e-15)
-    for moments, mass in [(got.by_mass, weight), (got.by_square, weight**2)][: 1 + weighted]:
-        mean = np.average(values, 1, mass)
+    for moments, weight_sum in [(got.by_weight, weight), (got.by_weight_square, weight**2)][
+        : 1 + weighted
+    ]:
+        mean = np.average(values, 1, weight_sum)
         centred = values - mean[:, None]
-        np.testing.assert_allclose(moments.mass, mass.sum())
+        np.testing.assert_allclose(moments.weight_sum, weight_sum.sum())
         np.testing.assert_allclose(moments.mean, mean)
-        np.testing.assert_allclose(moments.products, centred * mass @ centred.T, 1e-6, 1e-15)
-        np.testing.assert_allclose(moments.cubes, centred**3 @ mass, 1e-5, 1e-15)
+        np.testing.assert_allclose(moments.products, centred * weight_sum @ centred.T, 1e-6, 1e-15)
+        np.testing.assert_allclose(moments.cubes, centred**3 @ weight_sum, 1e-5, 1e-15)
     if weighted:
         want = [np.bincount(block, weight * value) for value in values]
         np.testing.assert_allclose(totals, want)

@@ -163,9 +163,11 @@ def _with_cost_per_row(results: Results, models: Sequence[ModelEvaluation]) -> R
     for model in models:
         if not isinstance(model, ClassifierEvaluation) or COST.name not in model.estimates:
             return results
-        mass = float(model.tallied.counts.total)
-        means.append(mean := Estimate(*(total / mass for total in model.estimates[COST.name][:3])))
-        baseline = model.baselines[COST.name] / mass
+        weight_sum = float(model.tallied.counts.total)
+        means.append(
+            mean := Estimate(*(total / weight_sum for total in model.estimates[COST.name][:3]))
+        )
+        baseline = model.baselines[COST.name] / weight_sum
         rows.append(Measure.of(model.name, about.name, None, None, *mean[:3], baseline, 0))
     gaps = [
         unpaired(about, mean, means[0], model.setting.level).record(

@@ -49,7 +49,7 @@ from fourfold.verdicts.opening import deciding, opened
 from fourfold.wording import joined, plural, shown, some, title
 
 _TOTALS = {"count", "cost", "held_out_cost", "held_out_low", "held_out_high", "flag_none"}
-_TOTALS |= {"flag_all", "constant", "tp", "fp", "mass", "positives", "negatives"}
+_TOTALS |= {"flag_all", "constant", "tp", "fp", "weight_sum", "positives", "negatives"}
 _ESTIMATE = ("value", "low", "high", "baseline")
 R = TypeVar("R", bound=NamedTuple)
 

@@ -21,9 +21,9 @@ _FINE = (1 - np.cos(np.linspace(0, math.pi, 300))) / 2  # quantiles, closest whe
 
 
 class Bins(NamedTuple):
-    """Per range of scores: its mass, its positive mass, and the positive mass it promised."""
+    """Per range of scores: its weight, its positive weight, and the positive weight it promised."""
 
-    mass: Array
+    weight_sum: Array
     observed: Array
     expected: Array
 
@@ -38,8 +38,10 @@ def _binned(side: Side, edges: Array) -> Array:
     rows = np.diff(cuts)
     filled, sums = rows > 0, np.zeros((2, *rows.shape))
     if len(starts := cuts[..., :-1][filled]):
-        weighted = side.score if side.mass is None else side.score * side.mass
-        sums[0, filled] = rows[filled] if side.mass is None else np.add.reduceat(side.mass, starts)
+        weighted = side.score if side.weight_sum is None else side.score * side.weight_sum
+        sums[0, filled] = (
+            rows[filled] if side.weight_sum is None else np.add.reduceat(side.weight_sum, starts)
+        )
         sums[1, filled] = np.add.reduceat(weighted, starts, dtype=np.float64)
     return sums
 
@@ -57,7 +59,7 @@ class NarrowBins(NamedTuple):
     """
 
     edges: Array
-    mass: Array
+    weight_sum: Array
     score: Array
 
     @classmethod
@@ -67,29 +69,33 @@ class NarrowBins(NamedTuple):
         edges = [np.nextafter(ends[:1], ends[1:]), ends[1:]]
         edges += [s.score[np.rint(_FINE * (len(s) - 1)).astype(np.intp)] for s in sides if len(s)]
         distinct = np.unique(np.concatenate(edges))
-        mass, total = np.stack([_binned(side, distinct) for side in sides], 1)
-        return cls(distinct, mass, safe_divide(total, mass))
+        weight_sum, total = np.stack([_binned(side, distinct) for side in sides], 1)
+        return cls(distinct, weight_sum, safe_divide(total, weight_sum))
 
     def line(self) -> CalibrationLine:
-        positive = np.arange(self.mass.size) < self.mass.size / 2
-        return CalibrationLine().fitted(self.score.ravel(), positive, self.mass.ravel())
+        positive = np.arange(self.weight_sum.size) < self.weight_sum.size / 2
+        return CalibrationLine().fitted(self.score.ravel(), positive, self.weight_sum.ravel())
 
 
 def calibration_gap(bins: Bins) -> Number:
     """The mean distance between what was promised and what happened."""
-    gap: Number = ratio(np.abs(bins.observed - bins.expected).sum(axis=-1), bins.mass.sum(axis=-1))
+    gap: Number = ratio(
+        np.abs(bins.observed - bins.expected).sum(axis=-1), bins.weight_sum.sum(axis=-1)
+    )
     return gap
 
 
 def gap_bound(worst: Ranking, best: Ranking) -> float:
     """How far reduced scores can have moved the calibration error.
 
-    Mass that may have crossed an edge moves the gaps on both sides, and other mass only moves
+    Mass that may have crossed an edge moves the gaps on both sides, and other weight only moves
     what was promised.
     """
     edges, moved = even_edges(), 0.0
     for low, high in (worst.pos, best.pos), (best.neg, worst.neg):
-        ends = [_binned(Side(side.score.clip(0, 1), side.mass), edges) for side in (low, high)]
+        ends = [
+            _binned(Side(side.score.clip(0, 1), side.weight_sum), edges) for side in (low, high)
+        ]
         moved += 2 * abs((ends[0][0] - ends[1][0]).cumsum()).sum() + (ends[1][1] - ends[0][1]).sum()
     return float(ratio(moved, worst.pos.total + worst.neg.total))
 
@@ -155,7 +161,11 @@ def _exact_line(ranking: Ranking) -> CalibrationLine:
     """The summary gives a start from which it takes only a few passes over the rows."""
     pos, neg = ranking.pos, ranking.neg
     score = np.concatenate([pos.score, neg.score])
-    weight = None if pos.mass is None or neg.mass is None else np.concatenate([pos.mass, neg.mass])
+    weight = (
+        None
+        if pos.weight_sum is None or neg.weight_sum is None
+        else np.concatenate([pos.weight_sum, neg.weight_sum])
+    )
     return NarrowBins.of(ranking).line().fitted(score, np.arange(len(score)) < len(pos), weight)
 
 

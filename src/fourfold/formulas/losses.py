@@ -53,7 +53,7 @@ def offset_squared(xp: Any, truth: Any, pred: Any, centre: Any) -> Any:
 
 
 @arithmetic
-def surprise(xp: Any, truth: Any, proba: Any, floor: Any) -> Any:
+def log_loss(xp: Any, truth: Any, proba: Any, floor: Any) -> Any:
     """Minus the log of the probability given to what happened, with truth 0 or 1."""
     given = abs((1.0 - truth) - proba)  # faster than choosing between p and 1 - p
     return -log(xp, xp.minimum(xp.maximum(given, floor), 1 - floor))

@@ -23,7 +23,7 @@ SLACK = 1e-12
 
 
 class Point(NamedTuple):
-    """A threshold and the mass that it flags in each class."""
+    """A threshold and the weight that it flags in each class."""
 
     threshold: float
     tp: float
@@ -37,7 +37,7 @@ def best_point(ranking: Ranking, gain: Callable[[Array, Array], Array]) -> Point
     """
 
     def best(steps: Steps) -> tuple[float, Point]:
-        tp, fp = ranking.pos.mass_from(steps.edges[:-1]), ranking.neg.mass_from(steps.below)
+        tp, fp = ranking.pos.weight_from(steps.edges[:-1]), ranking.neg.weight_from(steps.below)
         gains = gain(tp, fp)
         top = float(gains.max())
         at = (gains >= top - SLACK * abs(top)).nonzero()[0][-1]
@@ -51,7 +51,7 @@ def best_point(ranking: Ranking, gain: Callable[[Array, Array], Array]) -> Point
 
 
 def share_at(share: Share, ranking: Ranking, tp: Array, fp: Array) -> Array:
-    """A share, such as `f_share`, where these masses of each class are flagged."""
+    """A share, such as `f_share`, where these weights of each class are flagged."""
     positives = ranking.pos.total
     return ratio(*share(at_thresholds(tp, fp, positives, positives + ranking.neg.total)))
 
@@ -80,7 +80,7 @@ def reaching_specificity(ranking: Ranking, least: float) -> Point | None:
 
 
 def cheapest(ranking: Ranking, cost_fp: float, cost_fn: float) -> float:
-    """The least costly threshold, at these prices per unit of mass; infinity flags nothing."""
+    """The least costly threshold, at these prices per unit of weight; infinity flags nothing."""
     point = best_point(ranking, lambda tp, fp: cost_fn * tp - cost_fp * fp)
     pays = point and cost_fn * point.tp > cost_fp * point.fp * (1 + SLACK)
     return point.threshold if point and pays else math.inf
@@ -91,7 +91,7 @@ class _Rate(NamedTuple):
 
     value: float
     rows: float
-    """The mass of its denominator."""
+    """The weight of its denominator."""
     moves: Array
     """The influence of one unit of TP, FN, FP and TN."""
 
@@ -188,8 +188,8 @@ def _widest_gap(ranking: Ranking) -> tuple[float, Point]:
 
     def widest(steps: Steps) -> tuple[float, Point]:
         # Positives are furthest ahead at one of their scores, and behind just above one.
-        hits = pos.mass_from(steps.edges)
-        at, past = neg.mass_from(steps.below), neg.mass_from(steps.through)
+        hits = pos.weight_from(steps.edges)
+        at, past = neg.weight_from(steps.below), neg.weight_from(steps.through)
         shares = hits / pos.total
         ahead, behind = shares[:-1] - at / neg.total, past / neg.total - shares[1:]
         up, down = ahead.argmax(), behind.argmax()
@@ -211,7 +211,8 @@ def _ks_influence(ranking: Ranking, value: float) -> Moves:
 def _ks_bound(worst: Ranking, best: Ranking, value: float) -> float:
     """Neither class's distribution is further off than its lowest form is from its highest."""
     return sum(
-        float((high.mass_at_least(high.score) - low.mass_at_least(high.score)).max()) / low.total
+        float((high.weight_at_least(high.score) - low.weight_at_least(high.score)).max())
+        / low.total
         for low, high in ((worst.pos, best.pos), (best.neg, worst.neg))
     )
 

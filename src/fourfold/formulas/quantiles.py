@@ -16,20 +16,20 @@ from fourfold.tallies.ranking import Side
 
 
 def quantile(values: Side, share: Number) -> Number:
-    """In each slice, the value with this share of the mass below it.
+    """In each slice, the value with this share of the weight below it.
 
     Where the share falls exactly between two values it is their mean, so that whole weights
     give what repeated rows would.
     """
-    if values.mass is not None and values.offsets is not None:
+    if values.weight_sum is not None and values.offsets is not None:
         shares = np.broadcast_to(share, len(values.apart))
         return np.array(list(map(quantile, values.apart, shares)))
     start, stop = (
         (0, len(values)) if values.offsets is None else (values.offsets[:-1], values.offsets[1:])
     )
-    total = stop - start if values.mass is None else values.running[-1]
+    total = stop - start if values.weight_sum is None else values.running[-1]
     least, most = share * total * (1 - SLACK), share * total * (1 + SLACK)
-    if values.mass is None:
+    if values.weight_sum is None:
         ends = np.ceil(least) - 1, np.floor(most)
     else:
         ends = values.running.searchsorted(least), values.running.searchsorted(most, "right")

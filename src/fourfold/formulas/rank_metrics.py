@@ -16,7 +16,7 @@ from fourfold.tallies.ranking import Ranking, Steps
 
 
 class Influence(NamedTuple):
-    """Per step, how much one unit of mass moves a metric.
+    """Per step, how much one unit of weight moves a metric.
 
     A row also inherits a shift from each step at or below its score, which is left to the
     caller to add up, so that steps can be handled in independent pieces.
@@ -79,11 +79,11 @@ def _at_most_1(area: Number) -> Number:
 
 
 def _flagged(ranking: Ranking, steps: Steps) -> tuple[Array, Array, Array]:
-    """Per step: its positive mass, and the true and false positives with it as threshold."""
+    """Per step: its positive weight, and the true and false positives with it as threshold."""
     tp, above = (
-        ranking.pos.mass_from(at, steps.slices) for at in (steps.edges[:-1], steps.edges[1:])
+        ranking.pos.weight_from(at, steps.slices) for at in (steps.edges[:-1], steps.edges[1:])
     )
-    return tp - above, tp, ranking.neg.mass_from(steps.below, steps.slices)
+    return tp - above, tp, ranking.neg.weight_from(steps.below, steps.slices)
 
 
 def _auc_influence(ranking: Ranking, auc: Number, steps: Steps) -> Influence:
@@ -91,10 +91,10 @@ def _auc_influence(ranking: Ranking, auc: Number, steps: Steps) -> Influence:
     above = -auc / ranking.neg.totals
     totals = auc, ranking.pos.totals, ranking.neg.totals
     auc, positives, negatives = (spread(total, steps.slices) for total in totals)
-    mass, tp, fp = _flagged(ranking, steps)
-    outranked = (fp + ranking.neg.mass_from(steps.through, steps.slices)) * (0.5 / negatives)
+    weight_sum, tp, fp = _flagged(ranking, steps)
+    outranked = (fp + ranking.neg.weight_from(steps.through, steps.slices)) * (0.5 / negatives)
     beneath = (tp * (1 / positives) - auc) * (1 / negatives)
-    tied = beneath - mass * (0.5 / positives / negatives)
+    tied = beneath - weight_sum * (0.5 / positives / negatives)
     positive = ((1 - auc) - outranked) * (1 / positives)
     return Influence(positive, tied, beneath, above, unbiased=True)
 
@@ -115,11 +115,11 @@ def roc_auc(ranking: Ranking) -> Number:
     """The chance that a random positive row scores higher than a random negative one."""
 
     def wins(steps: Steps) -> Array:
-        mass, _, fp = _flagged(ranking, steps)
-        return mass * (
+        weight_sum, _, fp = _flagged(ranking, steps)
+        return weight_sum * (
             2 * spread(ranking.neg.totals, steps.slices)
             - fp
-            - ranking.neg.mass_from(steps.through, steps.slices)
+            - ranking.neg.weight_from(steps.through, steps.slices)
         )
 
     return _at_most_1(ratio(ranking.add(wins), 2 * ranking.pos.totals * ranking.neg.totals))
@@ -148,12 +148,12 @@ def gini(ranking: Ranking) -> Number:
 
 
 def _precision_influence(ranking: Ranking, average: Number, steps: Steps) -> Influence:
-    mass, tp, fp = _flagged(ranking, steps)
+    weight_sum, tp, fp = _flagged(ranking, steps)
     per_flag = 1 / (tp + fp)
     precision, scale = tp * per_flag, 1 / spread(ranking.pos.totals, steps.slices)
     average = spread(average, steps.slices)
-    pull = mass * per_flag * scale
-    dilution, none = pull * precision, np.zeros(mass.shape)
+    pull = weight_sum * per_flag * scale
+    dilution, none = pull * precision, np.zeros(weight_sum.shape)
     return Influence(
         (precision - average) * scale, none, none, 0.0, False, pull - dilution, -dilution
     )
@@ -161,14 +161,14 @@ def _precision_influence(ranking: Ranking, average: Number, steps: Steps) -> Inf
 
 def _precision_bound(worst: Ranking, best: Ranking, value: float) -> float:
     """Give each positive the best and the worst precision that its true threshold could have."""
-    tails = [side.mass_from(np.arange(len(side) + 1)) for side in (worst.pos, best.pos)]
+    tails = [side.weight_from(np.arange(len(side) + 1)) for side in (worst.pos, best.pos)]
     cuts = np.unique(np.concatenate(tails))
     starts, middles = cuts[:-1], (cuts[:-1] + cuts[1:]) / 2
     loose, strict = worst.pos.holding(middles), best.pos.holding(middles)
-    tp_high, fp_high = best.pos.mass_at_least(loose), worst.neg.mass_at_least(loose)
+    tp_high, fp_high = best.pos.weight_at_least(loose), worst.neg.weight_at_least(loose)
     tp_low, fp_low = (
-        np.maximum(starts, worst.pos.mass_at_least(strict)),
-        best.neg.mass_at_least(strict),
+        np.maximum(starts, worst.pos.weight_at_least(strict)),
+        best.neg.weight_at_least(strict),
     )
     shares = np.diff(cuts) / cuts[-1]
     most = shares @ (tp_high / (tp_high + fp_low))
@@ -192,8 +192,8 @@ def average_precision(ranking: Ranking) -> Number:
     """The precision that the model holds, on average, as it finds one positive after another."""
 
     def area(steps: Steps) -> Array:
-        mass, tp, fp = _flagged(ranking, steps)
-        weighted: Array = mass * tp / (tp + fp)
+        weight_sum, tp, fp = _flagged(ranking, steps)
+        weighted: Array = weight_sum * tp / (tp + fp)
         return weighted
 
     return _at_most_1(ratio(ranking.add(area), ranking.pos.totals))

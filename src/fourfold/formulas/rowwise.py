@@ -6,28 +6,30 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fourfold.formulas.losses import surprise
+from fourfold.formulas import losses
 from fourfold.kernels.arrays import Array, ArrayT, cast, namespace
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.score_rows import Softmax, softmax
 from fourfold.kernels.summing import over_blocks, sum_across
 
 
-def _own(codes: ArrayT, score: ArrayT) -> ArrayT:
+def _true_scores(codes: ArrayT, score: ArrayT) -> ArrayT:
     """Each row's score for its true class."""
     xp, (rows, width) = namespace(score), score.shape
     cells = xp.arange(0, rows * width, width, device=score.device) + cast(codes, "int64")
-    own: ArrayT = xp.take(xp.reshape(score, (-1,)), cells)
-    return own
+    scores: ArrayT = xp.take(xp.reshape(score, (-1,)), cells)
+    return scores
 
 
 def log_loss(truth: ArrayT, proba: ArrayT, floor: float) -> ArrayT:
     """`truth` holds each row's column, or marks its true columns."""
     if truth.ndim == 2:
-        each: ArrayT = truth * surprise(np, 1.0, cast(proba, "float64"), floor)
+        each: ArrayT = truth * losses.log_loss(np, 1.0, cast(proba, "float64"), floor)
         return sum_across(each)
-    own: ArrayT = surprise(namespace(proba), 1.0, cast(_own(truth, proba), "float64"), floor)
-    return own
+    loss: ArrayT = losses.log_loss(
+        namespace(proba), 1.0, cast(_true_scores(truth, proba), "float64"), floor
+    )
+    return loss
 
 
 def brier(truth: ArrayT, proba: ArrayT) -> ArrayT:
@@ -49,8 +51,8 @@ def by_block(value: Callable[[Array, Array], Array], truth: Array, score: Array)
 
 def _logistic(logits: Array) -> Array:
     odds = np.exp(-abs(logits.astype(float)))
-    chance: Array = np.where(logits < 0, odds, 1) / (1 + odds)
-    return chance
+    probability: Array = np.where(logits < 0, odds, 1) / (1 + odds)
+    return probability
 
 
 def _log_odds_loss(against: Array) -> Array:
@@ -81,7 +83,7 @@ class Logits:
         return by_block(work, self.truth, self.scores)
 
     @property
-    def surprise(self) -> Array:
+    def log_loss(self) -> Array:
         return self.softmax.log_loss if self._per_class else self._mean(_log_odds_loss)
 
     @property

@@ -178,10 +178,10 @@ OFFSET2 = PerRow(
 )
 LOG_LOSS = PerRow(
     "log loss",
-    losses.surprise,
+    losses.log_loss,
     constant=epsilon,
     of_classes=_class_log_loss,
-    of_logits=lambda logits: logits.surprise,
+    of_logits=lambda logits: logits.log_loss,
     worst=lambda means, seen: maximum(seen, np.log(means.effective_n)),
 )
 BRIER = PerRow(
@@ -258,13 +258,13 @@ def prefix(model: int) -> str:
 
 def mean_of(term: Term, truth: Array, rows: Segmented) -> Number:
     """The weighted mean of a term in each slice."""
-    mass = rows.extras.mass
+    weight_sum = rows.extras.weight_sum
     if rows.size == 1:
-        (total,) = sum_rows((term.value,), truth, term.pred, mass, float(term.constant))
-        return float(total / total_weight(truth, mass))
+        (total,) = sum_rows((term.value,), truth, term.pred, weight_sum, float(term.constant))
+        return float(total / total_weight(truth, weight_sum))
     values = term.value(np, truth, term.pred, spread(term.constant, rows.slices))
-    sizes = np.diff(rows.offsets) if mass is None else segment_sums(mass, rows.offsets)
-    return np.asarray(segment_sums(times(values, mass), rows.offsets) / sizes)
+    sizes = np.diff(rows.offsets) if weight_sum is None else segment_sums(weight_sum, rows.offsets)
+    return np.asarray(segment_sums(times(values, weight_sum), rows.offsets) / sizes)
 
 
 def _anchor(truth: Array, rows: Segmented) -> Number:

@@ -189,10 +189,10 @@ def _margins(a: Array, b: Array, weight: Array | None, low: int, _: int, out: Ar
         x, y = np.int64(a[i]), np.int64(b[i])
         if x != a[i] or y != b[i]:
             return False
-        mass = 1 if weight is None else weight[i]
-        out[0, np.uint64(x - low)] += mass * (x == y)
-        out[1, np.uint64(x - low)] += mass
-        out[2, np.uint64(y - low)] += mass
+        weight_sum = 1 if weight is None else weight[i]
+        out[0, np.uint64(x - low)] += weight_sum * (x == y)
+        out[1, np.uint64(x - low)] += weight_sum
+        out[2, np.uint64(y - low)] += weight_sum
     return True
 
 
@@ -230,14 +230,14 @@ def _scatter(
 
     def work(rows: slice) -> Array | None:
         table = np.zeros(shape, np.int64 if weight is None else np.float64)
-        x, y, mass = plain(a.values[rows]), plain(b.values[rows]), _part(weight, rows)
+        x, y, weight_sum = plain(a.values[rows]), plain(b.values[rows]), _part(weight, rows)
         if compiled:
-            return table if loop(x, y, mass, a.low, b.low, table) else None
+            return table if loop(x, y, weight_sum, a.low, b.low, table) else None
         for block in spans(len(x), BLOCK):
             one, other = Span(x[block], *a[1:]), Span(y[block], *b[1:])
             if not (_holds(one) and _holds(other)):
                 return None
-            add(table, to_host(slots_of(one)), to_host(slots_of(other)), _part(mass, block))
+            add(table, to_host(slots_of(one)), to_host(slots_of(other)), _part(weight_sum, block))
         return table
 
     # Every piece has a table of its own, so wide tables get longer pieces.

@@ -35,7 +35,7 @@ class Term(NamedTuple):
 class Moments(NamedTuple):
     """Weighted moments of several values per row. The last axis runs over slices."""
 
-    mass: Array
+    weight_sum: Array
     mean: Array
     products: Array
     """The sums of products of centred values, for every pair of values."""
@@ -44,12 +44,12 @@ class Moments(NamedTuple):
 
     def pooled(self, offsets: Array) -> Moments:
         """With each run of slices as one, by Chan's update, which forms no raw power sums."""
-        mass, means, products, cubes = self
+        weight_sum, means, products, cubes = self
         run, first = slice_codes(offsets), means[:, offsets[:-1]]
-        total = segment_sums(mass, offsets)
-        mean = first + segment_sums(mass * (means - first[:, run]), offsets) / total
+        total = segment_sums(weight_sum, offsets)
+        mean = first + segment_sums(weight_sum * (means - first[:, run]), offsets) / total
         shift = means - mean[:, run]
-        pull = mass * shift
+        pull = weight_sum * shift
         cubes = cubes + shift * (3 * products.diagonal().T + pull * shift)
         products = products + pull[:, None] * shift
         return Moments(total, mean, segment_sums(products, offsets), segment_sums(cubes, offsets))
@@ -58,17 +58,20 @@ class Moments(NamedTuple):
 class Described(NamedTuple):
     """The moments and extremes of some values in each slice."""
 
-    by_mass: Moments
-    by_square: Moments | None
+    by_weight: Moments
+    by_weight_square: Moments | None
     """The moments under squared weights, where rows have weights."""
     low: Array
     high: Array
 
     def mapped(self, change: Callable[[Array], Array]) -> Described:
         """With the same change to each array."""
-        by_square = self.by_square and Moments(*map(change, self.by_square))
+        by_weight_square = self.by_weight_square and Moments(*map(change, self.by_weight_square))
         return Described(
-            Moments(*map(change, self.by_mass)), by_square, change(self.low), change(self.high)
+            Moments(*map(change, self.by_weight)),
+            by_weight_square,
+            change(self.low),
+            change(self.high),
         )
 
     @classmethod
@@ -83,10 +86,10 @@ class Described(NamedTuple):
         def moments(each_part: Iterable[Moments | None]) -> Moments:
             return Moments(*map(joined, zip(*filter(None, each_part), strict=True))).pooled(offsets)
 
-        by_mass, by_square, low, high = zip(*parts, strict=True)
+        by_weight, by_weight_square, low, high = zip(*parts, strict=True)
         return cls(
-            moments(by_mass),
-            by_square[0] and moments(by_square),
+            moments(by_weight),
+            by_weight_square[0] and moments(by_weight_square),
             np.minimum.reduceat(joined(low), offsets[:-1], -1),
             np.maximum.reduceat(joined(high), offsets[:-1], -1),
         )
@@ -207,14 +210,16 @@ def _spread_in_numpy(table: Array, offsets: Array, mean: Array, weight: Array | 
 
 
 def _mean(values: Array, weight: Array | None, offsets: Array) -> tuple[Array, Array]:
-    mass = 1.0 * (offsets[1:] - offsets[:-1]) if weight is None else segment_sums(weight, offsets)
-    mean, first = _totals(values, weight, offsets) / mass, values.take(offsets[:-1], 1)
+    weight_sum = (
+        1.0 * (offsets[1:] - offsets[:-1]) if weight is None else segment_sums(weight, offsets)
+    )
+    mean, first = _totals(values, weight, offsets) / weight_sum, values.take(offsets[:-1], 1)
     # A constant's mean must be exact, so one that is nearly its first value is measured from it.
     near = ((abs(mean - first) < 1e-9 * abs(first)) & (mean != first)).any(axis=1).nonzero()[0]
     if len(near):
         excess = values[near] - _per_row(first[near], offsets)
-        mean[near] = first[near] + _totals(excess, weight, offsets) / mass
-    return mass, mean
+        mean[near] = first[near] + _totals(excess, weight, offsets) / weight_sum
+    return weight_sum, mean
 
 
 @Loop
@@ -224,25 +229,34 @@ def _add_by_group(values: Array, weight: Array | None, group: Array, out: Array)
             out[j, group[i]] += values[j, i] * (1.0 if weight is None else weight[i])
 
 
-def _by_group(table: Array, mass: Array | None, group: Array, out: Array, compiled: bool) -> None:
+def _by_group(
+    table: Array, weight_sum: Array | None, group: Array, out: Array, compiled: bool
+) -> None:
     if compiled:
-        _add_by_group(table, None if mass is None else plain(mass), plain(group), out)
+        _add_by_group(table, None if weight_sum is None else plain(weight_sum), plain(group), out)
         return
     for totals, row in zip(out, table[:, : len(group)], strict=True):
-        totals += np.bincount(group, row if mass is None else row * mass, len(totals))
+        totals += np.bincount(group, row if weight_sum is None else row * weight_sum, len(totals))
 
 
 def _described(table: Array, offsets: Array, weights: _Weights, compiled: bool) -> Described:
-    (mass, square), spread_of = weights, _spread_by_loop if compiled else _spread_in_numpy
+    (weight_sum, weight_square_sum), spread_of = (
+        weights,
+        _spread_by_loop if compiled else _spread_in_numpy,
+    )
 
     def moments(values: Array, weight: Array | None) -> tuple[Moments, Array, Array]:
         total, mean = _mean(values[:, : offsets[-1]], weight, offsets)
         products, cubes, low, high = spread_of(values, offsets, mean, weight)
         return Moments(total, mean, products, cubes), low, high
 
-    by_square = None if square is None else moments(table if compiled else table.copy(), square)[0]
-    by_mass, low, high = moments(table, mass)
-    return Described(by_mass, by_square, low, high)
+    by_weight_square = (
+        None
+        if weight_square_sum is None
+        else moments(table if compiled else table.copy(), weight_square_sum)[0]
+    )
+    by_weight, low, high = moments(table, weight_sum)
+    return Described(by_weight, by_weight_square, low, high)
 
 
 def _fill_table(
@@ -276,8 +290,8 @@ def describe(
 ) -> tuple[Described, Array | None]:
     """The values of some terms in each slice, and their weighted totals in each `group` of rows.
 
-    `weights` gives some rows' mass and squared weight, where they have them. Every slice has rows,
-    and every row some mass.
+    `weights` gives some rows' weight and squared weight, where they have them. Every slice has
+    rows, and every row some weight.
     """
     groups = 0 if group is None else int(group.max()) + 1
 

@@ -35,9 +35,9 @@ def _sift(
         marks = np.uint64(0)  # a bit per row, so that this loop vectorises and the next is short
         for i in range(min(64, a.size - start)):
             at = np.uint64(start + i)
-            derived, mass = value(a[at], b[at]), 1.0 if weight is None else weight[at]
-            below += mass if derived < low else 0.0
-            above += mass if derived > high else 0.0
+            derived, weight_sum = value(a[at], b[at]), 1.0 if weight is None else weight[at]
+            below += weight_sum if derived < low else 0.0
+            above += weight_sum if derived > high else 0.0
             marks |= np.uint64((derived >= low) & (derived <= high)) << np.uint64(i)
         while marks:
             rest = marks & (marks - np.uint64(1))
@@ -65,15 +65,20 @@ class Derived(NamedTuple):
         """The rows, or their weight, below `low` and above `high`, and which rows lie between."""
 
         def work(rows: slice) -> tuple[float, float, Array]:
-            (value, a, b), mass = self._parts(rows), None if weight is None else plain(weight[rows])
+            (value, a, b), weight_sum = (
+                self._parts(rows),
+                None if weight is None else plain(weight[rows]),
+            )
             if compiled:
                 inside, ends = np.empty(len(a), np.int32), (float(low), float(high))
-                below, above, count = _sift(plain(a), plain(b), mass, *ends, inside, value=value)
+                below, above, count = _sift(
+                    plain(a), plain(b), weight_sum, *ends, inside, value=value
+                )
                 return below, above, inside[:count].astype(np.intp) + rows.start
             values = value(a, b)
             under, over = values < low, values > high
             between = (under == over).nonzero()[0]
-            return sum_down(under, mass), sum_down(over, mass), between + rows.start
+            return sum_down(under, weight_sum), sum_down(over, weight_sum), between + rows.start
 
         with _sift.if_paid(
             self.column, self.other, weight, large=is_large(self.column)

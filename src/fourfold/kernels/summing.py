@@ -48,12 +48,12 @@ def _sums(a: Array, b: Array, weight: Array | None, constant: float, out: Array)
         for lane in range(min(LANES, a.size - start)):
             at = np.uint64(start + lane)
             x, y = np.float64(a[at]), np.float64(b[at])
-            mass = 1.0 if weight is None else np.float64(weight[at])
-            lanes[lane] += mass * first(np, x, y, constant)
+            weight_sum = 1.0 if weight is None else np.float64(weight[at])
+            lanes[lane] += weight_sum * first(np, x, y, constant)
             if second is not None:
-                lanes[LANES + lane] += mass * second(np, x, y, constant)
+                lanes[LANES + lane] += weight_sum * second(np, x, y, constant)
             if third is not None:
-                lanes[2 * LANES + lane] += mass * third(np, x, y, constant)
+                lanes[2 * LANES + lane] += weight_sum * third(np, x, y, constant)
 
 
 def empty_lanes(rows: int, sums: int) -> Array:
@@ -127,8 +127,8 @@ def over_blocks(work: Callable[..., R], *arrays: AnyArray | None) -> list[R]:
 def sum_blocks(value: Callable[..., AnyArray], weight: AnyArray | None, *arrays: AnyArray) -> float:
     """The weighted sum of a per-row value that needs whole rows of a matrix."""
 
-    def work(mass: AnyArray | None, *blocks: AnyArray) -> float:
-        return float(sum_down(value(*blocks), mass))
+    def work(weight_sum: AnyArray | None, *blocks: AnyArray) -> float:
+        return float(sum_down(value(*blocks), weight_sum))
 
     return math.fsum(over_blocks(work, weight, *arrays))
 
@@ -139,7 +139,7 @@ def _portable_sums(
     dtype: str,
     a: AnyArray,
     b: AnyArray,
-    mass: AnyArray | None,
+    weight_sum: AnyArray | None,
 ) -> list[Any]:
     xp: Any = np
     if type(a) is np.ndarray and type(b) is np.ndarray:
@@ -147,7 +147,7 @@ def _portable_sums(
     else:
         xp, a, b = namespace(a), cast(a, dtype), cast(b, dtype)
         constant = xp.asarray(np.array(constant, dtype), device=a.device)
-    return [sum_down(value(xp, a, b, constant), mass) for value in values]
+    return [sum_down(value(xp, a, b, constant), weight_sum) for value in values]
 
 
 def _long_sums(
@@ -155,23 +155,26 @@ def _long_sums(
 ) -> list[Any]:
     parts = dict(zip(("first", "second", "third"), values, strict=False))
 
-    def column(a: Array, b: Array, mass: Array | None, constant: float) -> Array:
+    def column(a: Array, b: Array, weight_sum: Array | None, constant: float) -> Array:
         lanes = empty_lanes(len(a), len(values))
         if compiled:
-            _sums(plain(a), plain(b), mass, constant, lanes, **parts)
+            _sums(plain(a), plain(b), weight_sum, constant, lanes, **parts)
             return lane_totals(lanes)
         for into, rows in zip(lanes, spans(len(a), BLOCK), strict=True):
             x, y = (np.ascontiguousarray(side[rows], np.float64) for side in (a, b))
             terms = [value(np, x, y, constant) for value in values]
-            fill_lanes(into, *(terms if mass is None else [mass[rows] * term for term in terms]))
+            fill_lanes(
+                into,
+                *(terms if weight_sum is None else [weight_sum[rows] * term for term in terms]),
+            )
         return lane_totals(lanes)
 
     def work(rows: slice) -> Array | list[Array]:
-        a, b, mass = truth[rows], pred[rows], None if weight is None else plain(weight[rows])
+        a, b, weight_sum = truth[rows], pred[rows], None if weight is None else plain(weight[rows])
         if b.ndim == 1:
-            return column(a, b, mass, float(constant))
+            return column(a, b, weight_sum, float(constant))
         columns = zip(a.T, b.T, np.broadcast_to(constant, b.shape[1]), strict=True)
-        return [column(x, y, mass, float(c)) for x, y, c in columns]
+        return [column(x, y, weight_sum, float(c)) for x, y, c in columns]
 
     # Columns that must be copied come in short pieces, which stay in the cache.
     ready = pred.ndim == 1 and truth.flags.c_contiguous and pred.flags.c_contiguous
@@ -195,8 +198,8 @@ def sum_rows(
     """
     fusable = is_large(pred) and dtype == "float64" and is_arithmetic(*values)
     if fusable and pred[0].size <= _FEW_COLUMNS:
-        mass = None if weight is None else to_host(weight)
-        return _long_sums(values, constant, to_host(truth), to_host(pred), mass)
+        weight_sum = None if weight is None else to_host(weight)
+        return _long_sums(values, constant, to_host(truth), to_host(pred), weight_sum)
     if type(pred) is not np.ndarray or pred.size <= BLOCK:
         return _portable_sums(values, constant, dtype, truth, pred, weight)
     blocks = over_blocks(partial(_portable_sums, values, constant, dtype), truth, pred, weight)

@@ -129,10 +129,10 @@ _KAPPAS: dict[str | None, Callable[[Counts], Number]] = {
 
 def _in_order(entries: Entries) -> Counts:
     """Places are measured from the commonest class, so that a dominant one costs no digits."""
-    labels, truth, pred, mass = entries
-    mass = np.ones(len(truth)) if mass is None else mass.astype(np.float64)
-    place = np.arange(len(labels), dtype=np.float64) - np.bincount(truth, mass, 1).argmax()
-    return Counts.of_cells(Pairs(truth, pred, labels, place), mass)
+    labels, truth, pred, weight_sum = entries
+    weight_sum = np.ones(len(truth)) if weight_sum is None else weight_sum.astype(np.float64)
+    place = np.arange(len(labels), dtype=np.float64) - np.bincount(truth, weight_sum, 1).argmax()
+    return Counts.of_cells(Pairs(truth, pred, labels, place), weight_sum)
 
 
 def cohen_kappa_score(

@@ -96,8 +96,8 @@ def _partial_roc_auc(ranking: Ranking, max_fpr: float) -> float:
 
     def area(steps: Steps) -> float:
         # The positives of a step are found evenly as the rate runs from `first` to `last`.
-        tails = ranking.pos.mass_from(steps.edges)
-        first, last = (ranking.neg.mass_from(p) / ranking.neg.total for p in steps[2:0:-1])
+        tails = ranking.pos.weight_from(steps.edges)
+        first, last = (ranking.neg.weight_from(p) / ranking.neg.total for p in steps[2:0:-1])
         climb = np.clip(max_fpr - first, 0, last - first)
         width = np.maximum(max_fpr - last, 0) + climb**2 / np.where(climb, 2 * (last - first), 1)
         return float(np.sum((tails[:-1] - tails[1:]) * width))
@@ -113,7 +113,7 @@ def _one_vs_one_auc(codes: Array, score: Array, weighted: bool) -> float:
     """Hand and Till's mean AUC over the pairs of classes that occur, optionally by their rows."""
     sizes = np.bincount(codes, minlength=score.shape[1])
     rows, present = codes.argsort(kind="stable"), sizes.nonzero()[0].tolist()
-    total = mass = 0.0
+    total = weight_sum = 0.0
     for ours in present:
         groups = np.split(gather(sortable(score[:, ours]), rows), sizes.cumsum()[:-1])
         sides = [Side(group) for group in sort_all(*groups)]
@@ -121,8 +121,8 @@ def _one_vs_one_auc(codes: Array, score: Array, weighted: bool) -> float:
             if theirs != ours:
                 weight = sizes[ours] + sizes[theirs] if weighted else 1
                 total += weight * formulas.roc_auc(Ranking(sides[ours], sides[theirs]))
-                mass += weight
-    return ratio(total, mass)
+                weight_sum += weight
+    return ratio(total, weight_sum)
 
 
 def _averaged(areas: Array, weights: Array | None, average: str | None) -> Any:

@@ -34,7 +34,7 @@ class Entries(NamedTuple):
     labels: list[Label]
     truth: Array
     pred: Array
-    mass: Array | None
+    weight_sum: Array | None
     """1 for each entry if None."""
 
     def dense(self) -> Array:
@@ -45,7 +45,7 @@ class Entries(NamedTuple):
                 f"the limit is {MOST_CLASSES:,} classes. Choose some with labels=, or use "
                 "multilabel_confusion_matrix, which needs four numbers a class."
             )
-        return count_codes(Span(self.truth, 0, size), Span(self.pred, 0, size), self.mass)
+        return count_codes(Span(self.truth, 0, size), Span(self.pred, 0, size), self.weight_sum)
 
 
 def _entries(
@@ -61,7 +61,7 @@ def tally_confusion(
     truth: AnyColumn, pred: AnyColumn, weight: AnyArray | None, labels: list[Label] | None
 ) -> Entries:
     """The entries whose true and predicted label are both in `labels`; by default, all."""
-    present, a, b, mass = entries = _entries(*tally_table(truth, pred, weight), weight)
+    present, a, b, weight_sum = entries = _entries(*tally_table(truth, pred, weight), weight)
     if labels is None:
         return entries
     check_comparable(y_true=present[0], labels=labels[0])
@@ -71,7 +71,7 @@ def tally_confusion(
             f"y_true holds none of labels ({listed(labels)}). List at least one of its classes."
         )
     kept = (a < len(labels)) & (b < len(labels))
-    return Entries(labels, a[kept], b[kept], None if mass is None else mass[kept])
+    return Entries(labels, a[kept], b[kept], None if weight_sum is None else weight_sum[kept])
 
 
 def tally_matrix(
@@ -235,5 +235,5 @@ def expected_cost(
     index = {label: slot for slot, label in enumerate(classes)}
     slots = np.array([index[label] for label in entries.labels])
     prices = costs[slots[entries.truth], slots[entries.pred]].astype(np.float64)
-    total = float(sum_down(prices, entries.mass))
+    total = float(sum_down(prices, entries.weight_sum))
     return total / total_weight(truth, weight) if normalize else total

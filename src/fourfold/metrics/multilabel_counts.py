@@ -54,11 +54,13 @@ def tally_labels(truth: Matrix, pred: Matrix, weight: Array | None) -> Counts:
     if is_sparse(truth) or is_sparse(pred):
         a, b = _as_sparse(truth, pred)
         is_shared, _ = shared_entries(a, b)
-        a_mass, b_mass = (None if weight is None else weight.repeat(row_sizes(m)) for m in (a, b))
+        a_weight, b_weight = (
+            None if weight is None else weight.repeat(row_sizes(m)) for m in (a, b)
+        )
         columns, flags = Span(b.indices, 0, b.shape[1]), Span(is_shared, 0, 2)
-        by_outcome = count_codes(columns, flags, b_mass)
+        by_outcome = count_codes(columns, flags, b_weight)
         hits, predicted = by_outcome[:, 1], by_outcome.sum(axis=1)
-        actual = bin_sums(a.indices, a.shape[1], a_mass)
+        actual = bin_sums(a.indices, a.shape[1], a_weight)
     else:
         hits, actual, predicted = np.sum(_dense_blocks(truth, pred, count), axis=0)
     return Counts(hits, actual, predicted, total_weight(truth, weight))

@@ -55,7 +55,7 @@ class Forecasts(NamedTuple):
         """The total over rows."""
         floor = epsilon(self.proba)
         if self.proba.ndim == 1:
-            return float(sum_rows((losses.surprise,), *self[:3], floor)[0])
+            return float(sum_rows((losses.log_loss,), *self[:3], floor)[0])
         return sum_blocks(partial(rowwise.log_loss, floor=floor), self.weight, *self[:2])
 
     def brier(self) -> float:

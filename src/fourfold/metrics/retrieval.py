@@ -49,8 +49,8 @@ def _over_rows(
         return add_up(values * weight[rows]), add_up(weight[rows])
 
     parts = each_block(work, len(score), score[0].size)
-    total, mass = map(sum, zip(*parts, strict=True))
-    return float(total / mass if normalize else total)
+    total, weight_sum = map(sum, zip(*parts, strict=True))
+    return float(total / weight_sum if normalize else total)
 
 
 def _mean_over_labels(

@@ -74,16 +74,16 @@ class Checked:
         return replace(self, columns=moved(self.columns, move), rows=rows)
 
     def weighing(self, groups: Role | None = None) -> Checked:
-        """Without rows of no mass, which must not make a class or a threshold exist.
+        """Without rows of no weight, which must not make a class or a threshold exist.
 
         Where `groups` are the units, it is those that are counted.
         """
-        mass = self.extras.mass
-        if mass is None or mass.all():
+        weight_sum = self.extras.weight_sum
+        if weight_sum is None or weight_sum.all():
             return self
-        kept = np.flatnonzero(mass)
+        kept = np.flatnonzero(weight_sum)
         units = np.unique(self.numbers(groups), return_index=True)[1] if groups else slice(None)
-        weightless = int(np.sum(times(mass == 0, self.extras.count)[units]))
+        weightless = int(np.sum(times(weight_sum == 0, self.extras.count)[units]))
         if not len(kept):
             return replace(self, columns={}, rows=0, layout=None, weightless=weightless)
         return replace(self.moved(lambda column: column[kept], len(kept)), weightless=weightless)

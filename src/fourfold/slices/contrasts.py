@@ -40,15 +40,21 @@ class Membership(NamedTuple):
 
     setting: Setting
     codes: Array
-    mass: Array | None
+    weight_sum: Array | None
     entry: Array | None = None
     """That of each row; None if the entries themselves have the codes."""
 
     @classmethod
     def of(
-        cls, setting: Setting, codes: Array | None, mass: Array | None, entry: Array | None = None
+        cls,
+        setting: Setting,
+        codes: Array | None,
+        weight_sum: Array | None,
+        entry: Array | None = None,
     ) -> Membership | None:
-        return cls(setting, codes, mass, entry) if setting.design and codes is not None else None
+        return (
+            cls(setting, codes, weight_sum, entry) if setting.design and codes is not None else None
+        )
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,9 @@ class Parts:
 
     size: int
     part: Array
-    mass: Array | None = None
+    weight_sum: Array | None = None
     count: Array | None = None
-    square: Array | None = None
+    weight_square_sum: Array | None = None
     """Per entry: its weight, rows and squared weights. None is 1 on every entry."""
     members: Membership | None = None
     offsets: Array | None = None
@@ -67,30 +73,38 @@ class Parts:
 
     @classmethod
     def of_rows(cls, rows: Segmented, setting: Setting) -> Parts:
-        extras, mass = rows.extras, rows.extras.mass
-        square = mass if extras.weight is None else extras.square
-        count = mass if extras.weight is None else extras.count
+        extras, weight_sum = rows.extras, rows.extras.weight_sum
+        weight_square_sum = weight_sum if extras.weight is None else extras.weight_square_sum
+        count = weight_sum if extras.weight is None else extras.count
         assert rows.slices is not None
-        members = Membership.of(setting, extras.cluster, mass)
-        return cls(rows.size, rows.slices, mass, count, square, members, rows.offsets)
+        members = Membership.of(setting, extras.cluster, weight_sum)
+        return cls(
+            rows.size, rows.slices, weight_sum, count, weight_square_sum, members, rows.offsets
+        )
 
     @classmethod
     def of_cells(cls, cells: Cells, setting: Setting) -> Parts:
-        members, offsets = Membership.of(setting, cells.clusters, cells.mass), cells.offsets
+        members, offsets = Membership.of(setting, cells.clusters, cells.weight_sum), cells.offsets
         return cls(
-            len(offsets) - 1, cells.slices, cells.mass, cells.count, cells.square, members, offsets
+            len(offsets) - 1,
+            cells.slices,
+            cells.weight_sum,
+            cells.count,
+            cells.weight_square_sum,
+            members,
+            offsets,
         )
 
     @property
     def weighted(self) -> bool:
-        return self.square is not self.mass
+        return self.weight_square_sum is not self.weight_sum
 
     @lazy
     def cube(self) -> Array | None:
         """Cubed weights: exact for equal ones, and as log-normal ones would give otherwise."""
-        if self.mass is None or self.square is None or not self.weighted:
-            return self.mass
-        cubes: Array = times(safe_divide(self.square, self.mass) ** 3, self.count)
+        if self.weight_sum is None or self.weight_square_sum is None or not self.weighted:
+            return self.weight_sum
+        cubes: Array = times(safe_divide(self.weight_square_sum, self.weight_sum) ** 3, self.count)
         return cubes
 
     def sums(self, weight: Array | None, values: Array | None = None) -> Array:
@@ -105,20 +119,24 @@ class Parts:
 
     @lazy
     def total(self) -> Array:
-        return self.sums(self.mass)
+        return self.sums(self.weight_sum)
 
     @lazy
     def outside(self) -> Array:
-        """Per part, the share of all mass that lies outside it."""
+        """Per part, the share of all weight that lies outside it."""
         return safe_divide(others(self.total), self.total.sum())
 
     @lazy
     def effective_n(self) -> Array:
         """Per part, how many equally weighted rows would be as informative."""
-        return safe_divide(self.total**2, self.sums(self.square)) if self.weighted else self.total
+        return (
+            safe_divide(self.total**2, self.sums(self.weight_square_sum))
+            if self.weighted
+            else self.total
+        )
 
     def mean(self, values: Array) -> Array:
-        return safe_divide(self.sums(self.mass, values), self.total)
+        return safe_divide(self.sums(self.weight_sum, values), self.total)
 
     def mean_elsewhere(self, means: Array) -> Array:
         return safe_divide(others(means * self.total), others(self.total))
@@ -126,14 +144,14 @@ class Parts:
     @lazy
     def _jackknife(self) -> Jackknife:
         assert self.members
-        setting, codes, mass, entry = self.members
+        setting, codes, weight_sum, entry = self.members
         index = ClusterIndex.of(self.part if entry is None else self.part[entry], codes)
-        return Jackknife(setting.design, setting.level, index, mass, self.size)
+        return Jackknife(setting.design, setting.level, index, weight_sum, self.size)
 
     def _cluster_totals(self, values: Array) -> Array:
         assert self.members
-        _, _, mass, entry = self.members
-        return self._jackknife.totals(times(mass, values if entry is None else values[entry]))
+        _, _, weight_sum, entry = self.members
+        return self._jackknife.totals(times(weight_sum, values if entry is None else values[entry]))
 
     @lazy
     def _stretches(self) -> tuple[Array, int]:
@@ -154,10 +172,13 @@ class Parts:
     def _of_other_parts(self, values: Array, independent: Array) -> DesignEffect:
         """That of stretches of time in all other parts. `independent` is each one's variance."""
         assert self.members
-        (_, _, mass, entry), (cell, width) = self.members, self._stretches
+        (_, _, weight_sum, entry), (cell, width) = self.members, self._stretches
         totals, sizes = (
             others(1.0 * np.bincount(cell, column, self.size * width).reshape(-1, width))
-            for column in (times(mass, values if entry is None else values[entry]), mass)
+            for column in (
+                times(weight_sum, values if entry is None else values[entry]),
+                weight_sum,
+            )
         )
         shares = safe_divide(sizes, sizes.sum(axis=1, keepdims=True))
         excess = totals - shares * totals.sum(axis=1, keepdims=True)
@@ -177,7 +198,7 @@ class Parts:
         between = jackknife.sums(
             safe_divide(self._cluster_totals(centred) ** 2, 1 - 1e-9 - jackknife.shares)
         )
-        independent = self.sums(self.square, centred**2)
+        independent = self.sums(self.weight_square_sum, centred**2)
         effects, freedoms = (
             safe_divide(between, independent),
             safe_divide(1, jackknife.sums(jackknife.shares**2)) - 1,
@@ -234,41 +255,45 @@ class Strata:
             parts, size=parts.size * strata, part=parts.part * strata + stratum, offsets=None
         )
         """The same entries, with each stratum of each part as a part."""
-        self.mass = self.cells.total.reshape(self._shape)
-        self.outside = safe_divide(others(self.mass), self.mass.sum(axis=0))
+        self.weight_sum = self.cells.total.reshape(self._shape)
+        self.outside = safe_divide(others(self.weight_sum), self.weight_sum.sum(axis=0))
         """The share of each stratum that lies outside each part."""
-        self.square = self._table(parts.square) if parts.weighted else self.mass
-        self._cube = self._table(parts.cube) if parts.weighted else self.mass
+        self.weight_square_sum = (
+            self._table(parts.weight_square_sum) if parts.weighted else self.weight_sum
+        )
+        self._cube = self._table(parts.cube) if parts.weighted else self.weight_sum
 
     def _table(self, weight: Array | None, values: Array | None = None) -> Array:
         return self.cells.sums(weight, values).reshape(self._shape)
 
     def sums(self, values: Array) -> Array:
-        return self._table(self.parts.mass, values)
+        return self._table(self.parts.weight_sum, values)
 
     def means(self, sums: Array) -> Array:
         """Per stratum, over all parts."""
-        return safe_divide(sums.sum(axis=0), self.mass.sum(axis=0))
+        return safe_divide(sums.sum(axis=0), self.weight_sum.sum(axis=0))
 
     @lazy
     def matched(self) -> Array:
         """Per part, the share of what the other rows could tell that like rows do tell."""
         return safe_divide(
-            (self.mass * self.outside).sum(axis=1), self.parts.total * self.parts.outside
+            (self.weight_sum * self.outside).sum(axis=1), self.parts.total * self.parts.outside
         )
 
     def side_by_side(self, sums: Array) -> tuple[Array, Array]:
         """A part's means, and those of like rows outside it, as far as there are such rows."""
-        paired = (self.mass * self.outside).sum(axis=1)
+        paired = (self.weight_sum * self.outside).sum(axis=1)
         ours, theirs = sums * self.outside, others(sums) * (1 - self.outside)
         return safe_divide(ours.sum(axis=1), paired), safe_divide(theirs.sum(axis=1), paired)
 
     def moments(self, centred: Array) -> tuple[Array, Array]:
         """Per stratum, the second and third moments that the noise in weighted sums depends on."""
         size, parts, squared = self._shape[1], self.parts, centred * centred
-        squares = self.square.sum(axis=0)
-        rows = safe_divide(self.mass.sum(axis=0) ** 2, squares)
-        second = safe_divide(np.bincount(self.stratum, times(parts.square, squared), size), squares)
+        squares = self.weight_square_sum.sum(axis=0)
+        rows = safe_divide(self.weight_sum.sum(axis=0) ** 2, squares)
+        second = safe_divide(
+            np.bincount(self.stratum, times(parts.weight_square_sum, squared), size), squares
+        )
         third = np.bincount(self.stratum, times(parts.cube, squared * centred), size)
         return second * safe_divide(rows, rows - 1 - 1e-9), safe_divide(
             third, self._cube.sum(axis=0)
@@ -281,8 +306,9 @@ class Strata:
         second, third = self.moments(centred)
         outside, inside = self.outside, 1 - self.outside
         contrast = Contrast(
-            (sums - self.mass * means) * (outside > 0),
-            second * (outside**2 * self.square + inside**2 * others(self.square)),
+            (sums - self.weight_sum * means) * (outside > 0),
+            second
+            * (outside**2 * self.weight_square_sum + inside**2 * others(self.weight_square_sum)),
             third * (outside**3 * self._cube - inside**3 * others(self._cube)),
         )
         return contrast, centred

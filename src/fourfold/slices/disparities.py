@@ -51,7 +51,7 @@ def _kept_rows(scores: JoinedScores) -> tuple[ScoredRows, Array]:
         return scores.rows, scores.segmented.offsets
     samples = [part.sample for part in scores.apart]
     rows = ScoredRows.join([*filter(None, samples)] or [scores.apart[0].unscored])
-    extras = Extras(weight=rows.extras.mass, cluster=rows.extras.cluster)
+    extras = Extras(weight=rows.extras.weight_sum, cluster=rows.extras.cluster)
     sizes = np.array([len(sample or ()) for sample in samples])
     return ScoredRows(rows.truth, rows.scores, extras), offsets_of(sizes)
 
@@ -141,10 +141,13 @@ class NoLead(SliceFinding):
 
 def _midranks(values: Array, rows: Segmented) -> Array:
     """Weighted ranks within each slice, up to a constant per slice. Ties share their mean."""
-    (ordered, origins), mass = order_segments(values, rows.offsets), rows.extras.mass
+    (ordered, origins), weight_sum = order_segments(values, rows.offsets), rows.extras.weight_sum
     starts = np.bincount(rows.offsets)[:-1] > 0
     tie = (starts | (ordered != np.roll(ordered, 1))).cumsum()
-    sizes, ranks = np.bincount(tie, None if mass is None else mass[origins]), np.empty(len(values))
+    sizes, ranks = (
+        np.bincount(tie, None if weight_sum is None else weight_sum[origins]),
+        np.empty(len(values)),
+    )
     ranks[origins] = (sizes.cumsum() - sizes / 2)[tie]
     return ranks
 

@@ -38,7 +38,7 @@ class SliceTester(Protocol):
 
     error_name: ClassVar[ErrorName]
 
-    def trials(self, slices: Partition, evaluation: Any, /) -> Iterable[SliceTests]:
+    def slice_tests(self, slices: Partition, evaluation: Any, /) -> Iterable[SliceTests]:
         """The ways in which a model could be at fault on a slice, each with its test."""
 
     def slice_findings(self, tables: Sequence[SliceTable], evaluation: Any, /) -> Iterable[Finding]:
@@ -86,12 +86,12 @@ def _tests(
     task: SliceTester, evaluation: ModelEvaluation, partition: Partition
 ) -> list[SliceTests]:
     """A very weak slice can make others seem so. Those must therefore stay so without its rows."""
-    tests = list(task.trials(partition, evaluation))
+    tests = list(task.slice_tests(partition, evaluation))
     p_values = np.fmin.reduce([test.p_value for test in tests] or [np.ones(1)])
     if len(p_values) < 3 or np.count_nonzero(p_values <= FALSE_ALARMS / len(p_values)) < 2:
         return tests
     rest = np.arange(len(p_values)) != np.nanargmin(p_values)
-    again = partition.among(rest, lambda fewer: task.trials(fewer, evaluation))
+    again = partition.among(rest, lambda fewer: task.slice_tests(fewer, evaluation))
     second = {test.fault: np.nan_to_num(test.p_value) for test in again}
     return [t._replace(p_value=np.maximum(t.p_value, second.get(t.fault, 0))) for t in tests]
 

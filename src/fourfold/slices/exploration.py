@@ -75,7 +75,7 @@ class _Tallied(NamedTuple):
     state: State | None = None
     """Its two slices stand where a state has all rows."""
     errors: Array = np.zeros(())
-    """Per model, the errors and the mass: inside and outside it."""
+    """Per model, the errors and the weight: inside and outside it."""
 
 
 def _merged(parts: Sequence[_Tallied]) -> _Tallied:
@@ -96,13 +96,13 @@ class _Counter:
     searches: Sequence[RowKinds]
 
     def _counted(self, rows: Checked, codes: Array) -> list[KindCounts]:
-        squares = rows.extras.square
+        squares = rows.extras.weight_square_sum
         total = rows.rows if squares is None else float(squares.sum())
         kinds = (
             search.of(rows, partial(self._errors, rows, search.model)) for search in self.searches
         )
         return [
-            self.space.count(codes, kind, len(search.stratum), rows.extras.mass, total)
+            self.space.count(codes, kind, len(search.stratum), rows.extras.weight_sum, total)
             for search, kind in zip(self.searches, kinds, strict=True)
         ]
 
@@ -115,12 +115,14 @@ class _Counter:
 
     def _beside(self, picks: Sequence[Candidate], batch: Binned) -> _Tallied:
         (rows, codes), inside = batch, self.space.rows_of(picks[-1], batch.codes)
-        outside, errors, mass = (~inside).view(np.uint8), [], rows.extras.mass
+        outside, errors, weight_sum = (~inside).view(np.uint8), [], rows.extras.weight_sum
         for model in rows.models:
             size = self._errors(rows, model)
             # A wrong answer is one mistake, however many steps off it is.
             size = size.clip(max=1) if self.task.error_name == "errors" else size
-            errors.append([np.bincount(outside, w, 2) for w in (times(size, mass), mass)])
+            errors.append(
+                [np.bincount(outside, w, 2) for w in (times(size, weight_sum), weight_sum)]
+            )
         coded, codebook = with_cluster_codes(rows)
         both, sides = arranged(coded, outside, 2)
         keys = self.key(picks[-1]), WHOLE
@@ -190,7 +192,7 @@ def _faults(
     family = [
         ModelTests(model.name, summary.slices, tests._replace(p_value=tests.p_value * inside))
         for model in evaluations
-        for tests in task.trials(partition, model)
+        for tests in task.slice_tests(partition, model)
     ]
     return significant(family, searched).get(key, [])
 

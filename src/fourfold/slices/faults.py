@@ -91,11 +91,19 @@ def _contrast(strata: Strata, values: Array, sums: Array) -> tuple[Contrast, Arr
     contrast, centred = strata.contrast(values, sums)
     if not (parts := strata.parts).weighted:
         return contrast, centred
-    outcome, mass, square = 2 * strata.stratum + (centred > 0), strata.mass, strata.square
-    usual = safe_divide(np.bincount(outcome, parts.square), np.bincount(outcome, parts.mass))
-    scale = safe_divide(square.sum(axis=1), parts.sums(parts.mass, usual[outcome]))
-    expected = mass * np.outer(scale, safe_divide(square.sum(axis=0), mass.sum(axis=0)))
-    factor = np.maximum(1, safe_divide(expected, square))
+    outcome, weight_sum, weight_square_sum = (
+        2 * strata.stratum + (centred > 0),
+        strata.weight_sum,
+        strata.weight_square_sum,
+    )
+    usual = safe_divide(
+        np.bincount(outcome, parts.weight_square_sum), np.bincount(outcome, parts.weight_sum)
+    )
+    scale = safe_divide(weight_square_sum.sum(axis=1), parts.sums(parts.weight_sum, usual[outcome]))
+    expected = weight_sum * np.outer(
+        scale, safe_divide(weight_square_sum.sum(axis=0), weight_sum.sum(axis=0))
+    )
+    factor = np.maximum(1, safe_divide(expected, weight_square_sum))
     return contrast._replace(variance=contrast.variance * factor), centred
 
 
@@ -106,8 +114,8 @@ class _Separation:
     is. Tables have the axes part, question and class: a multilabel row answers several questions.
     """
 
-    def __init__(self, errors: Array, mass: Array, rows: Array) -> None:
-        usual = safe_divide(errors.sum(axis=0), mass.sum(axis=0)).clip(1e-9, 1 - 1e-9)
+    def __init__(self, errors: Array, weight_sum: Array, rows: Array) -> None:
+        usual = safe_divide(errors.sum(axis=0), weight_sum.sum(axis=0)).clip(1e-9, 1 - 1e-9)
         prior = 0.5 / np.minimum(usual, 1 - usual)  # rows that hold half of the rarer outcome
 
         def probit(rate: Array, rows: Array) -> tuple[Array, Array]:
@@ -116,8 +124,10 @@ class _Separation:
             score = normal_quantile(rate)
             return score, rate * (1 - rate) / (rows + prior) * 2 * math.pi * np.exp(score**2)
 
-        ours, variance = probit(safe_divide(errors, mass), rows)
-        theirs, their_variance = probit(safe_divide(others(errors), others(mass)), others(rows))
+        ours, variance = probit(safe_divide(errors, weight_sum), rows)
+        theirs, their_variance = probit(
+            safe_divide(others(errors), others(weight_sum)), others(rows)
+        )
         self.excess, self.variance = ours - theirs, variance + their_variance
         # Against the other parts one by one. Pooled, they would gain from their different class
         # shares, and a part with middling shares would look worse in every class.
@@ -130,16 +140,16 @@ class _Separation:
         self.informative = (lost < _GUESSING) | (self.p_value > _BEYOND_DOUBT)
 
 
-def _false_omissions(errors: Array, mass: Array, effective_n: Array) -> Array:
+def _false_omissions(errors: Array, weight_sum: Array, effective_n: Array) -> Array:
     """The p-value of a higher false omission rate: how often a class is true when not answered.
 
     A model that rightly expects a class less misses more of it, but is no more often wrong to.
     """
-    right = mass - errors
+    right = weight_sum - errors
     rows = errors + right.sum(axis=2, keepdims=True) - right
     rate = safe_divide(errors.sum(axis=0), rows.sum(axis=0))
-    inside, unit = safe_divide(rows, rows.sum(axis=0)), safe_divide(mass, effective_n)
-    unit = np.where(mass > 0, unit, unit.max(axis=0))
+    inside, unit = safe_divide(rows, rows.sum(axis=0)), safe_divide(weight_sum, effective_n)
+    unit = np.where(weight_sum > 0, unit, unit.max(axis=0))
     unit = (1 - rate) * unit + rate * np.maximum(unit, unit.max(axis=2, keepdims=True))
     variance = rows * (1 - inside) * rate * (1 - rate) * unit
     return skewed_tail(errors - rows * rate, variance, variance * unit * (1 - 2 * inside))
@@ -190,18 +200,21 @@ def decision_tests(
     says how far off each answer is.
     """
     strata = Strata(parts, truth, len(classes))
-    errors, mass = strata.sums(wrong), strata.mass
+    errors, weight_sum = strata.sums(wrong), strata.weight_sum
     within, centred = _contrast(strata, wrong, errors)
     clustering = strata.cells.design_effect(centred)
     rows = strata.cells.effective_n / (np.maximum(clustering.effect, 1) if clustering else 1)
-    tables = [table.reshape(parts.size, questions, -1) for table in (errors, mass, rows)]
+    tables = [table.reshape(parts.size, questions, -1) for table in (errors, weight_sum, rows)]
     separation = _Separation(*tables)
     by_class, overall = _trade_offs(within, within.times(-1).p_value(clustering), separation)
 
     if len(classes) > 1:
-        worse = np.fmin(separation.p_value, _false_omissions(*tables)).reshape(mass.shape)
+        worse = np.fmin(separation.p_value, _false_omissions(*tables)).reshape(weight_sum.shape)
         p_value = np.maximum(within.p_value(clustering), worse)
-        rate, elsewhere = safe_divide(errors, mass), safe_divide(others(errors), others(mass))
+        rate, elsewhere = (
+            safe_divide(errors, weight_sum),
+            safe_divide(others(errors), others(weight_sum)),
+        )
         p_value = _only_if(_more_often(rate, elsewhere) & ~by_class, p_value)
         yield _over_classes(SliceTests("class errors", p_value, rate, elsewhere, classes))
 
@@ -246,9 +259,9 @@ def grade_tests(parts: Parts, grade: Array, low: float, high: float) -> Iterator
     )
 
 
-def _area(positive: Array, mass: Array, middles: Array) -> tuple[Array, Array]:
+def _area(positive: Array, weight_sum: Array, middles: Array) -> tuple[Array, Array]:
     """ROC AUC from rising bands, and the share of positives."""
-    total = mass.sum(axis=1)
+    total = weight_sum.sum(axis=1)
     share = safe_divide(positive.sum(axis=1), total)
     return 0.5 + safe_divide((positive * middles).sum(axis=1), total * share * (1 - share)), share
 
@@ -257,10 +270,12 @@ def _ranking_tests(
     strata: Strata, positives: Array, contrast: Contrast, blur: Array | float
 ) -> tuple[Contrast, Array, SliceTests]:
     """A score test of a lower AUC than a part would have if scores meant what they do elsewhere."""
-    mass = strata.mass
-    middles = safe_divide(mass.cumsum(axis=1) - mass / 2, strata.parts.total[:, None]) - 0.5
-    area, seen = _area(positives, mass, middles)
-    implied, share = _area(mass * strata.means(positives), mass, middles)
+    weight_sum = strata.weight_sum
+    middles = (
+        safe_divide(weight_sum.cumsum(axis=1) - weight_sum / 2, strata.parts.total[:, None]) - 0.5
+    )
+    area, seen = _area(positives, weight_sum, middles)
+    implied, share = _area(weight_sum * strata.means(positives), weight_sum, middles)
     pull = ((implied - 0.5) * (1 - 2 * share))[:, None] - middles  # of one more positive, downward
     material = _more_often(1 - area, 1 - implied) & (implied - area > _LEAST_AREA + blur)
     p_value = np.where((seen > 0) & (seen < 1 - 1e-12), material, np.nan)
@@ -299,7 +314,7 @@ def score_tests(
 
     clustering, seen = parts.design_effect(centred) or clustering, parts.mean(positive)
     if promise is None:
-        promised = safe_divide(strata.mass @ strata.means(positives), parts.total)
+        promised = safe_divide(strata.weight_sum @ strata.means(positives), parts.total)
         off = _logit(seen) - _logit(promised)
         rest = np.full(
             parts.size, np.quantile(off, 0.5, weights=parts.total, method="inverted_cdf")
@@ -324,7 +339,10 @@ def _share_contrast(parts: Parts, positive: Array, seen: Array, due: Array) -> C
     step = safe_divide(1, parts.effective_n)
     if parts.weighted:  # one class may weigh far more than the other
         units = [
-            safe_divide(parts.sums(parts.square, side).sum(), parts.sums(parts.mass, side).sum())
+            safe_divide(
+                parts.sums(parts.weight_square_sum, side).sum(),
+                parts.sums(parts.weight_sum, side).sum(),
+            )
             for side in (positive, 1 - positive, None)
         ]
         step = step * ((1 - due) * units[0] + due * units[1]) / units[2]
@@ -342,22 +360,24 @@ def size_bands(pred: Array) -> tuple[Array, int]:
 
 
 def _usual_miss(strata: Strata, misses: Array, sizes: Array) -> tuple[Array, Array]:
-    """What other rows allow a part whose predictions are like none of theirs, and on what mass.
+    """What other rows allow a part whose predictions are like none of theirs, and on what weight.
 
     Errors may grow with the predictions, though no faster. So a part may miss by as much as
     larger predictions do in units, or as smaller ones do in proportion, whichever is less.
     """
     level = safe_divide(sizes.sum(axis=1), strata.parts.total)
     larger = strata.means(sizes) > level[:, None]
-    rest = np.array([others(misses), others(strata.mass), others(sizes)])
-    (miss, mass, _), above, below = ((rest * side).sum(axis=2) for side in (True, larger, ~larger))
-    enough = FEWEST_ROWS * safe_divide(strata.square.sum(), strata.mass.sum())
+    rest = np.array([others(misses), others(strata.weight_sum), others(sizes)])
+    (miss, weight_sum, _), above, below = (
+        (rest * side).sum(axis=2) for side in (True, larger, ~larger)
+    )
+    enough = FEWEST_ROWS * safe_divide(strata.weight_square_sum.sum(), strata.weight_sum.sum())
     in_units = np.where(above[1] >= enough, safe_divide(above[0], above[1]), np.inf)
     in_proportion = np.where(
         (below[1] >= enough) & (below[2] > 0), level * safe_divide(below[0], below[2]), np.inf
     )
     behind = np.where(in_units < in_proportion, above[1], below[1])
-    return np.maximum(safe_divide(miss, mass), np.minimum(in_units, in_proportion)), behind
+    return np.maximum(safe_divide(miss, weight_sum), np.minimum(in_units, in_proportion)), behind
 
 
 def _miss_tests(strata: Strata, error: Array, material: Array) -> SliceTests:
@@ -421,7 +441,7 @@ class _Levels:
         """A two-sided t test of more bias, for a part's level, than the others share."""
         parts, step, level = self._parts, self._step, self._level
         moments = self._strata.moments(self._error - self._bias[parts.part])
-        second, third = (safe_divide(self._strata.mass @ m, parts.total) for m in moments)
+        second, third = (safe_divide(self._strata.weight_sum @ m, parts.total) for m in moments)
         sign, allowed, material = _further(
             safe_divide(self._bias, level), self._shared, MATERIAL_BIAS
         )

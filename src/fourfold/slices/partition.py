@@ -78,21 +78,24 @@ class _Banded:
             rows[filled],
             offsets_of(rows[filled]),
         )
-        self._mass = self._total(self._extras.mass)
+        self._weight_sum = self._total(self._extras.weight_sum)
 
     def _total(self, values: Array | None) -> Array:
         return 1.0 * self._rows if values is None else segment_sums(values, self._offsets)
 
     def mean(self, values: Array) -> Array:
-        return safe_divide(self._total(times(self._extras.mass, values)), self._mass)
+        return safe_divide(self._total(times(self._extras.weight_sum, values)), self._weight_sum)
 
     def parts(self, setting: Setting) -> Parts:
-        extras, count, square = self._extras, self._mass, self._mass
+        extras, count, weight_square_sum = self._extras, self._weight_sum, self._weight_sum
         if extras.weight is not None:
-            count, square = self._total(extras.count), self._total(extras.square)
-        members = Membership.of(setting, extras.cluster, extras.mass)
+            count, weight_square_sum = (
+                self._total(extras.count),
+                self._total(extras.weight_square_sum),
+            )
+        members = Membership.of(setting, extras.cluster, extras.weight_sum)
         members = members and members._replace(entry=slice_codes(self._offsets))
-        return Parts(self._size, self._slice, self._mass, count, square, members)
+        return Parts(self._size, self._slice, self._weight_sum, count, weight_square_sum, members)
 
 
 def _stacked(runs: Sequence[Run]) -> Run:
@@ -178,14 +181,19 @@ class Partition:
 
         count = with_true_negatives(cells.count)
         place, question, outcome = at = count.nonzero()
-        mass, square = (with_true_negatives(totals)[at] for totals in (cells.mass, cells.square))
-        members = Membership.of(self.setting, places.clusters[place], mass)
-        parts = Parts(self._size, places.slices[place], mass, count[at], square, members)
+        weight_sum, weight_square_sum = (
+            with_true_negatives(totals)[at]
+            for totals in (cells.weight_sum, cells.weight_square_sum)
+        )
+        members = Membership.of(self.setting, places.clusters[place], weight_sum)
+        parts = Parts(
+            self._size, places.slices[place], weight_sum, count[at], weight_square_sum, members
+        )
         truth, wrong = question * 2 + (outcome >> 1), 1.0 * ((outcome >> 1) != (outcome & 1))
         # The errors of one row come together. Allow for as long a tail as a geometric count has.
         rows, whole = self._cells(evaluation)
-        spoiled = whole.sums(whole.mass, positions(rows.axes["pred"], [True]) * 1.0)
-        effect = (2 * safe_divide(parts.sums(mass, wrong), spoiled) - 1).clip(1, len(common))
+        spoiled = whole.sums(whole.weight_sum, positions(rows.axes["pred"], [True]) * 1.0)
+        effect = (2 * safe_divide(parts.sums(weight_sum, wrong), spoiled) - 1).clip(1, len(common))
         classes = [names[at] for at in common.repeat(2).tolist()]
         together = DesignEffect(effect, np.full(parts.size, np.inf))
         yield from faults.decision_tests(parts, truth, wrong, classes, len(common), together)
@@ -299,20 +307,22 @@ class Partition:
         assert sums
         at, (moments, squares, low, high) = sums.names.index(name), sums.described
         lean = safe_divide(moments.cubes[at], 2 * moments.products[at, at])
-        reach = np.sqrt(lean**2 + moments.products[at, at] / moments.mass)
+        reach = np.sqrt(lean**2 + moments.products[at, at] / moments.weight_sum)
         ends = moments.mean[at] + lean + np.outer([-1, 1], reach)
-        slices, codes, mass = np.arange(self._size), None, moments.mass
-        total = mass * moments.mean[at]
+        slices, codes, weight_sum = np.arange(self._size), None, moments.weight_sum
+        total = weight_sum * moments.mean[at]
         if self.setting.design and sums.clusters:
-            slices, codes, mass, total = *sums.clusters[:3], sums.clusters.totals[at]
-        upper = safe_divide(total - mass * ends[0, slices], 2 * reach[slices])
-        masses = np.array([mass - upper, upper])
-        end, place = entries = masses.nonzero()
-        part, weight = slices[place], masses[entries]
-        count = weight * (self.rows.summary.sizes / moments.mass)[part]
-        square = weight * (squares.mass / moments.mass)[part] if squares else weight
+            slices, codes, weight_sum, total = *sums.clusters[:3], sums.clusters.totals[at]
+        upper = safe_divide(total - weight_sum * ends[0, slices], 2 * reach[slices])
+        weight_sums = np.array([weight_sum - upper, upper])
+        end, place = entries = weight_sums.nonzero()
+        part, weight = slices[place], weight_sums[entries]
+        count = weight * (self.rows.summary.sizes / moments.weight_sum)[part]
+        weight_square_sum = (
+            weight * (squares.weight_sum / moments.weight_sum)[part] if squares else weight
+        )
         members = Membership.of(self.setting, None if codes is None else codes[place], weight)
-        parts = Parts(self._size, part, weight, count, square, members)
+        parts = Parts(self._size, part, weight, count, weight_square_sum, members)
         if not is_loss:
             return faults.grade_tests(parts, ends[end, part], low[at].min(), high[at].max())
         mirrored = faults.grade_tests(parts, -ends[end, part], -high[at].max(), -low[at].min())
@@ -330,18 +340,20 @@ class Partition:
         up, down = (np.array([side.get(name, 0) for name in sums.names]) for side in (top, bottom))
         if not 0 < (share := safe_divide(up @ whole.values, down @ whole.values)) < 1:
             return
-        moments, residual = whole.described.by_mass, up - share * down
+        moments, residual = whole.described.by_weight, up - share * down
         noise = residual @ moments.products @ residual / whole.effective_n
         effect = noise / (share * (1 - share) * (down @ whole.values))
-        by_slice = sums.described.by_mass
-        slices, codes, totals = np.arange(self._size), None, by_slice.mean * by_slice.mass
+        by_slice = sums.described.by_weight
+        slices, codes, totals = np.arange(self._size), None, by_slice.mean * by_slice.weight_sum
         if self.setting.design and sums.clusters:
             slices, codes, _, totals = sums.clusters
-        masses = np.array([down - up, up]) @ totals
-        right, place = entries = (masses > 1e-9 * masses.max()).nonzero()
-        mass = masses[entries]
-        members = Membership.of(self.setting, None if codes is None else codes[place], mass)
-        parts = Parts(self._size, slices[place], mass, mass / effect, mass * effect, members)
+        weight_sums = np.array([down - up, up]) @ totals
+        right, place = entries = (weight_sums > 1e-9 * weight_sums.max()).nonzero()
+        weight_sum = weight_sums[entries]
+        members = Membership.of(self.setting, None if codes is None else codes[place], weight_sum)
+        parts = Parts(
+            self._size, slices[place], weight_sum, weight_sum / effect, weight_sum * effect, members
+        )
         yield from faults.grade_tests(parts, 1.0 * right, 0, 1)
 
 
@@ -357,8 +369,9 @@ def decides_apart(evaluation: ClassifierEvaluation) -> bool:
         return True
     hits, alarms = counts.hits[1], counts.predicted[1] - counts.hits[1]
     reach = max(ranking.pos.total / len(ranking.pos), 0.002 * ranking.pos.total)
-    masses = np.array([hits - reach, hits + reach])
-    fewest, most = ranking.neg.mass_at_least(ranking.pos.holding(masses))
+    weight_sums = np.array([hits - reach, hits + reach])
+    fewest, most = ranking.neg.weight_at_least(ranking.pos.holding(weight_sums))
     return bool(
-        (masses[0] > 0 and alarms < fewest) or (masses[1] < counts.actual[1] and alarms > most)
+        (weight_sums[0] > 0 and alarms < fewest)
+        or (weight_sums[1] < counts.actual[1] and alarms > most)
     )

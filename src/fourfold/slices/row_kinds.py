@@ -105,16 +105,16 @@ class ScoreKinds(RowKinds):
         runs, self._log_odds = evaluation.ranked.sorted(self._column).runs, evaluation.output.logits
         self._edges = band_edges(runs, min(_BANDS, max(3, evaluation.rows.summary.rows // 200)))
         self.stratum, positive = np.divmod(np.arange(2 * len(self._edges) + 2), 2)
-        masses, promised = np.zeros((2, len(self.stratum)))
+        weight_sums, promised = np.zeros((2, len(self.stratum)))
         for side, run in zip((1, 0), runs, strict=True):
             ends = np.array([0, *run.score.searchsorted(self._edges), len(run.score)])
-            scores = np.cumsum(times(run.extras.mass, run.score), dtype=float)
-            masses[side::2] = -np.diff(run.side.mass_from(ends))
+            scores = np.cumsum(times(run.extras.weight_sum, run.score), dtype=float)
+            weight_sums[side::2] = -np.diff(run.side.weight_from(ends))
             promised[side::2] = np.diff(np.concatenate([[0], scores])[ends])
         bounded = "probabilities" in evaluation.output.offers
-        self._promise = safe_divide(promised, masses) if bounded else None
+        self._promise = safe_divide(promised, weight_sums) if bounded else None
         # Halfway between the ranks among positives and among negatives, so that either may be rare.
-        sides = masses.reshape(-1, 2)
+        sides = weight_sums.reshape(-1, 2)
         rank = safe_divide(sides.cumsum(axis=0) - sides / 2, sides.sum(axis=0)).mean(axis=1)[
             self.stratum
         ]

@@ -28,7 +28,7 @@ _SECOND_CONDITION = 8.0  # what it must add to the squared score, which chance a
 
 
 class KindCounts(NamedTuple):
-    """The mass of each kind of row."""
+    """The weight of each kind of row."""
 
     singles: Sequence[Array]
     """Per axis, by its bins."""
@@ -55,29 +55,29 @@ class Candidate(NamedTuple):
 
 
 class _Screen:
-    """Per kind, what it adds to the mass of a candidate and to the cumulants of each symptom."""
+    """Per kind, what it adds to the weight of a candidate and to the cumulants of each symptom."""
 
     def __init__(self, kinds: RowKinds, counted: KindCounts) -> None:
-        mass, stratum = counted.singles[0].sum(axis=1), kinds.stratum
+        weight_sum, stratum = counted.singles[0].sum(axis=1), kinds.stratum
         alike = stratum[:, None] == stratum
-        shares = safe_divide(alike * mass, (alike @ mass)[:, None])
+        shares = safe_divide(alike * weight_sum, (alike @ weight_sum)[:, None])
         centred = kinds.symptoms - kinds.symptoms @ shares.T
-        self.total, self._kinds = mass.sum(), kinds
+        self.total, self._kinds = weight_sum.sum(), kinds
         self.unit = float(safe_divide(counted.squares, self.total))
         self.features = np.vstack(
-            [centred, centred**2 @ shares.T, centred**3 @ shares.T, mass >= 0]
+            [centred, centred**2 @ shares.T, centred**3 @ shares.T, weight_sum >= 0]
         )
 
     def scores(self, sums: Array, floor: float) -> Array:
         """Of candidates along the last axis: the highest z-score of a symptom past the floor."""
-        mass, (gap, second, third) = sums[-1], np.split(sums[:-1], 3)
-        outside = 1 - mass / self.total
+        weight_sum, (gap, second, third) = sums[-1], np.split(sums[:-1], 3)
+        outside = 1 - weight_sum / self.total
         variance = second * outside * self.unit
         z = safe_divide(gap, np.sqrt(variance))
         material = (z > floor) & (gap >= self._kinds.least[:, None] * second * outside)
         material &= (
             (outside > 1e-9)
-            & (mass >= FEWEST_ROWS * self.unit)
+            & (weight_sum >= FEWEST_ROWS * self.unit)
             & ~np.asarray(self._kinds.excused(z))
         )
         third = (third * outside * (2 * outside - 1))[material] * self.unit**2
@@ -105,11 +105,11 @@ class Space:
         return padded
 
     def count(
-        self, codes: Array, kind: Array, kinds: int, mass: Array | None, squares: float
+        self, codes: Array, kind: Array, kinds: int, weight_sum: Array | None, squares: float
     ) -> KindCounts:
         """`codes` has a row of bins per axis."""
         chosen = codes if len(self.paired) == len(codes) else codes[list(self.paired)]
-        pairs = count_by_pairs(chosen, self._width, kind, kinds, mass)
+        pairs = count_by_pairs(chosen, self._width, kind, kinds, weight_sum)
 
         def single(at: int) -> Array:
             size = self.axes[at].size
@@ -117,7 +117,7 @@ class Space:
                 if at in pair:
                     return np.asarray(table.sum(axis=2 - pair.index(at))[:, :size])
             cells = kind.astype(np.intp) * size + codes[at]
-            return np.bincount(cells, mass, kinds * size).reshape(kinds, size).astype(float)
+            return np.bincount(cells, weight_sum, kinds * size).reshape(kinds, size).astype(float)
 
         return KindCounts(list(map(single, range(len(self.axes)))), pairs, squares)
 
@@ -134,7 +134,7 @@ class Space:
         first, second = (self._crossing[condition] for condition in candidate.conditions)
         return table.reshape(len(table), -1), np.outer(first, second).ravel() > 0
 
-    def mass_of(self, counted: KindCounts, candidate: Candidate) -> float:
+    def weight_of(self, counted: KindCounts, candidate: Candidate) -> float:
         table, inside = self._table(counted, candidate)
         return float(table[:, inside].sum())
 
@@ -178,8 +178,10 @@ class Space:
         table = np.column_stack([table[:, inside].sum(axis=1), table[:, ~inside]]).T
         table = table[table.sum(axis=1) > 0]
         part, kind = entries = table.nonzero()
-        mass, unit = table[entries], counted.squares / table.sum()
-        tests = kinds.tests(Parts(len(table), part, mass, mass / unit, mass * unit), kind)
+        weight_sum, unit = table[entries], counted.squares / table.sum()
+        tests = kinds.tests(
+            Parts(len(table), part, weight_sum, weight_sum / unit, weight_sum * unit), kind
+        )
         return float(np.fmin.reduce([test.p_value[0] for test in tests] or [0.0]))
 
     def best_candidate(
@@ -191,9 +193,9 @@ class Space:
         """
 
         def apart(candidate: Candidate) -> bool:
-            shared = [self.mass_of(other, candidate) for other in earlier]
+            shared = [self.weight_of(other, candidate) for other in earlier]
             totals = (other.singles[0].sum() for other in earlier)
-            return sum(shared) <= self.mass_of(counted, candidate) and all(
+            return sum(shared) <= self.weight_of(counted, candidate) and all(
                 part <= total / 2 for part, total in zip(shared, totals, strict=True)
             )
 

@@ -43,13 +43,19 @@ def _observed_over_expected(
     evaluation: ClassifierEvaluation, column: SortedColumn, level: ConfidenceLevel
 ) -> Estimate:
     """With the padded Wilson interval of the observed share, and the effective rows as support."""
-    edges, masses, score = column.narrow_bins
-    mass, observed, expected = masses.sum(), masses[0].sum(), (masses * score).sum()
-    influence = (_OUTCOMES - score - (observed - expected) / mass) / mass
+    edges, weight_sums, score = column.narrow_bins
+    weight_sum, observed, expected = (
+        weight_sums.sum(),
+        weight_sums[0].sum(),
+        (weight_sums * score).sum(),
+    )
+    influence = (_OUTCOMES - score - (observed - expected) / weight_sum) / weight_sum
     variance, effect = evaluation.variance_by_range(column, edges, influence, level)
-    rows = mass * mass / sum(run.squares.total for run in column.runs) / max(effect, 1)
-    shares = observed / mass, *level.padded(observed / mass, variance * effect, rows)
-    return Estimate(*(ratio(share * mass, expected) for share in shares))._replace(support=rows)
+    rows = weight_sum * weight_sum / sum(run.squares.total for run in column.runs) / max(effect, 1)
+    shares = observed / weight_sum, *level.padded(observed / weight_sum, variance * effect, rows)
+    return Estimate(*(ratio(share * weight_sum, expected) for share in shares))._replace(
+        support=rows
+    )
 
 
 def _slope(
@@ -70,8 +76,8 @@ def calibration(evaluation: ClassifierEvaluation) -> Iterator[Calibration]:
         given = evaluation, column, evaluation.setting.level
         slope = evaluation.estimates.get(calibration_slope.name) or _slope(*given)
         numbers = map(known, (*_observed_over_expected(*given)[:3], *slope[:3]))
-        _, mass, score = column.narrow_bins
-        totals = float(mass[0].sum()), float(np.vdot(mass, score))
+        _, weight_sum, score = column.narrow_bins
+        totals = float(weight_sum[0].sum()), float(np.vdot(weight_sum, score))
         yield Calibration(evaluation.name, *totals, *numbers)
 
 
@@ -137,8 +143,10 @@ def _off_in_slope(evaluation: ClassifierEvaluation, column: SortedColumn) -> Off
         or min(float(r.effective_n) for r in column.runs) < FEW_IN_CLASS
     ):
         return None
-    (_, slope, _, information), (_, mass, score) = column.line, column.narrow_bins
-    spread = math.sqrt(ratio(information, np.vdot(mass, score * (1 - score))))  # of the logits
+    (_, slope, _, information), (_, weight_sum, score) = column.line, column.narrow_bins
+    spread = math.sqrt(
+        ratio(information, np.vdot(weight_sum, score * (1 - score)))
+    )  # of the logits
     material = not 1 / MATERIAL_SLOPE < slope < MATERIAL_SLOPE
     if not (material and 2 * spread * abs(slope - 1) >= math.log(MATERIAL_SLOPE)):
         return None
@@ -155,27 +163,29 @@ def miscalibrated(evaluation: ClassifierEvaluation) -> Iterator[Miscalibrated]:
     rarer = min((run.score for run in column.runs), key=len)
     quartiles = rarer[np.arange(1, 4) * len(rarer) // 4] if len(rarer) >= 100 else np.empty(0)
     bins = bin_scores(column.ranking, np.union1d(even_edges(), np.nextafter(quartiles, 2)))
-    mass, observed, expected = np.sum(bins, axis=1).tolist()
+    weight_sum, observed, expected = np.sum(bins, axis=1).tolist()
     gaps, off = bins.observed - bins.expected, abs(observed - expected)
-    least, few = LEAST_GAP * mass, min(observed, mass - observed)
+    least, few = LEAST_GAP * weight_sum, min(observed, weight_sum - observed)
     if not binary:
-        least = min(least, OF_MISTAKES * (mass - min(observed, expected)))
+        least = min(least, OF_MISTAKES * (weight_sum - min(observed, expected)))
     uneven = abs(gaps).sum() >= (min(least, OF_RARER * few) if binary else least)
     shifted = off >= (min(least, OF_TOTAL * few) if binary else least)
     if uneven or shifted:
         total = _observed_over_expected(evaluation, column, ConfidenceLevel(1 - SURE))
         # In independent rows; one is added since a range that promises none may still hold one.
-        scale = total.support / mass
-        noise = bins.expected * (1 - safe_divide(bins.expected, bins.mass)) * scale + 1
+        scale = total.support / weight_sum
+        noise = bins.expected * (1 - safe_divide(bins.expected, bins.weight_sum)) * scale + 1
         terms = (gaps * scale) ** 2 / noise
-        uneven = uneven and chi_square_tail(terms.sum(), int(np.count_nonzero(bins.mass))) < SURE
+        uneven = (
+            uneven and chi_square_tail(terms.sum(), int(np.count_nonzero(bins.weight_sum))) < SURE
+        )
         shifted = shifted and (total.low > 1 or total.high < 1 or (uneven and not expected))
     if shifted and (not uneven or 2 * off >= abs(gaps).sum()):
-        yield OffInTotal(expected / mass, observed / mass, binary, expected > observed)
+        yield OffInTotal(expected / weight_sum, observed / weight_sum, binary, expected > observed)
     elif in_slope := _off_in_slope(evaluation, column):
         yield in_slope
     elif uneven:
         at = terms.argmax()
         yield OffInRange(
-            bins.expected[at] / bins.mass[at], bins.observed[at] / bins.mass[at], binary
+            bins.expected[at] / bins.weight_sum[at], bins.observed[at] / bins.weight_sum[at], binary
         )

@@ -30,8 +30,8 @@ def _per_label(estimator: LabelEstimator) -> tuple[Array, ...]:
     hits, actual, predicted, total = estimator.counts[:4]
     cells = [total - actual - predicted + hits, predicted - hits, actual - hits, hits]
     outcome = np.arange(4 * len(hits)) % 4
-    mass = np.maximum(0, np.column_stack(cells).ravel())
-    return outcome >> 1, outcome & 1, mass, np.array(estimator.labels, object).repeat(4)
+    weight_sum = np.maximum(0, np.column_stack(cells).ravel())
+    return outcome >> 1, outcome & 1, weight_sum, np.array(estimator.labels, object).repeat(4)
 
 
 def _per_pair(estimator: CountEstimator, binary: bool) -> tuple[Array, ...]:
@@ -40,13 +40,16 @@ def _per_pair(estimator: CountEstimator, binary: bool) -> tuple[Array, ...]:
         truth=Coded(estimator.truth, range(size)), pred=Coded(estimator.pred, range(size))
     )
     truth, pred = (np.array(axis.labels)[axis.codes] for axis in table.axes.values())
-    mass = table.mass
+    weight_sum = table.weight_sum
     if binary:  # all four cells, even the empty ones
         keys = truth * size + pred
         listed = np.array(sorted({0, 1, size, size + 1, *keys.tolist()}))
-        (truth, pred), mass = np.divmod(listed, size), np.bincount(keys, mass, 2 * size)[listed]
+        (truth, pred), weight_sum = (
+            np.divmod(listed, size),
+            np.bincount(keys, weight_sum, 2 * size)[listed],
+        )
     labels = np.array(estimator.labels, object)
-    return labels[truth], labels[pred], mass
+    return labels[truth], labels[pred], weight_sum
 
 
 def _cells(model: str, columns: Sequence[Array]) -> Iterator[Cell]:
@@ -59,11 +62,11 @@ def confusion(evaluations: Sequence[ClassifierEvaluation]) -> Records[Cell]:
     for evaluation in evaluations:
         if estimator := evaluation.labelled:
             binary = evaluation.setting.positive is not None
-            truth, pred, mass, *label = (
+            truth, pred, weight_sum, *label = (
                 _per_pair(estimator, binary)
                 if isinstance(estimator, CountEstimator)
                 else _per_label(estimator)
             )
-            mass = mass.astype(float if estimator.weighted else int)
-            makers.append(partial(_cells, evaluation.name, (truth, pred, mass, *label)))
+            weight_sum = weight_sum.astype(float if estimator.weighted else int)
+            makers.append(partial(_cells, evaluation.name, (truth, pred, weight_sum, *label)))
     return Records(*makers)

@@ -114,11 +114,17 @@ def _held_out_sums(sides: Sequence[Stakes], design: Design) -> CostSums:
     clustered = design and all(side.run.extras.cluster is not None for side in sides)
     clusters = np.zeros(len(design[0].cluster)) if clustered else None
     for run, cost, wrong in sides:
-        paid, mass, square = cost * wrong, run.extras.mass, run.extras.square
-        total, cross = total + _sum(paid, mass), cross + _sum(paid, square)
-        squares += _sum(paid, cost, square)  # at any one threshold, a row is wholly wrong or right
+        paid, weight_sum, weight_square_sum = (
+            cost * wrong,
+            run.extras.weight_sum,
+            run.extras.weight_square_sum,
+        )
+        total, cross = total + _sum(paid, weight_sum), cross + _sum(paid, weight_square_sum)
+        squares += _sum(
+            paid, cost, weight_square_sum
+        )  # at any one threshold, a row is wholly wrong or right
         if clusters is not None and run.extras.cluster is not None:
-            clusters += np.bincount(run.extras.cluster, times(paid, mass), len(clusters))
+            clusters += np.bincount(run.extras.cluster, times(paid, weight_sum), len(clusters))
     return CostSums(total, squares, cross, clusters)
 
 
@@ -170,7 +176,7 @@ class CostEstimator(Estimator[Metric]):
     def _amounts(self) -> tuple[Array, Array, Array]:
         """Per cell, the sums of what a price multiplies: plain, squared, and times the weight."""
         cells = self._tallied.cells
-        amounts, squares, cross = cells.mass, cells.square, cells.square
+        amounts, squares, cross = cells.weight_sum, cells.weight_square_sum, cells.weight_square_sum
         for truth, name in enumerate(("cost_fp", "cost_fn")):
             if name in cells.totals:
                 of_class = self._tallied.truth == truth
@@ -218,7 +224,10 @@ class CostEstimator(Estimator[Metric]):
         """The cost of one more mistake, drawn in proportion to what is at stake."""
         if self.priced and not np.isfinite(self._amounts[1]).all():
             stakes = [(cost, run.extras) for run, cost, _ in self.priced.held_out if len(cost)]
-            sums = [(_sum(c, c, extras.square), _sum(c, extras.mass)) for c, extras in stakes]
+            sums = [
+                (_sum(c, c, extras.weight_square_sum), _sum(c, extras.weight_sum))
+                for c, extras in stakes
+            ]
             return max((squares / total for squares, total in sums if total), default=NAN)
         truth, worst = self._tallied.truth, self._table[:, -1]
         amounts, squares = (np.bincount(truth, part, len(worst)) for part in self._amounts[:2])
@@ -226,8 +235,8 @@ class CostEstimator(Estimator[Metric]):
 
     def _between_rows(self, sums: CostSums) -> float:
         cells = self._tallied.cells
-        mean = sums.total / cells.mass.sum()
-        variance = sums.squares - mean * (2 * sums.cross - mean * cells.square.sum())
+        mean = sums.total / cells.weight_sum.sum()
+        variance = sums.squares - mean * (2 * sums.cross - mean * cells.weight_square_sum.sum())
         return float(np.maximum(variance, 0.0))
 
     @lazy
@@ -239,13 +248,13 @@ class CostEstimator(Estimator[Metric]):
         return float(np.maximum(1.0, np.fmax.reduce(effects)))
 
     def _variance(self, sums: CostSums) -> float:
-        mass = self._tallied.cells.mass
-        if (masses := self._per_cluster(mass)) is None:
+        weight_sum = self._tallied.cells.weight_sum
+        if (weight_sums := self._per_cluster(weight_sum)) is None:
             return self._between_rows(sums)
         if sums.clusters is None:  # reduced scores have lost their clusters
             return self._between_rows(sums) * self._design_effect
-        excess = sums.clusters - sums.total / mass.sum() * masses
-        return total_variance(excess, masses, self._setting.design, self._level)
+        excess = sums.clusters - sums.total / weight_sum.sum() * weight_sums
+        return total_variance(excess, weight_sums, self._setting.design, self._level)
 
     def _estimate(
         self, sums: CostSums, saving: Callable[[], CostSums], base: float = 0.0
@@ -333,7 +342,9 @@ class CostEstimator(Estimator[Metric]):
             wrong_rates[rows] = stakes.wrong
         squares = cross = 0.0
         for rows, (run, cost, ours) in zip(origins[0], self.priced.held_out, strict=True):
-            theirs, square = wrong_rates[rows], run.extras.square
-            cross += _sum(cost, ours - theirs, square)
-            squares += _sum(cost, cost, ours + theirs - 2 * ours * theirs, square)  # one is wrong
+            theirs, weight_square_sum = wrong_rates[rows], run.extras.weight_square_sum
+            cross += _sum(cost, ours - theirs, weight_square_sum)
+            squares += _sum(
+                cost, cost, ours + theirs - 2 * ours * theirs, weight_square_sum
+            )  # one is wrong
         return CostSums(self._sums.total - other._sums.total, squares, cross, None)

@@ -45,7 +45,7 @@ _ALL_ENTRIES = 1 << 16  # up to so many, every slice lists every label
 _AT_ONCE = 1 << 20  # shifts
 
 Formula = Callable[[Counted], Number]
-Total = Literal["mass", "count", "square"]
+Total = Literal["weight_sum", "count", "weight_square_sum"]
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class LabelEstimator(Estimator[CountMetric]):
 
     @lazy
     def counts(self) -> Counts:
-        return self._counted("mass")
+        return self._counted("weight_sum")
 
     @lazy
     def row_counts(self) -> Counts:
@@ -138,7 +138,7 @@ class LabelEstimator(Estimator[CountMetric]):
 
     @lazy
     def _squares(self) -> Counts:
-        return self._counted("square") if self.weighted else self.counts
+        return self._counted("weight_square_sum") if self.weighted else self.counts
 
     @lazy
     def effective(self) -> Counts:
@@ -157,7 +157,7 @@ class LabelEstimator(Estimator[CountMetric]):
         if not self.design or self.cells.clusters is None:
             return None
         index = ClusterIndex.of(self._slices, self.cells.clusters)
-        return Jackknife(self.design, self.level, index, self.cells.mass, self._size)
+        return Jackknife(self.design, self.level, index, self.cells.weight_sum, self._size)
 
     def _at(self, entries: Array | slice, hits: Array, actual: Array, predicted: Array) -> Counts:
         """Other counts for some entries."""
@@ -175,7 +175,7 @@ class LabelEstimator(Estimator[CountMetric]):
         distinct, places = dense_index(keys.ravel(), len(self.jackknife.keys) * width)
         places, entries = places.reshape(keys.shape), np.empty(len(distinct), np.intp)
         entries[places] = np.array(self._entries)[:, None]
-        removed = self._margins(self.cells.mass, list(places), len(distinct))
+        removed = self._margins(self.cells.weight_sum, list(places), len(distinct))
         # What rounding leaves of an empty class is not a count.
         hits, actual, predicted = (
             (rest := whole[entries] - part) * (rest > SLACK * part)
@@ -191,7 +191,7 @@ class LabelEstimator(Estimator[CountMetric]):
 
         def cell_change(term: Callable[[Pairs], Array]) -> Array:
             assert pairs
-            return -jackknife.totals(self.cells.mass * term(pairs))
+            return -jackknife.totals(self.cells.weight_sum * term(pairs))
 
         collect = partial(np.bincount, groups, minlength=len(jackknife.keys))
         slices, growth = jackknife.slices, -jackknife.shares
@@ -258,10 +258,10 @@ class LabelEstimator(Estimator[CountMetric]):
     @lazy
     def _heavy_weight(self) -> Number:
         """That of a typical row, sum(w²) / sum(w), in the heaviest source of false alarms."""
-        squares, mass, rows = (
+        squares, weight_sum, rows = (
             c.total - c.actual for c in (self._squares, self.counts, self.row_counts)
         )
-        return self.counts.reduce(ratio(squares, mass * (rows > 0)), np.fmax)
+        return self.counts.reduce(ratio(squares, weight_sum * (rows > 0)), np.fmax)
 
     def _heavy_support(self, metric: CountMetric) -> Number:
         """How many such rows a metric rests on, which are few where they were downsampled."""
@@ -390,8 +390,8 @@ class CountEstimator(LabelEstimator):
         )
 
     @lazy
-    def _mass(self) -> Number:
-        return self._cell_sums(self.cells.mass)
+    def _weight_sum(self) -> Number:
+        return self._cell_sums(self.cells.weight_sum)
 
     def _nudged(self, steps: Array, picks: Array | int, pairs: Pairs | None = None) -> _Perturbed:
         """With a step added to each cell in turn, or to each of some other `pairs` of one slice.
@@ -412,7 +412,7 @@ class CountEstimator(LabelEstimator):
             slice(None),
             lambda change: change.take(one) + change.take(other),
             self._slices,
-            np.asarray(steps[picks] / spread(self._mass, self._slices)),
+            np.asarray(steps[picks] / spread(self._weight_sum, self._slices)),
             lambda term: np.asarray(steps[picks] * term(pairs)),
         )
 
@@ -431,9 +431,9 @@ class CountEstimator(LabelEstimator):
         return self._nudged(np.outer(STENCIL, steps).ravel(), every), steps[picks]
 
     def influence(self, formula: Formula) -> Array:
-        """Per cell, how much one unit of its mass moves a formula.
+        """Per cell, how much one unit of its weight moves a formula.
 
-        That is what leaving out a row does or, with weights, the slope along the cell's mass.
+        That is what leaving out a row does or, with weights, the slope along the cell's weight.
         """
         if self.weighted:
             influence: Number = slope(np.asarray(formula(self._stencil[0])), self._stencil[1])
@@ -445,16 +445,18 @@ class CountEstimator(LabelEstimator):
         pairs, classes = self._pairs, np.flatnonzero(self.counts.role != STRAY)
         if len(classes) == 2:  # then the row may also fall in a cell that is still empty
             pairs = pairs._replace(truth=classes.repeat(2), pred=np.tile(classes, 2))
-        row = np.array([self.cells.square.sum() / self._mass])
+        row = np.array([self.cells.weight_square_sum.sum() / self._weight_sum])
         moves = np.asarray(metric(self._nudged(row, 0, pairs)) - value)
         moves = np.append(moves[np.isfinite(moves)], 0)
         return -float(moves.min()), float(moves.max())
 
     def _row_variance(self, influence: Array) -> Number:
         """The delete-one jackknife's variance, or its first-order form where rows have weights."""
-        mean = self._cell_sums(self.cells.mass * influence) / self._mass
-        squares = self._cell_sums(self.cells.square * (influence - spread(mean, self._slices)) ** 2)
-        return squares if self.weighted else squares * (1 - 1 / self._mass)
+        mean = self._cell_sums(self.cells.weight_sum * influence) / self._weight_sum
+        squares = self._cell_sums(
+            self.cells.weight_square_sum * (influence - spread(mean, self._slices)) ** 2
+        )
+        return squares if self.weighted else squares * (1 - 1 / self._weight_sum)
 
     def _variance(self, formula: Formula) -> Number:
         if self.jackknife:
@@ -481,9 +483,9 @@ class CountEstimator(LabelEstimator):
 
     def _by_outcome(self, metric: CountMetric, truth: Array, right: Array) -> tuple[Array, Number]:
         """The mean influence of such rows, right or wrong, and the variance that it omits."""
-        influence, mass = self.influence(metric), self.cells.mass
+        influence, weight_sum = self.influence(metric), self.cells.weight_sum
         kinds = 2 * self.truth + (self.pred == self.truth)
-        means = ratio(np.bincount(kinds, mass * influence), np.bincount(kinds, mass))
+        means = ratio(np.bincount(kinds, weight_sum * influence), np.bincount(kinds, weight_sum))
         return means[2 * truth + right], self._row_variance(influence - means[kinds])
 
     def _as_first(self, first: Self) -> CountEstimator:
@@ -506,7 +508,7 @@ class CountEstimator(LabelEstimator):
         if (was_right := self._was_right(first)) is None:
             return None
         if metric.whole_rows and not self.weighted and (flips := self.flips(first)):
-            return PairedNoise.mcnemar(*flips, self._mass)
+            return PairedNoise.mcnemar(*flips, self._weight_sum)
         if "first" in first.cells.axes:
             ours, our_rest = self._by_outcome(metric, self.truth, self.pred == self.truth)
             theirs, their_rest = first._by_outcome(metric, self.truth, was_right)
@@ -552,11 +554,11 @@ class MultilabelEstimator(LabelEstimator):
         """The size of a cluster is that of its rows, however many labels they have."""
         cells, rows = self.cells, self._rows.cells
         assert cells.clusters is not None
-        index, mass = ClusterIndex.of(self._slices, cells.clusters), cells.mass
+        index, weight_sum = ClusterIndex.of(self._slices, cells.clusters), cells.weight_sum
         if rows.clusters is not None:
-            sizes = ClusterIndex.of(self._rows._slices, rows.clusters).totals(rows.mass)
-            mass = mass * ratio(sizes, index.totals(mass))[index.pair]
-        return Jackknife(self.design, self.level, index, mass, self._size)
+            sizes = ClusterIndex.of(self._rows._slices, rows.clusters).totals(rows.weight_sum)
+            weight_sum = weight_sum * ratio(sizes, index.totals(weight_sum))[index.pair]
+        return Jackknife(self.design, self.level, index, weight_sum, self._size)
 
     @property
     def _clustered(self) -> bool:

@@ -196,10 +196,10 @@ class ClassifierEvaluation(ModelEvaluation):
         totals = np.zeros((2, len(design[0].cluster) if design else 0))
         for run, values in zip(column.runs, influence, strict=True):
             cuts = run.side.cuts(edges)
-            independent -= np.diff(run.squares.mass_from(cuts)) @ values**2
+            independent -= np.diff(run.squares.weight_from(cuts)) @ values**2
             if design and (codes := run.extras.cluster) is not None:
                 for total, part in zip(totals, (values, 1.0 * (values != 0)), strict=True):
-                    weighted = times(part.repeat(np.diff(cuts)), run.extras.mass)
+                    weighted = times(part.repeat(np.diff(cuts)), run.extras.weight_sum)
                     total += np.bincount(codes, weighted, len(total))
         if totals.any():
             return independent, total_variance(totals[0], totals[1], design, level) / independent

@@ -73,16 +73,16 @@ class MeanEstimator(Estimator[MeanMetric]):
         if (sums := self._clusters) is None:
             return None
         index = ClusterIndex(sums.slices, sums.clusters, None)
-        return Jackknife(self._design, self._level, index, sums.mass, len(self._sums.anchor))
+        return Jackknife(self._design, self._level, index, sums.weight_sum, len(self._sums.anchor))
 
     @lazy
     def mean_shifts(self) -> Array:
         """How far each mean moves when each group is left out."""
         assert self.jackknife and self._clusters
-        jackknife, moments = self.jackknife, self._sums.described.by_mass
+        jackknife, moments = self.jackknife, self._sums.described.by_weight
         excess = np.array(list(map(jackknife.regrouped, self._clusters.totals)))
         excess -= moments.mean.take(jackknife.slices, 1) * jackknife.sizes
-        return np.asarray(excess / (jackknife.rest * moments.mass.take(jackknife.slices)))
+        return np.asarray(excess / (jackknife.rest * moments.weight_sum.take(jackknife.slices)))
 
     def shifts(self, metric: MeanMetric) -> Array:
         assert self.jackknife
@@ -98,9 +98,9 @@ class MeanEstimator(Estimator[MeanMetric]):
         products = moments.products
         if squares:
             shift = squares.mean - moments.mean
-            products = squares.products + squares.mass * shift[:, None] * shift
+            products = squares.products + squares.weight_sum * shift[:, None] * shift
         unbiased = where(rows >= _FEWEST_ROWS, rows / (rows - 1), NAN)
-        return [products / moments.mass / moments.mass * unbiased]
+        return [products / moments.weight_sum / moments.weight_sum * unbiased]
 
     def variance(self, slopes: Array) -> Number:
         """Of a weighted sum of the means."""
@@ -122,7 +122,7 @@ class MeanEstimator(Estimator[MeanMetric]):
     def _nudged(self) -> tuple[Array, Array]:
         """A step for each mean, and the means with each multiple of each step in turn."""
         values, (moments, _, low, _) = self.means.values, self.means.described
-        sizes = magnitude(values) + np.sqrt(moments.products.diagonal().T / moments.mass) * (
+        sizes = magnitude(values) + np.sqrt(moments.products.diagonal().T / moments.weight_sum) * (
             low < 0
         )
         steps = np.ldexp(STEP, np.frexp(sizes)[1]) * (sizes > 0)  # powers of 2 add exactly
@@ -162,7 +162,7 @@ class MeanEstimator(Estimator[MeanMetric]):
             self.effective_n,
             self.means.described[0],
         )
-        skew = moments.cubes[self.means.places[name]] / moments.mass / scatter**1.5
+        skew = moments.cubes[self.means.places[name]] / moments.weight_sum / scatter**1.5
         if jackknife := self.jackknife:
             # Noise that comes from a few large clusters does not make every row count for less.
             clusters = per_slice(np.fmax.reduce(jackknife.clusters))
@@ -230,7 +230,7 @@ class MeanEstimator(Estimator[MeanMetric]):
 
     @property
     def _plain(self) -> bool:
-        return self.means.described.by_square is None and self._clusters is None
+        return self.means.described.by_weight_square is None and self._clusters is None
 
     def _mean_limits(self, value: PerRow, variance: Number) -> tuple[Number, Number]:
         """Student's limits; where the rows are clearly skewed, at least Hall's on the long side."""
@@ -387,15 +387,15 @@ class MeanEstimator(Estimator[MeanMetric]):
     def flips(self, name: str) -> tuple[Number, Number] | None:
         """For a value of 0 or 1 without weights: the rows that are 1 and 0 only in this model."""
         means = self.means
-        if FIRST + name not in means or means.described.by_square:
+        if FIRST + name not in means or means.described.by_weight_square:
             return None
         (ours, theirs), moments = (
             (means.places[n] for n in (name, FIRST + name)),
             means.described[0],
         )
-        products, net = moments.products, (means[name] - means[FIRST + name]) * moments.mass
+        products, net = moments.products, (means[name] - means[FIRST + name]) * moments.weight_sum
         flipped = products[ours, ours] + products[theirs, theirs] - 2 * products[ours, theirs]
-        flipped += net * net / moments.mass
+        flipped += net * net / moments.weight_sum
         return np.round((flipped + net) / 2), np.round((flipped - net) / 2)
 
     def _paired_t(self, metric: MeanMetric, first: Self) -> PairedNoise:

@@ -21,7 +21,7 @@ _WEAKEST = 12
 
 
 def _spread(side: Side) -> Array:
-    """Scores at even steps of mass, and ever closer towards the top, where precision moves most."""
+    """Scores at even steps of weight, and ever closer near the top, where precision moves most."""
     rows = len(side)
     if rows <= 2 * _POINTS:
         return side.score
@@ -51,7 +51,7 @@ def _curve(
     scores = np.concatenate([_spread(ranking.pos), _spread(ranking.neg)])
     thresholds = np.unique(np.concatenate([scores, [math.inf, *marks]]))[::-1]
     cuts = thresholds.astype(scores.dtype)  # as NumPy compares a threshold with narrow floats
-    tp, fp = ranking.pos.mass_at_least(cuts), ranking.neg.mass_at_least(cuts)
+    tp, fp = ranking.pos.weight_at_least(cuts), ranking.neg.weight_at_least(cuts)
     below = np.maximum(_below(ranking.pos, cuts), _below(ranking.neg, cuts))
     return Curve(name, label, thresholds, tp, fp, costs.at(cuts) if costs else None, below)
 
@@ -85,17 +85,20 @@ def histogram(evaluation: ClassifierEvaluation) -> Histogram:
     low, high = min(ranking.ends), max(ranking.ends)
     edges = np.linspace(low, high, 41) if low < high else np.array([low - 0.5, low + 0.5])
     cuts = np.concatenate([[-math.inf], edges[1:-1], [math.inf]])
-    positives, negatives = (-np.diff(s.mass_at_least(cuts)) for s in (ranking.pos, ranking.neg))
+    positives, negatives = (-np.diff(s.weight_at_least(cuts)) for s in (ranking.pos, ranking.neg))
     return Histogram(evaluation.name, edges, positives, negatives)
 
 
 def _well_filled(bins: Bins, squares: Array) -> list[int]:
     """Where to start each run of neighbouring ranges, so that all runs are about equally sure."""
-    variance = np.nan_to_num(bins.expected * (1 - bins.expected / bins.mass))
+    variance = np.nan_to_num(bins.expected * (1 - bins.expected / bins.weight_sum))
     needs = np.array(
-        [variance.sum() / 10, max(bins.mass.sum() / 200, 10 * squares.sum() / bins.mass.sum())]
+        [
+            variance.sum() / 10,
+            max(bins.weight_sum.sum() / 200, 10 * squares.sum() / bins.weight_sum.sum()),
+        ]
     )
-    running = np.column_stack([variance, bins.mass]).cumsum(axis=0)
+    running = np.column_stack([variance, bins.weight_sum]).cumsum(axis=0)
     starts, used = [0], np.zeros(2)
     for end, so_far in enumerate(running[:-1], 1):
         if (so_far - used >= needs).all() and (running[-1] - so_far >= needs / 2).all():
@@ -114,10 +117,16 @@ def reliability(evaluation: ClassifierEvaluation) -> Reliability:
     bins = squared = bin_scores(column.ranking, edges)
     if evaluation.setting.layout.weight is not None:
         squared = bin_scores(Ranking(column.runs[0].squares, column.runs[1].squares), edges)
-    starts = _well_filled(bins, squared.mass)
-    mass, observed, expected, squares = np.add.reduceat([*bins, squared.mass], starts, axis=1)
-    low, high = np.array(evaluation.setting.level.wilson(observed / mass, mass * mass / squares))
-    return Reliability(evaluation.name, mass, expected / mass, observed / mass, low, high)
+    starts = _well_filled(bins, squared.weight_sum)
+    weight_sum, observed, expected, squares = np.add.reduceat(
+        [*bins, squared.weight_sum], starts, axis=1
+    )
+    low, high = np.array(
+        evaluation.setting.level.wilson(observed / weight_sum, weight_sum * weight_sum / squares)
+    )
+    return Reliability(
+        evaluation.name, weight_sum, expected / weight_sum, observed / weight_sum, low, high
+    )
 
 
 def scatters(evaluations: Sequence[ModelEvaluation]) -> list[Scatter]:

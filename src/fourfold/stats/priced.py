@@ -24,7 +24,7 @@ _LADDER = np.unique((1.1 ** np.arange(300)).astype(np.int64))
 
 
 class Prices(NamedTuple):
-    """What multiplies the mass, or the per-row cost, of each kind of mistake."""
+    """What multiplies the weight, or the per-row cost, of each kind of mistake."""
 
     fp: float
     fn: float
@@ -37,7 +37,7 @@ class Stakes(NamedTuple):
 
     run: Run
     cost: Array
-    """What getting each row wrong costs, per unit of its mass."""
+    """What getting each row wrong costs, per unit of its weight."""
     wrong: Array
     """How often it is wrong when the threshold is chosen without it."""
 
@@ -106,7 +106,7 @@ def _blocks_of_clusters(runs: Sequence[Run], design: Design) -> list[_Blocks]:
     traits = [
         np.bincount(side, values, size).astype(np.float32)
         for side, run in zip(clusters, runs, strict=True)
-        for values in (times(run.score, run.extras.mass), run.extras.mass)
+        for values in (times(run.score, run.extras.weight_sum), run.extras.weight_sum)
     ]
     block = np.empty(size, np.uint8)
     block[np.lexsort([*traits[::2], *traits[1::2]])] = (
@@ -124,14 +124,18 @@ class Priced:
         runs = column.runs
         self._costs = runs[0].extras.cost_fn, runs[1].extras.cost_fp
         pos, neg = (
-            Side(r.score, times(r.extras.mass, c)) for r, c in zip(runs, self._costs, strict=True)
+            Side(r.score, times(r.extras.weight_sum, c))
+            for r, c in zip(runs, self._costs, strict=True)
         )
         self._ranking = Ranking(pos, neg, column.ranking.walked)  # prices move no score
 
     def at(self, thresholds: Array) -> Array:
         """The total cost at each threshold."""
         pos, neg = self._ranking.pos, self._ranking.neg
-        missed, alarms = pos.total - pos.mass_at_least(thresholds), neg.mass_at_least(thresholds)
+        missed, alarms = (
+            pos.total - pos.weight_at_least(thresholds),
+            neg.weight_at_least(thresholds),
+        )
         return self.base + self._prices[0] * missed + self._prices[1] * alarms
 
     @lazy
@@ -146,7 +150,7 @@ class Priced:
         for run, cost, price in zip(self.column.runs, self._costs, self._prices, strict=True):
             if run.limits and len(run.score):
                 low, high = run.limits
-                doubtful = high.mass_at_least(high.score) - low.mass_at_least(high.score)
+                doubtful = high.weight_at_least(high.score) - low.weight_at_least(high.score)
                 moved += price * float(doubtful.max() * (1 if cost is None else cost.max()))
         return moved
 
@@ -168,7 +172,10 @@ class Priced:
             self.column.runs, self._costs, self._prices, splits, strict=True
         ):
             sizes = np.diff(run.score.searchsorted(cuts), prepend=0, append=len(run.score))
-            cell, stake = (np.arange(ranges) * _BLOCKS).repeat(sizes), times(run.extras.mass, cost)
+            cell, stake = (
+                (np.arange(ranges) * _BLOCKS).repeat(sizes),
+                times(run.extras.weight_sum, cost),
+            )
             if (rows := split.rows) is not None:
                 cell, stake = cell[rows], times(1 / np.bincount(rows), stake)[rows]
             cell += split.blocks

@@ -135,7 +135,7 @@ class RankEstimator(Estimator[RankMetric]):
                 lone = sample.lone(self._model, column)
                 out += of_rows((expit if self._logits else np.asarray)(lone.score(0)), lone.truth)
             variance = sum(
-                times(of_rows(run.score, positive) ** 2, run.extras.square).sum()
+                times(of_rows(run.score, positive) ** 2, run.extras.weight_square_sum).sum()
                 for run, positive in zip(ordered.runs, (True, False), strict=True)
             )
             return result._replace(standard_error=variance**0.5)
@@ -237,7 +237,7 @@ class RankEstimator(Estimator[RankMetric]):
     def shifts(self, metric: RankMetric) -> Array:
         influence = self._of(metric).influence
         assert self.jackknife and influence is not None
-        return self.jackknife.shifts(times(influence, self._scores.unscored.extras.mass))
+        return self.jackknife.shifts(times(influence, self._scores.unscored.extras.weight_sum))
 
     def paired_noise(self, metric: RankMetric, first: Self) -> PairedNoise | None:
         """By the paired difference of influences, as in DeLong's test. None without rows."""

@@ -382,7 +382,7 @@ class Reliability(NamedTuple):
     """Per range of scores that holds rows: what was promised, and what happened."""
 
     model: str
-    mass: Array
+    weight_sum: Array
     expected: Array
     observed: Array
     low: Array
@@ -390,7 +390,7 @@ class Reliability(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    """The mass of each class per range of scores."""
+    """The weight of each class per range of scores."""
 
     model: str
     edges: Array

@@ -53,16 +53,20 @@ def _rows_per_cluster(state: State) -> float:
     assert state.codebook
     whole, ids = state.whole, len(state.codebook.ids)
     if (cells := whole.cells[0]) and cells.clusters is not None:
-        codes, mass, square = cells.clusters, cells.mass, cells.square.sum()
+        codes, weight_sum, weight_square_sum = (
+            cells.clusters,
+            cells.weight_sum,
+            cells.weight_square_sum.sum(),
+        )
     else:
         assert whole.sums[0] and whole.sums[0].clusters
-        (_, codes, mass, _), (by_mass, by_square, *_) = (
+        (_, codes, weight_sum, _), (by_weight, by_weight_square, *_) = (
             whole.sums[0].clusters,
             whole.sums[0].described,
         )
-        square = (by_square or by_mass).mass[0]
+        weight_square_sum = (by_weight_square or by_weight).weight_sum[0]
     assert codes is not None
-    return float(np.bincount(codes % ids, mass, ids).var() * ids / square)
+    return float(np.bincount(codes % ids, weight_sum, ids).var() * ids / weight_square_sum)
 
 
 def cluster_count(state: State) -> int:

@@ -89,7 +89,7 @@ def _level_and_spread(
     yield (level := _mean(names[0], values, extras, model))
     # The second term has a mean of 0. It adds the noise of the centre, which counts under skew.
     offset = values - level.mean
-    lean = np.average(np.sign(offset), weights=extras.mass)
+    lean = np.average(np.sign(offset), weights=extras.weight_sum)
     yield _mean(names[1], abs(offset) - lean * offset, extras, model)
 
 

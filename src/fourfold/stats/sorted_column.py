@@ -48,9 +48,9 @@ def _repeated(values: Array, ends: Array) -> Array:
     return values.take(np.bincount(ends)[:-1].cumsum()) if len(ends) else values
 
 
-def _power_sums(mass: Array, values: Array) -> Array:
-    weighted = mass * values
-    return np.array([mass.sum(), weighted.sum(), np.einsum("i,i", weighted, values)])
+def _power_sums(weight_sum: Array, values: Array) -> Array:
+    weighted = weight_sum * values
+    return np.array([weight_sum.sum(), weighted.sum(), np.einsum("i,i", weighted, values)])
 
 
 class _Slots(NamedTuple):
@@ -63,8 +63,10 @@ class _Slots(NamedTuple):
     def variance(self, squares: Side) -> Array:
         assert squares.offsets is not None
         starts = np.concatenate([[0], self.ends[:-1]])
-        mass = squares.mass_from(starts, self.slices) - squares.mass_from(self.ends, self.slices)
-        return np.bincount(self.slices, mass * self.influence**2, len(squares.offsets) - 1)
+        weight_sum = squares.weight_from(starts, self.slices) - squares.weight_from(
+            self.ends, self.slices
+        )
+        return np.bincount(self.slices, weight_sum * self.influence**2, len(squares.offsets) - 1)
 
 
 class SortedColumn:
@@ -101,8 +103,8 @@ class SortedColumn:
 
         def piece(steps: Steps) -> tuple[Any, ...]:
             moves, up, down = _shifted(influence(steps))
-            tails = pos.mass_from(steps.edges)
-            at, past = neg.mass_from(steps.below), neg.mass_from(steps.through)
+            tails = pos.weight_from(steps.edges)
+            at, past = neg.weight_from(steps.below), neg.weight_from(steps.through)
             ours = _power_sums(tails[:-1] - tails[1:], moves.positive)
             theirs = _power_sums(past[:-1] - at[1:], moves.beneath[1:])
             if (tied := at - past).any():
@@ -216,14 +218,16 @@ class PlacedColumn(SortedColumn):
         (self._places, counts), self._large = place(score, distinct, large), large
         slots = self._places[rows]
         self._places[rows] = len(counts) + slots // 2  # so that one table serves the rows of both
-        size, mass = len(counts), extras.mass
-        if mass is None:
+        size, weight_sum = len(counts), extras.weight_sum
+        if weight_sum is None:
             counts -= np.bincount(slots, minlength=size)
-        filling = counts if mass is None else np.bincount(self._places, mass, size)[:size]
+        filling = (
+            counts if weight_sum is None else np.bincount(self._places, weight_sum, size)[:size]
+        )
         filled, weight = filling.nonzero()[0], None
         count = filling[filled].astype(np.float64)
         if extras.weight is not None:
-            weight = np.bincount(self._places, extras.square)[filled] / count
+            weight = np.bincount(self._places, extras.weight_square_sum)[filled] / count
             count /= weight
         runs = Run(slots.astype(np.intp), extras(rows)), Run(filled, Extras(count, weight))
         super().__init__(runs, ())

@@ -77,16 +77,18 @@ def _on_new_rows(
     def rows_of_rate(tp: Array, fp: Array) -> Array:
         return tp * 0 + pos.side.total if of_recall else tp + fp
 
-    tp, fp = (run.side.mass_at_least(cut) for run in column.runs)
-    rate, mass = float(tp[0] / rows_of_rate(tp, fp)[0]), float(rows_of_rate(tp, fp)[0])
+    tp, fp = (run.side.weight_at_least(cut) for run in column.runs)
+    rate, weight_sum = float(tp[0] / rows_of_rate(tp, fp)[0]), float(rows_of_rate(tp, fp)[0])
     # By class, of rows below the threshold and of those that it flags.
-    influence = np.array([[-rate * of_recall, 1 - rate], [0, -rate * (not of_recall)]]) / mass
+    influence = np.array([[-rate * of_recall, 1 - rate], [0, -rate * (not of_recall)]]) / weight_sum
     variance, effect = evaluation.variance_by_range(column, cut, influence, level)
     # The weight of one independent row. Errors of a downsampled class may not have been seen yet.
     hit, error = (
         safe_divide(run.squares.total, run.side.total) for run in (pos, pos if of_recall else neg)
     )
-    unit = max((1 - target) * hit + target * error, safe_divide(variance * mass, rate * (1 - rate)))
+    unit = max(
+        (1 - target) * hit + target * error, safe_divide(variance * weight_sum, rate * (1 - rate))
+    )
     unit *= np.maximum(effect, 1)
     # Precision can stay level over many thresholds, each of which may pass by luck.
     alpha = level.tail * (2 if of_recall else 1)
@@ -99,7 +101,7 @@ def _on_new_rows(
         return np.where(passes, tp / (tp + fp) if of_recall else tp, -np.inf)
 
     point = best_point(Ranking(pos.lowest, neg.highest), gain)
-    low, high = map(known, level.wilson(rate, mass / unit))
+    low, high = map(known, level.wilson(rate, weight_sum / unit))
     return row._replace(low=low, high=high, assured=known(point.threshold) if point else None)
 
 
@@ -109,7 +111,7 @@ def thresholds(evaluation: ClassifierEvaluation) -> Iterator[Threshold]:
     ranking, billed = evaluation.ranked.only.ranking, evaluation.billed
     aims, pos, neg = list(_aims(evaluation, ranking)), ranking.pos, ranking.neg
     cuts = np.array([math.inf if cut is None else cut for _, cut, _ in aims])
-    tp, fp = pos.mass_at_least(cuts), neg.mass_at_least(cuts)
+    tp, fp = pos.weight_at_least(cuts), neg.weight_at_least(cuts)
     rates = [share_at(share, ranking, tp, fp) for share in (precision_share, recall_share, f_share)]
     costs = billed.priced.at(cuts) if billed and billed.priced else cuts * math.nan
     table = np.column_stack([cuts, costs, *rates, (tp + fp) / (pos.total + neg.total)]).tolist()
@@ -133,12 +135,12 @@ def thresholds(evaluation: ClassifierEvaluation) -> Iterator[Threshold]:
 
 
 def _flagged(ranking: Ranking, thresholds: Array) -> Array:
-    return ranking.pos.mass_at_least(thresholds) + ranking.neg.mass_at_least(thresholds)
+    return ranking.pos.weight_at_least(thresholds) + ranking.neg.weight_at_least(thresholds)
 
 
-def _flagging(ranking: Ranking, masses: Array) -> Array:
-    """The highest thresholds that flag at least these masses of both classes together."""
-    least, cuts = masses[:, None] * (1 - SLACK), []
+def _flagging(ranking: Ranking, weight_sums: Array) -> Array:
+    """The highest thresholds that flag at least these weights of both classes together."""
+    least, cuts = weight_sums[:, None] * (1 - SLACK), []
     for side in filter(len, (ranking.pos, ranking.neg)):
         step = math.isqrt(len(side))  # a coarse search, then a fine one
         coarse = (_flagged(ranking, side.score[::step]) >= least).sum(axis=1, keepdims=True)

@@ -95,13 +95,13 @@ class Jackknife:
         design: Design,
         level: ConfidenceLevel,
         index: ClusterIndex,
-        mass: Array | None,
+        weight_sum: Array | None,
         slices: int,
     ) -> None:
         self.design, self._level, self._index = design, level, index
         self._shape = len(design), slices
         self._width = width = max(way.size for way in design)
-        by_pair = index.totals(mass)
+        by_pair = index.totals(weight_sum)
         self._used = slice(None) if by_pair.all() else np.flatnonzero(by_pair)
         pair_slices, codes = index.slices[self._used], index.clusters[self._used]
         keys = np.concatenate(
@@ -126,7 +126,7 @@ class Jackknife:
         """None if the rows are independent, or have lost their clusters."""
         if not design or (index := rows.clusters) is None:
             return None
-        return cls(design, level, index, rows.extras.mass, rows.size)
+        return cls(design, level, index, rows.extras.weight_sum, rows.size)
 
     def regrouped(self, by_pair: Array) -> Array:
         """Totals per group, from those per pair of a slice and a code."""
@@ -230,23 +230,27 @@ class Jackknife:
         return list(np.moveaxis(matrices * (shrink * enlarge), 2, 0))
 
     def shifts(self, weighted: Array) -> Array:
-        """From each entry's influence times its mass. A large cluster counts for more than that."""
+        """From each entry's influence times its weight. A large cluster counts for more."""
         return np.asarray(self.totals(weighted) / self.rest)
 
 
 def row_variance(influence: Array, rows: Segmented, jackknife: Jackknife | None) -> Number:
-    """Of a value in each slice, given how much one unit of each row's mass moves it."""
+    """Of a value in each slice, given how much one unit of each row's weight moves it."""
     if jackknife:
-        return jackknife.variance(jackknife.shifts(times(influence, rows.extras.mass)))
-    weighted = times(influence, rows.extras.square)
+        return jackknife.variance(jackknife.shifts(times(influence, rows.extras.weight_sum)))
+    weighted = times(influence, rows.extras.weight_square_sum)
     if rows.size == 1:
         return float(np.einsum("i,i", weighted, influence))
     return segment_sums(weighted * influence, rows.offsets)
 
 
-def total_variance(excess: Array, mass: Array, design: Design, level: ConfidenceLevel) -> float:
-    """Of a total over all rows, from each code's mass and its excess over its share of it."""
-    jackknife = Jackknife(design, level, ClusterIndex.of(None, np.arange(len(mass))), mass, 1)
+def total_variance(
+    excess: Array, weight_sum: Array, design: Design, level: ConfidenceLevel
+) -> float:
+    """Of a total over all rows, from each code's weight and its excess over its share of it."""
+    jackknife = Jackknife(
+        design, level, ClusterIndex.of(None, np.arange(len(weight_sum))), weight_sum, 1
+    )
     return float(jackknife.variance(jackknife.shifts(excess)))
 
 

@@ -89,12 +89,14 @@ def record(name: str, make: type, fields: Mapping[str, Form]) -> Form:
 
     def write(value: Any) -> Any:
         _checked(value, make)
-        return {"record": name} | {key: f.write(getattr(value, own)) for key, own, f in parts}
+        return {"record": name} | {
+            key: f.write(getattr(value, attribute)) for key, attribute, f in parts
+        }
 
     def read(written: Any) -> Any:
         if _checked(written, dict)["record"] != name or len(written) != len(parts) + 1:
             raise ValueError(f"not a {name}")
-        return make(**{own: form.read(written[key]) for key, own, form in parts})
+        return make(**{attribute: form.read(written[key]) for key, attribute, form in parts})
 
     return Form(write, read)
 

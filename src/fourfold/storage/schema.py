@@ -54,15 +54,22 @@ _CELLS = record(
     },
 )
 _MOMENTS = record(
-    "Moments", Moments, {"mass": ARRAY, "mean": ARRAY, "products": ARRAY, "cubes": ARRAY}
+    "Moments", Moments, {"mass:weight_sum": ARRAY, "mean": ARRAY, "products": ARRAY, "cubes": ARRAY}
 )
 _DESCRIBED = record(
     "Described",
     Described,
-    {"by_mass": _MOMENTS, "by_square": maybe(_MOMENTS), "low": ARRAY, "high": ARRAY},
+    {
+        "by_mass:by_weight": _MOMENTS,
+        "by_square:by_weight_square": maybe(_MOMENTS),
+        "low": ARRAY,
+        "high": ARRAY,
+    },
 )
 _CLUSTER_SUMS = record(
-    "ClusterSums", ClusterSums, {"slices": ARRAY, "clusters": ARRAY, "mass": ARRAY, "totals": ARRAY}
+    "ClusterSums",
+    ClusterSums,
+    {"slices": ARRAY, "clusters": ARRAY, "mass:weight_sum": ARRAY, "totals": ARRAY},
 )
 _SUMS = record(
     "Sums",

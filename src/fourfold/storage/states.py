@@ -18,7 +18,9 @@ from fourfold.tasks import TASKS
 def encode(state: State, defaults: Mapping[str, Any]) -> Iterator[bytes]:
     """Of the caller's own metrics, those with sums are saved as their descriptions."""
     options, offers = state.options, TASKS[state.options.task].offers
-    forms = (own.form(offers) for own in options.declared.values() if isinstance(own, Metric))
+    forms = (
+        metric.form(offers) for metric in options.declared.values() if isinstance(metric, Metric)
+    )
     summed = {form.name: form for form in forms if isinstance(form, MeanMetric)}
     state = replace(state, options=replace(options, stored={**options.stored, **summed}))
     return container.pack(FILE.write((state, defaults)), VERSION)

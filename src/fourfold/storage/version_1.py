@@ -42,8 +42,8 @@ def _extras(**columns: object) -> object:
 
 
 def _sketch(keyed: list[Any]) -> object:
-    """Reduced scores were points, which are brackets of no width, with a slack in their mass."""
-    runs = [run for _, own in keyed for run in own if len(run["score"])]
+    """Reduced scores were points, which are brackets of no width, with a slack in their weight."""
+    runs = [run for _, sides in keyed for run in sides if len(run["score"])]
     score = np.concatenate([run["score"] for run in runs])
     extras = {
         name: np.concatenate([run["extras"][name] for run in runs])
@@ -54,8 +54,10 @@ def _sketch(keyed: list[Any]) -> object:
     return {
         "record": "Sketch",
         "keys": np.array([key for key, _ in keyed], np.int32),
-        "sizes": np.array([sum(len(run["score"]) for run in own) for _, own in keyed], np.int32),
-        "slacks": np.array([sum(run["slack"] for run in own) for _, own in keyed], np.float64),
+        "sizes": np.array(
+            [sum(len(run["score"]) for run in sides) for _, sides in keyed], np.int32
+        ),
+        "slacks": np.array([sum(run["slack"] for run in sides) for _, sides in keyed], np.float64),
         "brackets": {"record": "Brackets", **ends, "extras": _extras(**extras)},
     }
 
@@ -104,5 +106,5 @@ def upgraded(value: Any) -> Any:
         value["notes"] = [_note(text) for text in value["notes"]]
     if name == "State":  # a slice was one condition, and all rows were null
         slices = value["summaries"]["pairs"]
-        value["summaries"] = {"pairs": [[_slice(key), own] for key, own in slices]}
+        value["summaries"] = {"pairs": [[_slice(key), summary] for key, summary in slices]}
     return value

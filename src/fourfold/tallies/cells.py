@@ -74,15 +74,17 @@ class Cells:
     @classmethod
     def build(cls, axes: Mapping[str, Coded], extras: Extras, slices: Array | None) -> Cells:
         """Tally rows, given the slice of each if there are several."""
-        values, mass = {"count": extras.count}, extras.mass
+        values, weight_sum = {"count": extras.count}, extras.weight_sum
         if extras.weight is not None:
-            values |= {"mass": mass, "square": extras.square}
+            values |= {"mass": weight_sum, "square": extras.weight_square_sum}
         for name in ("cost_fp", "cost_fn"):
             if (cost := getattr(extras, name)) is not None:
-                values[name] = times(cost, mass)
-                values[f"{name}_square"] = times(np.square(cost, dtype=float), extras.square)
+                values[name] = times(cost, weight_sum)
+                values[f"{name}_square"] = times(
+                    np.square(cost, dtype=float), extras.weight_square_sum
+                )
                 if extras.weight is not None:
-                    values[f"{name}_cross"] = times(cost, extras.square)
+                    values[f"{name}_cross"] = times(cost, extras.weight_square_sum)
         return cls._summed(axes, values, slices, extras.cluster)
 
     @classmethod
@@ -150,9 +152,9 @@ class Cells:
         return self.totals["count"]
 
     @property
-    def mass(self) -> Array:
+    def weight_sum(self) -> Array:
         return self.totals.get("mass", self.count)
 
     @property
-    def square(self) -> Array:
+    def weight_square_sum(self) -> Array:
         return self.totals.get("square", self.count)

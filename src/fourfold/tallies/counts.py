@@ -67,7 +67,7 @@ class Counts(NamedTuple):
     pairs: Pairs | None = None
     """The cells, where they are known and each row has one label."""
     weigh: Callable[[Array], Number] | None = None
-    """Adds up a value per cell, by the mass of each."""
+    """Adds up a value per cell, by the weight of each."""
     offsets: Array | None = None
     """Where there are several slices."""
 
@@ -76,11 +76,23 @@ class Counts(NamedTuple):
         return 0.0
 
     @classmethod
-    def of_cells(cls, pairs: Pairs, mass: Array) -> Counts:
+    def of_cells(cls, pairs: Pairs, weight_sum: Array) -> Counts:
         truth, pred, size = pairs.truth, pairs.pred, len(pairs.labels)
-        hits = np.bincount(truth, mass * (truth == pred), size)
-        actual, predicted = np.bincount(truth, mass, size), np.bincount(pred, mass, size)
-        return cls(hits, actual, predicted, float(mass.sum()), CLASS, pairs.place, pairs, mass.dot)
+        hits = np.bincount(truth, weight_sum * (truth == pred), size)
+        actual, predicted = (
+            np.bincount(truth, weight_sum, size),
+            np.bincount(pred, weight_sum, size),
+        )
+        return cls(
+            hits,
+            actual,
+            predicted,
+            float(weight_sum.sum()),
+            CLASS,
+            pairs.place,
+            pairs,
+            weight_sum.dot,
+        )
 
     def reduce(self, values: Array, how: np.ufunc = np.add) -> Number:
         """A value per label, combined within each slice."""

@@ -47,13 +47,13 @@ class Extras(NamedTuple):
         return cls(*[None if any(c is None for c in cs) else np.concatenate(cs) for cs in columns])
 
     @property
-    def mass(self) -> Array | None:
+    def weight_sum(self) -> Array | None:
         return times(self.count, self.weight)
 
     @property
-    def square(self) -> Array | None:
+    def weight_square_sum(self) -> Array | None:
         """The sum of squared weights that a row stands for, which sets the noise in averages."""
-        return times(self.mass, self.weight)
+        return times(self.weight_sum, self.weight)
 
 
 @dataclass(frozen=True)

@@ -111,15 +111,15 @@ class JoinedScores:
     @lazy
     def _middles(self) -> list[Side | None]:
         """Per model, and last for the truth."""
-        rows, mass = self.rows, self.rows.extras.mass
+        rows, weight_sum = self.rows, self.rows.extras.weight_sum
         columns = [rows.quantity(model) for model in (*range(len(rows.scores)), TRUTH)]
-        find = partial(middle, weight=mass)
+        find = partial(middle, weight=weight_sum)
         return each(find, columns) if is_large(rows.truth) else list(map(find, columns))
 
     def sorted_quantity(self, model: int, only_middle: bool) -> Run:
         """A regression's sorted values, or those near their median. If abandoned, one NaN."""
         if only_middle and self.exact and self.slices == 1 and (side := self._middles[model]):
-            return Run(side.score, Extras(side.mass))
+            return Run(side.score, Extras(side.weight_sum))
         if not self.has(model, 1):
             return Run(np.full(1, np.nan), Extras())
         return self.sort(model, 1, traced=False)[0][0]

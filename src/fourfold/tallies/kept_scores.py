@@ -68,11 +68,14 @@ class Digest:
         runs, fresh = {}, list[Run]()
         for key, share in zip(keys, shares, strict=True):
             most = min(size * share, MOST_BRACKETS)
-            parts = [own[key][0] for own in earlier]
+            parts = [runs_before[key][0] for runs_before in earlier]
             if rows:
                 fresh = fresh if key[2] else rows.sort(*key[:2], traced=False)[0]
                 parts.append(Brackets.of(fresh[key[2]], most))
-            runs[key] = Brackets.join(parts).coarsened(most), sum(own[key][1] for own in earlier)
+            runs[key] = (
+                Brackets.join(parts).coarsened(most),
+                sum(runs_before[key][1] for runs_before in earlier),
+            )
         return cls(Sketch.of(runs), sample, room, all(digest.fair for digest in digests))
 
 

@@ -46,5 +46,11 @@ def middle(values: Derived, weight: Array | None = None, share: float = 0.5) -> 
         return None
     inside = _sorted(values, weight, near)
     score = np.concatenate([[-math.inf], inside.score, [math.inf]])
-    mass = np.concatenate([[below], np.ones(len(near)) if weight is None else inside.mass, [above]])
-    return Side(score, mass) if mass.all() else Side(score[mass > 0], mass[mass > 0])
+    weight_sum = np.concatenate(
+        [[below], np.ones(len(near)) if weight is None else inside.weight_sum, [above]]
+    )
+    return (
+        Side(score, weight_sum)
+        if weight_sum.all()
+        else Side(score[weight_sum > 0], weight_sum[weight_sum > 0])
+    )

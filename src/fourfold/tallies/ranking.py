@@ -32,10 +32,10 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Side:
-    """The scores of one class in rising order, each with its mass (1 if there is none)."""
+    """The scores of one class in rising order, each with its weight (1 if there is none)."""
 
     score: Array
-    mass: Array | None = None
+    weight_sum: Array | None = None
     offsets: Array | None = None
     """Where there are several slices, each of which rises on its own."""
 
@@ -47,39 +47,42 @@ class Side:
         """Each slice on its own."""
         assert self.offsets is not None
         segments = (slice(*ends) for ends in pairwise(self.offsets.tolist()))
-        return [Side(self.score[s], None if self.mass is None else self.mass[s]) for s in segments]
+        return [
+            Side(self.score[s], None if self.weight_sum is None else self.weight_sum[s])
+            for s in segments
+        ]
 
     @lazy
     def _tails(self) -> Array:
-        """The mass from each position to the end of its slice, and a 0 after each slice."""
+        """The weight from each position to the end of its slice, and a 0 after each slice."""
         if self.offsets is not None:
             return np.concatenate([side._tails for side in self.apart])
         # Summed from the top, where curves start, so that small totals there stay exact.
         xp = namespace(self.score)
-        tails: Array = xp.flip(xp.cumulative_sum(xp.flip(self.mass), include_initial=True))
+        tails: Array = xp.flip(xp.cumulative_sum(xp.flip(self.weight_sum), include_initial=True))
         return tails
 
     @lazy
     def running(self) -> Array:
-        """The mass up to and including each position, of a side that has masses."""
-        assert self.mass is not None
-        return self.mass.cumsum()
+        """The weight up to and including each position, of a side that has weights."""
+        assert self.weight_sum is not None
+        return self.weight_sum.cumsum()
 
     @lazy
     def totals(self) -> Number:
-        """The mass of each slice."""
+        """The weight of each slice."""
         if self.offsets is None:
-            return float(len(self) if self.mass is None else self._tails[0])
-        return self.mass_from(self.offsets[:-1], np.arange(len(self.offsets) - 1))
+            return float(len(self) if self.weight_sum is None else self._tails[0])
+        return self.weight_from(self.offsets[:-1], np.arange(len(self.offsets) - 1))
 
     @property
     def total(self) -> float:
-        """The mass of a side that has one slice."""
+        """The weight of a side that has one slice."""
         return float(self.totals)
 
-    def mass_from(self, positions: Array, slices: Array | None = None) -> Array:
-        """The mass at or after each position, as far as its slice reaches."""
-        if self.mass is not None:
+    def weight_from(self, positions: Array, slices: Array | None = None) -> Array:
+        """The weight at or after each position, as far as its slice reaches."""
+        if self.weight_sum is not None:
             tails, places = self._tails, positions if slices is None else positions + slices
             return gather(tails, places) if on_device(tails) else tails[places]
         if slices is not None and self.offsets is not None:
@@ -94,17 +97,21 @@ class Side:
         inner = [self.score[a:b].searchsorted(edges) for a, b in pairwise(self.offsets.tolist())]
         return np.hstack([starts, inner + starts, stops])
 
-    def holding(self, masses: Array) -> Array:
-        """The highest thresholds that flag at least these masses, on the host."""
-        rows = np.ceil(masses) if self.mass is None else self._tails[::-1].searchsorted(masses)
+    def holding(self, weight_sums: Array) -> Array:
+        """The highest thresholds that flag at least these weights, on the host."""
+        rows = (
+            np.ceil(weight_sums)
+            if self.weight_sum is None
+            else self._tails[::-1].searchsorted(weight_sums)
+        )
         return self.score.take(len(self) - rows.astype(np.intp), mode="clip")
 
-    def mass_at_least(self, thresholds: Array) -> Array:
-        """The mass that each of a few thresholds flags."""
+    def weight_at_least(self, thresholds: Array) -> Array:
+        """The weight that each of a few thresholds flags."""
         if self.score.dtype == np.float32:  # searching with wider needles would copy every score
             near = np.asarray(thresholds).astype(np.float32)
             thresholds = np.where(near < thresholds, np.nextafter(near, np.float32("inf")), near)
-        return self.mass_from(self.score.searchsorted(thresholds))
+        return self.weight_from(self.score.searchsorted(thresholds))
 
 
 class Steps(NamedTuple):
@@ -143,7 +150,7 @@ class Ranking:
 
     @property
     def totals(self) -> Number:
-        """The mass of both classes in each slice."""
+        """The weight of both classes in each slice."""
         return self.pos.totals + self.neg.totals
 
     @lazy
@@ -204,7 +211,7 @@ class Ranking:
         return sum(self.over_steps(lambda steps: add_up(term(steps))), 0.0)
 
     def curve(self) -> tuple[Array, Array, Array]:
-        """Every distinct score, falling, with the positive and negative mass at or above it."""
+        """Every distinct score, falling, with the positive and negative weight at or above it."""
         pos, neg, xp = self.pos, self.neg, namespace(self.pos.score)
 
         def piece(low: Sequence[int], high: Sequence[int]) -> Any:
@@ -212,7 +219,7 @@ class Ranking:
             (scores,) = sort_all(xp.concat([ours, neg.score[low[1] : high[1]]]))
             edges, below, _ = meet(scores, ours, self._large)
             starts = edges[:-1]
-            flagged = pos.mass_from(below + low[0]), neg.mass_from(starts - below + low[1])
+            flagged = pos.weight_from(below + low[0]), neg.weight_from(starts - below + low[1])
             return tuple(map(xp.flip, (gather(scores, starts), *flagged)))
 
         ends = len(pos), len(neg)
@@ -235,15 +242,15 @@ def sortable(score: ArrayT) -> ArrayT:
     return plain(score)
 
 
-def sort_side(score: Array, mass: Array) -> Side:
+def sort_side(score: Array, weight_sum: Array) -> Side:
     """Weighted scores in rising order."""
     score, rows = ordering(score)
-    return Side(score, gather(mass, rows))
+    return Side(score, gather(weight_sum, rows))
 
 
-def _side(score: AnyArray, mass: AnyArray | None = None) -> Side:
+def _side(score: AnyArray, weight_sum: AnyArray | None = None) -> Side:
     # On a device only ROC AUC and average precision read a ranking, through the array API alone.
-    return Side(typing.cast("Array", score), typing.cast("Array | None", mass))
+    return Side(typing.cast("Array", score), typing.cast("Array | None", weight_sum))
 
 
 def rank(
@@ -256,7 +263,7 @@ def rank(
         return Ranking(pos, neg)
     if not namespace(weight).all(kept := weight > 0):
         truth, score, weight = truth[kept], score[kept], weight[kept]
-    masses = weight
+    weight_sums = weight
     sides = orderings(score, lambda values: split(truth, positive, values))
-    pos, neg = (_side(ordered, gather(masses, rows)) for ordered, rows in sides)
+    pos, neg = (_side(ordered, gather(weight_sums, rows)) for ordered, rows in sides)
     return Ranking(pos, neg)

@@ -37,19 +37,19 @@ class Run:
     score: Array
     extras: Extras
     limits: tuple[Side, Side] | None = None
-    """Of reduced scores: the same mass as low, and as high, as the real rows can lie."""
+    """Of reduced scores: the same weight as low, and as high, as the real rows can lie."""
     offsets: Array | None = None
     """Where there are several slices, each of which rises on its own."""
 
     @lazy
     def side(self) -> Side:
-        return Side(self.score, self.extras.mass, self.offsets)
+        return Side(self.score, self.extras.weight_sum, self.offsets)
 
     @lazy
     def squares(self) -> Side:
         if self.extras.weight is None:
             return self.side
-        return Side(self.score, self.extras.square, self.offsets)
+        return Side(self.score, self.extras.weight_square_sum, self.offsets)
 
     @property
     def lowest(self) -> Side:
@@ -69,6 +69,6 @@ class Run:
         """Of a run of logits."""
         limits = None
         if self.limits:
-            low, high = (Side(_rising_expit(side), side.mass) for side in self.limits)
+            low, high = (Side(_rising_expit(side), side.weight_sum) for side in self.limits)
             limits = low, high
         return Run(_rising_expit(self.side), self.extras, limits, self.offsets)

@@ -25,7 +25,7 @@ UNKNOWN = 255
 """In a matrix of true labels, a cell that nobody labelled. It is left out of its column."""
 WORST = 20
 """How many of each model's largest misses a sample of a regression is sure to hold."""
-_TINY = 1e-300  # stands for the mass of a class that has no row
+_TINY = 1e-300  # stands for the weight of a class that has no row
 
 
 @dataclass(frozen=True)
@@ -182,11 +182,11 @@ class ScoredRows:
 
     def _importance(self) -> Array:
         """How much each row can move a metric: a row of a rare class moves it most."""
-        mass = self.extras.mass
+        weight_sum = self.extras.weight_sum
         if self.truth.ndim == 1 and not self.quantities:
-            rarity: Array = 1 / np.bincount(self.truth, mass).clip(_TINY)
-            return times(rarity.take(self.truth), mass)
-        shares = times(np.ones(len(self)), mass)
+            rarity: Array = 1 / np.bincount(self.truth, weight_sum).clip(_TINY)
+            return times(rarity.take(self.truth), weight_sum)
+        shares = times(np.ones(len(self)), weight_sum)
         if not self.quantities:
             marked = self.truth == 1
             totals = np.einsum("i,ij->j", shares, marked).clip(_TINY)

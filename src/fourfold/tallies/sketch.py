@@ -5,7 +5,7 @@ Every row lies inside its bracket, so the brackets themselves say how wrong a me
 whatever was merged before.
 
 Brackets follow one binary tree over the bits of all floats, as in a q-digest (Shrivastava and
-others, 2004). A branch is opened where the mass is, so a tight cluster of scores costs little.
+others, 2004). A branch is opened where the weight is, so a tight cluster of scores costs little.
 Other batches and machines open the same branches, so merging hardly adds to the error.
 """
 
@@ -70,7 +70,7 @@ class Brackets:
     lean: Array
     """Where between the two the mean score lies, from 0 to 1."""
     extras: Extras
-    """Such that each group has its rows' total mass, squared weight and costs."""
+    """Such that each group has its rows' total weight, squared weight and costs."""
 
     def __len__(self) -> int:
         return len(self.low)
@@ -107,16 +107,16 @@ class Brackets:
         return np.ones(len(self)) if self.extras.count is None else self.extras.count
 
     @property
-    def _mass(self) -> Array:
+    def _weight_sum(self) -> Array:
         return times(self._count, self.extras.weight)
 
     def _grouped(self, starts: Array) -> Brackets:
         """With the brackets from each start to the next as one."""
-        extras, mass = self.extras, self._mass
-        held = np.add.reduceat(mass, starts, dtype=np.float64)
+        extras, weight_sum = self.extras, self._weight_sum
+        totals = np.add.reduceat(weight_sum, starts, dtype=np.float64)
 
         def mean(column: Array) -> Array:
-            means: Array = np.add.reduceat(column * mass, starts, dtype=np.float64) / held
+            means: Array = np.add.reduceat(column * weight_sum, starts, dtype=np.float64) / totals
             return means
 
         low, high = np.minimum.reduceat(self.low, starts), np.maximum.reduceat(self.high, starts)
@@ -127,7 +127,7 @@ class Brackets:
         with np.errstate(all="ignore"):
             lean = np.fmin(np.fmax(mean(above) / (high * 0.5 - base), 0), 1).astype(np.float32)
         weight, fp, fn = (c if c is None else mean(c) for c in (extras.weight, *extras[3:]))
-        count = held if weight is None else held / weight
+        count = totals if weight is None else totals / weight
         return Brackets(low, high, lean, Extras(count, weight, None, fp, fn))
 
     def coarsened(self, size: int) -> Brackets:
@@ -142,7 +142,7 @@ class Brackets:
         # Two neighbours can only be joined together with all else in the branch that they share.
         spans = _spans(first[:-1], last[1:])
         base = first[:-1] & ~spans
-        tails = np.append(ordered._mass[::-1].cumsum()[::-1], 0.0)
+        tails = np.append(ordered._weight_sum[::-1].cumsum()[::-1], 0.0)
         reach, beyond = (tails[branch.searchsorted(end, "right")] for end in (base, base | spans))
         with np.errstate(invalid="ignore"):
             loss = np.where(branch[1:] == branch[:-1], 0.0, (reach - beyond) / np.sqrt(reach))
@@ -150,7 +150,7 @@ class Brackets:
         return ordered._grouped(np.concatenate([[0], cuts + 1]))
 
     def run(self, slack: float) -> Run:
-        """Each bracket as two rows at its ends, between which its mass keeps its mean."""
+        """Each bracket as two rows at its ends, between which its weight keeps its mean."""
         lean, count = self.lean.astype(np.float64), self._count
         score = np.concatenate([self.low, self.high])
         counts = np.concatenate([count * (1 - lean), count * lean])
@@ -160,22 +160,25 @@ class Brackets:
         if not slack and np.array_equal(self.low, self.high):
             return Run(score[rows], extras)
         lowest, mirrored = (
-            _lowest(self.low, self._mass, slack),
-            _lowest(-self.high, self._mass, slack),
+            _lowest(self.low, self._weight_sum, slack),
+            _lowest(-self.high, self._weight_sum, slack),
         )
         highest = -mirrored[0][::-1], mirrored[1][::-1]
         return Run(score[rows], extras, (Side(*lowest), Side(*highest)))
 
 
-def _lowest(score: Array, mass: Array, slack: float) -> tuple[Array, Array]:
-    """Sorted scores and their masses, with `slack` of the highest moved below all others."""
+def _lowest(score: Array, weight_sum: Array, slack: float) -> tuple[Array, Array]:
+    """Sorted scores and their weights, with `slack` of the highest moved below all others."""
     order = score.argsort(kind="stable")
-    score, mass = score[order], mass[order]
+    score, weight_sum = score[order], weight_sum[order]
     if not slack:
-        return score, mass
-    left = np.clip(mass[::-1].cumsum()[::-1] - slack, 0, mass)
-    score, mass = np.insert(score, 0, -np.inf), np.insert(left, 0, min(slack, mass.sum()))
-    return score[mass > 0], mass[mass > 0]
+        return score, weight_sum
+    left = np.clip(weight_sum[::-1].cumsum()[::-1] - slack, 0, weight_sum)
+    score, weight_sum = (
+        np.insert(score, 0, -np.inf),
+        np.insert(left, 0, min(slack, weight_sum.sum())),
+    )
+    return score[weight_sum > 0], weight_sum[weight_sum > 0]
 
 
 @dataclass(frozen=True)
@@ -186,7 +189,7 @@ class Sketch:
     """A row of three numbers for each run: see `RunKey`."""
     sizes: Array
     slacks: Array
-    """Per run, the mass that may lie outside its brackets. Only files of version 1 bring any."""
+    """Per run, the weight that may lie outside its brackets. Only files of version 1 bring any."""
     brackets: Brackets
 
     @classmethod
@@ -197,8 +200,8 @@ class Sketch:
 
     @property
     def nbytes(self) -> int:
-        own = self.brackets
-        columns = own.low, own.high, own.lean, *own.extras
+        brackets = self.brackets
+        columns = brackets.low, brackets.high, brackets.lean, *brackets.extras
         return KEY_BYTES * len(self.keys) + sum(c.nbytes for c in columns if c is not None)
 
     def runs(self) -> dict[RunKey, tuple[Brackets, float]]:

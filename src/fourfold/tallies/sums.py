@@ -26,16 +26,18 @@ class ClusterSums(NamedTuple):
 
     slices: Array
     clusters: Array
-    mass: Array
+    weight_sum: Array
     totals: Array
     """A row for each value, weighted."""
 
     @classmethod
-    def summed(cls, slices: Array, clusters: Array, mass: Array, totals: Array) -> ClusterSums:
+    def summed(
+        cls, slices: Array, clusters: Array, weight_sum: Array, totals: Array
+    ) -> ClusterSums:
         """From entries in any order, of which several may be of one pair."""
         index = ClusterIndex.of(slices, clusters)
         sums = np.array([index.totals(row) for row in totals])
-        return cls(index.slices, index.clusters, index.totals(mass), sums)
+        return cls(index.slices, index.clusters, index.totals(weight_sum), sums)
 
 
 @dataclass(frozen=True)
@@ -58,15 +60,15 @@ class Sums:
     ) -> Sums:
         def weights(part: slice) -> tuple[Array | None, Array | None]:
             extras = rows.extras(part)
-            return extras.mass, None if extras.weight is None else extras.square
+            return extras.weight_sum, None if extras.weight is None else extras.weight_square_sum
 
         index, clusters = rows.clusters, None
         pair = None if index is None else index.pair
         described, totals = describe(terms, truth, rows.offsets, weights, pair, compiled)
         if index is not None and totals is not None:
-            clusters = ClusterSums(*index[:2], index.totals(rows.extras.mass), totals)
-            if not clusters.mass.all():
-                clusters = ClusterSums(*(part[..., clusters.mass > 0] for part in clusters))
+            clusters = ClusterSums(*index[:2], index.totals(rows.extras.weight_sum), totals)
+            if not clusters.weight_sum.all():
+                clusters = ClusterSums(*(part[..., clusters.weight_sum > 0] for part in clusters))
         names = tuple(term.name for term in terms)
         return cls(names, described, np.full(rows.size, anchor), clusters)
 
@@ -78,12 +80,14 @@ class Sums:
             parts = [part._picked(shared, shared) for part in parts]
         slices = np.concatenate([recoding.slices for recoding in recodings])
         anchors = np.concatenate([part.anchor for part in parts])
-        mass = np.concatenate([part.described.by_mass.mass for part in parts])
+        weight_sum = np.concatenate([part.described.by_weight.weight_sum for part in parts])
         anchor = anchors[np.unique(slices, return_index=True)[1]]
-        anchor += np.bincount(slices, mass * (anchors - anchor[slices])) / np.bincount(slices, mass)
+        anchor += np.bincount(slices, weight_sum * (anchors - anchor[slices])) / np.bincount(
+            slices, weight_sum
+        )
         parts = [p._anchored(anchor[to.slices]) for p, to in zip(parts, recodings, strict=True)]
         entries = [
-            (to.slices[sums.slices], to.of_clusters(sums.clusters), sums.mass, sums.totals)
+            (to.slices[sums.slices], to.of_clusters(sums.clusters), sums.weight_sum, sums.totals)
             for part, to in zip(parts, recodings, strict=True)
             if (sums := part.clusters)
         ]
@@ -134,11 +138,14 @@ class Sums:
             return moments._replace(mean=expanded(moments.mean, 1), products=products)
 
         if clusters := self.clusters:
-            totals = expanded(clusters.totals, clusters.mass, steps[clusters.slices])
+            totals = expanded(clusters.totals, clusters.weight_sum, steps[clusters.slices])
             clusters = clusters._replace(totals=totals)
-        by_mass, by_square, low, high = self.described
+        by_weight, by_weight_square, low, high = self.described
         described = Described(
-            moved(by_mass), by_square and moved(by_square), expanded(low, 1), expanded(high, 1)
+            moved(by_weight),
+            by_weight_square and moved(by_weight_square),
+            expanded(low, 1),
+            expanded(high, 1),
         )
         return Sums(self.names, described, anchor, clusters)
 
@@ -168,7 +175,7 @@ class Means:
     def of(cls, sums: Sums, classes: ClassShares | None = None) -> Means:
         described = sums.described.mapped(cast("Callable[[Array], Array]", per_slice))
         places = {name: at for at, name in enumerate(sums.names)}
-        return cls(described, per_slice(sums.anchor), described.by_mass.mean, places, classes)
+        return cls(described, per_slice(sums.anchor), described.by_weight.mean, places, classes)
 
     def varied(self, values: Array, places: Mapping[str, int] | None = None) -> Means:
         """With other means, or with some names standing for other ones."""
@@ -198,8 +205,8 @@ class Means:
 
     def variance(self, name: str) -> Number:
         """Of one value from row to row."""
-        at, moments = self.places[name], self.described.by_mass
-        variance: Number = moments.products[at, at] / moments.mass
+        at, moments = self.places[name], self.described.by_weight
+        variance: Number = moments.products[at, at] / moments.weight_sum
         return variance
 
     def is_indicator(self, name: str) -> Mask:
@@ -211,14 +218,16 @@ class Means:
     @property
     def effective_n(self) -> Number:
         """How many equally weighted rows would be as informative (Kish's number)."""
-        by_mass, by_square = self.described[:2]
-        return cast(Number, by_mass.mass**2 / (by_square or by_mass).mass)
+        by_weight, by_weight_square = self.described[:2]
+        return cast(Number, by_weight.weight_sum**2 / (by_weight_square or by_weight).weight_sum)
 
     def effective_among(self, name: str) -> Number:
         """The same, of the rows on which a value is 1 and not 0."""
-        at, (by_mass, by_square) = self.places[name], self.described[:2]
-        mass, square = (m.mass * m.mean[at] for m in (by_mass, by_square or by_mass))
-        return cast(Number, mass**2 / maximum(square, 1e-300))
+        at, (by_weight, by_weight_square) = self.places[name], self.described[:2]
+        weight_sum, weight_square_sum = (
+            m.weight_sum * m.mean[at] for m in (by_weight, by_weight_square or by_weight)
+        )
+        return cast(Number, weight_sum**2 / maximum(weight_square_sum, 1e-300))
 
     @property
     def reach(self) -> Number:

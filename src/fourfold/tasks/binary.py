@@ -54,7 +54,7 @@ def _positive(classes: Sequence[Label], state: State) -> tuple[Label, Reason]:
     cells = state.whole.cells[0]
     assert cells
     truth = cells.axes["truth"]
-    sizes = dict(zip(truth.labels, np.bincount(truth.codes, cells.mass), strict=True))
+    sizes = dict(zip(truth.labels, np.bincount(truth.codes, cells.weight_sum), strict=True))
     return min(reversed(classes), key=lambda label: sizes.get(label, 0)), "rarer"
 
 

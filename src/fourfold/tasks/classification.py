@@ -155,13 +155,15 @@ class Classification(Task[ClassifierEvaluation]):
     def traits(self, evaluation: ClassifierEvaluation) -> Iterable[Trait]:
         return of_classes(evaluation)
 
-    def trials(self, slices: Partition, evaluation: ClassifierEvaluation) -> Iterator[SliceTests]:
+    def slice_tests(
+        self, slices: Partition, evaluation: ClassifierEvaluation
+    ) -> Iterator[SliceTests]:
         if evaluation.ranked:
             yield from slices.scores(evaluation)
         if decides_apart(evaluation):
-            yield from self._decision_trials(slices, evaluation)
+            yield from self._decision_tests(slices, evaluation)
 
-    def _decision_trials(
+    def _decision_tests(
         self, slices: Partition, evaluation: ClassifierEvaluation
     ) -> Iterable[SliceTests]:
         return slices.decisions(evaluation)

@@ -125,13 +125,13 @@ def _of_types(model: ModelEvaluation) -> Iterator[EntityCounts | Measure]:
     types = positions(cells.axes["type"], names)
     sizes = np.bincount(types, minlength=len(names))[: len(names)]
     order = types.argsort(kind="stable")[: sizes.sum()]
-    mass, square = cells.mass[order], cells.square[order]
+    weight_sum, weight_square_sum = cells.weight_sum[order], cells.weight_square_sum[order]
     clusters = None if cells.clusters is None else cells.clusters[order]
-    weight = square / mass if setting.layout.weight else None
-    extras = Extras(mass if weight is None else mass / weight, weight, clusters)
+    weight = weight_square_sum / weight_sum if setting.layout.weight else None
+    extras = Extras(weight_sum if weight is None else weight_sum / weight, weight, clusters)
     values = {n: np.array(cells.axes[n].labels, float)[cells.axes[n].codes[order]] for n in _COUNTS}
     (sums,) = tally_values([values], Segmented(extras, offsets_of(sizes)))
-    totals = np.add.reduceat([*values.values()] * mass, offsets_of(sizes)[:-1], axis=1)
+    totals = np.add.reduceat([*values.values()] * weight_sum, offsets_of(sizes)[:-1], axis=1)
     totals = totals * setting.layout.weight_unit if setting.layout.weight else totals.astype(int)
     for name, counts in zip(names, totals.T.tolist(), strict=True):
         yield EntityCounts(model.name, name, *counts)
@@ -242,7 +242,7 @@ class Entities(GroupedTask):
         origin = origin._replace(positions=origin.positions[groups.first_rows])
         return worst_rows(list(map(of_sentences, rows.models)), origin, options.mistakes)
 
-    def trials(self, slices: Partition, evaluation: ModelEvaluation) -> Iterator[SliceTests]:
+    def slice_tests(self, slices: Partition, evaluation: ModelEvaluation) -> Iterator[SliceTests]:
         tests = slices.share(evaluation, {"right": 2}, {"actual": 1, "predicted": 1})
         return (test._replace(fault="entities") for test in tests)
 

@@ -96,14 +96,14 @@ class _Units:
         self.rows, self.starts, self._anchor = rows, offsets[:-1], anchor
         self.truth, extras = rows.numbers(TRUTH), rows.extras
         self.sizes = 1.0 * np.diff(offsets) if extras.count is None else self._sum(extras.count)
-        self.mass = self.sizes if extras.mass is None else self._sum(extras.mass)
+        self.weight_sum = self.sizes if extras.weight_sum is None else self._sum(extras.weight_sum)
 
     def _sum(self, values: Array) -> Array:
         alone = len(self.starts) == len(values)
         return 1.0 * values if alone else np.add.reduceat(values, self.starts, dtype=float)
 
     def mean(self, values: Array) -> Array:
-        return np.asarray(self._sum(times(values, self.rows.extras.mass)) / self.mass)
+        return np.asarray(self._sum(times(values, self.rows.extras.weight_sum)) / self.weight_sum)
 
     def first(self, role: Role) -> Array:
         return np.asarray(self.rows.numbers(role)[self.starts])
@@ -144,7 +144,7 @@ class _Units:
             shared["unseen"] = 1.0 * (self.first(LACKING) == 2)
         if history and whole:
             shared["stale"] = self.mean(rows.numbers(LACKING) == 1)
-            shared["unscaled"] = (self.first(SCALE) == 0) / self.mass
+            shared["unscaled"] = (self.first(SCALE) == 0) / self.weight_sum
         if rows.layout and rows.layout.cutoff and whole:
             leads = on_time_axis(rows.numbers(TIME)) - on_time_axis(rows.numbers(CUTOFF))
             shared["lead"] = np.maximum.reduceat(leads, self.starts)
@@ -297,8 +297,13 @@ class Forecast(regression.Regression):
             {name: np.concatenate([part[name] for part in same]) for name in same[0]}
             for same in zip(*parts, strict=True)
         )
-        sizes, mass = (np.concatenate([getattr(b, n) for b in blocks]) for n in ("sizes", "mass"))
-        weight, cluster = None if rows.extras.weight is None else mass / sizes, rows.extras.cluster
+        sizes, weight_sum = (
+            np.concatenate([getattr(b, n) for b in blocks]) for n in ("sizes", "weight_sum")
+        )
+        weight, cluster = (
+            None if rows.extras.weight is None else weight_sum / sizes,
+            rows.extras.cluster,
+        )
         extras = Extras(sizes, weight, None if cluster is None else cluster[offsets[:-1]])
         units = Segmented(extras, offsets.searchsorted(rows.segmented.offsets))
         sums = tally_values(models, units, shared, float(rows.numbers(TRUTH)[0]))
@@ -351,7 +356,7 @@ class Forecast(regression.Regression):
     def proofs(self, evaluation: ModelEvaluation, headline: str) -> Sequence[Sequence[str]]:
         return [("mase", "rmsse")] if headline == "mase" else super().proofs(evaluation, headline)
 
-    def trials(self, slices: Partition, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
+    def slice_tests(self, slices: Partition, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
         """Errors grow with the horizon, which is no fault unless they pass the naive ones."""
         sliced, mase = slices.sliced(evaluation), evaluation.setting.metrics.get("mase")
         # A model that loses to them on all rows is at fault everywhere, which is said once.
@@ -364,7 +369,7 @@ class Forecast(regression.Regression):
             p_value = where(value >= MATERIAL * naive, sliced.averaged.baseline_p_value(swapped), 1)
             yield SliceTests("naive", np.asarray(p_value), value, naive)
         if "horizon" not in slices.rows.summary.slices[0].columns:
-            yield from super().trials(slices, evaluation)
+            yield from super().slice_tests(slices, evaluation)
 
     def assumptions(self, setting: Setting, state: State) -> Iterator[str]:
         means, history = Means.of(next(filter(None, state.whole.sums))), option("history")
@@ -376,7 +381,7 @@ class Forecast(regression.Regression):
             yield "Intervals rest on the series alone, so the results are for that one period."
         if not setting.layout.season:
             yield f"To judge against a naive forecast, pass {history}, or put one first."
-        elif unscaled := round(float(means["unscaled"] * means.described.by_mass.mass)):
+        elif unscaled := round(float(means["unscaled"] * means.described.by_weight.weight_sum)):
             yield (
                 "Left out of MASE and RMSSE, as their history is constant or no longer than a "
                 f"season: {plural(unscaled, _unit(setting.layout))}."

@@ -242,7 +242,7 @@ class Grade(Task[GradeEvaluation]):
     def guarded(self, evaluation: GradeEvaluation) -> Sequence[str]:
         return [_PASS_AT_1.name] if _PASS_AT_1.name in evaluation.estimates else self.guards
 
-    def trials(self, slices: Partition, evaluation: GradeEvaluation) -> Iterable[SliceTests]:
+    def slice_tests(self, slices: Partition, evaluation: GradeEvaluation) -> Iterable[SliceTests]:
         if evaluation.setting.layout.models[0].human:
             return judge.corrected_tests(slices.sliced(evaluation))
         if (loss := _loss(evaluation.setting.options)) and loss.name in evaluation.averaged.means:

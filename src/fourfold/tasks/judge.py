@@ -40,10 +40,10 @@ def checked_values(judge: Array, human: Array) -> dict[str, Array]:
 
 def _covariance(means: Means, one: PerRow, other: PerRow) -> Number:
     """On the checked rows, and 0 if it is only rounding. No variation of the means moves it."""
-    moments = means.described.by_mass
+    moments = means.described.by_weight
     a, b, checked = (means.places[value.name] for value in (one, other, CHECKED))
     apart, share = moments.mean[a] * moments.mean[b], moments.mean[checked]
-    product = ratio(moments.products[a, b] / moments.mass + apart, share)
+    product = ratio(moments.products[a, b] / moments.weight_sum + apart, share)
     covariance = product - ratio(apart, share * share)
     return where(magnitude(covariance) > 1e-12 * magnitude(product), covariance, 0.0)
 
@@ -180,7 +180,10 @@ def judge_checked(evaluation: ModelEvaluation) -> Iterator[Finding]:
 def corrected_tests(sliced: ModelEvaluation) -> Sequence[SliceTests]:
     """Each slice's corrected mean against that of the others, as the judge may err unevenly."""
     metric = sliced.applicable[0]
-    ours, sizes = sliced.estimates[metric.name], sliced.averaged.means.described.by_mass.mass
+    ours, sizes = (
+        sliced.estimates[metric.name],
+        sliced.averaged.means.described.by_weight.weight_sum,
+    )
     sizes = np.where(np.isnan(ours.high - ours.low), 0, sizes)
 
     def of_others(values: Number, power: int = 1) -> Array:

@@ -212,7 +212,7 @@ class Multilabel(Classification):
     def row_kinds(self, evaluation: ClassifierEvaluation) -> Iterable[RowKinds]:
         return [TagKinds(evaluation)]
 
-    def _decision_trials(
+    def _decision_tests(
         self, slices: Partition, evaluation: ClassifierEvaluation
     ) -> Iterable[SliceTests]:
         return slices.tags(evaluation)

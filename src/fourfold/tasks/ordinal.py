@@ -51,7 +51,7 @@ class Ordinal(Multiclass):
     def guarded(self, evaluation: ClassifierEvaluation) -> Sequence[str]:
         return self.guards
 
-    def _decision_trials(
+    def _decision_tests(
         self, slices: Partition, evaluation: ClassifierEvaluation
     ) -> Iterable[SliceTests]:
         return slices.decisions(evaluation, ordered=True)
@@ -71,7 +71,9 @@ class Ordinal(Multiclass):
     def in_practice(self, evaluation: ClassifierEvaluation) -> str:
         table, steps = evaluation.tallied, len(evaluation.setting.classes)
         distance = abs(table.truth - table.pred) + steps * (table.pred >= steps)
-        right, near = (table.cells.mass @ (distance <= d) / table.counts.total for d in (0, 1))
+        right, near = (
+            table.cells.weight_sum @ (distance <= d) / table.counts.total for d in (0, 1)
+        )
         return (
             f"It gets {percent(right)} of rows exactly right, and {percent(near)} within one step."
         )

@@ -192,7 +192,7 @@ class Ranking(Task[ModelEvaluation]):
         lead = rows.numbers(Role("pred", model.name))
         return RowErrors((1 - lead).round(12), nothing, nothing, lambda row: lead[row].item())
 
-    def trials(self, slices: Partition, evaluation: ModelEvaluation) -> Iterator[SliceTests]:
+    def slice_tests(self, slices: Partition, evaluation: ModelEvaluation) -> Iterator[SliceTests]:
         if (name := _lead(evaluation.setting).name) in evaluation.estimates:
             yield from slices.means(evaluation, name)
 
@@ -215,7 +215,7 @@ class Ranking(Task[ModelEvaluation]):
         models = [Means.of(sums) for sums in state.whole.sums if sums]
 
         def queries(means: Means, name: str) -> int:
-            return round(float(means[name] * means.described.by_mass.mass))
+            return round(float(means[name] * means.described.by_weight.weight_sum))
 
         for model, means in zip(setting.layout.models, models, strict=True):
             if lacking := queries(means, "lacking"):

@@ -265,7 +265,7 @@ class Regression(Task[ModelEvaluation]):
         # The true mean of sparse counts loses to all zeros on MAE, yet no forecast is better.
         return [["rmse", "mae"] if headline in ("rmse", "mae") else [headline]]
 
-    def trials(self, slices: Partition, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
+    def slice_tests(self, slices: Partition, evaluation: ModelEvaluation) -> Iterable[SliceTests]:
         return slices.quantities(evaluation)
 
     def row_kinds(self, evaluation: ModelEvaluation) -> Iterable[RowKinds]:

@@ -158,7 +158,7 @@ class Task(ABC, Generic[S]):
         """To be of any use, a model must beat a baseline on one metric of each group."""
         return [[headline]]
 
-    def trials(self, slices: Partition, evaluation: S) -> Iterable[SliceTests]:
+    def slice_tests(self, slices: Partition, evaluation: S) -> Iterable[SliceTests]:
         """The ways in which a model could be at fault on a slice, each with its test."""
         return ()
 

@@ -43,8 +43,8 @@ def scores(ax: Axes, scene: Scene) -> None:
     keys: Keys = []
     for histogram in histograms:
         sides = ((histogram.positives, 1, RED, positive), (histogram.negatives, -1, BLUE, negative))
-        for mass, sign, color, label in sides:
-            shares = sign * np.nan_to_num(ratio(mass, float(mass.sum())))
+        for weight_sum, sign, color, label in sides:
+            shares = sign * np.nan_to_num(ratio(weight_sum, float(weight_sum.sum())))
             if len(histograms) == 1:
                 bars = ax.stairs(shares, histogram.edges, fill=True, color=color, alpha=0.85)
                 keys.append((bars, f"actual {label}"))
