@@ -146,3 +146,10 @@ def test_bands_of_unequal_size_say_why(rare):
     for score, tied in (rare[1], False), (rare[1].round(), True):
         text = words(fourfold.evaluate(rare[0], score=score).results, full=True)
         assert ("Tied scores share a band" in text) == tied
+
+
+def test_a_name_that_looks_like_an_option_costs_the_page_no_sentence():
+    row = np.arange(300)
+    preds = {"weight=1": row % 3 + (row < 100), "weight=2": row % 3 + (row < 9)}
+    results = fourfold.evaluate(row % 3, preds, task="multiclass").results
+    assert results.conclusion.removeprefix(results.answer) in to_html(results)

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
@@ -60,8 +61,11 @@ class WebKit:
 
     def post(self, path, **body):
         request = Request(self.address + path, json.dumps(body).encode())
-        with build_opener(ProxyHandler({})).open(request, timeout=60) as answer:
-            return json.load(answer)["value"]
+        try:
+            with build_opener(ProxyHandler({})).open(request, timeout=60) as answer:
+                return json.load(answer)["value"]
+        except HTTPError as error:
+            pytest.fail(f"{path}: {error.read()}")
 
     def open(self, url):
         self.post("/url", url=url)
@@ -165,6 +169,8 @@ def test_the_slider_s_figures_are_those_of_the_threshold_in_its_box(window, page
     box = ".slider [type=text]"
     window.open(pages["claims"])
     assert assert_honest() == 0.00485
+    window.click(".stops button:nth-child(2)")
+    assert assert_honest() == 0.07437
     window.run(f"document.querySelector('{box}').value = ''")
     window.type(box, "0.0161")
     assert read(window, "[data-field=cost]")[0] in ("…", "75,603")
@@ -174,5 +180,3 @@ def test_the_slider_s_figures_are_those_of_the_threshold_in_its_box(window, page
     window.open(pages["other"])
     window.back()
     assert assert_honest() == typed
-    window.click(".stops button:nth-child(2)")
-    assert assert_honest() == 0.07437

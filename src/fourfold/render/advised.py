@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fourfold.errors import option
 from fourfold.formulas.catalogue import METRICS
 from fourfold.render.lookup import Lookup
 from fourfold.stats.costs import COST
@@ -63,7 +62,6 @@ def as_advised(results: Results) -> Lookup:
             about[COST.name] = replace(about[COST.name], title="Cost expected on new rows")
     thresholds = dict.fromkeys(rejected) | {m: point.rounded for m, point in advised.items()}
     outdated = {flagged_at(m.threshold) for m in results.models if m.name in rejected}
-    more = f"Pass {option('threshold')} for all metrics and slices at one threshold."
     rates = {name: METRICS[name].description for name in _RATES}
     view = replace(
         results,
@@ -71,7 +69,7 @@ def as_advised(results: Results) -> Lookup:
         about={name: about[name] for name in [COST.name] * priced} | about | rates,
         slice_metrics=("average_precision", "log_loss"),
         footer="",
-        setup=[*(line for line in results.setup if line not in outdated), *[more] * bool(advised)],
+        setup=[line for line in results.setup if line not in outdated],
         models=[m._replace(threshold=thresholds.get(m.name, m.threshold)) for m in results.models],
         measures=list(measures.values()),
         slice_measures=[row for row in results.slice_measures if row.metric in about],

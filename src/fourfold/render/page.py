@@ -6,6 +6,7 @@ import html
 import re
 from dataclasses import fields, replace
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from fourfold.inputs.request import Request
@@ -67,6 +68,22 @@ def _without_options(text: str) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _for_readers(results: Results) -> Results:
+    """Without options in its sentences, unless a user's name, as `weight=2`, would pass for one."""
+    names: list[object] = [results.truth, *results.files, *chain(*results.models)]
+    names += [name for cell in results.confusion for name in (cell.truth, cell.pred, cell.label)]
+    names += [name for size in results.slices for name in chain(*size.slice)]
+    if re.search(_OPTION, " ".join({name for name in names if isinstance(name, str)})):
+        return results
+    return replace(
+        results,
+        conclusion=_without_options(results.conclusion),
+        setup=list(map(_without_options, results.setup)),
+        findings=[f._replace(message=_without_options(f.message)) for f in results.findings],
+        highlights=[f._replace(message=_without_options(f.message)) for f in results.highlights],
+    )
+
+
 @cache
 def _template() -> Template:
     from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -106,16 +123,8 @@ def _pictures(lookup: Lookup) -> dict[str, list[_Picture]]:
 
 def to_html(results: Results, *, framed: bool = False) -> str:
     """A whole page. Only its slider, and the searching and sorting of tables, need JavaScript."""
-    advised = as_advised(results)
-    results = advised.results
-    results = replace(
-        results,
-        conclusion=_without_options(results.conclusion),
-        setup=list(map(_without_options, results.setup)),
-        findings=[f._replace(message=_without_options(f.message)) for f in results.findings],
-        highlights=[f._replace(message=_without_options(f.message)) for f in results.highlights],
-    )
-    lookup = Lookup(results, None if advised.tallied is advised.results else advised.tallied)
+    lookup = as_advised(_for_readers(results))
+    results = lookup.results
     drawn, explorers = _pictures(lookup), sliders(lookup)
     models = lookup.leading(PAGE.items)
     # Print shows once a matrix that is also the opening's picture.

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from string import ascii_uppercase
 
+from fourfold.errors import option
 from fourfold.render.advised import as_advised
 from fourfold.render.content.blocks import FULL, SCREEN, Entry, Grid, Item, Section, further
 from fourfold.render.content.sections import sections
@@ -236,7 +237,9 @@ def to_text(results: Results, *, color: bool = False, full: bool = False) -> str
     """What matters most, or everything if `full`. It ends without a newline."""
     lookup = as_advised(results)
     body = sections(lookup, FULL if full else SCREEN)
-    blocks = [_prose([results.conclusion], "key", color), _packed(lookup.results.setup)]
+    hint = f"Pass {option('threshold')} for all metrics and slices at one threshold."
+    setup = [*lookup.results.setup, *[hint] * bool(results.advised)]
+    blocks = [_prose([results.conclusion], "key", color), _packed(setup)]
     # Checks come last, where they stay in view above the prompt.
     checks = [section for section in body if section.name == "checks"]
     for section in body:

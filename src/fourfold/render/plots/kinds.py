@@ -161,7 +161,7 @@ KINDS = {
         forest.estimates,
         lambda results: [row for row in results.measures if row.metric == results.deciding],
         "a metric",
-        "The line is the range in which the true value plausibly lies.",
+        "The dot is the value on these rows, and the line its interval.",
         "",
         size=forest.estimates_size,
     ),

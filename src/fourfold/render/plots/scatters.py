@@ -27,8 +27,9 @@ def _scale(ax: Axes, axis: str, values: Array) -> str:
     if heavy:
         linear = float(10 ** np.floor(np.log10(np.median(sizes))))
         (ax.set_xscale if axis == "x" else ax.set_yscale)("symlog", linthresh=linear, linscale=0.8)
-        locator = SymmetricalLogLocator(linthresh=linear, base=10)
-        locator.set_params(numticks=7 if axis == "x" else 11)
+        # A little above the limit, or rounding in its logarithm puts a tick on top of 0.
+        locator = SymmetricalLogLocator(linthresh=1.01 * linear, base=10)
+        locator.set_params(numticks=11 if axis == "y" else 7 if sizes.max() < 1e6 else 3)
         line.set_major_locator(locator)
         ax.autoscale(axis="x" if axis == "x" else "y")
     else:
