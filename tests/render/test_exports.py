@@ -21,16 +21,16 @@ def with_slices(results, *slices):
 
 
 def test_rows_have_the_documented_keys(claims):
-    found = to_dict(claims)
-    assert (found["schema"], found["task"], found["rows"]) == (1, "binary", 6849)
-    assert (found["labels"], found["positive"]) == ([0, 1], 1)
-    auc = next(row for row in found["metrics"] if row["metric"] == "roc_auc")
+    exported = to_dict(claims)
+    assert (exported["schema"], exported["task"], exported["rows"]) == (1, "binary", 6849)
+    assert (exported["labels"], exported["positive"]) == ([0, 1], 1)
+    auc = next(row for row in exported["metrics"] if row["metric"] == "roc_auc")
     assert list(auc) == ["model", "metric", "label", "slice", "value", "low", "high", "baseline"]
     assert auc["value"] == pytest.approx(0.744399, abs=1e-6)
-    assert {"model": "score_a", "truth": 1, "pred": 0, "count": 190} in found["confusion"]
-    assert {"site": 1} in [row["slice"] for row in found["metrics"]]
-    assert found["thresholds"][0]["cost"] == pytest.approx(30555)
-    assert "curves" not in found
+    assert {"model": "score_a", "truth": 1, "pred": 0, "count": 190} in exported["confusion"]
+    assert {"site": 1} in [row["slice"] for row in exported["metrics"]]
+    assert exported["thresholds"][0]["cost"] == pytest.approx(30555)
+    assert "curves" not in exported
 
 
 @pytest.mark.parametrize("report", ["claims", "spend", "tags", "awkward"])
@@ -54,9 +54,9 @@ def test_optional_fields_appear_only_when_set(worked, tags):
 
 def test_values_become_plain_and_finite(worked):
     row = Measure("m", "mae", np.int64(3), None, np.float32(0.5), math.nan, math.inf, np.float64(1))
-    [found] = to_dict(replace(worked, slice_measures=(), measures=[row]))["metrics"]
-    assert [type(found[key]) for key in ("label", "value", "baseline")] == [int, float, float]
-    assert found["low"] is found["high"] is None
+    [exported] = to_dict(replace(worked, slice_measures=(), measures=[row]))["metrics"]
+    assert [type(exported[key]) for key in ("label", "value", "baseline")] == [int, float, float]
+    assert exported["low"] is exported["high"] is None
 
 
 def test_slices_that_json_lacks_become_text(worked):

@@ -57,9 +57,9 @@ def test_labels_come_through_a_parser_as_text(awkward, awkward_labels):
 )
 def test_a_sentence_stays_as_written_with_live_words_in_code(worked, text):
     results = replace(worked, conclusion=text, highlights=[Highlight("code", (), text)])
-    found = [children for children in spans(to_markdown(results)) if read(children) == text]
-    assert len(found) == 2
-    for child in (child for children in found for child in children):
+    copies = [children for children in spans(to_markdown(results)) if read(children) == text]
+    assert len(copies) == 2
+    for child in (child for children in copies for child in children):
         assert child.type in ("text", "code_inline")
         if child.type == "text":
             assert not re.search(r"@|\$|#\d|://|www\.|:smile:|GH-3|1a2b3c4d", child.content)

@@ -108,14 +108,16 @@ def test_a_useless_model_is_called_so_once_and_not_told_to_move_its_threshold():
     constant = evaluate(np.arange(300) % 3 == 0, score=np.full(300, 0.3))
     for report in forecast, constant:
         assert codes(report).count("no-better-than-baseline") == 2
-        assert [own.code for own in report.results.highlights].count("no-better-than-baseline") == 1
+        assert [finding.code for finding in report.results.highlights].count(
+            "no-better-than-baseline"
+        ) == 1
     assert "lower threshold" not in message(constant, "class-never-predicted")
 
 
 def test_a_truth_that_never_varies_is_no_fault_of_the_model():
     for answers in np.ones(50, int), np.arange(50) % 3 == 0:
-        found = codes(evaluate(np.ones(50, int), answers * 1, labels=[0, 1]))
-        assert not {"no-better-than-baseline", "mixed-up"}.intersection(found)
+        raised = codes(evaluate(np.ones(50, int), answers * 1, labels=[0, 1]))
+        assert not {"no-better-than-baseline", "mixed-up"}.intersection(raised)
 
 
 def test_random_scores_are_not_said_to_point_the_wrong_way():
@@ -135,10 +137,10 @@ def test_a_slight_ranking_is_not_praised():
 
 def test_classes_that_are_never_predicted_get_the_remedy_that_fits():
     answers = np.arange(100).astype(str)
-    for rows, found in (1, False), (3, True):
+    for rows, raised in (1, False), (3, True):
         truth = answers.repeat(rows)
         report = evaluate(truth, np.where(truth == "7", "8", truth))
-        assert ("class-never-predicted" in codes(report)) == found
+        assert ("class-never-predicted" in codes(report)) == raised
     tags = samples.multilabel()
     shy = {"score": 0.1 + 0.3 * tags["y"], "task": "multilabel"}
     assert "lower threshold" in message(evaluate(tags["y"], **shy), "class-never-predicted")

@@ -189,7 +189,7 @@ class TestNoRegression:
         odds = {
             name: np.exp(z + lift * np.eye(100)[y]) for name, lift in (("old", 2), ("new", 1.3))
         }
-        scores = {name: own / own.sum(axis=1, keepdims=True) for name, own in odds.items()}
+        scores = {name: values / values.sum(axis=1, keepdims=True) for name, values in odds.items()}
         assert not evaluate(y, score=scores, memory=10**6).require("no-regression:roc_auc")
 
     @pytest.mark.parametrize("rows", [20, 400])
@@ -201,8 +201,8 @@ class TestNoRegression:
         make, arguments = samples.SETUPS[task]
         data = make(rows) | {"one": np.zeros(rows, int)}
         twice = {
-            part: dict.fromkeys("ab", data[own[0]]) if isinstance(own, list) else own
-            for part, own in arguments.items()
+            part: dict.fromkeys("ab", data[values[0]]) if isinstance(values, list) else values
+            for part, values in arguments.items()
         }
         outcome = "undecided" if extra.get("cluster") == "one" else "pass"
         assert verdict(evaluate("y", data=data, **twice, **extra))[0] == outcome
@@ -214,12 +214,14 @@ class TestNoRegression:
             y, z = scored(random, 2000)
             noisy = {name: z + random.normal(0, 0.5, 2000) for name in "ab"}
             if kind == "scores":
-                report = evaluate(y, score={name: expit(own) for name, own in noisy.items()})
+                report = evaluate(y, score={name: expit(values) for name, values in noisy.items()})
             elif kind == "labels":
-                report = evaluate(y, {name: own > 0 for name, own in noisy.items()})
+                report = evaluate(y, {name: values > 0 for name, values in noisy.items()})
             else:
                 amounts = np.exp(z / 2) * random.lognormal(-0.5, 1, 2000)
-                report = evaluate(amounts, {name: np.exp(own / 2) for name, own in noisy.items()})
+                report = evaluate(
+                    amounts, {name: np.exp(values / 2) for name, values in noisy.items()}
+                )
             outcomes[verdict(report)[0]] += 1
         assert outcomes["pass"] >= 93 and outcomes["fail"] <= 5
 

@@ -22,7 +22,7 @@ def test_a_given_threshold_gets_no_advice_to_choose_one():
 def test_a_lead_that_could_be_luck_is_not_blamed_on_the_threshold():
     data = binary(24, seed=4)
     assert not any(
-        "threshold" in own.message for own in evaluate(data["y"], score=data["a"]).findings
+        "threshold" in finding.message for finding in evaluate(data["y"], score=data["a"]).findings
     )
 
 
@@ -30,6 +30,6 @@ def test_models_share_a_highlight_only_if_it_says_the_same_of_both():
     y = regression()["y"]
     noise = np.random.default_rng(1).normal(size=len(y))
     report = evaluate(y, {"high": y + 9 + noise, "higher": y + 10 + noise, "low": y - 9 + noise})
-    shared = [own.models for own in report.results.highlights if own.code == "biased"]
+    shared = [finding.models for finding in report.results.highlights if finding.code == "biased"]
     assert shared == [("high", "higher"), ("low",)]
     assert codes(report).count("biased") == 3

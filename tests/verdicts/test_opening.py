@@ -34,7 +34,7 @@ def labels(rows, *shares, classes=3, seed=0):
     random = np.random.default_rng(seed)
     y = np.arange(rows) % classes
     wrong = (random.random(rows) > share for share in shares)
-    return y, {f"m{at}": (y + own) % classes for at, own in enumerate(wrong)}
+    return y, {f"m{at}": (y + values) % classes for at, values in enumerate(wrong)}
 
 
 class TestOneModel:
@@ -256,7 +256,8 @@ class TestSeveralModels:
     def test_runs_on_other_rows_say_whether_it_held_up(self, rows, right, words):
         runs = {"train": labels(9000, 0.8), "test": labels(rows, right, seed=1)}
         frames = {
-            run: pd.DataFrame({"y_true": y, "y_pred": own["m0"]}) for run, (y, own) in runs.items()
+            run: pd.DataFrame({"y_true": y, "y_pred": values["m0"]})
+            for run, (y, values) in runs.items()
         }
         results = checked(compare(frames, on=False))
         assert words in results.answer and results.leader is None
@@ -277,14 +278,20 @@ def _models(task, rows, noises, random):
     if task == "quantities":
         return {"truth": z + random.standard_t(3, rows), "pred": guesses}
     if task == "grades":
-        return {"grade": {name: own > z for name, own in guesses.items()}}
+        return {"grade": {name: values > z for name, values in guesses.items()}}
     if task == "many":
         truth = (z + random.gumbel(size=z.shape)).argmax(axis=1)
         return {"truth": truth, "logits": guesses, "labels": range(3)}
     truth = (z + random.logistic(size=z.shape) > 1).astype(int)
     if task == "labels":
-        return {"truth": truth, "pred": {name: (own > 1) * 1 for name, own in guesses.items()}}
-    return {"truth": truth, "score": {n: 1 / (1 + np.exp(1 - own)) for n, own in guesses.items()}}
+        return {
+            "truth": truth,
+            "pred": {name: (values > 1) * 1 for name, values in guesses.items()},
+        }
+    return {
+        "truth": truth,
+        "score": {n: 1 / (1 + np.exp(1 - values)) for n, values in guesses.items()},
+    }
 
 
 CHOSEN = {

@@ -139,12 +139,14 @@ def test_order_is_suggested_where_mistakes_fall_on_neighbours():
     ],
 )
 def test_printed_lists_are_remarked_on_with_a_remedy_that_works(classes, separator):
-    found = [
-        own for own in evaluate(classes * 9, classes * 9).findings if own.code == "listed-tags"
+    matches = [
+        finding
+        for finding in evaluate(classes * 9, classes * 9).findings
+        if finding.code == "listed-tags"
     ]
-    assert bool(found) == bool(separator)
+    assert bool(matches) == bool(separator)
     if separator:
-        assert f'split="{separator}"' in found[0].message
+        assert f'split="{separator}"' in matches[0].message
         assert evaluate(classes * 9, classes * 9, split=separator).results.task == "multilabel"
 
 
