@@ -161,6 +161,23 @@ def grades(case):
     del case.arguments["truth"]
     passes = case.maybe(0.6)
     case.put("grade", lambda: case.noise() > -0.5 if passes else (case.noise() + 3).round(1))
+    if case.maybe(0.4):
+        case.data["question"] = case.random.integers(1 + case.rows // 4, size=case.rows)
+        case.arguments["cluster"] = "question"
+        case.some_metrics("pass@1", "pass@2", "grade")
+    elif len(case.models) == 1 and case.maybe(0.5):
+        checked = case.random.random(case.rows) < 0.4
+        marks = (case.data["a_grade"] + case.noise()).round().clip(0, 1 if passes else 5)
+        case.data["person"], case.arguments["human"] = np.where(checked, marks, np.nan), "person"
+
+
+def entities(case):
+    case.unit = np.arange(case.rows) // case.one_of(1, 6)
+    tags = np.array(["O", "O", "O", "B-PER", "I-PER", "B-LOC"])
+    y = case.random.integers(len(tags), size=case.rows)
+    case.data |= {"y": tags[y], "sentence_id": case.unit}
+    case.arguments["task"] = "entities"
+    case.put("pred", lambda: tags[(y + (case.noise() > 1)) % len(tags)])
 
 
 def ranking(case):
@@ -186,7 +203,7 @@ def forecast(case):
 
 
 TASKS = [binary, binary, binary, multiclass, multiclass, multilabel, regression, regression]
-TASKS += [grades, ranking, forecast]
+TASKS += [grades, grades, entities, ranking, forecast]
 
 
 def in_a_container(case, folder):
@@ -203,7 +220,7 @@ def in_a_file(case, folder):
 
 def in_batches(case, folder):
     arguments = {k: v for k, v in case.arguments.items() if k != "explore"}
-    names = ("truth", "pred", "score", "logits", "grade")
+    names = ("truth", "pred", "score", "logits", "grade", "human")
     columns = {name: arguments.pop(name) for name in names if name in arguments}
     states = [Evaluator(**{"task": "grade"} | arguments) for _ in range(2)]
     for units in np.array_split(np.arange(case.unit[-1] + 1), case.one_of(1, 2, 5)):
