@@ -218,7 +218,7 @@ def _together(
         for table in _slice_differences(run, runs[0], (states[0], state) if same_clusters else None)
     ]
     labels = list(dict.fromkeys(label for run in all_results for label in run.labels))
-    names_by_rank = first.headline, *first.guarded, *first.telling
+    names_by_rank = first.headline, *first.guarded, *first.summary_metrics
     shared = (n for n in names_by_rank if all(n in s.estimates for s in models))
     headline, guarded = next(shared, first.headline), first.guarded
     if not (same_clusters or states[0].options.metrics):

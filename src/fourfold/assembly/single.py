@@ -294,7 +294,7 @@ def assess(state: State, explored: Exploration = NOT_EXPLORED) -> Assessed:
             for name, metric in setting.metrics.items()
             if any(name in model.estimates for model in models)
         },
-        telling=[*task.extras(layout), *task.telling],
+        summary_metrics=[*task.extras(layout), *task.summary_metrics],
         mistakes=list(listed_mistakes(state.worst, setting)),
         worst_series=state.worst.series if state.worst else (),
         measures=[row for model in models for row in model.measures.values()],

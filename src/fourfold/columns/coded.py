@@ -12,7 +12,7 @@ import numpy as np
 from fourfold.kernels.arrays import Array
 
 Label: TypeAlias = str | int | float | bytes | date | time | timedelta | None
-"""One value of a column, as plain Python holds it. `None` marks a gap."""
+"""One value of a column, as plain Python holds it. `None` marks a missing value, or gap."""
 
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _HEAD = 1 << 14  # rows that nearly always show every label
@@ -48,7 +48,7 @@ def plain_label(value: Any) -> Label:
 
 @dataclass(frozen=True, slots=True)
 class Coded:
-    """Row `i` holds `labels[codes[i]]`.
+    """A categorical column: row `i` holds `labels[codes[i]]`.
 
     Labels are distinct, and some may be unused.
     """
@@ -77,10 +77,10 @@ class Coded:
     def renamed(self, names: Iterable[Label]) -> Coded:
         """Give each label a new name. Labels that receive the same name become one."""
         index: dict[Label, int] = {}
-        moves = [index.setdefault(name, len(index)) for name in names]
-        if len(index) == len(moves):
+        new_codes = [index.setdefault(name, len(index)) for name in names]
+        if len(index) == len(new_codes):
             return Coded(self.codes, list(index), self.ordered)
-        return Coded(np.array(moves, np.int32).take(self.codes), list(index), self.ordered)
+        return Coded(np.array(new_codes, np.int32).take(self.codes), list(index), self.ordered)
 
     def used(self) -> list[Label]:
         """The labels that at least one row holds."""
@@ -106,7 +106,7 @@ def sorted_labels(labels: Iterable[Label]) -> list[Label]:
 
 
 def common_order(parts: Sequence[Sequence[Label]]) -> list[Label]:
-    """The labels of ordered parts, each of which may list only some. The longest list leads."""
+    """The labels of ordered parts, each of which may lack some. The longest wins conflicts."""
     order: list[Label] = []
     for labels in sorted(dict.fromkeys(map(tuple, parts)), key=len, reverse=True):
         if not order:
@@ -122,17 +122,17 @@ def common_order(parts: Sequence[Sequence[Label]]) -> list[Label]:
 
 
 def join(parts: Sequence[Coded]) -> Coded:
-    """One column from its consecutive parts."""
+    """Consecutive parts concatenated, and recoded to the union of their labels."""
     if len(parts) == 1:
         return parts[0]
     ordered = all(part.ordered for part in parts)
     order = common_order([part.labels for part in parts]) if ordered else ()
     index = {label: code for code, label in enumerate(order)}
-    moves = [[index.setdefault(label, len(index)) for label in part.labels] for part in parts]
+    new_codes = [[index.setdefault(label, len(index)) for label in part.labels] for part in parts]
     shape = sum(map(len, parts)), *parts[0].shape[1:]
     codes = np.empty(shape, np.uint8 if len(index) <= 256 else np.int32)
     start = 0
-    for part, move in zip(parts, moves, strict=True):
+    for part, move in zip(parts, new_codes, strict=True):
         into = codes[start : start + len(part)]
         if move == list(range(len(move))):
             into[:] = part.codes

@@ -21,7 +21,7 @@ _where: ContextVar[Callable[[int], str]] = ContextVar("where", default="row {:,}
 
 
 def place(row: int) -> str:
-    """A row, as its owner would find it."""
+    """Where a row is, for an error: "row 412", or its file and line."""
     return _where.get()(row)
 
 
@@ -35,8 +35,8 @@ def rows_named(where: Callable[[int], str]) -> Iterator[None]:
         _where.reset(token)
 
 
-def _per_row(marks: Array) -> Array:
-    return marks if marks.ndim == 1 else np.asarray(marks.reshape(len(marks), -1).any(axis=1))
+def _any_per_row(mask: Array) -> Array:
+    return mask if mask.ndim == 1 else np.asarray(mask.reshape(len(mask), -1).any(axis=1))
 
 
 def refuse_rows(column: AnyColumn, bad: AnyArray, name: str, fault: str, remedy: str) -> None:
@@ -49,7 +49,7 @@ def refuse_rows(column: AnyColumn, bad: AnyArray, name: str, fault: str, remedy:
         column.labels[column.codes[first]] if isinstance(column, Coded) else to_host(column)[first]
     )
     raise InputError(
-        f"{name} has {fault} in {_per_row(bad).sum():,} of {len(bad):,} rows "
+        f"{name} has {fault} in {_any_per_row(bad).sum():,} of {len(bad):,} rows "
         f"(first: {quoted(value)} at {place(int(first[0]))}). {remedy}"
     )
 
@@ -68,38 +68,38 @@ def gaps(column: Column) -> Array | None:
     if isinstance(column, Coded):
         if None not in column.labels:
             return None
-        marks = column.codes == column.labels.index(None)
+        mask = column.codes == column.labels.index(None)
     elif column.dtype.kind in "fM":
-        marks = np.isnan(column)
+        mask = np.isnan(column)
     else:
         return None
-    return _per_row(marks) if marks.any() else None
+    return _any_per_row(mask) if mask.any() else None
 
 
 def missing_rows(column: Column) -> Array | None:
-    """As `gaps`, for a matrix that may be sparse or on a device, and faster where there is none."""
+    """A mask of the rows with a missing value, or None. It also takes sparse and device arrays."""
     if isinstance(column, Coded) or (type(column) is np.ndarray and column.dtype.kind == "M"):
         return gaps(column)
     floats = not hasattr(column, "tocsr") and kind(column) == "f" and 0 not in column.shape
     return gaps(to_host(column)) if floats and math.isnan(extent(column)[0]) else None
 
 
-def gap_error(marks: Array, name: str, remedy: str) -> InputError:
+def gap_error(mask: Array, name: str, remedy: str) -> InputError:
     return InputError(
-        f"{name} has no value in {marks.sum():,} of {len(marks):,} rows "
-        f"(first: {place(int(marks.argmax()))}). {remedy}"
+        f"{name} has no value in {mask.sum():,} of {len(mask):,} rows "
+        f"(first: {place(int(mask.argmax()))}). {remedy}"
     )
 
 
 def refuse_gaps(column: AnyColumn, name: str, remedy: str = "Fill or remove those rows.") -> None:
     """Raise if any value is missing."""
-    marks = gaps(column if isinstance(column, Coded) else to_host(column))
-    if marks is not None:
-        raise gap_error(marks, name, remedy)
+    mask = gaps(column if isinstance(column, Coded) else to_host(column))
+    if mask is not None:
+        raise gap_error(mask, name, remedy)
 
 
-def same_rows(columns: Mapping[str, AnyColumn | Sparse], allow_empty: bool = False) -> int:
-    """The number of rows that all the columns have."""
+def common_length(columns: Mapping[str, AnyColumn | Sparse], allow_empty: bool = False) -> int:
+    """The number of rows. Columns of different lengths are refused, and by default empty ones."""
     rows, first = -1, ""
     for name, column in columns.items():
         shape = column.shape
@@ -117,7 +117,7 @@ def same_rows(columns: Mapping[str, AnyColumn | Sparse], allow_empty: bool = Fal
     return int(rows)
 
 
-def _reordered(one: Any, other: Any) -> bool:
+def _is_reordered_index(one: Any, other: Any) -> bool:
     if len(one) != len(other) or one.equals(other):
         return False
     if one.dtype.kind in "iu" and other.dtype.kind in "iu":
@@ -126,7 +126,7 @@ def _reordered(one: Any, other: Any) -> bool:
     return bool(counts[0] == counts[1])
 
 
-def check_order(values: Mapping[str, Any]) -> None:
+def check_index_alignment(values: Mapping[str, Any]) -> None:
     """Refuse pandas objects whose indexes hold the same values in different orders."""
     pandas = sys.modules.get("pandas")
     if pandas is None:
@@ -135,7 +135,7 @@ def check_order(values: Mapping[str, Any]) -> None:
     indexes = [(name, value.index) for name, value in values.items() if isinstance(value, indexed)]
     for position, (name, index) in enumerate(indexes):
         for earlier, other in indexes[:position]:
-            if _reordered(other, index):
+            if _is_reordered_index(other, index):
                 raise InputError(
                     f"{earlier} and {name} have the same index values in a different order, so "
                     f"rows could pair up either way. If one was made from the other's rows as they "

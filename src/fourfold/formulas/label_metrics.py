@@ -34,12 +34,13 @@ class CountMetric(Metric):
     """For a proportion of rows, or a rising function of one."""
     from_share: Callable[[Number], Number] = lambda share: share
     support: Callable[[Counts], Number] | None = None
-    """The rows that it rests on, which pad its intervals; by default its share's denominator.
+    """The n of its Wilson-type interval: the rows that it rests on, by default its denominator.
 
     With neither, the interval allows for one more row of the kind that moves it most.
     """
-    of_precision: bool = False
-    """Whether it weighs one class's errors against another's hits, as precision does."""
+    mixes_true_classes: bool = False
+    """Whether it sets one class's errors against another's hits, as precision does. If a class was
+    downsampled, its lower limit then allows for heavy false alarms that the sample missed."""
     whole_rows: bool = False
     """Whether a row with several labels counts once, and is right only if all of them are."""
 
@@ -133,7 +134,7 @@ def _true_classes(counts: Counts) -> Number:
 
 
 def mean_support(terms: Number, inverse_squares: Number) -> Number:
-    """The rows that a plain mean rests on. The inverse squares are of each term's rows, summed."""
+    """The support of a mean of k rates: k times the power mean, of order -2, of their rows."""
     support: Number = np.sqrt(ratio(1.0 * terms**3, inverse_squares))
     return support
 
@@ -150,8 +151,8 @@ _ACTUAL: _Margin = attrgetter("actual")
 _PREDICTED: _Margin = attrgetter("predicted")
 
 
-def _disagreement(counts: Counted, one: _Margin, other: _Margin) -> Number:
-    """The probability that two labels, drawn from two margins, differ. Shares cannot overflow."""
+def _chance_disagreement(counts: Counted, one: _Margin, other: _Margin) -> Number:
+    """The probability that labels drawn from two margins differ: 1 - p_e in Cohen's kappa."""
     growth = counts.growth
     unlike = counts.add(lambda c: ratio(one(c), c.total) * ratio(c.total - other(c), c.total))
     unlike = unlike / (1 + growth) ** 2 + growth / (1 + growth)
@@ -174,7 +175,7 @@ def _above_chance(counts: Counted) -> Number:
 
 
 def _agreement_support(counts: Counts) -> Number:
-    return 2 * _rows(counts) * _disagreement(counts, _ACTUAL, _PREDICTED)
+    return 2 * _rows(counts) * _chance_disagreement(counts, _ACTUAL, _PREDICTED)
 
 
 @metric(
@@ -211,7 +212,7 @@ def balanced_accuracy(counts: Counted) -> Number:
 @metric(
     title="Precision",
     needs=("labels", "positive"),
-    of_precision=True,
+    mixes_true_classes=True,
     rate=True,
     share=_of(POSITIVE, precision_share),
     baseline=_positive_share,
@@ -294,7 +295,7 @@ def flagged(counts: Counted) -> Number:
 @metric(
     title="Neg. predictive value",
     needs=("labels", "positive"),
-    of_precision=True,
+    mixes_true_classes=True,
     rate=True,
     share=_of(CLASS, precision_share),
     formula="TN / (TN + FN)",
@@ -318,7 +319,7 @@ def _f1_of_overlap(overlap: Number) -> Number:
 @metric(
     title="F1",
     needs=("labels", "positive"),
-    of_precision=True,
+    mixes_true_classes=True,
     rate=True,
     share=_of(POSITIVE, overlap_share),
     from_share=_f1_of_overlap,
@@ -349,7 +350,7 @@ def f_beta(beta: float) -> CountMetric:
         needs=("labels", "positive"),
         rate=True,
         support=lambda counts: _of(POSITIVE, overlap_share)(counts)[1],
-        of_precision=True,
+        mixes_true_classes=True,
         baseline=flagging_all,
         formula=f"(1 + b^2) TP / ((1 + b^2) TP + b^2 FN + FP), with b = {beta:g}",
         use="A miss and a false alarm matter unequally, and you cannot put a price on either.",
@@ -360,7 +361,7 @@ def f_beta(beta: float) -> CountMetric:
 @metric(
     title="IoU",
     needs=("labels", "positive"),
-    of_precision=True,
+    mixes_true_classes=True,
     rate=True,
     share=_of(POSITIVE, overlap_share),
     support=_twice_the_rarer,
@@ -374,20 +375,20 @@ def iou(counts: Counted) -> Number:
     return ratio(*_of(POSITIVE, overlap_share)(counts))
 
 
-def _answered(counts: Counted, role: int) -> tuple[Number, Number]:
+def _likelihoods(counts: Counted, role: int) -> tuple[Number, Number]:
     """The shares of the positive and of the negative rows that were given one class."""
     tp, fp, fn, tn = fourfold_table(counts)
-    ours, theirs = (tp, fp) if role == POSITIVE else (fn, tn)
-    return ratio(ours, tp + fn), ratio(theirs, fp + tn)
+    if_positive, if_negative = (tp, fp) if role == POSITIVE else (fn, tn)
+    return ratio(if_positive, tp + fn), ratio(if_negative, fp + tn)
 
 
 def _likelihood_support(role: int) -> Callable[[Counts], Number]:
     """The rows of the class that gets the answer less often, by how often either does."""
 
     def support(counts: Counts) -> Number:
-        ours, theirs = _answered(counts, role)
+        if_positive, if_negative = _likelihoods(counts, role)
         tp, fp, fn, tn = fourfold_table(counts)
-        return where(ours < theirs, tp + fn, fp + tn) * (ours + theirs)
+        return where(if_positive < if_negative, tp + fn, fp + tn) * (if_positive + if_negative)
 
     return support
 
@@ -404,7 +405,7 @@ def _likelihood_support(role: int) -> Callable[[Counts], Number]:
 )
 def lr_positive(counts: Counted) -> Number:
     """How many times a flag multiplies the odds that a row is positive."""
-    return ratio(*_answered(counts, POSITIVE))
+    return ratio(*_likelihoods(counts, POSITIVE))
 
 
 @metric(
@@ -420,13 +421,13 @@ def lr_positive(counts: Counted) -> Number:
 )
 def lr_negative(counts: Counted) -> Number:
     """How many times a negative answer multiplies the odds that a row is positive."""
-    return ratio(*_answered(counts, CLASS))
+    return ratio(*_likelihoods(counts, CLASS))
 
 
 @metric(
     title="Macro precision",
     needs=("labels",),
-    of_precision=True,
+    mixes_true_classes=True,
     rate=True,
     support=_class_support,
     formula="mean over classes of precision; a class never predicted counts as 0",
@@ -455,7 +456,7 @@ def recall_macro(counts: Counted) -> Number:
 @metric(
     title="Macro F1",
     needs=("labels",),
-    of_precision=True,
+    mixes_true_classes=True,
     rate=True,
     support=_class_support,
     formula="mean over classes of F1",
@@ -503,7 +504,7 @@ def f1_micro(counts: Counted) -> Number:
 @metric(
     title="Mean IoU",
     needs=("labels",),
-    of_precision=True,
+    mixes_true_classes=True,
     rate=True,
     support=_class_support,
     formula="mean over classes of TP / (TP + FP + FN)",
@@ -518,7 +519,7 @@ def iou_macro(counts: Counted) -> Number:
 @metric(
     title="MCC",
     needs=("labels", "one label"),
-    of_precision=True,
+    mixes_true_classes=True,
     bounds=(-1.0, 1.0),
     support=_agreement_support,
     baseline=lambda counts: 0.0,
@@ -528,14 +529,16 @@ def iou_macro(counts: Counted) -> Number:
 )
 def mcc(counts: Counted) -> Number:
     """The correlation between predictions and truth: 1 is perfect and 0 is chance."""
-    spread = _disagreement(counts, _ACTUAL, _ACTUAL) * _disagreement(counts, _PREDICTED, _PREDICTED)
+    spread = _chance_disagreement(counts, _ACTUAL, _ACTUAL) * _chance_disagreement(
+        counts, _PREDICTED, _PREDICTED
+    )
     return ratio(_above_chance(counts), np.sqrt(spread * (spread > 0)))
 
 
 @metric(
     title="Cohen's kappa",
     needs=("labels", "one label"),
-    of_precision=True,
+    mixes_true_classes=True,
     bounds=(-1.0, 1.0),
     support=_agreement_support,
     baseline=lambda counts: 0.0,
@@ -545,7 +548,7 @@ def mcc(counts: Counted) -> Number:
 )
 def kappa(counts: Counted) -> Number:
     """How far the model gets from chance agreement towards perfect agreement."""
-    return ratio(_above_chance(counts), _disagreement(counts, _ACTUAL, _PREDICTED))
+    return ratio(_above_chance(counts), _chance_disagreement(counts, _ACTUAL, _PREDICTED))
 
 
 def _squared_distance(pairs: Pairs) -> Array:
@@ -555,7 +558,7 @@ def _squared_distance(pairs: Pairs) -> Array:
 
 
 def _moments(counts: Counted, margin: _Margin) -> list[Number]:
-    """The share of a margin that has no place, then the three first moments of the rest."""
+    """The share of a margin that has no rank, then the raw moments 0, 1 and 2 of the ranks."""
 
     def moment(power: int | None, c: Counts) -> Array:
         assert c.place is not None
@@ -570,7 +573,7 @@ def _moments(counts: Counted, margin: _Margin) -> list[Number]:
 @metric(
     title="Quadratic kappa",
     needs=("labels", "one label", "order"),
-    of_precision=True,
+    mixes_true_classes=True,
     bounds=(-1.0, 1.0),
     support=_agreement_support,
     baseline=lambda counts: 0.0,

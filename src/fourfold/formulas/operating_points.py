@@ -170,7 +170,7 @@ def _at_level(
         rate=True,
         baseline=guessing,
         influence=influence,
-        of_precision=fixed != "specificity",
+        mixes_true_classes=fixed != "specificity",
         formula=f"maximum of {sought} over thresholds with {fixed} >= {level:g}; 0 if none has it",
         use=f"The {fixed} is laid down, and models compete on {sought}.",
         misleads="The threshold is chosen on these very rows, and may miss the level on new ones.",

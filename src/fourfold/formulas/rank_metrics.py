@@ -55,7 +55,7 @@ class RankMetric(Metric):
     """For a smooth function of the scores: the influence of rows, by their score and class."""
     support: Callable[[Number, Number], Number] = lambda positives, negatives: positives
     """The rows that it rests on, which pad its intervals."""
-    of_precision: bool = False
+    mixes_true_classes: bool = False
     """Whether it weighs false alarms against hits, so that one heavy negative row can lower it."""
     optimism: Callable[[float, float], float] | None = None
     """For a best value over thresholds: how far luck can raise it, given each class's rows."""
@@ -181,7 +181,7 @@ def _precision_bound(worst: Ranking, best: Ranking, value: float) -> float:
     sliced=True,
     needs=("ranking", "positive"),
     influence=lambda ranking, value: partial(_precision_influence, ranking, value),
-    of_precision=True,
+    mixes_true_classes=True,
     error_bound=_precision_bound,
     baseline=lambda ranking: ratio(ranking.pos.totals, ranking.totals),
     formula="mean over positive rows of the precision with that row's score as threshold",

@@ -205,8 +205,8 @@ def _is_designed(truths: Array) -> bool:
     """Whether other cases could well have these truths in this order: few, sorted or periodic."""
     distinct, blocks = len(np.unique(truths)), 1 + np.count_nonzero(np.diff(truths))
     periodic = truths.tobytes().find(truths[: len(truths) // 2].tobytes(), 1) > 0
-    telling = distinct if 2 * distinct > len(truths) else blocks - distinct
-    return periodic or bool(telling < _TELLING)
+    summary_metrics = distinct if 2 * distinct > len(truths) else blocks - distinct
+    return periodic or bool(summary_metrics < _TELLING)
 
 
 class _Matcher:

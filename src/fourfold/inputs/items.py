@@ -39,7 +39,7 @@ class Context:
         return self.roles.given[role].name
 
 
-def _refuse_next_tokens(rows: Loaded, item: Array, context: Context) -> None:
+def _refuse_unshifted(rows: Loaded, item: Array, context: Context) -> None:
     """Refuse answers that match the next position's label far more than their own, or chance."""
     truth = rows.columns.get(TRUTH)
     if not isinstance(truth, np.ndarray) or truth.ndim > 1:
@@ -48,15 +48,13 @@ def _refuse_next_tokens(rows: Loaded, item: Array, context: Context) -> None:
     at = np.flatnonzero(known[1:] & (item[1:] == item[:-1]))
     at = at[np.linspace(0, len(at) - 1, min(len(at), _TOKENS_TRIED), dtype=int)]
     for role, output in rows.columns.items():
-        if (
-            not isinstance(output, np.ndarray)
-            or role.part not in ("pred", "score")[output.ndim - 1 :]
-        ):
+        answering = {1: ("pred", "score"), 2: ("score",)}.get(len(output.shape), ())
+        if not isinstance(output, np.ndarray) or role.part not in answering:
             continue
         answers = output[at] if output.ndim == 1 else np.array([output[row].argmax() for row in at])
         following, same = (np.sum(answers == truth[at + step]) for step in (1, 0))
         expected = np.sum(answers[:, None] == truth[at + 1]) / max(len(at), 1)
-        if following > 2 * max(same, expected) + 10:
+        if following > 2 * max(same, expected) + 10:  # the 10 keeps a few tokens from deciding
             raise InputError(
                 f"{context.name(role)} predicts the next position's label, as a causal language "
                 f"model does. Shift them: pass {context.name(TRUTH)}[:, 1:] and "
@@ -64,13 +62,13 @@ def _refuse_next_tokens(rows: Loaded, item: Array, context: Context) -> None:
             )
 
 
-def of_items(
+def broadcast_item_columns(
     rows: Loaded, per_item: Mapping[Role, Column], item: Array, context: Context
 ) -> Loaded:
-    """With each item's own values on all of its rows, which by default are a cluster."""
+    """The rows with each item's values repeated, and by default clustered by item."""
     shaping, roles = rows.shaping, context.roles
     if not (shaping.masks or context.earlier) and TASKS[context.options.task].is_single_label:
-        _refuse_next_tokens(rows, item, context)
+        _refuse_unshifted(rows, item, context)
     columns = {**rows.columns, **moved(per_item, lambda column: column[item])}
     given = dict(shaping.given)
     are_units = context.options.task == "entities"
@@ -87,7 +85,7 @@ def of_items(
     return rows._replace(columns=columns, shaping=shaping, items=items, item=item)
 
 
-def counted(arrays: Mapping[Role, AnyColumn], context: Context) -> Loaded | None:
+def count_label_pairs(arrays: Mapping[Role, AnyColumn], context: Context) -> Loaded | None:
     """Masks, or many labels on a GPU, as a row for each pair of labels in each item.
 
     Every later step then sees thousands of rows, not millions. None if that cannot be done.
@@ -100,7 +98,7 @@ def counted(arrays: Mapping[Role, AnyColumn], context: Context) -> Loaded | None
     others = {role: column for role, column in arrays.items() if role not in (TRUTH, pred)}
     if not (
         (on_device(truth) and not others if flat else truth.ndim > 2)
-        and math.prod(shape[not flat :]) >= _MANY_PIXELS
+        and math.prod(shape if flat else shape[1:]) >= _MANY_PIXELS
         and tuple(answers.shape) == shape
         and truth.device == answers.device
         and {kind(truth), kind(answers)} <= set("biu")
@@ -112,21 +110,25 @@ def counted(arrays: Mapping[Role, AnyColumn], context: Context) -> Loaded | None
         and (tables := pairs_per_item(truth, answers))
     ):
         return None
-    true, answered, rows = np.concatenate(tables, axis=1)
+    true, answered, pair_counts = np.concatenate(tables, axis=1)
     if PADDING not in options.ignore and PADDING in true:
         return None  # its refusal names and counts pixels
-    if not flat and is_zero_or_one(true) and rows.sum() in true @ rows * np.take(shape, [1, -1]):
-        return None  # as many ones as a one-hot truth would have
+    if (
+        not flat
+        and is_zero_or_one(true)
+        and pair_counts.sum() / (true @ pair_counts or -1) in (shape[1], shape[-1])
+    ):
+        return None  # a single 1 for each position: it may be one-hot along either axis
     columns: dict[Role, Column] = {
         TRUTH: true.astype(bool) if kind(truth) == "b" else true,
         pred: answered.astype(bool) if kind(answers) == "b" else answered,
-        COUNT: rows,
+        COUNT: pair_counts,
     }
-    batch = Loaded(columns, len(rows), shaping=Shaping({COUNT: Given("")}, masks=not flat))
+    batch = Loaded(columns, len(pair_counts), shaping=Shaping({COUNT: Given("")}, masks=not flat))
     if flat:
         return batch
     item = np.repeat(np.arange(shape[0]), [table.shape[1] for table in tables])
     per_item = {r: c if isinstance(c, Coded) else to_host(c) for r, c in others.items()}
-    return of_items(
+    return broadcast_item_columns(
         batch._replace(where=lambda row: f"item {item[row]:,}"), per_item, item, context
     )

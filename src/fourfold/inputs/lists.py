@@ -17,7 +17,7 @@ from fourfold.columns.row_checks import refuse_gaps
 from fourfold.columns.tags import as_lists, holds_lists, lists_in, tag_matrix, tags_in
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.batches import Loaded
-from fourfold.inputs.items import Context, of_items
+from fourfold.inputs.items import Context, broadcast_item_columns
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import TRUTH, Offered, Role
 
@@ -48,7 +48,7 @@ def _tokens(batch: Loaded, lists: Mapping[Role, Coded], sizes: Array, context: C
             rows[role] = _unpadded(column, sizes, batch, context.name(role))
     per_item = {role: column for role, column in batch.columns.items() if role not in rows}
     flat = Loaded(rows, len(item), lambda row: batch.where(int(item[row])))
-    return of_items(flat, per_item, item, context)
+    return broadcast_item_columns(flat, per_item, item, context)
 
 
 def _numbered_tags(batch: Loaded, context: Context) -> Loaded:

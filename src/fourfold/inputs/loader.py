@@ -20,14 +20,14 @@ from fourfold.columns.containers import AnyColumn, Column, read, stack
 from fourfold.columns.id_keys import id_keys
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.periods import to_hours
-from fourfold.columns.row_checks import check_order, same_rows
+from fourfold.columns.row_checks import check_index_alignment, common_length
 from fourfold.columns.tags import holds_lists, read_labels, read_scores, split_tags
 from fourfold.columns.times import read_times
 from fourfold.errors import InputError, option
 from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.history import series_runs
 from fourfold.inputs.ids import FILE
-from fourfold.inputs.items import Context, counted
+from fourfold.inputs.items import Context, count_label_pairs
 from fourfold.inputs.sentences import in_sentences
 from fourfold.inputs.shapes import flattened
 from fourfold.kernels.arrays import Array, on_device, to_host
@@ -175,7 +175,7 @@ class _Pass(NamedTuple):
         item = self.first_item or 0
         for batch, columns, rows in self._dealt(batches):
             context = Context(self.roles, self.options, self.earlier, item)
-            if (loaded := counted(columns, context)) is None:
+            if (loaded := count_label_pairs(columns, context)) is None:
                 self._check_sorting(columns)
                 cleaned = {role: self._cleaned(role, columns) for role in columns}
                 if batch.files and any(role.part == "id" for role in columns):
@@ -290,7 +290,7 @@ class _Pass(NamedTuple):
                     r: batch.columns[g.columns[0]] if g.columns else g.value
                     for r, g in givens.items()
                 }
-                check_order(by_name(givens, values))
+                check_index_alignment(by_name(givens, values))
             columns: dict[Role, AnyColumn] = {}
             for role, given in givens.items():
                 truth = columns.get(TRUTH, arrays.get(TRUTH))
@@ -300,7 +300,7 @@ class _Pass(NamedTuple):
                     columns[role] = _stacked(parts, given.name) if parts[1:] else parts[0]
             whole, rows = (
                 not columns,
-                same_rows(by_name(givens, columns or arrays), allow_empty=True),
+                common_length(by_name(givens, columns or arrays), allow_empty=True),
             )
             for role, array in arrays.items():
                 if array.shape[0] < start + rows:

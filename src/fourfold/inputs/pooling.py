@@ -172,9 +172,9 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
                 _refuse(witness, mark.owner, roles, proven)
             sample = sample.within_each(mark)  # which accounts for those repeats
     # A patient's rows differ in many ways, and bare numbers restart, so any column will not do.
-    telling = kind_of(witness) != "subject" and (proven or not sample.are_integers)
+    summary_metrics = kind_of(witness) != "subject" and (proven or not sample.are_integers)
     others = (n for n in few if n not in draws and (proven or isinstance(head[n], Coded)))
-    suspects = [Role("split", name) for name in others if telling]
+    suspects = [Role("split", name) for name in others if summary_metrics]
     if runs := _unnamed_runs(sample, witness, suspects):
         _refuse(witness, runs.owner, roles, proven)
     if (proven or roles.finds_clusters) and _stacked(sample, witness):

@@ -22,12 +22,12 @@ from fourfold.columns.containers import Column, Values, flat, read
 from fourfold.columns.id_keys import id_keys
 from fourfold.columns.numbers import as_numbers
 from fourfold.columns.row_checks import (
-    check_order,
+    check_index_alignment,
+    common_length,
     gap_error,
     missing_rows,
     refuse_rows,
     rows_named,
-    same_rows,
 )
 from fourfold.errors import InputError, option, quoted
 from fourfold.formulas.query_metrics import Ranked
@@ -197,8 +197,8 @@ class _ReadTable:
         self.sides = {n: c for n, c in {**batch.columns, **arrays}.items() if n in sides.names}
         columns = [batch.columns[g.columns[0]] if g.columns else g.value for g in table.givens]
         named: dict[str, Any] = {g.name: c for g, c in zip(table.givens, columns, strict=True)}
-        check_order(named := named | self.sides)
-        same_rows({name: np.broadcast_to(0, len(c)) for name, c in named.items()}, True)
+        check_index_alignment(named := named | self.sides)
+        common_length({name: np.broadcast_to(0, len(c)) for name, c in named.items()}, True)
         with rows_named(batch.where):
             lists = (self._by_query if table.nested else self._by_item)(columns, options)
         for some in lists if table.nested else lists[:1]:

@@ -16,7 +16,7 @@ from fourfold.columns.indicators import is_sparse, is_zero_or_one
 from fourfold.columns.numbers import count_fractions
 from fourfold.errors import InputError, option
 from fourfold.inputs.batches import Loaded, Shaping
-from fourfold.inputs.items import Context, of_items
+from fourfold.inputs.items import Context, broadcast_item_columns
 from fourfold.inputs.lists import with_lists_read
 from fourfold.kernels.arrays import Array, namespace
 from fourfold.kernels.counting import all_whole
@@ -266,4 +266,4 @@ def flattened(batch: Loaded, context: Context) -> Loaded:
 
     shaping = batch.shaping._replace(given=given, masks=len(cases) > 2, class_axis=axis)
     item = np.repeat(np.arange(cases[0], dtype=np.int32), size)
-    return of_items(Loaded(rows, len(item), where, shaping), per_item, item, context)
+    return broadcast_item_columns(Loaded(rows, len(item), where, shaping), per_item, item, context)

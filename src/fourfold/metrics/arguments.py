@@ -22,7 +22,7 @@ from fourfold.columns.headings import match_frames
 from fourfold.columns.indicators import Matrix, is_matrix, is_sparse, read_sparse, same_matrices
 from fourfold.columns.label_codes import as_labels
 from fourfold.columns.numbers import as_numbers, as_weights
-from fourfold.columns.row_checks import check_order, same_rows
+from fourfold.columns.row_checks import check_index_alignment, common_length
 from fourfold.errors import InputError
 from fourfold.kernels.arrays import AnyArray, Array, Sparse, kind, to_host
 
@@ -68,9 +68,9 @@ def _read_together(
         values = {**values, "sample_weight": sample_weight}
     reader = read_anywhere if keep_device else read
     columns: dict[str, AnyColumn] = {name: reader(value, name) for name, value in values.items()}
-    same_rows({**stored, **columns} if stored else columns)
+    common_length({**stored, **columns} if stored else columns)
     if not all(type(value) is np.ndarray for value in values.values()):
-        check_order(values)
+        check_index_alignment(values)
         match_frames(values, columns)
         columns = same_device(columns) if keep_device else columns
     if sample_weight is None:

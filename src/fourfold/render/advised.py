@@ -65,7 +65,7 @@ def as_advised(results: Results) -> Lookup:
     rates = {name: METRICS[name].description for name in _RATES}
     view = replace(
         results,
-        telling=_RATES[:3],
+        summary_metrics=_RATES[:3],
         about={name: about[name] for name in [COST.name] * priced} | about | rates,
         slice_metrics=("average_precision", "log_loss"),
         footer="",

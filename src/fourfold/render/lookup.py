@@ -131,14 +131,14 @@ class Lookup:
 
     @lazy
     def key_metrics(self) -> list[str]:
-        """The decisive metrics, and then the telling ones that have a value."""
+        """The decisive metrics, and then the summary ones that have a value."""
         valued = {
             metric
             for model in self.models
             for metric, measure in self.measures(model).items()
             if measure.value is not None or metric == self.results.headline
         }
-        wanted = dict.fromkeys([*self.decisive, *self.results.asked, *self.results.telling])
+        wanted = dict.fromkeys([*self.decisive, *self.results.asked, *self.results.summary_metrics])
         return [metric for metric in wanted if metric in valued]
 
     def baselines(self, metric: str, models: Sequence[str]) -> list[float]:

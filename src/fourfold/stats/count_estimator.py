@@ -287,7 +287,7 @@ class LabelEstimator(Estimator[CountMetric]):
             down, up = (self.level.one_more(variance, s) for s in self._one_row(metric, value))
             low, high = (clip(end, *metric.bounds) for end in (value - down, value + up))
             return Estimate(value, low, high, variance)
-        if self.weighted and metric.of_precision:
+        if self.weighted and metric.mixes_true_classes:
             estimate = self.level.lowered(estimate, self._heavy_support(metric), metric.bounds)
         return _through(metric, estimate)._replace(value=value)
 
@@ -300,7 +300,7 @@ class LabelEstimator(Estimator[CountMetric]):
         estimates = {}
         for metric, share in per_class(chosen):
             estimate = self.proportions(share)
-            if self.weighted and metric.of_precision:
+            if self.weighted and metric.mixes_true_classes:
                 support = share(self.counts)[1] / self._heavy_weight
                 estimate = self.level.lowered(estimate, support, metric.bounds)
             estimates[metric.name] = _through(metric, estimate)
@@ -332,7 +332,7 @@ class LabelEstimator(Estimator[CountMetric]):
 
     def _padded(self, metric: CountMetric, first: Self, variance: Number) -> PairedNoise:
         """The noise in a difference. With weights it allows for one more heavy false alarm."""
-        if self.weighted and metric.of_precision:
+        if self.weighted and metric.mixes_true_classes:
             steps = (metric(m.counts) / (1 + m._heavy_support(metric)) for m in (self, first))
             variance = variance + np.nan_to_num(np.fmax(*map(np.square, steps)))
         support = self._paired_support(metric, first)

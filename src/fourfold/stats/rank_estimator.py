@@ -210,7 +210,7 @@ class RankEstimator(Estimator[RankMetric]):
         level = self._rows.setting.level
         estimate = level.bounded(mean.value, variance, support, metric.bounds)
         estimate = estimate._replace(low=maximum(estimate.low - mean.optimism, metric.bounds[0]))
-        if metric.of_precision and self._weighted:
+        if metric.mixes_true_classes and self._weighted:
             estimate = level.lowered(estimate, self._heavy_support, metric.bounds)
         return _Measured(
             estimate.widened(mean.bound, metric.bounds), mean.baseline, columns, influence
@@ -257,7 +257,7 @@ class RankEstimator(Estimator[RankMetric]):
             variance = self._variance(ours.influence - theirs.influence, ours.estimate.support)
         else:
             variance = self.paired_by_cluster(metric, first)
-        if metric.of_precision and self._weighted:  # allow for one more heavy false alarm
+        if metric.mixes_true_classes and self._weighted:  # allow for one more heavy false alarm
             step = maximum(ours.estimate.value, theirs.estimate.value) / (1 + self._heavy_support)
             variance = variance + np.nan_to_num(step**2)
         # A floor, not a pad, so that DeLong's own test stands wherever rows are not too few.

@@ -467,7 +467,7 @@ class Results:
     baseline_has_merit: bool = False
     """Whether it keeps part of the model's work, so that a small lead condemns nothing."""
     slice_measures: Sequence[Measure] = ()
-    telling: Sequence[str] = ()
+    summary_metrics: Sequence[str] = ()
     """The few metrics besides the headline one that say most, overall and on slices."""
     setup: Sequence[str] = ()
     """Short sentences on what was read and assumed: task, columns, positive class, threshold."""

@@ -16,7 +16,7 @@ from fourfold.kernels.segments import Number
 from fourfold.kernels.sorting import gather
 
 STRAY, CLASS, POSITIVE = 0, 1, 2
-"""A label's role: left out of averages, a class, or the positive class of two."""
+"""A label's role: left out of averages, a class (of two, the negative one), or the positive."""
 
 _SMALL_TABLE = 64  # classes; past this a table no longer fits the fastest cache
 
@@ -45,7 +45,7 @@ class Counted(Protocol):
 
     @property
     def growth(self) -> Number:
-        """The share by which the rows exceed the `total` that terms see, which never varies."""
+        """The relative change in the total weight when the jackknife perturbs it; else 0."""
 
     def add(self, term: Callable[[Counts], Array]) -> Number:
         """The sum of a per-label term."""

@@ -32,6 +32,7 @@ _REASONS: dict[Reason, str] = {
 
 
 def _positive(classes: Sequence[Label], state: State) -> tuple[Label, Reason]:
+    """The positive class and why: it was asked for, its name shows it, or it is the rarer."""
     asked, lone = state.options.positive, state.columns.lone_scores
     positive = naming.evident_positive(classes, asked, lone)
     both = f"{quoted(classes[0])} and {quoted(classes[1])}"
@@ -60,7 +61,7 @@ def _positive(classes: Sequence[Label], state: State) -> tuple[Label, Reason]:
 
 class Binary(SingleLabel):
     name = "binary"
-    surely_binary = True
+    always_two_classes = True
     options = ("positive", "labels", "threshold", "min_precision", "min_recall", "score", "cost")
     offers = ("labels", "one label", "positive", "ranking", "probabilities")
     metrics = (
@@ -69,13 +70,14 @@ class Binary(SingleLabel):
     )
     guards = ("roc_auc", "balanced_accuracy", "log_loss")
     slice_metrics = ("flagged", "recall", "false_alarm_rate")
-    telling = ("recall", "precision", "accuracy", "specificity", "f1")
+    summary_metrics = ("recall", "precision", "accuracy", "specificity", "f1")
 
     def with_classes(self, state: State, classes: Classes) -> Setting:
         positive, reason = _positive(classes.reported, state)
-        pair = [classes.reported[classes.reported[0] == positive], positive]
+        pair = [next(label for label in classes.reported if label != positive), positive]
         models = state.columns.models
         columns = classes.columns if any(model.matrix for model in models) else pair
+        # Decisions by score are tallied as codes, whose bit i says that column i was flagged.
         answers = [pair[bits >> columns.index(positive) & 1] for bits in range(4)]
 
         def output(model: ModelColumns) -> Output:
@@ -101,7 +103,7 @@ class Binary(SingleLabel):
         for evaluation in evaluations:
             points += (chosen := list(thresholds(evaluation)))
             curves.append(pictures.curve(evaluation, [point.threshold for point in chosen]))
-        calibrated = [
+        with_probabilities = [
             evaluation for evaluation in evaluations if "probabilities" in evaluation.output.offers
         ]
         return replace(
@@ -110,7 +112,7 @@ class Binary(SingleLabel):
             curves=curves,
             bands=[band for evaluation in evaluations for band in bands(evaluation)],
             histograms=[pictures.histogram(evaluation) for evaluation in evaluations],
-            reliability=[pictures.reliability(evaluation) for evaluation in calibrated],
+            reliability=[pictures.reliability(evaluation) for evaluation in with_probabilities],
         )
 
     def slice_findings(

@@ -285,7 +285,7 @@ class SingleLabel(Classification):
 
     is_single_label = True
     may_be_binary: ClassVar[bool] = True
-    surely_binary: ClassVar[bool] = False
+    always_two_classes: ClassVar[bool] = False
     data_findings: DataFindings[ClassifierEvaluation] = (
         findings.imbalanced,
         findings.few_in_class,
@@ -315,7 +315,7 @@ class SingleLabel(Classification):
 
     def check_classes(self, classes: Collection[Label], layout: Layout) -> None:
         lone = layout.lone_scores
-        if len(classes) > 2 and (lone or self.surely_binary):
+        if len(classes) > 2 and (lone or self.always_two_classes):
             cause = f"One column of scores ({lone[0]})" if lone else option("task", self.name)
             remedy = f"pass {option('task', 'multiclass')}"
             if lone:
@@ -340,10 +340,10 @@ class SingleLabel(Classification):
         return seen
 
     def row_kinds(self, evaluation: ClassifierEvaluation) -> Iterator[RowKinds]:
-        telling = (
+        summary_metrics = (
             evaluation.setting.positive is not None or "probabilities" in evaluation.output.offers
         )
-        if scored := evaluation.ranked and telling:
+        if scored := evaluation.ranked and summary_metrics:
             yield ScoreKinds(evaluation, self.kept)
         if evaluation.labelled and (decides_apart(evaluation) or not scored):
             yield DecisionKinds(evaluation)
@@ -424,7 +424,7 @@ class SingleLabel(Classification):
         if asked is not None and naming.spelling(asked) != naming.spelling(only):
             return [only, str(asked) if isinstance(only, str) else _numbered(asked)]
         # A label that is only predicted is a class only where the caller says that there are two.
-        two = self.surely_binary or asked is not None
+        two = self.always_two_classes or asked is not None
         return sorted_labels([only, *answers]) if two and len(answers) == 1 else [only]
 
     def classes(self, state: State) -> Classes:
@@ -451,7 +451,7 @@ class SingleLabel(Classification):
                 "column."
             )
         settled = Classes(seen, classes, columns)
-        if not settled.two and (self.surely_binary or layout.lone_scores):
+        if not settled.two and (self.always_two_classes or layout.lone_scores):
             raise InputError(
                 f"{'A lone score' if layout.lone_scores else 'A binary report'} needs two classes, "
                 f"but {layout.truth} holds {listed(seen)}. Pass {option('labels')} with both."

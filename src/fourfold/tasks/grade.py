@@ -172,7 +172,7 @@ class Grade(Task[GradeEvaluation]):
     name = "grade"
     evaluation = GradeEvaluation
     offers = ("grades",)
-    metrics = guards = telling = ("grade",)
+    metrics = guards = summary_metrics = ("grade",)
     baseline = "an even match"
     error_name = "failures"
     has_truth = False

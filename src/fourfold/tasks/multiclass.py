@@ -56,7 +56,7 @@ class Multiclass(SingleLabel):
         "ece",
     )
     guards: ClassVar[Sequence[str]] = ("roc_auc", "balanced_accuracy", "log_loss")
-    telling: ClassVar[Sequence[str]] = ("accuracy", "f1_macro")
+    summary_metrics: ClassVar[Sequence[str]] = ("accuracy", "f1_macro")
     data_findings: DataFindings[ClassifierEvaluation] = (*SingleLabel.data_findings, looks_ordinal)
 
     def with_classes(self, state: State, classes: Classes) -> Setting:

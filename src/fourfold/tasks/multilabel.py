@@ -133,7 +133,7 @@ class Multilabel(Classification):
     )
     guards = ("roc_auc", "f1_macro", "log_loss")
     error_name = "tags"
-    telling = ("accuracy", "f1_macro")
+    summary_metrics = ("accuracy", "f1_macro")
     data_findings = (findings.few_in_class, findings.few_clusters)
     findings = (
         findings.no_better_order,

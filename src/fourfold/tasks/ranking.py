@@ -130,7 +130,7 @@ class Ranking(Task[ModelEvaluation]):
     offers = ("queries",)
     metrics = ("ndcg@10", "mrr", "map", "precision@10", "recall@10", "recall@100", "hit@10")
     guards = ("ndcg@10", "mrr", "recall@100")
-    telling = guards[1:]
+    summary_metrics = guards[1:]
     options = ("score",)
     unit = "query"
     baseline = "the same items in random order"

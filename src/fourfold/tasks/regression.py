@@ -200,7 +200,7 @@ class Regression(Task[ModelEvaluation]):
     guards = ("rmse", "mae", "bias")
     baseline = "a constant guess"
     error_name = "misses"
-    telling: ClassVar[Sequence[str]] = ("mae", "bias", "wape")
+    summary_metrics: ClassVar[Sequence[str]] = ("mae", "bias", "wape")
     data_findings: DataFindings[ModelEvaluation] = (zero_targets, few_rows, few_clusters)
     findings: Sequence[Callable[[ModelEvaluation], Iterable[Finding]]] = (
         no_better_than_a_constant,

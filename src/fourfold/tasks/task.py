@@ -67,11 +67,11 @@ class Task(ABC, Generic[S]):
     """What they call rows that must come in one batch, if not `unit`."""
     baseline: ClassVar[str] = "guessing"
     """What they call doing without a model. Metrics that have no baseline make no such claim."""
-    telling: ClassVar[Sequence[str]] = ()
+    summary_metrics: ClassVar[Sequence[str]] = ()
     """The few metrics besides the headline that say most."""
     error_name: ClassVar[ErrorName] = "errors"
     slice_metrics: ClassVar[Sequence[str]] = ()
-    """What slices show in place of the telling metrics. They join a report that has slices."""
+    """What slices show in place of the summary metrics. They join a report that has slices."""
     has_truth: ClassVar[bool] = True
     is_single_label: ClassVar[bool] = False
     """Whether a prediction is one label, so that a blank one can count as a wrong one."""

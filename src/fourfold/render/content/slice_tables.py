@@ -26,7 +26,7 @@ def _metrics(lookup: Lookup, model: str, limits: Limits) -> list[str]:
     results = lookup.results
     wanted = [
         results.headline,
-        *(results.slice_metrics or results.telling),
+        *(results.slice_metrics or results.summary_metrics),
         *(lookup.overall if limits.whole else ()),
     ]
     sliced = lookup.sliced_metrics(model)
