@@ -278,7 +278,7 @@ def simulate(trials, pattern, job):
         intervals, random = defaultdict(list), np.random.default_rng(1)
         for _ in range(trials):
             for key, row in estimates(designs[design](random)).items():
-                if row.low is not None:
+                if row.low is not None and key in truth:  # pass@1 needs ids, which that lacks
                     intervals[key].append((row.value, row.low, row.high))
         for key, rows in intervals.items():
             value, low, high = np.transpose(rows)

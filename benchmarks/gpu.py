@@ -39,6 +39,11 @@ METRICS: dict[str, tuple[str, dict[str, Any], Call | None]] = {
     "roc_auc_score": ("scores", {}, tc.binary_auroc),
     "average_precision_score": ("scores", {}, tc.binary_average_precision),
     "log_loss": ("scores", {}, lambda p, y: torch.nn.functional.binary_cross_entropy(p, y.float())),
+    "log_loss of 10 classes": (
+        "classes",
+        {},
+        lambda p, y: torch.nn.functional.nll_loss(p.log(), y),
+    ),
     "brier_score_loss": ("scores", {}, tm.mean_squared_error),
     "mean_absolute_error": ("quantities", {}, tm.mean_absolute_error),
     "mean_squared_error": ("quantities", {}, tm.mean_squared_error),
@@ -69,6 +74,10 @@ def _inputs(kind: str, rows: int, device: str) -> tuple[torch.Tensor, torch.Tens
     if kind == "labels":
         truth, other = torch.randint(CLASSES, (2, rows), device=device)
         return truth, torch.where(noise < 0.5, truth, other)
+    if kind == "classes":
+        truth = torch.randint(CLASSES, (rows,), device=device)
+        logits = torch.nn.functional.one_hot(truth) + torch.randn(rows, CLASSES, device=device)
+        return truth, logits.softmax(1)
     if kind == "scores":
         truth = torch.randint(2, (rows,), device=device)
         return truth, torch.sigmoid(truth - 0.5 + noise)
@@ -80,7 +89,7 @@ def differences(rows: int, device: str) -> Iterator[str]:
     """The calls whose answer on the device is not the host's."""
     floats = torch.float64, torch.float32, torch.float16, torch.bfloat16
     for name, (kind, options, _) in METRICS.items():
-        metric = partial(getattr(ff, name), **options)
+        metric = partial(getattr(ff, name.split()[0]), **options)
         truth, answer = _inputs(kind, rows, device)
         dtypes = (torch.int64, torch.uint8) if kind == "labels" else floats
         for dtype, weighted in product(dtypes, (False, True)):
@@ -110,7 +119,7 @@ def stream_differences(rows: int, device: str) -> Iterator[str]:
 
 
 def _ours(name: str, truth: torch.Tensor, answer: torch.Tensor) -> Any:
-    return getattr(ff, name)(_away(truth), _away(answer), **METRICS[name][1])
+    return getattr(ff, name.split()[0])(_away(truth), _away(answer), **METRICS[name][1])
 
 
 def _theirs(peer: Call, truth: torch.Tensor, answer: torch.Tensor) -> Any:

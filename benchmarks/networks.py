@@ -10,7 +10,7 @@ from benchmarks.harness import Case, same_answer
 from fourfold import Evaluator
 
 ROWS, CLASSES, BATCH = 50_000, 1_000, 250
-MASKS, SIDE, SEGMENTS, VOID = 64, 512, 21, 255
+MASKS, HEIGHT, WIDTH, SEGMENTS, VOID = 60, 384, 640, 21, 255
 COUNTS = ["accuracy", "f1_macro", "top_5_accuracy"]
 WHOLE = ["accuracy", "f1_macro", "top_k_accuracy", "roc_auc"]  # k is 5 for this many classes
 
@@ -24,16 +24,16 @@ def _logits():
     return truth.split(BATCH), logits.split(BATCH)
 
 
-def _masks():
+def _masks(batch):
     """Patches of 16 by 16 pixels, some of them void, and predictions with specks of noise."""
     import torch
 
     torch.manual_seed(0)
-    patches = torch.randint(SEGMENTS, (MASKS, SIDE // 16, SIDE // 16))
+    patches = torch.randint(SEGMENTS, (MASKS, HEIGHT // 16, WIDTH // 16))
     labelled = torch.where(torch.rand(patches.shape) < 0.05, VOID, patches)
     truth, pred = (p.repeat_interleave(16, 1).repeat_interleave(16, 2) for p in (labelled, patches))
     pred = torch.where(torch.rand(pred.shape) < 0.2, torch.randint(SEGMENTS, pred.shape), pred)
-    return truth.split(8), pred.split(8)
+    return truth.split(batch), pred.split(batch)
 
 
 def _our_logits(chosen, truths, logits):
@@ -88,10 +88,10 @@ def cases(rows: int) -> Iterator[Case]:
         "1,000 logits a row, accuracy, F1 and top 5": (
             (ROWS, _logits, partial(_our_logits, COUNTS), partial(_their_logits, False), 3)
         ),
-        "64 masks with a void label, whole report, against IoU": (
-            (MASKS * SIDE**2, _masks, _our_masks, _their_masks, 8)
-        ),
     }
+    for batch in 1, 4, 20:
+        name = f"60 int64 masks in batches of {batch}, whole report, against IoU"
+        jobs[name] = MASKS * HEIGHT * WIDTH, partial(_masks, batch), _our_masks, _their_masks, 8
     for name, (size, inputs, ours, theirs, target) in jobs.items():
         yield Case(
             f"Evaluator, {name}",

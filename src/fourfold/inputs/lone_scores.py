@@ -160,4 +160,7 @@ class LoneScore:
         if not likely or self.gives_answers(positive):
             return "probability"
         falls = any(band.is_higher_where_wrong for band in self.bands.values())
-        return "probability" if falls else "confidence"
+        # A high score beside a "no" that is nearly always wrong is right as it stands.
+        noes = [band for x, band in self.bands.items() if any(flags.values()) and not flags[x]]
+        right = any(band.histogram[0].sum() > 0.9 * band.rows >= _FEWEST_ROWS for band in noes)
+        return "probability" if falls or right else "confidence"

@@ -121,7 +121,7 @@ class Account:
         self._until = 0.0
 
     def prepay(self) -> None:
-        """Compile every loop on first use, to time or test the compiled forms."""
+        """Compile every loop on first use, to test the compiled forms."""
         self.balance, self.least = math.inf, 0.0
 
     def affords(self, form: Form) -> bool:

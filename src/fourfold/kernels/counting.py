@@ -267,6 +267,11 @@ def count_pairs(a: Span, b: Span, weight: AnyArray | None = None) -> Array | Non
         return bin_sums(index, a.size * b.size, weight).reshape(a.size, b.size)
     if weight is None and a[1:] == b[1:] == (0, 2) and "f" not in (x.dtype.kind, y.dtype.kind):
         return _count_bits(x, y)
+    return count_guessed(a, b, weight)
+
+
+def count_guessed(a: Span, b: Span, weight: AnyArray | None = None) -> Array | None:
+    """`count_pairs` for host columns of any size, which are checked against their spans."""
     return _scatter(_pairs, _add_pairs, a, b, weight, (a.size, b.size))
 
 

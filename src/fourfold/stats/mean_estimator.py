@@ -12,7 +12,15 @@ import numpy as np
 
 from fourfold.formulas import losses
 from fourfold.formulas.declaration import ratio
-from fourfold.formulas.terms import MeanMetric, PerRow, prefix, tally_sums
+from fourfold.formulas.terms import (
+    ABSOLUTE,
+    OFFSET,
+    OFFSET2,
+    MeanMetric,
+    PerRow,
+    prefix,
+    tally_sums,
+)
 from fourfold.kernels.arrays import Array, is_large
 from fourfold.kernels.lazy import lazy
 from fourfold.kernels.moments import Term
@@ -202,7 +210,7 @@ class MeanEstimator(Estimator[MeanMetric]):
         mean, (variance, *reaches) = self.means[loss.name], self._log_ratio(loss, bottom)
         down, up = (self._level.one_more(variance, step, self.freedom) for step in reaches)
         low, high = mean * np.exp(-down), mean * np.exp(minimum(up, 500))
-        if not anywhere(flat := np.logical_not((mean > 0) & (variance > 0))):
+        if not anywhere(flat := np.logical_not((mean > 0) & (variance > 10 * _ROUNDING))):
             return low, high
         plain = self._loss_limits(loss)
         return where(flat, plain[0], low), where(flat, plain[1], high)
@@ -335,6 +343,14 @@ class MeanEstimator(Estimator[MeanMetric]):
             return upper_tail(metric(means) - means[theirs.name], variance + step**2, self.freedom)
         if not (loss and (scores := self._scores) and (constant := self._constant(metric))):
             return NAN
+        if loss is ABSOLUTE and self._plain and OFFSET2.name in means:
+            # Minkowski's inequality bounds the paired variance, which mostly spares a pass.
+            apart = constant.answer - means.anchor
+            guess_square = means[OFFSET2.name] - apart * (2 * means[OFFSET.name] - apart)
+            most = (guess_square**0.5 + means.variance(loss.name) ** 0.5) ** 2 / self.freedom
+            bound = upper_tail(constant.loss - means[loss.name], most, self.freedom)
+            if bound < self._level.tail / 100:
+                return bound
         if loss.name not in self._leads:
             truth, slopes = scores.rows.truth, np.array([1.0, -1.0])
             guessing = loss.term(truth, np.broadcast_to(constant.answer, truth.shape))

@@ -57,9 +57,12 @@ def _table(
         figures = [(models[0], m, not at or not limits.narrow) for at, m in enumerate(metrics)]
         heads = [Entry(lookup.about[metric].title, lookup.interval) for metric in metrics]
     else:
-        heading += f": the {title(lookup.about[results.headline])} of each model"
+        offered = lookup.measures(models[0], part=sizes[0].slice)
+        # At an advised threshold the headline can be a rate, which then has no slices.
+        lead = next(m for m in (results.headline, *offered, *lookup.about) if m in lookup.about)
+        heading += f": the {title(lookup.about[lead])} of each model"
         roomy = len(models) > 2 and not (limits.narrow or searched)
-        figures = [(model, results.headline, roomy) for model in models]
+        figures = [(model, lead, roomy) for model in models]
         heads = [model_head(lookup, model) for model in models]
 
     def numbers(key: Slice | None, weak: Sequence[str] = ()) -> Iterator[Entry]:
@@ -109,7 +112,7 @@ def _table(
     notes: list[str] = []
     if len(models) == len(lookup.models) == 2 and not searched:
         keys = [*(size.slice for size in kept), None]
-        gaps = [results.difference(models[1], results.headline, key) for key in keys]
+        gaps = [results.difference(models[1], lead, key) for key in keys]
         *clear, overall = (gap and gap.verdict != "unclear" for gap in gaps)
         if any(clear) and not overall:
             notes = ["Among several slices, an interval can miss 0 by luck."]
