@@ -36,6 +36,11 @@ def rows_for(task):
     if task == "grade":
         data = samples.regression()
         return {"data": data, "grade": ["a", "b"]}
+    if task == "entities":
+        data = samples.multiclass()
+        tags = dict(zip(["c0", "c1", "c2", "c3"], ["O", "B-PER", "I-PER", "B-LOC"], strict=True))
+        data = {"site": data["site"]} | {name: [*map(tags.get, data[name])] for name in "yab"}
+        return {"truth": "y", "pred": ["a", "b"], "data": data}
     if task == "ranking":
         data = samples.binary()
         return {"truth": "y", "data": data, "score": ["a", "b"], "query": "site"}
