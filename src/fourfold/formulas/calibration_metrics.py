@@ -55,7 +55,7 @@ def bin_scores(ranking: Ranking, edges: Array) -> Bins:
 class NarrowBins(NamedTuple):
     """A summary of fixed size, whose ranges are so narrow that their means can stand for the rows.
 
-    Mass and score have a row for positives, and one for negatives.
+    Weight and score have a row for positives, and one for negatives.
     """
 
     edges: Array
@@ -88,7 +88,7 @@ def calibration_gap(bins: Bins) -> Number:
 def gap_bound(worst: Ranking, best: Ranking) -> float:
     """How far reduced scores can have moved the calibration error.
 
-    Mass that may have crossed an edge moves the gaps on both sides, and other weight only moves
+    Weight that may have crossed an edge moves the gaps on both sides, and other weight only moves
     what was promised.
     """
     edges, moved = even_edges(), 0.0

@@ -80,9 +80,13 @@ def _at_most_1(area: Number) -> Number:
 
 def _flagged(ranking: Ranking, steps: Steps) -> tuple[Array, Array, Array]:
     """Per step: its positive weight, and the true and false positives with it as threshold."""
-    tp, above = (
-        ranking.pos.weight_from(at, steps.slices) for at in (steps.edges[:-1], steps.edges[1:])
-    )
+    if steps.slices is None:
+        tails = ranking.pos.weight_from(steps.edges)
+        tp, above = tails[:-1], tails[1:]
+    else:
+        tp, above = (
+            ranking.pos.weight_from(at, steps.slices) for at in (steps.edges[:-1], steps.edges[1:])
+        )
     return tp - above, tp, ranking.neg.weight_from(steps.below, steps.slices)
 
 

@@ -1,7 +1,7 @@
 """Means, covariances and extremes of several values that are computed from each row.
 
-The loops and NumPy give means the same bits, as the difference of two models' would magnify any
-rounding. Only the sums of products and cubes can differ, in their last digits.
+The loops and NumPy give two models' means the same bits, as their difference would magnify any
+rounding. Sums of products and cubes can differ in their last digits, as can one model's logarithms.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.kernels.arrays import Array, plain
-from fourfold.kernels.compiler import Loop, is_exact, reordering_loop
+from fourfold.kernels.compiler import Loop, is_arithmetic, is_exact, reordering_loop
 from fourfold.kernels.segments import Number, offsets_of, segment_sums, slice_codes, spread
 from fourfold.kernels.summing import extent
 from fourfold.kernels.threads import each, spans
@@ -213,7 +213,7 @@ def _mean(values: Array, weight: Array | None, offsets: Array) -> tuple[Array, A
     weight_sum = (
         1.0 * (offsets[1:] - offsets[:-1]) if weight is None else segment_sums(weight, offsets)
     )
-    mean, first = _totals(values, weight, offsets) / weight_sum, values.take(offsets[:-1], 1)
+    mean, first = _totals(values, weight, offsets) / weight_sum, values[:, offsets[:-1]]
     # A constant's mean must be exact, so one that is nearly its first value is measured from it.
     near = ((abs(mean - first) < 1e-9 * abs(first)) & (mean != first)).any(axis=1).nonzero()[0]
     if len(near):
@@ -313,7 +313,8 @@ def describe(
         return pieces, lowest, totals
 
     inputs = truth, *(term.pred for term in terms), *(term.value for term in terms), group
-    large = large and all(is_exact(term.value) for term in terms)
+    paired = any(term.pred is not terms[0].pred for term in terms)
+    large = large and all((is_exact if paired else is_arithmetic)(term.value) for term in terms)
     # Each job has totals of its own, which stay a small part of its rows.
     jobs = spans(len(truth), 2 * _PIECE * (1 + groups // (len(offsets) - 1) // (16 * _TILE)))
     with _tiles.if_paid(*inputs, *weights(slice(0)), large=large) as compiled:

@@ -118,7 +118,7 @@ class Steps(NamedTuple):
     """Some consecutive distinct scores of the positive class, rising.
 
     Precision and recall only improve at these scores, so they are all that most formulas visit.
-    The arrays are positions in the two sides; `Side.mass_from` turns them into totals.
+    The arrays are positions in the two sides; `Side.weight_from` turns them into totals.
     """
 
     edges: Array
