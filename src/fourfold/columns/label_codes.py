@@ -32,6 +32,9 @@ def family(label: object) -> str:
 
 def compact(column: Coded) -> Coded:
     """The column without labels that no row holds."""
+    if len(column.labels) > max(256, column.codes.size):  # a vocabulary is too long to look through
+        old, codes = np.unique(column.codes, return_inverse=True)
+        return Coded(codes.astype(np.int32), [column.labels[x] for x in old], column.ordered)
     used = column.used()
     if len(used) == len(column.labels):
         return column
