@@ -42,6 +42,23 @@ def _tags(rows, seed):
     }
 
 
+def _grouped(rows, seed):
+    """Groups of four rows, which other seeds do not share."""
+    data, (group, step) = samples.binary(rows, seed), np.divmod(np.arange(rows), 4)
+    tags = np.array(["O", "B-X", "I-X"])
+    return {
+        "group": group + 1000 * seed,
+        "step": step,
+        "y": data["y"],
+        "amount": data["amount"],
+        **{name: data[name] for name in "ab"},
+        "passes": data["b"] > 0.3,
+        "person": np.where(step < 2, data["y"], np.nan),
+        "tags": tags[data["y"] * (1 + step % 2)],
+        "tagged": tags[(data["b"] > 0.3) * (1 + step % 2)],
+    }
+
+
 def _usual(task, **options):
     make, columns = samples.SETUPS[task]
     return task, EXTRAS | options, make, {"truth": "y"} | columns
@@ -58,6 +75,16 @@ SETUPS = {
     "own": ("regression", {"metrics": ["rmse", overshoot]}, samples.regression, PAIR),
     "tags": ("multilabel", {"split": ";", "normalize": "case"}, _tags, PAIR),
     "tokens": ("multiclass", {"ignore": -100}, _tokens, {"truth": "y", "logits": ["a", "b"]}),
+    "samples": ("grade", {"cluster": "group"}, _grouped, {"grade": {"b": "passes"}}),
+    "judged": ("grade", {}, _grouped, {"grade": {"b": "passes"}, "human": "person"}),
+    "ranking": ("ranking", {"query": "group"}, _grouped, {"truth": "y", "score": ["a", "b"]}),
+    "entities": ("entities", {"cluster": "group"}, _grouped, {"truth": "tags", "pred": "tagged"}),
+    "forecast": (
+        "forecast",
+        {"series": "group", "time": "step"},
+        _grouped,
+        PAIR | {"truth": "amount"},
+    ),
 }
 """Per file: the task and options of its evaluator, and how to make and name more rows."""
 
@@ -92,7 +119,7 @@ def test_each_takes_more_rows_and_merges_with_a_new_state(file):
     columns = {"cost": options.get("cost")} | columns
     updated = load(file).update(data=data, **columns).report()
     assert updated.results.rows == SAVED[file]["rows"] + new.report().results.rows
-    assert {metric for metric, _ in updated} >= SAVED[file].keys() - {"rows"}
+    assert {row.metric for row in updated.results.measures} >= SAVED[file].keys() - {"rows"}
     # Sentences are grouped by the order in which they come, which moves intervals a little.
     loose = ["low", "high", "p_value"] if file.endswith("tokens") else []
     for merged in load(file).merge(new), Evaluator(task, **options).merge(new, load(file)):

@@ -101,7 +101,7 @@ def _with_sentence_ids(source: Source | None, roles: Roles) -> Roles:
         return roles
     last = given[GROUP].columns[-1:]
     given = {role: g for role, g in given.items() if role.part != "id" or g.columns != last}
-    note = f"Sentences are told apart by {shown(given[GROUP].name)}, and keep their rows' order."
+    note = f"Rows with the same {shown(given[GROUP].name)} are one sentence, in their order."
     case_id = next(iter(last), roles.case_id)
     return replace(roles, given=given, case_id=case_id, notes=(*roles.notes, note))
 
