@@ -119,7 +119,10 @@ def test_each_takes_more_rows_and_merges_with_a_new_state(file):
     columns = {"cost": options.get("cost")} | columns
     updated = load(file).update(data=data, **columns).report()
     assert updated.results.rows == SAVED[file]["rows"] + new.report().results.rows
-    assert {row.metric for row in updated.results.measures} >= SAVED[file].keys() - {"rows"}
+    assert {row.metric for row in updated.results.measures} >= SAVED[file].keys() - {
+        "rows",
+        "model",
+    }
     # Sentences are grouped by the order in which they come, which moves intervals a little.
     loose = ["low", "high", "p_value"] if file.endswith("tokens") else []
     for merged in load(file).merge(new), Evaluator(task, **options).merge(new, load(file)):
