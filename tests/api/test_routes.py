@@ -16,6 +16,7 @@ import pytest
 from fourfold import Evaluator, InputError, compare, evaluate
 
 DRAWS = range(*map(int, os.environ.get("FOURFOLD_DRAWS", "0:60").split(":")))
+ONCE_WRONG = [1385, 1484, 2226, 3126, 3916]
 MODELS = ["a", "b", "c"]
 
 
@@ -274,7 +275,7 @@ def values(report):
     }
 
 
-@pytest.mark.parametrize("seed", DRAWS)
+@pytest.mark.parametrize("seed", [*DRAWS, *ONCE_WRONG])
 def test_every_route_gives_the_same_report_or_a_refusal(seed, tmp_path):
     case = Case(seed)
     warnings.simplefilter("error")

@@ -170,6 +170,7 @@ class MeanEstimator(Estimator[MeanMetric]):
             self.effective_n,
             self.means.described[0],
         )
+        scatter = scatter * (scatter > (1e-10 * self.means[name]) ** 2)  # less is only rounding
         skew = moments.cubes[self.means.places[name]] / moments.weight_sum / scatter**1.5
         if jackknife := self.jackknife:
             # Noise that comes from a few large clusters does not make every row count for less.
