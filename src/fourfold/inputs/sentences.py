@@ -153,13 +153,15 @@ def _keys(ids: Column, files: Sequence[int]) -> Array:
     return np.asarray(keys >> np.uint64(8))
 
 
-def _are_shuffled(truth: Coded, sentences: Grouping) -> bool:
-    """Whether over a tenth of the tags that go on with an entity follow no token of one."""
-    prefix = np.array([str(tag)[:1] for tag in truth.labels])[sentences.arranged(truth.codes)]
-    follows = np.roll(prefix, 1) != "O"
-    follows[sentences.offsets[:-1]] = False
-    inner = np.isin(prefix, ["I", "E", "L"])
-    return bool(np.count_nonzero(inner > follows) > np.count_nonzero(inner) / 10)
+def _are_in_order(keys: Array) -> bool:
+    """Whether tokens come sentence by sentence, or else position by position."""
+    sentences = Grouping.of(keys)
+    if np.count_nonzero(keys[1:] != keys[:-1]) < max(1, len(sentences)):
+        return True
+    rows, offsets = np.arange(len(keys)), sentences.offsets
+    position = np.empty_like(rows)
+    position[sentences.arranged(rows)] = rows - offsets[:-1].repeat(np.diff(offsets))
+    return bool((np.diff(position) >= 0).all())
 
 
 def in_sentences(batch: Loaded, files: Sequence[int], context: Context) -> Loaded:
@@ -177,9 +179,7 @@ def in_sentences(batch: Loaded, files: Sequence[int], context: Context) -> Loade
     elif GROUP in batch.columns:
         with rows_named(batch.where):
             refuse_gaps(ids := tidied(batch.columns[GROUP]), context.name(GROUP))
-        groups = Grouping.of(keys := _keys(ids, files))
-        scattered = np.count_nonzero(keys[1:] != keys[:-1]) >= max(1, len(groups))
-        if scattered and (_runs(keys) or _are_shuffled(coded(batch.columns[TRUTH]), groups)):
+        if not _are_in_order(keys := _keys(ids, files)):
             raise InputError(
                 f"Some ids in {context.name(GROUP)} come again after other sentences. Sort the "
                 "tokens by sentence and position, number the sentences throughout, or call the "

@@ -246,7 +246,8 @@ class MeanEstimator(Estimator[MeanMetric]):
         name, level, means = value.name, self._level, self.means
         mean, (skew, rows) = means[name], self._shape(name, variance)
         # Where every row agrees, allow for one that does not.
-        noise = where(variance == 0, self._worst(value) / self.effective_n, variance**0.5)
+        agree = variance <= (1e-12 * mean) ** 2
+        noise = where(agree, self._worst(value) / self.effective_n, variance**0.5)
         near = far = level.t(self.freedom) * where(noise > 0, noise, NAN)
         if anywhere(
             skewed := skew * skew > 4 * 6 / rows
