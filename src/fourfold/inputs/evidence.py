@@ -129,7 +129,8 @@ class Evidence:
                 continue
             given, pred = roles.given[role], Role("pred", role.owner)
             answers = pred if pred in batch.columns else TRUTH
-            lone = scores.setdefault(role.owner, LoneScore(given.name, graded=answers == pred))
+            blank = LoneScore(given.name, not given.guessed, graded=answers == pred)
+            lone = scores.setdefault(role.owner, blank)
             if (
                 (
                     answers == pred

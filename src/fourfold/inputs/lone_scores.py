@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,14 @@ from fourfold.columns.classes import alike, coded, is_positive, names_class
 from fourfold.columns.coded import Label
 from fourfold.columns.containers import Column
 from fourfold.columns.usual_names import kind_of
+from fourfold.errors import InputError
 from fourfold.kernels.arrays import Array
 from fourfold.tallies.setup import ScoreMeaning
+from fourfold.wording import shown
 
 _HEAD = 2048  # rows, which nearly always rule out a confidence and a grade
 _FEWEST_ROWS = 8  # from which scores do not explain answers by chance
+_CONVINCING = 30  # rows, from which so do scores that one cut could still explain
 _MOST_ANSWERS = 8
 _BINS = 256
 _ROUNDING = 1e-6
@@ -71,6 +75,8 @@ class LoneScore:
     """What the rows so far show of one column of scores. Later rows only add to it."""
 
     column: str
+    named: bool = False
+    """Whether the caller said that it is the score."""
     bands: Mapping[Label, ScoreRange] = field(default_factory=dict)
     """By answer. None stands for blank answers, and for all of very many."""
     graded: bool = True
@@ -79,7 +85,7 @@ class LoneScore:
     def __or__(self, later: LoneScore) -> LoneScore:
         shared = {x: band | self.bands[x] for x, band in later.bands.items() if x in self.bands}
         bands = {**self.bands, **later.bands, **shared}
-        return LoneScore(self.column, bands, self.graded and later.graded)
+        return replace(self, bands=bands, graded=self.graded and later.graded)
 
     def with_rows(self, score: Array, answers: Column, truth: Column) -> LoneScore:
         """Rows are skipped once the score can be neither a confidence nor a grade."""
@@ -95,7 +101,11 @@ class LoneScore:
         if len(used := labels.used()) <= _MOST_ANSWERS:
             rows = {x: known & (labels.codes == labels.labels.index(x)) for x in used}
         bands = {x: ScoreRange.of(score[at], right[at]) for x, at in rows.items() if at.any()}
-        return LoneScore(self.column, bands, np.array_equal(score[known], right[known]))
+        return replace(self, bands=bands, graded=np.array_equal(score[known], right[known]))
+
+    @property
+    def rows(self) -> int:
+        return sum(band.rows for band in self.bands.values())
 
     @property
     def answers(self) -> list[Label]:
@@ -137,30 +147,47 @@ class LoneScore:
         return is_positive(only, positive, [self.column]) or self.bands[only].low < 0.5
 
     @property
+    def _two_bands(self) -> list[ScoreRange]:
+        """Those of two answers, if there are enough rows to judge them."""
+        two = len(self.answers) == 2 and self.rows >= _FEWEST_ROWS
+        return [self.bands[answer] for answer in self.answers if two]
+
+    @property
     def is_too_sure(self) -> bool:
         """Whether it is never under a half beside either of two answers, as a confidence is."""
-        bands = [self.bands[answer] for answer in self.answers]
-        enough = len(bands) == 2 and bands[0].rows + bands[1].rows >= _FEWEST_ROWS
-        return enough and self.certainty is not None and bands[0].low >= 0.5
+        return bool(self.certainty and self._two_bands and self._two_bands[0].low >= 0.5)
 
     @property
     def is_cut_exactly(self) -> bool:
-        bands = [self.bands[answer] for answer in self.answers]
-        enough = len(bands) == 2 and bands[0].rows + bands[1].rows >= _FEWEST_ROWS
-        return enough and bands[0].high <= bands[1].low and bands[0].low < bands[1].high
+        return any(
+            no.high <= yes.low and no.low < yes.high for no, yes in pairwise(self._two_bands)
+        )
 
     def meaning(self, positive: Label) -> ScoreMeaning:
-        """A probability, unless the rows prove otherwise."""
+        """A probability, unless the rows prove otherwise. Against the caller's word, few do not."""
         if not self.bands or any(names_class(self.column, answer) for answer in self.bands):
             return "probability"
         flags = {x: is_positive(x, positive, [self.column]) for x in self.bands}
         if self.graded and any(band[:2] != (flags[x],) * 2 for x, band in self.bands.items()):
             return "grade"
-        likely = self.certainty is not None or kind_of(self.column) == "confidence"
-        if not likely or self.gives_answers(positive):
+        called_so = kind_of(self.column) == "confidence"
+        enough = called_so or not self.named or self.is_too_sure or self.rows >= _CONVINCING
+        if not (enough and (self.certainty or called_so)) or self.gives_answers(positive):
             return "probability"
         falls = any(band.is_higher_where_wrong for band in self.bands.values())
         # A high score beside a "no" that is nearly always wrong is right as it stands.
         noes = [band for x, band in self.bands.items() if any(flags.values()) and not flags[x]]
         right = any(band.histogram[0].sum() > 0.9 * band.rows >= _FEWEST_ROWS for band in noes)
         return "probability" if falls or right else "confidence"
+
+    def confirm(self, taken: ScoreMeaning, positive: Label) -> ScoreMeaning:
+        """How a stream's earlier rows were read, unless all rows together overturn that."""
+        meaning, fewest = self.meaning(positive), min([b.rows for b in self.bands.values()] or [0])
+        # One cut parts any answers for as long as one of them has hardly been given.
+        too_few = taken == "confidence" and self.certainty and fewest < _CONVINCING
+        if meaning == taken or too_few or not self.rows or (taken == "grade" and self.graded):
+            return taken
+        raise InputError(
+            f"The first rows showed {shown(self.column)} to be a {taken}, but all of them show a "
+            f"{meaning}. Start with a larger batch, or pass the positive class's probability."
+        )

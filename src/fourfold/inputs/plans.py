@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from fourfold.columns.classes import evident_positive, usual_pair
 from fourfold.columns.usual_names import kind_of
-from fourfold.errors import InputError, option, quoted
+from fourfold.errors import option, quoted
 from fourfold.inputs.arguments import refuse
 from fourfold.inputs.batches import Roles, Stream
 from fourfold.inputs.evidence import Evidence, takes_lone_score
@@ -17,13 +17,12 @@ from fourfold.inputs.ids import FILE, cluster_column
 from fourfold.inputs.lone_scores import LoneScore
 from fourfold.inputs.pooling import refuse_split
 from fourfold.rows.batch import CLUSTER, TIME, TRUTH, Conversion, Given, Role
-from fourfold.tallies.setup import Options, ScoreMeaning, TaskName
+from fourfold.tallies.setup import Options, TaskName
 from fourfold.tasks import TASKS
 from fourfold.wording import shown, some
 
 T = TypeVar("T")
 
-_CONVINCING = 30  # rows, from which a stream's answers so far say what its score is
 _CONFIDENCE = "the confidence in each answer"
 
 
@@ -90,31 +89,16 @@ class _Planner:
         were_scores = pred.owner in self.before and self.before[pred.owner].pred is None
         return were_scores or self.evidence.are_scores(pred, self.task, self.options)
 
-    def _meaning(self, model: str, lone: LoneScore) -> ScoreMeaning:
-        """A stream is refused if its first reading proves wrong."""
-        meaning, sizes = lone.meaning(self.options.positive), [b.rows for b in lone.bands.values()]
-        if model not in self.before:
-            named = not self.given[Role("score", model)].guessed
-            doubted = named and meaning == "confidence" and not lone.is_too_sure
-            hasty = (self.stream and len(sizes) < 2) or doubted
-            return "probability" if hasty and sum(sizes) < _CONVINCING else meaning
-        before = self.before[model].score_meaning
-        # One cut parts any answers for as long as one of them has hardly been given.
-        too_few = before == "confidence" and lone.certainty and min(sizes) < _CONVINCING
-        holds = meaning == before or too_few or (before == "grade" and lone.graded)
-        if not holds and sum(sizes) >= _CONVINCING:
-            raise InputError(
-                f"The first batch showed {lone.column} to be a {before}, but the rows since show a "
-                f"{meaning}. Start with a larger batch, or pass the positive class's probability."
-            )
-        return before
-
     def _score_beside_answers(self, pred: Role, role: Role, lone: LoneScore) -> None:
-        meaning, score = self._meaning(pred.owner, lone), self.given[role]
+        score, before, positive = (
+            self.given[role],
+            self.before.get(pred.owner),
+            self.options.positive,
+        )
+        meaning = lone.confirm(before.score_meaning, positive) if before else lone.meaning(positive)
         self.given[pred] = self.given[pred]._replace(score_meaning=meaning)
         classes = sorted({*self.evidence.classes, *lone.answers}, key=str)
         both = usual_pair(classes[0]) or () if len(classes) == 1 else classes
-        positive = self.options.positive
         if positive is None and len(both) == 2:
             positive = evident_positive(both, None, [score.name])
         if meaning == "grade":

@@ -18,7 +18,7 @@ from fourfold.columns.coded import join
 from fourfold.columns.containers import Values, read
 from fourfold.errors import InputError, InputTypeError, quoted
 from fourfold.sources import arrow_types, strings
-from fourfold.sources.column_types import Conversion, ParsedText, TextEvidence, Typed, TypeInference
+from fourfold.sources.column_types import Cast, ParsedText, TextEvidence, Typed, TypeInference
 from fourfold.sources.guesses import Guess, settled
 from fourfold.sources.readers import Reader, Untyped, batch_rows, read_parts
 from fourfold.sources.source import (
@@ -66,7 +66,7 @@ class _TypeEvidence:
 
 
 class _TypePlan(NamedTuple):
-    conversions: Mapping[str, Conversion]
+    conversions: Mapping[str, Cast]
     lists: frozenset[str]
     """The columns whose lists stay lists. In the others, a list of one answer is that answer."""
     worded: frozenset[str]

@@ -267,7 +267,7 @@ class AsLabels:
         return str(label) if self.text else label
 
 
-Conversion: TypeAlias = AsFloats | AsTimes | AsLabels
+Cast: TypeAlias = AsFloats | AsTimes | AsLabels
 
 
 class TypeInference:
@@ -279,7 +279,7 @@ class TypeInference:
         self._seen, self._types, self._wanted = seen, types, wanted
         self._counts = {name: evidence.counts for name, evidence in seen.items()}
 
-    def conversions(self) -> dict[str, Conversion]:
+    def conversions(self) -> dict[str, Cast]:
         wanted, seen = self._wanted, self._seen
         conversions = self._labels([name for name in wanted.labels if name in seen])
         conversions |= {name: self._floats(name) for name in wanted.numbers if name in seen}
@@ -304,10 +304,10 @@ class TypeInference:
         worded = any(counts[name]["words"] for name in some)
         return some if mostly and not worded and len(some) < len(self._wanted.labels) else []
 
-    def _labels(self, names: Sequence[str]) -> dict[str, Conversion]:
+    def _labels(self, names: Sequence[str]) -> dict[str, Cast]:
         counts, classes = self._counts, self._wanted.labels_are == "classes"
         scores = self._scores_among_classes(names) if classes else []
-        conversions: dict[str, Conversion] = {name: self._floats(name) for name in scores}
+        conversions: dict[str, Cast] = {name: self._floats(name) for name in scores}
         numeric = [name for name in names if name not in scores and self._numeric(name)]
         text = [name for name in names if name not in scores and name not in numeric]
         for name in () if classes else text:
@@ -343,7 +343,7 @@ class TypeInference:
         booleans = counts and all(count["booleans"] == count["numbers"] for count in counts)
         return "booleans" if booleans else "numbers"
 
-    def _key(self, name: str) -> Conversion:
+    def _key(self, name: str) -> Cast:
         seen, counts = self._seen[name], self._counts[name]
         spellings: list[Spelling] = ["year first", "day first", "month first", "with a zone"]
         fitting = [way for way in spellings if 0 < counts[way] == counts["filled"]]
