@@ -162,6 +162,23 @@ def test_a_stream_never_mixes_two_readings_of_a_score():
         state.update(Y, FLAG, score=SURE)
 
 
+def test_a_merge_judges_a_score_on_the_rows_of_all():
+    parts = [
+        Evaluator("binary").update(Y[rows], FLAG[rows], score=SURE[rows])
+        for rows in np.array_split(np.arange(300), 60)
+    ]
+    with pytest.raises(InputError, match="larger batch"):
+        parts[0].merge(*parts[1:])
+    assert parts[0].report().results.rows == 5
+
+
+def test_a_named_score_that_is_called_a_confidence_needs_no_more_rows():
+    data = {"y": [0, 0, 0, 1, 1, 1], "said": [0, 0, 1, 1, 1, 0]}
+    data["prediction_score"] = [0.95, 0.9, 0.6, 0.8, 0.7, 0.55]
+    report = evaluate("y", "said", score="prediction_score", data=data)
+    assert report["roc_auc"].value == approx(8 / 9)
+
+
 @pytest.mark.parametrize("named", [{}, {"pred": "pred", "score": "score"}])
 @pytest.mark.parametrize("classes", [2, 5])
 def test_a_grade_or_a_confidence_beside_many_classes_is_left_out(named, classes):

@@ -16,7 +16,7 @@ import pytest
 from fourfold import Evaluator, InputError, compare, evaluate
 
 DRAWS = range(*map(int, os.environ.get("FOURFOLD_DRAWS", "0:60").split(":")))
-ONCE_WRONG = [1385, 1484, 2226, 3126, 3916, 6242]
+ONCE_WRONG = [1385, 1484, 2226, 3126, 3916, 6242, 9036, 9047, 9600]
 MODELS = ["a", "b", "c"]
 
 
