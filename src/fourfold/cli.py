@@ -45,7 +45,7 @@ _FLAGS: dict[str, list[tuple[str, str, str, dict[str, Any]]]] = {
     ],
     "compare and gate": [
         ("--require", "RULE", _RULES, _MANY),
-        ("--model", "COLUMN", "names the runs, if several are stacked in one table", {}),
+        ("--model", "COLUMN", "names the runs that are stacked in one table; a+b for two", {}),
         ("--on", "COLUMN", "each case's id, which matches rows; repeatable; or none", _MANY),
     ],
     "see where it fails": [

@@ -57,8 +57,41 @@ def test_truths_that_are_mostly_distinct_show_runs(order, cases, tmp_path):
 
 def test_a_grid_of_settings_is_runs():
     frame = pd.concat([runs(30, range(4), True).assign(alpha=a) for a in "xyz"]).drop(columns="no")
-    with pytest.raises(InputError, match="several runs"):
+    with pytest.raises(InputError, match=r'several runs.*model="k\+alpha"'):
         evaluate(data=frame)
+    for model in "k+alpha", ["k", "alpha"]:
+        report = evaluate(data=frame, model=model)
+        assert [run.name for run in report.results.models][3:5] == ["3, x", "0, y"]
+    assert len(evaluate(data=frame, by="k+alpha").results.slices) == 12
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [("cp", [0.01, 0.05]), ("wflow_id", ["forest", "ridge"]), ("epoch", [1, 20])],
+)
+@pytest.mark.parametrize("witness", ["no", "rowIndex", "id"])
+def test_any_column_can_name_the_runs(column, values, witness):
+    frame = runs(200, values).rename(columns={"k": column, "no": witness})
+    with pytest.raises(InputError, match=f'model="{column}"'):
+        evaluate(data=frame)
+    assert len(evaluate(data=frame, model=column, on=witness).results.models) == 2
+
+
+def test_grades_have_runs_under_a_fraction_but_samples_under_a_count():
+    frame = pd.DataFrame({"task_id": np.arange(200) % 100, "passed": np.arange(200) < 120})
+    with pytest.raises(InputError, match='model="temperature"'):
+        evaluate(grade="passed", data=frame.assign(temperature=frame.index // 100 * 0.7))
+    for name in "n", "epoch":
+        report = evaluate(grade="passed", data=frame.assign(**{name: frame.index // 100}))
+        assert report.results.clusters == 100
+
+
+def test_shuffled_quantities_show_runs_and_rounded_ones_do_not():
+    frame = ORDERS["shuffled"](runs(5000, quantities=True)).drop(columns="no")
+    with pytest.raises(InputError, match='model="k"'):
+        evaluate(data=frame)
+    rounded = np.random.default_rng(1).normal(size=len(frame)).round(3)
+    assert evaluate(data=frame.assign(obs=rounded)).results.rows == len(frame)
 
 
 def test_the_same_quantities_in_two_files_are_runs(tmp_path):
@@ -117,6 +150,10 @@ def marked(train, test, rows=100, name="part"):
         marked("train", "holdout", 20_000),
         marked("TRAIN", "dev", 20_000)[::-1],
         marked(True, False, name="is_train"),
+        marked(1, 0, name="train"),
+        marked("1_Training", "2_Testing"),
+        marked("TRAIN", "VALIDATE"),
+        marked("train2017", "external", name="split"),
     ],
 )
 def test_training_rows_are_never_pooled_unasked(frame, tmp_path):

@@ -146,14 +146,38 @@ def test_runs_on_the_same_cases_are_refused(size, column, order):
 
 
 @pytest.mark.parametrize("name", [".row", "rowIndex", "filename", "specimen"])
-def test_an_unusual_id_shows_runs_but_makes_no_clusters(name):
+def test_an_unusual_id_shows_runs(name):
     runs = [rows(np.arange(60), seed, 60).assign(model=f"m{seed}") for seed in (1, 2)]
     frame = pd.concat(runs).rename(columns={"id": name})
     with pytest.raises(InputError, match=f'model="model" and on="{name}".*cluster="{name}"'):
         evaluate(data=frame)
     assert evaluate(data=frame, model="model", on=name).results.rows == 60
     assert evaluate(data=frame, cluster=name).results.rows == 120
-    assert not clusters(frame.assign(model="one"))
+
+
+@pytest.mark.parametrize("name", [".row", "rowIndex", "filename"])
+@pytest.mark.parametrize("cases", [60, 6000])
+def test_a_row_number_makes_clusters_only_if_the_truths_bear_it_out(name, cases):
+    def repeated(**options):
+        parts = [rows(np.arange(cases), seed, **options) for seed in range(3)]
+        frame = pd.concat(parts, ignore_index=True).rename(columns={"id": name})
+        return frame.assign(Resample=frame.index // cases * 5 + frame[name] % 5)
+
+    frame = repeated(cases=cases)
+    samples.assert_same(evaluate(data=frame), evaluate(data=frame, cluster=name))
+    assert not clusters(repeated())
+    assert not clusters(frame.assign(truth=frame[name] * 3 // cases))
+
+
+def test_a_code_for_many_classes_makes_no_clusters():
+    truth = np.random.default_rng(0).integers(200, size=2000)
+    assert not clusters({"truth": truth, "pred": truth // 2 * 2, "synset_index": 199 - truth})
+
+
+@pytest.mark.parametrize("spell", [lambda n: n.to_bytes(32, "big"), "{:0200x}".format])
+def test_long_ids_make_clusters(spell):
+    frame = rows(np.arange(200) // 5)
+    assert clusters(frame.assign(id=[spell(int(n)) for n in frame["id"]]))
 
 
 def test_an_unusual_id_shows_runs_in_several_files(tmp_path):

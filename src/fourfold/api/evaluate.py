@@ -5,9 +5,7 @@ from __future__ import annotations
 from fourfold.api.comparison import reported, tally_all
 from fourfold.api.options import takes
 from fourfold.api.report import Report
-from fourfold.inputs.request import (
-    EvaluateCall,
-)
+from fourfold.inputs.request import EvaluateCall
 
 
 @takes(EvaluateCall)
@@ -70,7 +68,7 @@ def evaluate(call: EvaluateCall) -> Report:
         mistakes: How many of each model's worst rows to list. Without it, no row is shown.
         truth_file: Data that holds the truth, matched to `data` by the id column `on`.
         on: The column or columns that hold each case's id; False for runs on other cases.
-        model: The column that names the runs, if several are stacked in `data`.
+        model: The column that names the runs that are stacked in `data`, or several, as "a+b".
         sheet: The sheet of a workbook, or the key of a JSON file's records.
         encoding: The encoding of a text file, if it is misjudged.
         memory: The bytes of scores that are kept exactly; 2 GiB by default.

@@ -10,7 +10,7 @@ from typing import Literal
 Kind = Literal[
     "truth", "either", "maybe truth", "pred", "other pred", "probability", "score", "confidence",
     "logits", "grade", "weight", "case", "subject", "other id", "maybe case", "model", "run",
-    "draw", "split", "category",
+    "draw", "split", "split flag", "category",
 ]  # fmt: skip
 
 _TABLE: dict[Kind, str] = {
@@ -40,7 +40,7 @@ _TABLE: dict[Kind, str] = {
     "subject": "patient_id subject_id person_id participant_id user_id customer_id client_id "
     "patient subject person participant user customer speaker",
     "other id": "qid query_id visit_id",
-    # These only count or name rows. They can show runs on the same cases, and make no clusters.
+    # These only count or name rows. They show the same cases only if the truths bear that out.
     "maybe case": "row index file filename path",
     # What tells apart the rows of one id: different models, or draws from the same one.
     "model": "model model_name model_id arm llm classifier config",
@@ -50,7 +50,8 @@ _TABLE: dict[Kind, str] = {
     "completion_id generation_id rollout_id "
     "trial attempt epoch draw visit ds date time timestamp day week month year cutoff horizon "
     "datetime lead eye side view rater annotator query",
-    "split": "split subset partition is_train is_test",
+    "split": "split subset partition data_split",
+    "split flag": "train is_train in_train is_training is_test is_val is_validation is_holdout",
     # Features that are often coded as ids.
     "category": "category type kind status state level segment batch gender sex race "
     "country region language topic intent tag token",

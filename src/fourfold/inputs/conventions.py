@@ -40,7 +40,7 @@ class Convention(NamedTuple):
         return [n for n in names if (stem := re.sub(_POINT, "", n)) == n or stem not in names]
 
 
-_NO_MODELS = (*IDS, "maybe case", "draw", "split", "weight", "category")
+_NO_MODELS = (*IDS, "maybe case", "draw", "split", "split flag", "weight", "category")
 _QUANTILE = r"-(lo|hi|q)-(\d+\.?\d*)|[-_]ql(0\.\d+)|-median"
 _POINT = r"(?:-median|[-_]ql0\.5)$"
 _PARAMETER = (  # of NeuralForecast's distributions

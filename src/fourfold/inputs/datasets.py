@@ -10,8 +10,6 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-import numpy as np
-
 from fourfold.columns.usual_names import (
     PREDS,
     SCORES,
@@ -26,6 +24,7 @@ from fourfold.inputs.arguments import names_in
 from fourfold.inputs.backtests import is_forecast, key_arguments
 from fourfold.inputs.conventions import convention_of
 from fourfold.inputs.guessing import first_rows
+from fourfold.inputs.ids import BEYOND_CHANCE, is_designed
 from fourfold.inputs.ingestion import Opened
 from fourfold.inputs.rankings import has_queries, is_ranking, open_ranking
 from fourfold.inputs.request import (
@@ -36,10 +35,9 @@ from fourfold.inputs.request import (
     given_in,
 )
 from fourfold.inputs.roles import find_truth
-from fourfold.kernels.arrays import Array
 from fourfold.sources import open_source
 from fourfold.sources.distributed import DistributedSource
-from fourfold.sources.names import find_column, folded
+from fourfold.sources.names import column_of, find_column, folded
 from fourfold.sources.pairing import (
     Paired,
     ShuffledRuns,
@@ -60,8 +58,6 @@ T = TypeVar("T")
 
 _USUAL = tuple(spellings("truth", "either", *PREDS, *SCORES))
 _BENCHMARKS = ("benchmark", "suite", "dataset", "task", "taskname")
-_TELLING = 10
-"""How many ids, or changes of the truth from row to row, are too many to agree by chance."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ class SeparateRuns(Generic[T]):
 
 def opener(arguments: Inputs) -> Callable[[Any], Source]:
     """Opens data, finding a file's header by the names that it should hold."""
-    named, sheet = names_in(*_columns(arguments), arguments.model), arguments.sheet
+    named, sheet = [*names_in(*_columns(arguments)), *_mentioned(arguments.model)], arguments.sheet
     return partial(open_source, named=named, usual=_USUAL, sheet=sheet, encoding=arguments.encoding)
 
 
@@ -101,6 +97,14 @@ def _id_columns(arguments: Inputs) -> list[str]:
             f"For runs on other cases, pass {turned_off('on')}."
         )
     return list(dict.fromkeys(names))
+
+
+def _run_columns(source: Source, arguments: Inputs) -> list[str]:
+    """The columns that `model` names: one, or several in a list or between plus signs."""
+    if not (names := names_in(arguments.model)) and arguments.model is not None:
+        raise InputTypeError(f"{option('model')} takes the name of a column, not its values.")
+    parts = ([name] if find_column(source.columns, name) else name.split("+") for name in names)
+    return [column_of(source.columns, name, "the data") for names in parts for name in names]
 
 
 def _forecast_keys(source: Source, arguments: Inputs) -> list[str]:
@@ -201,14 +205,6 @@ def _shared_columns(source: Source, arguments: Inputs) -> list[str]:
     return [name for name in _shared(arguments) if find_column(source.columns, name)]
 
 
-def _is_designed(truths: Array) -> bool:
-    """Whether other cases could well have these truths in this order: few, sorted or periodic."""
-    distinct, blocks = len(np.unique(truths)), 1 + np.count_nonzero(np.diff(truths))
-    periodic = truths.tobytes().find(truths[: len(truths) // 2].tobytes(), 1) > 0
-    summary_metrics = distinct if 2 * distinct > len(truths) else blocks - distinct
-    return periodic or bool(summary_metrics < _TELLING)
-
-
 class _Matcher:
     """Finds what shows local runs to be on the same cases."""
 
@@ -259,7 +255,7 @@ class _Matcher:
                     return self._checked(match)
             except UnpairedError as refusal:
                 refusals.append(refusal)
-            samples = match.repeats and match.size >= _TELLING and not refusals
+            samples = match.repeats and match.size >= BEYOND_CHANCE and not refusals
             if samples and (not self._truth or match.rows_line_up()):
                 with suppress(UnpairedError):
                     return self._checked(match)
@@ -280,7 +276,7 @@ class _Matcher:
             match = self._checked(self._match(()))
         except InputError:  # They differ, or there is a fault that scoring will name better.
             return None
-        if match.rows_line_up() and not _is_designed(match.truth_codes()):
+        if match.rows_line_up() and not is_designed(match.truth_codes()):
             return match
         if has_ids:
             return None
@@ -366,7 +362,7 @@ def _sampled(source: Source, arguments: Inputs, on: Sequence[str]) -> Opened:
     return _clustered(Opened(view, arguments, view.name))
 
 
-def _open_shuffled(source: DistributedSource, model: str, arguments: Inputs) -> Opened:
+def _open_shuffled(source: DistributedSource, model: Sequence[str], arguments: Inputs) -> Opened:
     """Runs that are stacked in a Dask or Spark frame."""
     on = (
         _id_columns(arguments)
@@ -389,7 +385,7 @@ def open_rankings(
     sources: Mapping[str, Source | None], arguments: Inputs, options: Options
 ) -> Opened | SeparateRuns[Opened] | None:
     """None unless they are rankings. One table has an empty name."""
-    first, model = next(iter(sources.values())), arguments.model
+    first = next(iter(sources.values()))
     if not is_ranking(first, arguments, options):
         return None
     _id_columns(arguments)
@@ -400,7 +396,7 @@ def open_rankings(
             joined = replace(next(iter(runs.values()))[1], truth_file=None, on=None)
             return open_rankings({name: run[0] for name, run in runs.items()}, joined, options)
         arguments = replace(arguments, truth_file=judgments)
-    if first and model and not first.distributed:
+    if first and not first.distributed and (model := _run_columns(first, arguments)):
         sources, arguments = (
             split_runs(first, model, _likely(arguments)),
             replace(arguments, model=None),
@@ -418,15 +414,16 @@ def open_data(data: Any, arguments: Inputs, options: Options) -> Opened | Separa
         if given := [*given_in(arguments, Reading), *["on"] * (arguments.on is not None)]:
             raise InputError(f"{option(given[0])} applies to {option('data')}. Pass that too.")
         return open_rankings({"": None}, arguments, options) or Opened(None, arguments)
-    source, model = opener(arguments)(data), arguments.model
+    source = opener(arguments)(data)
+    model = _run_columns(source, arguments)
     if rankings := open_rankings({"": source}, arguments, options):
         return rankings
     tool = convention_of(source.columns)
-    if model is None and tool.runs and arguments.outputs and tool.runs not in _shared(arguments):
-        runs = split_runs(source, tool.runs, _likely(arguments))
+    if not model and tool.runs and arguments.outputs and tool.runs not in _shared(arguments):
+        runs = split_runs(source, [tool.runs], _likely(arguments))
         if len(runs) > 1:
             return open_runs({f"{tool.runs} {n}": runs[n] for n in sorted(runs)}, arguments)
-    if model is None:
+    if not model:
         return open_one(source, arguments)
     if isinstance(source, DistributedSource) and arguments.truth_file is None:
         return _open_shuffled(source, model, arguments)

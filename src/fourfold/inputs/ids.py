@@ -19,6 +19,8 @@ from fourfold.rows.batch import COUNT, TRUTH, Role
 FILE = Role("id")
 """The file that each row is in, if there are several."""
 MOST_RUNS = 50
+BEYOND_CHANCE = 10
+"""How many ids, or changes of the truth from row to row, are too many to agree by chance."""
 _KEPT = 1 << 14  # rows
 _ALL = 2**64 - 1
 _SMALL_BATCH = 1000  # rows, in which ids may just not have repeated yet
@@ -94,15 +96,20 @@ class IdSample:
         parted = len(again) * (1 - shares @ shares)
         return bool(parted >= least and (truth[again] != truth[again + 1]).sum() <= parted / 10)
 
-    def in_step(self, keys: Array) -> bool:
+    def in_step(self, role: Role) -> bool:
         """Whether the two commonest values of a column hold nearly the same ids, each as often."""
-        values, sizes = np.unique(keys, return_counts=True)
+        values, sizes = np.unique(keys := self.beside[role], return_counts=True)
         if not 1 < len(values) <= MOST_RUNS:
             return False
         ids, commonest = np.unique(self.ids, return_inverse=True)[1], values[sizes.argsort()[-2:]]
         second, first = (np.bincount(ids[keys == x], minlength=len(ids)) for x in commonest)
         shared = (first == second)[second > 0]
         return bool(shared.mean() >= 0.9 and shared.sum() > max(1, self.distinct / 2))
+
+    def repeat_across(self, role: Role) -> bool:
+        """Whether ids come again under the same value of a column far less than by chance."""
+        anywhere, within = (len(x.ids) - x.distinct for x in (self, self.within_each(role)))
+        return anywhere > 4 * len(np.unique(self.beside[role])) * (within + 2)
 
     def are_clusters(self, name: str) -> bool:
         """Cases that are numbered anew in each file are not, nor are a few codes for the truth."""
@@ -114,13 +121,34 @@ class IdSample:
         return len(self.examples) > 1 and sample.distinct < len(self.ids)
 
     @property
-    def are_classes(self) -> bool:
-        """Whether a few ids only stand for the truth."""
+    def mirror_truth(self) -> bool:
+        """Whether there is one id for each truth."""
         truths = len(np.unique(self.beside.get(TRUTH, ())))
-        return 1 < truths == self.distinct == self.within_each(TRUTH).distinct <= MOST_RUNS
+        return 1 < truths == self.distinct == self.within_each(TRUTH).distinct
+
+    def are_ids(self, name: str, of_classes: bool) -> bool:
+        """A row's number counts only if the truths bear it out, and a code for the truth never."""
+        if kind_of(name) == "other id":
+            return self.distinct > MOST_RUNS or not self.mirror_truth
+        if kind_of(name) != "maybe case":
+            return True
+        if not (self.mostly_repeat and self.same_cases(3)) or (of_classes and self.mirror_truth):
+            return False
+        firsts = np.sort(np.unique(self.ids, return_index=True)[1])
+        return not is_designed(self.beside[TRUTH][firsts])
 
 
-def cluster_column(ids: Mapping[str, IdSample], roles: Roles, stream: Stream | None) -> str | None:
+def is_designed(truths: Array) -> bool:
+    """Whether other cases could well have these truths in this order: few, sorted or periodic."""
+    distinct, blocks = len(np.unique(truths)), 1 + np.count_nonzero(np.diff(truths))
+    periodic = truths.tobytes().find(truths[: len(truths) // 2].tobytes(), 1) > 0
+    surprises = distinct if 2 * distinct > len(truths) else blocks - distinct
+    return periodic or bool(surprises < BEYOND_CHANCE)
+
+
+def cluster_column(
+    ids: Mapping[str, IdSample], roles: Roles, stream: Stream | None, of_classes: bool
+) -> str | None:
     """The id that repeats; of several, the one that may hold the others, as a patient does scans.
 
     A stream cannot wait to see one repeat, so the report drops its clusters if none has. A count
@@ -131,7 +159,7 @@ def cluster_column(ids: Mapping[str, IdSample], roles: Roles, stream: Stream | N
     if stream and (earlier := stream.layout):
         known = earlier.cluster_guessed and earlier.cluster in roles.available
         return earlier.cluster if known else None
-    names = [n for n in called(ids, *IDS) if kind_of(n) != "other id" or not ids[n].are_classes]
+    names = [n for n in called(ids, *IDS, "maybe case") if ids[n].are_ids(n, of_classes)]
     # Beside the id of a question, a `sample_id` may only number its samples.
     names.sort(key=lambda name: letters(name) == "sampleid")
     names += [name for name in ids if name == roles.case_id or ", " in name]  # of several columns

@@ -22,9 +22,7 @@ from fourfold.inputs.guessing import first_rows, refuse_unnamed, with_same_class
 from fourfold.inputs.loader import Loader
 from fourfold.inputs.plans import Plan, decide, moved
 from fourfold.inputs.pooling import refuse_runs
-from fourfold.inputs.request import (
-    Inputs,
-)
+from fourfold.inputs.request import Inputs
 from fourfold.inputs.roles import select
 from fourfold.inputs.sentences import TagsFound, as_sentences, holds_tags, ids_repeat, names_tags
 from fourfold.inputs.slicing import check_for_stream, cut_as, with_bins

@@ -164,7 +164,8 @@ class _Planner:
             self.more[TIME] = guessed(self.roles.dates)
 
     def clusters(self) -> None:
-        if name := cluster_column(self.evidence.ids, self.roles, self.stream):
+        of_classes = TASKS[self.task].is_single_label
+        if name := cluster_column(self.evidence.ids, self.roles, self.stream, of_classes):
             if name in self.evidence.ids and self.evidence.ids[name].are_integers:
                 self.moves[Role("id", name)] = CLUSTER
             else:  # at most their hashes have been read

@@ -16,7 +16,7 @@ from typing import Literal, NoReturn
 
 import numpy as np
 
-from fourfold.columns.classes import labels_of
+from fourfold.columns.classes import labels_of, spelling
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.id_keys import id_keys
@@ -25,6 +25,7 @@ from fourfold.columns.usual_names import IDS, called, kind_of, letters, names_qu
 from fourfold.errors import ON_COMMAND_LINE, InputError, option, quoted
 from fourfold.inputs.arguments import columns_in
 from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.conventions import convention_of
 from fourfold.inputs.guessing import Head, first_rows, guessed
 from fourfold.inputs.ids import FILE, MOST_RUNS, IdSample
 from fourfold.inputs.loader import Loader
@@ -32,23 +33,27 @@ from fourfold.rows.batch import CLUSTER, TRUTH, Given, Role
 from fourfold.sources.pairing import Paired
 from fourfold.sources.source import SAMPLE_ROWS, Source
 from fourfold.tallies.setup import turned_off
+from fourfold.wording import joined
 
 Split = Literal["train", "test"]
 
-_SPLITS: dict[Split, str] = {
-    "train": "(train(ing)?|insample)(set|data)?",
-    "test": "(test(ing)?|val|valid(ation)?|dev|eval|holdout|heldout|outofsample)(set|data)?",
-}
+_TRAIN = "(train(ing)?|insample)(set|data)?"
+_TEST = "(test(ing)?|val(id.*)?|dev|eval.*|holdout|heldout|outofsample)(set|data)?"
 _FEW_CASES = 10  # so few values are the levels of a design
-_LONGEST_ID = 64  # characters
+_LONGEST_ID = 128  # characters
 
 
-def splits_in(name: str, column: Column) -> list[Split]:
-    """Which of training rows and others a column marks."""
-    if letters(name) in ("istrain", "istest") and len(column.shape) == 1:
-        return [*_SPLITS][: len(labels_of(column, 2))]
-    words = map(letters, map(str, column.used()[:8])) if isinstance(column, Coded) else ()
-    return [split for word in words for split in _SPLITS if re.fullmatch(_SPLITS[split], word)]
+def splits_in(name: str, column: Column) -> set[Split]:
+    """Which of training rows and others a column marks. If its name says so, any word is one."""
+    kind = kind_of(name)
+    if kind == "split flag" and len(column.shape) == 1:
+        return {"train" if spelling(x) in ("1", "yes") else "test" for x in labels_of(column, 2)}
+    labels = column.used()[:MOST_RUNS] if isinstance(column, Coded) else ()
+    words = {re.sub(r"[\W\d_]", "", x.casefold()) for x in labels if isinstance(x, str)}
+    others = {word for word in words if not re.fullmatch(_TRAIN, word)}
+    tests = others if kind == "split" else [word for word in others if re.fullmatch(_TEST, word)]
+    marked: dict[Split, object] = {"train": words - others, "test": tests}
+    return {split for split in marked if marked[split]}
 
 
 def refuse_split(column: str) -> NoReturn:
@@ -59,33 +64,38 @@ def refuse_split(column: str) -> NoReturn:
     )
 
 
-def _could_be_ids(column: Column) -> bool:
-    if isinstance(column, Coded):
-        return len(str(column.labels[0])) <= _LONGEST_ID
-    return not count_fractions(column, 0)
+def _could_be_ids(name: str, head: Head) -> bool:
+    """Fractions are none, nor is long text unless its name says so."""
+    if isinstance(column := head.get(name), Coded):
+        return bool(kind_of(name)) or len(str(column.labels[0])) <= _LONGEST_ID
+    return column is None or not count_fractions(column, 0)
+
+
+def _with_few_values(head: Head, names: Iterable[str]) -> list[str]:
+    """The columns that could name runs."""
+    return [n for n in names if n in head and len(labels_of(head[n], MOST_RUNS)) <= MOST_RUNS]
 
 
 def _witnesses(head: Head, truth: str, free: Sequence[str], files: int) -> list[str]:
-    """Columns of any name, the truth among them, that could show the same cases to come again."""
-    free = [name for name in free if name in head and _could_be_ids(head[name])]
-    few = [name for name in free if len(labels_of(head[name], MOST_RUNS)) <= MOST_RUNS]
-    marks, rows = {Role("by", n): head[n] for n in few}, max(map(len, head.values()), default=0)
-    cut_short = rows >= SAMPLE_ROWS
+    """The truth and the columns of any name, if they could show the same cases to come again."""
+    few, rows = _with_few_values(head, free), max(map(len, head.values()), default=0)
+    marks, cut_short = {Role("by", name): head[name] for name in few}, rows >= SAMPLE_ROWS
     constant = (len(labels_of(head[name][: rows // 2], 1)) == 1 for name in few)
     # Then the first rows may hold hardly more than one run.
     early = files > 1 or (cut_short and (any(constant) or bool(called(few, "model", "run"))))
 
     def could_be(name: str) -> bool:
         sample = IdSample.of(id_keys(head[name], name), {TRUTH: head.get(truth), **marks})
-        if sample.distinct * max(2, files) >= rows:
-            shuffled = cut_short and name != truth and sample.same_cases(3)
-            if early or shuffled:
-                return sample.distinct > _FEW_CASES
-        repeats = sample.distinct > _FEW_CASES and sample.mostly_repeat and sample.same_cases()
-        return repeats and any(sample.in_step(sample.beside[role]) for role in marks)
+        if sample.distinct <= _FEW_CASES:
+            return False
+        shuffled = cut_short and sample.same_cases(3)
+        shuffled = shuffled and (name != truth or any(map(sample.repeat_across, marks)))
+        if (early or shuffled) and sample.distinct * max(2, files) >= rows:
+            return True
+        return sample.mostly_repeat and sample.same_cases() and any(map(sample.in_step, marks))
 
     plain = [] if called(free, "case") else [name for name in free if kind_of(name) is None]
-    names = [*called(free, "maybe case"), *[truth] * (truth in head), *plain]
+    names = [*[truth] * (truth in head), *(n for n in plain if _could_be_ids(n, head))]
     return list(filter(could_be, names))[:2] if marks or early else []
 
 
@@ -95,7 +105,7 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
     paired, cluster = isinstance(source, Paired), roles.given.get(CLUSTER)
     free = [name for name in source.columns if name not in taken and (name in head or not head)]
     free = [name for name in free if name != on and ": " not in name] if paired else free
-    usable = [name for name in free if name not in head or _could_be_ids(head[name])]
+    usable = [name for name in free if _could_be_ids(name, head)]
     # A row may have an id of its own beside that of the question which it answers.
     # Of an id of several columns, one part stands alone only if the others number its samples.
     joint = [name for name in usable if ", " in name and names_question(name) and name != on]
@@ -106,10 +116,12 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
     if cluster is None:
         ids += called(usable, "subject", "other id")[:2]
         if roles.finds_clusters and not (paired or roles.forecasts):
+            ids += called(usable, "maybe case")[:2]
             ids += _witnesses(head, truth, free, len(source.paths))
     elif called(cluster.columns, *IDS, "maybe case"):  # the caller has said what repeats
         ids = []
-    splits = [n for n in free if kind_of(n) == "split" or (n in head and splits_in(n, head[n]))]
+    splits = called(free, "split", "split flag")
+    splits += [name for name in free if name in head and splits_in(name, head[name])]
     watched = [*(Role("id", name) for name in ids), *(Role("split", name) for name in splits)]
     return {role: guessed(role.owner) for role in watched}
 
@@ -120,17 +132,16 @@ def _sampled(witness: Role, others: Sequence[Role], batches: Iterable[Loaded]) -
     )
 
 
-def _unnamed_runs(sample: IdSample, witness: str, suspects: Sequence[Role]) -> Role | None:
+def _is_design(sample: IdSample, witness: str, marks: Sequence[Role]) -> bool:
     """Folds and designs repeat their truths too, but those are sorted, or few and repeated."""
-    marks = [role for role in suspects if sample.in_step(sample.beside[role])]
-    if not marks or kind_of(witness) in IDS:
-        return marks[0] if marks and sample.distinct > _FEW_CASES / 2 else None
+    if kind_of(witness) in IDS:
+        return sample.distinct <= _FEW_CASES / 2
     keys, truth = sample.beside[marks[0]], sample.beside.get(TRUTH, sample.ids)
     first_run, classes = truth[keys == keys[0]], len(np.unique(truth))
     is_sorted = np.count_nonzero(np.diff(first_run)) < classes < sample.distinct
     runs = math.prod(len(np.unique(sample.beside[role])) for role in marks)
-    distinct = kind_of(witness) == "maybe case" or 2 * runs * sample.distinct >= len(sample.ids)
-    return marks[0] if distinct and not is_sorted and sample.distinct > _FEW_CASES else None
+    repeated = kind_of(witness) != "maybe case" and 2 * runs * sample.distinct < len(sample.ids)
+    return bool(is_sorted) or repeated or sample.distinct <= _FEW_CASES
 
 
 def _stacked(sample: IdSample, witness: str) -> bool:
@@ -139,12 +150,34 @@ def _stacked(sample: IdSample, witness: str) -> bool:
         if TRUTH not in sample.beside and sample.are_integers:  # which restart in any file
             return len(sample.ids) == sample.distinct * len(np.unique(files)) > sample.distinct
         proven = TRUTH not in sample.beside or sample.same_cases(3)
-        if proven and _unnamed_runs(sample, witness, [FILE]):
+        if proven and sample.in_step(FILE) and not _is_design(sample, witness, [FILE]):
             return True
     order, turns = sample.ids.argsort(kind="stable"), np.empty(len(sample.ids), int)
     turns[order] = np.arange(len(order)) - np.searchsorted(sample.ids[order], sample.ids[order])
     in_blocks = kind_of(witness) in IDS and (np.diff(turns) >= 0).all()
-    return bool(in_blocks and sample.same_cases(3) and sample.in_step(turns))
+    return bool(
+        in_blocks and sample.same_cases(3) and replace(sample, beside={FILE: turns}).in_step(FILE)
+    )
+
+
+def _parted(sample: IdSample, names: Iterable[str]) -> tuple[IdSample, list[str]]:
+    """The columns under whose values the same ids come again, and the ids told apart by those."""
+    marks = list[str]()
+    for name in names:
+        if sample.in_step(mark := Role("split", name)):
+            sample, marks = sample.within_each(mark), [*marks, name]
+    return sample, marks
+
+
+def _is_draw(name: str, roles: Roles) -> bool:
+    """Whether the same case under each value of this column is still one model's.
+
+    An epoch is a sample of a graded answer, but a checkpoint of a model in training.
+    """
+    if letters(name) == "epoch" and TRUTH in roles.given:
+        return name in convention_of(roles.available).marks
+    kinds = {kind_of(name), kind_of(letters(name).removesuffix("id"))}
+    return not kinds.isdisjoint(["draw", "subject", "case"]) or names_question(name)
 
 
 def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> None:
@@ -155,7 +188,7 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
     # Beside grades, a truth that is not scored still shows whether the cases are the same.
     truths = [] if TRUTH in roles.given else called(head, "truth", "either", "maybe truth")[:1]
     proven = bool(truths) or TRUTH in roles.given
-    few = [n for n in head if n not in truths and len(labels_of(head[n], MOST_RUNS)) <= MOST_RUNS]
+    few = _with_few_values(head, (name for name in head if name not in truths))
     sliced = [role for role in roles.given if role.part == "by"]
     marks = {Role("split", name): guessed(name) for name in (*few, *truths)}
     role = Role("id", witness)
@@ -165,34 +198,40 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
         sample = replace(sample, beside={**sample.beside, TRUTH: sample.beside[[*marks][-1]]})
     if not sample.same_cases():
         return
-    named, draws = called(few, "model", "run"), called(few, "draw", *IDS)
-    for mark in (*sliced, *(Role("split", name) for name in (*named, *draws))):
-        if sample.in_step(sample.beside[mark]):
-            if mark.part == "split" and mark.owner in named:
-                _refuse(witness, mark.owner, roles, proven)
-            sample = sample.within_each(mark)  # which accounts for those repeats
-    # A patient's rows differ in many ways, and bare numbers restart, so any column will not do.
-    summary_metrics = kind_of(witness) != "subject" and (proven or not sample.are_integers)
-    others = (n for n in few if n not in draws and (proven or isinstance(head[n], Coded)))
-    suspects = [Role("split", name) for name in others if summary_metrics]
-    if runs := _unnamed_runs(sample, witness, suspects):
-        _refuse(witness, runs.owner, roles, proven)
-    if (proven or roles.finds_clusters) and _stacked(sample, witness):
-        _refuse(witness, None, roles, proven)
+    for mark in sliced:  # which the caller knows of
+        sample = sample.within_each(mark) if sample.in_step(mark) else sample
+    sample, runs = _parted(sample, called(few, "model", "run"))
+    sample = _parted(sample, (name for name in few if _is_draw(name, roles)))[0]
+
+    def could_name_runs(name: str) -> bool:
+        """With no truth, whole numbers may count samples, and ids restart under each word."""
+        is_word = isinstance(head[name], Coded) and not sample.are_integers
+        return proven or is_word or bool(count_fractions(head[name], 0))
+
+    # A patient's rows differ in many ways.
+    others = _parted(sample, filter(could_name_runs, () if kind_of(witness) == "subject" else few))[
+        1
+    ]
+    if others and not _is_design(sample, witness, [Role("split", name) for name in others]):
+        runs += others
+    if runs or ((proven or roles.finds_clusters) and _stacked(sample, witness)):
+        _refuse(witness, runs, roles, proven)
 
 
-def _refuse(witness: str, column: str | None, roles: Roles, proven: bool) -> NoReturn:
+def _refuse(witness: str, columns: Sequence[str], roles: Roles, proven: bool) -> NoReturn:
     is_id = witness != roles.given.get(TRUTH, Given("")).name
     on = f" and {option('on', witness)}" if is_id and kind_of(witness) != "case" else ""
     on = "" if ", " in witness else on  # an id of several columns is found again
     command = "fourfold compare" if ON_COMMAND_LINE.get() else "fourfold.compare"
-    where = f"under each value of {quoted(column)}" if column else "more than once"
+    where = (
+        f"under each value of {joined(list(map(quoted, columns)))}" if columns else "more than once"
+    )
     repeats = f" If they are repeats of one model, pass {option('cluster', witness)}."
-    apart = option("by", column) if column else turned_off("cluster")
+    apart = option("by", "+".join(columns)) if columns else turned_off("cluster")
     others = f" If they are other cases, pass {apart}."
     raise InputError(
         f"The same cases, by {quoted(witness)}, come {where}, so these rows look like several "
-        f"runs and not one model. Pass {option('model', column or 'COLUMN')}{on} if a column names "
-        f"the runs, or give `{command}` a file for each.{repeats * is_id}"
-        + (others if column or not (proven and is_id) else "")
+        f"runs and not one model. Pass {option('model', '+'.join(columns) or 'COLUMN')}{on} if a "
+        f"column names the runs, or give `{command}` a file for each.{repeats * is_id}"
+        + (others if columns or not (proven and is_id) else "")
     )

@@ -51,7 +51,7 @@ class Reading:
     """How to open the data."""
 
     truth_file: Any = None
-    model: str | None = None
+    model: str | Sequence[str] | None = None
     sheet: str | int | None = None
     encoding: str | None = None
 

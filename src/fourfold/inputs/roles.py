@@ -19,9 +19,7 @@ from fourfold.inputs.batches import Roles
 from fourfold.inputs.guessing import Guesser, Head, first_rows, guessed, refuse_unnamed
 from fourfold.inputs.pooling import columns_to_watch
 from fourfold.inputs.prices import read_cost
-from fourfold.inputs.request import (
-    Inputs,
-)
+from fourfold.inputs.request import Inputs
 from fourfold.inputs.slicing import slice_roles
 from fourfold.rows.batch import CUTOFF, SERIES, TIME, TRUTH, Given, Part, Role
 from fourfold.sources.names import find_column

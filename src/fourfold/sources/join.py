@@ -409,15 +409,16 @@ class JoinReader(Reader):
 
 
 class Stack:
-    """A table in which one column says which run each row is from."""
+    """A table in which some columns say which run each row is from."""
 
-    def __init__(self, table: Table, model: str) -> None:
-        self.table, self.model = table, column_of(table.reader.columns, model, table.name)
-        self._split(table.read([self.model]))
+    def __init__(self, table: Table, model: Sequence[str]) -> None:
+        self.table, self.model = table, model
+        self._split(table.read(model))
 
     def _split(self, part: Part[pa.Array]) -> None:
-        runs = strings.as_ids(*_flat(part, [self.model], self.table.name))
-        _refuse_gaps(strings.values(runs.is_null()), part, [self.model], self.table.name)
+        names = list(map(strings.as_ids, _flat(part, self.model, self.table.name)))
+        runs = id_text(names) if names[1:] else names[0]
+        _refuse_gaps(strings.values(runs.is_null()), part, self.model, self.table.name)
         runs, self._part = runs.dictionary_encode(), part
         codes = strings.values(runs.indices).astype(np.intp)
         rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
@@ -438,7 +439,7 @@ class RunReader(Reader):
     def __init__(self, stack: Stack, run: str) -> None:
         self._stack, self._run, reader = stack, run, stack.table.reader
         self.name, self.paths = f"the run {quoted(run)}", reader.paths
-        self.columns = [name for name in reader.columns if name != stack.model]
+        self.columns = [name for name in reader.columns if name not in stack.model]
 
     def type_of(self, name: str) -> ColumnType:
         return self._stack.table.reader.type_of(name)

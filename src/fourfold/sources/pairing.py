@@ -180,8 +180,8 @@ def side_by_side(runs: Iterable[str], match: Match) -> Source:
     return TypedSource(JoinReader(match, homes))
 
 
-def split_runs(source: Source, model: str, likely: Likely = None) -> dict[str, Source]:
-    """The runs that are stacked in one table, in the order in which the column names them."""
+def split_runs(source: Source, model: Sequence[str], likely: Likely = None) -> dict[str, Source]:
+    """The runs that are stacked in one table, in the order in which the columns name them."""
     from fourfold.sources.batches import TypedSource
     from fourfold.sources.join import RunReader, Stack
 
@@ -189,12 +189,12 @@ def split_runs(source: Source, model: str, likely: Likely = None) -> dict[str, S
     return {run: TypedSource(RunReader(stack, run)) for run in _checked(list(stack.runs), model)}
 
 
-def _checked(runs: list[str], model: str) -> list[str]:
+def _checked(runs: list[str], model: Sequence[str]) -> list[str]:
     if not runs:
         raise InputError("The data has no rows. It needs one for each case.")
     if len(runs) > MOST_RUNS:
         raise InputError(
-            f"{quoted(model)} names more runs than the limit of {MOST_RUNS:,}. Pass as "
+            f"{listed(model)} names more runs than the limit of {MOST_RUNS:,}. Pass as "
             f"{option('model')} the column that says which model each row is from."
         )
     return runs
@@ -211,17 +211,17 @@ class ShuffledRuns(_View):
     def __init__(
         self,
         source: DistributedSource,
-        model: str,
+        model: Sequence[str],
         on: Sequence[str],
         truth: Sequence[str],
         shared: Sequence[str],
         clustered: bool,
     ) -> None:
-        model, *on = (column_of(source.columns, name, "the data") for name in (model, *on))
+        on = [column_of(source.columns, name, "the data") for name in on]
         super().__init__(source.grouped(on))
         self._model, self._keys, self._clustered = model, (on, truth, shared), clustered
-        names = source.each_partition([model], partial(_runs_in, model), _all_runs)
-        plain = [name for name in source.columns if name != model]
+        names = source.each_partition(model, partial(_runs_in, model), _all_runs)
+        plain = [name for name in source.columns if name not in model]
         self.runs = dict.fromkeys(_checked(names, model), plain)
         self.columns = [*plain, *(_in_run(run, name) for run in names for name in plain)]
 
@@ -235,7 +235,7 @@ class ShuffledRuns(_View):
     def fold(self, wanted: Wanted, work: Work[R], merge: Merge[R]) -> R:
         keys = (find_column(self._source.columns, name) for names in self._keys for name in names)
         pair = partial(_pair_partition, list(self.runs), self._model, self._keys, self._clustered)
-        names = [self._model, *filter(None, keys), *self._stored(wanted.names)]
+        names = [*self._model, *filter(None, keys), *self._stored(wanted.names)]
         return self._source.each_partition(names, partial(pair, wanted, work, merge), merge)
 
     def sample(self, names: Sequence[str]) -> Mapping[str, Values]:
@@ -244,7 +244,7 @@ class ShuffledRuns(_View):
         return {name: heads[column] for name, column in stored.items() if column in heads}
 
 
-def _runs_in(model: str, chunks: Iterable[Chunk]) -> list[str]:
+def _runs_in(model: Sequence[str], chunks: Iterable[Chunk]) -> list[str]:
     return _all_runs([list(split_runs(MemorySource(chunk), model)) for chunk in chunks])
 
 
@@ -254,7 +254,7 @@ def _all_runs(lists: Sequence[list[str]]) -> list[str]:
 
 def _pair_partition(
     runs: Sequence[str],
-    model: str,
+    model: Sequence[str],
     keys: Sequence[Sequence[str]],
     clustered: bool,
     wanted: Wanted,

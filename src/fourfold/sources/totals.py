@@ -115,8 +115,8 @@ def _check(
         heading, either = "", (sums | means) & (at in ends)
         for pattern, hits in (_OF_A_SUM, sums), (_OF_A_MEAN, means), (_OF_EITHER, either):
             rare = (repeats[hits] <= 2).any()
-            summary_metrics = rare or (at in ends and (stated[hits, at] % 1).any())
-            if summary_metrics and hits.sum() > max(filled[:, at].sum() / 2, at not in ends):
+            is_telling = rare or (at in ends and (stated[hits, at] % 1).any())
+            if is_telling and hits.sum() > max(filled[:, at].sum() / 2, at not in ends):
                 top = words(0, WINDOW)
                 labelled = [[cells[row]] for cells in top] if row < WINDOW else words(row, row + 1)
                 for cells, (cell,) in zip(top, labelled, strict=True):
