@@ -222,3 +222,58 @@ def test_small_batches_wait_to_be_tallied_even_if_mistakes_are_listed(table, mon
     listed = pickle.loads(pickle.dumps(state)).report().results.mistakes
     assert list(listed) == [row if table else row._replace(model="score", id=None) for row in whole]
     assert len(tallied) == 1
+
+
+COSTS = {"a": {"a": 0, "b": 1}, "b": {"a": 2, "b": 0}}
+SCORED = {"truth": [0, 1], "score": [0.2, 0.7]}
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "good", "bad"),
+    [
+        ("binary", {"metrics": "log_loss"}, SCORED, SCORED | {"score": [0.2, 1.001]}),
+        ("binary", {"require": "f1>=0.5"}, SCORED, SCORED | {"score": [-1, 0.5]}),
+        (
+            "multiclass",
+            {"cost": COSTS},
+            {"truth": ["a", "b"], "pred": ["a", "a"]},
+            {"truth": ["c", "b"], "pred": ["a", "a"]},
+        ),
+        (
+            "grade",
+            {"metrics": "pass@1"},
+            {"grade": [1, 0], "cluster": [1, 2]},
+            {"grade": [0.5, 1], "cluster": [3, 3]},
+        ),
+    ],
+)
+def test_rows_that_would_rule_out_the_report_are_refused(task, options, good, bad):
+    state, other = (Evaluator(task, **options).update(**rows) for rows in (good, bad))
+    for add in lambda: state.update(**bad), lambda: state.merge(other):
+        with pytest.raises(InputError, match="no report could be made"):
+            add()
+    assert state.update(**good).report().results.rows == 4
+
+
+def test_scores_may_leave_0_to_1_if_nothing_asked_for_needs_them_there():
+    state = Evaluator("binary", metrics="roc_auc").update(**SCORED).update([0, 1], score=[-2, 3])
+    assert state.report()["roc_auc"] == 1
+
+
+def test_metrics_of_one_name_merge_only_if_they_are_the_same():
+    def tallied(level):
+        @metric(best="low")
+        def loss(truth, pred):
+            return np.maximum(level * (truth - pred), (level - 1) * (truth - pred))
+
+        return Evaluator("regression", metrics=[loss]).update([1.5, 2], [2.5, 3])
+
+    assert tallied(0.1).merge(tallied(0.1)).report()["loss"] == pytest.approx(0.9)
+    with pytest.raises(InputError, match="different metrics by the name loss"):
+        tallied(0.1).merge(tallied(0.9))
+
+
+def test_a_first_batch_that_is_dropped_whole_decides_nothing():
+    state = Evaluator("multilabel", missing="drop").update([["a"]], [None])
+    report = state.update([["a"], ["b"]], [["a"], ["b"]]).report()
+    assert (report["accuracy"].value, report.results.dropped) == (1, 1)

@@ -42,6 +42,7 @@ from fourfold.tallies.state import State
 from fourfold.verdicts.rules import Rule, Rules, named_metrics, parse_rules
 
 STATE_SUFFIX = ".tally"
+_BATCHES = "This batch and the earlier ones"
 _KINDS: dict[str, Any] = {
     "cost": str | float | CostMatrix,
     "class_axis": Integral,
@@ -142,12 +143,27 @@ class Evaluator:
                 f"In an update, {option('model')} needs the id column as {option('on')}."
             )
         done = opened.ingest(ours.options, Stream(ours.layout, ours.items), self._evidence)
-        ours.absorb([done.accumulator], "This batch and the earlier ones")
+        if ours.could_be_spoiled_by(done.accumulator):
+            self._refuse_spoiled(merged([ours, done.accumulator], _BATCHES))
+        ours.absorb([done.accumulator], _BATCHES)
         self._inputs += done.paths
         self._evidence = done.evidence
         bare = call.data is None and all(map(is_bare, given.values()))
         self._bare = bare and not any(x.in_doubt for x in done.evidence.scores.values())
         return self
+
+    def _refusal(self) -> InputError | None:
+        """Why no report can be made, if none can."""
+        try:
+            self.report()
+        except InputError as refusal:
+            return refusal
+        return None
+
+    def _refuse_spoiled(self, whole: Accumulator) -> None:
+        """Refuse more rows if a report can be made without them, and none with them."""
+        if (refusal := self._with(whole.state())._refusal()) and not self._refusal():
+            raise InputError(f"With these rows no report could be made. {refusal}")
 
     def merge(self, *others: Evaluator) -> Self:
         """Add the rows of other evaluators, which stay as they are, and return this one.
@@ -164,6 +180,8 @@ class Evaluator:
         for model in whole.layout.models if whole.layout else ():
             if model.pred and (lone := evidence.scores.get(model.name)):
                 lone.confirm(model.score_meaning, whole.options.positive)
+        if any(self._accumulator.could_be_spoiled_by(other._accumulator) for other in others):
+            self._refuse_spoiled(whole)
         self._accumulator, self._evidence, self._bare = whole, evidence, False
         self._inputs += [path for other in others for path in other._inputs]
         return self

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial, wraps
+from numbers import Real
 from typing import Any, TypeVar, get_args
 
 import numpy as np
@@ -289,6 +290,21 @@ def try_on(metric: Metric, truth: Column, output: Column, logits: bool) -> None:
         true, given = true.astype(float), given.astype(float)
     for value in _fallible_values(metric):
         value.term(true, Logits(true, given) if logits else given)
+
+
+def definition(metric: object) -> list[object]:
+    """What tells apart a caller's functions of one name: their code, and the constants in it."""
+    remake = getattr(metric, "remake", None)
+    function = inspect.unwrap(remake.args[0]) if isinstance(remake, partial) else None
+    constants = list[object]()
+    if isinstance(function, partial):
+        constants += [*function.args, *function.keywords.values()]
+        function = function.func
+    if not inspect.isfunction(function):
+        return []
+    constants += [*function.__code__.co_consts, *(function.__defaults__ or ())]
+    constants += inspect.getclosurevars(function).nonlocals.values()
+    return [function.__code__.co_code, *(x for x in constants if isinstance(x, str | Real))]
 
 
 def stored(facts: Description) -> Metric:

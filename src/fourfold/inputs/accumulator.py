@@ -14,6 +14,7 @@ import numpy as np
 from fourfold.columns.coded import Coded, Label
 from fourfold.columns.containers import Column, read
 from fourfold.columns.devices import is_tensor
+from fourfold.columns.indicators import is_zero_or_one
 from fourfold.errors import InputError, listed, option
 from fourfold.formulas.declaration import Metric
 from fourfold.formulas.user_metrics import can_refuse, try_on
@@ -158,6 +159,8 @@ class Accumulator:
         self.options, self.layout = state.options, state.layout or earlier
         self._backlog: _Backlog | None = None
         self._fallible: list[Metric] | None = None
+        self._stray = set(state.unbounded)
+        """The models with a score outside 0 to 1, or a grade that is no pass or fail."""
 
     def __getstate__(self) -> dict[str, Any]:
         self.state()  # waiting rows may name their places through closures
@@ -167,6 +170,14 @@ class Accumulator:
     def items(self) -> int:
         """How many have come along the first axis of arrays with several."""
         return self._state.items + (self._backlog.items if self._backlog else 0)
+
+    def could_be_spoiled_by(self, other: Accumulator) -> bool:
+        """Whether other rows could rule out what was asked: a metric, a rule or the costs."""
+        options, layout = self.options, self.layout
+        if not (layout and (options.metrics or options.required or layout.cost)):
+            return False
+        classes = other._seen.get(TRUTH, set()) - self._seen.get(TRUTH, set())
+        return bool(other._stray - self._stray or (classes and layout.cost))
 
     def _admit(self, layout: Layout | None, seen: Mapping[Role, set[Label]], what: str) -> None:
         if layout is None:
@@ -207,8 +218,12 @@ class Accumulator:
                 keys = rows.numbers(GROUP)
                 seen[GROUP] = set(keys[Grouping.of(keys).first_rows].tolist())
         self._admit(rows.layout, seen | crossings_in(rows), "This batch and the earlier ones")
+        if streaming:
+            grades = (r for r in rows.columns if r.part == "pred" and TRUTH not in rows.columns)
+            marked = (role.owner for role in grades if not is_zero_or_one(rows.numbers(role)))
+            self._stray.update(rows.unbounded, marked)
         if (
-            not streaming
+            not (streaming and self.layout)
             or any(map(is_tensor, batch.columns.values()))
             or not 0 < batch.values < _SMALL
         ):
@@ -323,6 +338,7 @@ class Accumulator:
         options = shared_options([self.options, *(other.options for other in others)])
         for other in others:
             self._admit(other.layout, other._seen, what)
+            self._stray |= other._stray
         self.options = options
         if states := [o._state for o in others if o._state != State(o._state.options)]:
             if apart:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fourfold.errors import InputError
+from fourfold.formulas.user_metrics import definition
 from fourfold.stats.setting import Setting
 from fourfold.tallies.setup import Options, check_same
 from fourfold.tallies.state import State
@@ -42,9 +44,16 @@ def shared_options(parts: Sequence[Options]) -> Options:
         if part.task == Undecided.name and named.task in either:
             part = replace(part, task=named.task)
         check_same(named, part, "The states to merge")
+    declared = {name: metric for part in parts for name, metric in part.declared.items()}
+    for name, metric in (item for part in parts for item in part.declared.items()):
+        if metric is not declared[name] and definition(metric) != definition(declared[name]):
+            raise InputError(
+                f"The states to merge have different metrics by the name {name}. Give all the "
+                "same function, or each a name= of its own."
+            )
     return replace(
         named,
         required=tuple(dict.fromkeys(name for part in parts for name in part.required)),
-        declared={name: m for part in parts for name, m in part.declared.items()},
+        declared=declared,
         stored={name: m for part in parts for name, m in part.stored.items()},
     )
