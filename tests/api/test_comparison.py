@@ -86,6 +86,7 @@ def test_files_of_one_name_are_named_after_their_folders(tmp_path):
     [
         ({"old": OLD}, {}, "two runs"),
         ([OLD, NEW], {}, "dict of runs"),
+        ({1: OLD, "1": NEW}, {}, "spelled alike"),
         ({"old": Evaluator("binary"), "new": NEW}, {"on": "id"}, "keeps no ids"),
         ({"old": OLD, "new": NEW[1:]}, {"on": "id"}, "missing"),
         ({"old": OLD, "new": NEW}, {"y_true": "gold"}, "truth="),

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pytest
 
 from fourfold import Evaluator, InputError, compare, evaluate
+from fourfold.storage.targets import check_target
 
 DRAWS = range(*map(int, os.environ.get("FOURFOLD_DRAWS", "0:60").split(":")))
 ONCE_WRONG = [1385, 1484, 2226, 3126, 3916, 6242, 9036, 9047, 9600]
@@ -285,8 +286,9 @@ def test_every_route_gives_the_same_report_or_a_refusal(seed, tmp_path):
         report = None
     else:
         assert report.text() and report.text(full=True)
-        for suffix in ["json", "md", "csv", *["html"] * case.maybe(0.05)]:
-            report.save(tmp_path / f"report.{suffix}")
+        for suffix in ["json", "md", "csv", "txt", *["html"] * case.maybe(0.05)]:
+            report.save(path := tmp_path / f"report.{suffix}")
+            check_target(path)  # which a second run replaces
     for route in ROUTES:
         try:
             other = route(case, tmp_path)

@@ -421,6 +421,13 @@ def test_an_evaluator_takes_whole_forecasts(tmp_path):
         loaded.update(data=ROWS[:9].assign(unique_id="new"))
 
 
+def test_new_data_takes_the_season_of_a_state():
+    rows = ROWS[[*NIXTLA, "good"]]
+    state = Evaluator("forecast", history=HISTORY, season=1).update(data=rows)
+    report = compare({"old": state, "new": rows}, history=HISTORY)
+    assert report["mase", "new"].value == approx(report["mase", "old"].value)
+
+
 def test_runs_pair_by_series_time_and_cutoff():
     def run(model):
         names = {model + end: "M" + end for end in ("", "-lo-80", "-hi-80")}

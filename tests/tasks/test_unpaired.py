@@ -91,3 +91,15 @@ def test_flagging_fewer_rows_is_no_verdict():
         {"old": rows, "new": rows | {"y_pred": [0, 0, 0, 1] * 20}}, by="site", on=False
     )
     assert "flagged" not in {gap.metric for gap in report.results.differences}
+
+
+def test_rows_have_not_shifted_where_only_the_predictions_moved():
+    truth = np.random.default_rng(0).normal(5, 1, 500)
+
+    def said(later):
+        old, new = ({"y_true": y, "y_pred": y * k} for y, k in [(truth, 1.1), (later, 0.25)])
+        report = compare({"old": old, "new": new})
+        return next(finding.message for finding in report.findings if finding.code == "shifted")
+
+    assert said(truth[::-1]).startswith("The truth shows no clear change")
+    assert said(truth + 2).startswith("The rows have shifted")

@@ -133,7 +133,9 @@ def _named(runs: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
             f"A comparison needs two runs or more. If one table holds them all, report on it with "
             f"{option('model')}."
         )
-    return {str(name): run for name, run in runs.items()}
+    if len(named := {str(name): run for name, run in runs.items()}) < len(runs):
+        raise InputError(f"Some of the runs {listed(runs)} are spelled alike. Rename one.")
+    return named
 
 
 def _like_saved(opened: Opened, saved: State) -> Opened:
@@ -158,6 +160,7 @@ def _like_saved(opened: Opened, saved: State) -> Opened:
     }
     earlier: dict[str, Any] = {part: there([name]) and name for part, name in lone.items()}
     earlier["by"] = there(layout.by) and ["+".join(way) for way in layout.slicings]
+    earlier["season"] = None if opened.arguments.history is None else layout.season
     if isinstance(cost := layout.cost, tuple):
         lacking = any(isinstance(price, str) and not there([price]) for price in cost)
         earlier["cost"] = None if lacking else dict(zip(("fp", "fn"), cost, strict=True))

@@ -100,7 +100,7 @@ def _alike(states: Mapping[str, State]) -> list[State]:
     if not changes and len({setting.positive for setting in settings}) > 1:
         if any(setting.reason != "rarer" for setting in settings):
             raise InputError(
-                f"The runs differ in their positive class. Name one with {option('positive')}."
+                f"The runs differ in their positive class. Tally all with one {option('positive')}."
             )
         changes["positive"] = settings[0].positive
     changes["confidence"] = settings[0].options.confidence

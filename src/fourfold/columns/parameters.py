@@ -42,4 +42,5 @@ def check_count(name: str, value: Any, low: int = 1) -> int:
     """A whole number of at least `low`."""
     if isinstance(value, Integral) and int(value) >= low:
         return int(value)
-    raise InputError(f"{name}={quoted(value)} is out of range. Use a whole number from {low} up.")
+    problem = "is out of range" if isinstance(value, Integral) else "is no integer"
+    raise InputError(f"{name}={quoted(value)} {problem}. Use a whole number from {low} up.")

@@ -160,8 +160,8 @@ class CostEstimator(Estimator[Metric]):
             costs = _matrix(cost, classes[::step])[::step, ::step]
         elif cost is None or setting.positive is None:
             raise InputError(
-                f"False positives and negatives need two classes, but this report has "
-                f"{listed(setting.classes)}. Give {option('cost')} as a matrix."
+                f"False positives and negatives need a binary report, but this one is of the "
+                f"classes {listed(setting.classes)}. Give {option('cost')} as a matrix."
             )
         else:
             fp, fn = (1.0 if isinstance(price, str) else price for price in cost)

@@ -52,10 +52,15 @@ class Shifted(Finding):
             for _, _, what, label, before, after, *_ in self.shifts[:_NAMED]
         ]
         more = f"; and {len(self.shifts) - _NAMED:,} more" * (len(self.shifts) > _NAMED)
+        since = f"since {shown(self.shifts[0].against)}: {'; '.join(changes)}{more}"
+        if all(ASPECTS[shift.what][0] in ("scores", "predictions") for shift in self.shifts):
+            return (
+                f"The truth shows no clear change, but the outputs have moved {since}. If the "
+                "model is the same, check its inputs."
+            )
         return (
-            f"The rows have shifted since {shown(self.shifts[0].against)}: {'; '.join(changes)}"
-            f"{more}. That alone can move a metric, so check the data before you credit or blame "
-            "the model."
+            f"The rows have shifted {since}. That alone can move a metric, so check the data "
+            "before you credit or blame the model."
         )
 
 

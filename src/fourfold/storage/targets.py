@@ -23,7 +23,7 @@ _REPLACEABLE = re.compile(
     | \{\n\ \ "schema":\ \d+,\n\ \ "conclusion":            # the JSON report
     | model,metric,label,slice,by,value,low,high,baseline,bound\n
     | \#\#\ (Predictions\ of\ |Grades).*\n\n(.*\n)*?\#\#\#\ Metrics\n
-    | (.+\n)+(?<=\.\n)\n(.+\n){0,3}?.*\brows?\b.*\n(.*\n)*?(Metric|Model)\ \   # the text report
+    | (.+\n)+(?<=\.\n)\n(.+\n){0,3}?.*,\ [\d,]+\ \w.*\n(.*\n)*?(Metric|Model)\ \   # the text report
     | \x89PNG | \s*<(?i:!doctype|html\b|\?xml|svg\b)        # pictures and pages are no tables
     | [A-Za-z\ ]{0,80}\n?\Z                                 # nor is an empty file, or a stub
     """,

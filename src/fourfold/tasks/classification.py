@@ -340,10 +340,10 @@ class SingleLabel(Classification):
         return seen
 
     def row_kinds(self, evaluation: ClassifierEvaluation) -> Iterator[RowKinds]:
-        summary_metrics = (
+        comparable = (
             evaluation.setting.positive is not None or "probabilities" in evaluation.output.offers
         )
-        if scored := evaluation.ranked and summary_metrics:
+        if scored := evaluation.ranked and comparable:
             yield ScoreKinds(evaluation, self.kept)
         if evaluation.labelled and (decides_apart(evaluation) or not scored):
             yield DecisionKinds(evaluation)
