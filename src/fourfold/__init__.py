@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fourfold.formulas.user_metrics import metric
 
 __all__ = ["Evaluator", "InputError", "Report", "__version__", "compare", "evaluate", "metric"]
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 
 _HOMES = {

@@ -92,3 +92,30 @@ def test_a_missing_grade_counts_as_a_failure(grades, tmp_path):
 def test_a_missing_grade_is_not_0_where_that_would_be_a_good_one():
     with pytest.raises(InputError, match="not the worst"):
         evaluate(grade=[-2.5, np.nan], missing="wrong")
+
+
+@pytest.mark.parametrize(
+    ("text", "grade"),
+    [
+        ("a\n" + '1\n0\n""\n1\n' * 10, "a"),
+        ("a\n" + "1\n0\n\n1\n" * 10 + "\n\n", "a"),
+        ("a\r\n" + "\r\n1\r\n0\r\n1\r\n" * 10, "a"),
+        ("a,b\n" + "1,1\n0,1\n,\n1,1\n" * 10, ["a", "b"]),
+        (None, "a"),
+    ],
+)
+def test_in_a_table_of_nothing_but_grades_a_blank_row_is_a_case(text, grade, tmp_path):
+    path = tmp_path / ("grades.csv" if text else "grades.xlsx")
+    if text:
+        path.write_bytes(text.encode())
+    else:
+        pd.DataFrame({"a": [1, 0, None, 1] * 10}).to_excel(path, index=False)
+    with pytest.raises(InputError, match=r'10 of 40 rows.*missing="wrong"'):
+        evaluate(grade=grade, data=path)
+    report = evaluate(grade=grade, data=path, missing="wrong")
+    assert (report.results.rows, report["grade", "a"].value) == (40, 0.5)
+
+
+def test_beside_an_id_a_blank_row_is_no_case(tmp_path):
+    (tmp_path / "grades.csv").write_text("id,a\n1,1\n,\n\n2,0\n")
+    assert evaluate(grade="a", data=tmp_path / "grades.csv", missing="wrong").results.rows == 2

@@ -402,8 +402,10 @@ def test_predictions_follow_the_labels_that_an_indexer_renumbered(label, indexed
 
 
 def test_a_named_truth_is_not_renumbered_and_nor_is_one_that_the_answers_follow():
-    report = evaluate("label", data={"label": Y, "indexedLabel": 1 - Y, "prediction": FLAG})
-    assert report["accuracy"].value == ACCURACY and 'truth="indexedLabel"' in said(report)
+    report = evaluate("label", data={"label": Y, "indexedLabel": 1 - Y, "prediction": 1 - FLAG})
+    assert 1 - report["accuracy"].value == ACCURACY and 'truth="indexedLabel"' in said(report)
+    data = {"label": Y, "indexedLabel": 1 - Y, "predictedLabel": FLAG}
+    assert evaluate(data=data)["accuracy"].value == ACCURACY
     data = {"label": Y + 5, "label_index": 1 - Y, "prediction": FLAG + 5}
     assert evaluate(data=data)["accuracy"].value == ACCURACY
 
@@ -415,6 +417,26 @@ def test_a_column_that_slices_is_not_reinterpreted():
     data = {"gold": Y, "pred": FLAG, "label": RANDOM.permutation(Y), "score": FEATURE}
     assert "roc_auc" not in evaluate(data=data, by=["label", "score:3"])
     assert evaluate(data={"label": Y, "pred": FLAG}, by="label")["accuracy"].value == ACCURACY
+    data = {"label": Y, "pred": FLAG, "target": PETS[RANDOM.permutation(Y)]}
+    assert evaluate(data=data, by="target")["accuracy"].value == ACCURACY
+
+
+@pytest.mark.parametrize(
+    ("data", "auc"),
+    [
+        ({"truth": Y, "score": FEATURE, ".pred_0": 1 - P, ".pred_1": P}, AUC),
+        ({"truth": Y, "probability": FEATURE, "predict": FLAG, "p0": 1 - P, "p1": P}, AUC),
+        ({"truth": Y, "score": FEATURE, "prediction_label": FLAG}, None),
+        ({"truth": Y, "score": P, "prediction_label": FLAG}, AUC),
+        ({"truth": Y, "score": P, "0": FEATURE, "1": 1 - FEATURE}, AUC),
+    ],
+)
+def test_a_feature_gives_way_to_a_tools_columns_and_a_score_does_not(data, auc):
+    for report in (
+        evaluate(data=data),
+        Evaluator("binary").update(data=data).update(data=data).report(),
+    ):
+        assert report.scalars().get("roc_auc") == auc
 
 
 @pytest.mark.parametrize("overridden", [0.02, 0.1, 0.3])

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,6 @@ from sklearn import metrics as sk
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from fourfold import Evaluator, InputError, evaluate
-from fourfold.rows.batch import TRUTH
-from fourfold.tasks import TASKS
 
 
 def labelled(shape, classes=4, void=-100):
@@ -352,19 +351,23 @@ def test_normalizing_cannot_shuffle_unnamed_columns():
     assert evaluate(["Ant", "Bee", "Cat"], score=scores, normalize="case")["accuracy"] == 1
 
 
-@pytest.mark.parametrize("mark", [-1, 2, 255])
-@pytest.mark.parametrize("output", ["pred", "score"])
-def test_ignored_cells_reach_the_multilabel_task_as_they_are(mark, output, monkeypatch):
+@pytest.mark.parametrize(("mark", "task"), [(-1, None), (255, None), (2, "multilabel")])
+@pytest.mark.parametrize(("output", "filler"), [("pred", 1), ("pred", -1), ("score", np.nan)])
+def test_an_ignored_cell_may_hold_anything(mark, task, output, filler):
     truth, guess = np.random.default_rng(0).integers(2, size=(2, 30, 4))
     truth[::3, 1] = mark
+    known = truth != mark
+    report = evaluate(truth, **{output: np.where(known, guess, filler)}, ignore=mark, task=task)
+    each = [sk.f1_score(t[k], g[k]) for t, g, k in zip(truth.T, guess.T, known.T, strict=True)]
+    assert (report.results.task, report["f1_macro"].value) == ("multilabel", approx(np.mean(each)))
 
-    def check(self, batch):
-        raise LookupError(batch.columns[TRUTH])
 
-    monkeypatch.setattr(type(TASKS["multilabel"]), "check", check)
-    with pytest.raises(LookupError) as reached:
-        evaluate(truth, **{output: guess}, ignore=mark)
-    assert (reached.value.args[0] == truth).all()
+def test_ignoring_a_class_makes_no_tags_of_tokens():
+    truth, pred = np.random.default_rng(0).integers([[[3]], [[2]]], size=(2, 20, 16))
+    with pytest.raises(InputError, match='task="binary"'):
+        evaluate(truth, pred, ignore=2)
+    report = evaluate(truth, pred, ignore=2, task="binary")
+    assert report["accuracy"] == approx((truth == pred)[truth != 2].mean())
 
 
 TARGETS = np.random.default_rng(0).poisson([5, 100, 1000], (200, 3))
@@ -378,6 +381,17 @@ def test_several_targets_are_not_pooled(truth, task):
         evaluate(truth, means, task=task)
     assert evaluate(truth[..., 2], means[..., 2], task="regression")["r2"].value < 0.01
     assert evaluate(truth.ravel(), means.ravel(), task="regression")["r2"].value > 0.99
+
+
+@pytest.mark.parametrize("size", [1, 2, 50])
+@pytest.mark.parametrize(("level", "spread"), [([5, 100, 1000], 1), (0, [1, 1, 100]), (0, 1)])
+def test_targets_show_in_batches_of_any_size(size, level, spread):
+    truth = np.random.default_rng(0).normal(level, spread, (100, 3))
+    state, is_one = Evaluator("regression"), (level, spread) == (0, 1)
+    with nullcontext() if is_one else pytest.raises(InputError, match="one target at a time"):
+        for batch in np.split(truth, 100 // size):
+            state.update(batch, batch + 1)
+    assert not is_one or state.report().results.rows == 300
 
 
 def test_positions_of_one_target_are_pooled_when_the_task_says_so():
@@ -438,3 +452,24 @@ def test_a_matrix_with_gaps_may_come_in_several_batches():
     for _ in range(2):
         state.update([[1, 0], [None, 1], [0, 1]], [[1, 0], [1, 1], [1, 1]])
     assert (state.report().results.dropped, state.report()["accuracy"].value) == (2, 0.5)
+
+
+@pytest.mark.parametrize("shifted", [False, True])
+def test_short_answers_one_at_a_time_show_whether_labels_are_shifted(shifted):
+    random = np.random.default_rng(0)
+    tokens, logits = random.integers(50, size=(40, 11)), random.normal(size=(40, 11, 50))
+    logits[:, :-1] += 12 * np.eye(50)[tokens[:, 1:]] * (random.random((40, 10, 1)) < 0.4)
+    tokens, logits = (tokens[:, 1:], logits[:, :-1]) if shifted else (tokens, logits)
+    state = Evaluator("multiclass")
+    with nullcontext() if shifted else pytest.raises(InputError, match="Shift them"):
+        for item in range(40):
+            state.update(tokens[[item]], logits=logits[[item]])
+    assert not shifted or state.report()["accuracy"].value > 0.3
+
+
+def test_the_shift_is_along_the_positions_where_classes_come_first():
+    tokens = np.random.default_rng(0).integers(50, size=(40, 30))
+    logits = np.eye(50)[np.roll(tokens, -1, axis=1)].transpose(0, 2, 1)
+    with pytest.raises(InputError, match=r"logits\[:, :, :-1\]"):
+        evaluate(tokens, logits=logits)
+    assert evaluate(tokens[:, 1:], logits=logits[:, :, :-1])["accuracy"] == 1

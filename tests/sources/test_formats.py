@@ -76,6 +76,7 @@ def test_json_lists_pass_through(write, dump):
         ('// run 3\n{"truth": 1, "pred": 1}', "line 1: this is not valid JSON"),
         ('[{"truth": 1, "pred": 1},\n{"truth": 1', "line 2: this is not valid JSON"),
         ('{"truth": [1, 0], "pred": [1, 1]}', "one object of columns"),
+        (f'{{"run": "a", "truth": {[1, 0] * 5}, "pred": {[1] * 10}}}', "one object of columns"),
         ("[]", "no records"),
         ('{"truth": "a\\ud800", "pred": 1}', "line 1: 'truth' has half of a surrogate pair"),
         ('{"truth": 1, "pred": 1, "\\ud800": 1}', "the key .* has half of a surrogate pair"),
@@ -341,7 +342,7 @@ def test_json_records_may_lie_under_a_key(write, indent):
 def test_one_of_two_likely_keys_must_be_chosen(write):
     path = write(json.dumps({"train": RECORDS * 2, "test": RECORDS}, indent=2))
     for options in {}, {"sheet": "dev"}:
-        with pytest.raises(InputError, match=r"under 'train', 'test'.* sheet=\"train\""):
+        with pytest.raises(InputError, match=r"under 'train', 'test'.* sheet=\"test\""):
             read(path, **options)
     assert len(read(path, sheet="test")[0]) == 2
 

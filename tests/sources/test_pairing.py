@@ -39,13 +39,13 @@ def test_runs_pair_by_id_in_any_order_and_form(tmp_path, form):
 @pytest.mark.parametrize("form", FORMS)
 def test_stacked_runs_pair_by_id(tmp_path, form):
     source = open_source(FORMS[form](STACKED, tmp_path))
-    paired = pair_runs(split_runs(source, "ARM"), on="id", truth="gold")
+    paired = pair_runs(split_runs(source, ["arm"]), on="id", truth="gold")
     assert paired.runs == ["old", "new"]
     assert side_by_side(paired) == [[0, 1, 1], [0, 0, 1], [1, 1, 0], list("abc")]
 
 
 def test_stacked_runs_can_be_read_apart(tmp_path):
-    runs = split_runs(open_source(FORMS["csv"](STACKED[:5], tmp_path)), "arm")
+    runs = split_runs(open_source(FORMS["csv"](STACKED[:5], tmp_path)), ["arm"])
     found = {run: columns(source, Wanted(("pred",))) for run, source in runs.items()}
     assert found == {"old": [[0, 0]], "new": [[0, 1, 1]]}
     assert runs["new"].fold(Wanted(("pred",)), list, None)[0].where(1).endswith("p.csv, line 5")
@@ -96,8 +96,8 @@ def test_truths_agree_by_their_meaning(ours, theirs, agree):
 
 def test_refuses_a_column_that_cannot_name_the_runs():
     with pytest.raises(InputError, match="'arm' is missing in 1 of the 2 rows"):
-        split_runs(open_source({"arm": ["a", None]}), "arm")
+        split_runs(open_source({"arm": ["a", None]}), ["arm"])
     with pytest.raises(InputError, match="more runs than the limit"):
-        split_runs(open_source({"arm": list(range(2000))}), "arm")
+        split_runs(open_source({"arm": list(range(2000))}), ["arm"])
     with pytest.raises(InputError, match="no column 'score' in the run 'old'"):
-        pair_runs(split_runs(open_source(STACKED), "arm"), "id", "gold").column("old", "score")
+        pair_runs(split_runs(open_source(STACKED), ["arm"]), "id", "gold").column("old", "score")

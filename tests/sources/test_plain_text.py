@@ -199,3 +199,18 @@ def test_conll_tags_may_be_parts_of_speech_but_must_be_of_one_set(write):
     with pytest.raises(InputError, match="no header"):
         read(write("EU NNP B-NP B-ORG\nrejects VBZ B-VP O\nPeter NNP B-NP B-PER\n\n" * 3))
     assert open_source(write("word gold tag\n" + "a O O\nb B-X O\n\n" * 3)).columns[0] == "word"
+
+
+@pytest.mark.parametrize("mark", ",;| ")
+@pytest.mark.parametrize("names", [("obs", "pred"), ("a", "b")])
+def test_r_leaves_its_row_names_out_of_the_header(write, mark, names):
+    lines = ['"{}","{}"'.format(*names), *(f'"{n + 1}",{n % 2},1' for n in range(40))]
+    path = write("\n".join(lines).replace(",", mark))
+    assert evaluate(*names, data=path)["accuracy"].value == 0.5
+
+
+@pytest.mark.parametrize(
+    "text", ["lost,refund\n" + "pin,pin\n" * 3, "# results of run\n0 1\n1 1\n0 0\n1 1\n"]
+)
+def test_columns_named_by_position_keep_every_row(write, text):
+    assert evaluate("column_1", "column_2", data=write(text))["accuracy"].value == 0.75

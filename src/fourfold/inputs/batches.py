@@ -15,7 +15,7 @@ from fourfold.columns.row_checks import missing_rows
 from fourfold.columns.usual_names import kind_of
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import TRUTH, Given, Origin, Part, Role, moved
-from fourfold.tallies.setup import CostMatrix, Layout
+from fourfold.tallies.setup import CostMatrix, Layout, Options
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,31 @@ class Stream(NamedTuple):
     items: int = 0
 
 
+@dataclass(frozen=True)
+class Context:
+    """What a batch's shapes mean depends on the task, and on how earlier batches were read."""
+
+    roles: Roles
+    options: Options
+    earlier: Layout | None
+    first_item: int
+    """How many items came before this batch."""
+
+    def name(self, role: Role) -> str:
+        return self.roles.given[role].name
+
+
+class Doubt(NamedTuple):
+    """A refusal that stands once a sample proves it. Samples of one doubt lie end to end."""
+
+    is_proven: Callable[[Array], bool]
+    refusal: str
+    width: int
+    axis: int = -1
+
+
 class Shaping(NamedTuple):
-    """What a batch's shapes add to the roles. All but `given` are as in `Layout`."""
+    """What a batch's shapes add to the roles. All but `given` and `doubts` are as in `Layout`."""
 
     given: Mapping[Role, Given] = {}
     notes: tuple[str, ...] = ()
@@ -72,6 +95,7 @@ class Shaping(NamedTuple):
     class_axis: int | None = None
     one_hot: bool = False
     season: int | None = None
+    doubts: Mapping[Doubt, Array] = {}
 
 
 class Loaded(NamedTuple):

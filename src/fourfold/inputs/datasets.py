@@ -71,8 +71,14 @@ class SeparateRuns(Generic[T]):
 
 def opener(arguments: Inputs) -> Callable[[Any], Source]:
     """Opens data, finding a file's header by the names that it should hold."""
-    named, sheet = [*names_in(*_columns(arguments)), *_mentioned(arguments.model)], arguments.sheet
-    return partial(open_source, named=named, usual=_USUAL, sheet=sheet, encoding=arguments.encoding)
+    return partial(
+        open_source,
+        named=[*names_in(*_columns(arguments)), *_mentioned(arguments.model)],
+        usual=_USUAL,
+        grades=_mentioned(arguments.grade),
+        sheet=arguments.sheet,
+        encoding=arguments.encoding,
+    )
 
 
 def _columns(arguments: Inputs) -> list[Any]:

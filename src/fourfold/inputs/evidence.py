@@ -16,10 +16,12 @@ from fourfold.columns.indicators import is_matrix, is_sparse
 from fourfold.columns.numbers import count_fractions
 from fourfold.columns.tags import holds_lists
 from fourfold.columns.usual_names import kind_of
-from fourfold.inputs.batches import Loaded, Roles
+from fourfold.errors import InputError
+from fourfold.inputs.batches import Doubt, Loaded, Roles
 from fourfold.inputs.ids import FILE, IdSample
 from fourfold.inputs.lone_scores import LoneScore
 from fourfold.inputs.pooling import splits_in
+from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import TRUTH, Role
 from fourfold.tallies.setup import Options, TaskName
 from fourfold.tasks import TASKS
@@ -28,6 +30,7 @@ Trait = Literal["text", "matrix", "lists", "ordered", "beyond 0 to 1", "train", 
 M = TypeVar("M", LoneScore, IdSample)
 
 _MOST_STRAYS = 20  # fractions among classes
+_DECISIVE = 256  # rows of a sample
 
 
 def _traits(column: Column, fractions: int) -> Iterator[Trait]:
@@ -64,6 +67,7 @@ class Evidence:
     scores: Mapping[str, LoneScore] = field(default_factory=dict)
     """By model, where its score is one column."""
     ids: Mapping[str, IdSample] = field(default_factory=dict)
+    doubts: Mapping[Doubt, Array] = field(default_factory=dict)
 
     def __or__(self, later: Evidence) -> Evidence:
         return Evidence(
@@ -73,6 +77,7 @@ class Evidence:
             self.classes | later.classes,
             _merged(self.scores, later.scores),
             _merged(self.ids, later.ids),
+            {**later.doubts, **self.doubts},
         )
 
     def with_batch(self, roles: Roles, batch: Loaded, options: Options) -> Evidence:
@@ -95,10 +100,22 @@ class Evidence:
                 enough = is_sparse(column) or self.fractions.get(role, 0) > _MOST_STRAYS
                 fractions[role] = 0 if enough else count_fractions(column, _MOST_STRAYS)
                 traits |= {(role, trait) for trait in _traits(column, fractions[role])}
-        seen = self | Evidence(batch.rows, frozenset(traits), fractions, ids=ids)
+        seen = self._with_doubts(batch) | Evidence(
+            batch.rows, frozenset(traits), fractions, ids=ids
+        )
         return (
             seen._with_classes(roles, batch)._with_scores(roles, batch, options) if labels else seen
         )
+
+    def _with_doubts(self, batch: Loaded) -> Evidence:
+        """Refuses the batch with which a doubt is proven."""
+        samples = dict(self.doubts)
+        for doubt, sample in batch.shaping.doubts.items():
+            if len(earlier := samples.get(doubt, sample[:0])) < _DECISIVE:
+                samples[doubt] = np.concatenate([earlier, sample])
+                if doubt.is_proven(samples[doubt]):
+                    raise InputError(doubt.refusal)
+        return replace(self, doubts=samples) if samples else self
 
     def _with_classes(self, roles: Roles, batch: Loaded) -> Evidence:
         """As many as could each have a column of scores, and enough to tell two from more."""

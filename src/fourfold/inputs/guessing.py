@@ -203,7 +203,14 @@ class Guesser:
         known = self.earlier.truth if self.earlier else self.convention.truth
         if known in self.columns:
             return known
-        usual = self._called("truth", "either") or called(self.columns, "either")
+        answers = [self.head[n] for n in self._called(*PREDS)[:1] if n in self.head]
+        groups = [
+            name
+            for name in self.head.keys() & self.sliced
+            if answers and _is_text(self.head[name]) != _is_text(answers[0])
+        ]
+        usual = self._called("truth", "either", besides=groups) or self._called("truth")
+        usual = usual or called(self.columns, "either")
         name = usual[0] if usual else self._one("truth", self._called("maybe truth"))
         if name is None or kind_of(name) != "either":
             return name
@@ -220,15 +227,14 @@ class Guesser:
         return bool(lone and (lone.many_answers or lone.is_too_sure or lone.is_cut_exactly))
 
     def renumbered(self, truth: str, pred: str) -> str | None:
-        """The column in which an indexer, such as Spark's, has renumbered the truth's classes."""
+        """The truth as an indexer such as Spark's has renumbered it, if the answers follow that."""
         pattern = _INDEXED.format(re.escape(letters(truth)))
         for name in (n for n in self.columns if re.fullmatch(pattern, letters(n))):
-            if {name, truth, pred} <= self.head.keys() and not _is_text(self.head[pred]):
+            if {name, truth, pred} <= self.head.keys():
                 old, new, answers = (coded(self.head[n]) for n in (truth, name, pred))
                 pairs = set(zip(old.tolist(), new.tolist(), strict=True))
                 one_to_one = len(pairs) == len(old.used()) == len(new.used())
-                strays = [len(set(answers.used()) - set(column.used())) for column in (new, old)]
-                if one_to_one and strays[0] <= strays[1] and not alike(old, new).all():
+                if one_to_one and alike(new, answers).sum() > alike(old, answers).sum():
                     return name
         return None
 

@@ -177,7 +177,7 @@ class Opened:
         roles = cut_as(roles, earlier or self.like)
         roles = replace(roles, notes=(*roles.notes, *self.notes))
         may_be_tags = options.task == "undecided" and not roles.backtest
-        if options.task == "entities" or (may_be_tags and names_tags(roles, options)):
+        if TASKS[options.task].has_sentences or (may_be_tags and names_tags(roles, options)):
             options, (source, roles) = (
                 replace(options, task="entities"),
                 as_sentences(source, roles),
@@ -218,7 +218,7 @@ class Opened:
         """Search the rows that were ingested for weak slices."""
         state = _state_of(done)
         source = self.source
-        if state.options.task == "entities":
+        if TASKS[state.options.task].has_sentences:
             source = as_sentences(source, done.roles)[0]
         loader = Loader(source, replace(state.options, mistakes=0), state.columns)
         return explore(self.source, done.roles, state, loader, asked)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -13,53 +12,15 @@ from fourfold.columns.classes import PADDING
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import AnyColumn, Column
 from fourfold.columns.indicators import is_zero_or_one
-from fourfold.errors import InputError
-from fourfold.inputs.batches import Loaded, Roles, Shaping
+from fourfold.inputs.batches import Context, Loaded, Shaping
+from fourfold.inputs.positions import unshifted
 from fourfold.kernels.arrays import Array, kind, on_device, to_host
 from fourfold.kernels.label_pairs import pairs_per_item
 from fourfold.rows.batch import CLUSTER, COUNT, TRUTH, Given, Role, moved
-from fourfold.tallies.setup import FIRST_AXIS, Layout, Options
+from fourfold.tallies.setup import FIRST_AXIS
 from fourfold.tasks import TASKS
 
 _MANY_PIXELS = 1 << 14  # in one item, from which counting them at once beats checking each
-_TOKENS_TRIED = 256
-
-
-@dataclass(frozen=True)
-class Context:
-    """What a batch's shapes mean depends on the task, and on how earlier batches were read."""
-
-    roles: Roles
-    options: Options
-    earlier: Layout | None
-    first_item: int
-    """How many items came before this batch."""
-
-    def name(self, role: Role) -> str:
-        return self.roles.given[role].name
-
-
-def _refuse_unshifted(rows: Loaded, item: Array, context: Context) -> None:
-    """Refuse answers that match the next position's label far more than their own, or chance."""
-    truth = rows.columns.get(TRUTH)
-    if not isinstance(truth, np.ndarray) or truth.ndim > 1:
-        return
-    known = ~np.isin(truth, [PADDING, *context.options.ignored_numbers])
-    at = np.flatnonzero(known[1:] & (item[1:] == item[:-1]))
-    at = at[np.linspace(0, len(at) - 1, min(len(at), _TOKENS_TRIED), dtype=int)]
-    for role, output in rows.columns.items():
-        answering = {1: ("pred", "score"), 2: ("score",)}.get(len(output.shape), ())
-        if not isinstance(output, np.ndarray) or role.part not in answering:
-            continue
-        answers = output[at] if output.ndim == 1 else np.array([output[row].argmax() for row in at])
-        following, same = (np.sum(answers == truth[at + step]) for step in (1, 0))
-        expected = np.sum(answers[:, None] == truth[at + 1]) / max(len(at), 1)
-        if following > 2 * max(same, expected) + 10:  # the 10 keeps a few tokens from deciding
-            raise InputError(
-                f"{context.name(role)} predicts the next position's label, as a causal language "
-                f"model does. Shift them: pass {context.name(TRUTH)}[:, 1:] and "
-                f"{context.name(role)}[:, :-1]. If it is as it should be, flatten both."
-            )
 
 
 def broadcast_item_columns(
@@ -67,12 +28,12 @@ def broadcast_item_columns(
 ) -> Loaded:
     """The rows with each item's values repeated, and by default clustered by item."""
     shaping, roles = rows.shaping, context.roles
-    if not (shaping.masks or context.earlier) and TASKS[context.options.task].is_single_label:
-        _refuse_unshifted(rows, item, context)
+    task = TASKS[context.options.task]
+    if task.is_single_label and not shaping.masks:
+        shaping = shaping._replace(doubts={**shaping.doubts, **unshifted(rows, item, context)})
     columns = {**rows.columns, **moved(per_item, lambda column: column[item])}
     given = dict(shaping.given)
-    are_units = context.options.task == "entities"
-    if roles.finds_clusters and CLUSTER not in roles.given and not are_units:
+    if roles.finds_clusters and CLUSTER not in roles.given and not task.has_sentences:
         columns[CLUSTER], given[CLUSTER] = (
             item + context.first_item,
             Given(FIRST_AXIS, guessed=True),

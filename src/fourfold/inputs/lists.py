@@ -16,10 +16,11 @@ from fourfold.columns.indicators import is_zero_or_one
 from fourfold.columns.row_checks import refuse_gaps
 from fourfold.columns.tags import as_lists, holds_lists, lists_in, tag_matrix, tags_in
 from fourfold.errors import InputError, listed, option
-from fourfold.inputs.batches import Loaded
-from fourfold.inputs.items import Context, broadcast_item_columns
+from fourfold.inputs.batches import Context, Loaded
+from fourfold.inputs.items import broadcast_item_columns
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import TRUTH, Offered, Role
+from fourfold.tasks import TASKS
 
 
 def _unpadded(values: Array, sizes: Array, batch: Loaded, name: str) -> Array:
@@ -74,7 +75,7 @@ def with_lists_read(batch: Loaded, lead: Role, context: Context) -> Loaded:
     sizes = {r: np.fromiter(map(length_hint, c.labels), int)[c.codes] for r, c in lists.items()}
     is_set = any(frozenset in set(map(type, c.labels)) for c in lists.values())
     plain = not holds_lists(labels[lead]) and len(labels[lead].shape) == 1
-    are_sentences = context.options.task == "entities"
+    are_sentences = TASKS[context.options.task].has_sentences
     if not (is_set or are_sentences) and all(
         s.max() <= 1 and (plain or s.min()) for s in sizes.values()
     ):

@@ -24,10 +24,10 @@ from fourfold.columns.row_checks import check_index_alignment, common_length
 from fourfold.columns.tags import holds_lists, read_labels, read_scores, split_tags
 from fourfold.columns.times import read_times
 from fourfold.errors import InputError, option
-from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.batches import Context, Loaded, Roles
 from fourfold.inputs.history import series_runs
 from fourfold.inputs.ids import FILE
-from fourfold.inputs.items import Context, count_label_pairs
+from fourfold.inputs.items import count_label_pairs
 from fourfold.inputs.sentences import in_sentences
 from fourfold.inputs.shapes import flattened
 from fourfold.kernels.arrays import Array, on_device, to_host
@@ -186,7 +186,7 @@ class _Pass(NamedTuple):
             if batch.ignored or batch.dropped:
                 loaded = loaded._replace(ignored=batch.ignored, dropped=batch.dropped)
             loaded = self._with_origin(batch, loaded)
-            if self.options.task == "entities":
+            if TASKS[self.options.task].has_sentences:
                 files = [size for _, size in batch.files] or [rows] * bool(self.runs_in_files)
                 loaded = in_sentences(loaded, files, context)
             loaded = self._without_ignored(loaded)
@@ -229,7 +229,7 @@ class _Pass(NamedTuple):
         truth, options, given = columns.get(TRUTH), self.options, self.roles.given
         if not (options.normalize and options.labels is None and isinstance(truth, Coded)):
             return
-        if options.task == "entities":  # whose scores always need names
+        if TASKS[options.task].has_sentences:  # whose scores always need names
             return
         words = sorted(label for label in coded(tidied(truth)).labels if isinstance(label, str))
         classes = list(dict.fromkeys(normalized(word, options.normalize) for word in words))
@@ -251,7 +251,7 @@ class _Pass(NamedTuple):
             column = split_tags(column, self.options.split)
         if role != TRUTH and TRUTH in columns:
             column = numbered_like(column, cast(Column, columns[TRUTH]))
-        if self.options.task == "entities" and holds_lists(column):
+        if TASKS[self.options.task].has_sentences and holds_lists(column):
             return column  # its tokens are tidied far sooner once they are one column
         return tidied(column, self.options.normalize)
 

@@ -11,6 +11,7 @@ from fourfold.columns.usual_names import kind_of
 from fourfold.errors import option, quoted
 from fourfold.inputs.arguments import refuse
 from fourfold.inputs.batches import Roles, Stream
+from fourfold.inputs.conventions import convention_of
 from fourfold.inputs.evidence import Evidence, takes_lone_score
 from fourfold.inputs.guessing import class_columns, guessed
 from fourfold.inputs.ids import FILE, cluster_column
@@ -128,18 +129,31 @@ class _Planner:
         self.given[role] = score._replace(conversion=conversion, headings=conversion.pair or None)
         self.notes.append(f"The column {shown(score.name)} is {what}.")
 
+    def _may_be_feature(self, role: Role) -> bool:
+        """Whether only a name makes a column the score: a vague one, or one beside a tool's own."""
+        lone, tool = self.evidence.scores.get(role.owner), convention_of(self.roles.available)
+        if lone is None or role in self.moves or tool.outputs_in([lone.column]):
+            return False
+        if role.owner in self.before:
+            return self.before[role.owner].score != lone.column
+        borne_out = lone.bands and (lone.certainty or lone.gives_answers(self.options.positive))
+        return not borne_out and (kind_of(lone.column) == "score" or bool(tool.outputs))
+
     def class_scores(self, model: str) -> None:
-        """A column for each class wins over a `score` that has nothing to do with the answers."""
-        role, spare, positive = Role("score", model), Role("spare", model), self.options.positive
-        lone, has_score = self.evidence.scores.get(model), role in moved(self.given, self.moves)
-        is_feature = False
-        if lone and lone.bands and kind_of(lone.column) == "score" and role not in self.moves:
-            is_feature = not (self.before or lone.certainty or lone.gives_answers(positive))
-        if has_score and not is_feature:
+        """A column for each class, or a tool's answers alone, win over a possible feature."""
+        role, spare = Role("score", model), Role("spare", model)
+        has_score = role in moved(self.given, self.moves)
+        if has_score and not self._may_be_feature(role):
             return
-        if columns := class_columns(self.evidence.classes, self.roles.spare[model], positive):
-            if has_score:
-                self._leave_out(role)
+        columns = class_columns(
+            self.evidence.classes, self.roles.spare[model], self.options.positive
+        )
+        answers = self.given.get(Role("pred", model), Given("")).columns
+        if has_score and not answers and not (columns and "*" in columns.name):
+            return  # features, too, may be called 0 and 1
+        if has_score and (columns or convention_of(self.roles.available).outputs_in(answers)):
+            self._leave_out(role)
+        if columns:
             self.more[spare], self.moves[spare] = columns, role
             self.unused = [name for name in self.unused if name not in columns.columns]
 

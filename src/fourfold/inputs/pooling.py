@@ -94,7 +94,7 @@ def _witnesses(head: Head, truth: str, free: Sequence[str], files: int) -> list[
             return True
         return sample.mostly_repeat and sample.same_cases() and any(map(sample.in_step, marks))
 
-    plain = [] if called(free, "case") else [name for name in free if kind_of(name) is None]
+    plain = [] if called(free, "case") else [n for n in free if n in head and kind_of(n) is None]
     names = [*[truth] * (truth in head), *(n for n in plain if _could_be_ids(n, head))]
     return list(filter(could_be, names))[:2] if marks or early else []
 

@@ -19,9 +19,8 @@ from fourfold.columns.row_checks import refuse_gaps, rows_named
 from fourfold.columns.tags import holds_lists, lists_in, read_lists, rows_of_lists
 from fourfold.columns.usual_names import letters
 from fourfold.errors import InputError, option
-from fourfold.inputs.batches import Loaded, Roles
+from fourfold.inputs.batches import Context, Loaded, Roles
 from fourfold.inputs.guessing import first_rows
-from fourfold.inputs.items import Context
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import CLUSTER, GROUP, TRUTH, Given, Role
 from fourfold.rows.groups import Grouping

@@ -15,20 +15,19 @@ from fourfold.columns.containers import Column
 from fourfold.columns.indicators import is_sparse, is_zero_or_one
 from fourfold.columns.numbers import count_fractions
 from fourfold.errors import InputError, option
-from fourfold.inputs.batches import Loaded, Shaping
-from fourfold.inputs.items import Context, broadcast_item_columns
+from fourfold.inputs.batches import Context, Loaded, Shaping
+from fourfold.inputs.items import broadcast_item_columns
 from fourfold.inputs.lists import with_lists_read
+from fourfold.inputs.positions import pooled_targets
 from fourfold.kernels.arrays import Array, namespace
 from fourfold.kernels.counting import all_whole
 from fourfold.kernels.summing import extent
-from fourfold.rows.batch import TRUTH, Given, Role, moved
+from fourfold.rows.batch import MARKERS, TRUTH, Given, Role, moved
 from fourfold.rows.scores import sum_to_one
 from fourfold.tasks import TASKS
 from fourfold.wording import shown
 
 Shape = tuple[int, ...]
-
-_MOST_TARGETS = 16  # along an axis of images or sequences
 
 
 def _outputs(columns: Mapping[Role, Column]) -> dict[Role, Column]:
@@ -137,33 +136,14 @@ def _with_one_hot_read(batch: Loaded, context: Context) -> Loaded:
     return batch._replace(columns=columns, shaping=Shaping(given, (note,), one_hot=True))
 
 
-def _are_quantities(truth: Column, outputs: Mapping[Role, Column], context: Context) -> bool:
+def _are_quantities(columns: Mapping[Role, Column], lead: Role, context: Context) -> bool:
     if context.options.task != "undecided":
         return context.options.task == "regression"
-    preds = [c for role, c in outputs.items() if role.part == "pred" and c.shape == truth.shape]
+    truth = columns[lead]
+    preds = [c for role, c in columns.items() if role.part == "pred" and c.shape == truth.shape]
     first = moved({TRUTH: truth}, lambda values: values[:64].ravel())[TRUTH]
     amounts = any(count_fractions(pred, 0) for pred in preds) and len(labels_of(first, 3)) > 3
     return amounts or bool(preds and count_fractions(truth, 0))
-
-
-def _refuse_targets(truth: Column, context: Context) -> None:
-    """Pooled over targets at different levels, a model that only knows those has a high R²."""
-    name, axes = context.name(TRUTH), len(truth.shape)
-    problem = f"{name} has shape {truth.shape}. Make a report for one target at a time"
-    if axes == 2 and context.options.task == "undecided" and not context.roles.backtest:
-        raise InputError(
-            f"{problem}, or pass {option('task', 'regression')} if each position is a case."
-        )
-    if context.earlier or isinstance(truth, Coded):
-        return
-    ignored = context.options.ignored_numbers
-    first = truth[: 1 + (1 << 18) // truth[0].size].astype(float)
-    first = np.ma.masked_where(~(abs(first) < 1e100) | np.isin(first, ignored), first)
-    for axis, size in enumerate(truth.shape):
-        if axis and (axes == 2 or size <= _MOST_TARGETS):
-            levels = np.moveaxis(first, axis, -1).reshape(-1, size)
-            if levels.mean(axis=0).var() > (0.05 + 3 / len(levels)) * levels.var():
-                raise InputError(f"{problem}, or flatten it and the predictions to pool them.")
 
 
 def _tags_or(task: str) -> str:
@@ -179,8 +159,12 @@ def _case_shape(columns: Mapping[Role, Column], lead: Role, context: Context) ->
         _refuse_two_axes(f"{given.name} has shape {shape}, so its labels")
     if len(shape) == 1 or task == "multilabel":
         return shape[:-1] or shape
-    if _are_quantities(truth, outputs, context):
-        _refuse_targets(truth, context)
+    unasked = len(shape) == 2 and task == "undecided" and not context.roles.backtest
+    if unasked and _are_quantities(columns, lead, context):
+        raise InputError(
+            f"{given.name} has shape {shape}. Make a report for one target at a time, or pass "
+            f"{option('task', 'regression')} if each position is a case."
+        )
     if scores and TASKS[task].is_single_label and task not in ("undecided", "binary"):
         raise InputError(
             f"{given.name} has the shape of {context.name(scores[0])}, {shape}, but does not mark "
@@ -190,13 +174,16 @@ def _case_shape(columns: Mapping[Role, Column], lead: Role, context: Context) ->
         return shape[:1]
     if task != "undecided" or any(len(column.shape) > 2 for column in columns.values()):
         return shape
-    if is_zero_or_one(truth, [label for label in options.ignore if label != PADDING]):
+    # To ignore a class must not make tags of its tokens.
+    marks = [x for x in options.ignored_numbers if x != PADDING and (x < 0 or x in MARKERS)]
+    if is_zero_or_one(truth, marks):
         return shape[:1]
-    if is_zero_or_one(truth, (PADDING, *options.ignore)):
-        raise InputError(
-            f"{given.name} holds 0, 1 and {PADDING}, as tokens and partly known tags both do. "
-            f"With {option('ignore', PADDING)}, pass {_tags_or('binary')}."
-        )
+    for doubtful in PADDING, *options.ignored_numbers:
+        if is_zero_or_one(truth, [doubtful, *marks]):
+            raise InputError(
+                f"{given.name} holds 0, 1 and {doubtful}, as tokens and partly known tags both do. "
+                f"With {option('ignore', doubtful)}, pass {_tags_or('binary')}."
+            )
     if (
         given.listed
         and isinstance(truth, np.ndarray)
@@ -265,5 +252,8 @@ def flattened(batch: Loaded, context: Context) -> Loaded:
         return f"{batch.where(row // size)}, position {inside}"
 
     shaping = batch.shaping._replace(given=given, masks=len(cases) > 2, class_axis=axis)
+    truth = batch.columns[lead]
+    if isinstance(truth, np.ndarray) and _are_quantities(batch.columns, lead, context):
+        shaping = shaping._replace(doubts=pooled_targets(truth, context))
     item = np.repeat(np.arange(cases[0], dtype=np.int32), size)
     return broadcast_item_columns(Loaded(rows, len(item), where, shaping), per_item, item, context)

@@ -22,20 +22,21 @@ def open_source(
     *,
     named: Iterable[str] = (),
     usual: Iterable[str] = (),
+    grades: Iterable[str] = (),
     sheet: str | int | None = None,
     encoding: str | None = None,
 ) -> Source:
     """Open a path, a list of paths, a dict of columns or a data frame.
 
     `named` are the names or patterns that the user gave and `usual` those that could be guessed.
-    Both serve to find a file's header and separator.
+    Both serve to find a file's header and separator. `grades` are those that hold grades.
     """
     paths = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         from fourfold.sources.files import open_files
         from fourfold.sources.headers import Hints
 
-        hints = Hints(tuple(map(str, named)), tuple(usual), sheet, encoding)
+        hints = Hints(tuple(map(str, named)), tuple(usual), sheet, encoding, tuple(grades))
         return open_files([os.fspath(path) for path in paths], hints)
 
     for name, value in ("sheet", sheet), ("encoding", encoding):

@@ -10,6 +10,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from itertools import islice, pairwise
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -113,8 +114,8 @@ class Spaces(Dialect):
     def fields(self, record: bytes) -> list[bytes]:
         if not self.quoting or b'"' not in record:
             return record.split() or [b""]
-        pairs = re.findall(rb'"((?:\\"|""|[^"])*)"|(\S+)', record)
-        return [inside + plain for inside, plain in pairs]
+        parts = re.findall(rb'"((?:\\"|""|[^"])*)"(\S*)|(\S+)', record)
+        return list(map(b"".join, parts))
 
     def cut(self, data: bytes, last: bool) -> tuple[bytes, bytes]:
         if b"\t" in data:  # Arithmetic is several times quicker than `replace`.
@@ -143,6 +144,15 @@ class Spaces(Dialect):
         return octets[~spare].tobytes() if spare.any() else data
 
 
+class Grades(Dialect):
+    """One column of grades, in which an empty line before the last grade is a missing one."""
+
+    def cut(self, data: bytes, last: bool) -> tuple[bytes, bytes]:
+        filled = data.rstrip(b"\r\n")
+        whole, rest = super().cut(re.sub(rb"(?m)^(?=\r?\n)", b'""', filled), last)
+        return whole, rest + data[len(filled) :]
+
+
 class _TextLayout(NamedTuple):
     """What the start of a file shows."""
 
@@ -162,13 +172,12 @@ class CsvReader(Reader):
         head, whole = text.head()
         self.name = text.file.name
         layout = _standard_format(head, whole, hints) or _read_head(head, whole, self.name, hints)
-        self._dialect, self._header, self._standard = (
-            layout.dialect,
-            layout.header,
-            not layout.place,
-        )
+        self._header, self._standard = layout.header, not layout.place
+        self._only_grades = hints.are_grades(layout.header)
+        one_grade = self._only_grades and len(layout.header) == 1
+        self._dialect = Grades(layout.dialect.separator) if one_grade else layout.dialect
         line = 1 + line_breaks(head[: layout.skip])
-        self._blocks = partial(text.blocks, layout.dialect.cut, layout.skip, line)
+        self._blocks = partial(text.blocks, self._dialect.cut, layout.skip, line)
         # Arrow makes a dictionary faster while it parses than afterwards, and a run needs none.
         self._repeating = {
             at
@@ -213,7 +222,9 @@ class CsvReader(Reader):
         where = streams.row_places(block, rows, self.name, self._blocks, self._offsets)
         # One column nearly always shows that the others need not be looked at.
         if not (self._standard or headers.all_data(columns[0], names[0], self._header)):
-            return headers.cases(every(), self._header, wanted, where, block.done)
+            return headers.cases(
+                every(), self._header, wanted, where, block.done, self._only_grades
+            )
 
         def words(start: int, stop: int) -> list[list[object]]:
             return headers.words_in(every(), start, stop)
@@ -378,6 +389,12 @@ def _split(dialect: Dialect, head: bytes, whole: bool, hints: Hints) -> _Candida
     mark = b"#" if isinstance(dialect, Spaces) else b"# "  # as `numpy.savetxt` writes a header
     fields = (dialect.fields(record[1].removeprefix(mark)) for record in records)
     rows = [[field.decode(errors="replace") for field in row] for row in fields]
+    if rows and isinstance(dialect, Spaces):  # where a comment that is no header is a title
+        width = mode(map(len, rows[::-1]))
+        titles = (
+            r[1][:1] == mark and len(row) != width for r, row in zip(records, rows, strict=True)
+        )
+        rows = [[""] if is_title else row for is_title, row in zip(titles, rows, strict=True)]
     header = headers.find_header(rows, hints)
     return header and _Candidate(dialect, records, rows, header)
 

@@ -66,6 +66,7 @@ class ExcelReader(Reader):
         place = f"{self.name}, row {row + 1}"
         self._header, self._start = read_header(tops[self._sheet], row, hints, place)
         self._positions = positions(self._header, place)
+        self._only_grades = hints.are_grades(self._header)
         self.columns = list(self._positions)
 
     @contextmanager
@@ -102,7 +103,9 @@ class ExcelReader(Reader):
                     origin[top : bottom + 1] = top
             text[at] = strings.take(column, origin)
         where = numbered(f"{self.name}, row", start + 1)
-        return cases([column[start:] for column in text], self._header, wanted, where, 1.0)
+        return cases(
+            [column[start:] for column in text], self._header, wanted, where, 1.0, self._only_grades
+        )
 
 
 def _refuse_too_large(file: File) -> None:

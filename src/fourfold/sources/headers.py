@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -35,6 +36,11 @@ class Hints:
     usual: tuple[str, ...] = ()
     sheet: str | int | None = None
     encoding: str | None = None
+    grades: tuple[str, ...] = ()
+
+    def are_grades(self, header: Sequence[str]) -> bool:
+        """Whether a table holds nothing else, so that a blank row is a case with none."""
+        return set(map(folded, header)) <= set(map(folded, self.grades))
 
     @property
     def positional(self) -> bool:
@@ -125,7 +131,8 @@ def is_data(row: Sequence[str], below: TopRows, hints: Hints) -> bool:
             strong -= 1
         else:
             weak -= 2 * len(set(column)) <= len(column) > 0
-    return (strong, weak) > (0, 0) or all(map(looks_numeric, cells))
+    least = (-1, math.inf) if hints.positional else (0, 0)  # the caller says there is none
+    return (strong, weak) > least or all(map(looks_numeric, cells))
 
 
 def read_header(rows: TopRows, index: int, hints: Hints, place: str) -> tuple[Sequence[str], int]:
@@ -168,9 +175,10 @@ def cases(
     wanted: Mapping[str, int],
     where: Where,
     done: float,
+    keeps_blanks: bool,
 ) -> Part[pa.Array]:
     """The data in the wanted columns, given every column as text."""
-    rows = _data_rows(columns, header, where)
+    rows = _data_rows(columns, header, where, _filled(columns) | keeps_blanks)
     if len(rows) < len(columns[0]):
         columns = [strings.take(column, rows) for column in columns]
     return Part(
@@ -214,10 +222,9 @@ def all_data(column: pa.Array, name: str, header: Sequence[str]) -> bool:
 
 
 def _data_rows(
-    columns: Sequence[pa.Array], header: Sequence[str], where: Where
+    columns: Sequence[pa.Array], header: Sequence[str], where: Where, keep: strings.Mask
 ) -> NDArray[np.intp]:
-    """The rows that are neither blank nor the header again, given every column as text."""
-    keep = _filled(columns)
+    """Of the rows to keep, those that are not the header again, given every column as text."""
     named = [at for at, name in enumerate(header) if trimmed(name)]
     names = [folded(header[at]) for at in named]
     pattern = _any_name(header)

@@ -34,6 +34,7 @@ from fourfold.sources.streams import TextBlock, TextFile, last_line_end, not_tex
 LARGEST_DOCUMENT = 512 << 20
 SAMPLED_RECORDS = 1000
 DEEPEST = 32
+_FEWEST_ROWS = 8  # from which two lists of one length in a lone record are columns
 
 Record: TypeAlias = dict[str, object]
 
@@ -49,7 +50,11 @@ class _RecordReader(Reader):
         self._sample, example = records, _example(records)
         if not (isinstance(example, dict) and example):
             raise InputError(f"{self.name} holds no records. It needs one for each case.")
-        if len(records) == 1 and all(isinstance(v, list | dict) for v in example.values()):
+        nested = [len(v) for v in records[0].values() if isinstance(v, list | dict)]
+        has_columns = (
+            nested.count(longest := max(nested, default=0)) > 1 and longest >= _FEWEST_ROWS
+        )
+        if len(records) == 1 and (has_columns or len(nested) == len(example)):
             raise InputError(
                 f"{self.name} holds one object of columns. Save it as a record for each case, "
                 'as to_json(orient="records") does.'
@@ -209,7 +214,9 @@ def _records_in(document: object, hints: Hints, owner: str) -> list[object]:
     """The array that `sheet` names, or else the one whose records have most of the columns."""
     if isinstance(document, list) and hints.sheet is None:
         return document
-    arrays = dict(_arrays(document))
+    arrays = dict(
+        _arrays(document[0] if isinstance(document, list) and len(document) == 1 else document)
+    )
 
     def hits(records: Sequence[object]) -> tuple[int, bool]:
         keys = {key for record in records[:20] if isinstance(record, dict) for key in record}
@@ -220,7 +227,7 @@ def _records_in(document: object, hints: Hints, owner: str) -> list[object]:
     if hints.sheet is None and (not arrays or hits([document]) > most):
         return [document]
     keys = [key for key, records in arrays.items() if hits(records) == most]
-    keys.sort(key=lambda key: -len(arrays[key]))
+    keys.sort(key=lambda key: ("train" in key.casefold(), -len(arrays[key])))
     if (key := keys[0] if hints.sheet is None and len(keys) == 1 else hints.sheet) not in arrays:
         raise InputError(
             f"{owner} has records under {listed(filter(None, arrays), 20) or 'no key'}. Choose "

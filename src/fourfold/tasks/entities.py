@@ -155,6 +155,7 @@ class Entities(GroupedTask):
     name = "entities"
     offers = ("entities",)
     metrics = ("entity_f1", "entity_precision", "entity_recall", "accuracy")
+    has_sentences = True
     guards, summary_metrics = metrics[:1], metrics[1:3]
     options = ("labels", "score")
     unit = "sentence"

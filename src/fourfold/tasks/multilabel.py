@@ -159,7 +159,6 @@ class Multilabel(Classification):
         columns, unbounded, unlabelled = dict[Role, Column](), [], None
         if not is_sparse(matrices[0]) and (ignored := batch.options.ignored_numbers):
             unlabelled = np.isin(matrices[0], ignored)
-            matrices[0] = np.where(unlabelled, 0, matrices[0])
         for role, matrix in zip(roles, matrices, strict=True):
             given = batch.given[role]
             names = given.frame_names or given.headings or ()
@@ -167,6 +166,8 @@ class Multilabel(Classification):
                 matrix = reordered(matrix, given._replace(headings=tuple(names)), classes)
             elif not isinstance(classes, range):
                 matrix = reordered(matrix, given, classes)
+            if unlabelled is not None and not is_sparse(matrix):  # whatever such cells hold
+                matrix = np.where(unlabelled, 0, matrix)
             if role.part == "score":
                 columns[role], bounded = checked_scores(matrix, given)
                 unbounded += [role.owner] * (not bounded)

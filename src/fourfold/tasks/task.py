@@ -75,6 +75,8 @@ class Task(ABC, Generic[S]):
     has_truth: ClassVar[bool] = True
     is_single_label: ClassVar[bool] = False
     """Whether a prediction is one label, so that a blank one can count as a wrong one."""
+    has_sentences: ClassVar[bool] = False
+    """Whether rows are tokens, which come in their sentences' order."""
     findings: Sequence[Callable[[S], Iterable[Finding]]] = ()
     """Each looks at one model."""
     data_findings: DataFindings[S] = (few_rows, few_clusters)
