@@ -116,6 +116,11 @@ def test_in_a_table_of_nothing_but_grades_a_blank_row_is_a_case(text, grade, tmp
     assert (report.results.rows, report["grade", "a"].value) == (40, 0.5)
 
 
+def test_doubled_line_ends_make_no_blank_grades(tmp_path):
+    (tmp_path / "grades.csv").write_bytes(b"a\r\r\n1\r\r\n0\r\r\n")
+    assert evaluate(grade="a", data=tmp_path / "grades.csv").results.rows == 2
+
+
 def test_beside_an_id_a_blank_row_is_no_case(tmp_path):
     (tmp_path / "grades.csv").write_text("id,a\n1,1\n,\n\n2,0\n")
     assert evaluate(grade="a", data=tmp_path / "grades.csv", missing="wrong").results.rows == 2

@@ -162,6 +162,13 @@ def test_a_stream_never_mixes_two_readings_of_a_score():
         state.update(Y, FLAG, score=SURE)
 
 
+def test_a_stream_of_probabilities_may_start_with_a_high_no():
+    frame = pd.DataFrame({"y_true": Y, "y_pred": (P > 0.7) * 1, "score": P})
+    first = frame.index[(P > 0.5) & (P < 0.7)][:1]
+    state = Evaluator("binary").update(data=frame.loc[first]).update(data=frame.drop(first))
+    assert state.report()["roc_auc"].value == AUC
+
+
 def test_a_merge_judges_a_score_on_the_rows_of_all():
     parts = [
         Evaluator("binary").update(Y[rows], FLAG[rows], score=SURE[rows])
@@ -406,6 +413,7 @@ def test_a_named_truth_is_not_renumbered_and_nor_is_one_that_the_answers_follow(
     assert 1 - report["accuracy"].value == ACCURACY and 'truth="indexedLabel"' in said(report)
     data = {"label": Y, "indexedLabel": 1 - Y, "predictedLabel": FLAG}
     assert evaluate(data=data)["accuracy"].value == ACCURACY
+    assert evaluate(data=data | {"prediction": FLAG}).results.truth == "indexedLabel"
     data = {"label": Y + 5, "label_index": 1 - Y, "prediction": FLAG + 5}
     assert evaluate(data=data)["accuracy"].value == ACCURACY
 
@@ -429,6 +437,7 @@ def test_a_column_that_slices_is_not_reinterpreted():
         ({"truth": Y, "score": FEATURE, "prediction_label": FLAG}, None),
         ({"truth": Y, "score": P, "prediction_label": FLAG}, AUC),
         ({"truth": Y, "score": P, "0": FEATURE, "1": 1 - FEATURE}, AUC),
+        ({"truth": Y, "score": P, "p0": FEATURE, "p1": 1 - FEATURE}, AUC),
     ],
 )
 def test_a_feature_gives_way_to_a_tools_columns_and_a_score_does_not(data, auc):

@@ -67,7 +67,12 @@ def test_a_grid_of_settings_is_runs():
 
 @pytest.mark.parametrize(
     ("column", "values"),
-    [("cp", [0.01, 0.05]), ("wflow_id", ["forest", "ridge"]), ("epoch", [1, 20])],
+    [
+        ("cp", [0.01, 0.05]),
+        ("wflow_id", ["forest", "ridge"]),
+        ("epoch", [1, 20]),
+        ("trial_id", ["a1", "b2"]),
+    ],
 )
 @pytest.mark.parametrize("witness", ["no", "rowIndex", "id"])
 def test_any_column_can_name_the_runs(column, values, witness):
@@ -167,9 +172,29 @@ def test_training_rows_are_never_pooled_unasked(frame, tmp_path):
     assert evaluate(data=held_out)["accuracy"].value == 0.5
 
 
-@pytest.mark.parametrize("values", [("train", "bus"), ("val", "test"), ("test", "test")])
+@pytest.mark.parametrize(
+    "values", [("train", "bus"), ("val", "test"), ("test", "test"), ("Training", "Evaluation")]
+)
 def test_other_uses_of_those_words_change_nothing(values):
     assert evaluate(data=marked(*values)).results.rows == 100
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("train", [1, 2, 3, 4]), ("word", ["train", "valid", *"abcdefgh"])]
+)
+def test_many_values_are_no_split(name, values):
+    frame = marked(0, 0).assign(**{name: np.resize(values, 100)})
+    assert evaluate(data=frame).results.rows == 100
+
+
+@pytest.mark.parametrize(
+    ("case", "part", "step"),
+    [("video_id", "frame_id", 1), ("record_id", "epoch", 1), ("filename", "start", 0.5)],
+)
+def test_the_numbered_parts_of_a_case_are_no_runs(case, part, step):
+    frame = runs(60, np.arange(4) * step).sort_values("no").rename(columns={"k": part})
+    frame[case] = frame.pop("no").map("c{}".format)
+    assert evaluate(data=frame).results.clusters == 60
 
 
 def test_a_stream_refuses_the_batch_that_would_pool_them():

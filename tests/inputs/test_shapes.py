@@ -386,12 +386,32 @@ def test_several_targets_are_not_pooled(truth, task):
 @pytest.mark.parametrize("size", [1, 2, 50])
 @pytest.mark.parametrize(("level", "spread"), [([5, 100, 1000], 1), (0, [1, 1, 100]), (0, 1)])
 def test_targets_show_in_batches_of_any_size(size, level, spread):
-    truth = np.random.default_rng(0).normal(level, spread, (100, 3))
+    truth = np.random.default_rng(0).normal(level, spread, (150, 3))
     state, is_one = Evaluator("regression"), (level, spread) == (0, 1)
     with nullcontext() if is_one else pytest.raises(InputError, match="one target at a time"):
-        for batch in np.split(truth, 100 // size):
+        for batch in np.split(truth, 150 // size):
             state.update(batch, batch + 1)
-    assert not is_one or state.report().results.rows == 300
+    assert not is_one or state.report().results.rows == 450
+
+
+def test_targets_show_when_single_items_are_merged():
+    parts = [Evaluator("regression").update(row[None], row[None]) for row in TARGETS]
+    with pytest.raises(InputError, match="one target at a time"):
+        parts[0].merge(*parts[1:])
+
+
+@pytest.mark.parametrize("size", [1, 2, 8])
+def test_padded_sequences_and_overlapping_windows_are_one_target(size):
+    random = np.random.default_rng(1)
+    padded = np.where(
+        np.arange(30) < random.integers(3, 31, (160, 1)), random.random((160, 30)), -100
+    )
+    wave = np.sin(np.arange(165) / 8)
+    for truth in padded, np.lib.stride_tricks.sliding_window_view(wave, 6):
+        state = Evaluator("regression", ignore=-100)
+        for batch in np.split(truth, 160 // size):
+            state.update(batch, batch + 1)
+        assert state.report()["mae"] == approx(1)
 
 
 def test_positions_of_one_target_are_pooled_when_the_task_says_so():
@@ -465,6 +485,12 @@ def test_short_answers_one_at_a_time_show_whether_labels_are_shifted(shifted):
         for item in range(40):
             state.update(tokens[[item]], logits=logits[[item]])
     assert not shifted or state.report()["accuracy"].value > 0.3
+
+
+def test_padding_that_is_not_ignored_hides_no_shift():
+    tokens = np.random.default_rng(0).integers(1, 50, size=(100, 20)) * (np.arange(20) < 8)
+    with pytest.raises(InputError, match="Shift them"):
+        evaluate(tokens, np.roll(tokens, -1, axis=1), task="multiclass")
 
 
 def test_the_shift_is_along_the_positions_where_classes_come_first():

@@ -78,7 +78,7 @@ def test_json_lists_pass_through(write, dump):
         ('{"truth": [1, 0], "pred": [1, 1]}', "one object of columns"),
         (f'{{"run": "a", "truth": {[1, 0] * 5}, "pred": {[1] * 10}}}', "one object of columns"),
         ("[]", "no records"),
-        ('{"truth": "a\\ud800", "pred": 1}', "line 1: 'truth' has half of a surrogate pair"),
+        ('{"truth": "a\\ud800", "pred": 1}\n', "line 1: 'truth' has half of a surrogate pair"),
         ('{"truth": 1, "pred": 1, "\\ud800": 1}', "the key .* has half of a surrogate pair"),
     ],
 )
@@ -351,3 +351,8 @@ def test_indented_records_may_follow_each_other_or_stand_alone(write):
     assert read(write("\n".join(json.dumps(r, indent=2) for r in RECORDS)))[1] == ["a", "NA"]
     chat = {"truth": 1, "pred": 0, "messages": [{"role": "user"}]}
     assert read(write(json.dumps(chat))) == read(write(json.dumps(chat, indent=1))) == [[1], [0]]
+
+
+def test_one_line_of_json_lines_may_hold_two_lists(write):
+    path = write('{"id": 1, "truth": ["O", "B-X"], "pred": ["O", "B-X"]}\n')
+    assert open_source(path).columns == ["id", "truth", "pred"]

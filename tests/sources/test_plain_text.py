@@ -209,8 +209,6 @@ def test_r_leaves_its_row_names_out_of_the_header(write, mark, names):
     assert evaluate(*names, data=path)["accuracy"].value == 0.5
 
 
-@pytest.mark.parametrize(
-    "text", ["lost,refund\n" + "pin,pin\n" * 3, "# results of run\n0 1\n1 1\n0 0\n1 1\n"]
-)
-def test_columns_named_by_position_keep_every_row(write, text):
+def test_a_comment_that_is_no_header_is_a_title(write):
+    text = "# results of run\n0 1\n1 1\n0 0\n1 1\n"
     assert evaluate("column_1", "column_2", data=write(text))["accuracy"].value == 0.75

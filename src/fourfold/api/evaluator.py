@@ -6,9 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import reduce
 from numbers import Integral
-from operator import or_
 from typing import Any, Self
 
 from fourfold.api.options import (
@@ -176,7 +174,9 @@ class Evaluator:
         if wrong := [type(other).__name__ for other in others if not isinstance(other, Evaluator)]:
             raise TypeError(f"merge takes evaluators, not {wrong[0]}; unpack a list with *.")
         whole = merged([self._accumulator, *(other._accumulator for other in others)])
-        evidence = reduce(or_, (other._evidence for other in others), self._evidence)
+        evidence = self._evidence
+        for other in others:
+            evidence = evidence.with_doubts(other._evidence.doubts) | other._evidence
         for model in whole.layout.models if whole.layout else ():
             if model.pred and (lone := evidence.scores.get(model.name)):
                 lone.confirm(model.score_meaning, whole.options.positive)

@@ -302,9 +302,10 @@ def definition(metric: object) -> list[object]:
         function = function.func
     if not inspect.isfunction(function):
         return []
-    constants += [*function.__code__.co_consts, *(function.__defaults__ or ())]
+    code = function.__code__
+    constants += [*code.co_names, *code.co_consts, *(function.__defaults__ or ())]
     constants += inspect.getclosurevars(function).nonlocals.values()
-    return [function.__code__.co_code, *(x for x in constants if isinstance(x, str | Real))]
+    return [code.co_code, *(x for x in constants if isinstance(x, str | Real))]
 
 
 def stored(facts: Description) -> Metric:

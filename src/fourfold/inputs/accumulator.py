@@ -30,7 +30,7 @@ from fourfold.rows.groups import Grouping, check_groups
 from fourfold.rows.scores import SUREST
 from fourfold.rows.tallying import summarise
 from fourfold.tallies.budget import LEAST_MEMORY
-from fourfold.tallies.setup import Layout, Options, check_same
+from fourfold.tallies.setup import CostMatrix, Layout, Options, check_same
 from fourfold.tallies.state import State
 from fourfold.tasks import TASKS
 from fourfold.tasks.undecided import shared_options
@@ -176,8 +176,14 @@ class Accumulator:
         options, layout = self.options, self.layout
         if not (layout and (options.metrics or options.required or layout.cost)):
             return False
-        classes = other._seen.get(TRUTH, set()) - self._seen.get(TRUTH, set())
-        return bool(other._stray - self._stray or (classes and layout.cost))
+        if other._stray - self._stray:
+            return True
+        cost, known = layout.cost, self._seen.get(TRUTH, set())
+        classes = other._seen.get(TRUTH, set()) - known
+        if not isinstance(cost, CostMatrix):
+            return bool(cost and classes)
+        priced = set(map(str, classes)) <= set(map(str, cost.actual or classes))
+        return bool(classes) and not (priced and len(known | classes) <= len(cost.costs))
 
     def _admit(self, layout: Layout | None, seen: Mapping[Role, set[Label]], what: str) -> None:
         if layout is None:

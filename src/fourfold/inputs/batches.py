@@ -17,6 +17,9 @@ from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import TRUTH, Given, Origin, Part, Role, moved
 from fourfold.tallies.setup import CostMatrix, Layout, Options
 
+DECISIVE = 128
+"""Rows of a sample, which settle a `Doubt`."""
+
 
 @dataclass(frozen=True)
 class Roles:

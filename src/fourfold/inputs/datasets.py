@@ -107,7 +107,8 @@ def _id_columns(arguments: Inputs) -> list[str]:
 
 def _run_columns(source: Source, arguments: Inputs) -> list[str]:
     """The columns that `model` names: one, or several in a list or between plus signs."""
-    if not (names := names_in(arguments.model)) and arguments.model is not None:
+    model = str(arguments.model) if isinstance(arguments.model, int) else arguments.model
+    if not (names := names_in(model)) and model is not None:
         raise InputTypeError(f"{option('model')} takes the name of a column, not its values.")
     parts = ([name] if find_column(source.columns, name) else name.split("+") for name in names)
     return [column_of(source.columns, name, "the data") for names in parts for name in names]

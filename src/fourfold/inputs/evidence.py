@@ -17,7 +17,7 @@ from fourfold.columns.numbers import count_fractions
 from fourfold.columns.tags import holds_lists
 from fourfold.columns.usual_names import kind_of
 from fourfold.errors import InputError
-from fourfold.inputs.batches import Doubt, Loaded, Roles
+from fourfold.inputs.batches import DECISIVE, Doubt, Loaded, Roles
 from fourfold.inputs.ids import FILE, IdSample
 from fourfold.inputs.lone_scores import LoneScore
 from fourfold.inputs.pooling import splits_in
@@ -30,7 +30,6 @@ Trait = Literal["text", "matrix", "lists", "ordered", "beyond 0 to 1", "train", 
 M = TypeVar("M", LoneScore, IdSample)
 
 _MOST_STRAYS = 20  # fractions among classes
-_DECISIVE = 256  # rows of a sample
 
 
 def _traits(column: Column, fractions: int) -> Iterator[Trait]:
@@ -77,7 +76,7 @@ class Evidence:
             self.classes | later.classes,
             _merged(self.scores, later.scores),
             _merged(self.ids, later.ids),
-            {**later.doubts, **self.doubts},
+            self.doubts,
         )
 
     def with_batch(self, roles: Roles, batch: Loaded, options: Options) -> Evidence:
@@ -95,25 +94,28 @@ class Evidence:
             if role.part == "split":
                 traits |= {(role, split) for split in splits_in(role.owner, column)}
             elif role.part == "id" and role != FILE and not batch.items:
-                ids[role.owner] = IdSample.in_batch(batch, role)
+                ids[role.owner] = IdSample.in_batch(
+                    batch, role, *(r for r in batch.columns if r.part == "id")
+                )
             elif role.part in labels:
                 enough = is_sparse(column) or self.fractions.get(role, 0) > _MOST_STRAYS
                 fractions[role] = 0 if enough else count_fractions(column, _MOST_STRAYS)
                 traits |= {(role, trait) for trait in _traits(column, fractions[role])}
-        seen = self._with_doubts(batch) | Evidence(
+        seen = self.with_doubts(batch.shaping.doubts) | Evidence(
             batch.rows, frozenset(traits), fractions, ids=ids
         )
         return (
             seen._with_classes(roles, batch)._with_scores(roles, batch, options) if labels else seen
         )
 
-    def _with_doubts(self, batch: Loaded) -> Evidence:
-        """Refuses the batch with which a doubt is proven."""
+    def with_doubts(self, more: Mapping[Doubt, Array]) -> Evidence:
+        """Refuses a proven doubt. It is judged twice at most, as each look risks a false alarm."""
         samples = dict(self.doubts)
-        for doubt, sample in batch.shaping.doubts.items():
-            if len(earlier := samples.get(doubt, sample[:0])) < _DECISIVE:
+        for doubt, sample in more.items():
+            if len(earlier := samples.get(doubt, sample[:0])) < DECISIVE:
                 samples[doubt] = np.concatenate([earlier, sample])
-                if doubt.is_proven(samples[doubt]):
+                is_due = not len(earlier) or len(samples[doubt]) >= DECISIVE
+                if is_due and doubt.is_proven(samples[doubt]):
                     raise InputError(doubt.refusal)
         return replace(self, doubts=samples) if samples else self
 

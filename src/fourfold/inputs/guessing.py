@@ -234,7 +234,11 @@ class Guesser:
                 old, new, answers = (coded(self.head[n]) for n in (truth, name, pred))
                 pairs = set(zip(old.tolist(), new.tolist(), strict=True))
                 one_to_one = len(pairs) == len(old.used()) == len(new.used())
-                if one_to_one and alike(new, answers).sum() > alike(old, answers).sum():
+                # Spark's own column always does, however often it is wrong.
+                sparks = pred == "prediction" and "index" in letters(name)
+                follows = sparks and set(answers.used()) <= set(new.used())
+                follows = follows or alike(new, answers).sum() > alike(old, answers).sum()
+                if one_to_one and follows and not alike(old, new).all():
                     return name
         return None
 

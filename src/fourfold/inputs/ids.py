@@ -111,6 +111,12 @@ class IdSample:
         anywhere, within = (len(x.ids) - x.distinct for x in (self, self.within_each(role)))
         return anywhere > 4 * len(np.unique(self.beside[role])) * (within + 2)
 
+    def has_parts(self, name: str) -> bool:
+        """Whether many cases each come again under the few values of another id."""
+        role = Role("id", name)
+        crossed = role in self.beside and self.same_cases(3) and self.in_step(role)
+        return crossed and len(np.unique(self.beside[role])) < self.distinct
+
     def are_clusters(self, name: str) -> bool:
         """Cases that are numbered anew in each file are not, nor are a few codes for the truth."""
         if self.limit < _ALL and self.distinct < _KEPT // 16:  # so few that hardly any were kept
@@ -166,7 +172,9 @@ def cluster_column(
     parts = {part for name in names if ", " in name for part in name.split(", ")}
     if not any(kind_of(part) == "draw" for part in parts):
         names = [name for name in names if name not in parts]
-    repeating = [name for name in names if ids[name].are_clusters(name)]
+    # Nor does a `frame_id` that numbers the same parts of every case hold any of them.
+    counters = [n for n in called(names, "other id") if any(x.has_parts(n) for x in ids.values())]
+    repeating = [name for name in names if name not in counters and ids[name].are_clusters(name)]
     counted = COUNT in roles.given
     for name in (name for name in names if ids[name].examples):
         if kind_of(name) == "subject":

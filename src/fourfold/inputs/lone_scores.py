@@ -163,7 +163,7 @@ class LoneScore:
             no.high <= yes.low and no.low < yes.high for no, yes in pairwise(self._two_bands)
         )
 
-    def meaning(self, positive: Label) -> ScoreMeaning:
+    def meaning(self, positive: Label, more_to_come: bool = False) -> ScoreMeaning:
         """A probability, unless the rows prove otherwise. Against the caller's word, few do not."""
         if not self.bands or any(names_class(self.column, answer) for answer in self.bands):
             return "probability"
@@ -171,7 +171,8 @@ class LoneScore:
         if self.graded and any(band[:2] != (flags[x],) * 2 for x, band in self.bands.items()):
             return "grade"
         called_so = kind_of(self.column) == "confidence"
-        enough = called_so or not self.named or self.is_too_sure or self.rows >= _CONVINCING
+        presumed = (called_so or not self.named) and (len(self.bands) > 1 or not more_to_come)
+        enough = presumed or self.is_too_sure or self.rows >= _CONVINCING
         if not (enough and (self.certainty or called_so)) or self.gives_answers(positive):
             return "probability"
         falls = any(band.is_higher_where_wrong for band in self.bands.values())
@@ -182,7 +183,10 @@ class LoneScore:
 
     def confirm(self, taken: ScoreMeaning, positive: Label) -> ScoreMeaning:
         """How a stream's earlier rows were read, unless all rows together overturn that."""
-        meaning, fewest = self.meaning(positive), min([b.rows for b in self.bands.values()] or [0])
+        meaning, fewest = (
+            self.meaning(positive, True),
+            min([b.rows for b in self.bands.values()] or [0]),
+        )
         # One cut parts any answers for as long as one of them has hardly been given.
         too_few = taken == "confidence" and self.certainty and fewest < _CONVINCING
         if meaning == taken or too_few or not self.rows or (taken == "grade" and self.graded):

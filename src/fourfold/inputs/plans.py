@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -96,7 +97,11 @@ class _Planner:
             self.before.get(pred.owner),
             self.options.positive,
         )
-        meaning = lone.confirm(before.score_meaning, positive) if before else lone.meaning(positive)
+        meaning = (
+            lone.confirm(before.score_meaning, positive)
+            if before
+            else lone.meaning(positive, bool(self.stream))
+        )
         self.given[pred] = self.given[pred]._replace(score_meaning=meaning)
         classes = sorted({*self.evidence.classes, *lone.answers}, key=str)
         both = usual_pair(classes[0]) or () if len(classes) == 1 else classes
@@ -149,8 +154,8 @@ class _Planner:
             self.evidence.classes, self.roles.spare[model], self.options.positive
         )
         answers = self.given.get(Role("pred", model), Given("")).columns
-        if has_score and not answers and not (columns and "*" in columns.name):
-            return  # features, too, may be called 0 and 1
+        if has_score and not answers and not (columns and re.search("pred|prob", columns.name)):
+            return  # features, too, may be called 0 and 1, or p0 and p1
         if has_score and (columns or convention_of(self.roles.available).outputs_in(answers)):
             self._leave_out(role)
         if columns:
@@ -188,7 +193,8 @@ class _Planner:
 
 def decide(evidence: Evidence, roles: Roles, options: Options, stream: Stream | None) -> Plan:
     for role in roles.given:
-        if evidence.has(role, "train") and evidence.has(role, "test"):
+        is_split = evidence.has(role, "train") and evidence.has(role, "test")
+        if is_split and role.owner not in evidence.classes:
             refuse_split(role.owner)
     planner = _Planner(evidence, roles, options, stream)
     for model in roles.models:

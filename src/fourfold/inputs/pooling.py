@@ -16,7 +16,7 @@ from typing import Literal, NoReturn
 
 import numpy as np
 
-from fourfold.columns.classes import labels_of, spelling
+from fourfold.columns.classes import is_positive, labels_of, usual_pair
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.id_keys import id_keys
@@ -38,18 +38,19 @@ from fourfold.wording import joined
 Split = Literal["train", "test"]
 
 _TRAIN = "(train(ing)?|insample)(set|data)?"
-_TEST = "(test(ing)?|val(id.*)?|dev|eval.*|holdout|heldout|outofsample)(set|data)?"
+_TEST = "(test(ing)?|val(id.*)?|dev|eval|holdout|heldout|outofsample)(set|data)?"
+_MOST_SPLITS = 8
 _FEW_CASES = 10  # so few values are the levels of a design
 _LONGEST_ID = 128  # characters
 
 
 def splits_in(name: str, column: Column) -> set[Split]:
     """Which of training rows and others a column marks. If its name says so, any word is one."""
-    kind = kind_of(name)
-    if kind == "split flag" and len(column.shape) == 1:
-        return {"train" if spelling(x) in ("1", "yes") else "test" for x in labels_of(column, 2)}
-    labels = column.used()[:MOST_RUNS] if isinstance(column, Coded) else ()
-    words = {re.sub(r"[\W\d_]", "", x.casefold()) for x in labels if isinstance(x, str)}
+    kind, labels = kind_of(name), labels_of(column, _MOST_SPLITS) if len(column.shape) == 1 else ()
+    if kind == "split flag" and all(map(usual_pair, labels)):
+        return {"train" if is_positive(label, None, ()) else "test" for label in labels}
+    texts = (x for x in labels if isinstance(x, str) and len(labels) <= _MOST_SPLITS)
+    words = {re.sub(r"[\W\d_]", "", text.casefold()) for text in texts}
     others = {word for word in words if not re.fullmatch(_TRAIN, word)}
     tests = others if kind == "split" else [word for word in others if re.fullmatch(_TEST, word)]
     marked: dict[Split, object] = {"train": words - others, "test": tests}
@@ -121,7 +122,7 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
     elif called(cluster.columns, *IDS, "maybe case"):  # the caller has said what repeats
         ids = []
     splits = called(free, "split", "split flag")
-    splits += [name for name in free if name in head and splits_in(name, head[name])]
+    splits += [n for n in free if isinstance(head.get(n), Coded) and splits_in(n, head[n])]
     watched = [*(Role("id", name) for name in ids), *(Role("split", name) for name in splits)]
     return {role: guessed(role.owner) for role in watched}
 
@@ -169,15 +170,20 @@ def _parted(sample: IdSample, names: Iterable[str]) -> tuple[IdSample, list[str]
     return sample, marks
 
 
-def _is_draw(name: str, roles: Roles) -> bool:
-    """Whether the same case under each value of this column is still one model's.
+def _is_draw(name: str, column: Column, roles: Roles, in_parts: bool) -> bool:
+    """Whether the same case under each value of a column is still one model's.
 
-    An epoch is a sample of a graded answer, but a checkpoint of a model in training.
+    Where each case's rows lie together, a number that could name runs may count its parts.
     """
-    if letters(name) == "epoch" and TRUTH in roles.given:
-        return name in convention_of(roles.available).marks
-    kinds = {kind_of(name), kind_of(letters(name).removesuffix("id"))}
-    return not kinds.isdisjoint(["draw", "subject", "case"]) or names_question(name)
+    kind = kind_of(name)
+    # An epoch is a sample of a graded answer, but a checkpoint of a model in training.
+    trains = letters(name) == "epoch" and TRUTH in roles.given
+    if trains and name not in convention_of(roles.available).marks:
+        return in_parts
+    if kind in ("draw", "subject", "case") or names_question(name) or letters(name) == "visitid":
+        return True
+    is_number = not isinstance(column, Coded)
+    return in_parts and is_number and (kind == "other id" or bool(count_fractions(column, 0)))
 
 
 def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> None:
@@ -198,10 +204,14 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
         sample = replace(sample, beside={**sample.beside, TRUTH: sample.beside[[*marks][-1]]})
     if not sample.same_cases():
         return
+    together = np.count_nonzero(np.diff(sample.ids)) < sample.distinct
+    in_parts = (
+        together and (kind_of(witness) in IDS or not sample.are_integers) and witness not in taken
+    )
     for mark in sliced:  # which the caller knows of
         sample = sample.within_each(mark) if sample.in_step(mark) else sample
     sample, runs = _parted(sample, called(few, "model", "run"))
-    sample = _parted(sample, (name for name in few if _is_draw(name, roles)))[0]
+    sample = _parted(sample, (n for n in few if _is_draw(n, head[n], roles, in_parts)))[0]
 
     def could_name_runs(name: str) -> bool:
         """With no truth, whole numbers may count samples, and ids restart under each word."""

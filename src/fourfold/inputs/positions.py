@@ -8,18 +8,20 @@ from __future__ import annotations
 import numpy as np
 
 from fourfold.columns.classes import PADDING
-from fourfold.inputs.batches import Context, Doubt, Loaded
+from fourfold.inputs.batches import DECISIVE, Context, Doubt, Loaded
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import TRUTH
 
-_SAMPLE = 256  # rows, which decide on their own
-_FIRST_ITEMS = 64
+_TOKENS_TRIED = 256
+_SMALL = 1 << 12  # values
 _MOST_TARGETS = 16  # along an axis of images or sequences
 _MOST_VALUES = 1 << 18
 
 
-def _is_wanted(rows: int, context: Context) -> bool:
-    return context.earlier is None or (context.first_item < _FIRST_ITEMS and rows < _SAMPLE)
+def _is_wanted(rows: int, values: int, context: Context) -> bool:
+    """A stream's later batches add to a sample only if its first was probably too small."""
+    early = context.first_item < DECISIVE and rows < DECISIVE and values < _SMALL
+    return context.earlier is None or early
 
 
 def _predicts_next(sample: Array) -> bool:
@@ -31,14 +33,18 @@ def _predicts_next(sample: Array) -> bool:
 
 
 def unshifted(rows: Loaded, item: Array, context: Context) -> dict[Doubt, Array]:
-    """For each model, some tokens' answers, their labels and the labels that follow."""
+    """For each model, some tokens' answers, their labels and the other labels that follow."""
     truth, samples = rows.columns.get(TRUTH), dict[Doubt, Array]()
-    if not isinstance(truth, np.ndarray) or truth.ndim > 1 or not _is_wanted(0, context):
+    if (
+        not isinstance(truth, np.ndarray)
+        or truth.ndim > 1
+        or not _is_wanted(0, len(truth), context)
+    ):
         return samples
     known = ~np.isin(truth, [PADDING, *context.options.ignored_numbers])
-    at = np.flatnonzero(known[1:] & (item[1:] == item[:-1]))
-    at = at[np.linspace(0, len(at) - 1, min(len(at), _SAMPLE), dtype=int)]
-    for role, output in rows.columns.items() if _is_wanted(len(at), context) else ():
+    at = np.flatnonzero(known[1:] & (item[1:] == item[:-1]) & (truth[1:] != truth[:-1]))
+    at = at[np.linspace(0, len(at) - 1, min(len(at), _TOKENS_TRIED), dtype=int)]
+    for role, output in rows.columns.items() if _is_wanted(len(at), 0, context) else ():
         answering = {1: ("pred", "score"), 2: ("score",)}.get(len(output.shape), ())
         if not isinstance(output, np.ndarray) or role.part not in answering:
             continue
@@ -54,22 +60,17 @@ def unshifted(rows: Loaded, item: Array, context: Context) -> dict[Doubt, Array]
 
 
 def _means_differ(sample: Array, least: float) -> bool:
-    """Whether its columns clearly explain this share of the variance, by a one-way ANOVA.
-
-    The F statistic becomes a normal deviate by Paulson's approximation.
-    """
-    values, (rows, columns) = np.ma.masked_invalid(sample), sample.shape
-    if rows < 2 or not (total := values.var()) > 0:
+    """Whether its columns explain this share of the variance, beyond three times chance's."""
+    values = np.ma.masked_invalid(sample)
+    if not (size := values.count()):
         return False
-    between = values.mean(axis=0).var()
-    statistic = between / max(total - between, 1e-12 * total) * columns * (rows - 1) / (columns - 1)
-    a, b, root = 2 / 9 / (columns - 1), 2 / 9 / columns / (rows - 1), np.cbrt(statistic)
-    is_clear = (1 - b) * root - (1 - a) > 4 * (b * root**2 + a) ** 0.5
-    return bool(is_clear and statistic - 1 > least * (statistic - 1 + rows))
+    counts = values.count(axis=0)
+    between = counts @ np.ma.filled(values.mean(axis=0) - values.mean(), 0) ** 2 / size
+    return bool(between > (least + 3 * np.count_nonzero(counts) / size) * values.var())
 
 
 def _are_targets(sample: Array) -> bool:
-    """Whether columns differ in level, or by Levene's test several times over in spread."""
+    """Whether columns differ in level, or several times over in spread, as in Levene's test."""
     spread = abs(sample - np.ma.masked_invalid(sample).mean())
     return _means_differ(sample, 0.05) or _means_differ(np.ma.filled(spread, np.nan), 0.25)
 
@@ -79,7 +80,7 @@ def pooled_targets(truth: Array, context: Context) -> dict[Doubt, Array]:
 
     Pooled over targets, a model that only knows their levels, or the largest, has a high R².
     """
-    if not _is_wanted(len(truth), context):
+    if not _is_wanted(len(truth), truth.size, context):
         return {}
     first = truth[: 1 + _MOST_VALUES // truth[0].size].astype(float)
     first[~(abs(first) < 1e100) | np.isin(first, context.options.ignored_numbers)] = np.nan

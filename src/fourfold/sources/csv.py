@@ -149,7 +149,9 @@ class Grades(Dialect):
 
     def cut(self, data: bytes, last: bool) -> tuple[bytes, bytes]:
         filled = data.rstrip(b"\r\n")
-        whole, rest = super().cut(re.sub(rb"(?m)^(?=\r?\n)", b'""', filled), last)
+        doubled = b"\r\r\n" in data  # as Python's `csv` can end its lines on Windows
+        marked = filled if doubled else re.sub(rb"(?m)^(?=\r?\n)", b'""', filled)
+        whole, rest = super().cut(marked, last)
         return whole, rest + data[len(filled) :]
 
 

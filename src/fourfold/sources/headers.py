@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -40,7 +39,7 @@ class Hints:
 
     def are_grades(self, header: Sequence[str]) -> bool:
         """Whether a table holds nothing else, so that a blank row is a case with none."""
-        return set(map(folded, header)) <= set(map(folded, self.grades))
+        return all(any(fnmatchcase(folded(n), folded(g)) for g in self.grades) for n in header)
 
     @property
     def positional(self) -> bool:
@@ -131,8 +130,7 @@ def is_data(row: Sequence[str], below: TopRows, hints: Hints) -> bool:
             strong -= 1
         else:
             weak -= 2 * len(set(column)) <= len(column) > 0
-    least = (-1, math.inf) if hints.positional else (0, 0)  # the caller says there is none
-    return (strong, weak) > least or all(map(looks_numeric, cells))
+    return (strong, weak) > (0, 0) or all(map(looks_numeric, cells))
 
 
 def read_header(rows: TopRows, index: int, hints: Hints, place: str) -> tuple[Sequence[str], int]:

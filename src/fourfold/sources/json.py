@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 import pyarrow as pa
 import pyarrow.json
@@ -34,7 +34,6 @@ from fourfold.sources.streams import TextBlock, TextFile, last_line_end, not_tex
 LARGEST_DOCUMENT = 512 << 20
 SAMPLED_RECORDS = 1000
 DEEPEST = 32
-_FEWEST_ROWS = 8  # from which two lists of one length in a lone record are columns
 
 Record: TypeAlias = dict[str, object]
 
@@ -50,15 +49,8 @@ class _RecordReader(Reader):
         self._sample, example = records, _example(records)
         if not (isinstance(example, dict) and example):
             raise InputError(f"{self.name} holds no records. It needs one for each case.")
-        nested = [len(v) for v in records[0].values() if isinstance(v, list | dict)]
-        has_columns = (
-            nested.count(longest := max(nested, default=0)) > 1 and longest >= _FEWEST_ROWS
-        )
-        if len(records) == 1 and (has_columns or len(nested) == len(example)):
-            raise InputError(
-                f"{self.name} holds one object of columns. Save it as a record for each case, "
-                'as to_json(orient="records") does.'
-            )
+        if len(records) == 1 and all(isinstance(v, list | dict) for v in example.values()):
+            _refuse_columns(self.name)
         self._addresses = addresses(example.items(), self.name)
         if broken := [name for name in self._addresses if re.search(_HALF_PAIR, name)]:
             raise InputError(f"{self.name}: the key {broken[0]!a} {_NO_CHARACTER}")
@@ -171,6 +163,9 @@ class JsonDocumentReader(_RecordReader):
         where = numbered(f"{name}, record", 1)
         self._all = [_checked(record, where, row) for row, record in enumerate(records)]
         self._describe(self._all[:SAMPLED_RECORDS])
+        sizes = [len(v) for v in self._all[0].values() if isinstance(v, list) and len(v) > 1]
+        if len(self._all) == 1 and len(set(sizes)) < len(sizes):
+            _refuse_columns(name)
 
     def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
         step, total = batch_rows(len(names)), len(self._all)
@@ -178,6 +173,13 @@ class JsonDocumentReader(_RecordReader):
             where = numbered(f"{self.name}, record", start + 1)
             done = min((start + step) / total, 1.0)
             yield partial(self._part, self._all[start : start + step], names, where, done)
+
+
+def _refuse_columns(name: str) -> NoReturn:
+    raise InputError(
+        f"{name} holds one object of columns. Save it as a record for each case, "
+        'as to_json(orient="records") does.'
+    )
 
 
 def open_json(text: TextFile, hints: Hints) -> Reader | None:
@@ -188,7 +190,8 @@ def open_json(text: TextFile, hints: Hints) -> Reader | None:
     if not start:
         return None
     several = re.match(rb".*(\}\s*\n|\n\s*\{)", head)
-    lone = b"\n" not in head and head.endswith(b"}") and not re.search(rb"\[\s*\{", head)
+    # A record ends its line, and `json.dump` writes no line break.
+    lone = re.fullmatch(rb".*\}\s*\n", text.head()[0]) and not re.search(rb"\[\s*\{", head)
     is_lines = start[1] and (several or lone) and hints.sheet is None
     return JsonLinesReader(text) if is_lines else JsonDocumentReader(text, hints)
 

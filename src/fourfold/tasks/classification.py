@@ -418,7 +418,8 @@ class SingleLabel(Classification):
             return sorted_labels(columns)
         predicted = (x for _, cells in given_answers(state) for x in cells.axes["pred"].labels)
         asked, answers = state.options.positive, set(predicted) - {only, None}
-        for pair in filter(None, map(naming.usual_pair, (*answers, only))):
+        labels = (only,) if isinstance(only, bool) else (*answers, only)
+        for pair in filter(None, map(naming.usual_pair, labels)):
             if only in pair and (asked is None or any(naming.same_class(x, asked) for x in pair)):
                 return list(pair)
         if asked is not None and naming.spelling(asked) != naming.spelling(only):
