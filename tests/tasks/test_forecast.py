@@ -421,6 +421,15 @@ def test_an_evaluator_takes_whole_forecasts(tmp_path):
         loaded.update(data=ROWS[:9].assign(unique_id="new"))
 
 
+@pytest.mark.parametrize("miss", [0, 0.5])
+def test_one_series_with_a_scale_leaves_a_difference_in_doubt(miss):
+    past = pd.DataFrame({"unique_id": list("aaabbb"), "ds": [1, 2, 3] * 2, "y": [5, 5, 5, 1, 3, 2]})
+    rows = pd.DataFrame({"unique_id": ["a", "b"], "ds": 4, "y": [5.0, 2]})
+    report = evaluate(data=rows.assign(old=rows.y + 3, new=rows.y + miss), history=past)
+    gap = next(row for row in report.to_dict()["differences"] if row["metric"] == "mase")
+    assert gap["low"] < 2 * gap["value"] < 0 < -gap["value"] < gap["high"]
+
+
 def test_new_data_takes_the_season_of_a_state():
     rows = ROWS[[*NIXTLA, "good"]]
     state = Evaluator("forecast", history=HISTORY, season=1).update(data=rows)

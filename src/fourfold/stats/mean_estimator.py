@@ -420,15 +420,15 @@ class MeanEstimator(Estimator[MeanMetric]):
         """Where these sums also hold the other model's values."""
         places = self.means.places
         theirs = {name: places[FIRST + name] for name in places if FIRST + name in places}
-        ours = self.slopes(metric)
-        variance = self._difference_variance(ours - self.slopes(metric, theirs))
+        apart = self.slopes(metric) - self.slopes(metric, theirs)
+        variance = self._difference_variance(apart)
         if (value := metric.loss or metric.averages) is None:
             return PairedNoise(variance * self._thinned(metric), freedom=self.freedom)
         slopes = self.axis(value.name) - self.axis(FIRST + value.name)
         lead = self.means[value.name] - self.means[FIRST + value.name]
         lead_variance = self._difference_variance(slopes)
         if metric.relative_to:  # where a ratio is the same on every row, its divisor is held fixed
-            fixed = lead_variance * ours[places[value.name]] ** 2
+            fixed = lead_variance * ((apart * slopes) ** 2).max(axis=0)
             variance = where(variance > 1e-9 * fixed, variance, fixed)
         p_value = 2 * upper_tail(magnitude(lead), lead_variance, self.freedom)
         unclear = self._scores and lead and metric.loss and p_value >= 2 * self._level.tail
