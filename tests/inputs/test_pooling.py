@@ -156,6 +156,7 @@ def marked(train, test, rows=100, name="part"):
         marked("TRAIN", "dev", 20_000)[::-1],
         marked(True, False, name="is_train"),
         marked(1, 0, name="train"),
+        marked("T", "F", name="train"),
         marked("1_Training", "2_Testing"),
         marked("TRAIN", "VALIDATE"),
         marked("train2017", "external", name="split"),

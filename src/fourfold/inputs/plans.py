@@ -92,16 +92,11 @@ class _Planner:
         return were_scores or self.evidence.are_scores(pred, self.task, self.options)
 
     def _score_beside_answers(self, pred: Role, role: Role, lone: LoneScore) -> None:
-        score, before, positive = (
-            self.given[role],
-            self.before.get(pred.owner),
-            self.options.positive,
-        )
-        meaning = (
-            lone.confirm(before.score_meaning, positive)
-            if before
-            else lone.meaning(positive, bool(self.stream))
-        )
+        score, positive = self.given[role], self.options.positive
+        if before := self.before.get(pred.owner):
+            meaning = lone.confirm(before.score_meaning, positive)
+        else:
+            meaning = lone.meaning(positive, more_to_come=self.stream is not None)
         self.given[pred] = self.given[pred]._replace(score_meaning=meaning)
         classes = sorted({*self.evidence.classes, *lone.answers}, key=str)
         both = usual_pair(classes[0]) or () if len(classes) == 1 else classes
@@ -150,9 +145,8 @@ class _Planner:
         has_score = role in moved(self.given, self.moves)
         if has_score and not self._may_be_feature(role):
             return
-        columns = class_columns(
-            self.evidence.classes, self.roles.spare[model], self.options.positive
-        )
+        classes, positive = self.evidence.classes, self.options.positive
+        columns = class_columns(classes, self.roles.spare[model], positive)
         answers = self.given.get(Role("pred", model), Given("")).columns
         if has_score and not answers and not (columns and re.search("pred|prob", columns.name)):
             return  # features, too, may be called 0 and 1, or p0 and p1

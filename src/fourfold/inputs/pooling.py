@@ -16,7 +16,7 @@ from typing import Literal, NoReturn
 
 import numpy as np
 
-from fourfold.columns.classes import is_positive, labels_of, usual_pair
+from fourfold.columns.classes import labels_of, spelling
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.id_keys import id_keys
@@ -46,9 +46,10 @@ _LONGEST_ID = 128  # characters
 
 def splits_in(name: str, column: Column) -> set[Split]:
     """Which of training rows and others a column marks. If its name says so, any word is one."""
-    kind, labels = kind_of(name), labels_of(column, _MOST_SPLITS) if len(column.shape) == 1 else ()
-    if kind == "split flag" and all(map(usual_pair, labels)):
-        return {"train" if is_positive(label, None, ()) else "test" for label in labels}
+    kind = kind_of(name)
+    labels = labels_of(column, _MOST_SPLITS) if len(column.shape) == 1 else ()
+    if kind == "split flag" and len(labels) <= 2:  # which of its values is which does not matter
+        return {"train" if spelling(label)[0] in "1ty" else "test" for label in labels}
     texts = (x for x in labels if isinstance(x, str) and len(labels) <= _MOST_SPLITS)
     words = {re.sub(r"[\W\d_]", "", text.casefold()) for text in texts}
     others = {word for word in words if not re.fullmatch(_TRAIN, word)}
@@ -156,9 +157,8 @@ def _stacked(sample: IdSample, witness: str) -> bool:
     order, turns = sample.ids.argsort(kind="stable"), np.empty(len(sample.ids), int)
     turns[order] = np.arange(len(order)) - np.searchsorted(sample.ids[order], sample.ids[order])
     in_blocks = kind_of(witness) in IDS and (np.diff(turns) >= 0).all()
-    return bool(
-        in_blocks and sample.same_cases(3) and replace(sample, beside={FILE: turns}).in_step(FILE)
-    )
+    as_files = replace(sample, beside={FILE: turns})
+    return bool(in_blocks and sample.same_cases(3) and as_files.in_step(FILE))
 
 
 def _parted(sample: IdSample, names: Iterable[str]) -> tuple[IdSample, list[str]]:
@@ -204,14 +204,12 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
         sample = replace(sample, beside={**sample.beside, TRUTH: sample.beside[[*marks][-1]]})
     if not sample.same_cases():
         return
-    together = np.count_nonzero(np.diff(sample.ids)) < sample.distinct
-    in_parts = (
-        together and (kind_of(witness) in IDS or not sample.are_integers) and witness not in taken
-    )
+    is_name = witness not in taken and (kind_of(witness) in IDS or not sample.are_integers)
+    in_parts = is_name and np.count_nonzero(np.diff(sample.ids)) < sample.distinct
     for mark in sliced:  # which the caller knows of
         sample = sample.within_each(mark) if sample.in_step(mark) else sample
     sample, runs = _parted(sample, called(few, "model", "run"))
-    sample = _parted(sample, (n for n in few if _is_draw(n, head[n], roles, in_parts)))[0]
+    sample, _ = _parted(sample, (n for n in few if _is_draw(n, head[n], roles, in_parts)))
 
     def could_name_runs(name: str) -> bool:
         """With no truth, whole numbers may count samples, and ids restart under each word."""
@@ -219,9 +217,8 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
         return proven or is_word or bool(count_fractions(head[name], 0))
 
     # A patient's rows differ in many ways.
-    others = _parted(sample, filter(could_name_runs, () if kind_of(witness) == "subject" else few))[
-        1
-    ]
+    suspects = () if kind_of(witness) == "subject" else filter(could_name_runs, few)
+    _, others = _parted(sample, suspects)
     if others and not _is_design(sample, witness, [Role("split", name) for name in others]):
         runs += others
     if runs or ((proven or roles.finds_clusters) and _stacked(sample, witness)):
@@ -233,9 +230,8 @@ def _refuse(witness: str, columns: Sequence[str], roles: Roles, proven: bool) ->
     on = f" and {option('on', witness)}" if is_id and kind_of(witness) != "case" else ""
     on = "" if ", " in witness else on  # an id of several columns is found again
     command = "fourfold compare" if ON_COMMAND_LINE.get() else "fourfold.compare"
-    where = (
-        f"under each value of {joined(list(map(quoted, columns)))}" if columns else "more than once"
-    )
+    names = joined(list(map(quoted, columns)))
+    where = f"under each value of {names}" if columns else "more than once"
     repeats = f" If they are repeats of one model, pass {option('cluster', witness)}."
     apart = option("by", "+".join(columns)) if columns else turned_off("cluster")
     others = f" If they are other cases, pass {apart}."

@@ -18,10 +18,9 @@ _MOST_TARGETS = 16  # along an axis of images or sequences
 _MOST_VALUES = 1 << 18
 
 
-def _is_wanted(rows: int, values: int, context: Context) -> bool:
+def _is_wanted(truth: Array, context: Context) -> bool:
     """A stream's later batches add to a sample only if its first was probably too small."""
-    early = context.first_item < DECISIVE and rows < DECISIVE and values < _SMALL
-    return context.earlier is None or early
+    return context.earlier is None or (context.first_item < DECISIVE and truth.size < _SMALL)
 
 
 def _predicts_next(sample: Array) -> bool:
@@ -35,16 +34,14 @@ def _predicts_next(sample: Array) -> bool:
 def unshifted(rows: Loaded, item: Array, context: Context) -> dict[Doubt, Array]:
     """For each model, some tokens' answers, their labels and the other labels that follow."""
     truth, samples = rows.columns.get(TRUTH), dict[Doubt, Array]()
-    if (
-        not isinstance(truth, np.ndarray)
-        or truth.ndim > 1
-        or not _is_wanted(0, len(truth), context)
-    ):
+    if not (isinstance(truth, np.ndarray) and truth.ndim == 1 and _is_wanted(truth, context)):
         return samples
     known = ~np.isin(truth, [PADDING, *context.options.ignored_numbers])
     at = np.flatnonzero(known[1:] & (item[1:] == item[:-1]) & (truth[1:] != truth[:-1]))
+    if context.earlier and len(at) >= DECISIVE:  # finding its answers would cost a pass
+        return samples
     at = at[np.linspace(0, len(at) - 1, min(len(at), _TOKENS_TRIED), dtype=int)]
-    for role, output in rows.columns.items() if _is_wanted(len(at), 0, context) else ():
+    for role, output in rows.columns.items():
         answering = {1: ("pred", "score"), 2: ("score",)}.get(len(output.shape), ())
         if not isinstance(output, np.ndarray) or role.part not in answering:
             continue
@@ -80,7 +77,7 @@ def pooled_targets(truth: Array, context: Context) -> dict[Doubt, Array]:
 
     Pooled over targets, a model that only knows their levels, or the largest, has a high R².
     """
-    if not _is_wanted(len(truth), truth.size, context):
+    if not _is_wanted(truth, context):
         return {}
     first = truth[: 1 + _MOST_VALUES // truth[0].size].astype(float)
     first[~(abs(first) < 1e100) | np.isin(first, context.options.ignored_numbers)] = np.nan
