@@ -159,9 +159,18 @@ class LoneScore:
 
     @property
     def is_cut_exactly(self) -> bool:
-        return any(
-            no.high <= yes.low and no.low < yes.high for no, yes in pairwise(self._two_bands)
-        )
+        pairs = pairwise(self._two_bands)
+        return any(no.high <= yes.low and no.low < yes.high for no, yes in pairs)
+
+    def _could_be_confidence(self, positive: Label) -> bool:
+        """Whether its range or its name suggests that, and the truth does not deny it."""
+        if not (self.certainty or kind_of(self.column) == "confidence"):
+            return False
+        # A high score beside a "no" that is nearly always wrong is right as it stands.
+        noes = [b for x, b in self.bands.items() if not is_positive(x, positive, [self.column])]
+        wrong = (band.histogram[0].sum() > 0.9 * band.rows >= _FEWEST_ROWS for band in noes)
+        falls = any(band.is_higher_where_wrong for band in self.bands.values())
+        return not (falls or (len(noes) < len(self.bands) and any(wrong)))
 
     def meaning(self, positive: Label, more_to_come: bool = False) -> ScoreMeaning:
         """A probability, unless the rows prove otherwise. Against the caller's word, few do not."""
@@ -170,26 +179,20 @@ class LoneScore:
         flags = {x: is_positive(x, positive, [self.column]) for x in self.bands}
         if self.graded and any(band[:2] != (flags[x],) * 2 for x, band in self.bands.items()):
             return "grade"
-        called_so = kind_of(self.column) == "confidence"
-        presumed = (called_so or not self.named) and (len(self.bands) > 1 or not more_to_come)
+        presumed = not self.named or kind_of(self.column) == "confidence"
+        presumed = presumed and (len(self.bands) > 1 or not more_to_come)
         enough = presumed or self.is_too_sure or self.rows >= _CONVINCING
-        if not (enough and (self.certainty or called_so)) or self.gives_answers(positive):
-            return "probability"
-        falls = any(band.is_higher_where_wrong for band in self.bands.values())
-        # A high score beside a "no" that is nearly always wrong is right as it stands.
-        noes = [band for x, band in self.bands.items() if any(flags.values()) and not flags[x]]
-        right = any(band.histogram[0].sum() > 0.9 * band.rows >= _FEWEST_ROWS for band in noes)
-        return "probability" if falls or right else "confidence"
+        proven = enough and self._could_be_confidence(positive) and not self.gives_answers(positive)
+        return "confidence" if proven else "probability"
 
     def confirm(self, taken: ScoreMeaning, positive: Label) -> ScoreMeaning:
         """How a stream's earlier rows were read, unless all rows together overturn that."""
-        meaning, fewest = (
-            self.meaning(positive, True),
-            min([b.rows for b in self.bands.values()] or [0]),
-        )
+        meaning = self.meaning(positive, more_to_come=True)
+        if meaning == taken or not self.rows or (taken == "grade" and self.graded):
+            return taken
         # One cut parts any answers for as long as one of them has hardly been given.
-        too_few = taken == "confidence" and self.certainty and fewest < _CONVINCING
-        if meaning == taken or too_few or not self.rows or (taken == "grade" and self.graded):
+        too_few = min(band.rows for band in self.bands.values()) < _CONVINCING
+        if taken == "confidence" and too_few and self._could_be_confidence(positive):
             return taken
         raise InputError(
             f"The first rows showed {shown(self.column)} to be a {taken}, but all of them show a "

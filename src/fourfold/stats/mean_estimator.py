@@ -45,6 +45,7 @@ from fourfold.tallies.joined_scores import JoinedScores
 from fourfold.tallies.sums import FIRST, ClassShares, Means, Sums
 
 _ROUNDING = 1e-14
+_FLAT = 1e-9  # of a ratio's variance with its divisor held fixed, below which it has none
 _NORMAL = 1e15  # degrees of freedom
 _MOST_OUTLIERS = 10  # rows
 _FEWEST_ROWS = 2 - 1e-9  # effective ones, below which the spread is a guess
@@ -211,7 +212,9 @@ class MeanEstimator(Estimator[MeanMetric]):
         mean, (variance, *reaches) = self.means[loss.name], self._log_ratio(loss, bottom)
         down, up = (self._level.one_more(variance, step, self.freedom) for step in reaches)
         low, high = mean * np.exp(-down), mean * np.exp(minimum(up, 500))
-        if not anywhere(flat := np.logical_not((mean > 0) & (variance > 10 * _ROUNDING))):
+        fixed = ratio(self.variance(self.axis(loss.name)), mean * mean)
+        varies = (mean > 0) & (variance > 10 * _ROUNDING + _FLAT * fixed)
+        if not anywhere(flat := np.logical_not(varies)):
             return low, high
         plain = self._loss_limits(loss)
         return where(flat, plain[0], low), where(flat, plain[1], high)
@@ -429,7 +432,7 @@ class MeanEstimator(Estimator[MeanMetric]):
         lead_variance = self._difference_variance(slopes)
         if metric.relative_to:  # where a ratio is the same on every row, its divisor is held fixed
             fixed = lead_variance * ((apart * slopes) ** 2).max(axis=0)
-            variance = where(variance > 1e-9 * fixed, variance, fixed)
+            variance = where(variance > _FLAT * fixed, variance, fixed)
         p_value = 2 * upper_tail(magnitude(lead), lead_variance, self.freedom)
         unclear = self._scores and lead and metric.loss and p_value >= 2 * self._level.tail
         if unclear and (

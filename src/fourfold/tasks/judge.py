@@ -146,8 +146,9 @@ class Judge(Finding):
         about, (value, low, high, *_) = self.about, self.leniency
         how = "lenient" if (low > 0) == (about.best == "high") else "harsh"
         how = how if low > 0 or high < 0 else "not clearly lenient or harsh"
-        value_text, *limits = (amount(about, float(x), sign=True) for x in (value, low, high))
-        interval = " ({} to {})".format(*limits).replace(" points", "") * bool(high > low)
+        numbers = (value, low, high) if high > low else (value,)
+        value_text, *limits = (amount(about, float(x), sign=True) for x in numbers)
+        interval = " ({} to {})".format(*limits).replace(" points", "") if limits else ""
         agree = f"agree on {percent(self.agreement)} of them"
         if self.agreement is None:
             agree = f"agree with a correlation of {number(round(self.correlation, 2))}"
