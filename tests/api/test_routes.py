@@ -18,7 +18,7 @@ from fourfold.storage.targets import check_target
 
 DRAWS = range(*map(int, os.environ.get("FOURFOLD_DRAWS", "0:60").split(":")))
 ONCE_WRONG = [1385, 1484, 2226, 3126, 3916, 6242, 9036, 9047, 9600, 11652, 12575]
-ONCE_WRONG += [21951, 22059, 24258, 25917]
+ONCE_WRONG += [21951, 22059, 24258, 25917, 30034, 30266]
 MODELS = ["a", "b", "c"]
 
 

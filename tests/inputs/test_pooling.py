@@ -61,7 +61,7 @@ def test_a_grid_of_settings_is_runs():
         evaluate(data=frame)
     for model in "k+alpha", ["k", "alpha"]:
         report = evaluate(data=frame, model=model)
-        assert [run.name for run in report.results.models][3:5] == ["3, x", "0, y"]
+        assert [run.name for run in report.results.models][3:5] == ["k=3, alpha=x", "k=0, alpha=y"]
     assert len(evaluate(data=frame, by="k+alpha").results.slices) == 12
 
 
@@ -82,8 +82,42 @@ def test_any_column_can_name_the_runs(column, values, witness):
     assert len(evaluate(data=frame, model=column, on=witness).results.models) == 2
 
 
+def draws(name, accuracies, seed=0, quantities=False):
+    """300 cases under each value of a column, with each case's rows together."""
+    random = np.random.default_rng(seed)
+    truth = np.repeat(random.integers(3, size=300), len(accuracies)) + quantities / 2
+    right = random.random(len(truth)) < np.tile(accuracies, 300)
+    case, value = np.divmod(np.arange(len(truth)), len(accuracies))
+    columns = {"question_id": case, name: value / 2 if name == "cp" else value, "y_true": truth}
+    return pd.DataFrame(columns | {"y_pred": np.where(right, truth, (truth + 1) % 3), "ok": right})
+
+
+@pytest.mark.parametrize("name", ["trial", "prompt_id", "cp", "config_no_id"])
+@pytest.mark.parametrize("quantities", [False, True])
+def test_where_a_name_leaves_doubt_the_errors_tell_runs_from_draws(name, quantities):
+    frame = draws(name, [0.6, 0.8, 0.8], quantities=quantities).drop(columns="ok")
+    with pytest.raises(InputError, match=f'model="{name}".*cluster="question_id"'):
+        evaluate(data=frame)
+    assert len(evaluate(data=frame, model=name).results.models) == 3
+    assert evaluate(data=frame, cluster="question_id").results.clusters == 300
+    for seed in range(10):
+        alike = draws(name, [0.7] * 3, seed, quantities).drop(columns="ok")
+        assert evaluate(data=alike).results.clusters == 300
+
+
+@pytest.mark.parametrize("name", ["trial", "shots", "prompt_id"])
+def test_numbers_beside_grades_count_samples_unless_those_differ(name):
+    def graded(accuracies):
+        frame = draws(name, accuracies).drop(columns=["y_true", "y_pred"])
+        return frame.astype({name: "category" if name == "prompt_id" else int})
+
+    assert evaluate(grade="ok", data=graded([0.7] * 3)).results.clusters == 300
+    with pytest.raises(InputError, match=f'model="{name}"'):
+        evaluate(grade="ok", data=graded([0.4, 0.8, 0.8]))
+
+
 def test_grades_have_runs_under_a_fraction_but_samples_under_a_count():
-    frame = pd.DataFrame({"task_id": np.arange(200) % 100, "passed": np.arange(200) < 120})
+    frame = pd.DataFrame({"task_id": np.arange(200) % 100, "passed": np.arange(200) % 7 < 4})
     with pytest.raises(InputError, match='model="temperature"'):
         evaluate(grade="passed", data=frame.assign(temperature=frame.index // 100 * 0.7))
     for name in "n", "epoch":

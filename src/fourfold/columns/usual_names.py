@@ -48,8 +48,8 @@ _TABLE: dict[Kind, str] = {
     "checkpoint algorithm experiment run_name run run_id",
     "draw": "sample sample_index sample_idx repeat repetition rep replicate seed fold resample "
     "completion_id generation_id rollout_id "
-    "trial attempt epoch draw visit ds date time timestamp day week month year cutoff horizon "
-    "datetime lead eye side view rater annotator query",
+    "trial attempt turn epoch draw visit ds date time timestamp day week month year cutoff "
+    "horizon datetime lead eye side view rater annotator query",
     "split": "split subset partition data_split",
     "split flag": "train is_train in_train is_training is_test is_val is_validation is_holdout",
     # Features that are often coded as ids.

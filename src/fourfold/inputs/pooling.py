@@ -16,7 +16,7 @@ from typing import Literal, NoReturn
 
 import numpy as np
 
-from fourfold.columns.classes import labels_of, spelling
+from fourfold.columns.classes import alike, labels_of, spelling
 from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.id_keys import id_keys
@@ -32,6 +32,7 @@ from fourfold.inputs.loader import Loader
 from fourfold.rows.batch import CLUSTER, TRUTH, Given, Role
 from fourfold.sources.pairing import Paired
 from fourfold.sources.source import SAMPLE_ROWS, Source
+from fourfold.stats.distributions import chi_square_tail
 from fourfold.tallies.setup import turned_off
 from fourfold.wording import joined
 
@@ -39,6 +40,8 @@ Split = Literal["train", "test"]
 
 _TRAIN = "(train(ing)?|insample)(set|data)?"
 _TEST = "(test(ing)?|val(id.*)?|dev|eval|holdout|heldout|outofsample)(set|data)?"
+_DRAWS_OR_RUNS = ("trial", "promptid")
+_ERROR = Role("derived", "error")
 _MOST_SPLITS = 8
 _FEW_CASES = 10  # so few values are the levels of a design
 _LONGEST_ID = 128  # characters
@@ -48,7 +51,7 @@ def splits_in(name: str, column: Column) -> set[Split]:
     """Which of training rows and others a column marks. If its name says so, any word is one."""
     kind = kind_of(name)
     labels = labels_of(column, _MOST_SPLITS) if len(column.shape) == 1 else ()
-    if kind == "split flag" and len(labels) <= 2:  # which of its values is which does not matter
+    if kind == "split flag" and len(labels) <= 2:  # `is_test` swaps the two, to no effect
         return {"train" if spelling(label)[0] in "1ty" else "test" for label in labels}
     texts = (x for x in labels if isinstance(x, str) and len(labels) <= _MOST_SPLITS)
     words = {re.sub(r"[\W\d_]", "", text.casefold()) for text in texts}
@@ -128,10 +131,39 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
     return {role: guessed(role.owner) for role in watched}
 
 
+def _with_errors(batch: Loaded) -> Loaded:
+    """With how far the first model's answer is from the truth on each row, or with its grade."""
+    columns = {role.part: column for role, column in reversed([*batch.columns.items()])}
+    truth, errors = columns.get("truth"), columns.get("pred", columns.get("score"))
+    if errors is None:
+        return batch
+    if truth is not None and len(truth.shape) == len(errors.shape) == 1:
+        if isinstance(truth, Coded) or isinstance(errors, Coded):
+            errors = alike(truth, errors)
+        else:
+            errors = abs(truth.astype(float) - errors)
+    return batch._replace(columns={**batch.columns, _ERROR: errors})
+
+
 def _sampled(witness: Role, others: Sequence[Role], batches: Iterable[Loaded]) -> IdSample:
-    return reduce(
-        or_, (IdSample.in_batch(batch, witness, *others) for batch in batches), IdSample()
-    )
+    samples = (IdSample.in_batch(_with_errors(x), witness, _ERROR, *others) for x in batches)
+    return reduce(or_, samples, IdSample())
+
+
+def _errors_differ(sample: IdSample, name: str) -> bool:
+    """Whether the same cases fare better under some value of a column, which draws never do.
+
+    An analysis of variance of ranks, with cases as blocks. A share under 0.2% does not matter.
+    """
+    if _ERROR not in sample.beside:
+        return False
+    keys = sample.ids, sample.beside[Role("split", name)], sample.beside[_ERROR]
+    case, value, rank = (np.unique(x, return_inverse=True)[1] for x in keys)
+    residual = rank - (np.bincount(case, rank) / np.bincount(case))[case]
+    explained = np.bincount(value, residual) ** 2 @ (1 / np.bincount(value))
+    share = float(explained / (residual @ residual or 1))
+    statistic = share * (len(case) - sample.distinct)
+    return share > 0.002 and chi_square_tail(statistic, value.max()) < 1e-4
 
 
 def _is_design(sample: IdSample, witness: str, marks: Sequence[Role]) -> bool:
@@ -170,20 +202,24 @@ def _parted(sample: IdSample, names: Iterable[str]) -> tuple[IdSample, list[str]
     return sample, marks
 
 
-def _is_draw(name: str, column: Column, roles: Roles, in_parts: bool) -> bool:
+def _is_draw(name: str, column: Column, roles: Roles, in_parts: bool, sample: IdSample) -> bool:
     """Whether the same case under each value of a column is still one model's.
 
-    Where each case's rows lie together, a number that could name runs may count its parts.
+    Where each case's rows lie together, a number that could name runs may count its parts. Then,
+    and under a name that serves for both draws and runs, the errors decide.
     """
-    kind = kind_of(name)
+    kind, word, tool = kind_of(name), letters(name), convention_of(roles.available)
     # An epoch is a sample of a graded answer, but a checkpoint of a model in training.
-    trains = letters(name) == "epoch" and TRUTH in roles.given
-    if trains and name not in convention_of(roles.available).marks:
-        return in_parts
-    if kind in ("draw", "subject", "case") or names_question(name) or letters(name) == "visitid":
+    if word == "epoch" and TRUTH in roles.given and name not in tool.marks:
+        could_be = in_parts
+    elif word in _DRAWS_OR_RUNS:
+        could_be = True
+    elif kind in ("draw", "subject", "case") or names_question(name) or word == "visitid":
         return True
-    is_number = not isinstance(column, Coded)
-    return in_parts and is_number and (kind == "other id" or bool(count_fractions(column, 0)))
+    else:
+        is_number = not isinstance(column, Coded)
+        could_be = in_parts and is_number and (kind == "other id" or count_fractions(column, 0) > 0)
+    return could_be and not _errors_differ(sample, name)
 
 
 def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> None:
@@ -209,12 +245,13 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
     for mark in sliced:  # which the caller knows of
         sample = sample.within_each(mark) if sample.in_step(mark) else sample
     sample, runs = _parted(sample, called(few, "model", "run"))
-    sample, _ = _parted(sample, (n for n in few if _is_draw(n, head[n], roles, in_parts)))
+    sample, _ = _parted(sample, [n for n in few if _is_draw(n, head[n], roles, in_parts, sample)])
 
     def could_name_runs(name: str) -> bool:
         """With no truth, whole numbers may count samples, and ids restart under each word."""
-        is_word = isinstance(head[name], Coded) and not sample.are_integers
-        return proven or is_word or bool(count_fractions(head[name], 0))
+        if isinstance(head[name], Coded):
+            return proven or not sample.are_integers or letters(name) in _DRAWS_OR_RUNS
+        return proven or count_fractions(head[name], 0) > 0 or _errors_differ(sample, name)
 
     # A patient's rows differ in many ways.
     suspects = () if kind_of(witness) == "subject" else filter(could_name_runs, few)

@@ -417,6 +417,10 @@ class Stack:
 
     def _split(self, part: Part[pa.Array]) -> None:
         names = list(map(strings.as_ids, _flat(part, self.model, self.table.name)))
+        if names[1:]:  # the values of a grid say little without their columns
+            columns, equals = strings.from_strings(self.model), strings.from_strings(["="])[0]
+            pairs = zip(columns, map(_spelled_id, names), strict=True)
+            names = [pc.binary_join_element_wise(*pair, equals) for pair in pairs]
         runs = id_text(names) if names[1:] else names[0]
         _refuse_gaps(strings.values(runs.is_null()), part, self.model, self.table.name)
         runs, self._part = runs.dictionary_encode(), part

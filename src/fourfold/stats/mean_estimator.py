@@ -368,13 +368,15 @@ class MeanEstimator(Estimator[MeanMetric]):
     def _difference_variance(self, slopes: Array) -> Number:
         """Of a difference between the models, and never less than its rounding error.
 
-        That error counts where both share a huge outlier. A model's copy stays at exactly 0.
+        That error counts where both share a huge outlier, or each errs alike on every row. A
+        model's copy stays at exactly 0.
         """
         apart = sum(
             (slopes * slopes * matrix.diagonal().T).sum(axis=0) for matrix in self._covariances[:1]
         )
-        differs = (slopes * self.means.values).sum(axis=0) != 0
-        return cast(Number, self.variance(slopes) + _ROUNDING * apart * differs)
+        lead = (slopes * self.means.values).sum(axis=0)
+        rounding = _ROUNDING * apart * (lead != 0) + (1e-12 * lead) ** 2
+        return cast(Number, self.variance(slopes) + rounding)
 
     def _winsorized(
         self, loss: PerRow, first: Self, lead: float, variance: float

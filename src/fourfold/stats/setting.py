@@ -53,11 +53,8 @@ def _rows_per_cluster(state: State) -> float:
     assert state.codebook
     whole, ids = state.whole, len(state.codebook.ids)
     if (cells := whole.cells[0]) and cells.clusters is not None:
-        codes, weight_sum, weight_square_sum = (
-            cells.clusters,
-            cells.weight_sum,
-            cells.weight_square_sum.sum(),
-        )
+        # Counts where there are any, as two large weights in one block can pass for a cluster.
+        codes, weight_sum, weight_square_sum = cells.clusters, cells.totals["count"], whole.rows
     else:
         assert whole.sums[0] and whole.sums[0].clusters
         (_, codes, weight_sum, _), (by_weight, by_weight_square, *_) = (
