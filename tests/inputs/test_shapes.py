@@ -394,6 +394,29 @@ def test_targets_show_in_batches_of_any_size(size, level, spread):
     assert not is_one or state.report().results.rows == 450
 
 
+@pytest.mark.parametrize("axis", [1, -1])
+@pytest.mark.parametrize("shape", [(8, 96), (1, 40), (2, 24, 32)])
+@pytest.mark.parametrize("levels", [np.r_[1000, np.zeros(20)], np.arange(321) * 37 % 100])
+def test_many_targets_show_by_how_their_neighbours_differ(levels, shape, axis):
+    truth = np.moveaxis(np.random.default_rng(0).normal(levels, 1, (*shape, len(levels))), -1, axis)
+    with pytest.raises(InputError, match="one target at a time"):
+        evaluate(truth, truth + 1)
+
+
+@pytest.mark.parametrize("items", [1, 8])
+def test_images_and_series_change_gradually_and_are_one_target(items):
+    noise, x = np.random.default_rng(0).normal(size=(items, 48, 64)), np.arange(64)
+    for field in 0 * x, x, 50.0 * (x > 20), 9 * np.sin(x * np.pi / 12), np.where(x < 40, x, -100):
+        truth = np.where(field == -100, field, field + noise)
+        assert evaluate(truth, truth + 1, ignore=-100)["mae"] == approx(1)
+
+
+def test_one_long_sequence_among_padded_ones_is_one_target():
+    truth = np.random.default_rng(0).normal(size=(40, 200, 2))
+    truth[1:, 5:] = -100
+    assert evaluate(truth, truth + 1, ignore=-100)["mae"] == approx(1)
+
+
 def test_targets_show_when_single_items_are_merged():
     parts = [Evaluator("regression").update(row[None], row[None]) for row in TARGETS]
     with pytest.raises(InputError, match="one target at a time"):

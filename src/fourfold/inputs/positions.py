@@ -5,6 +5,8 @@ One small batch cannot show them, so each adds to a sample, which `Evidence` kee
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fourfold.columns.classes import PADDING
@@ -14,8 +16,8 @@ from fourfold.rows.batch import TRUTH
 
 _TOKENS_TRIED = 256
 _SMALL = 1 << 12  # values
-_MOST_TARGETS = 16  # along an axis of images or sequences
-_MOST_VALUES = 1 << 18
+_FEW_TARGETS = 16  # a longer axis of images or sequences may be space or time
+_MOST_VALUES = 1 << 16
 
 
 def _is_wanted(truth: Array, context: Context) -> bool:
@@ -56,37 +58,57 @@ def unshifted(rows: Loaded, item: Array, context: Context) -> dict[Doubt, Array]
     return samples
 
 
-def _means_differ(sample: Array, least: float) -> bool:
-    """Whether its columns explain this share of the variance, beyond three times chance's."""
-    values = np.ma.masked_invalid(sample)
-    if not (size := values.count()):
-        return False
-    counts = values.count(axis=0)
-    between = counts @ np.ma.filled(values.mean(axis=0) - values.mean(), 0) ** 2 / size
-    return bool(between > (least + 3 * np.count_nonzero(counts) / size) * values.var())
+def _explain(deviations: Array, sample: Array, least: float) -> bool:
+    """Whether their columns' means are this share of the variance, beyond three times chance's."""
+    counts, totals = np.isfinite(deviations).sum(axis=0), np.nansum(deviations, axis=0)
+    between = totals**2 @ (1 / counts.clip(1))
+    chance = 3 * np.count_nonzero(counts)
+    return bool(chance and between > (least * counts.sum() + chance) * np.nanvar(sample))
+
+
+def _centred(sample: Array) -> Array:
+    return np.asarray(sample - np.nansum(sample) / max(1, np.isfinite(sample).sum()))
 
 
 def _are_targets(sample: Array) -> bool:
     """Whether columns differ in level, or several times over in spread, as in Levene's test."""
-    spread = abs(sample - np.ma.masked_invalid(sample).mean())
-    return _means_differ(sample, 0.05) or _means_differ(np.ma.filled(spread, np.nan), 0.25)
+    spread = abs(centred := _centred(sample))
+    return _explain(centred, sample, 0.05) or _explain(_centred(spread), spread, 0.25)
+
+
+def _are_many_targets(sample: Array) -> bool:
+    """Whether neighbouring columns differ in level, which those of an image or a series do not.
+
+    The measure is von Neumann's mean square successive difference.
+    """
+    return _explain(np.diff(sample) / 2**0.5, sample, 0.25)
+
+
+def _along(truth: Array, axis: int, ignored: Sequence[float]) -> Array:
+    """Evenly spaced lines along one axis, with NaN for what is not scored."""
+    lines = np.moveaxis(truth, axis, -1)
+    count, most = truth.size // lines.shape[-1], max(DECISIVE, _MOST_VALUES // lines.shape[-1])
+    places = np.unravel_index(
+        np.linspace(0, count - 1, min(count, most), dtype=int), lines.shape[:-1]
+    )
+    sample = lines[places].astype(float)
+    return np.where((abs(sample) < 1e100) & ~np.isin(sample, ignored), sample, np.nan)
 
 
 def pooled_targets(truth: Array, context: Context) -> dict[Doubt, Array]:
-    """The first quantities, with a column for each place along an axis that could hold targets.
+    """Some quantities, with a column for each place along an axis that could hold targets.
 
     Pooled over targets, a model that only knows their levels, or the largest, has a high R².
     """
-    if not _is_wanted(truth, context):
-        return {}
-    first = truth[: 1 + _MOST_VALUES // truth[0].size].astype(float)
-    first[~(abs(first) < 1e100) | np.isin(first, context.options.ignored_numbers)] = np.nan
     refusal = (
         f"The values of {context.name(TRUTH)} differ along an axis as several targets do. Make a "
         "report for one target at a time, or flatten it and the predictions to pool them."
     )
-    return {
-        Doubt(_are_targets, refusal, size, axis): np.moveaxis(first, axis, -1).reshape(-1, size)
-        for axis, size in enumerate(truth.shape)
-        if axis and (truth.ndim == 2 or size <= _MOST_TARGETS)
-    }
+    samples = dict[Doubt, Array]()
+    for axis in range(1, truth.ndim if _is_wanted(truth, context) else 0):
+        size = truth.shape[axis]
+        test = _are_targets if truth.ndim == 2 or size <= _FEW_TARGETS else _are_many_targets
+        samples[Doubt(test, refusal, size, axis)] = _along(
+            truth, axis, context.options.ignored_numbers
+        )
+    return samples
