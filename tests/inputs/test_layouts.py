@@ -478,6 +478,9 @@ def test_a_confidence_is_known_however_common_the_positives_are(rate):
         ("Non-Toxic", "Toxic"),
         ("NoChurn", "Churn"),
         ("nonspam", "spam"),
+        ("is_not_fraud", "is_fraud"),
+        ("tested_negative", "tested_positive"),
+        ("1:no", "2:yes"),
         (0, 255),
     ],
 )
@@ -544,3 +547,54 @@ def test_a_saved_stream_remembers_what_its_score_is(score, tmp_path):
     Evaluator("binary").update(Y[:298], FLAG[:298], score=score[:298]).save(tmp_path / "x.tally")
     state = Evaluator.load(tmp_path / "x.tally").update(Y[298:], FLAG[298:], score=score[298:])
     samples.assert_same(state.report(), evaluate(Y, FLAG, score=score))
+
+
+@pytest.mark.parametrize("name", ["indexed", "class_idx", "indexedLabel"])
+def test_a_renumbering_of_any_usual_name_says_what_its_numbers_are(name):
+    data = {"label": Y * 1.0, name: 1.0 - Y, "prediction": 1.0 - FLAG}
+    report = evaluate(data=data)
+    assert report["accuracy"].value == ACCURACY
+    assert f"{name} renumbers label (0 is 1, 1 is 0)." in said(report)
+    with pytest.raises(InputError, match=f'positive=1 could mean either. Pass truth="{name}"'):
+        evaluate(data=data, positive=1)
+    assert evaluate(name, data=data, positive=0)["recall"] == approx(sk.recall_score(Y, FLAG))
+
+
+def test_a_named_truth_gets_a_hint_at_the_label_that_renumbers_it():
+    report = evaluate("survived", data={"survived": Y, "label": 1 - Y, "prediction": 1 - FLAG})
+    assert 'pass truth="label"' in said(report)
+
+
+@pytest.mark.parametrize("pattern", ["confidence({})", "P (label={})"])
+def test_classes_in_brackets_name_scores(pattern):
+    words, noise = np.array(["no", "yes"]), np.random.default_rng(1).random(300)
+    data = {"score": noise, "label": words[Y], "prediction(label)": words[FLAG]}
+    data |= {pattern.format("no"): 1 - P, pattern.format("yes"): P}
+    assert evaluate(data=data)["roc_auc"].value == AUC
+
+
+def test_a_vague_name_is_no_truth_if_the_predictions_fit_another_column():
+    width, price, noise = np.random.default_rng(0).normal([[5], [50], [0]], 4, (3, 300))
+    data = {".pred": price + noise / 4, "price": price, "y": width}
+    with pytest.raises(InputError, match=r"Any of 'price', 'y' could be the truth"):
+        evaluate(data=data)
+    assert evaluate("price", data=data)["r2"].value > 0.9
+    assert evaluate(data=data | {"price": price + 99})["r2"].value < -1
+    assert evaluate(data=data | {"y": price + noise})["r2"].value > 0.5
+
+
+@pytest.mark.parametrize("names", [["V2", "V3", "V4"], ["column_2", "column_3", "column_4"]])
+def test_labels_say_what_numbered_columns_are(names):
+    random = np.random.default_rng(0)
+    truth, scores = random.integers(3, size=90), random.dirichlet([1, 1, 1], 90)
+    data = {"first": truth, **dict(zip(names, scores.T, strict=True))}
+    with pytest.raises(InputError, match="pass labels="):
+        evaluate("first", score=",".join(names), data=data)
+    report = evaluate("first", score=",".join(names), data=data, labels=[0, 1, 2])
+    assert report["log_loss"] == approx(sk.log_loss(truth, scores))
+
+
+def test_the_id_of_a_resample_is_no_cluster():
+    rows = {"id": np.repeat(["Repeat1", "Repeat2", "Repeat3"], 100), ".row": np.arange(300) % 100}
+    data = rows | {"truth": np.tile(P[:100], 3), ".pred": P}
+    samples.assert_same(evaluate(data=data), evaluate(data=data, cluster=".row"))

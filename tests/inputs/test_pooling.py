@@ -55,6 +55,70 @@ def test_truths_that_are_mostly_distinct_show_runs(order, cases, tmp_path):
     assert evaluate(data=frame, cluster=False).results.rows == len(frame)
 
 
+@pytest.mark.parametrize("order", ["stacked", "by case"])
+@pytest.mark.parametrize("cases", [60, 30_000])
+def test_a_name_such_as_model_is_a_witness(order, cases, tmp_path):
+    frame = runs(cases, ["old", "new"]).rename(columns={"k": "model"})
+    frame = frame.sort_values("no", kind="stable") if order == "by case" else frame
+    frame = frame.drop(columns="no").reset_index(drop=True)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    for data in frame, tmp_path / "rows.csv":
+        with pytest.raises(InputError, match=r'model="model".*by="model"'):
+            evaluate(data=data)
+    with pytest.raises(InputError, match='model="model"'):
+        state = Evaluator("multiclass")
+        for start in range(0, len(frame), cases // 3):
+            state.update(data=frame[start : start + cases // 3])
+    assert len(evaluate(data=frame, model="model").results.models) == 2
+    assert len(evaluate(data=frame, by="model").results.slices) == 2
+    others = np.random.default_rng(1).permutation(frame.obs)
+    for truth in others, frame.index % 3, frame.index % cases * 3 // cases:
+        assert evaluate(data=frame.assign(obs=truth)).results.rows == len(frame)
+
+
+@pytest.mark.parametrize("witness", ["filename", "rowIndex", "date", "sample"])
+def test_names_and_dates_show_runs_and_some_do_where_the_truth_is_sorted(witness):
+    frame = runs(150)
+    if witness in ("filename", "rowIndex"):
+        frame["obs"] = frame.no // 50
+        frame["pred"] = frame.obs * (frame.k == 3)
+    ids = {"rowIndex": frame.no, "date": pd.Timestamp("2020") + pd.to_timedelta(frame.no, "D")}
+    frame[witness] = ids.get(witness, frame.pop("no").map("{}.jpg".format))
+    with pytest.raises(InputError, match=f'model="k" and on="{witness}"'):
+        evaluate(data=frame)
+    assert evaluate(data=frame, model="k", on=witness).results.rows == 150
+
+
+def test_the_index_of_a_frame_is_a_column(tmp_path):
+    frame = runs(100).set_index("no")
+    for data, name in (frame, "no"), (frame.rename_axis(None), "level_0"):
+        with pytest.raises(InputError, match=f'model="k" and on="{name}"'):
+            evaluate(data=data)
+        assert evaluate(data=data, model="k", on=name).results.rows == 100
+    assert (
+        evaluate(data=frame.drop(columns="k").rename_axis("user_id").sort_index()).results.clusters
+        == 100
+    )
+    keyed = pd.concat({"train": frame[:100], "test": frame[100:]}).drop(columns="k")
+    keyed.rename_axis([None, None]).to_csv(tmp_path / "rows.csv")
+    for data, name in (keyed, "level_0"), (tmp_path / "rows.csv", "column_1"):
+        with pytest.raises(InputError, match=f'training rows.*by="{name}"'):
+            evaluate(data=data)
+        assert len(evaluate(data=data, by=name).results.slices) == 2
+
+
+@pytest.mark.parametrize("truth", [np.arange(60) % 2, np.arange(60) // 30])
+def test_an_index_that_restarts_in_a_design_shows_no_runs(truth):
+    parts = [pd.DataFrame({"y_true": truth, "y_pred": truth * n, "site": n}) for n in (0, 1)]
+    assert evaluate(data=pd.concat(parts)).results.rows == 120
+
+
+def test_countdowns_of_other_lengths_are_no_runs():
+    lives = [np.arange(length)[::-1] * 1.0 for length in range(100, 200, 10)]
+    parts = [pd.DataFrame({"engine": len(y), "y_true": y, "y_pred": y + 0.5}) for y in lives]
+    assert evaluate(data=pd.concat(parts))["mae"].value == 0.5
+
+
 def test_a_grid_of_settings_is_runs():
     frame = pd.concat([runs(30, range(4), True).assign(alpha=a) for a in "xyz"]).drop(columns="no")
     with pytest.raises(InputError, match=r'several runs.*model="k\+alpha"'):
@@ -194,6 +258,9 @@ def marked(train, test, rows=100, name="part"):
         marked("1_Training", "2_Testing"),
         marked("TRAIN", "VALIDATE"),
         marked("train2017", "external", name="split"),
+        marked("X_train", "X_test"),
+        marked("train", "oof"),
+        marked("Training cohort", "Internal validation cohort"),
     ],
 )
 def test_training_rows_are_never_pooled_unasked(frame, tmp_path):
@@ -215,7 +282,12 @@ def test_other_uses_of_those_words_change_nothing(values):
 
 
 @pytest.mark.parametrize(
-    ("name", "values"), [("train", [1, 2, 3, 4]), ("word", ["train", "valid", *"abcdefgh"])]
+    ("name", "values"),
+    [
+        ("train", [1, 2, 3, 4]),
+        ("word", ["train", "valid", *"abcdefgh"]),
+        ("department", ["Training", "Testing", "Sales", "HR"]),
+    ],
 )
 def test_many_values_are_no_split(name, values):
     frame = marked(0, 0).assign(**{name: np.resize(values, 100)})

@@ -522,3 +522,22 @@ def test_the_shift_is_along_the_positions_where_classes_come_first():
     with pytest.raises(InputError, match=r"logits\[:, :, :-1\]"):
         evaluate(tokens, logits=logits)
     assert evaluate(tokens[:, 1:], logits=logits[:, :, :-1])["accuracy"] == 1
+
+
+@pytest.mark.parametrize("mark", [0.5, np.nan])
+def test_a_fraction_or_a_gap_can_mark_unknown_tags(mark, tmp_path):
+    truth, score, hidden = np.random.default_rng(0).random((3, 200, 3))
+    truth, known = truth < score, hidden < 0.8
+    areas = [
+        sk.roc_auc_score(y[at], s[at]) for y, s, at in zip(truth.T, score.T, known.T, strict=True)
+    ]
+    marked = np.where(known, truth, mark)
+    frame = pd.DataFrame(np.c_[marked, score], columns=["y_a", "y_b", "y_c", "p_a", "p_b", "p_c"])
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    Evaluator("multilabel", ignore=mark).update(marked, score=score).save(tmp_path / "x.tally")
+    for report in (
+        evaluate(marked, score=score, ignore=mark),
+        evaluate("y_*", score="p_*", data=tmp_path / "rows.csv", ignore=str(mark)),
+        Evaluator("multilabel", ignore=mark).merge(Evaluator.load(tmp_path / "x.tally")).report(),
+    ):
+        assert (report.results.task, report["roc_auc"]) == ("multilabel", approx(np.mean(areas)))

@@ -75,8 +75,7 @@ def test_json_lists_pass_through(write, dump):
         ('{"truth": 1, "pred": 1}\n{"truth": 1, "pred": [1, 0]}', "line 2: 'pred' holds '.1, 0"),
         ('// run 3\n{"truth": 1, "pred": 1}', "line 1: this is not valid JSON"),
         ('[{"truth": 1, "pred": 1},\n{"truth": 1', "line 2: this is not valid JSON"),
-        ('{"truth": [1, 0], "pred": [1, 1]}', "one object of columns"),
-        (f'{{"run": "a", "truth": {[1, 0] * 5}, "pred": {[1] * 10}}}', "one object of columns"),
+        ('{"truth": [1, 0], "pred": [1, 1, 0]}', "one object, which is no table"),
         ("[]", "no records"),
         ('{"truth": "a\\ud800", "pred": 1}\n', "line 1: 'truth' has half of a surrogate pair"),
         ('{"truth": 1, "pred": 1, "\\ud800": 1}', "the key .* has half of a surrogate pair"),
@@ -356,3 +355,13 @@ def test_indented_records_may_follow_each_other_or_stand_alone(write):
 def test_one_line_of_json_lines_may_hold_two_lists(write):
     path = write('{"id": 1, "truth": ["O", "B-X"], "pred": ["O", "B-X"]}\n')
     assert open_source(path).columns == ["id", "truth", "pred"]
+
+
+@pytest.mark.parametrize("orient", ["list", "dict", "index"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_object_of_columns_or_of_records_is_a_table(orient, indent, tmp_path):
+    frame = pd.DataFrame({"y_true": [0, 1, 1, 0, 1], "y_pred": [0, 1, 0, 0, 1]})
+    more = {"run": "a", "classes": [0, 1]} if orient == "list" else {}
+    (tmp_path / "p.json").write_text(json.dumps(frame.to_dict(orient) | more, indent=indent))
+    report = evaluate(data=tmp_path / "p.json")
+    assert (report.results.rows, report["accuracy"].value) == (5, 0.8)

@@ -212,3 +212,12 @@ def test_r_leaves_its_row_names_out_of_the_header(write, mark, names):
 def test_a_comment_that_is_no_header_is_a_title(write):
     text = "# results of run\n0 1\n1 1\n0 0\n1 1\n"
     assert evaluate("column_1", "column_2", data=write(text))["accuracy"].value == 0.75
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("names", [["Actual", "Predicted", "Abs Error"], ["y true", "y pred", "e"]])
+def test_names_above_aligned_columns_may_hold_spaces(names, index, tmp_path):
+    truth = np.random.default_rng(0).normal(50, 30, 300).round(2)
+    frame = pd.DataFrame(np.c_[truth, truth + 2, np.full(300, 2)], columns=names)
+    (tmp_path / "p.txt").write_text(frame.to_string(index=index))
+    assert evaluate(data=tmp_path / "p.txt")["mae"] == pytest.approx(2)

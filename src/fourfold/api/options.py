@@ -127,6 +127,8 @@ def _label(value: Any, name: str, normalize: Sequence[str]) -> Label:
 
 def _ignored(value: Any, normalize: Sequence[str]) -> Label:
     """Typed text such as "-100" means the number, and matches it spelled as text too."""
+    if isinstance(value, float | np.floating) and value != value:
+        return "nan"  # which equals itself
     number = isinstance(value, str) and re.fullmatch(r"0|-?[1-9]\d*", value)
     return _label(int(value) if number else value, "ignore", normalize)
 

@@ -27,7 +27,10 @@ _PAIRS = (
 )
 _NUMBERED_LABEL = re.compile(r"label_(\d+)", re.I)
 """How Hugging Face's pipelines call the classes of a model that has no names for them."""
-_NEGATED = re.compile(r"(?:(?i:no[nt]?)[\W_]+|[Nn]o[nt]?(?=[A-Z][a-z])|(?i:non)(?=\w{3}))(.+)")
+_NEGATION = re.compile(
+    r"(?<![^\W_])(?:(?i:no[nt]?|neg(?:ative)?)(?![^\W_])|[Nn]o[nt]?(?=[A-Z][a-z])|(?i:non)(?=\w{3}))"
+)
+_AFFIRMATIONS = {"yes", "pos", "positive"}
 _WITHIN_WORDS = re.compile(r"['\u2019]|(?<=[^\W\d])\.(?=[^\W\d])")
 _BETWEEN_WORDS = re.compile(
     r"(?!(?<=\d)\S\d|(?<!\w)[-.]\d|(?<=\w)-$)[!\"(),\-./:;?@\[\\\]_`{}*\u00a1\u00ab\u00bb\u00bf"
@@ -166,13 +169,15 @@ def is_scored(label: Any, positive: Any, columns: Sequence[str]) -> bool:
     if positive is not None or not isinstance(label, str) or usual_pair(label):
         return is_positive(label, positive, columns)
     if all(kind_of(column) in (*PREDS, *SCORES) for column in columns):  # which name no class
-        return not _NEGATED.fullmatch(label)
+        return not _NEGATION.search(label)
     return is_positive(label, None, columns)
 
 
 def _negates(label: Any, other: Any) -> bool:
-    negated = _NEGATED.fullmatch(str(label))
-    return negated is not None and _words(negated[1]) == _words(other)
+    """Whether two labels differ only by a no, and perhaps a yes and their numbers."""
+    rest, negations = _NEGATION.subn(" ", str(label))
+    differences = {*_words(rest)} ^ {*_words(other)}
+    return negations > 0 and all(x in _AFFIRMATIONS or x.isdecimal() for x in differences)
 
 
 def same_class(label: Any, asked: Any) -> bool:

@@ -40,7 +40,7 @@ def is_zero_or_one(column: Column, besides: Sequence[Label] = ()) -> bool:
 
     def fits(part: Array) -> bool:  # a few comparisons take a tenth of the time of `np.isin`
         known = part != part
-        for value in (0, 1, *(label for label in besides if isinstance(label, int))):
+        for value in (0, 1, *(label for label in besides if isinstance(label, int | float))):
             known |= part == value
         return bool(known.all())
 

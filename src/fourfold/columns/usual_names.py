@@ -49,7 +49,7 @@ _TABLE: dict[Kind, str] = {
     "draw": "sample sample_index sample_idx repeat repetition rep replicate seed fold resample "
     "completion_id generation_id rollout_id "
     "trial attempt turn epoch draw visit ds date time timestamp day week month year cutoff "
-    "horizon datetime lead eye side view rater annotator query",
+    "horizon datetime lead lead_time eye side view rater annotator query",
     "split": "split subset partition data_split",
     "split flag": "train is_train in_train is_training is_test is_val is_validation is_holdout",
     # Features that are often coded as ids.
@@ -74,6 +74,7 @@ _A_QUALITY = re.compile(
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _CHANCE = r"(?:p|y|probs?|proba|probability|score|pred|predicted|prediction|logits?|class)"
 _BEFORE_CLASS = re.compile(rf"\.?{_CHANCE}[_. ]|p(?=-?\d+$)", re.I)
+_IN_BRACKETS = re.compile(r"((?:p|pr|prob\w*|confidence) ?\((?:[^=]*=)?)(.+)\)", re.I)
 _AFTER_CLASS = re.compile(r"([_. ](?:prob|proba|probability|score|logit))?$", re.I)
 
 
@@ -136,6 +137,8 @@ def class_readings(column: str) -> Iterator[tuple[str, str]]:
     """Each way to read a name as a pattern and a class: `proba_cat` is `proba_*` for `cat`."""
     start, ending = 0, _AFTER_CLASS.search(column)
     yield "*", column
+    if inside := _IN_BRACKETS.fullmatch(column):
+        yield f"{inside[1]}*)", inside[2]
     if ending and ending[0]:
         yield f"*{ending[0]}", column[: ending.start()]
     while word := _BEFORE_CLASS.match(column, start):

@@ -38,6 +38,8 @@ class Roles:
     """Whether the layout is that of a forecasting tool."""
     backtest: Callable[[Loaded], Loaded] | None = field(default=None, compare=False)
     """If the task is forecasting: adds the derived columns to a batch."""
+    renumbered: bool = False
+    """Whether the truth was guessed to be a column that gives its classes other numbers."""
     finds_clusters: bool = True
     dates: str | None = None
     """The column that gives the times if the task proves to be a regression."""

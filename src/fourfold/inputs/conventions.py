@@ -47,10 +47,11 @@ _PARAMETER = (  # of NeuralForecast's distributions
     r"-(loc|scale|df|logits|log_mu|beta_[lr]|total_count|(spline|quantile)_\w+_\d+"
     r"|(lambda|weight|mu|std|probs|total_count)-\d+)"
 )
-_NO_FORECAST = rf"(?i:y|h|step|window|level_0|unnamed.*|.*(?!{_POINT})({_QUANTILE}|{_PARAMETER}))"
+_NO_FORECAST = rf"(?i:y|h|step|window|level_\d|unnamed.*|.*(?!{_POINT})({_QUANTILE}|{_PARAMETER}))"
 _CONVENTIONS = {
     "PyCaret": Convention(("prediction_label",), "prediction_(label|score)"),
     "PyCaret 2": Convention(("Label", "Score"), "Label|Score"),
+    "tidymodels, resampled": Convention((".row", "id"), r"\.pred(_class)?", misnamed=("id",)),
     "tidymodels": Convention((".pred_class",), r"\.pred_class"),
     "tidymodels, regression": Convention((".pred",), r"\.pred"),
     "H2O": Convention(("predict",), "predict"),

@@ -18,7 +18,7 @@ from fourfold.columns.tags import holds_lists
 from fourfold.columns.usual_names import kind_of
 from fourfold.errors import InputError
 from fourfold.inputs.batches import DECISIVE, Doubt, Loaded, Roles
-from fourfold.inputs.ids import FILE, IdSample
+from fourfold.inputs.ids import FILE, IdSample, RunStarts
 from fourfold.inputs.lone_scores import LoneScore
 from fourfold.inputs.pooling import splits_in
 from fourfold.kernels.arrays import Array
@@ -27,7 +27,7 @@ from fourfold.tallies.setup import Options, TaskName
 from fourfold.tasks import TASKS
 
 Trait = Literal["text", "matrix", "lists", "ordered", "beyond 0 to 1", "train", "test"]
-M = TypeVar("M", LoneScore, IdSample)
+M = TypeVar("M", LoneScore, IdSample, RunStarts)
 
 _MOST_STRAYS = 20  # fractions among classes
 
@@ -44,6 +44,16 @@ def _traits(column: Column, fractions: int) -> Iterator[Trait]:
             yield "ordered"
     elif 0 < fractions <= _MOST_STRAYS and ((column < 0) | (column > 1)).any():
         yield "beyond 0 to 1"
+
+
+def _run_starts(batch: Loaded) -> dict[str, RunStarts]:
+    truth = batch.columns.get(TRUTH)
+    return {
+        role.owner: RunStarts.of(role.owner, column, truth)
+        for role, column in batch.columns.items()
+        if role.part == "split" and kind_of(role.owner) in ("model", "run")
+        if truth is not None and not is_sparse(truth) and len(column.shape) == 1
+    }
 
 
 def _merged(ours: Mapping[str, M], theirs: Mapping[str, M]) -> dict[str, M]:
@@ -66,6 +76,7 @@ class Evidence:
     scores: Mapping[str, LoneScore] = field(default_factory=dict)
     """By model, where its score is one column."""
     ids: Mapping[str, IdSample] = field(default_factory=dict)
+    starts: Mapping[str, RunStarts] = field(default_factory=dict)
     doubts: Mapping[Doubt, Array] = field(default_factory=dict)
 
     def __or__(self, later: Evidence) -> Evidence:
@@ -76,6 +87,7 @@ class Evidence:
             self.classes | later.classes,
             _merged(self.scores, later.scores),
             _merged(self.ids, later.ids),
+            _merged(self.starts, later.starts),
             self.doubts,
         )
 
@@ -102,7 +114,7 @@ class Evidence:
                 fractions[role] = 0 if enough else count_fractions(column, _MOST_STRAYS)
                 traits |= {(role, trait) for trait in _traits(column, fractions[role])}
         seen = self.with_doubts(batch.shaping.doubts) | Evidence(
-            batch.rows, frozenset(traits), fractions, ids=ids
+            batch.rows, frozenset(traits), fractions, ids=ids, starts=_run_starts(batch)
         )
         return (
             seen._with_classes(roles, batch)._with_scores(roles, batch, options) if labels else seen

@@ -56,7 +56,7 @@ _SAMPLE, _LEAK_ROWS = 1 << 15, 1_000  # rows of a batch
 _SAME_ORDER = 0.995  # a correlation of ranks, with room for rounding
 _KEPT = 1 << 26  # values that stay in memory between passes
 _SEARCHED = "?"  # before the name of a column's role, since it may be in `by` as well
-_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|index)|unnamed.*)|.*[a-z](Id|ID)")
+_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|index)|unnamed.*|level_0)|.*[a-z](Id|ID)")
 _OUTPUT = re.compile(
     r"\.?(y_|(pred|prediction|predicted|proba?|score|logit|p)[\W_\d]).*"
     r"|((abs|absolute|squared|is)[\W_]?)?(err|error|loss|residual|wrong)",

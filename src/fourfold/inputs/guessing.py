@@ -5,6 +5,7 @@ A name suggests, and a table's first rows confirm. That is decided once, before 
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -229,13 +230,14 @@ class Guesser:
     def renumbered(self, truth: str, pred: str) -> str | None:
         """The truth as an indexer such as Spark's has renumbered it, if the answers follow that."""
         pattern = _INDEXED.format(re.escape(letters(truth)))
-        for name in (n for n in self.columns if re.fullmatch(pattern, letters(n))):
+        named = [name for name in self.columns if re.fullmatch(pattern, letters(name))]
+        for name in (*named, *called(self.columns, "maybe case", "either")):
             if {name, truth, pred} <= self.head.keys():
                 old, new, answers = (coded(self.head[n]) for n in (truth, name, pred))
                 pairs = set(zip(old.tolist(), new.tolist(), strict=True))
                 one_to_one = len(pairs) == len(old.used()) == len(new.used())
                 # Spark's own column always does, however often it is wrong.
-                sparks = pred == "prediction" and "index" in letters(name)
+                sparks = pred == "prediction" and "index" in letters(name) and name in named
                 follows = sparks and set(answers.used()) <= set(new.used())
                 follows = follows or alike(new, answers).sum() > alike(old, answers).sum()
                 if one_to_one and follows and not alike(old, new).all():
@@ -281,10 +283,25 @@ class Guesser:
         pred = lone and (preds[0] if preds else self._label_as_answer(truth, score.name))
         return {Role("pred", role.owner): guessed(pred, "pred")} if pred else {}
 
+    def _r2(self, name: str, pred: str) -> float:
+        """Of the predictions against a column in the first rows; NaN unless both hold numbers."""
+        columns = [self.head.get(name), self.head.get(pred)]
+        if not all(isinstance(x, np.ndarray) and x.dtype.kind in "iuf" for x in columns):
+            return math.nan
+        values, preds = np.ma.masked_invalid(np.array(columns, float))
+        with np.errstate(all="ignore"):
+            return float(np.ma.filled(1 - ((values - preds) ** 2).mean() / values.var(), np.nan))
+
     def refuse_other_truths(self, truth: str, pred: str) -> None:
-        """Another column with a name for the truth must be a copy of it, or of the answers."""
+        """Another column with a name for the truth must be a copy of it, or of the answers.
+
+        A vague name such as `y` may be a feature's, if the predictions fit another column instead.
+        """
         if truth == self.convention.truth or truth not in self.head:
             return
+        if kind_of(truth) == "maybe truth" and self._r2(truth, pred) < -1:
+            fitted = [name for name in self.columns if name != pred and self._r2(name, pred) > 0]
+            self._one("truth", [*fitted, truth])
         for name in called(self.head.keys() & self.columns, "truth", "either"):
             originals = (
                 [truth, pred] if kind_of(name) == "either" and pred in self.head else [truth]

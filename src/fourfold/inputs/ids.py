@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.id_keys import MIX, row_keys
 from fourfold.columns.indicators import is_sparse
@@ -23,6 +24,7 @@ BEYOND_CHANCE = 10
 """How many ids, or changes of the truth from row to row, are too many to agree by chance."""
 _KEPT = 1 << 14  # rows
 _ALL = 2**64 - 1
+_LEADING = 512  # rows of a run
 _SMALL_BATCH = 1000  # rows, in which ids may just not have repeated yet
 
 
@@ -141,7 +143,7 @@ class IdSample:
         if not (self.mostly_repeat and self.same_cases(3)) or (of_classes and self.mirror_truth):
             return False
         firsts = np.sort(np.unique(self.ids, return_index=True)[1])
-        return not is_designed(self.beside[TRUTH][firsts])
+        return not (self.are_integers and is_designed(self.beside[TRUTH][firsts]))
 
 
 def is_designed(truths: Array) -> bool:
@@ -150,6 +152,38 @@ def is_designed(truths: Array) -> bool:
     periodic = truths.tobytes().find(truths[: len(truths) // 2].tobytes(), 1) > 0
     surprises = distinct if 2 * distinct > len(truths) else blocks - distinct
     return periodic or bool(surprises < BEYOND_CHANCE)
+
+
+def _starts(keys: Array) -> Array:
+    """The first rows of each of the first two keys."""
+    both = keys[0], keys[(keys != keys[0]).argmax()]
+    return np.union1d(*(np.flatnonzero(keys == key)[:_LEADING] for key in both))
+
+
+@dataclass(frozen=True)
+class RunStarts:
+    """The first truths under the first two values of a column that may name runs."""
+
+    column: str
+    keys: Array
+    truths: Array
+
+    @classmethod
+    def of(cls, name: str, column: Column, truth: Column) -> RunStarts:
+        rows = _starts(column.codes if isinstance(column, Coded) else column)
+        return cls(name, row_keys(column[rows]), row_keys(truth[rows]))
+
+    def __or__(self, later: RunStarts) -> RunStarts:
+        rows = _starts(keys := np.r_[self.keys, later.keys])
+        return RunStarts(self.column, keys[rows], np.r_[self.truths, later.truths][rows])
+
+    @property
+    def agree(self) -> bool:
+        """Whether they are the same, in an order that other cases would not have."""
+        is_first = self.keys == self.keys[:1]
+        one, other = self.truths[is_first], self.truths[~is_first]
+        shared = one[: len(other)]
+        return np.array_equal(shared, other[: len(one)]) and not is_designed(shared)
 
 
 def cluster_column(

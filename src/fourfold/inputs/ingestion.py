@@ -21,7 +21,7 @@ from fourfold.inputs.exploring import explore
 from fourfold.inputs.guessing import first_rows, refuse_unnamed, with_same_classes
 from fourfold.inputs.loader import Loader
 from fourfold.inputs.plans import Plan, decide, moved
-from fourfold.inputs.pooling import refuse_runs
+from fourfold.inputs.pooling import refuse_named_runs, refuse_runs
 from fourfold.inputs.request import Inputs
 from fourfold.inputs.roles import select
 from fourfold.inputs.sentences import TagsFound, as_sentences, holds_tags, ids_repeat, names_tags
@@ -55,6 +55,11 @@ def _check_options(roles: Roles, options: Options) -> None:
             f"The run {quoted(idle[0])} has no column with a usual name for predictions or scores, "
             f"only {listed(roles.spare[idle[0]], 30)}. Give the runs' columns one name, and pass "
             f"it as {option('pred')} or {option('score')}."
+        )
+    if roles.renumbered and options.positive is not None:
+        raise InputError(
+            f"{roles.notes[0]} So {option('positive', options.positive)} could mean either. "
+            f"Pass {option('truth', roles.given[TRUTH].name)}, and the class by its number there."
         )
     task = TASKS[options.task]
     scored = [role.owner for role in roles.given if role.part == "score"]
@@ -210,6 +215,8 @@ class Opened:
         for name, ids in done.evidence.ids.items():
             if source and not roles.forecasts and ids.mostly_repeat and ids.same_cases():
                 refuse_runs(source, roles, name, loader)
+        for starts in done.evidence.starts.values():
+            refuse_named_runs(starts, roles)
         if source and roles.truth_may_be_answer and not earlier:
             _refuse_answers_as_truth(source, done)
         return done._replace(evidence=replace(done.evidence, ids={}), paths=paths)

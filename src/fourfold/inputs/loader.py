@@ -261,13 +261,10 @@ class _Pass(NamedTuple):
         if not ignore or truth is None or is_sparse(truth):
             return batch
         if isinstance(truth, Coded):
-            marks = np.array([any(same_class(x, y) for y in ignore) for x in truth.labels])[
-                truth.codes
-            ]
+            labels = ("nan" if x is None else x for x in truth.labels)
+            marks = np.array([any(same_class(x, y) for y in ignore) for x in labels])[truth.codes]
         else:
-            marks = np.zeros(truth.shape, bool)
-            for number in self.options.ignored_numbers:
-                marks |= truth == number
+            marks = self.options.ignored_in(truth)
         marks = marks if marks.ndim == 1 else np.asarray(marks.all(axis=1))
         if not marks.any():
             return batch

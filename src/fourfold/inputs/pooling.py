@@ -27,7 +27,7 @@ from fourfold.inputs.arguments import columns_in
 from fourfold.inputs.batches import Loaded, Roles
 from fourfold.inputs.conventions import convention_of
 from fourfold.inputs.guessing import Head, first_rows, guessed
-from fourfold.inputs.ids import FILE, MOST_RUNS, IdSample
+from fourfold.inputs.ids import FILE, MOST_RUNS, IdSample, RunStarts, is_designed
 from fourfold.inputs.loader import Loader
 from fourfold.rows.batch import CLUSTER, TRUTH, Given, Role
 from fourfold.sources.pairing import Paired
@@ -38,8 +38,8 @@ from fourfold.wording import joined
 
 Split = Literal["train", "test"]
 
-_TRAIN = "(train(ing)?|insample)(set|data)?"
-_TEST = "(test(ing)?|val(id.*)?|dev|eval|holdout|heldout|outofsample)(set|data)?"
+_TRAIN = r"\b(train(ing)?|in ?sample)(set|data)?\b"
+_TEST = r"\b(test(ing)?|val(id\w*)?|dev|eval|h[eo]ld ?out|out ?of ?(sample|fold)|oof)(set|data)?\b"
 _DRAWS_OR_RUNS = ("trial", "promptid")
 _ERROR = Role("derived", "error")
 _MOST_SPLITS = 8
@@ -53,11 +53,13 @@ def splits_in(name: str, column: Column) -> set[Split]:
     labels = labels_of(column, _MOST_SPLITS) if len(column.shape) == 1 else ()
     if kind == "split flag" and len(labels) <= 2:  # `is_test` swaps the two, to no effect
         return {"train" if spelling(label)[0] in "1ty" else "test" for label in labels}
-    texts = (x for x in labels if isinstance(x, str) and len(labels) <= _MOST_SPLITS)
-    words = {re.sub(r"[\W\d_]", "", text.casefold()) for text in texts}
-    others = {word for word in words if not re.fullmatch(_TRAIN, word)}
-    tests = others if kind == "split" else [word for word in others if re.fullmatch(_TEST, word)]
-    marked: dict[Split, object] = {"train": words - others, "test": tests}
+    texts = [x for x in labels if isinstance(x, str) and len(labels) <= _MOST_SPLITS]
+    words = {re.sub(r"[\W\d_]+", " ", text.casefold()) for text in texts}
+    trains = {text for text in words if re.search(_TRAIN, text)}
+    tests = {text for text in words - trains if kind == "split" or re.search(_TEST, text)}
+    if len(trains | tests) <= len(words) / 2:  # as among departments
+        return set()
+    marked: dict[Split, object] = {"train": trains, "test": tests}
     return {split for split in marked if marked[split]}
 
 
@@ -99,13 +101,14 @@ def _witnesses(head: Head, truth: str, free: Sequence[str], files: int) -> list[
             return True
         return sample.mostly_repeat and sample.same_cases() and any(map(sample.in_step, marks))
 
-    plain = [] if called(free, "case") else [n for n in free if n in head and kind_of(n) is None]
+    kinds = () if called(free, "case") else (None, "draw") if truth in head else (None,)
+    plain = [name for name in free if name in head and kind_of(name) in kinds]
     names = [*[truth] * (truth in head), *(n for n in plain if _could_be_ids(n, head))]
     return list(filter(could_be, names))[:2] if marks or early else []
 
 
 def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -> dict[Role, Given]:
-    """The other columns that are read with all rows: ids, and marks of training rows."""
+    """The other columns that are read with all rows: ids, and marks of splits and runs."""
     taken, truth = columns_in(roles.given.values()), roles.given.get(TRUTH, Given("")).name
     paired, cluster = isinstance(source, Paired), roles.given.get(CLUSTER)
     free = [name for name in source.columns if name not in taken and (name in head or not head)]
@@ -127,6 +130,8 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
         ids = []
     splits = called(free, "split", "split flag")
     splits += [n for n in free if isinstance(head.get(n), Coded) and splits_in(n, head[n])]
+    if truth and cluster is None and roles.finds_clusters and not (paired or roles.forecasts):
+        splits += called(free, "model", "run")[:1]
     watched = [*(Role("id", name) for name in ids), *(Role("split", name) for name in splits)]
     return {role: guessed(role.owner) for role in watched}
 
@@ -167,15 +172,21 @@ def _errors_differ(sample: IdSample, name: str) -> bool:
 
 
 def _is_design(sample: IdSample, witness: str, marks: Sequence[Role]) -> bool:
-    """Folds and designs repeat their truths too, but those are sorted, or few and repeated."""
-    if kind_of(witness) in IDS:
+    """Folds, designs and countdowns repeat their truths too, but sorted, or few and repeated."""
+    kind = kind_of(witness)
+    if kind in IDS or (kind == "maybe case" and not sample.are_integers):
         return sample.distinct <= _FEW_CASES / 2
     keys, truth = sample.beside[marks[0]], sample.beside.get(TRUTH, sample.ids)
-    first_run, classes = truth[keys == keys[0]], len(np.unique(truth))
-    is_sorted = np.count_nonzero(np.diff(first_run)) < classes < sample.distinct
+    first_run, sizes = truth[keys == keys[0]], np.unique(keys, return_counts=True)[1]
+    is_sorted = np.count_nonzero(np.diff(first_run)) < len(np.unique(truth)) < sample.distinct
+    if witness.startswith("level_"):  # a frame's own index, which starts again in any table
+        is_sorted = is_designed(first_run)
+    elif is_sorted and kind == "maybe case" and letters(witness) != "index" and marks[0] != FILE:
+        is_sorted = not _errors_differ(sample, marks[0].owner)
+    counts_down = np.median(sizes) < 0.9 * sizes.max() and all(first_run[1:] >= first_run[:-1])
     runs = math.prod(len(np.unique(sample.beside[role])) for role in marks)
-    repeated = kind_of(witness) != "maybe case" and 2 * runs * sample.distinct < len(sample.ids)
-    return bool(is_sorted) or repeated or sample.distinct <= _FEW_CASES
+    repeated = kind != "maybe case" and 2 * runs * sample.distinct < len(sample.ids)
+    return bool(is_sorted or counts_down) or repeated or sample.distinct <= _FEW_CASES
 
 
 def _stacked(sample: IdSample, witness: str) -> bool:
@@ -224,7 +235,9 @@ def _is_draw(name: str, column: Column, roles: Roles, in_parts: bool, sample: Id
 
 def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> None:
     """Read a witness whose cases come again beside the other columns, and refuse if it is runs."""
-    taken = columns_in(given for role, given in roles.given.items() if role.part != "id")
+    taken = columns_in(
+        given for role, given in roles.given.items() if role.part not in ("id", "split")
+    )
     free = [name for name in source.columns if name not in taken and name != witness]
     head = first_rows(source, free[:200] + called(free[200:], "model", "run"))
     # Beside grades, a truth that is not scored still shows whether the cases are the same.
@@ -260,6 +273,12 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
         runs += others
     if runs or ((proven or roles.finds_clusters) and _stacked(sample, witness)):
         _refuse(witness, runs, roles, proven)
+
+
+def refuse_named_runs(starts: RunStarts, roles: Roles) -> None:
+    """Without ids, a name such as `model` is the second witness that the same truths are runs."""
+    if starts.agree:
+        _refuse(roles.given[TRUTH].name, [starts.column], roles, True)
 
 
 def _refuse(witness: str, columns: Sequence[str], roles: Roles, proven: bool) -> NoReturn:

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from fourfold.columns import times
-from fourfold.columns.classes import alike
+from fourfold.columns.classes import alike, coded, spelling
+from fourfold.columns.coded import Coded
 from fourfold.columns.numbers import count_fractions
 from fourfold.columns.parameters import check_count
 from fourfold.columns.usual_names import PREDS, SCORES, called, kind_of, letters
@@ -132,10 +133,16 @@ def _models(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Ro
     pred = next((given.name for role, given in outputs.items() if role.part == "pred"), "")
     if truth.guessed:
         table.refuse_other_truths(truth.name, pred)
-    notes = []
+    notes, renumbered = [], False
     if indexed := table.renumbered(truth.name, pred):
+        pairs = zip(*(coded(table.head[n]).tolist() for n in (indexed, truth.name)), strict=True)
+        key = sorted(
+            {f"{spelling(new)} is {shown(str(old).removesuffix('.0'))}" for new, old in pairs}
+        )
         advice = f": if the predictions follow it, pass {option('truth', shown(indexed))}"
-        notes = [f"{shown(indexed)} renumbers {shown(truth.name)}{advice * (not truth.guessed)}."]
+        note = f"{shown(indexed)} renumbers {shown(truth.name)} ({', '.join(key[:3])})"
+        notes = [f"{note}{advice * (not truth.guessed)}."]
+        renumbered = truth.guessed and not isinstance(table.head[truth.name], Coded)
         truth = guessed(indexed, "truth") if truth.guessed else truth
     used = {name.partition("[")[0] for name in columns_in(outputs.values())}
     spare = [name for name in table.columns if name not in used and name not in table.sliced]
@@ -147,6 +154,7 @@ def _models(table: Guesser | None, arguments: Inputs, truth: Given | None) -> Ro
         {TRUTH: truth} | outputs,
         spare={} if named else {owner: {name: name for name in spare}},
         unused=tuple(usual),
+        renumbered=renumbered,
         notes=tuple(notes),
     )
 
@@ -241,6 +249,7 @@ def select(
         roles,
         given=given,
         spare=run.spare,
+        renumbered=run.renumbered,
         unused=(*run.unused, *([] if on else called(others, "model"))),
         forecasts=table.convention.forecasts and truth is not None,
         case_id=on or next(iter(called([*others, *sliced], "case", "subject")), None),

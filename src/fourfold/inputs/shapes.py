@@ -175,7 +175,9 @@ def _case_shape(columns: Mapping[Role, Column], lead: Role, context: Context) ->
     if task != "undecided" or any(len(column.shape) > 2 for column in columns.values()):
         return shape
     # To ignore a class must not make tags of its tokens.
-    marks = [x for x in options.ignored_numbers if x != PADDING and (x < 0 or x in MARKERS)]
+    marks = [
+        x for x in options.ignored_numbers if x != PADDING and (x < 0 or x % 1 or x in MARKERS)
+    ]
     if is_zero_or_one(truth, marks):
         return shape[:1]
     for doubtful in PADDING, *options.ignored_numbers:

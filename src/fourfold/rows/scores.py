@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -151,6 +152,13 @@ def _class_names(given: Given, labels: Sequence[Any]) -> list[Any]:
     return sorted(names, key=lambda name: (int(name) if name.isdecimal() else -1, name))
 
 
+def _are_no_classes(headings: Sequence[Any], labels: Sequence[Any]) -> bool:
+    """Whether no heading names a class, or all only number their columns, as `V2` to `V4` do."""
+    named = naming.column_classes(headings, labels)
+    numbered = all(re.fullmatch(r"(?i:column_|v|x)\d+", str(heading)) for heading in headings)
+    return set(named).isdisjoint(labels) or (numbered and set(named) != set(labels))
+
+
 def _matched(
     givens: Mapping[Role, Given],
     scores: dict[Role, Array],
@@ -161,9 +169,7 @@ def _matched(
     """Put every matrix's columns in one order. Gives their classes, and whether they had names."""
     matrices = {role: givens[role] for role, score in scores.items() if score.ndim == 2}
     for role, given in matrices.items():
-        if options.labels and set(
-            naming.column_classes(given.headings or (), options.labels)
-        ).isdisjoint(options.labels):
+        if options.labels and _are_no_classes(given.headings or (), options.labels):
             matrices[role] = given._replace(headings=None)  # `labels` says what such names mean
     named = next((given for given in matrices.values() if given.headings), None)
     classes: list[Any] = []

@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
+from operator import not_
 from statistics import mode
 from typing import NamedTuple
 
@@ -186,7 +187,7 @@ class CsvReader(Reader):
             for at, column in enumerate(zip(*layout.sample, strict=False))
             if 4 * len(set(column)) <= len(column) and layout.header != _RUN
         }
-        self._positions = positions(layout.header, layout.place)
+        self._positions = _keys_of_index(layout) | positions(layout.header, layout.place)
         self._sentences = self._standard and "pred" in layout.header
         self.columns = ["sentence"] * self._sentences + list(self._positions)
 
@@ -303,6 +304,14 @@ class CsvReader(Reader):
         return f"{self.name}, line {block.line + line_breaks(block.data[: record.start()]):,}"
 
 
+def _keys_of_index(layout: _TextLayout) -> dict[str, int]:
+    """An index without a name, if it repeats: then it may tell runs or splits apart."""
+    width = len([*takewhile(not_, layout.header)])
+    levels = [*zip(*layout.sample, strict=False)][:width]
+    telling = any(all(level) and level.count(level[0]) > 1 for level in levels)
+    return {name: at for at, name in enumerate(headers.positional(width))} if telling else {}
+
+
 def _standard_format(head: bytes, whole: bool, hints: Hints) -> _TextLayout | None:
     """A TREC run, TREC qrels or a CoNLL file, which have no header and no quoting."""
     if hints.positional:
@@ -398,6 +407,11 @@ def _split(dialect: Dialect, head: bytes, whole: bool, hints: Hints) -> _Candida
         )
         rows = [[""] if is_title else row for is_title, row in zip(titles, rows, strict=True)]
     header = headers.find_header(rows, hints)
+    if header and isinstance(dialect, Spaces):
+        lines = [r[1].decode(errors="replace") for r in records[header.row :] if r[1].strip()]
+        if lines and (names := _aligned(lines)):
+            rows[header.row] = names
+            header = headers.find_header(rows, hints)
     return header and _Candidate(dialect, records, rows, header)
 
 
@@ -438,6 +452,24 @@ def _read_head(head: bytes, whole: bool, name: str, hints: Hints) -> _TextLayout
         names = ["", *names]
     sample = [row for row in body if len(row) == len(names)]
     return _TextLayout(dialect, names, sample, place, records[start - 1].end() if start else 0)
+
+
+def _aligned(lines: Sequence[str]) -> list[str] | None:
+    """The names above columns that are aligned on the right, as pandas and R print them.
+
+    There a name may hold spaces. The first column, which may be the index, need not be aligned.
+    """
+    header, *body = lines
+    ends = [[word.end() for word in re.finditer(r"\S+", line)] for line in body]
+    if len({(len(header),), *((row[-1],) for row in ends)}) > 1 or not ends:
+        return None
+    cuts = [0, max(row[0] for row in ends), *ends[0][1:]]
+    if any(row[1:] != cuts[2:] for row in ends) or any(
+        header[at : at + 1].strip() for at in cuts[1:]
+    ):
+        return None
+    names = [header[start:end].strip() for start, end in pairwise(cuts)]
+    return names if all(names[1:]) and header[0] != "#" and '"' not in header else None
 
 
 def _is_rule(rows: TopRows) -> bool:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
-from typing import NoReturn, TypeAlias
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.json
@@ -50,7 +50,10 @@ class _RecordReader(Reader):
         if not (isinstance(example, dict) and example):
             raise InputError(f"{self.name} holds no records. It needs one for each case.")
         if len(records) == 1 and all(isinstance(v, list | dict) for v in example.values()):
-            _refuse_columns(self.name)
+            raise InputError(
+                f"{self.name} holds one object, which is no table. Save it as a record for each "
+                'case, as to_json(orient="records") does.'
+            )
         self._addresses = addresses(example.items(), self.name)
         if broken := [name for name in self._addresses if re.search(_HALF_PAIR, name)]:
             raise InputError(f"{self.name}: the key {broken[0]!a} {_NO_CHARACTER}")
@@ -163,9 +166,6 @@ class JsonDocumentReader(_RecordReader):
         where = numbered(f"{name}, record", 1)
         self._all = [_checked(record, where, row) for row, record in enumerate(records)]
         self._describe(self._all[:SAMPLED_RECORDS])
-        sizes = [len(v) for v in self._all[0].values() if isinstance(v, list) and len(v) > 1]
-        if len(self._all) == 1 and len(set(sizes)) < len(sizes):
-            _refuse_columns(name)
 
     def fetches(self, names: Sequence[str]) -> Iterator[Fetch]:
         step, total = batch_rows(len(names)), len(self._all)
@@ -173,13 +173,6 @@ class JsonDocumentReader(_RecordReader):
             where = numbered(f"{self.name}, record", start + 1)
             done = min((start + step) / total, 1.0)
             yield partial(self._part, self._all[start : start + step], names, where, done)
-
-
-def _refuse_columns(name: str) -> NoReturn:
-    raise InputError(
-        f"{name} holds one object of columns. Save it as a record for each case, "
-        'as to_json(orient="records") does.'
-    )
 
 
 def open_json(text: TextFile, hints: Hints) -> Reader | None:
@@ -213,6 +206,22 @@ def _arrays(value: object, key: str = "", depth: int = 0) -> Iterator[tuple[str,
         yield from _arrays(inner, f"{key}.{name}" if key else name, depth + 1)
 
 
+def _readings(document: object) -> list[list[object]]:
+    """The records in an object of columns, which are lists or objects, or in one of records."""
+    values = document.items() if isinstance(document, dict) else ()
+    columns = {
+        name: column if isinstance(column, dict) else dict(enumerate(column))
+        for name, column in values
+        if isinstance(column, list | dict) and len(column) > 1
+    }
+    rows = max((column.keys() for column in columns.values()), key=len, default=())
+    columns = {name: column for name, column in columns.items() if column.keys() == rows}
+    if len(columns) < 2:
+        return [[document]]
+    records: list[object] = [{name: x[row] for name, x in columns.items()} for row in rows]
+    return [records, [value for _, value in values]]
+
+
 def _records_in(document: object, hints: Hints, owner: str) -> list[object]:
     """The array that `sheet` names, or else the one whose records have most of the columns."""
     if isinstance(document, list) and hints.sheet is None:
@@ -228,7 +237,11 @@ def _records_in(document: object, hints: Hints, owner: str) -> list[object]:
 
     most = max(map(hits, arrays.values()), default=(0, False))
     if hints.sheet is None and (not arrays or hits([document]) > most):
-        return [document]
+        return max(_readings(document), key=hits)
+    if not arrays:
+        raise InputError(
+            f"{owner} has no list of records under a key. Leave {option('sheet')} out."
+        )
     keys = [key for key, records in arrays.items() if hits(records) == most]
     keys.sort(key=lambda key: ("train" in key.casefold(), -len(arrays[key])))
     if (key := keys[0] if hints.sheet is None and len(keys) == 1 else hints.sheet) not in arrays:

@@ -13,7 +13,16 @@ import numpy as np
 
 from fourfold.columns.containers import Column, Values, library, read
 from fourfold.errors import InputError
-from fourfold.sources.names import Steps, addresses, dig, is_list, locate, no_column
+from fourfold.sources.names import (
+    Steps,
+    addresses,
+    dig,
+    find_name,
+    is_list,
+    locate,
+    no_column,
+    trimmed,
+)
 from fourfold.sources.source import (
     DATE_START,
     SAMPLE_ROWS,
@@ -48,9 +57,13 @@ class MemorySource:
             }
         examples = ((key, _first_value(data[key]) if key in nested else None) for key in keys)
         self._addresses = addresses(examples, name if paths else "The data")
-        self.columns = list(self._addresses)
+        levels = _levels(data.index) if library(data) == "pandas" else {}
+        self._levels = {n: at for n, at in levels.items() if not find_name(self._addresses, n)}
+        self.columns = [*self._addresses, *self._levels]
 
     def column(self, name: str) -> Any:
+        if name in self._levels:
+            return self.data.index.get_level_values(self._levels[name]).to_series(self.data.index)
         key, steps = locate(self._addresses, name, self.name)
         column = _inside(self.data[key], steps) if steps else self.data[key]
         if column is None:
@@ -99,6 +112,14 @@ class MemorySource:
         worded = islice(filter(_holds_objects, columns), WORDED_COLUMNS)
         cells = (as_list(some_rows(column, start, stop)) for column in worded)
         return [some for some in cells if len(some) == stop - start]
+
+
+def _levels(index: Any) -> dict[str, int]:
+    """Those of a pandas index, by name or as `level_0` and so on. Mere row numbers are left out."""
+    is_range = hasattr(index, "step")
+    if index.names == [None] and (is_range or index.empty or (index == index[0]).sum() < 2):
+        return {}
+    return {f"level_{at}" if x is None else trimmed(x): at for at, x in enumerate(index.names)}
 
 
 def _holds_objects(column: object) -> bool:

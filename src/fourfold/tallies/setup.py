@@ -7,9 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Literal
 
+import numpy as np
+
 from fourfold.columns.classes import spelling
 from fourfold.columns.coded import Label
 from fourfold.errors import ON_COMMAND_LINE, InputError, option, quoted
+from fourfold.kernels.arrays import Array
 from fourfold.tallies.budget import MEMORY
 from fourfold.tallies.slice_key import Cut
 
@@ -79,8 +82,14 @@ class Options:
     def ignored_numbers(self) -> list[float]:
         """Those in `ignore` that an array could hold, even if they were typed, as "True" is."""
         texts = map(spelling, self.ignore)
-        numbers = (text for text in texts if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?", text))
+        numbers = (text for text in texts if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?|nan", text))
         return [int(text) if text.lstrip("-").isdecimal() else float(text) for text in numbers]
+
+    def ignored_in(self, truth: Array) -> Array:
+        marks = np.zeros(truth.shape, bool)
+        for number in self.ignored_numbers:
+            marks |= truth == number if number == number else truth != truth
+        return marks
 
     def threshold_of(self, model: str) -> float | None:
         return self.threshold.get(model) if isinstance(self.threshold, Mapping) else self.threshold

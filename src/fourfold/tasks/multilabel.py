@@ -157,8 +157,8 @@ class Multilabel(Classification):
             )
         dense = not all(map(is_sparse, matrices))
         columns, unbounded, unlabelled = dict[Role, Column](), [], None
-        if not is_sparse(matrices[0]) and (ignored := batch.options.ignored_numbers):
-            unlabelled = np.isin(matrices[0], ignored)
+        if not is_sparse(matrices[0]) and batch.options.ignored_numbers:
+            unlabelled = batch.options.ignored_in(matrices[0])
         for role, matrix in zip(roles, matrices, strict=True):
             given = batch.given[role]
             names = given.frame_names or given.headings or ()
