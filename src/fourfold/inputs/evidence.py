@@ -49,7 +49,7 @@ def _traits(column: Column, fractions: int) -> Iterator[Trait]:
 def _run_starts(batch: Loaded) -> dict[str, RunStarts]:
     truth = batch.columns.get(TRUTH)
     return {
-        role.owner: RunStarts.of(role.owner, column, truth)
+        role.owner: RunStarts.of(column, truth)
         for role, column in batch.columns.items()
         if role.part == "split" and kind_of(role.owner) in ("model", "run")
         if truth is not None and not is_sparse(truth) and len(column.shape) == 1
@@ -77,6 +77,7 @@ class Evidence:
     """By model, where its score is one column."""
     ids: Mapping[str, IdSample] = field(default_factory=dict)
     starts: Mapping[str, RunStarts] = field(default_factory=dict)
+    """By column, for those whose names suggest runs."""
     doubts: Mapping[Doubt, Array] = field(default_factory=dict)
 
     def __or__(self, later: Evidence) -> Evidence:

@@ -164,22 +164,21 @@ def _starts(keys: Array) -> Array:
 class RunStarts:
     """The first truths under the first two values of a column that may name runs."""
 
-    column: str
     keys: Array
     truths: Array
 
     @classmethod
-    def of(cls, name: str, column: Column, truth: Column) -> RunStarts:
+    def of(cls, column: Column, truth: Column) -> RunStarts:
         rows = _starts(column.codes if isinstance(column, Coded) else column)
-        return cls(name, row_keys(column[rows]), row_keys(truth[rows]))
+        return cls(row_keys(column[rows]), row_keys(truth[rows]))
 
     def __or__(self, later: RunStarts) -> RunStarts:
         rows = _starts(keys := np.r_[self.keys, later.keys])
-        return RunStarts(self.column, keys[rows], np.r_[self.truths, later.truths][rows])
+        return RunStarts(keys[rows], np.r_[self.truths, later.truths][rows])
 
     @property
     def agree(self) -> bool:
-        """Whether they are the same, in an order that other cases would not have."""
+        """Whether both runs start with the same truths, in an order unlikely by chance."""
         is_first = self.keys == self.keys[:1]
         one, other = self.truths[is_first], self.truths[~is_first]
         shared = one[: len(other)]

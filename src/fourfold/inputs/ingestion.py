@@ -215,8 +215,8 @@ class Opened:
         for name, ids in done.evidence.ids.items():
             if source and not roles.forecasts and ids.mostly_repeat and ids.same_cases():
                 refuse_runs(source, roles, name, loader)
-        for starts in done.evidence.starts.values():
-            refuse_named_runs(starts, roles)
+        for name, starts in done.evidence.starts.items():
+            refuse_named_runs(name, starts, roles)
         if source and roles.truth_may_be_answer and not earlier:
             _refuse_answers_as_truth(source, done)
         return done._replace(evidence=replace(done.evidence, ids={}), paths=paths)

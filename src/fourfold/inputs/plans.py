@@ -31,7 +31,7 @@ _CONFIDENCE = "the confidence in each answer"
 class Plan(NamedTuple):
     task: TaskName
     roles: Roles
-    """As they turn out."""
+    """The columns' roles, once the evidence has corrected the first guesses."""
     moves: Mapping[Role, Role | None]
     """The new role of each column that is read in another, or None for none."""
     more: Mapping[Role, Given]

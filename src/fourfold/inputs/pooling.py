@@ -275,10 +275,10 @@ def refuse_runs(source: Source, roles: Roles, witness: str, loader: Loader) -> N
         _refuse(witness, runs, roles, proven)
 
 
-def refuse_named_runs(starts: RunStarts, roles: Roles) -> None:
+def refuse_named_runs(column: str, starts: RunStarts, roles: Roles) -> None:
     """Without ids, a name such as `model` is the second witness that the same truths are runs."""
     if starts.agree:
-        _refuse(roles.given[TRUTH].name, [starts.column], roles, True)
+        _refuse(roles.given[TRUTH].name, [column], roles, True)
 
 
 def _refuse(witness: str, columns: Sequence[str], roles: Roles, proven: bool) -> NoReturn:
