@@ -91,20 +91,48 @@ def test_names_and_dates_show_runs_and_some_do_where_the_truth_is_sorted(witness
 
 def test_the_index_of_a_frame_is_a_column(tmp_path):
     frame = runs(100).set_index("no")
-    for data, name in (frame, "no"), (frame.rename_axis(None), "level_0"):
-        with pytest.raises(InputError, match=f'model="k" and on="{name}"'):
-            evaluate(data=data)
-        assert evaluate(data=data, model="k", on=name).results.rows == 100
+    with pytest.raises(InputError, match='model="k" and on="no"'):
+        evaluate(data=frame)
+    assert evaluate(data=frame, model="k", on="no").results.rows == 100
     assert (
         evaluate(data=frame.drop(columns="k").rename_axis("user_id").sort_index()).results.clusters
         == 100
     )
     keyed = pd.concat({"train": frame[:100], "test": frame[100:]}).drop(columns="k")
     keyed.rename_axis([None, None]).to_csv(tmp_path / "rows.csv")
-    for data, name in (keyed, "level_0"), (tmp_path / "rows.csv", "column_1"):
-        with pytest.raises(InputError, match=f'training rows.*by="{name}"'):
+    for data in keyed, tmp_path / "rows.csv":
+        with pytest.raises(InputError, match=r'training rows.*by="unnamed_0"'):
             evaluate(data=data)
-        assert len(evaluate(data=data, by=name).results.slices) == 2
+        assert len(evaluate(data=data, by="unnamed_0").results.slices) == 2
+
+
+@pytest.mark.parametrize("writer", [None, "to_csv", "to_parquet", "to_excel"])
+def test_an_index_with_no_name_shows_runs_wherever_it_is_saved(writer, tmp_path):
+    def saved(frame):
+        if writer:
+            getattr(frame, writer)(tmp_path / "rows.xlsx")  # the contents tell the format
+        return tmp_path / "rows.xlsx" if writer else frame
+
+    frame = runs(600).set_index("no").rename_axis(None)
+    with pytest.raises(InputError, match='model="k" and on="unnamed_0"'):
+        evaluate(data=saved(frame))
+    assert evaluate(data=saved(frame), model="k", on="unnamed_0").results.rows == 600
+    others = frame.sample(frac=1, random_state=0).set_axis(frame.index)
+    assert evaluate(data=saved(others)).results.rows == len(frame)
+
+
+def test_an_index_with_no_name_is_in_no_pattern_and_need_not_be_in_every_file(tmp_path):
+    marks = pd.DataFrame({"fluency": [1, 0, 1, 1], "accuracy": [1, 1, 0, 0]})
+    marks.to_csv(tmp_path / "a.csv")
+    marks.to_csv(tmp_path / "b.csv", index=False)
+    assert evaluate(grade="*", data=tmp_path / "a.csv")["grade"] == 5 / 8
+    for names in "ab", "ba":
+        files = [tmp_path / f"{name}.csv" for name in names]
+        assert evaluate(grade="fluency", data=files)["grade"] == 6 / 8
+    pd.DataFrame({"no": [7, 8, 9], "kind": list("aba")}).to_csv(tmp_path / "a.csv")
+    pd.DataFrame({"no": [9, 8, 7], "kind": list("abb")}).to_csv(tmp_path / "b.csv")
+    joined = evaluate(data=tmp_path / "a.csv", truth_file=tmp_path / "b.csv", on="no")
+    assert joined["accuracy"] == 2 / 3
 
 
 @pytest.mark.parametrize("truth", [np.arange(60) % 2, np.arange(60) // 30])

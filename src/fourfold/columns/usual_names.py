@@ -51,7 +51,8 @@ _TABLE: dict[Kind, str] = {
     "trial attempt turn epoch draw visit ds date time timestamp day week month year cutoff "
     "horizon datetime lead lead_time eye side view rater annotator query",
     "split": "split subset partition data_split",
-    "split flag": "train is_train in_train is_training is_test is_val is_validation is_holdout",
+    "split flag": "train is_train in_train is_training is_test is_val is_validation is_holdout "
+    "_PartInd_",
     # Features that are often coded as ids.
     "category": "category type kind status state level segment batch gender sex race "
     "country region language topic intent tag token",
@@ -63,6 +64,7 @@ SCORES: tuple[Kind, ...] = ("probability", "score", "logits", "confidence")
 
 _AN_ID = re.compile(r"(.*)(?:[_. ](?i:id)|(?<=[a-z])I[dD])")
 _AN_INDEX = re.compile(r"(.*(index|idx)|indexed.*|row[_. ]?n\w*)", re.I)
+_UNNAMED = re.compile(r"unnamed\W*_?\d[\d.]*", re.I)
 _A_QUESTION = re.compile(
     r"^(id|uid|idx)$|(^|_)(q|question|task|problem|prompt|query|doc|test|case|item|example|instance"
     r"|challenge|puzzle|exercise)_?(id|idx)$"
@@ -119,6 +121,11 @@ def called(columns: Iterable[str], *kinds: Kind) -> list[str]:
     """The columns that have usual names of these kinds, the most telling first."""
     usual = [column for column in columns if kind_of(column) in kinds]
     return sorted(usual, key=lambda column: (kinds.index(kind_of(column)), _entry(column)[1]))
+
+
+def is_unnamed(column: str) -> bool:
+    """Whether a column is an index with no name: `unnamed_0`, or `Unnamed: 0` after pandas."""
+    return bool(_UNNAMED.fullmatch(column))
 
 
 def names_question(column: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from fourfold.columns.coded import Label
 from fourfold.columns.indicators import is_sparse
 from fourfold.columns.row_checks import column_names
-from fourfold.columns.usual_names import name_criteria
+from fourfold.columns.usual_names import is_unnamed, name_criteria
 from fourfold.errors import InputError, listed, option, quoted
 from fourfold.inputs.request import (
     Inputs,
@@ -65,7 +65,7 @@ def _named(columns: Sequence[str], argument: str, text: str) -> Given:
         if "," in text:
             return resolve(columns, argument, text.split(","))
         pattern = re.compile("(.*)".join(map(re.escape, text.split("*"))), re.IGNORECASE)
-        matches = [match for name in columns if (match := pattern.fullmatch(name))]
+        matches = [m for n in columns if (m := pattern.fullmatch(n)) and not is_unnamed(n)]
         if len(matches) > 1:
             headings = tuple(m[1] if pattern.groups == 1 else m[0] for m in matches)
             return Given(text, tuple(match[0] for match in matches), None, headings, argument)

@@ -47,7 +47,7 @@ _PARAMETER = (  # of NeuralForecast's distributions
     r"-(loc|scale|df|logits|log_mu|beta_[lr]|total_count|(spline|quantile)_\w+_\d+"
     r"|(lambda|weight|mu|std|probs|total_count)-\d+)"
 )
-_NO_FORECAST = rf"(?i:y|h|step|window|level_\d|unnamed.*|.*(?!{_POINT})({_QUANTILE}|{_PARAMETER}))"
+_NO_FORECAST = rf"(?i:y|h|step|window|level_0|unnamed.*|.*(?!{_POINT})({_QUANTILE}|{_PARAMETER}))"
 _CONVENTIONS = {
     "PyCaret": Convention(("prediction_label",), "prediction_(label|score)"),
     "PyCaret 2": Convention(("Label", "Score"), "Label|Score"),

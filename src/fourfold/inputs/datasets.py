@@ -14,6 +14,7 @@ from fourfold.columns.usual_names import (
     PREDS,
     SCORES,
     called,
+    is_unnamed,
     kind_of,
     letters,
     names_question,
@@ -164,7 +165,7 @@ def _with_truth(source: Source, arguments: Inputs) -> tuple[Source, Inputs]:
         )
     table = opener(replace(arguments, sheet=None))(arguments.truth_file)
     theirs, ours = (
-        [name for name in columns if name not in {find_column(columns, part) for part in on}]
+        [n for n in columns if not (is_unnamed(n) or n in {find_column(columns, x) for x in on})]
         for columns in (table.columns, source.columns)
     )
     usual = (called(theirs, "truth", "either"), called(theirs, "maybe truth"), theirs)

@@ -21,7 +21,7 @@ from fourfold.columns.coded import Coded
 from fourfold.columns.containers import Column
 from fourfold.columns.id_keys import id_keys
 from fourfold.columns.numbers import count_fractions
-from fourfold.columns.usual_names import IDS, called, kind_of, letters, names_question
+from fourfold.columns.usual_names import IDS, called, is_unnamed, kind_of, letters, names_question
 from fourfold.errors import ON_COMMAND_LINE, InputError, option, quoted
 from fourfold.inputs.arguments import columns_in
 from fourfold.inputs.batches import Loaded, Roles
@@ -179,7 +179,7 @@ def _is_design(sample: IdSample, witness: str, marks: Sequence[Role]) -> bool:
     keys, truth = sample.beside[marks[0]], sample.beside.get(TRUTH, sample.ids)
     first_run, sizes = truth[keys == keys[0]], np.unique(keys, return_counts=True)[1]
     is_sorted = np.count_nonzero(np.diff(first_run)) < len(np.unique(truth)) < sample.distinct
-    if witness.startswith("level_"):  # a frame's own index, which starts again in any table
+    if is_unnamed(witness):  # which starts again in any table
         is_sorted = is_designed(first_run)
     elif is_sorted and kind == "maybe case" and letters(witness) != "index" and marks[0] != FILE:
         is_sorted = not _errors_differ(sample, marks[0].owner)

@@ -9,8 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
-from itertools import islice, pairwise, takewhile
-from operator import not_
+from itertools import islice, pairwise
 from statistics import mode
 from typing import NamedTuple
 
@@ -187,7 +186,7 @@ class CsvReader(Reader):
             for at, column in enumerate(zip(*layout.sample, strict=False))
             if 4 * len(set(column)) <= len(column) and layout.header != _RUN
         }
-        self._positions = _keys_of_index(layout) | positions(layout.header, layout.place)
+        self._positions = positions(layout.header, layout.place)
         self._sentences = self._standard and "pred" in layout.header
         self.columns = ["sentence"] * self._sentences + list(self._positions)
 
@@ -302,14 +301,6 @@ class CsvReader(Reader):
 
     def _place(self, block: TextBlock, record: re.Match[bytes]) -> str:
         return f"{self.name}, line {block.line + line_breaks(block.data[: record.start()]):,}"
-
-
-def _keys_of_index(layout: _TextLayout) -> dict[str, int]:
-    """An index without a name, if it repeats: then it may tell runs or splits apart."""
-    width = len([*takewhile(not_, layout.header)])
-    levels = [*zip(*layout.sample, strict=False)][:width]
-    telling = any(all(level) and level.count(level[0]) > 1 for level in levels)
-    return {name: at for at, name in enumerate(headers.positional(width))} if telling else {}
 
 
 def _standard_format(head: bytes, whole: bool, hints: Hints) -> _TextLayout | None:

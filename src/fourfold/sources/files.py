@@ -16,6 +16,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from fourfold.columns.usual_names import is_unnamed
 from fourfold.errors import InputError, listed, option
 from fourfold.sources import strings
 from fourfold.sources.batches import TypedSource
@@ -201,7 +202,9 @@ class FilesReader(Reader):
             for key in folders[0]
             if all(key in values for values in folders) and not find_name(first.columns, key)
         }
-        self.columns = [*first.columns, *self._partitions]
+        indexes = filter(is_unnamed, first.columns)
+        lacking = {name for name in indexes if any(name not in r.columns for r in readers)}
+        self.columns = [name for name in (*first.columns, *self._partitions) if name not in lacking]
 
     def type_of(self, name: str) -> ColumnType:
         if name in self._partitions:
@@ -232,11 +235,11 @@ class FilesReader(Reader):
 
 
 def _check_same_columns(first: Reader, other: Reader) -> None:
-    """Nested keys may come and go, as long as the wanted ones are there."""
+    """Nested keys may come and go, as long as the wanted ones are there. So may an index."""
     if first.columns == other.columns:
         return
     lacks, adds = (
-        [name for name in ours.columns if not find_column(theirs.columns, name)]
+        [n for n in ours.columns if not (is_unnamed(n) or find_column(theirs.columns, n))]
         for ours, theirs in ((first, other), (other, first))
     )
     if lacks or adds:

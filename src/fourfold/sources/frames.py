@@ -52,9 +52,7 @@ class FrameReader(Reader):
         self._schema, self._scan, self._rows, self._untyped = schema, scan, rows, untyped
         self.name = file.name if file else self.name
         self.row_prefix, self._first = (f"{file.name}, row", 1) if file else ("row", 0)
-        # pandas stores an index that has no name under such a one.
-        fields = (field for field in schema if not field.name.startswith("__index_level_"))
-        examples = ((field.name, example_of(field)) for field in fields)
+        examples = ((field.name, example_of(field)) for field in schema)
         self._addresses = addresses(examples, file.name if file else "The data")
         self.columns = list(self._addresses)
 

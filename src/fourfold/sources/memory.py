@@ -22,6 +22,7 @@ from fourfold.sources.names import (
     locate,
     no_column,
     trimmed,
+    unnamed,
 )
 from fourfold.sources.source import (
     DATE_START,
@@ -115,11 +116,11 @@ class MemorySource:
 
 
 def _levels(index: Any) -> dict[str, int]:
-    """Those of a pandas index, by name or as `level_0` and so on. Mere row numbers are left out."""
+    """Those of a pandas index, but for mere row numbers, which never repeat."""
     is_range = hasattr(index, "step")
     if index.names == [None] and (is_range or index.empty or (index == index[0]).sum() < 2):
         return {}
-    return {f"level_{at}" if x is None else trimmed(x): at for at, x in enumerate(index.names)}
+    return {unnamed(at) if x is None else trimmed(x): at for at, x in enumerate(index.names)}
 
 
 def _holds_objects(column: object) -> bool:

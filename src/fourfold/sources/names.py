@@ -36,17 +36,28 @@ def folded(name: object) -> str:
     return unicodedata.normalize("NFC", trimmed(name)).casefold()
 
 
+def unnamed(level: int) -> str:
+    return f"unnamed_{level}"
+
+
 def positions(names: Iterable[object], owner: str) -> dict[str, int]:
-    """Where each named column stands. An index that pandas or R wrote has no name."""
-    places: dict[str, int] = {}
+    """Where each column stands. An index with no name comes last, as `unnamed_0` and so on.
+
+    pandas and R write one under the first, blank cells of a header, and PyArrow under a stand-in.
+    """
+    places, levels = dict[str, int](), list[int]()
     for position, name in enumerate(map(trimmed, names)):
-        if name in places:
+        if name.startswith("__index_level_") or not (name or places):
+            levels.append(position)
+        elif name in places:
             raise InputError(
                 f"{owner}: the column {quoted(name)} appears twice (columns {places[name] + 1} "
                 f"and {position + 1}). Rename or remove one of them."
             )
-        if name:
+        elif name:
             places[name] = position
+    for level, position in enumerate(levels):
+        places.setdefault(unnamed(level), position)
     return places
 
 
