@@ -20,7 +20,7 @@ from fourfold.inputs.evidence import Evidence
 from fourfold.inputs.exploring import explore
 from fourfold.inputs.guessing import first_rows, refuse_unnamed, with_same_classes
 from fourfold.inputs.loader import Loader
-from fourfold.inputs.plans import Plan, decide, moved
+from fourfold.inputs.plans import Plan, decide, reassigned
 from fourfold.inputs.pooling import refuse_named_runs, refuse_runs
 from fourfold.inputs.request import Inputs
 from fourfold.inputs.roles import select
@@ -102,8 +102,8 @@ class _Ingestion(Guess[Loaded, Evidence, Plan, Ingested]):
         accumulator = Accumulator(State(options), self.stream.layout if self.stream else None)
         for batch in batches:
             _check_options(plan.roles, options)
-            shaping = batch.shaping._replace(given=moved(batch.shaping.given, plan.moves))
-            batch = batch._replace(columns=moved(batch.columns, plan.moves), shaping=shaping)
+            shaping = batch.shaping._replace(given=reassigned(batch.shaping.given, plan.moves))
+            batch = batch._replace(columns=reassigned(batch.columns, plan.moves), shaping=shaping)
             # Workers send tallies, never rows.
             accumulator.add(plan.roles, batch, streaming=self.stream is not None and self.local)
         return Ingested(accumulator, plan.roles)

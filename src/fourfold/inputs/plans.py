@@ -38,7 +38,7 @@ class Plan(NamedTuple):
     """Columns that the first reading leaves out."""
 
 
-def moved(by_role: Mapping[Role, T], moves: Mapping[Role, Role | None]) -> dict[Role, T]:
+def reassigned(by_role: Mapping[Role, T], moves: Mapping[Role, Role | None]) -> dict[Role, T]:
     return {new: value for role, value in by_role.items() if (new := moves.get(role, role))}
 
 
@@ -142,7 +142,7 @@ class _Planner:
     def class_scores(self, model: str) -> None:
         """A column for each class, or a tool's answers alone, win over a possible feature."""
         role, spare = Role("score", model), Role("spare", model)
-        has_score = role in moved(self.given, self.moves)
+        has_score = role in reassigned(self.given, self.moves)
         if has_score and not self._may_be_feature(role):
             return
         classes, positive = self.evidence.classes, self.options.positive
@@ -158,7 +158,7 @@ class _Planner:
 
     def refuse_answerless(self, model: str, lone: LoneScore) -> None:
         """Refuse a model of which only a score beside many classes was found."""
-        left = moved(self.given | self.more, self.moves)
+        left = reassigned(self.given | self.more, self.moves)
         if self.many_classes and left.keys().isdisjoint(
             [Role("pred", model), Role("score", model)]
         ):
@@ -199,7 +199,7 @@ def decide(evidence: Evidence, roles: Roles, options: Options, stream: Stream | 
         planner.refuse_answerless(model, lone)
     planner.clusters()
     planner.times()
-    given = moved(planner.given | planner.more, planner.moves)
+    given = reassigned(planner.given | planner.more, planner.moves)
     if planner.task == "multilabel" and (evidence.has_lists or evidence.has(TRUTH, "text")):
         given[TRUTH] = given[TRUTH]._replace(tags=True)
     unused = [f"Not used: {some(list(dict.fromkeys(planner.unused)))}."] if planner.unused else []

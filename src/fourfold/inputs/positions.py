@@ -38,7 +38,7 @@ def unshifted(rows: Loaded, item: Array, context: Context) -> dict[Doubt, Array]
     truth, samples = rows.columns.get(TRUTH), dict[Doubt, Array]()
     if not (isinstance(truth, np.ndarray) and truth.ndim == 1 and _is_wanted(truth, context)):
         return samples
-    known = ~np.isin(truth, [PADDING, *context.options.ignored_numbers])
+    known = (truth != PADDING) & ~context.options.ignored_in(truth)
     at = np.flatnonzero(known[1:] & (item[1:] == item[:-1]) & (truth[1:] != truth[:-1]))
     if context.earlier and len(at) >= DECISIVE:  # finding its answers would cost a pass
         return samples

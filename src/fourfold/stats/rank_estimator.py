@@ -31,7 +31,7 @@ _JOBS, _JOB_COLUMNS = 16, 16  # each job holds a number per row, so there are fe
 
 
 class _InColumn(NamedTuple):
-    """A metric in one column."""
+    """A ranking metric of one score column, against one class and the rest."""
 
     value: Number
     baseline: Number
@@ -39,22 +39,22 @@ class _InColumn(NamedTuple):
     support: Number = NAN
     optimism: Number = 0.0
     standard_error: Number = NAN
-    """Over independent rows, unless every row is traced."""
+    """DeLong's, for independent rows. NaN where each row's influence is kept instead."""
 
 
 class _Measured(NamedTuple):
-    """All that one pass over the columns finds out about a metric."""
+    """A metric's macro average over the score columns, and its value in each."""
 
     estimate: Estimate
     baseline: Number
     columns: dict[int, _InColumn]
-    """Those that have rows of both kinds."""
+    """Those with both positive and negative rows."""
     influence: Array | None = None
-    """That of each row, or past the budget of each sampled row, where rows are traced."""
+    """Each row's on the average; past the memory budget, each sampled row's. None if unneeded."""
 
 
 def _across(numbers: Iterable[Number]) -> Array:
-    """A row for each column."""
+    """Numbers stacked by score column, with slices along the second axis if there are any."""
     return np.array(np.broadcast_arrays(*numbers))
 
 
@@ -67,7 +67,7 @@ class RankEstimator(Estimator[RankMetric]):
     def __init__(
         self, rows: RowSet, model: int, columns: Sequence[int], logits: bool = False
     ) -> None:
-        """With `logits`, metrics of the order use those, and all else their probabilities."""
+        """With `logits`, ranking metrics sort the logits, and the others their probabilities."""
         assert rows.scores
         self._rows, self._scores, self._model, self.columns = rows, rows.scores, model, columns
         self._logits, self._measured = logits, dict[str, _Measured]()
@@ -85,7 +85,7 @@ class RankEstimator(Estimator[RankMetric]):
         return SortedColumn(*self._scores.sort(self._model, column, traced))
 
     def sorted(self, column: int, traced: bool = False) -> SortedColumn:
-        """Only `traced` rows keep their places and their clusters."""
+        """A column's sorted scores. If `traced`, each keeps its row, for influences."""
         kept = self._as_kept(column, traced)
         return kept.as_probabilities() if self._logits else kept
 
@@ -120,7 +120,7 @@ class RankEstimator(Estimator[RankMetric]):
     def _in_column(
         self, metric: RankMetric, column: int, ordered: SortedColumn, out: Array | None
     ) -> _InColumn | None:
-        """Each row's influence is added to `out`."""
+        """The metric in one column, or None if undefined. Adds each row's influence to `out`."""
         ranking, value = ordered.ranking, metric.compute(ordered.ranking)
         if not anywhere(value == value):
             return None
@@ -228,7 +228,7 @@ class RankEstimator(Estimator[RankMetric]):
         return self._of(metric).estimate
 
     def per_column(self, metric: RankMetric) -> dict[int, float]:
-        """The metric's value in each column that has rows of both kinds, for one slice."""
+        """The metric's value in each column with both positives and negatives, for one slice."""
         return {column: float(result.value) for column, result in self._of(metric).columns.items()}
 
     def baseline(self, metric: RankMetric) -> Number:
