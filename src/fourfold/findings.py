@@ -14,7 +14,7 @@ FEW_IN_CLASS, FEW_ROWS, FEW_CLUSTERS, VERY_FEW_CLUSTERS = 10, 30, 20, 5
 
 @dataclass(frozen=True)
 class Finding(ABC):
-    """It has one subject, says what is so with its numbers, and what to do. No logic reads it."""
+    """It has one subject, says what is so with its numbers, and what to do."""
 
     code: ClassVar[str]
     """Its name in the JSON, which several kinds may share."""
@@ -30,6 +30,11 @@ class Finding(ABC):
     @property
     def shown_by(self) -> str | None:
         """The metric that shows what it claims, if one does."""
+        return None
+
+    @property
+    def misreading(self) -> str | None:
+        """Why the figures of a model that seems useless may only show how its columns were read."""
         return None
 
     def covers(self, other: Finding) -> bool:

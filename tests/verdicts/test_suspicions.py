@@ -80,6 +80,21 @@ def test_swapped_score_columns_are_found(given):
     assert "mixed-up" not in codes(mended)
 
 
+def test_the_opening_says_when_a_useless_model_may_only_be_misread():
+    data, many = binary(2000, rate=0.3, gap=3), multiclass(1000)
+    truth, good, useless = data["y"], (data["a"] > 0.5) * 1, np.arange(2000) % 2
+    doubted = {
+        "the classes seem mixed up": evaluate(255 * truth, {"a": good, "b": useless}),
+        "the score points the wrong way": evaluate(truth, score=1 - data["a"]),
+        "the score columns seem swapped": evaluate(many["y"], score=many["pa"][:, [1, 2, 3, 0]]),
+    }
+    for why, report in doubted.items():
+        assert report.results.answer.endswith(f", but {why}, so check that first.")
+        assert not report.require("beats-baseline")
+    for pred in useless, {"a": good, "b": 255 * good}:
+        assert "check that" not in evaluate(truth, pred).results.answer
+
+
 def test_two_swapped_columns_are_not_blamed_on_the_positive_class():
     data = binary()
     swapped = evaluate(data["y"], score=np.column_stack([data["a"], 1 - data["a"]]))

@@ -369,15 +369,17 @@ def concluded(assessed: Assessed) -> Results:
         slice_differences=sliced if _may_have_changed(results, tables) else (),
     )
     said = results.advice == _advice(results) or any(finding.advises for _, finding in findings)
+    causes = by_cause(findings)
+    misreading = next(filter(None, (group[0][1].misreading for group in causes)), None)
     return replace(
-        opened(results, task.in_practice(models[0])),
+        opened(results, task.in_practice(models[0]), misreading),
         slice_differences=sliced,
         setup=list(dict.fromkeys(results.setup)),
         footer="" if said else results.advice,
         findings=[Remark(finding.code, model, finding.message()) for model, finding in findings],
         highlights=[
             Highlight(first.code, tuple(m for m, _ in group if m), first.message(), first.shown_by)
-            for group in by_cause(findings)
+            for group in causes
             for _, first in group[:1]
         ],
     )

@@ -354,6 +354,10 @@ class InvertedScore(Finding):
             f"random order gets 0.5. Reversed it would get {1 - (self.auc.value or 0):.3f}. {step}"
         )
 
+    @property
+    def misreading(self) -> str:
+        return "the score points the wrong way"
+
     def covers(self, other: Finding) -> bool:
         return isinstance(other, NoBetterThanBaseline)
 

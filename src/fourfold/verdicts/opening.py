@@ -490,8 +490,11 @@ def _compared(results: Results, models: Sequence[_Candidate]) -> tuple[_Advice, 
     return advice, [*figures, *(advice.duel.figures() if advice.duel else ())]
 
 
-def opened(results: Results, practice: str | None) -> Results:
-    """With the opening. `practice` says in plain terms what the first model does as it stands."""
+def opened(results: Results, practice: str | None, misreading: str | None) -> Results:
+    """With the opening. `practice` says in plain terms what the first model does as it stands.
+
+    Where no model is of use, the instruction ends with a finding's `misreading`.
+    """
     names, about = [model.name for model in results.models], results.about[results.deciding]
     if not all(results.find(name, about.name) for name in names):
         answer = "Give each model predictions, or each scores: as it is, they cannot be compared."
@@ -506,6 +509,9 @@ def opened(results: Results, practice: str | None) -> Results:
         advice = advice or _Advice(best.instruction(), best, None, names * best.usable)
     elif not advice:
         advice, figures = _compared(results, models)
+    if misreading and not any(model.usable for model in models):
+        doubted = f"{advice.instruction.removesuffix('.')}, but {misreading}, so check that first."
+        advice = advice._replace(instruction=doubted)
     featured = advice.featured
     if not advice.duel or featured.priced or featured.worth != "good":
         figures += featured.evidence(alone)

@@ -69,16 +69,19 @@ class MixedUp(Finding):
         moves = some(
             [f"{shown(given, 25)} as {shown(meant, 25)}" for given, meant in self.readings]
         )
-        what, step = "classes seem mixed up", "Check how the model's answers are mapped to classes."
+        step = "Check how the model's answers are mapped to classes."
         if self.columns:
-            what = "score columns seem swapped"
             step = f"Rename them, or pass {option('labels')} in their order."
         if (marker := self.marker) is not None:
             step += f" If {marker} marks rows with no label, pass {option('ignore', marker)}."
         return (
-            f"The {what}: reading {moves} would make {percent(self.after)} of rows right, not "
-            f"{percent(self.before)}. {step}"
+            f"{self.misreading.capitalize()}: reading {moves} would make {percent(self.after)} of "
+            f"rows right, not {percent(self.before)}. {step}"
         )
+
+    @property
+    def misreading(self) -> str:
+        return "the score columns seem swapped" if self.columns else "the classes seem mixed up"
 
     def covers(self, other: Finding) -> bool:
         return isinstance(other, (NoBetterThanBaseline, UnknownLabels, InvertedScore))
