@@ -352,6 +352,12 @@ def test_indented_records_may_follow_each_other_or_stand_alone(write):
     assert read(write(json.dumps(chat))) == read(write(json.dumps(chat, indent=1))) == [[1], [0]]
 
 
+@pytest.mark.parametrize(("beside", "rows"), [({}, 2), ({"run": "a"}, 10)])
+def test_one_printed_line_may_hold_columns(write, beside, rows):
+    columns = {"truth": [1, 0] * (rows // 2), "pred": [1] * rows}
+    assert read(write(json.dumps(beside | columns) + "\n")) == list(columns.values())
+
+
 def test_one_line_of_json_lines_may_hold_two_lists(write):
     path = write('{"id": 1, "truth": ["O", "B-X"], "pred": ["O", "B-X"]}\n')
     assert open_source(path).columns == ["id", "truth", "pred"]

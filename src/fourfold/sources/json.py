@@ -34,6 +34,7 @@ from fourfold.sources.streams import TextBlock, TextFile, last_line_end, not_tex
 LARGEST_DOCUMENT = 512 << 20
 SAMPLED_RECORDS = 1000
 DEEPEST = 32
+_FEWEST_ROWS = 8  # from which lists of one length beside other values are columns
 
 Record: TypeAlias = dict[str, object]
 
@@ -183,10 +184,21 @@ def open_json(text: TextFile, hints: Hints) -> Reader | None:
     if not start:
         return None
     several = re.match(rb".*(\}\s*\n|\n\s*\{)", head)
-    # A record ends its line, and `json.dump` writes no line break.
-    lone = re.fullmatch(rb".*\}\s*\n", text.head()[0]) and not re.search(rb"\[\s*\{", head)
-    is_lines = start[1] and (several or lone) and hints.sheet is None
+    is_lines = start[1] and (several or _is_one_record(text.head()[0])) and hints.sheet is None
     return JsonLinesReader(text) if is_lines else JsonDocumentReader(text, hints)
+
+
+def _is_one_record(data: bytes) -> bool:
+    """Whether a file is one line, ended as in JSON Lines, that holds no records or columns."""
+    if not re.fullmatch(rb".*\}\s*\n", data) or re.search(rb"\[\s*\{", data):
+        return False
+    try:
+        values = json.loads(data).values()
+    except (ValueError, RecursionError):  # which the reader refuses by its line
+        return True
+    sizes = [len(value) for value in values if isinstance(value, list)]
+    long = [size for size in sizes if size >= _FEWEST_ROWS or len(sizes) == len(values)]
+    return len(set(long)) == len(long)
 
 
 def _documents(text: str) -> list[object]:
