@@ -119,6 +119,8 @@ def test_an_index_with_no_name_shows_runs_wherever_it_is_saved(writer, tmp_path)
     assert evaluate(data=saved(frame), model="k", on="unnamed_0").results.rows == 600
     others = frame.sample(frac=1, random_state=0).set_axis(frame.index)
     assert evaluate(data=saved(others)).results.rows == len(frame)
+    assert evaluate(data=saved(frame.drop(columns="k"))).results.clusters == 600
+    assert not evaluate(data=saved(others.drop(columns="k"))).results.clusters
 
 
 def test_an_index_with_no_name_is_in_no_pattern_and_need_not_be_in_every_file(tmp_path):

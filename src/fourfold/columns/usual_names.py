@@ -109,6 +109,8 @@ def _entry(column: str) -> tuple[Kind | None, int]:
         # `store_id` identifies a store, while `class_id` and `fold_id` are codes for those.
         noun = kind_of("".join(_WORD.findall(match[1])[-1:]))
         return "other id" if noun in (None, "subject", "maybe case") else "category", 0
+    if is_unnamed(column):
+        return "maybe case", len(_KNOWN)  # after any that has a name
     return "maybe case" if _AN_INDEX.fullmatch(column) else None, 0
 
 

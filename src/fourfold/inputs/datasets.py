@@ -305,7 +305,7 @@ def _candidate_ids(
     names = [
         name
         for name in dict.fromkeys([*called(first, "subject"), *first])
-        if kind_of(name) in ("case", "subject", "other id", "maybe case")
+        if kind_of(name) in ("case", "subject", "other id", "maybe case") and not is_unnamed(name)
         if folded(name) not in scored and all(find_column(columns, name) for columns in others)
     ]
     weak = [name for name in names if kind_of(name) != "case" and folded(name) not in sliced]

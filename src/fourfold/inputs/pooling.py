@@ -126,6 +126,7 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
         if roles.finds_clusters and not (paired or roles.forecasts):
             ids += called(usable, "maybe case")[:2]
             ids += _witnesses(head, truth, free, len(source.paths))
+            ids.sort(key=is_unnamed)  # a named column makes a clearer witness
     elif called(cluster.columns, *IDS, "maybe case"):  # the caller has said what repeats
         ids = []
     splits = called(free, "split", "split flag")
