@@ -157,6 +157,8 @@ def test_weights_counts_and_clusters_are_allowed_for(rows, random):
     data["w"] = np.where(inside(rows), 0, data.w)
     assert not named(evaluate(data=data, weight="w", explore=True))
     copies = decided(rows, False)[:400].assign(visit=range(400)).loc[np.arange(400).repeat(20)]
+    assert not named(evaluate(data=copies, explore=True))  # the index shows the copies
+    copies = copies.reset_index(drop=True)
     assert named(evaluate(data=copies, explore=True))
     assert not named(evaluate(data=copies, cluster="visit", explore=True))
 
