@@ -21,7 +21,7 @@ from fourfold.assembly.runs import assemble_runs
 from fourfold.assembly.single import assemble
 from fourfold.errors import InputError, listed, option
 from fourfold.formulas.catalogue import find
-from fourfold.inputs.accumulator import Accumulator, is_bare, merged
+from fourfold.inputs.accumulator import BATCHES, Accumulator, is_bare, merged
 from fourfold.inputs.batches import Stream
 from fourfold.inputs.datasets import open_data
 from fourfold.inputs.evidence import Evidence
@@ -40,7 +40,6 @@ from fourfold.tallies.state import State
 from fourfold.verdicts.rules import Rule, Rules, named_metrics, parse_rules
 
 STATE_SUFFIX = ".tally"
-_BATCHES = "This batch and the earlier ones"
 _KINDS: dict[str, Any] = {
     "cost": str | float | CostMatrix,
     "class_axis": Integral,
@@ -142,8 +141,8 @@ class Evaluator:
             )
         done = opened.ingest(ours.options, Stream(ours.layout, ours.items), self._evidence)
         if ours.could_be_spoiled_by(done.accumulator):
-            self._refuse_spoiled(merged([ours, done.accumulator], _BATCHES))
-        ours.absorb([done.accumulator], _BATCHES)
+            self._refuse_spoiled(merged([ours, done.accumulator], BATCHES))
+        ours.absorb([done.accumulator], BATCHES)
         self._inputs += done.paths
         self._evidence = done.evidence
         bare = call.data is None and all(map(is_bare, given.values()))

@@ -107,7 +107,7 @@ def takes(record: Callable[P, T]) -> Callable[[Callable[[T], R]], Callable[P, R]
 def method_takes(
     record: Callable[P, T],
 ) -> Callable[[Callable[[S, T], R]], Callable[Concatenate[S, P], R]]:
-    """As `takes`, for a method."""
+    """Give a method of one record that record's signature, after `self`."""
     return partial(_taking, record)
 
 
@@ -126,7 +126,7 @@ def _label(value: Any, name: str, normalize: Sequence[str]) -> Label:
 
 
 def _ignored(value: Any, normalize: Sequence[str]) -> Label:
-    """Typed text such as "-100" means the number, and matches it spelled as text too."""
+    """One value of `ignore=` as a label. Text such as "-100" becomes the number."""
     if isinstance(value, float | np.floating) and value != value:
         return "nan"  # which equals itself
     number = isinstance(value, str) and re.fullmatch(r"0|-?[1-9]\d*", value)
@@ -171,7 +171,7 @@ def _memory(value: Any) -> int:
 
 
 def _metrics(value: Any) -> dict[str, Metric]:
-    """The caller's choice by each metric's own name, in order. The cost follows from `cost=`."""
+    """The metrics in `metrics=` by canonical name, in order, less the cost, which `cost=` adds."""
     chosen, sources = dict[str, Metric](), dict[str, object]()
     for item in _listed_metrics(value):
         if item != COST.name:
@@ -191,7 +191,7 @@ def _listed_metrics(value: Any) -> list[object]:
 
 
 def declared_metrics(metrics: Any) -> dict[str, Metric]:
-    """Those among some metrics that the caller has declared."""
+    """The user-defined metrics in `metrics=`, by name."""
     return {name: metric for name, metric in _metrics(metrics).items() if find(name) is None}
 
 
@@ -235,7 +235,7 @@ def make_options(choices: Choices, cost: object) -> Options:
 
 
 def options_of(request: Request) -> Options:
-    """With what the columns and a search add to the choices."""
+    """A request's checked options. `grade=` implies the task, unless one is named."""
     graded = request.grade is not None and request.task is None
     options = make_options(replace(request, task="grade") if graded else request, request.cost)
     return replace(options, explores=bool(request.explore))

@@ -13,9 +13,7 @@ from fourfold.errors import listed, quoted
 from fourfold.formulas.catalogue import find
 from fourfold.stats.results import Check, Measure, Remark, Results
 from fourfold.verdicts.opening import with_checks
-from fourfold.verdicts.rules import Rule, check
-from fourfold.verdicts.rules import Rules as Rules
-from fourfold.verdicts.rules import parse_rules as parse_rules
+from fourfold.verdicts.rules import Rule, check, parse_rules
 from fourfold.wording import printable
 
 if TYPE_CHECKING:
@@ -102,7 +100,7 @@ class Report:
         return (row for row in self.results.metrics if row.label is None and not row.slice)
 
     def _name(self, metric: str) -> str:
-        """The report's own name for a metric that has several."""
+        """The name under which this report lists a metric, given that or an alias."""
         declared = None if metric in self.results.about else find(metric)
         return declared.name if declared else metric
 

@@ -39,6 +39,7 @@ from fourfold.wording import plural
 MOST_LABELS = 200_000
 """Different values in a column of labels."""
 _ENOUGH = 1 << 20  # values to tally at once
+BATCHES = "This batch and the earlier ones"
 _SMALL = _ENOUGH // 4
 _ENOUGH_ROWS, _MOST = 4096, 4 * _ENOUGH  # each tally costs time per class, so wide rows wait longer
 
@@ -223,7 +224,7 @@ class Accumulator:
             if streaming and GROUP in roles.given:
                 keys = rows.numbers(GROUP)
                 seen[GROUP] = set(keys[Grouping.of(keys).first_rows].tolist())
-        self._admit(rows.layout, seen | crossings_in(rows), "This batch and the earlier ones")
+        self._admit(rows.layout, seen | crossings_in(rows), BATCHES)
         if streaming:
             grades = (r for r in rows.columns if r.part == "pred" and TRUTH not in rows.columns)
             marked = (role.owner for role in grades if not is_zero_or_one(rows.numbers(role)))

@@ -88,6 +88,7 @@ class Doubt(NamedTuple):
     is_proven: Callable[[Array], bool]
     refusal: str
     width: int
+    """The sample's columns. With `axis`, it keeps samples of unlike shapes under separate keys."""
     axis: int = -1
 
 

@@ -78,6 +78,10 @@ class IdSample:
     def distinct(self) -> int:
         return int(np.count_nonzero(np.diff(np.sort(self.ids)))) + bool(len(self.ids))
 
+    def levels(self, role: Role) -> int:
+        """How many distinct values another column has in these rows; 0 if it was not read."""
+        return len(np.unique(self.beside.get(role, ())))
+
     @property
     def mostly_repeat(self) -> bool:
         return self.distinct <= 0.7 * len(self.ids)
@@ -111,13 +115,13 @@ class IdSample:
     def repeat_across(self, role: Role) -> bool:
         """Whether ids come again under the same value of a column far less than by chance."""
         anywhere, within = (len(x.ids) - x.distinct for x in (self, self.within_each(role)))
-        return anywhere > 4 * len(np.unique(self.beside[role])) * (within + 2)
+        return anywhere > 4 * self.levels(role) * (within + 2)
 
     def has_parts(self, name: str) -> bool:
         """Whether many cases each come again under the few values of another id."""
         role = Role("id", name)
         crossed = role in self.beside and self.same_cases(3) and self.in_step(role)
-        return crossed and len(np.unique(self.beside[role])) < self.distinct
+        return crossed and self.levels(role) < self.distinct
 
     def are_clusters(self, name: str) -> bool:
         """Cases that are numbered anew in each file are not, nor are a few codes for the truth."""
@@ -131,8 +135,7 @@ class IdSample:
     @property
     def mirror_truth(self) -> bool:
         """Whether there is one id for each truth."""
-        truths = len(np.unique(self.beside.get(TRUTH, ())))
-        return 1 < truths == self.distinct == self.within_each(TRUTH).distinct
+        return 1 < self.levels(TRUTH) == self.distinct == self.within_each(TRUTH).distinct
 
     def are_ids(self, name: str, of_classes: bool) -> bool:
         """A row's number counts only if the truths bear it out, and a code for the truth never."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -159,8 +158,11 @@ class LoneScore:
 
     @property
     def is_cut_exactly(self) -> bool:
-        pairs = pairwise(self._two_bands)
-        return any(no.high <= yes.low and no.low < yes.high for no, yes in pairs)
+        """Whether one threshold on the score gives every answer."""
+        if not self._two_bands:
+            return False
+        no, yes = self._two_bands
+        return no.high <= yes.low and no.low < yes.high
 
     def _could_be_confidence(self, positive: Label) -> bool:
         """Whether its range or its name suggests that, and the truth does not deny it."""

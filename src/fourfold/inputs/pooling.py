@@ -121,9 +121,10 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
     cases = [n for n in called(usable, "case") if n != on and (n not in parts or parts == [n])]
     ids = [] if paired else [on] if on and on not in taken else cases[:1]
     ids += [name for name in (*joint, *cases) if names_question(name) and name not in ids][:2]
+    seeks_runs = cluster is None and roles.finds_clusters and not (paired or roles.forecasts)
     if cluster is None:
         ids += called(usable, "subject", "other id")[:2]
-        if roles.finds_clusters and not (paired or roles.forecasts):
+        if seeks_runs:
             ids += called(usable, "maybe case")[:2]
             ids += _witnesses(head, truth, free, len(source.paths))
             ids.sort(key=is_unnamed)  # a named column makes a clearer witness
@@ -131,7 +132,7 @@ def columns_to_watch(source: Source, roles: Roles, head: Head, on: str | None) -
         ids = []
     splits = called(free, "split", "split flag")
     splits += [n for n in free if isinstance(head.get(n), Coded) and splits_in(n, head[n])]
-    if truth and cluster is None and roles.finds_clusters and not (paired or roles.forecasts):
+    if truth and seeks_runs:
         splits += called(free, "model", "run")[:1]
     watched = [*(Role("id", name) for name in ids), *(Role("split", name) for name in splits)]
     return {role: guessed(role.owner) for role in watched}
@@ -185,7 +186,7 @@ def _is_design(sample: IdSample, witness: str, marks: Sequence[Role]) -> bool:
     elif is_sorted and kind == "maybe case" and letters(witness) != "index" and marks[0] != FILE:
         is_sorted = not _errors_differ(sample, marks[0].owner)
     counts_down = np.median(sizes) < 0.9 * sizes.max() and all(first_run[1:] >= first_run[:-1])
-    runs = math.prod(len(np.unique(sample.beside[role])) for role in marks)
+    runs = math.prod(map(sample.levels, marks))
     repeated = kind != "maybe case" and 2 * runs * sample.distinct < len(sample.ids)
     return bool(is_sorted or counts_down) or repeated or sample.distinct <= _FEW_CASES
 
@@ -220,9 +221,13 @@ def _is_draw(name: str, column: Column, roles: Roles, in_parts: bool, sample: Id
     Where each case's rows lie together, a number that could name runs may count its parts. Then,
     and under a name that serves for both draws and runs, the errors decide.
     """
-    kind, word, tool = kind_of(name), letters(name), convention_of(roles.available)
+    kind, word = kind_of(name), letters(name)
     # An epoch is a sample of a graded answer, but a checkpoint of a model in training.
-    if word == "epoch" and TRUTH in roles.given and name not in tool.marks:
+    if (
+        word == "epoch"
+        and TRUTH in roles.given
+        and name not in convention_of(roles.available).marks
+    ):
         could_be = in_parts
     elif word in _DRAWS_OR_RUNS:
         could_be = True

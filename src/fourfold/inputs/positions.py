@@ -5,14 +5,13 @@ One small batch cannot show them, so each adds to a sample, which `Evidence` kee
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fourfold.columns.classes import PADDING
 from fourfold.inputs.batches import DECISIVE, Context, Doubt, Loaded
 from fourfold.kernels.arrays import Array
 from fourfold.rows.batch import TRUTH
+from fourfold.tallies.setup import Options
 
 _TOKENS_TRIED = 256
 _SMALL = 1 << 12  # values
@@ -84,7 +83,7 @@ def _are_many_targets(sample: Array) -> bool:
     return _explain(np.diff(sample) / 2**0.5, sample, 0.25)
 
 
-def _along(truth: Array, axis: int, ignored: Sequence[float]) -> Array:
+def _along(truth: Array, axis: int, options: Options) -> Array:
     """Evenly spaced lines along one axis, with NaN for what is not scored."""
     lines = np.moveaxis(truth, axis, -1)
     count, most = truth.size // lines.shape[-1], max(DECISIVE, _MOST_VALUES // lines.shape[-1])
@@ -92,7 +91,7 @@ def _along(truth: Array, axis: int, ignored: Sequence[float]) -> Array:
         np.linspace(0, count - 1, min(count, most), dtype=int), lines.shape[:-1]
     )
     sample = lines[places].astype(float)
-    return np.where((abs(sample) < 1e100) & ~np.isin(sample, ignored), sample, np.nan)
+    return np.where((abs(sample) < 1e100) & ~options.ignored_in(sample), sample, np.nan)
 
 
 def pooled_targets(truth: Array, context: Context) -> dict[Doubt, Array]:
@@ -100,15 +99,15 @@ def pooled_targets(truth: Array, context: Context) -> dict[Doubt, Array]:
 
     Pooled over targets, a model that only knows their levels, or the largest, has a high R².
     """
+    if not _is_wanted(truth, context):
+        return {}
     refusal = (
         f"The values of {context.name(TRUTH)} differ along an axis as several targets do. Make a "
         "report for one target at a time, or flatten it and the predictions to pool them."
     )
     samples = dict[Doubt, Array]()
-    for axis in range(1, truth.ndim if _is_wanted(truth, context) else 0):
+    for axis in range(1, truth.ndim):
         size = truth.shape[axis]
         test = _are_targets if truth.ndim == 2 or size <= _FEW_TARGETS else _are_many_targets
-        samples[Doubt(test, refusal, size, axis)] = _along(
-            truth, axis, context.options.ignored_numbers
-        )
+        samples[Doubt(test, refusal, size, axis)] = _along(truth, axis, context.options)
     return samples

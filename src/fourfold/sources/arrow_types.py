@@ -57,11 +57,12 @@ def reach(array: pa.Array, field: pa.Field, steps: Steps) -> pa.Array | None:
 
 
 def _field(records: pa.Array, key: str) -> pa.Array:
-    """Unlike `records.field(key)`, this is null wherever the record is."""
+    """One field of a struct array. Unlike `records.field(key)`, it is null where the record is."""
     return records.flatten()[records.type.get_field_index(key)]
 
 
 def _plain(array: pa.Array, field: pa.Field) -> pa.Array:
+    """An array with extension types, Spark's vectors and string views as ordinary Arrow types."""
     if strings.is_coded(array) and isinstance(array.type.value_type, pa.BaseExtensionType):
         names = _plain(array.dictionary, pa.field("", array.type.value_type))
         names = strings.as_text(names)

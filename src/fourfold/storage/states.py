@@ -16,7 +16,10 @@ from fourfold.tasks import TASKS
 
 
 def encode(state: State, defaults: Mapping[str, Any]) -> Iterator[bytes]:
-    """Of the caller's own metrics, those with sums are saved as their descriptions."""
+    """The bytes of a `.tally` file that holds a state and its evaluator's default columns.
+
+    Code is never saved. A user-defined metric that has sums is saved as its description.
+    """
     options, offers = state.options, TASKS[state.options.task].offers
     forms = (
         metric.form(offers) for metric in options.declared.values() if isinstance(metric, Metric)

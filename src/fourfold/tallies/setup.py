@@ -86,6 +86,7 @@ class Options:
         return [int(text) if text.lstrip("-").isdecimal() else float(text) for text in numbers]
 
     def ignored_in(self, truth: Array) -> Array:
+        """A mask of the cells that hold one of `ignored_numbers`, where NaN matches NaN."""
         marks = np.zeros(truth.shape, bool)
         for number in self.ignored_numbers:
             marks |= truth == number if number == number else truth != truth
